@@ -1,0 +1,98 @@
+# TIMED_CHECK_OMPI
+# Finds the Open MPI to build for. Sets the conditional WITH_OMPI and:
+#   MPI_CPPFLAGS, MPI_LIBS    for an MPI program
+#   OMPI_CPPFLAGS, OMPI_LIBS  for code that uses Open MPI's internals
+#   OMPI_VERSION, OMPI_BINDIR, componentdir
+AC_DEFUN([TIMED_CHECK_OMPI], [
+    AC_ARG_WITH([ompi], [AS_HELP_STRING([--with-ompi=DIR],
+        [build for the Open MPI installed under DIR (default: that of mpicc);
+         --without-ompi builds only libtimed and ompi-timed])])
+    AC_ARG_VAR([MPICC], [Open MPI's C compiler wrapper])
+    AM_CONDITIONAL([WITH_OMPI], [test "$with_ompi" != no])
+    componentdir='${libdir}/openmpi'
+    AS_IF([test "$with_ompi" != no], [
+        _TIMED_OMPI_INSTALLATION
+        _TIMED_OMPI_FLAGS
+    ])
+    AC_SUBST([componentdir])
+    AC_SUBST([MPI_CPPFLAGS])
+    AC_SUBST([MPI_LIBS])
+    AC_SUBST([OMPI_BINDIR])
+    AC_SUBST([OMPI_CPPFLAGS])
+    AC_SUBST([OMPI_LIBS])
+    AC_SUBST([OMPI_VERSION])
+])
+
+AC_DEFUN([_TIMED_OMPI_INSTALLATION], [
+    AS_CASE([$with_ompi],
+        [''|yes], [AC_PATH_PROGS([MPICC], [mpicc])],
+        [MPICC=$with_ompi/bin/mpicc
+         AS_IF([test ! -x "$MPICC"],
+             [AC_MSG_ERROR([there is no $MPICC: --with-ompi takes Open MPI's prefix])])])
+    AS_IF([test -z "$MPICC"], [TIMED_MISSING([mpicc], [libopenmpi-dev], [openmpi-devel], [
+Or name an installation with --with-ompi=DIR, or build only the readers with --without-ompi.])])
+
+    AC_MSG_CHECKING([for the version of Open MPI])
+    OMPI_VERSION=`"$MPICC" --showme:version 2>&1 | sed -n 's/.*Open MPI \([[0-9]][[^ ]]*\).*/\1/p'`
+    AC_MSG_RESULT([${OMPI_VERSION:-none}])
+    AS_CASE([$OMPI_VERSION],
+        [4.1.*|5.0.*], [],
+        [''], [AC_MSG_ERROR([$MPICC is not Open MPI's: name Open MPI with --with-ompi=DIR])],
+        [AC_MSG_ERROR([Open MPI $OMPI_VERSION is not supported: name a 4.1 or 5.0 with --with-ompi=DIR])])
+
+    OMPI_BINDIR=`command -v "$MPICC"`
+    OMPI_BINDIR=`AS_DIRNAME(["$OMPI_BINDIR"])`
+    AS_IF([test ! -x "$OMPI_BINDIR/ompi_info"],
+        [TIMED_MISSING([$OMPI_BINDIR/ompi_info], [openmpi-bin], [openmpi])])
+    timed_ompi_paths=`"$OMPI_BINDIR/ompi_info" --path pkglibdir --path pkgincludedir --parsable`
+    timed_ompi_headers=`echo "$timed_ompi_paths" | sed -n 's/^path:pkgincludedir://p'`
+    AS_IF([test "$prefix" = NONE],
+        [componentdir=`echo "$timed_ompi_paths" | sed -n 's/^path:pkglibdir://p'`])
+])
+
+AC_DEFUN([_TIMED_OMPI_FLAGS], [
+    for timed_dir in `"$MPICC" --showme:incdirs`; do
+        MPI_CPPFLAGS="$MPI_CPPFLAGS -I$timed_dir"
+    done
+    MPI_LIBS=`"$MPICC" --showme:link`
+
+    PKG_CHECK_MODULES([HWLOC], [hwloc], [],
+        [TIMED_MISSING([hwloc], [libhwloc-dev], [hwloc-devel])])
+    PKG_CHECK_MODULES([FABRIC], [libfabric], [],
+        [TIMED_MISSING([libfabric], [libfabric-dev], [libfabric-devel])])
+    PKG_CHECK_MODULES([EVENT_CORE], [libevent_core], [],
+        [TIMED_MISSING([libevent], [libevent-dev], [libevent-devel])])
+    PKG_CHECK_MODULES([PMIX], [pmix], [], [TIMED_MISSING([PMIx], [libpmix-dev], [pmix-devel])])
+    OMPI_CPPFLAGS="$MPI_CPPFLAGS -I$timed_ompi_headers"
+    OMPI_CPPFLAGS="$OMPI_CPPFLAGS $HWLOC_CFLAGS $FABRIC_CFLAGS $EVENT_CORE_CFLAGS $PMIX_CFLAGS"
+
+    # Other projects' headers are not held to our warnings. /usr/include must keep its place in
+    # the search order, or #include_next breaks.
+    timed_as_system='s| -I/usr/include | |g; s| -I| -isystem |g'
+    MPI_CPPFLAGS=`echo " $MPI_CPPFLAGS " | sed "$timed_as_system"`
+    OMPI_CPPFLAGS=`echo " $OMPI_CPPFLAGS " | sed "$timed_as_system"`
+
+    # The component names libmpi, whose soname is the same in 4.1 and 5.0, and gets libopen-pal
+    # through it. So it loads into the wrong release far enough to say that it is the wrong one.
+    # Few of its symbols may come from libmpi itself, so the linker must be told to keep it.
+    for timed_flag in $MPI_LIBS; do
+        AS_CASE([$timed_flag], [-l*], [], [OMPI_LIBS="$OMPI_LIBS $timed_flag"])
+    done
+    OMPI_LIBS="$OMPI_LIBS -Wl,--push-state,--no-as-needed,-lmpi,--pop-state"
+    OMPI_LIBS="$OMPI_LIBS $HWLOC_LIBS $EVENT_CORE_LIBS"
+
+    timed_saved_CPPFLAGS=$CPPFLAGS
+    CPPFLAGS="$CPPFLAGS $OMPI_CPPFLAGS -D_GNU_SOURCE -idirafter $srcdir/config/ompi5"
+    AC_CACHE_CHECK([for Open MPI's development headers], [timed_cv_ompi_headers], [
+        # Not AC_LANG_SOURCE, whose PACKAGE_* definitions would meet Open MPI's.
+        AC_COMPILE_IFELSE([AC_LANG_DEFINES_PROVIDED
+#include "ompi_config.h"
+#include "opal/mca/btl/btl.h"
+#include "ompi/communicator/communicator.h"
+        ], [timed_cv_ompi_headers=yes], [timed_cv_ompi_headers=no])])
+    AS_IF([test $timed_cv_ompi_headers = no],
+        [AC_MSG_ERROR([cannot use Open MPI's development headers in $timed_ompi_headers.
+Install libopenmpi-dev (Debian, Ubuntu), or configure Open MPI with --with-devel-headers.])])
+    CPPFLAGS=$timed_saved_CPPFLAGS
+    OMPI_CPPFLAGS="$OMPI_CPPFLAGS -idirafter \$(top_srcdir)/config/ompi5"
+])

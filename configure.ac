@@ -1,0 +1,54 @@
+AC_PREREQ([2.69])
+AC_INIT([timed], [0.1.0])
+AC_CONFIG_SRCDIR([config/timed_ompi.m4])
+AC_CONFIG_AUX_DIR([config/aux])
+AC_CONFIG_MACRO_DIRS([config/aux config])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+AS_IF([test -z "$PKG_CONFIG"], [TIMED_MISSING([pkg-config], [pkg-config], [pkgconf-pkg-config])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AM_CPPFLAGS='-I$(top_srcdir) -D_GNU_SOURCE -DTIMED_VERSION=\"$(VERSION)\"'
+AM_CFLAGS='-std=gnu11 -Wall -Wextra -fvisibility=hidden -pthread'
+AS_IF([test "$enable_werror" = yes], [AM_CFLAGS="$AM_CFLAGS -Werror"])
+AC_SUBST([AM_CPPFLAGS])
+AC_SUBST([AM_CFLAGS])
+
+# Open MPI's headers define PACKAGE_* themselves, so ours stay off the command line.
+AC_CONFIG_HEADERS([config/config.h])
+
+TIMED_CHECK_OMPI
+
+PKG_CHECK_MODULES([JANSSON], [jansson], [],
+    [TIMED_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
+AC_CHECK_HEADER([uthash.h], [], [TIMED_MISSING([uthash], [uthash-dev], [uthash-devel])])
+TIMED_OPTIONAL([NCURSES], [ncursesw], [ompi-timed top], [libncurses-dev])
+TIMED_OPTIONAL([OTF2], [otf2], [ompi-timed export --format otf2], [libopen-trace-format2-dev])
+TIMED_OPTIONAL([LIBEVENT], [libevent], [ompi-timed serve], [libevent-dev])
+TIMED_OPTIONAL([CUNIT], [cunit], [the CUnit tests], [libcunit1-dev])
+
+AC_CONFIG_FILES([
+    Makefile
+    contrib/Makefile
+    contrib/examples/Makefile
+    docs/Makefile
+    ompi/libtimed/Makefile
+    ompi/libtimed/timed.pc
+    ompi/mca/hook/timed/Makefile
+    ompi/tools/ompi-timed/Makefile
+    opal/mca/btl/timed/Makefile
+    opal/timed/Makefile
+    test/Makefile
+    test/mpi/Makefile
+    test/unit/Makefile
+])
+AC_OUTPUT
+
+AS_IF([test "$with_ompi" = no],
+    [AC_MSG_NOTICE([building libtimed and ompi-timed only])],
+    [AC_MSG_NOTICE([building for Open MPI $OMPI_VERSION; the component goes to $componentdir])])

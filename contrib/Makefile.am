@@ -1,0 +1,3 @@
+SUBDIRS = examples
+
+EXTRA_DIST = check common.bash debian13 packages

@@ -1,0 +1,3 @@
+dist_man_MANS =
+
+EXTRA_DIST = $(wildcard $(srcdir)/*.md)

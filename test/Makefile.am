@@ -1,0 +1,29 @@
+SUBDIRS =
+if HAVE_CUNIT
+SUBDIRS += unit
+endif
+if WITH_OMPI
+SUBDIRS += mpi
+endif
+
+EXTRA_DIST = run tools $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
+
+# `make check BATS_ARGS=ring.bats` runs some of the tests: see test/run.
+check-local:
+	MAKEFLAGS= $(srcdir)/run -b $(abs_top_builddir) $(BATS_ARGS)
+
+# What test/run needs: the test programs, an installation under stage/ and a file that says where
+# its parts are.
+stage = $(abs_builddir)/stage
+.PHONY: stage
+stage:
+	for dir in $(SUBDIRS); do $(MAKE) -C $$dir check || exit; done
+	$(MAKE) -C $(top_builddir) install DESTDIR='$(stage)'
+	sed -i 's|=/|=$(stage)/|' '$(stage)$(libdir)/pkgconfig/timed.pc'
+	printf "%s='%s'\n" >stage/paths \
+	    STAGED_BINDIR '$(stage)$(bindir)' STAGED_LIBDIR '$(stage)$(libdir)' \
+	    STAGED_MANDIR '$(stage)$(mandir)' COMPONENT_DIR '$(stage)$(componentdir)' \
+	    OMPI_BINDIR '$(OMPI_BINDIR)' OMPI_VERSION '$(OMPI_VERSION)'
+
+clean-local:
+	rm -rf stage

@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Loaded by every bats file with `load helpers`. Tests run through test/run, which provides:
+#
+#   on PATH         the staged ompi-timed, and test/tools: mpi, two-hosts, rdma-host, isolated
+#   MPI_PROGRAMS    the programs built from test/mpi; UNIT_PROGRAMS, those from test/unit
+#   OMPI_VERSION    of the Open MPI built for; OMPI_MAJOR; OMPI_BINDIR
+#   SHM_BTL         its shared-memory BTL, vader or sm
+#   COMPONENT_DIR   the staged component, which Open MPI finds; STAGED_LIBDIR; STAGED_MANDIR
+#   TIMED_SOURCE    the checkout; TIMED_BUILD, the build directory
+#
+# Files named mpi-*.bats run on both releases of Open MPI.
+
+bats_require_minimum_version 1.5.0
+: "${TIMED_BUILD:?run the tests with test/run or make check}"
+
+# two_hosts [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
+# as `mpi -H hostA,hostB ...`, or one of the test's own functions, which sees exported variables.
+two_hosts() {
+    local options=()
+    while [[ $1 == -* ]]; do
+        options+=("$1" "$2")
+        shift 2
+    done
+    if [[ $(type -t "$1") == function ]]; then
+        local script=$BATS_RUN_TMPDIR/two-hosts.$BASHPID
+        { declare -f && echo '"$@"'; } >"$script"
+        set -- bash -e "$script" "$@"
+    fi
+    two-hosts "${options[@]}" "$@"
+}
+
+# lacking REASON: skips the test for want of something that can be installed. With TIMED_STRICT
+# set, as in CI, it fails instead.
+lacking() {
+    [[ -n ${TIMED_STRICT:-} ]] || skip "$1"
+    echo "$1" >&2
+    return 1
+}
+
+# needs PROGRAM...
+needs() {
+    local program
+    for program; do
+        command -v "$program" >/dev/null || lacking "$program is not installed" || return
+    done
+}

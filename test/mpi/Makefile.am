@@ -1,0 +1,4 @@
+AM_CPPFLAGS += $(MPI_CPPFLAGS)
+LDADD = $(MPI_LIBS)
+
+check_PROGRAMS = phases
