@@ -57,12 +57,22 @@ quietly() {
     }
 }
 
+# Runs autogen.sh unless it has run since its inputs last changed.
+autogen() {
+    local stamp=$top/config/aux/autogen.stamp
+    if [[ ! -f $stamp || ! -x $top/configure ||
+        -n $(find "$top" -name '*.a[cm]' -newer "$stamp" -o -name '*.m4' -newer "$stamp") ]]; then
+        quietly "$top/autogen.sh"
+        touch "$stamp"
+    fi
+}
+
 # build_in DIRECTORY [CONFIGURE-OPTION...]: the options count when the directory is new.
 build_in() {
     local directory=$1
     shift
     echo "Building in $directory" >&2
-    [[ -x $top/configure ]] || quietly "$top/autogen.sh"
+    autogen
     mkdir -p "$directory"
     [[ -f $directory/Makefile ]] || quietly env -C "$directory" "$top/configure" "$@"
     quietly make -C "$directory" -j"$(nproc)"

@@ -6,6 +6,10 @@
 
 typedef pthread_key_t opal_tsd_key_t;
 
-#define opal_tsd_get(key, value) (*(value) = pthread_getspecific(key), OPAL_SUCCESS)
+static inline int opal_tsd_get(opal_tsd_key_t key, void **value)
+{
+    *value = pthread_getspecific(key);
+    return OPAL_SUCCESS;
+}
 
 #endif
