@@ -1,2 +1,15 @@
 noinst_LTLIBRARIES = libtimed_common.la
-libtimed_common_la_SOURCES =
+libtimed_common_la_SOURCES = \
+    clock.c clock.h \
+    fragments.c fragments.h \
+    links.c links.h \
+    map.c map.h \
+    names.c \
+    parse.c parse.h \
+    record.h \
+    ring.c ring.h \
+    ring_file.c ring_file.h \
+    status.h \
+    stream.h
+
+include_HEADERS = timed_rows.h

@@ -1,0 +1,411 @@
+#include "opal/timed/fragments.h"
+
+#include "opal/timed/links.h"
+#include "opal/timed/map.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+/* Bytes further apart than the kernel's usual largest buffer cannot have shared a stamp. */
+#define MAX_SHARED_BYTES 65536
+
+typedef struct entry {
+    timed_fragment_t row;
+    TAILQ_ENTRY(entry) in_queue;
+    TAILQ_ENTRY(entry) in_rank;
+    struct entry *same_key;      /* The next younger fragment that awaits an outcome by this key. */
+    struct entry *last_same_key; /* Kept in the oldest of them. */
+    struct entry *next_in_socket;
+    uint64_t stream_end;
+    uint64_t
+        stamped_end; /* The offset of the kernel stamp that it took, if that is beyond doubt. */
+    uint16_t flags;
+    uint8_t awaits;
+    bool in_socket;
+    bool incomplete;
+    bool finished;
+    bool set_aside; /* It left the queue unfinished. */
+} entry_t;
+
+TAILQ_HEAD(entry_list, entry);
+
+/* The fragments that await stamps from one socket, in the order of their bytes. */
+typedef struct {
+    entry_t *oldest;
+    entry_t *newest;
+    entry_t *first_without[TIMED_STAMP_KINDS];
+} socket_t;
+
+struct timed_fragment_queue {
+    struct entry_list rows;
+    struct entry_list spare;
+    size_t length;
+};
+
+struct timed_fragment_join {
+    timed_fragment_queue_t *queue;
+    const timed_route_t *routes;
+    int32_t rank;
+    struct entry_list unfinished;
+    timed_map_t by_key;
+    timed_map_t sockets;
+    timed_links_t links;
+    timed_record_step_t step;
+    bool has_step;
+};
+
+timed_fragment_queue_t *timed_fragment_queue_new(void)
+{
+    timed_fragment_queue_t *queue = calloc(1, sizeof(*queue));
+    if (NULL != queue) {
+        TAILQ_INIT(&queue->rows);
+        TAILQ_INIT(&queue->spare);
+    }
+    return queue;
+}
+
+void timed_fragment_queue_free(timed_fragment_queue_t *queue)
+{
+    if (NULL == queue) {
+        return;
+    }
+    TAILQ_CONCAT(&queue->spare, &queue->rows, in_queue);
+    for (entry_t *entry = TAILQ_FIRST(&queue->spare), *next; NULL != entry; entry = next) {
+        next = TAILQ_NEXT(entry, in_queue);
+        free(entry);
+    }
+    free(queue);
+}
+
+static int64_t begin_ns(const timed_fragment_t *row)
+{
+    return TIMED_OP_RECV == row->op ? row->complete_ns : row->posted_ns;
+}
+
+const timed_fragment_t *timed_fragment_queue_next(timed_fragment_queue_t *queue, int64_t overdue_ns)
+{
+    for (entry_t *entry; NULL != (entry = TAILQ_FIRST(&queue->rows));) {
+        if (!entry->finished && queue->length <= TIMED_FRAGMENT_WINDOW
+            && begin_ns(&entry->row) >= overdue_ns) {
+            break;
+        }
+        TAILQ_REMOVE(&queue->rows, entry, in_queue);
+        queue->length--;
+        if (!entry->finished) {
+            entry->set_aside = true;
+            continue;
+        }
+        TAILQ_INSERT_HEAD(&queue->spare, entry, in_queue);
+        if (0 == (entry->flags & TIMED_FLAG_REFUSED)) {
+            return &entry->row;
+        }
+    }
+    return NULL;
+}
+
+static void enqueue(timed_fragment_queue_t *queue, entry_t *entry)
+{
+    TAILQ_INSERT_TAIL(&queue->rows, entry, in_queue);
+    queue->length++;
+}
+
+timed_fragment_join_t *timed_fragment_join_new(timed_fragment_queue_t *queue, int32_t rank,
+                                               const timed_route_t *routes)
+{
+    timed_fragment_join_t *join = calloc(1, sizeof(*join));
+    if (NULL != join) {
+        join->queue = queue;
+        join->rank = rank;
+        join->routes = routes;
+        TAILQ_INIT(&join->unfinished);
+    }
+    return join;
+}
+
+void timed_fragment_join_free(timed_fragment_join_t *join)
+{
+    if (NULL != join) {
+        timed_fragment_join_flush(join, TIMED_STATUS_PENDING);
+        free(join);
+    }
+}
+
+static void set_wire(timed_fragment_t *row, timed_wire_source_t source, int64_t wire_ns)
+{
+    row->wire_source = source;
+    row->wire_ns = wire_ns;
+}
+
+static void finish(timed_fragment_join_t *join, entry_t *entry)
+{
+    timed_fragment_t *row = &entry->row;
+
+    if (0 != (entry->flags & TIMED_FLAG_WIRE_POSTED) && TIMED_STATUS_FAILED != row->status) {
+        if (0 == (entry->flags & TIMED_FLAG_HELD)) {
+            set_wire(row, TIMED_WIRE_POSTED, row->posted_ns);
+        } else if (TIMED_STATUS_OK == row->status) {
+            set_wire(row, TIMED_WIRE_BOUND, row->complete_ns);
+        }
+    }
+    entry->finished = true;
+    TAILQ_REMOVE(&join->unfinished, entry, in_rank);
+    if (entry->set_aside) {
+        enqueue(join->queue, entry);
+    }
+}
+
+static void finish_if_whole(timed_fragment_join_t *join, entry_t *entry)
+{
+    if (!entry->incomplete && !entry->in_socket) {
+        finish(join, entry);
+    }
+}
+
+static void complete(entry_t *entry, uint16_t flags, int64_t complete_ns)
+{
+    entry->row.complete_ns = complete_ns;
+    entry->row.status = 0 != (flags & TIMED_FLAG_FAILED) ? TIMED_STATUS_FAILED : TIMED_STATUS_OK;
+}
+
+static uint64_t socket_key(const timed_record_t *record)
+{
+    return (uint64_t) record->route << 32 | (uint32_t) record->peer;
+}
+
+static uint64_t outcome_key(const timed_record_t *record, uint32_t key)
+{
+    return (uint64_t) record->route << 32 | key;
+}
+
+static int await_outcome(timed_fragment_join_t *join, uint64_t key, entry_t *entry)
+{
+    entry_t *oldest = timed_map_get(&join->by_key, key);
+    if (NULL == oldest) {
+        if (0 != timed_map_put(&join->by_key, key, entry)) {
+            return -ENOMEM;
+        }
+        oldest = entry;
+    } else {
+        oldest->last_same_key->same_key = entry;
+    }
+    oldest->last_same_key = entry;
+    entry->incomplete = true;
+    return 0;
+}
+
+static int await_stamps(timed_fragment_join_t *join, uint64_t key, entry_t *entry)
+{
+    socket_t *socket = timed_map_get(&join->sockets, key);
+    if (NULL == socket) {
+        socket = calloc(1, sizeof(*socket));
+        if (NULL == socket || 0 != timed_map_put(&join->sockets, key, socket)) {
+            free(socket);
+            return -ENOMEM;
+        }
+    }
+    *(NULL == socket->oldest ? &socket->oldest : &socket->newest->next_in_socket) = entry;
+    socket->newest = entry;
+    for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
+        if (NULL == socket->first_without[stamp]) {
+            socket->first_without[stamp] = entry;
+        }
+    }
+    entry->in_socket = true;
+    return 0;
+}
+
+static entry_t *new_entry(timed_fragment_queue_t *queue)
+{
+    entry_t *entry = TAILQ_FIRST(&queue->spare);
+    if (NULL == entry) {
+        return malloc(sizeof(*entry));
+    }
+    TAILQ_REMOVE(&queue->spare, entry, in_queue);
+    return entry;
+}
+
+static int add_fragment(timed_fragment_join_t *join, const timed_record_t *record, bool has_step)
+{
+    const timed_record_fragment_t *fragment = &record->fragment;
+    entry_t *entry = new_entry(join->queue);
+    if (NULL == entry) {
+        return -ENOMEM;
+    }
+    *entry = (entry_t){.row = {.rank = join->rank,
+                               .peer = record->peer,
+                               .btl = join->routes[record->route].btl,
+                               .rail = join->routes[record->route].rail,
+                               .op = fragment->op,
+                               .class_ = fragment->class_,
+                               .kind = fragment->kind,
+                               .status = TIMED_STATUS_PENDING,
+                               .bytes = fragment->bytes,
+                               .posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns},
+                       .stream_end = fragment->stream_end,
+                       .flags = record->flags,
+                       .awaits = fragment->awaits & ((1 << TIMED_STAMP_KINDS) - 1)};
+    enqueue(join->queue, entry);
+    TAILQ_INSERT_TAIL(&join->unfinished, entry, in_rank);
+
+    has_step = has_step && 0 != (record->flags & TIMED_FLAG_STEP);
+    int rc = timed_links_resolve(&join->links, record, has_step ? &join->step : NULL, &entry->row);
+    if (0 != (record->flags & TIMED_FLAG_COMPLETE)) {
+        complete(entry, record->flags, (int64_t) ((uint64_t) record->time_ns + fragment->took_ns));
+    } else if (0 == rc) {
+        rc = await_outcome(join, outcome_key(record, fragment->key), entry);
+    }
+    if (0 == rc && 0 != entry->awaits) {
+        rc = await_stamps(join, socket_key(record), entry);
+    }
+    finish_if_whole(join, entry);
+    return rc;
+}
+
+static void add_outcome(timed_fragment_join_t *join, const timed_record_t *record)
+{
+    const uint64_t key = outcome_key(record, record->outcome.key);
+    entry_t *oldest = timed_map_get(&join->by_key, key);
+    entry_t *entry = oldest;
+    entry_t *before = NULL;
+
+    /* Identical operations share a key. They are taken to complete in order. */
+    while (NULL != entry && 0 != record->outcome.posted_ns
+           && entry->row.posted_ns != record->outcome.posted_ns) {
+        before = entry;
+        entry = entry->same_key;
+    }
+    if (NULL == entry) {
+        return;
+    }
+    entry->flags |= record->flags;
+    if (0 == (record->flags & (TIMED_FLAG_COMPLETE | TIMED_FLAG_REFUSED))) {
+        return;
+    }
+    if (NULL != before) {
+        before->same_key = entry->same_key;
+        if (oldest->last_same_key == entry) {
+            oldest->last_same_key = before;
+        }
+    } else {
+        timed_map_take(&join->by_key, key);
+        if (NULL != entry->same_key) {
+            entry->same_key->last_same_key = entry->last_same_key;
+            (void) timed_map_put(&join->by_key, key, entry->same_key); /* There is room. */
+        }
+    }
+    complete(entry, record->flags, record->time_ns);
+    entry->incomplete = false;
+    finish_if_whole(join, entry);
+}
+
+/* Gives a fragment the first stamp of some kind that lies at or beyond its last byte. */
+static void take_stamp(entry_t *entry, const timed_record_t *record)
+{
+    const uint64_t end = record->stamp.stream_end;
+    const bool exact = 0 == (record->flags & TIMED_FLAG_INEXACT);
+    const bool its_own = end == entry->stream_end;
+    const bool shared
+        = 0 == (record->flags & TIMED_FLAG_DOUBT) && end - entry->stream_end <= MAX_SHARED_BYTES;
+    const bool true_stamp = exact && (its_own || shared);
+
+    switch (record->stamp.stamp) {
+    case TIMED_STAMP_KERNEL:
+        if (TIMED_WIRE_NONE == entry->row.wire_source) {
+            set_wire(&entry->row, true_stamp ? TIMED_WIRE_KERNEL : TIMED_WIRE_BOUND,
+                     record->time_ns);
+            entry->stamped_end = true_stamp ? end : 0;
+        }
+        break;
+    case TIMED_STAMP_ACK:
+        entry->row.acked_ns = true_stamp ? record->time_ns : 0;
+        break;
+    case TIMED_STAMP_NIC:
+        /* A NIC skips stamps when its slot is taken, so only the same packet's will do. */
+        if (exact && (its_own || end == entry->stamped_end)) {
+            set_wire(&entry->row, TIMED_WIRE_NIC, record->time_ns);
+        }
+        break;
+    case TIMED_STAMP_SETTLED:
+        if (TIMED_WIRE_NONE == entry->row.wire_source) {
+            set_wire(&entry->row, TIMED_WIRE_BOUND, record->time_ns);
+        }
+        break;
+    default:
+        break;
+    }
+}
+
+static void advance(socket_t *socket, int stamp, const timed_record_t *record)
+{
+    entry_t *entry = socket->first_without[stamp];
+    for (; NULL != entry && entry->stream_end <= record->stamp.stream_end;
+         entry = entry->next_in_socket) {
+        if (0 != (entry->awaits & 1 << stamp)) {
+            entry->awaits &= (uint8_t) ~(1 << stamp);
+            take_stamp(entry, record);
+        }
+    }
+    socket->first_without[stamp] = entry;
+}
+
+static void add_stamp(timed_fragment_join_t *join, const timed_record_t *record)
+{
+    socket_t *socket = timed_map_get(&join->sockets, socket_key(record));
+    if (NULL == socket || record->stamp.stamp > TIMED_STAMP_CLOSED) {
+        return;
+    }
+    for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
+        if (stamp == record->stamp.stamp || record->stamp.stamp >= TIMED_STAMP_KINDS) {
+            advance(socket, stamp, record);
+        }
+    }
+    while (NULL != socket->oldest && 0 == socket->oldest->awaits) {
+        entry_t *entry = socket->oldest;
+        socket->oldest = entry->next_in_socket;
+        for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
+            if (socket->first_without[stamp] == entry) {
+                socket->first_without[stamp] = socket->oldest;
+            }
+        }
+        entry->in_socket = false;
+        finish_if_whole(join, entry);
+    }
+}
+
+int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *record)
+{
+    const bool had_step = join->has_step;
+
+    join->has_step = TIMED_RECORD_STEP == record->type;
+    switch (record->type) {
+    case TIMED_RECORD_STEP:
+        join->step = record->step;
+        break;
+    case TIMED_RECORD_FRAGMENT:
+        return record->route < TIMED_MAX_ROUTES ? add_fragment(join, record, had_step) : 0;
+    case TIMED_RECORD_OUTCOME:
+        add_outcome(join, record);
+        break;
+    case TIMED_RECORD_STAMP:
+        add_stamp(join, record);
+        break;
+    default:
+        break;
+    }
+    return 0;
+}
+
+void timed_fragment_join_flush(timed_fragment_join_t *join, timed_status_t incomplete)
+{
+    for (entry_t *entry; NULL != (entry = TAILQ_FIRST(&join->unfinished));) {
+        if (entry->incomplete) {
+            entry->row.status = incomplete;
+        }
+        finish(join, entry);
+    }
+    timed_map_clear(&join->by_key, NULL);
+    timed_map_clear(&join->sockets, free);
+    timed_links_clear(&join->links);
+    join->has_step = false;
+}

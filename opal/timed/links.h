@@ -1,0 +1,23 @@
+/* Follows ob1's rendezvous steps in one rank's records, to name each fragment's message. */
+#ifndef TIMED_LINKS_H
+#define TIMED_LINKS_H
+
+#include "opal/timed/map.h"
+#include "opal/timed/record.h"
+
+/* Zeroed, it knows of no rendezvous. */
+typedef struct {
+    timed_map_t tokens;
+    struct timed_link *offers; /* The RGETs that arrived and have not been answered. */
+} timed_links_t;
+
+/*
+ * Sets the row's message, and its peer if only the message tells. `step` may be NULL.
+ * Returns 0 or -ENOMEM.
+ */
+int timed_links_resolve(timed_links_t *links, const timed_record_t *record,
+                        const timed_record_step_t *step, timed_fragment_t *row);
+
+void timed_links_clear(timed_links_t *links);
+
+#endif

@@ -1,0 +1,13 @@
+/* Reads values as people type them: any letter case, with or without spaces around the parts. */
+#ifndef TIMED_PARSE_H
+#define TIMED_PARSE_H
+
+#include <stdint.h>
+
+/* Returns the index of the word, in a list that ends with NULL, that `text` is; or -EINVAL. */
+int timed_parse_word(const char *text, const char *const words[]);
+
+/* Reads "4096", "4m", "1.5 GiB" or "64KB", in powers of 1024. Returns 0, -EINVAL or -ERANGE. */
+int timed_parse_size(const char *text, uint64_t *bytes);
+
+#endif

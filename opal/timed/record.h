@@ -1,0 +1,103 @@
+/*
+ * A record: one thing that a rank observed. Rings and recordings hold the same 64 bytes.
+ *
+ * The rank only stamps and appends, so one fragment can take several records; fragments.c joins
+ * them. A reader skips the types and flags that it does not know.
+ */
+#ifndef TIMED_RECORD_H
+#define TIMED_RECORD_H
+
+#include "opal/timed/timed_rows.h"
+
+#include <stdint.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
+
+typedef enum {
+    TIMED_RECORD_VOID,     /* Nothing: a slot that its writer could not use. */
+    TIMED_RECORD_FRAGMENT, /* A fragment was handed to a BTL, or arrived. */
+    TIMED_RECORD_STEP,     /* The rendezvous fields of the FRAGMENT in the very next slot. */
+    TIMED_RECORD_OUTCOME,  /* What became of an earlier FRAGMENT. */
+    TIMED_RECORD_STAMP,    /* A socket's bytes up to some offset left, or were acknowledged. */
+} timed_record_type_t;
+
+/* Flags of FRAGMENT and OUTCOME records. */
+enum {
+    TIMED_FLAG_COMPLETE = 1 << 0,    /* The BTL reported completion. */
+    TIMED_FLAG_FAILED = 1 << 1,      /* ... with an error. */
+    TIMED_FLAG_REFUSED = 1 << 2,     /* The BTL did not take it after all: there is no fragment. */
+    TIMED_FLAG_WIRE_POSTED = 1 << 3, /* Being accepted is the last that its transport shows. */
+    TIMED_FLAG_HELD = 1 << 4,        /* The BTL held it back, so being accepted showed nothing. */
+    TIMED_FLAG_STEP = 1 << 5,        /* The slot before this one holds its STEP. */
+};
+
+/* The stamps that a socket can give. A set of them is a mask of 1 << stamp. */
+typedef enum {
+    TIMED_STAMP_KERNEL,
+    TIMED_STAMP_ACK,
+    TIMED_STAMP_NIC,
+    TIMED_STAMP_KINDS,
+    /* Not the kernel's: the bytes had left by this time, and no stamp will come for them. */
+    TIMED_STAMP_SETTLED = TIMED_STAMP_KINDS,
+    /* The socket is closed, and nothing more is known of its bytes. */
+    TIMED_STAMP_CLOSED,
+} timed_stamp_t;
+
+/* Flags of STAMP records. */
+enum {
+    TIMED_FLAG_DOUBT = 1 << 0,   /* The kernel may have dropped stamps just before this one. */
+    TIMED_FLAG_INEXACT = 1 << 1, /* Its time fits no clock, and is when it was read. */
+};
+
+typedef struct {
+    uint64_t bytes;
+    uint64_t stream_end; /* The socket's offset after its last byte, if it awaits stamps. */
+    uint32_t key;        /* Ties it to its OUTCOME. It is reused once that has been written. */
+    uint32_t took_ns;    /* From posted to complete, with TIMED_FLAG_COMPLETE. */
+    uint32_t comm;       /* comm, seq and tag are set in the first fragment of a message. */
+    uint32_t seq;
+    int32_t tag;
+    uint8_t op;     /* timed_op_t */
+    uint8_t kind;   /* timed_kind_t */
+    uint8_t class_; /* timed_class_t */
+    uint8_t awaits; /* The set of stamps that its socket will give. */
+} timed_record_fragment_t;
+
+/* Tokens stand for the addresses by which ob1's headers refer to one another. */
+typedef struct {
+    uint64_t length;  /* RNDV, RGET: the message's size. */
+    uint64_t address; /* RGET: the source. PUT: the target. A put or get: the remote address. */
+    uint32_t send_request;
+    uint32_t recv_request;
+    uint32_t transfer; /* What a FIN will answer, or answers. */
+} timed_record_step_t;
+
+typedef struct {
+    int64_t posted_ns; /* The fragment's, with TIMED_FLAG_REFUSED or TIMED_FLAG_HELD. */
+    uint32_t key;
+} timed_record_outcome_t;
+
+typedef struct {
+    uint64_t stream_end; /* The offset after the byte that was stamped. */
+    uint8_t stamp;       /* timed_stamp_t */
+} timed_record_stamp_t;
+
+typedef struct {
+    uint64_t commit; /* The ring's: see ring.h. */
+    uint8_t type;    /* timed_record_type_t */
+    uint8_t route;   /* An index into the status page's routes. With peer, it names a socket. */
+    uint16_t flags;
+    int32_t peer;
+    int64_t time_ns;
+    union {
+        uint64_t words[5];
+        timed_record_fragment_t fragment;
+        timed_record_step_t step;
+        timed_record_outcome_t outcome;
+        timed_record_stamp_t stamp;
+    };
+} timed_record_t;
+
+_Static_assert(64 == sizeof(timed_record_t), "a record is one cache line");
+
+#endif

@@ -1,0 +1,101 @@
+/*
+ * The ring: a power of two of records after a status page. Writers never wait, and overwrite the
+ * oldest records. Readers write nothing, and each keeps its own place.
+ *
+ * A slot's commit word holds the index of its record and a state. A reader copies the slot and
+ * keeps the copy only if the word showed that index as ready both before and after.
+ */
+#ifndef TIMED_RING_H
+#define TIMED_RING_H
+
+#include "opal/timed/record.h"
+#include "opal/timed/status.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+#define TIMED_RECORD_WORDS (sizeof(timed_record_t) / sizeof(uint64_t))
+
+typedef struct {
+    _Atomic uint64_t words[TIMED_RECORD_WORDS]; /* The first is the commit word. */
+} timed_slot_t;
+
+typedef struct {
+    timed_status_page_t *page;
+    timed_slot_t *slots;
+    uint64_t mask;
+} timed_ring_t;
+
+typedef enum {
+    TIMED_SLOT_READY, /* Also that of a slot never written, whose word is 0. */
+    TIMED_SLOT_BUSY,
+    TIMED_SLOT_VOID, /* A writer from an earlier lap was in the way. */
+} timed_slot_state_t;
+
+static inline uint64_t timed_commit_word(uint64_t index, timed_slot_state_t state)
+{
+    return (index + 1) << 2 | state;
+}
+
+/* The bytes that a page and `capacity` records take. */
+static inline size_t timed_ring_bytes(uint64_t capacity)
+{
+    return sizeof(timed_status_page_t) + capacity * sizeof(timed_record_t);
+}
+
+/* Lays a ring over zeroed memory. Readers ignore it until timed_ring_publish(). */
+void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity);
+void timed_ring_publish(timed_ring_t *ring);
+
+/*
+ * Lays a reader's view over someone's ring, after checking its header against `bytes`.
+ * Returns 0, -EAGAIN if it is not published yet, -EPROTONOSUPPORT for a newer format, or -EBADMSG.
+ */
+int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes);
+
+static inline void timed_slot_fill(timed_slot_t *slot, const timed_record_t *record)
+{
+    /* Pairs with the reader's acquire fence: whoever sees a new word sees the slot as busy. */
+    atomic_thread_fence(memory_order_release);
+#pragma GCC unroll 8
+    for (size_t i = 1; i < TIMED_RECORD_WORDS; i++) {
+        uint64_t word;
+        memcpy(&word, (const char *) record + i * sizeof(word), sizeof(word));
+        atomic_store_explicit(&slot->words[i], word, memory_order_relaxed);
+    }
+}
+
+/* Appends a record while no other thread writes. It uses no atomic read-modify-write. */
+static inline void timed_ring_append(const timed_ring_t *ring, const timed_record_t *record)
+{
+    uint64_t index = atomic_load_explicit(&ring->page->head, memory_order_relaxed);
+    timed_slot_t *slot = &ring->slots[index & ring->mask];
+
+    atomic_store_explicit(&ring->page->head, index + 1, memory_order_relaxed);
+    atomic_store_explicit(&slot->words[0], timed_commit_word(index, TIMED_SLOT_BUSY),
+                          memory_order_relaxed);
+    timed_slot_fill(slot, record);
+    /* Publishes the words to the reader's first, acquiring load of the commit word. */
+    atomic_store_explicit(&slot->words[0], timed_commit_word(index, TIMED_SLOT_READY),
+                          memory_order_release);
+}
+
+/* Appends records to adjacent slots, beside any number of other threads that call this. */
+void timed_ring_append_shared(const timed_ring_t *ring, const timed_record_t *records,
+                              unsigned count);
+
+/* A reader's place. Zeroed, it starts at the first record ever written. */
+typedef struct {
+    uint64_t next;
+    uint64_t lost; /* next is always the records read plus these. */
+} timed_cursor_t;
+
+/*
+ * Copies up to `max` consecutive records and returns how many. It never waits, and returns 0 at a
+ * record that is still being written, unless `writers_gone`, which makes that record lost. Whatever
+ * the call adds to `lost` lies before the records that it returns.
+ */
+size_t timed_ring_read(const timed_ring_t *ring, timed_cursor_t *cursor, bool writers_gone,
+                       timed_record_t *records, size_t max);
+
+#endif

@@ -1,0 +1,105 @@
+/*
+ * The status page: who a rank is, its routes and its running totals. It heads the rank's ring.
+ *
+ * Fields that are not atomic are final once `magic` is set, or for a route, once `route_count`
+ * covers it. Text is NUL-terminated by the writer, but a reader must not trust that.
+ */
+#ifndef TIMED_STATUS_H
+#define TIMED_STATUS_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TIMED_RING_MAGIC UINT64_C(0x474e5244454d4954) /* "TIMEDRNG" */
+#define TIMED_FORMAT_VERSION 1
+#define TIMED_MAX_ROUTES 64
+
+typedef enum {
+    TIMED_PAGE_RUNNING,
+    TIMED_PAGE_FINISHED, /* The rank wrote its last record. */
+} timed_page_state_t;
+
+typedef enum {
+    TIMED_LEVEL_COUNTERS,
+    TIMED_LEVEL_FRAGMENTS,
+    TIMED_LEVEL_MESSAGES,
+} timed_level_t;
+
+enum {
+    TIMED_ROUTE_NETWORK = 1 << 0, /* It leaves the host. */
+    TIMED_ROUTE_STAMPED = 1 << 1, /* Its sockets give stamps, so the stream totals are kept. */
+};
+
+/* Pairs of totals are indexed by timed_class_t. */
+typedef struct {
+    _Atomic uint64_t sent_fragments[2]; /* Sends, puts, gets and atomics. */
+    _Atomic uint64_t sent_bytes[2];
+    _Atomic uint64_t received_fragments[2];
+    _Atomic uint64_t received_bytes[2];
+    _Atomic uint64_t completed;     /* Of the sent fragments, failed ones included. */
+    _Atomic uint64_t failed;        /* Of the sent fragments. */
+    _Atomic uint64_t stream_posted; /* Bytes for the sockets, the BTL's framing included. */
+    _Atomic int64_t last_use_ns;    /* The latest post, completion or arrival on a network route. */
+    uint64_t reserved[4];
+
+    /* Whoever reads the kernel's stamps writes these, and that may be the helper thread. */
+    _Atomic uint64_t stream_left; /* Of stream_posted, those that no longer wait in this host. */
+    _Atomic int64_t last_wire_ns;
+    _Atomic int64_t delay_ns; /* Posted to wire, for the oldest and newest fragment of a burst. */
+    _Atomic int64_t max_delay_ns;
+    uint64_t reserved_stamps[4];
+} timed_route_totals_t;
+
+/* One BTL module on one rail. Several routes can share a rail. */
+typedef struct {
+    char btl[16];
+    char rail[32];   /* "shm" for shared memory. */
+    char detail[64]; /* The module's own name for its device, where that differs. */
+    int32_t numa;    /* The device's NUMA node, or -1. */
+    uint32_t flags;
+    uint64_t reserved;
+    timed_route_totals_t totals;
+} timed_route_t;
+
+typedef struct {
+    /* These come first in every version. */
+    _Atomic uint64_t magic;
+    uint32_t version;
+    uint32_t page_bytes; /* Records start here. */
+    uint32_t record_bytes;
+    uint32_t route_bytes;
+    uint64_t capacity; /* In records: a power of two. */
+
+    int64_t start_ns;
+    int64_t epoch_offset_ns; /* The timeline is CLOCK_MONOTONIC plus this. */
+    int32_t rank;
+    int32_t ranks; /* The size of MPI_COMM_WORLD. */
+    int32_t pid;
+    uint32_t level; /* timed_level_t */
+
+    int32_t host_ranks; /* The job's ranks on this host, timed or not. */
+    uint32_t reserved_identity[15];
+    char job[32];
+    char slurm[32]; /* JOB.STEP, under Slurm. */
+    char host[256];
+    char cpus[256]; /* The operating system's numbers, as a list: "0-3,8". */
+    char numa[32];
+    char ompi_version[32];
+    char program[64];
+    char unobserved[64]; /* The PML that bypasses the BTLs, if one does. */
+
+    _Alignas(64) _Atomic uint32_t state; /* timed_page_state_t */
+    _Atomic uint32_t route_count;
+
+    /* Slots given out so far. It has a line to itself, as every record changes it. */
+    _Alignas(64) _Atomic uint64_t head;
+
+    _Alignas(4096) timed_route_t routes[TIMED_MAX_ROUTES];
+} timed_status_page_t;
+
+_Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
+_Static_assert(960 == offsetof(timed_status_page_t, head), "the format fixes the head's place");
+_Static_assert(24576 == sizeof(timed_status_page_t), "the format fixes the page's size");
+
+#endif
