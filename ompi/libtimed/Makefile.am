@@ -1,9 +1,25 @@
-lib_LTLIBRARIES = libtimed.la
-libtimed_la_SOURCES =
-libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm
-libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined
+AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 
-include_HEADERS =
+lib_LTLIBRARIES = libtimed.la
+libtimed_la_SOURCES = \
+    clean.c \
+    failure.c failure.h \
+    guard.c guard.h \
+    jobs.c jobs.h \
+    joins.h \
+    live.c live.h \
+    merge.h \
+    reader.c \
+    record_stream.h \
+    ring_dir.c ring_dir.h \
+    ring_stream.c ring_stream.h \
+    track.c track.h \
+    words.c
+libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm
+# nodelete: the SIGBUS handler must outlive a dlclose().
+libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete
+
+include_HEADERS = timed.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = timed.pc

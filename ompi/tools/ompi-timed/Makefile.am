@@ -1,5 +1,6 @@
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(OPTIONAL_CPPFLAGS) \
     $(JANSSON_CFLAGS) $(NCURSES_CFLAGS) $(OTF2_CFLAGS) $(LIBEVENT_CFLAGS) \
+    -DTIMED_BINDIR='"$(bindir)"' -DTIMED_LIBDIR='"$(libdir)"' -DTIMED_MANDIR='"$(mandir)"' \
     -DTIMED_COMPONENT_DIR='"$(componentdir)"' \
     -DTIMED_OMPI_VERSION='"$(OMPI_VERSION)"' \
     -DTIMED_OMPI_BINDIR='"$(OMPI_BINDIR)"'
@@ -8,4 +9,18 @@ LDADD = $(top_builddir)/ompi/libtimed/libtimed.la \
 # The tool finds its library under any prefix, and before anyone has run ldconfig.
 AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
-bin_PROGRAMS =
+bin_PROGRAMS = ompi-timed
+
+commands = clean.c doctor.c env.c fragments.c ranks.c
+ompi_timed_SOURCES = main.c tool.h $(commands) \
+    escape.c escape.h \
+    install.c install.h \
+    listing.c listing.h \
+    ompi_info.c ompi_info.h \
+    source.c source.h \
+    stamp_probe.c stamp_probe.h \
+    table.c table.h \
+    values.c values.h
+
+# The installation's paths are compiled in, and configuring again may change them.
+$(ompi_timed_OBJECTS): $(top_builddir)/config.status

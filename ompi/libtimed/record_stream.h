@@ -1,0 +1,44 @@
+/* One rank's records in the order written, wherever they are stored. */
+#ifndef TIMED_RECORD_STREAM_H
+#define TIMED_RECORD_STREAM_H
+
+#include "opal/timed/record.h"
+#include "opal/timed/status.h"
+#include "timed.h"
+
+#include <sys/types.h>
+
+typedef struct timed_stream timed_stream_t;
+
+typedef struct {
+    /*
+     * Takes a new look at the rank, which sets `state` and `records`. Reading stops at that count.
+     * The look is the last if `last` is set or the rank has ended.
+     */
+    void (*look)(timed_stream_t *stream, bool last);
+
+    /*
+     * Copies up to `max` consecutive records and returns how many: 0 if this look has no more, or
+     * an error, which finishes the stream. What it adds to `missed` lies before those records.
+     */
+    ssize_t (*read)(timed_stream_t *stream, timed_record_t *records, size_t max);
+
+    /* Brings the totals of one of the page's routes up to date. */
+    void (*update_totals)(timed_stream_t *stream, size_t route);
+
+    void (*close)(timed_stream_t *stream);
+} timed_stream_ops_t;
+
+struct timed_stream {
+    const timed_stream_ops_t *ops;
+    char *path;
+    /* A private copy: its text is terminated, and its route count is in range and never falls. */
+    timed_status_page_t *page;
+    timed_state_t state; /* Running, finished or dead. */
+    uint64_t records;
+    uint64_t missed;   /* Records that reading passed over. */
+    uint64_t vanished; /* Those that it will pass over next, as they are already gone. */
+    bool finished;     /* No read will return another record. */
+};
+
+#endif

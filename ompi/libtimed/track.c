@@ -1,0 +1,129 @@
+#include "track.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+timed_track_t *timed_track_new(timed_stream_t *stream)
+{
+    timed_track_t *track = calloc(1, sizeof(*track));
+    if (NULL == track) {
+        stream->ops->close(stream);
+        return NULL;
+    }
+    track->stream = stream;
+    return track;
+}
+
+void timed_track_free(timed_track_t *track)
+{
+    track->stream->ops->close(track->stream);
+    free(track);
+}
+
+/* Ranks of a host share CLOCK_MONOTONIC. Their offsets differ if the wall clock was stepped. */
+void timed_track_align(timed_track_t *track, const timed_track_t *reference)
+{
+    track->shift_ns = (int64_t) ((uint64_t) reference->stream->page->epoch_offset_ns
+                                 - (uint64_t) track->stream->page->epoch_offset_ns);
+}
+
+/* Every instant that leaves a track passes through here. The sum wraps, as a file may lie. */
+static int64_t corrected_ns(const timed_track_t *track, int64_t instant_ns)
+{
+    return 0 == instant_ns ? 0 : (int64_t) ((uint64_t) instant_ns + (uint64_t) track->shift_ns);
+}
+
+ssize_t timed_track_refill(timed_track_t *track, bool *gap)
+{
+    timed_stream_t *stream = track->stream;
+    const uint64_t missed = stream->missed;
+    const ssize_t count = stream->ops->read(stream, track->batch, TIMED_BATCH_RECORDS);
+
+    *gap = count < 0 || missed != stream->missed;
+    track->next = track->batch;
+    track->end = track->batch + (count > 0 ? count : 0);
+    for (ssize_t i = 0; 0 != track->shift_ns && i < count; i++) {
+        timed_record_t *record = &track->batch[i];
+        record->time_ns = corrected_ns(track, record->time_ns);
+        if (TIMED_RECORD_OUTCOME == record->type) {
+            record->outcome.posted_ns = corrected_ns(track, record->outcome.posted_ns);
+        }
+    }
+    return count;
+}
+
+/* Lists the distinct values of the routes' text field at `offset`. */
+static void list_names(char *list, const timed_status_page_t *page, size_t offset)
+{
+    char *end = list;
+    *end = '\0';
+    for (uint32_t i = 0; i < page->route_count; i++) {
+        const char *name = (const char *) &page->routes[i] + offset;
+        uint32_t first = 0;
+        while (0 != strcmp(name, (const char *) &page->routes[first] + offset)) {
+            first++;
+        }
+        if (first == i && '\0' != *name) {
+            end = stpcpy(stpcpy(end, end == list ? "" : ","), name);
+        }
+    }
+}
+
+const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
+{
+    const timed_stream_t *stream = track->stream;
+    const timed_status_page_t *page = stream->page;
+    const bool unobserved = '\0' != page->unobserved[0] && TIMED_STATE_DEAD != stream->state;
+
+    if (track->row.routes != page->route_count) {
+        list_names(track->btls, page, offsetof(timed_route_t, btl));
+        list_names(track->rails, page, offsetof(timed_route_t, rail));
+    }
+    track->row = (timed_rank_t){.job = job,
+                                .host = page->host,
+                                .cpus = page->cpus,
+                                .numa = page->numa,
+                                .btls = track->btls,
+                                .rails = track->rails,
+                                .bypass = page->unobserved,
+                                .rank = page->rank,
+                                .pid = page->pid,
+                                .state = unobserved ? TIMED_STATE_UNOBSERVED : stream->state,
+                                .ended = TIMED_STATE_RUNNING != stream->state,
+                                .counters_only = TIMED_LEVEL_COUNTERS == page->level,
+                                .records = stream->records,
+                                .lost = stream->missed + stream->vanished,
+                                .start_ns = corrected_ns(track, page->start_ns),
+                                .routes = page->route_count};
+    return &track->row;
+}
+
+void timed_track_route(timed_track_t *track, size_t index, timed_route_info_t *info)
+{
+    track->stream->ops->update_totals(track->stream, index);
+    const timed_route_t *route = &track->stream->page->routes[index];
+    const timed_route_totals_t *totals = &route->totals;
+    const uint64_t posted = totals->stream_posted;
+    const uint64_t left = totals->stream_left;
+    const bool stamped = 0 != (route->flags & TIMED_ROUTE_STAMPED);
+
+    *info = (timed_route_info_t){.btl = route->btl,
+                                 .rail = route->rail,
+                                 .device = route->detail,
+                                 .numa = route->numa,
+                                 .network = 0 != (route->flags & TIMED_ROUTE_NETWORK),
+                                 .stamped = stamped,
+                                 .completed = totals->completed,
+                                 .failed = totals->failed,
+                                 .last_use_ns = corrected_ns(track, totals->last_use_ns),
+                                 .waiting_bytes = stamped && posted > left ? posted - left : 0,
+                                 .last_wire_ns = corrected_ns(track, totals->last_wire_ns),
+                                 .delay_ns = totals->delay_ns,
+                                 .max_delay_ns = totals->max_delay_ns};
+    for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
+        info->sent_fragments[class_] = totals->sent_fragments[class_];
+        info->sent_bytes[class_] = totals->sent_bytes[class_];
+        info->received_fragments[class_] = totals->received_fragments[class_];
+        info->received_bytes[class_] = totals->received_bytes[class_];
+    }
+}

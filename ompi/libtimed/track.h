@@ -1,0 +1,41 @@
+/* One rank inside a reader: its stream, a batch of its records, its clock and its joins. */
+#ifndef TIMED_TRACK_H
+#define TIMED_TRACK_H
+
+#include "opal/timed/fragments.h"
+#include "record_stream.h"
+
+#define TIMED_BATCH_RECORDS 128
+
+typedef struct {
+    const timed_record_t *next; /* The batch's records up to `end` are yet to be joined. */
+    const timed_record_t *end;
+    timed_fragment_join_t *fragments;
+    timed_stream_t *stream;
+    int64_t shift_ns; /* From the rank's timeline to the reader's. */
+    bool announced;   /* The ranks table has had its row, in the state below. */
+    timed_state_t announced_state;
+    timed_rank_t row;
+    char btls[TIMED_MAX_ROUTES * sizeof(((timed_route_t *) NULL)->btl)];
+    char rails[TIMED_MAX_ROUTES * sizeof(((timed_route_t *) NULL)->rail)];
+    timed_record_t batch[TIMED_BATCH_RECORDS];
+} timed_track_t;
+
+/* Takes over the stream, even if it returns NULL for want of memory. */
+timed_track_t *timed_track_new(timed_stream_t *stream);
+void timed_track_free(timed_track_t *track);
+
+/* Puts the rank on the timeline of `reference`, another rank of its host. */
+void timed_track_align(timed_track_t *track, const timed_track_t *reference);
+
+/*
+ * Reads the next batch onto the reader's timeline, once the last is used up. Returns as the
+ * stream's read does, and sets `gap` if records were lost before the batch.
+ */
+ssize_t timed_track_refill(timed_track_t *track, bool *gap);
+
+/* These fill in the public views. `route` must be below the row's count of routes. */
+const timed_rank_t *timed_track_row(timed_track_t *track, const char *job);
+void timed_track_route(timed_track_t *track, size_t route, timed_route_info_t *info);
+
+#endif

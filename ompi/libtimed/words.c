@@ -1,0 +1,13 @@
+/* The library's own words. Those of the rows are shared with the component. */
+#include "timed.h"
+
+const char *timed_version(void)
+{
+    return TIMED_VERSION;
+}
+
+const char *timed_state_name(timed_state_t state)
+{
+    static const char *const words[] = {"running", "finished", "dead", "unobserved", "unreadable"};
+    return (size_t) state < sizeof(words) / sizeof(words[0]) ? words[state] : "";
+}

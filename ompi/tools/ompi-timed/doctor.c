@@ -1,0 +1,223 @@
+/* ompi-timed doctor */
+#include "escape.h"
+#include "install.h"
+#include "ompi_info.h"
+#include "source.h"
+#include "stamp_probe.h"
+#include "tool.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* What a ring of the default size takes, rounded up. */
+#define RING_BYTES (4200 * 1024ULL)
+
+static bool needs_mending;
+
+/* Prints a finding, which it frees. `remedy` is NULL if all is well. */
+static void report(const char *subject, char *finding, const char *remedy)
+{
+    char *safe = escape_for_terminal(finding);
+    printf("%-4s  %-9s  %s\n", NULL == remedy ? "ok" : "MEND", subject, safe);
+    if (NULL != remedy) {
+        printf("%17s%s\n", "", remedy);
+        needs_mending = true;
+    }
+    free(safe);
+    free(finding);
+}
+
+static void check_version(const char *version)
+{
+    if (0 == strcmp(version, TIMED_OMPI_VERSION)) {
+        report("Open MPI", text_of("%s, which timed was built for", version), NULL);
+    } else {
+        report("Open MPI",
+               text_of("%s is on the PATH, but timed was built for " TIMED_OMPI_VERSION
+                       " in " TIMED_OMPI_BINDIR,
+                       version),
+               "Put that one first on the PATH, or build timed again with --with-ompi=DIR.");
+    }
+}
+
+static void check_component(const ompi_info_t *info)
+{
+    char *dir = installed_path(TIMED_COMPONENT_DIR);
+    char *file = text_of("%s/mca_btl_timed.so", dir);
+
+    if (info->has_timed) {
+        report("component", text_of("Open MPI finds it"), NULL);
+    } else if (0 != access(file, R_OK)) {
+        report("component", text_of("%s: %s", file, strerror(errno)),
+               "Run 'make install' in the build directory.");
+    } else if (NULL == strstr(info->component_path, dir)) {
+        report("component", text_of("Open MPI does not look in %s", dir),
+               "Run: eval \"$(ompi-timed env)\"");
+    } else {
+        report(
+            "component", text_of("Open MPI does not load %s", file),
+            "'ompi_info --mca mca_base_component_show_load_errors 1 --param btl timed' says why.");
+    }
+    free(file);
+    free(dir);
+}
+
+/* Whether a selection such as "ob1,cm" or "^ucx" lets a component run. */
+static bool selects(const char *selection, const char *component)
+{
+    const bool excludes = '^' == *selection;
+    char *list = text_of(",%s,", selection + excludes);
+    char *name = text_of(",%s,", component);
+    const bool listed = NULL != strstr(list, name);
+    free(name);
+    free(list);
+    return '\0' == *selection || listed != excludes;
+}
+
+/* The ucx and cm PMLs outbid ob1 only where they find one of these. */
+static bool has_fabric_device(void)
+{
+    glob_t found;
+    const bool any = 0 == glob("/sys/class/{infiniband,cxi}/*", GLOB_BRACE, NULL, &found);
+    globfree(&found);
+    return any;
+}
+
+static void check_pml(const ompi_info_t *info)
+{
+    static const char remedy[] = "Run jobs with '--mca pml ob1', or export OMPI_MCA_pml=ob1.";
+    const bool ucx = info->has_ucx && selects(info->pml, "ucx");
+    const bool cm = info->has_cm && selects(info->pml, "cm");
+
+    if (!selects(info->pml, "ob1")) {
+        report("PML", text_of("pml is set to '%s', so the BTLs would carry nothing", info->pml),
+               remedy);
+    } else if ((ucx || cm) && has_fabric_device()) {
+        report("PML",
+               text_of("this host has an RDMA device, so %s may win and bypass the BTLs",
+                       ucx ? "ucx" : "cm"),
+               remedy);
+    } else {
+        report("PML", text_of("ob1 should win, and it uses the BTLs"), NULL);
+    }
+}
+
+static void check_open_mpi(void)
+{
+    if ('\0' == TIMED_OMPI_VERSION[0]) {
+        report("component", text_of("none, as this installation is only for reading"), NULL);
+        return;
+    }
+    ompi_info_t info;
+    const int rc = ompi_info_ask(&info);
+    if (0 != rc) {
+        report("Open MPI",
+               text_of("cannot run ompi_info: %s", -EPROTO == rc ? "it failed" : strerror(-rc)),
+               "Put a working Open MPI on the PATH. timed was built for " TIMED_OMPI_BINDIR ".");
+        return;
+    }
+    check_version(info.version);
+    check_component(&info);
+    check_pml(&info);
+}
+
+static void check_dir(const char *dir)
+{
+    static const char remedy[] = "Mend that, or give jobs another with '--mca btl_timed_dir DIR'.";
+    char *path = text_of("%s/timed-doctor.XXXXXX", dir);
+    const int fd = mkstemp(path);
+    struct statvfs space;
+
+    if (fd < 0 || 0 != fstatvfs(fd, &space)) {
+        report("rings", text_of("cannot write in %s: %s", dir, strerror(errno)), remedy);
+    } else if (0 == space.f_blocks) {
+        report("rings", text_of("%s is writable, and has no limit of size", dir), NULL);
+    } else {
+        const unsigned long long rings = space.f_bavail * space.f_frsize / RING_BYTES;
+        const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+        report("rings",
+               text_of("%s has room for %llu rings of the default size, and this host has %ld CPUs",
+                       dir, rings, cores),
+               rings >= (unsigned long long) cores
+                   ? NULL
+                   : "Free some space, lower btl_timed_ring_size, or set btl_timed_dir.");
+    }
+    if (fd >= 0) {
+        unlink(path);
+        close(fd);
+    }
+    free(path);
+}
+
+static void check_leftovers(const char *dir)
+{
+    timed_jobs_t *jobs = NULL;
+    const int count = timed_jobs_list(dir, NULL, &jobs);
+    int in_state[TIMED_STATE_UNREADABLE + 1] = {0};
+
+    if (count < 0) {
+        report("jobs", text_of("cannot list %s: %s", dir, strerror(-count)),
+               "Give --dir a directory that you may read.");
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        in_state[timed_jobs_get(jobs, i)->state]++;
+    }
+    timed_jobs_free(jobs);
+    const char *remedy = NULL;
+    if (in_state[TIMED_STATE_UNREADABLE] > 0) {
+        remedy = "'ompi-timed clean --all' frees their memory, and that of kept jobs.";
+    } else if (in_state[TIMED_STATE_DEAD] > 0) {
+        remedy = "'ompi-timed clean' frees the dead jobs' memory.";
+    }
+    report("jobs",
+           text_of("%d running, %d kept, %d dead, %d unreadable", in_state[TIMED_STATE_RUNNING],
+                   in_state[TIMED_STATE_FINISHED], in_state[TIMED_STATE_DEAD],
+                   in_state[TIMED_STATE_UNREADABLE]),
+           remedy);
+}
+
+static void check_stamps(void)
+{
+    const char *step;
+    const int rc = stamp_probe(&step);
+    if (0 == rc) {
+        report("stamps", text_of("the kernel stamps TCP transmissions on loopback"), NULL);
+    } else {
+        report("stamps", text_of("cannot %s: %s", step, strerror(-rc)),
+               "wire_ns on tcp needs SO_TIMESTAMPING, and this test needs 'ip link set lo up'.");
+    }
+}
+
+static int run(int argc, char **argv)
+{
+    static const struct option options[]
+        = {{"dir", required_argument, NULL, 'd'}, HELP_OPTION, {0}};
+    const char *dir = source_default_dir();
+
+    while (0 < next_option(argc, argv, "", options)) {
+        dir = optarg;
+    }
+    check_open_mpi();
+    check_dir(dir);
+    check_leftovers(dir);
+    check_stamps();
+    return needs_mending ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const command_t doctor_command = {
+    .name = "doctor",
+    .summary = "check the set-up, and say what to mend",
+    .help
+    = "Usage: ompi-timed doctor [--dir DIR]\n"
+      "Checks Open MPI, the component, the PML, the rings' directory and the kernel's\n"
+      "stamps on this host. Exits with 1 if something needs mending.\n\n" DIR_HELP "\nExamples:\n"
+      "  ompi-timed doctor\n"
+      "  srun --ntasks-per-node 1 --label ompi-timed doctor\n",
+    .run = run,
+};

@@ -1,0 +1,170 @@
+#include "listing.h"
+
+#include "tool.h"
+#include "values.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* While no row comes, this often we check that someone still reads the output. */
+#define IDLE_NS 200000000
+
+#define ANY_CLASS (-1)
+
+typedef struct {
+    source_t source;
+    format_t format;
+    rank_set_t ranks;
+    rank_set_t peers;
+    int class_;
+    moment_t since;
+    moment_t until;
+} request_t;
+
+static const char *filter_option(const listing_t *listing, unsigned filter, const char *option)
+{
+    if (0 == (listing->filters & filter)) {
+        refuse("%s does not apply to this table.", option);
+    }
+    return option;
+}
+
+static void parse(const listing_t *listing, int argc, char **argv, request_t *request)
+{
+    static const char *const formats[] = {"table", "csv", "jsonl", NULL};
+    static const char *const classes[] = {"control", "data", NULL};
+    static const struct option options[] = {
+        {"format", required_argument, NULL, 'F'},
+        {"follow", no_argument, NULL, 'f'},
+        {"timeout", required_argument, NULL, 't'},
+        {"job", required_argument, NULL, 'j'},
+        {"dir", required_argument, NULL, 'd'},
+        {"rank", required_argument, NULL, 'r'},
+        {"peer", required_argument, NULL, 'p'},
+        {"class", required_argument, NULL, 'c'},
+        {"since", required_argument, NULL, 's'},
+        {"until", required_argument, NULL, 'u'},
+        HELP_OPTION,
+        {0},
+    };
+    for (int option; 0 < (option = next_option(argc, argv, "f", options));) {
+        switch (option) {
+        case 'F':
+            request->format = value_word("--format", optarg, formats);
+            break;
+        case 'f':
+            request->source.follow = true;
+            break;
+        case 't':
+            request->source.timeout_ns = value_duration_ns("--timeout", optarg);
+            break;
+        case 'j':
+            request->source.job = value_name("--job", optarg);
+            break;
+        case 'd':
+            request->source.dir = optarg;
+            break;
+        case 'r':
+            value_ranks("--rank", optarg, &request->ranks);
+            break;
+        case 'p':
+            value_ranks(filter_option(listing, FILTER_PEER, "--peer"), optarg, &request->peers);
+            break;
+        case 'c':
+            request->class_
+                = value_word(filter_option(listing, FILTER_CLASS, "--class"), optarg, classes);
+            break;
+        case 's':
+            request->since = value_moment(filter_option(listing, FILTER_TIME, "--since"), optarg);
+            break;
+        default:
+            request->until = value_moment(filter_option(listing, FILTER_TIME, "--until"), optarg);
+            break;
+        }
+    }
+    if (TIMED_FOREVER != request->source.timeout_ns && !request->source.follow) {
+        refuse("--timeout needs --follow.");
+    }
+    if (request->since.from_start == request->until.from_start
+        && request->since.ns > request->until.ns) {
+        refuse("--since is later than --until.");
+    }
+}
+
+static void anchor(moment_t *moment, int64_t start_ns)
+{
+    if (moment->from_start && __builtin_add_overflow(moment->ns, start_ns, &moment->ns)) {
+        moment->ns = INT64_MAX;
+    }
+}
+
+static bool passes(const request_t *request, facets_t row)
+{
+    return rank_set_has(&request->ranks, row.rank) && rank_set_has(&request->peers, row.peer)
+           && (ANY_CLASS == request->class_ || (int) row.class_ == request->class_)
+           && request->since.ns <= row.begin_ns && row.begin_ns <= request->until.ns;
+}
+
+static bool output_abandoned(void)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+    return 1 == poll(&output, 1, 0) && 0 != (output.revents & (POLLERR | POLLHUP));
+}
+
+static int print_rows(const listing_t *listing, request_t *request, timed_reader_t *reader)
+{
+    if (TIMED_TABLE_RANKS != listing->table && !source_explain_silence(reader)) {
+        return EXIT_FAILURE;
+    }
+    anchor(&request->since, timed_reader_job(reader)->start_ns);
+    anchor(&request->until, timed_reader_job(reader)->start_ns);
+
+    table_t *table = table_open(listing->columns, request->format, request->source.follow);
+    const timed_row_t *row;
+    int rc;
+    for (int64_t wait_ns = 0;;) {
+        rc = timed_reader_next(reader, &row, wait_ns);
+        if (rc > 0) {
+            if (passes(request, listing->facets(row))) {
+                listing->write(table, row);
+            }
+            wait_ns = 0;
+        } else if (-EAGAIN == rc && !output_abandoned()) {
+            table_flush(table);
+            wait_ns = IDLE_NS;
+        } else {
+            break;
+        }
+    }
+    table_close(table);
+    source_report_loss(reader);
+    if (0 != rc && -EAGAIN != rc) {
+        say("rows are missing. Cannot read %s.", timed_reader_error(reader));
+        return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int listing_run(const listing_t *listing, int argc, char **argv)
+{
+    request_t request = {.source = {.dir = source_default_dir(), .timeout_ns = TIMED_FOREVER},
+                         .class_ = ANY_CLASS,
+                         .since.ns = INT64_MIN,
+                         .until.ns = INT64_MAX};
+    parse(listing, argc, argv, &request);
+
+    timed_reader_t *reader = must(timed_reader_new());
+    if (0 != timed_reader_select(reader, listing->table)) {
+        must(NULL);
+    }
+    int status;
+    if (source_open(&request.source, reader, &status)) {
+        status = print_rows(listing, &request, reader);
+    }
+    source_close(reader);
+    free(request.peers.ranges);
+    free(request.ranks.ranges);
+    return status;
+}

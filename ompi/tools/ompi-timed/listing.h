@@ -1,0 +1,48 @@
+/* What the commands that print a table share: their options, their filters and their loop. */
+#ifndef LISTING_H
+#define LISTING_H
+
+#include "source.h"
+#include "table.h"
+
+/* What the filters ask of a row. */
+typedef struct {
+    int32_t rank;
+    int32_t peer;
+    timed_class_t class_;
+    int64_t begin_ns;
+} facets_t;
+
+/* The filters that a table has, beside --rank. */
+enum {
+    FILTER_PEER = 1 << 0,
+    FILTER_CLASS = 1 << 1,
+    FILTER_TIME = 1 << 2,
+};
+
+typedef struct {
+    timed_table_t table;
+    const column_t *columns;
+    unsigned filters;
+    facets_t (*facets)(const timed_row_t *row);
+    void (*write)(table_t *table, const timed_row_t *row);
+} listing_t;
+
+/* Runs a table's command, and returns its exit status. */
+int listing_run(const listing_t *listing, int argc, char **argv);
+
+#define LISTING_HELP                                                                               \
+    "  --format FORMAT  table (the default), csv or jsonl\n"                                       \
+    "  -f, --follow     wait for a job, and print rows until it ends or Ctrl-C\n"                  \
+    "  --timeout TIME   with --follow, give up if no job appears in this time\n"                   \
+    "  --job ID         the job, by its id or Slurm's JOB.STEP, if there are several\n" DIR_HELP   \
+    "  --rank LIST      only these ranks, such as 0-3,8\n"
+
+#define PEER_HELP "  --peer LIST      only rows with these peers\n"
+#define CLASS_HELP "  --class CLASS    only control or only data\n"
+#define TIME_HELP                                                                                  \
+    "  --since TIME     only rows that began then or later: a time from the job's\n"               \
+    "                   start, such as 1.5s, or an instant as the table shows it\n"                \
+    "  --until TIME     only rows that began then or earlier\n"
+
+#endif

@@ -1,0 +1,185 @@
+#include "source.h"
+
+#include "tool.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static timed_reader_t *volatile followed;
+
+const char *source_default_dir(void)
+{
+    const char *dir = getenv("OMPI_MCA_btl_timed_dir");
+    return NULL == dir || '\0' == *dir ? TIMED_RING_DIR : dir;
+}
+
+static void stop_following(int number)
+{
+    (void) number;
+    timed_reader_t *reader = followed;
+    if (NULL != reader) {
+        timed_reader_stop(reader);
+    }
+}
+
+/* The handler serves once, so a second Ctrl-C ends a process whose output is stuck. */
+static void stop_on_signals(timed_reader_t *reader)
+{
+    const struct sigaction action
+        = {.sa_handler = stop_following, .sa_flags = SA_RESTART | SA_RESETHAND};
+    followed = reader;
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+/* Returns how many jobs it listed. */
+static int list_jobs(const char *dir, const char *name)
+{
+    timed_jobs_t *jobs = NULL;
+    const int count = timed_jobs_list(dir, name, &jobs);
+
+    for (int i = 0; i < count; i++) {
+        const timed_job_t *job = timed_jobs_get(jobs, i);
+        if (TIMED_STATE_UNREADABLE == job->state) {
+            say("  --job %s  unreadable", job->id);
+            continue;
+        }
+        const time_t start = job->start_ns / 1000000000;
+        struct tm local = {0};
+        char when[64] = "";
+        (void) strftime(when, sizeof(when), "%F %T", localtime_r(&start, &local));
+        say("  --job %s  %-8s  started %s  %d rank%s  %s%s%s", job->id,
+            timed_state_name(job->state), when, job->ranks, 1 == job->ranks ? "" : "s",
+            job->program, '\0' == *job->slurm ? "" : "  Slurm ", job->slurm);
+    }
+    timed_jobs_free(jobs);
+    return count;
+}
+
+static const char *remedy(int error)
+{
+    switch (-error) {
+    case EBADMSG:
+        return " 'ompi-timed clean --all' removes it, with all kept rings.";
+    case EPROTONOSUPPORT:
+        return " Use the ompi-timed that came with the job's component.";
+    case EMFILE:
+        return " Raise the limit that 'ulimit -Hn' shows.";
+    case ENOENT:
+    case ENOTDIR:
+        return " Give --dir the job's btl_timed_dir.";
+    default:
+        return "";
+    }
+}
+
+static int explain_failure(const source_t *source, const timed_reader_t *reader, int error)
+{
+    switch (-error) {
+    case EINTR:
+        return EXIT_SUCCESS;
+    case EAGAIN:
+        say("no job appeared in %s before the time-out.", source->dir);
+        return EXIT_TIMEOUT;
+    case ENOTUNIQ:
+        say("there are several jobs in %s. Choose one:", source->dir);
+        list_jobs(source->dir, source->job);
+        return EXIT_USAGE;
+    case ESRCH:
+        if (NULL != source->job) {
+            say("there is no job '%s' in %s.", source->job, source->dir);
+            list_jobs(source->dir, NULL);
+        } else {
+            say("there is no job in %s. Start one with 'mpirun --mca btl timed,self'. To wait for "
+                "it add --follow; to read it afterwards give mpirun '--mca btl_timed_keep 1'.",
+                source->dir);
+        }
+        return EXIT_FAILURE;
+    default:
+        say("cannot read %s.%s", timed_reader_error(reader), remedy(error));
+        return EXIT_FAILURE;
+    }
+}
+
+bool source_open(const source_t *source, timed_reader_t *reader, int *status)
+{
+    if (0 != timed_reader_set_dir(reader, source->dir)
+        || 0 != timed_reader_set_job(reader, source->job)
+        || 0 != timed_reader_set_follow(reader, source->follow)) {
+        must(NULL);
+    }
+    if (source->follow) {
+        stop_on_signals(reader);
+    }
+    int rc = timed_reader_open(reader, 0);
+    if (-EAGAIN == rc) {
+        if (isatty(STDERR_FILENO)) {
+            say("waiting for a job in %s.", source->dir);
+        }
+        rc = timed_reader_open(reader, source->timeout_ns);
+    } else if (0 == rc && source->follow && NULL == source->job) {
+        const timed_job_t *job = timed_reader_job(reader);
+        if (TIMED_STATE_RUNNING != job->state) {
+            say("job %s has already ended. To wait for a new one, first remove its rings with "
+                "'ompi-timed clean --all'.",
+                job->id);
+        }
+    }
+    *status = 0 == rc ? EXIT_SUCCESS : explain_failure(source, reader, rc);
+    return 0 == rc;
+}
+
+bool source_explain_silence(timed_reader_t *reader)
+{
+    size_t count = 0;
+    size_t counting = 0;
+    size_t bypassed = 0;
+    const char *pml = "";
+
+    for (const timed_rank_t *rank; NULL != (rank = timed_reader_rank(reader, count)); count++) {
+        if (rank->counters_only) {
+            counting++;
+        } else if ('\0' != *rank->bypass) {
+            bypassed++;
+            pml = rank->bypass;
+        }
+    }
+    if (counting > 0) {
+        say("%zu of %zu ranks run with btl_timed_level=counters, which writes no records. Run the "
+            "job with '--mca btl_timed_level fragments'.",
+            counting, count);
+    }
+    if (bypassed > 0) {
+        say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs. Run the job with "
+            "'--mca pml ob1'.",
+            bypassed, count, pml);
+    }
+    return counting < count;
+}
+
+void source_report_loss(timed_reader_t *reader)
+{
+    const uint64_t lost = timed_reader_lost(reader);
+    const timed_job_t *job = timed_reader_job(reader);
+
+    if (lost > 0) {
+        say("%" PRIu64 " record%s lost, so rows are missing. A larger btl_timed_ring_size holds "
+            "more.",
+            lost, 1 == lost ? "" : "s");
+    }
+    if (job->rings < job->host_ranks) {
+        say("found rings for %d of the job's %d ranks on this host. The others run without timed, "
+            "have not started or have ended.",
+            job->rings, job->host_ranks);
+    }
+}
+
+void source_close(timed_reader_t *reader)
+{
+    followed = NULL;
+    timed_reader_free(reader);
+}

@@ -1,0 +1,54 @@
+/* What a command is, and how it speaks. */
+#ifndef TOOL_H
+#define TOOL_H
+
+#include <getopt.h>
+#include <stdbool.h>
+
+/* Beside EXIT_SUCCESS and EXIT_FAILURE. */
+enum {
+    EXIT_USAGE = 2,
+    EXIT_TIMEOUT = 124,
+};
+
+typedef struct {
+    const char *name;
+    const char *summary;
+    const char *help;
+    int (*run)(int argc, char **argv); /* argv[0] is its name. Returns the exit status. */
+} command_t;
+
+extern const command_t clean_command;
+extern const command_t doctor_command;
+extern const command_t env_command;
+extern const command_t fragments_command;
+extern const command_t ranks_command;
+
+/* Writes a line on standard error. Whatever it holds reaches the terminal as text. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Says what is wrong with the call and where help is, and exits. */
+_Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Exits after a write to standard output failed: quietly if its reader has merely left. */
+_Noreturn void output_failed(int error);
+
+/* Returns the result of an allocation, or exits if it is NULL. */
+void *must(void *allocated);
+
+/* asprintf() that cannot fail. The caller frees the result. */
+char *text_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/*
+ * getopt_long() for the running command, which takes no operand. It answers --help, for which
+ * `options` must hold HELP_OPTION, and refuses a wrong call. An option's value is its short form
+ * if that is among `shorts`.
+ */
+int next_option(int argc, char **argv, const char *shorts, const struct option *options);
+
+#define HELP_OPTION                                                                                \
+    {                                                                                              \
+        "help", no_argument, NULL, 'h'                                                             \
+    }
+
+#endif
