@@ -3,6 +3,11 @@
 
 top=$(dirname "$(dirname "$(realpath "${BASH_SOURCE[0]}")")")
 
+# The comment at the top of the running script.
+usage() {
+    sed -n '2,/^set/ s/^# \?//p' "$0"
+}
+
 as_root() {
     if ((EUID == 0)); then
         "$@"

@@ -1,0 +1,93 @@
+#!/usr/bin/env bats
+# configure and make install, in build directories of their own.
+
+load helpers
+
+setup() {
+    [[ ! -f $TIMED_SOURCE/config.status ]] || skip "the checkout itself is configured"
+    cd "$BATS_TEST_TMPDIR" || return
+    # These tests must not find the staged installation.
+    unset OMPI_MCA_opal_mca_base_component_path LD_LIBRARY_PATH MPICC
+}
+
+configure() {
+    "$TIMED_SOURCE/configure" --quiet --disable-maintainer-mode CFLAGS=-O0 "$@"
+}
+
+# The tests that compile share one directory, so that most files are compiled once.
+enter_shared_build() {
+    mkdir -p "$BATS_FILE_TMPDIR/build"
+    cd "$BATS_FILE_TMPDIR/build" || return
+}
+
+# hide MODULE...: pkg-config finds all that it did, except these.
+hide() {
+    local directory module
+    mkdir pkgconfig
+    for directory in $(pkg-config --variable pc_path pkg-config | tr : ' ') ${PKG_CONFIG_PATH//:/ }; do
+        [[ ! -d $directory ]] || find "$directory/" -name '*.pc' -exec ln -sf -t pkgconfig {} +
+    done
+    for module; do
+        rm "pkgconfig/$module.pc"
+    done
+    export PKG_CONFIG_LIBDIR=$PWD/pkgconfig PKG_CONFIG_PATH=
+}
+
+# altered_ompi SED-SCRIPT: makes ompi/, the real Open MPI with its description of itself edited.
+altered_ompi() {
+    local program
+    mkdir -p ompi/bin
+    for program in mpicc ompi_info; do
+        printf '#!/bin/sh\n"%s" "$@" 2>&1 | sed "%s"\n' "$OMPI_BINDIR/$program" "$1" >"ompi/bin/$program"
+        chmod +x "ompi/bin/$program"
+    done
+}
+
+@test "configure says what to install when Open MPI lacks its development headers" {
+    altered_ompi 's|/include/openmpi|/include/absent|g'
+    run -1 configure --with-ompi="$PWD/ompi"
+    [[ $output == *"development headers"*libopenmpi-dev*--with-devel-headers* ]]
+}
+
+@test "configure says what to install when hwloc is missing" {
+    hide hwloc
+    run -1 configure
+    [[ $output == *"cannot find hwloc"*libhwloc-dev* ]]
+}
+
+@test "configure says what to install when libfabric is missing" {
+    hide libfabric
+    run -1 configure
+    [[ $output == *"cannot find libfabric"*libfabric-dev* ]]
+}
+
+@test "configure refuses a --with-ompi that holds no Open MPI" {
+    run -1 configure --with-ompi="$PWD/nowhere"
+    [[ $output == *"there is no $PWD/nowhere/bin/mpicc"* ]]
+}
+
+@test "configure refuses a release that is not supported" {
+    altered_ompi "s/$OMPI_VERSION/3.1.6/"
+    run -1 configure --with-ompi="$PWD/ompi"
+    [[ $output == *"Open MPI 3.1.6 is not supported"*"4.1 or 5.0"* ]]
+}
+
+@test "--without-ompi builds the readers, and missing optional libraries are only named" {
+    hide hwloc libfabric pmix cunit ncursesw otf2 libevent
+    run -0 configure --without-ompi --prefix="$PWD/prefix"
+    [[ $output == *libncurses-dev*libopen-trace-format2-dev*libevent-dev*libcunit1-dev* ]]
+    make -s -j"$(nproc)" install
+    prefix/bin/ompi-timed --help
+    [[ -f prefix/include/timed.h && ! -e prefix/lib/openmpi ]]
+    run -0 ldd prefix/bin/ompi-timed
+    [[ $output == *"$PWD/prefix/lib/libtimed.so"* && $output != *libmpi* ]]
+}
+
+@test "with no prefix, make install in the component's folder puts it alone where Open MPI looks" {
+    enter_shared_build
+    configure
+    make -s -j"$(nproc)" -C opal/mca/btl/timed install DESTDIR="$BATS_TEST_TMPDIR/root"
+    components=$("$OMPI_BINDIR/ompi_info" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p')
+    run -0 find "$BATS_TEST_TMPDIR/root" ! -type d
+    [[ $output == "$BATS_TEST_TMPDIR/root$components/mca_btl_timed.so" ]]
+}
