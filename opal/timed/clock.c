@@ -70,10 +70,9 @@ void timed_clock_anchor(timed_clock_t *clock, uint64_t cycles, int64_t now_ns)
     if (has_base && span_ns >= RATE_SPAN_NS) {
         double cycle_ns = (double) span_ns / (double) (cycles - clock->base_cycles);
         uint64_t scale = (uint64_t) (cycle_ns * 0x1p32);
-        /* A rate far from the last one spans a suspension, and must be confirmed by the next. */
-        bool steady = 0 == clock->scale
-                      || (scale < clock->scale + clock->scale / 1000
-                          && clock->scale < scale + scale / 1000);
+        /* A rate serves once it has been seen twice, as one span may hold a suspension. */
+        bool steady
+            = scale < clock->scale + clock->scale / 1000 && clock->scale < scale + scale / 1000;
         clock->valid_cycles = steady ? (uint64_t) (ANCHOR_LIFE_NS / cycle_ns) : 0;
         clock->scale = scale;
     }

@@ -44,7 +44,7 @@ static void withdraw(link_t *link)
 
 static void name(timed_fragment_t *row, const link_t *link)
 {
-    if (NULL != link) {
+    if (NULL != link && 0 != link->message.comm) {
         row->message = link->message;
         if (TIMED_NO_RANK == row->peer) {
             row->peer

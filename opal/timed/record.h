@@ -29,6 +29,9 @@ enum {
     TIMED_FLAG_WIRE_POSTED = 1 << 3, /* Being accepted is the last that its transport shows. */
     TIMED_FLAG_HELD = 1 << 4,        /* The BTL held it back, so being accepted showed nothing. */
     TIMED_FLAG_STEP = 1 << 5,        /* The slot before this one holds its STEP. */
+    /* A match has a header of 14 bytes, and these add to it. */
+    TIMED_FLAG_PADDED = 1 << 6, /* 2 bytes. */
+    TIMED_FLAG_CID = 1 << 7,    /* 32 bytes. */
 };
 
 /* The stamps that a socket can give. A set of them is a mask of 1 << stamp. */
@@ -64,6 +67,11 @@ typedef struct {
 } timed_record_fragment_t;
 
 /* Tokens stand for the addresses by which ob1's headers refer to one another. */
+static inline uint32_t timed_token(uint64_t address)
+{
+    return (uint32_t) (address >> 3 ^ address >> 35);
+}
+
 typedef struct {
     uint64_t length;  /* RNDV, RGET: the message's size. */
     uint64_t address; /* RGET: the source. PUT: the target. A put or get: the remote address. */

@@ -21,6 +21,10 @@ extern "C" {
 /** A rank that is not known. Values below it stand for processes outside MPI_COMM_WORLD. */
 #define TIMED_NO_RANK (-1)
 
+/** The ids of the two predefined communicators. */
+#define TIMED_COMM_WORLD 1
+#define TIMED_COMM_SELF 2
+
 /** What the BTL was asked to do. */
 typedef enum {
     TIMED_OP_SEND,

@@ -1,4 +1,9 @@
 AM_CPPFLAGS += $(OMPI_CPPFLAGS)
 
 noinst_LTLIBRARIES = libhook_timed.la
-libhook_timed_la_SOURCES =
+libhook_timed_la_SOURCES = \
+    hook_timed.c \
+    hook_timed.h \
+    hook_timed_comm.c \
+    hook_timed_comm.h \
+    hook_timed_header.c

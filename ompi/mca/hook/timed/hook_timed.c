@@ -1,0 +1,60 @@
+/* Joins the MPI layer to the component, and leaves it as it was found. */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed.h"
+
+#include "ompi/mca/hook/timed/hook_timed_comm.h"
+#include "ompi/mca/pml/pml.h"
+
+static mca_pml_base_module_t real_pml;
+
+/* Our entry comes first: the PML may deliver early fragments at once. */
+static int add_comm(ompi_communicator_t *comm)
+{
+    ompi_hook_timed_comm_add(comm);
+    int rc = real_pml.pml_add_comm(comm);
+    if (OMPI_SUCCESS != rc) {
+        ompi_hook_timed_comm_remove(comm);
+    }
+    return rc;
+}
+
+static int del_comm(ompi_communicator_t *comm)
+{
+    int rc = real_pml.pml_del_comm(comm);
+    ompi_hook_timed_comm_remove(comm);
+    return rc;
+}
+
+static void upper_open(void)
+{
+}
+
+static void attach(void)
+{
+    real_pml = mca_pml;
+    mca_pml.pml_add_comm = add_comm;
+    mca_pml.pml_del_comm = del_comm;
+}
+
+static void upper_close(void)
+{
+    if (add_comm == mca_pml.pml_add_comm) {
+        mca_pml.pml_add_comm = real_pml.pml_add_comm;
+        mca_pml.pml_del_comm = real_pml.pml_del_comm;
+    }
+    ompi_hook_timed_comm_close();
+}
+
+static int world_size(void)
+{
+    return (int) ompi_process_info.num_procs;
+}
+
+const mca_btl_timed_upper_t mca_btl_timed_upper = {
+    .open = upper_open,
+    .attach = attach,
+    .close = upper_close,
+    .world_size = world_size,
+    .describe = ompi_hook_timed_describe,
+};

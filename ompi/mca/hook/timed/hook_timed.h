@@ -1,0 +1,17 @@
+/* The half of the component that knows MPI. */
+#ifndef OMPI_HOOK_TIMED_H
+#define OMPI_HOOK_TIMED_H
+
+#include "ompi_config.h"
+
+#include "opal/mca/btl/timed/btl_timed.h"
+
+#pragma GCC visibility push(hidden)
+
+/* hook_timed_header.c: see mca_btl_timed_upper_t. */
+void ompi_hook_timed_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
+                              mca_btl_timed_fragment_t *fragment);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,204 @@
+/*
+ * Reads the headers of ob1 and of emulated one-sided operations, which Open MPI does not install.
+ * It never reads past a header: a payload is the user's, and may be in a device's memory.
+ */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed.h"
+
+#include "ompi/mca/hook/timed/hook_timed_comm.h"
+
+/* A BTL tag of ob1's is also its header's first byte. */
+enum {
+    TAG_MATCH = MCA_BTL_TAG_PML + 1,
+    TAG_RNDV,
+    TAG_RGET,
+    TAG_ACK,
+    TAG_FRAG = MCA_BTL_TAG_PML + 6,
+    TAG_PUT = MCA_BTL_TAG_PML + 8,
+    TAG_FIN,
+    TAG_CID,
+};
+
+enum {
+    CID_BYTES = 32,
+    CID_AT = 8,
+    MATCH_INDEX_AT = 2,
+    MATCH_SOURCE_AT = 4,
+    MATCH_TAG_AT = 8,
+    MATCH_SEQ_AT = 12,
+};
+
+/* Where each header has the fields of a STEP, or 0. */
+typedef struct {
+    uint8_t kind;
+    uint8_t bytes;
+    bool starts_message;
+    bool has_payload; /* Whatever follows RGET or PUT is a registration handle. */
+    uint8_t length_at;
+    uint8_t address_at;
+    uint8_t send_request_at;
+    uint8_t recv_request_at;
+    uint8_t transfer_at;
+} layout_t;
+
+static const layout_t layouts[TAG_CID - TAG_MATCH] = {
+    [TAG_RNDV - TAG_MATCH] = {TIMED_KIND_RNDV, 32, .starts_message = true, .has_payload = true,
+                              .length_at = 16, .send_request_at = 24},
+    [TAG_RGET - TAG_MATCH] = {TIMED_KIND_RGET, 48, .starts_message = true, .length_at = 16,
+                              .send_request_at = 24, .transfer_at = 32, .address_at = 40},
+    [TAG_ACK - TAG_MATCH] = {TIMED_KIND_ACK, 40, .send_request_at = 8, .recv_request_at = 16},
+    [TAG_FRAG - TAG_MATCH]
+    = {TIMED_KIND_FRAG, 32, .has_payload = true, .send_request_at = 16, .recv_request_at = 24},
+    [TAG_PUT - TAG_MATCH] = {TIMED_KIND_PUT, 56, .send_request_at = 8, .transfer_at = 16,
+                             .recv_request_at = 24, .address_at = 40},
+    [TAG_FIN - TAG_MATCH] = {TIMED_KIND_FIN, 24, .transfer_at = 16},
+};
+
+/* Fields may be unaligned. */
+static inline uint64_t field(const char *header, size_t at, size_t bytes)
+{
+    uint64_t value = 0;
+    if (0 != at) {
+        memcpy(&value, header + at, bytes);
+    }
+    return value;
+}
+
+static inline ompi_hook_timed_comm_t *comm_for(uint16_t index, const char *extended_id,
+                                               const timed_record_t *record)
+{
+    ompi_hook_timed_comm_t *comm = NULL;
+
+    /* The index is the receiver's, and only in communicators from sessions does ours differ. */
+    if (OPAL_UNLIKELY(
+            NULL != atomic_load_explicit(&ompi_hook_timed_extended_comms, memory_order_relaxed))
+        && (NULL != extended_id || TIMED_OP_RECV != record->fragment.op)) {
+        comm = ompi_hook_timed_comm_find_extended(extended_id, record->peer, index);
+    }
+    return NULL != comm || NULL != extended_id ? comm : ompi_hook_timed_comms[index];
+}
+
+static inline void name_message(const char *header, const char *extended_id, timed_record_t *record)
+{
+    ompi_hook_timed_comm_t *comm = comm_for(field(header, MATCH_INDEX_AT, 2), extended_id, record);
+    const bool arrived = TIMED_OP_RECV == record->fragment.op;
+    const uint16_t seq = field(header, MATCH_SEQ_AT, 2);
+
+    record->fragment.tag = (int32_t) field(header, MATCH_TAG_AT, 4);
+    if (OPAL_UNLIKELY(NULL == comm)) {
+        /* Only a communicator from a session can be sent to before it is made here. */
+        record->fragment.comm
+            = NULL == extended_id ? 0 : ompi_hook_timed_comm_extended_id(extended_id);
+        record->fragment.seq = seq;
+        return;
+    }
+    int32_t rank = arrived ? (int32_t) field(header, MATCH_SOURCE_AT, 4)
+                           : ompi_hook_timed_comm_rank(comm, record->peer);
+    if (OPAL_UNLIKELY((uint32_t) rank >= (uint32_t) comm->size)) {
+        return;
+    }
+    record->peer = ompi_hook_timed_world_rank(comm, rank);
+    record->fragment.comm = comm->id;
+
+    /* Any recent value widens it alike, so threads may race here. */
+    uint32_t latest = atomic_load_explicit(&comm->seq[rank][arrived], memory_order_relaxed);
+    record->fragment.seq = latest + (uint32_t) (int16_t) (seq - (uint16_t) latest);
+    atomic_store_explicit(&comm->seq[rank][arrived], record->fragment.seq, memory_order_relaxed);
+}
+
+static void describe_step(const layout_t *layout, const char *header, size_t payload_bytes,
+                          mca_btl_timed_fragment_t *fragment)
+{
+    fragment->record.fragment.kind = layout->kind;
+    fragment->record.fragment.class_ = layout->has_payload && payload_bytes > 0;
+    fragment->record.flags |= TIMED_FLAG_STEP;
+    fragment->step = (timed_record_t){
+        .step = {.length = field(header, layout->length_at, 8),
+                 .address = field(header, layout->address_at, 8),
+                 .send_request = timed_token(field(header, layout->send_request_at, 8)),
+                 .recv_request = timed_token(field(header, layout->recv_request_at, 8)),
+                 .transfer = timed_token(field(header, layout->transfer_at, 8))}};
+}
+
+/* Requests and replies of emulated puts and gets have a payload if they move data. */
+static void describe_am_rdma(mca_btl_base_tag_t tag, timed_record_fragment_t *fragment)
+{
+#if MCA_BTL_TIMED_HAS_AM_RDMA
+    enum {
+        REQUEST_BYTES = 48,
+        REPLY_BYTES = 24
+    };
+
+    if (MCA_BTL_BASE_TAG_ATOMIC == tag) {
+        fragment->kind = TIMED_KIND_ATOMIC;
+        fragment->class_ = TIMED_CLASS_DATA;
+    } else if (MCA_BTL_BASE_TAG_RDMA == tag || MCA_BTL_BASE_TAG_RDMA_RESP == tag) {
+        fragment->kind = TIMED_KIND_RDMA;
+        fragment->class_
+            = fragment->bytes > (MCA_BTL_BASE_TAG_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
+    }
+#else
+    (void) tag;
+    (void) fragment;
+#endif
+}
+
+static inline bool describe_match(mca_btl_base_tag_t tag, const char *header, size_t header_bytes,
+                                  const char *extended_id, timed_record_t *record)
+{
+    if (TAG_MATCH != tag || header_bytes < MCA_BTL_TIMED_MATCH_BYTES) {
+        return false;
+    }
+    record->fragment.kind = TIMED_KIND_MATCH;
+    record->fragment.class_ = TIMED_CLASS_DATA;
+    record->flags |= (16 == MCA_BTL_TIMED_MATCH_BYTES ? TIMED_FLAG_PADDED : 0)
+                     | (NULL == extended_id ? 0 : TIMED_FLAG_CID);
+    if (mca_btl_timed.recording) {
+        name_message(header, extended_id, record);
+    }
+    return true;
+}
+
+static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, const char *header,
+                                                     size_t header_bytes,
+                                                     mca_btl_timed_fragment_t *fragment)
+{
+    timed_record_t *record = &fragment->record;
+    uint64_t bytes = record->fragment.bytes;
+    const char *extended_id = NULL;
+
+    if (TAG_CID == tag) {
+        record->fragment.kind = TIMED_KIND_CID;
+        if (header_bytes <= CID_BYTES) {
+            return;
+        }
+        extended_id = header + CID_AT;
+        header += CID_BYTES;
+        header_bytes -= CID_BYTES;
+        bytes -= CID_BYTES;
+        tag = (mca_btl_base_tag_t) *header;
+        if (describe_match(tag, header, header_bytes, extended_id, record)) {
+            return;
+        }
+    }
+    if (tag < TAG_MATCH || tag >= TAG_CID) {
+        describe_am_rdma(tag, &record->fragment);
+        return;
+    }
+    const layout_t *layout = &layouts[tag - TAG_MATCH];
+    if (0 != layout->bytes && header_bytes >= layout->bytes) {
+        describe_step(layout, header, bytes - layout->bytes, fragment);
+        if (layout->starts_message && mca_btl_timed.recording) {
+            name_message(header, extended_id, record);
+        }
+    }
+}
+
+void ompi_hook_timed_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
+                              mca_btl_timed_fragment_t *fragment)
+{
+    if (!describe_match(tag, header, header_bytes, NULL, &fragment->record)) {
+        describe_other(tag, header, header_bytes, fragment);
+    }
+}

@@ -1,0 +1,180 @@
+/*
+ * The timed BTL: it has no modules of its own, but patches the real BTLs' modules in place, so
+ * that every fragment passes through it unchanged and leaves a record. docs/internals.md has a map.
+ */
+#ifndef MCA_BTL_TIMED_H
+#define MCA_BTL_TIMED_H
+
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed_compat.h"
+#include "opal/mca/btl/timed/btl_timed_params.h"
+#include "opal/timed/clock.h"
+#include "opal/timed/ring.h"
+#include "opal/util/proc.h"
+
+#include <pthread.h>
+
+/* Telling the compiler that our symbols are ours spares the hot path the global offset table. */
+#pragma GCC visibility push(hidden)
+
+typedef struct mca_btl_base_endpoint_t mca_btl_timed_endpoint_t;
+typedef struct mca_btl_timed_module mca_btl_timed_module_t;
+typedef struct mca_btl_timed_peer mca_btl_timed_peer_t;
+
+/* What differs between the BTLs that we wrap. Each has a file of its own. */
+typedef struct {
+    const char *name;
+    /* Whether it is worth opening when the user did not name it. NULL means always. */
+    bool (*has_device)(void);
+    /* Fills in the rail, detail, NUMA node and flags of a module's route. */
+    void (*describe)(mca_btl_base_module_t *btl, timed_route_t *route);
+    /* The endpoint behind a receive descriptor, where the callback does not name it. Optional. */
+    mca_btl_timed_endpoint_t *(*endpoint_of)(const mca_btl_base_descriptor_t *des);
+    /* The rail that the kernel uses instead for a peer on this host. Optional. */
+    const char *local_rail;
+    uint16_t wire_flags; /* TIMED_FLAG_WIRE_POSTED, or 0 if its sockets give stamps. */
+    bool holds_in_list;  /* It links a descriptor into a list exactly when it holds it back. */
+} mca_btl_timed_transport_t;
+
+/* A route of the status page. */
+typedef struct {
+    timed_route_totals_t *totals; /* NULL until it is in the page. */
+    uint8_t index;
+    uint8_t stamps; /* The set of stamps that its sockets give. */
+    bool network;
+    bool reads_clock; /* Whether anything needs the instants of its fragments. */
+    int nic_clock_fd;
+} mca_btl_timed_route_t;
+
+struct mca_btl_timed_module {
+    mca_btl_base_module_t real; /* The functions as they were before we patched them. */
+    mca_btl_base_module_t *btl;
+    const mca_btl_timed_transport_t *transport;
+    mca_btl_timed_route_t route;
+    mca_btl_timed_route_t local_route; /* Over the transport's local_rail. */
+    mca_btl_timed_module_t *next;
+};
+
+/* A fragment's records. The STEP is written only if the FRAGMENT has TIMED_FLAG_STEP. */
+typedef struct {
+    timed_record_t step;
+    timed_record_t record;
+} mca_btl_timed_fragment_t;
+
+/* The half that knows MPI, in ompi/mca/hook/timed. The component reaches it only through this. */
+typedef struct {
+    void (*open)(void);
+    /* Called once the PML is chosen and before any communicator has been given to it. */
+    void (*attach)(void);
+    void (*close)(void);
+    int (*world_size)(void);
+    /*
+     * Reads the upper layer's header of a send or an arrival, whose op, peer and bytes are set.
+     * It sets the kind, the class, the message and the step, and an arrival's peer if it can.
+     */
+    void (*describe)(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
+                     mca_btl_timed_fragment_t *fragment);
+} mca_btl_timed_upper_t;
+
+/* What a thread is in the middle of. */
+typedef struct {
+    struct mca_btl_timed_post *post; /* The innermost call into a real BTL. */
+    mca_btl_timed_peer_t *locked;    /* The peer whose socket's order it is keeping. */
+    unsigned arrivals;
+} mca_btl_timed_thread_t;
+
+typedef struct {
+    timed_clock_t clock;
+    timed_ring_t ring;
+    mca_btl_timed_thread_t only_thread; /* Unless `threaded`. */
+    bool threaded;                      /* More than one thread may enter the BTLs. */
+    bool recording;                     /* Fragments leave records, not only totals. */
+    bool started;
+    _Atomic int watch;           /* mca_btl_timed_watch_t */
+    _Atomic uint64_t wait_limit; /* Writers at or past this slot look out for the helper. */
+    mca_btl_timed_params_t params;
+    mca_btl_timed_module_t *modules;
+    pthread_mutex_t lock; /* For adding peers and routes. */
+} mca_btl_timed_state_t;
+
+extern mca_btl_timed_state_t mca_btl_timed;
+extern _Thread_local mca_btl_timed_thread_t mca_btl_timed_this_thread;
+extern const mca_btl_timed_upper_t mca_btl_timed_upper;
+
+static inline mca_btl_timed_thread_t *mca_btl_timed_thread(void)
+{
+    return mca_btl_timed.threaded ? &mca_btl_timed_this_thread : &mca_btl_timed.only_thread;
+}
+
+/* The timeline. The helper thread uses timed_clock_exact_ns() instead. */
+static inline int64_t mca_btl_timed_now_ns(void)
+{
+    return timed_clock_now_ns(&mca_btl_timed.clock);
+}
+
+/* Adds to a total that only the threads inside MPI write. Totals order nothing. */
+static inline void mca_btl_timed_add(_Atomic uint64_t *total, uint64_t amount)
+{
+    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
+        atomic_fetch_add_explicit(total, amount, memory_order_relaxed);
+    } else {
+        atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + amount,
+                              memory_order_relaxed);
+    }
+}
+
+/* Our wrapper's address lives at the end of the padding that every module has. */
+static inline char *mca_btl_timed_module_slot(mca_btl_base_module_t *btl)
+{
+    return (char *) btl->padding + sizeof(btl->padding) - sizeof(void *);
+}
+
+/* Returns NULL for a module that is not wrapped. */
+static inline mca_btl_timed_module_t *mca_btl_timed_module_of(mca_btl_base_module_t *btl)
+{
+    void *module;
+    memcpy(&module, mca_btl_timed_module_slot(btl), sizeof(module));
+    return module;
+}
+
+/* A process's rank in MPI_COMM_WORLD, or a number below TIMED_NO_RANK if it is another job's. */
+int32_t mca_btl_timed_rank_of(opal_process_name_t name);
+
+/* Prints one line, which says what failed and what follows from it, on standard error. */
+void mca_btl_timed_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* btl_timed_component.c: makes the ring and starts timing, unless that has been done. */
+void mca_btl_timed_start(void);
+
+/* btl_timed_inner.c: the real components. */
+bool mca_btl_timed_inner_named(const char *name);
+bool mca_btl_timed_inner_has_siblings(void);
+bool mca_btl_timed_inner_open(void);
+mca_btl_base_module_t **mca_btl_timed_inner_init(int *count, bool progress_threads,
+                                                 bool mpi_threads);
+void mca_btl_timed_inner_close(void);
+
+/* btl_timed_module.c */
+void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl);
+void mca_btl_timed_module_add_routes(void);
+void mca_btl_timed_module_close(void);
+
+/* btl_timed_send.c: puts our functions in place of those that the module has at present. */
+void mca_btl_timed_send_patch(mca_btl_timed_module_t *module);
+void mca_btl_timed_send_unpatch(mca_btl_timed_module_t *module);
+
+/* btl_timed_recv.c */
+void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag);
+void mca_btl_timed_recv_close(void);
+
+/* btl_timed_transport.c: the transports that `wrap` has by default, ending with NULL. */
+extern const mca_btl_timed_transport_t *const mca_btl_timed_transports[];
+const mca_btl_timed_transport_t *mca_btl_timed_transport_for(const char *name);
+
+/* btl_timed_rail.c: names a route after the physical port behind a network interface. */
+void mca_btl_timed_rail_from_interface(const char *interface, timed_route_t *route);
+
+#pragma GCC visibility pop
+
+#endif

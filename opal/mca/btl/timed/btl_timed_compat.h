@@ -1,0 +1,88 @@
+/*
+ * All that differs between Open MPI 4.1 and 5.0. What concerns the MPI layer is given as macros, so
+ * that this file needs none of its headers.
+ */
+#ifndef MCA_BTL_TIMED_COMPAT_H
+#define MCA_BTL_TIMED_COMPAT_H
+
+#include "opal_config.h"
+
+#include "opal/mca/btl/btl.h"
+
+#if OPAL_MAJOR_VERSION < 5
+
+#    include "opal/mca/event/event.h"
+
+#    define MCA_BTL_TIMED_SHM_BTL "vader"
+
+/* A receive callback's parameters, and their parts. Only tcp's descriptor has an endpoint. */
+#    define MCA_BTL_TIMED_RECV_PARAMS                                                              \
+        mca_btl_base_module_t *btl, mca_btl_base_tag_t tag, mca_btl_base_descriptor_t *des,        \
+            void *data
+#    define MCA_BTL_TIMED_RECV_ARGS btl, tag, des, data
+#    define MCA_BTL_TIMED_RECV_TAG tag
+#    define MCA_BTL_TIMED_RECV_ENDPOINT(transport)                                                 \
+        (NULL == (transport)->endpoint_of ? NULL : (transport)->endpoint_of(des))
+
+/* The fields of tcp's module between the base module and the interface's index. */
+#    define MCA_BTL_TIMED_TCP_MODULE_PREFIX mca_btl_base_module_t super
+
+/* One-sided operations emulated by sends. */
+#    define MCA_BTL_TIMED_HAS_AM_RDMA 0
+
+#    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
+#    define MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
+#    define MCA_BTL_TIMED_COMM_INDEX_AT(comm, rank) ((void) (rank), (comm)->c_contextid)
+#    define MCA_BTL_TIMED_MATCH_BYTES (OPAL_ENABLE_HETEROGENEOUS_SUPPORT ? 16 : 14)
+
+/* The loader binds data at once. Without these it would fail before we can decline in words. */
+#    pragma weak opal_pmix
+#    pragma weak orte_process_info
+
+#else
+
+#    include "opal/util/event.h"
+
+#    define MCA_BTL_TIMED_SHM_BTL "sm"
+
+#    define MCA_BTL_TIMED_RECV_PARAMS                                                              \
+        mca_btl_base_module_t *btl, const mca_btl_base_receive_descriptor_t *des
+#    define MCA_BTL_TIMED_RECV_ARGS btl, des
+#    define MCA_BTL_TIMED_RECV_TAG (des->tag)
+#    define MCA_BTL_TIMED_RECV_ENDPOINT(transport) (des->endpoint)
+
+#    define MCA_BTL_TIMED_TCP_MODULE_PREFIX                                                        \
+        mca_btl_base_module_t super;                                                               \
+        uint32_t index
+
+#    define MCA_BTL_TIMED_HAS_AM_RDMA 1
+
+/* A communicator made from a session has a different index in each of its ranks. */
+#    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_index)
+#    define MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm) (0 != OMPI_COMM_IS_GLOBAL_INDEX(comm))
+#    define MCA_BTL_TIMED_COMM_INDEX_AT(comm, rank) ((comm)->c_index_vec[rank])
+#    define MCA_BTL_TIMED_MATCH_BYTES                                                              \
+        (OPAL_ENABLE_HETEROGENEOUS_SUPPORT || OPAL_ENABLE_DEBUG ? 16 : 14)
+
+#    pragma weak opal_pmix_base_async_modex
+
+#endif
+
+/* The function that a libevent event calls. Open MPI 4.1 may bring its own libevent 2.0. */
+#if LIBEVENT_VERSION_NUMBER < 0x02010000
+#    define MCA_BTL_TIMED_EVENT_CALLBACK(event) ((event)->ev_callback)
+#else
+#    define MCA_BTL_TIMED_EVENT_CALLBACK(event) ((event)->ev_evcallback.evcb_cb_union.evcb_callback)
+#endif
+
+/* Asks the launcher to remove a file when this rank ends, however it ends. */
+void mca_btl_timed_compat_remove_at_exit(char *path);
+
+/*
+ * A number that all of a job's ranks share and other jobs do not, or 0. Offer it before the
+ * start-up exchange of addresses, and fetch it after.
+ */
+void mca_btl_timed_compat_offer_nonce(void);
+uint64_t mca_btl_timed_compat_nonce(void);
+
+#endif

@@ -1,0 +1,155 @@
+/* The component's life: register, open, init, start and close. */
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed.h"
+
+#include "opal/mca/btl/base/base.h"
+#include "opal/mca/btl/timed/btl_timed_helper.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_print.h"
+#include "opal/mca/btl/timed/btl_timed_publish.h"
+#include "opal/mca/btl/timed/btl_timed_tcp.h"
+#include "opal/runtime/opal.h"
+
+#include <stdlib.h>
+
+mca_btl_timed_state_t mca_btl_timed;
+_Thread_local mca_btl_timed_thread_t mca_btl_timed_this_thread;
+
+__attribute__((visibility("default"))) extern mca_btl_base_component_t mca_btl_timed_component;
+
+static bool is_open;
+
+/* The loader does not check this, and the structures differ. Touch none of them otherwise. */
+static bool built_for_this_open_mpi(void)
+{
+    return 0 == strcmp(OPAL_IDENT_STRING, opal_version_string);
+}
+
+static int component_register(void)
+{
+    /* Failing here would fail every job that names us, whatever else it names. */
+    if (built_for_this_open_mpi()) {
+        mca_btl_timed_params_register(&mca_btl_timed_component.btl_version);
+    }
+    return OPAL_SUCCESS;
+}
+
+/* Steps aside if the job has other BTLs. Without any it would only fail later, and obscurely. */
+static int refuse(void)
+{
+    if (!mca_btl_timed_inner_has_siblings()) {
+        exit(EXIT_FAILURE);
+    }
+    mca_btl_timed_warn("The job goes on without timing.");
+    return OPAL_ERR_NOT_AVAILABLE;
+}
+
+static int component_open(void)
+{
+    if (!mca_btl_timed_inner_named("timed")) {
+        return OPAL_ERR_NOT_AVAILABLE;
+    }
+    if (!built_for_this_open_mpi()) {
+        mca_btl_timed_warn("This component was built for Open MPI %s, but the job runs %s. Rebuild "
+                           "it with ./configure --with-ompi=DIR for this Open MPI.",
+                           OPAL_IDENT_STRING, opal_version_string);
+        return refuse();
+    }
+    mca_btl_timed
+        = (mca_btl_timed_state_t){.wait_limit = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!mca_btl_timed_params_read(&mca_btl_timed.params) || !mca_btl_timed_inner_open()) {
+        return refuse();
+    }
+    mca_btl_timed_upper.open();
+    is_open = true;
+    return OPAL_SUCCESS;
+}
+
+/*
+ * Moves us to the end of the list that Open MPI is walking, unless we are there. It then calls
+ * btl_init again, when the BTLs listed beside us have made their modules.
+ */
+static bool let_siblings_go_first(void)
+{
+    opal_list_t *components = &opal_btl_base_framework.framework_components;
+    mca_base_component_list_item_t *item;
+
+    OPAL_LIST_FOREACH (item, components, mca_base_component_list_item_t) {
+        if (&mca_btl_timed_component.btl_version == item->cli_component
+            && &item->super != opal_list_get_last(components)) {
+            opal_list_remove_item(components, &item->super);
+            opal_list_append(components, &item->super);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returning NULL would unload this code, while other components' modules point into it. */
+static mca_btl_base_module_t **component_init(int *count, bool progress_threads, bool mpi_threads)
+{
+    *count = 0;
+    if (let_siblings_go_first()) {
+        return calloc(1, sizeof(void *));
+    }
+    mca_btl_base_module_t **modules
+        = mca_btl_timed_inner_init(count, progress_threads, mpi_threads);
+    if (NULL == modules) {
+        return NULL;
+    }
+    mca_btl_base_selected_module_t *sibling;
+    OPAL_LIST_FOREACH (sibling, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t) {
+        mca_btl_timed_module_wrap(sibling->btl_module);
+    }
+    for (int i = 0; i < *count; i++) {
+        mca_btl_timed_module_wrap(modules[i]);
+    }
+    mca_btl_timed_compat_offer_nonce();
+    return modules;
+}
+
+void mca_btl_timed_start(void)
+{
+    /* This is first called while MPI starts, when there is one thread. */
+    if (mca_btl_timed.started) {
+        return;
+    }
+    mca_btl_timed.started = true;
+    /* tcp's progress thread counts too: tcp has said so by now. */
+    mca_btl_timed.threaded = opal_using_threads();
+    timed_clock_init(&mca_btl_timed.clock, !mca_btl_timed.threaded);
+    mca_btl_timed_publish_open();
+    mca_btl_timed_module_add_routes();
+    timed_ring_publish(&mca_btl_timed.ring);
+    mca_btl_timed_print_open();
+    mca_btl_timed_helper_start();
+    mca_btl_timed_upper.attach();
+}
+
+static int component_close(void)
+{
+    if (!is_open) {
+        return OPAL_SUCCESS;
+    }
+    is_open = false;
+    mca_btl_timed_upper.close();
+    mca_btl_timed_recv_close();
+    mca_btl_timed_tcp_close();
+    if (mca_btl_timed.started) {
+        mca_btl_timed_helper_stop();
+        mca_btl_timed_print_close();
+        mca_btl_timed_publish_close();
+    }
+    mca_btl_timed_inner_close();
+    mca_btl_timed_peer_close();
+    mca_btl_timed_module_close();
+    return OPAL_SUCCESS;
+}
+
+mca_btl_base_component_t mca_btl_timed_component = {
+    .btl_version
+    = {MCA_BTL_DEFAULT_VERSION("timed"), .mca_open_component = component_open,
+       .mca_close_component = component_close, .mca_register_component_params = component_register},
+    .btl_init = component_init,
+};

@@ -1,0 +1,246 @@
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed_helper.h"
+
+#include "opal/mca/btl/timed/btl_timed_print.h"
+#include "opal/mca/btl/timed/btl_timed_stamps.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    TICK_MS = 1,
+    QUIET_TICKS = 4, /* Without a stamp or a request for this long, it stops ticking. */
+    MAX_STALL_MS = 256,
+    PASS_ON_MS = 20,
+    MAX_WATCHED = 255, /* Sockets beyond these are looked at when a sleep times out. */
+    BATCH_RECORDS = 256,
+};
+
+static struct {
+    pthread_t thread;
+    bool running;
+    bool passes_on; /* Every record must reach the printer. */
+    int wake_fd;
+    _Atomic bool stopping;
+    _Atomic bool hurried;
+    timed_cursor_t cursor;
+} helper;
+
+static _Thread_local bool is_helper;
+
+static void ring_bell(void)
+{
+    (void) eventfd_write(helper.wake_fd, 1);
+}
+
+void mca_btl_timed_helper_wake(void)
+{
+    /* Releases the records that this thread wrote as the only writer. */
+    if (helper.running
+        && atomic_exchange_explicit(&mca_btl_timed.watch, MCA_BTL_TIMED_WATCH_WANTED,
+                                    memory_order_acq_rel)
+               < MCA_BTL_TIMED_WATCH_TICKING) {
+        ring_bell();
+    }
+}
+
+/*
+ * Writers hurry the helper from a quarter of a ring ahead of it, and wait from three quarters. The
+ * last quarter is for writers that have already looked, and for the helper's own stamps.
+ */
+static uint64_t quarter(void)
+{
+    return (mca_btl_timed.ring.mask + 1) / 4;
+}
+
+static void pass_on(void)
+{
+    timed_record_t records[BATCH_RECORDS];
+    uint64_t passed = 0;
+    size_t count;
+
+    /* One lap at most, so that a busy rank does not starve the stamps. */
+    do {
+        uint64_t lost = helper.cursor.lost;
+        count = timed_ring_read(&mca_btl_timed.ring, &helper.cursor, false, records, BATCH_RECORDS);
+        atomic_store_explicit(&mca_btl_timed.wait_limit, helper.cursor.next + quarter(),
+                              memory_order_release);
+        mca_btl_timed_print_records(records, count, helper.cursor.lost - lost);
+        passed += count;
+    } while (count > 0 && passed <= mca_btl_timed.ring.mask);
+    atomic_store_explicit(&helper.hurried, false, memory_order_relaxed);
+}
+
+void mca_btl_timed_helper_keep_up(void)
+{
+    if (is_helper) {
+        pass_on();
+        return;
+    }
+    for (;;) {
+        if (!atomic_load_explicit(&helper.hurried, memory_order_relaxed)) {
+            atomic_store_explicit(&helper.hurried, true, memory_order_relaxed);
+            ring_bell();
+        }
+        /* Pairs with the release in pass_on(). */
+        uint64_t limit = atomic_load_explicit(&mca_btl_timed.wait_limit, memory_order_acquire);
+        if (atomic_load_explicit(&mca_btl_timed.ring.page->head, memory_order_relaxed)
+            < limit + 2 * quarter()) {
+            return;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+}
+
+/*
+ * Reads the stamps that no other thread has read for a tick. Lists the sockets that still owe some
+ * after fds[0], and returns the length of the list.
+ */
+static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
+{
+    const int64_t stale_ns
+        = timed_clock_exact_ns(&mca_btl_timed.clock) - TICK_MS * TIMED_NS_PER_MS / 2;
+    nfds_t count = 1;
+
+    for (mca_btl_timed_peer_t *peer = mca_btl_timed_peer_newest(); NULL != peer;
+         peer = peer->next) {
+        if (!mca_btl_timed_stamps_due(peer)) {
+            continue;
+        }
+        if (atomic_load_explicit(&peer->socket->read_ns, memory_order_relaxed) > stale_ns
+            || mca_btl_timed_stamps_read_late(peer, stalled)) {
+            *news = true;
+        }
+        if (mca_btl_timed_stamps_due(peer) && count <= MAX_WATCHED) {
+            /* A stamp shows as POLLERR, which needs no asking for. */
+            fds[count++] = (struct pollfd){.fd = peer->socket->fd};
+        }
+    }
+    return count;
+}
+
+static bool change_watch(int from, int to)
+{
+    /* Releases our records to the thread that may become the only writer, and acquires its. */
+    return atomic_compare_exchange_strong_explicit(&mca_btl_timed.watch, &from, to,
+                                                   memory_order_acq_rel, memory_order_acquire);
+}
+
+/* Does one round of the watch. Returns how long to sleep, on how many of `fds`. */
+static int keep_watch(struct pollfd *fds, nfds_t *count, int *quiet)
+{
+    int watch = atomic_load_explicit(&mca_btl_timed.watch, memory_order_acquire);
+    bool news = MCA_BTL_TIMED_WATCH_WANTED == watch;
+
+    *count = 1;
+    if (MCA_BTL_TIMED_WATCH_IDLE == watch) {
+        return -1;
+    }
+    nfds_t due = read_late_stamps(fds, *quiet >= QUIET_TICKS - 1, &news);
+    *quiet = news ? 0 : *quiet + (*quiet < MAX_STALL_MS);
+    if (*quiet < QUIET_TICKS) {
+        change_watch(watch, MCA_BTL_TIMED_WATCH_TICKING);
+        return TICK_MS;
+    }
+    if (!change_watch(watch, 1 == due ? MCA_BTL_TIMED_WATCH_IDLE : MCA_BTL_TIMED_WATCH_STALLED)) {
+        return TICK_MS;
+    }
+    /* Sleeping on a socket makes each of its stamps a wake-up, so only a stalled one gets that. */
+    *count = due;
+    return 1 == due ? -1 : *quiet;
+}
+
+static void *run(void *unused)
+{
+    struct pollfd fds[1 + MAX_WATCHED] = {{.fd = helper.wake_fd, .events = POLLIN}};
+    int quiet = 0;
+
+    is_helper = true;
+    while (!atomic_load_explicit(&helper.stopping, memory_order_relaxed)) {
+        nfds_t count;
+        eventfd_t rings;
+        int sleep_ms = keep_watch(fds, &count, &quiet);
+
+        if (helper.passes_on) {
+            pass_on();
+            sleep_ms = sleep_ms < 0 || sleep_ms > PASS_ON_MS ? PASS_ON_MS : sleep_ms;
+        }
+        if (poll(fds, count, sleep_ms) > 0) {
+            if (0 != fds[0].revents) {
+                (void) eventfd_read(helper.wake_fd, &rings);
+            } else {
+                quiet = 0; /* A socket that has hung up must not make us spin. */
+            }
+        }
+    }
+    return unused;
+}
+
+static bool has_stamps(void)
+{
+    const mca_btl_timed_module_t *module = mca_btl_timed.modules;
+    while (NULL != module && 0 == module->route.stamps) {
+        module = module->next;
+    }
+    return NULL != module;
+}
+
+static int create_thread(void)
+{
+    sigset_t all;
+    sigset_t before;
+
+    helper.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (helper.wake_fd < 0) {
+        return errno;
+    }
+    /* The application's signals must not be delivered to a thread that it knows nothing of. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&helper.thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (0 != error) {
+        close(helper.wake_fd);
+        return error;
+    }
+    pthread_setname_np(helper.thread, "btl_timed");
+    return 0;
+}
+
+void mca_btl_timed_helper_start(void)
+{
+    memset(&helper, 0, sizeof(helper));
+    helper.passes_on = mca_btl_timed_print_wants_records();
+    if (!helper.passes_on && !has_stamps()) {
+        return;
+    }
+    int error = create_thread();
+    if (0 != error) {
+        mca_btl_timed_warn("Cannot start a thread: %s. Stamps will be read only inside MPI calls, "
+                           "and rows passed on only at the end.",
+                           strerror(error));
+        return;
+    }
+    helper.running = true;
+    if (helper.passes_on) {
+        atomic_store_explicit(&mca_btl_timed.wait_limit, quarter(), memory_order_relaxed);
+    }
+}
+
+void mca_btl_timed_helper_stop(void)
+{
+    if (helper.running) {
+        atomic_store_explicit(&helper.stopping, true, memory_order_relaxed);
+        ring_bell();
+        pthread_join(helper.thread, NULL);
+        close(helper.wake_fd);
+        helper.running = false;
+    }
+    if (helper.passes_on) {
+        pass_on();
+    }
+}

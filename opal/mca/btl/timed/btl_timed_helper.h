@@ -1,0 +1,40 @@
+/* The rank's one helper thread, for what must go on while the application computes. */
+#ifndef MCA_BTL_TIMED_HELPER_H
+#define MCA_BTL_TIMED_HELPER_H
+
+#include "opal/mca/btl/timed/btl_timed.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The helper's watch over late stamps. It writes records in every state but IDLE. */
+typedef enum {
+    MCA_BTL_TIMED_WATCH_IDLE,    /* No stamp is due. */
+    MCA_BTL_TIMED_WATCH_STALLED, /* Some are, but none is coming: it sleeps on those sockets. */
+    MCA_BTL_TIMED_WATCH_TICKING, /* It looks every millisecond. */
+    MCA_BTL_TIMED_WATCH_WANTED,  /* ... and has been asked for again since it last looked. */
+} mca_btl_timed_watch_t;
+
+/* Starts the thread, if it could ever have work. */
+void mca_btl_timed_helper_start(void);
+
+/* Ends it, once it has passed on every record. */
+void mca_btl_timed_helper_stop(void);
+
+void mca_btl_timed_helper_wake(void);
+
+/* Asks for stamps to be read even if this thread never calls MPI again. */
+static inline void mca_btl_timed_helper_watch(void)
+{
+    /* No order is needed: from WANTED, the helper takes several ticks to stop looking. */
+    if (MCA_BTL_TIMED_WATCH_WANTED
+        != atomic_load_explicit(&mca_btl_timed.watch, memory_order_relaxed)) {
+        mca_btl_timed_helper_wake();
+    }
+}
+
+/* Hurries the helper, and waits rather than overwrite a record that it has yet to pass on. */
+void mca_btl_timed_helper_keep_up(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,250 @@
+/* Loads the real BTLs, through a private copy of the btl framework for each. */
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed.h"
+
+#include "opal/mca/base/mca_base_component_repository.h"
+#include "opal/mca/btl/base/base.h"
+#include "opal/timed/parse.h"
+#include "opal/util/argv.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+typedef struct inner {
+    mca_base_framework_t framework; /* Its list holds the one component, while that is open. */
+    char name[MCA_BASE_MAX_COMPONENT_NAME_LEN + 1];
+    bool required;
+    struct inner *next;
+} inner_t;
+
+static inner_t *inners;
+
+/* Calls `match` on each name of the `btl` parameter, if that lists the BTLs to use. */
+static bool any_selected(bool (*match)(const char *, const char *), const char *name)
+{
+    const char *selection = opal_btl_base_framework.framework_selection;
+    if (NULL == selection || '^' == *selection) {
+        return false;
+    }
+    char **names = opal_argv_split(selection, ',');
+    bool found = false;
+    for (int i = 0; NULL != names && NULL != names[i]; i++) {
+        found = found || match(names[i], name);
+    }
+    opal_argv_free(names);
+    return found;
+}
+
+/* Shared memory has a different name in each release, and scripts outlive releases. */
+static const char *canonical(const char *name)
+{
+    static const char *const aliases[] = {"vader", "sm", "shm", NULL};
+    return timed_parse_word(name, aliases) >= 0 ? MCA_BTL_TIMED_SHM_BTL : name;
+}
+
+static bool is_same(const char *one, const char *other)
+{
+    return 0 == strcmp(canonical(one), canonical(other));
+}
+
+static bool carries_traffic(const char *name, const char *unused)
+{
+    (void) unused;
+    return !is_same(name, "timed") && !is_same(name, "self");
+}
+
+bool mca_btl_timed_inner_named(const char *name)
+{
+    return any_selected(is_same, name);
+}
+
+bool mca_btl_timed_inner_has_siblings(void)
+{
+    return any_selected(carries_traffic, NULL);
+}
+
+/* The BTLs that this Open MPI has and we could wrap. */
+static char **installed_names(void)
+{
+    const mca_base_component_t **builtin = opal_btl_base_framework.framework_static_components;
+    mca_base_component_repository_item_t *item;
+    opal_list_t *files = NULL;
+    char **names = NULL;
+
+    for (; NULL != builtin && NULL != *builtin; builtin++) {
+        if (carries_traffic((*builtin)->mca_component_name, NULL)) {
+            opal_argv_append_unique_nosize(&names, canonical((*builtin)->mca_component_name),
+                                           false);
+        }
+    }
+    if (OPAL_SUCCESS
+        == mca_base_component_repository_get_components(&opal_btl_base_framework, &files)) {
+        OPAL_LIST_FOREACH (item, files, mca_base_component_repository_item_t) {
+            if (carries_traffic(item->ri_name, NULL)) {
+                opal_argv_append_unique_nosize(&names, canonical(item->ri_name), false);
+            }
+        }
+    }
+    return names;
+}
+
+static void close_one(inner_t *inner)
+{
+    mca_base_framework_components_close(&inner->framework, NULL);
+}
+
+static bool open_one(const char *name, bool required)
+{
+    inner_t **end = &inners;
+    for (; NULL != *end; end = &(*end)->next) {
+        if (is_same((*end)->name, name)) {
+            return true;
+        }
+    }
+    if (mca_btl_timed_inner_named(name)) {
+        return true; /* Open MPI opens it, and we wrap it all the same. */
+    }
+    inner_t *inner = calloc(1, sizeof(*inner));
+    if (NULL == inner) {
+        return false;
+    }
+    *end = inner;
+    (void) snprintf(inner->name, sizeof(inner->name), "%s", name);
+    inner->required = required;
+    inner->framework = opal_btl_base_framework;
+    inner->framework.framework_selection = inner->name;
+    OBJ_CONSTRUCT(&inner->framework.framework_components, opal_list_t);
+    OBJ_CONSTRUCT(&inner->framework.framework_failed_components, opal_list_t);
+
+    if (OPAL_SUCCESS == mca_base_framework_components_register(&inner->framework, 0)
+        && !opal_list_is_empty(&inner->framework.framework_components)) {
+        mca_base_framework_components_open(&inner->framework, 0);
+    }
+    if (required && opal_list_is_empty(&inner->framework.framework_components)) {
+        mca_btl_timed_warn("btl_timed_wrap names %s, which cannot be opened on this host.", name);
+        return false;
+    }
+    return true;
+}
+
+static bool is_among(const char *name, char **names)
+{
+    return NULL != names && timed_parse_word(name, (const char *const *) names) >= 0;
+}
+
+static bool open_listed(const char *list, char **installed)
+{
+    char *text = strdup(list);
+    char *rest = NULL;
+    int opened = 0;
+    bool good = NULL != text;
+
+    for (char *c = text; good && '\0' != *c; c++) {
+        *c = (char) tolower((unsigned char) *c);
+    }
+    for (char *name = good ? strtok_r(text, ", ", &rest) : NULL; good && NULL != name;
+         name = strtok_r(NULL, ", ", &rest), opened++) {
+        if (!is_among(canonical(name), installed)) {
+            opened = 0;
+            break;
+        }
+        good = open_one(canonical(name), true);
+    }
+    free(text);
+    if (good && 0 == opened) {
+        char *valid = opal_argv_join(installed, ',');
+        mca_btl_timed_warn("btl_timed_wrap cannot be \"%s\". Valid values: default, or a list "
+                           "from %s.",
+                           list, valid);
+        free(valid);
+        return false;
+    }
+    return good;
+}
+
+static bool open_defaults(char **installed)
+{
+    bool good = true;
+    for (int i = 0; good && NULL != mca_btl_timed_transports[i]; i++) {
+        const mca_btl_timed_transport_t *transport = mca_btl_timed_transports[i];
+        if (is_among(transport->name, installed)
+            && (NULL == transport->has_device || transport->has_device())) {
+            good = open_one(transport->name, false);
+        }
+    }
+    return good;
+}
+
+bool mca_btl_timed_inner_open(void)
+{
+    char **installed = installed_names();
+    bool good = NULL == mca_btl_timed.params.wrap
+                    ? open_defaults(installed)
+                    : open_listed(mca_btl_timed.params.wrap, installed);
+    opal_argv_free(installed);
+    if (!good) {
+        mca_btl_timed_inner_close();
+    }
+    return good;
+}
+
+static mca_btl_base_module_t **init_one(inner_t *inner, int *count, bool progress_threads,
+                                        bool mpi_threads)
+{
+    opal_list_t *list = &inner->framework.framework_components;
+    if (opal_list_is_empty(list)) {
+        return NULL;
+    }
+    const mca_base_component_list_item_t *item = (void *) opal_list_get_first(list);
+    const mca_btl_base_component_t *component = (const void *) item->cli_component;
+    mca_btl_base_module_t **modules = component->btl_init(count, progress_threads, mpi_threads);
+
+    /* Shared memory declines whenever a rank is alone on its host. */
+    if ((NULL == modules || 0 == *count) && inner->required
+        && !is_same(inner->name, MCA_BTL_TIMED_SHM_BTL)) {
+        mca_btl_timed_warn("btl_timed_wrap names %s, which finds no device to use on this host.",
+                           inner->name);
+        if (!mca_btl_timed_inner_has_siblings()) {
+            exit(EXIT_FAILURE);
+        }
+    }
+    if (NULL == modules) {
+        close_one(inner);
+    }
+    return modules;
+}
+
+mca_btl_base_module_t **mca_btl_timed_inner_init(int *count, bool progress_threads,
+                                                 bool mpi_threads)
+{
+    mca_btl_base_module_t **all = calloc(1, sizeof(void *));
+
+    for (inner_t *inner = inners; NULL != all && NULL != inner; inner = inner->next) {
+        int added = 0;
+        mca_btl_base_module_t **modules = init_one(inner, &added, progress_threads, mpi_threads);
+        if (NULL == modules) {
+            continue;
+        }
+        mca_btl_base_module_t **larger = reallocarray(all, *count + added + 1, sizeof(void *));
+        if (NULL != larger) {
+            all = larger;
+            memcpy(all + *count, modules, added * sizeof(void *));
+            *count += added;
+        }
+        free(modules);
+    }
+    return all;
+}
+
+void mca_btl_timed_inner_close(void)
+{
+    while (NULL != inners) {
+        inner_t *inner = inners;
+        inners = inner->next;
+        close_one(inner);
+        OBJ_DESTRUCT(&inner->framework.framework_components);
+        OPAL_LIST_DESTRUCT(&inner->framework.framework_failed_components);
+        free(inner);
+    }
+}

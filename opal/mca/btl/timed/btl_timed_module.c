@@ -1,0 +1,190 @@
+/*
+ * Wraps a real BTL's module in place, and follows its peers. A proxy could not work: the BTL gives
+ * its own module to the receive callbacks, and ob1 looks that address up.
+ */
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed.h"
+
+#include "opal/class/opal_bitmap.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_stamps.h"
+#include "opal/mca/btl/timed/btl_timed_tcp.h"
+#include "opal/mca/hwloc/base/base.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Each can have two routes. */
+#define MAX_MODULES (TIMED_MAX_ROUTES / 2)
+
+static const char *name_of(const mca_btl_base_module_t *btl)
+{
+    return btl->btl_component->btl_version.mca_component_name;
+}
+
+static void add_route(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route)
+{
+    timed_status_page_t *page = mca_btl_timed.ring.page;
+    uint32_t index = atomic_load_explicit(&page->route_count, memory_order_relaxed);
+    timed_route_t *shown = &page->routes[index];
+
+    (void) snprintf(shown->btl, sizeof(shown->btl), "%.15s", name_of(module->btl));
+    shown->numa = -1;
+    if (route == &module->local_route) {
+        mca_btl_timed_rail_from_interface(module->transport->local_rail, shown);
+    } else {
+        module->transport->describe(module->btl, shown);
+    }
+    route->index = (uint8_t) index;
+    route->totals = &shown->totals;
+    route->network = 0 != (shown->flags & TIMED_ROUTE_NETWORK);
+    if (0 == module->transport->wire_flags) {
+        mca_btl_timed_stamps_choose(route, shown);
+    }
+    route->reads_clock = mca_btl_timed.recording || route->network || 0 != route->stamps;
+    /* Publishes the route's fields to readers, who acquire the count. */
+    atomic_store_explicit(&page->route_count, index + 1, memory_order_release);
+}
+
+void mca_btl_timed_module_add_routes(void)
+{
+    for (mca_btl_timed_module_t *module = mca_btl_timed.modules; NULL != module;
+         module = module->next) {
+        add_route(module, &module->route);
+    }
+}
+
+static mca_btl_timed_route_t *route_to(mca_btl_timed_module_t *module, const opal_proc_t *proc)
+{
+    if (NULL == module->transport->local_rail || !module->route.network
+        || !OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags)) {
+        return &module->route;
+    }
+    if (NULL == module->local_route.totals) {
+        add_route(module, &module->local_route);
+    }
+    return &module->local_route;
+}
+
+static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
+                     mca_btl_timed_endpoint_t **endpoints, opal_bitmap_t *reachable)
+{
+    mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
+
+    mca_btl_timed_start();
+    int rc = module->real.btl_add_procs(btl, count, procs, endpoints, reachable);
+
+    pthread_mutex_lock(&mca_btl_timed.lock);
+    /* Shared memory chooses its put and get only now. */
+    mca_btl_timed_send_patch(module);
+    for (size_t i = 0; OPAL_SUCCESS == rc && i < count; i++) {
+        if (NULL != endpoints[i]
+            && (NULL == reachable || opal_bitmap_is_set_bit(reachable, (int) i))
+            && !mca_btl_timed_peer_add(module, route_to(module, procs[i]), endpoints[i],
+                                       mca_btl_timed_rank_of(procs[i]->proc_name))) {
+            mca_btl_timed_warn("There is no memory for another peer, so some go untimed.");
+            break;
+        }
+    }
+    pthread_mutex_unlock(&mca_btl_timed.lock);
+    return rc;
+}
+
+static void forget(mca_btl_timed_peer_t *peer)
+{
+    if (NULL != peer && !atomic_load_explicit(&peer->deleted, memory_order_relaxed)) {
+        if (0 != peer->route->stamps) {
+            mca_btl_timed_tcp_forget(peer);
+        }
+        atomic_store_explicit(&peer->deleted, true, memory_order_relaxed);
+    }
+}
+
+static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
+                     mca_btl_timed_endpoint_t **endpoints)
+{
+    for (size_t i = 0; i < count; i++) {
+        forget(mca_btl_timed_peer_find(endpoints[i]));
+    }
+    return mca_btl_timed_module_of(btl)->real.btl_del_procs(btl, count, procs, endpoints);
+}
+
+static int register_tag(mca_btl_base_module_t *btl, mca_btl_base_tag_t tag,
+                        mca_btl_base_module_recv_cb_fn_t callback, void *data)
+{
+    mca_btl_base_module_register_fn_t real = mca_btl_timed_module_of(btl)->real.btl_register;
+
+    mca_btl_timed_recv_hook(tag);
+    return NULL == real ? OPAL_SUCCESS : real(btl, tag, callback, data);
+}
+
+static void set_wrapper(mca_btl_base_module_t *btl, void *module)
+{
+    memcpy(mca_btl_timed_module_slot(btl), &module, sizeof(module));
+}
+
+static int finalize(mca_btl_base_module_t *btl)
+{
+    mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
+
+    for (mca_btl_timed_peer_t *peer = mca_btl_timed_peer_newest(); NULL != peer;
+         peer = peer->next) {
+        if (module == peer->module) {
+            forget(peer);
+        }
+    }
+    /* A static module outlives us, and a later MPI session may use it again. */
+    btl->btl_add_procs = module->real.btl_add_procs;
+    btl->btl_del_procs = module->real.btl_del_procs;
+    btl->btl_register = module->real.btl_register;
+    btl->btl_finalize = module->real.btl_finalize;
+    mca_btl_timed_send_unpatch(module);
+    set_wrapper(btl, NULL);
+    return btl->btl_finalize(btl);
+}
+
+void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
+{
+    mca_btl_timed_module_t **end = &mca_btl_timed.modules;
+    int count = 0;
+
+    set_wrapper(btl, NULL);
+    if (0 == strcmp("self", name_of(btl))) {
+        return;
+    }
+    for (; NULL != *end; end = &(*end)->next) {
+        count++;
+    }
+    mca_btl_timed_module_t *module = count < MAX_MODULES ? calloc(1, sizeof(*module)) : NULL;
+    if (NULL == module) {
+        mca_btl_timed_warn("There is room for %d BTL modules, so one of %s goes untimed.", count,
+                           name_of(btl));
+        return;
+    }
+    *end = module;
+    module->real = *btl;
+    module->btl = btl;
+    module->transport = mca_btl_timed_transport_for(name_of(btl));
+    module->route.nic_clock_fd = -1;
+    module->local_route.nic_clock_fd = -1;
+
+    set_wrapper(btl, module);
+    btl->btl_add_procs = add_procs;
+    btl->btl_del_procs = del_procs;
+    btl->btl_register = register_tag;
+    btl->btl_finalize = finalize;
+    mca_btl_timed_send_patch(module);
+}
+
+void mca_btl_timed_module_close(void)
+{
+    while (NULL != mca_btl_timed.modules) {
+        mca_btl_timed_module_t *module = mca_btl_timed.modules;
+        mca_btl_timed.modules = module->next;
+        if (module->route.nic_clock_fd >= 0) {
+            close(module->route.nic_clock_fd);
+        }
+        free(module);
+    }
+}

@@ -1,0 +1,52 @@
+/* The btl_timed_* parameters. */
+#ifndef MCA_BTL_TIMED_PARAMS_H
+#define MCA_BTL_TIMED_PARAMS_H
+
+#include "opal_config.h"
+
+#include "opal/mca/mca.h"
+#include "opal/timed/status.h"
+
+#include <sys/types.h>
+
+typedef enum {
+    MCA_BTL_TIMED_WIRE_OFF,
+    MCA_BTL_TIMED_WIRE_ON,
+    MCA_BTL_TIMED_WIRE_ACK,
+    MCA_BTL_TIMED_WIRE_NIC,
+} mca_btl_timed_wire_t;
+
+typedef enum {
+    MCA_BTL_TIMED_PRINT_NONE,
+    MCA_BTL_TIMED_PRINT_SUMMARY,
+    MCA_BTL_TIMED_PRINT_RANKS,
+    MCA_BTL_TIMED_PRINT_FRAGMENTS,
+} mca_btl_timed_print_t;
+
+typedef enum {
+    MCA_BTL_TIMED_OUTPUT_STDERR,
+    MCA_BTL_TIMED_OUTPUT_STDOUT,
+    MCA_BTL_TIMED_OUTPUT_SYSLOG,
+    MCA_BTL_TIMED_OUTPUT_FILE,
+} mca_btl_timed_output_t;
+
+/* The strings belong to Open MPI, and last until the component is closed. */
+typedef struct {
+    const char *wrap; /* NULL for the default. */
+    timed_level_t level;
+    mca_btl_timed_wire_t wire;
+    mca_btl_timed_print_t print;
+    mca_btl_timed_output_t output;
+    const char *output_prefix;
+    uint64_t ring_records;
+    const char *dir;
+    gid_t group; /* -1 for none. */
+    bool keep;
+} mca_btl_timed_params_t;
+
+void mca_btl_timed_params_register(const mca_base_component_t *component);
+
+/* Returns false after naming each bad value and the valid ones. */
+bool mca_btl_timed_params_read(mca_btl_timed_params_t *params);
+
+#endif

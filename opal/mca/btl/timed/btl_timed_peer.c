@@ -1,0 +1,100 @@
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed_peer.h"
+
+#include <stdlib.h>
+
+_Atomic(mca_btl_timed_peer_table_t *) mca_btl_timed_peer_table;
+
+static _Atomic(mca_btl_timed_peer_t *) newest;
+static size_t count;
+
+int32_t mca_btl_timed_rank_of(opal_process_name_t name)
+{
+    if (name.jobid == OPAL_PROC_MY_NAME.jobid) {
+        return (int32_t) name.vpid;
+    }
+    return TIMED_NO_RANK - 1 - (int32_t) ((timed_hash(name.jobid) >> 35) + name.vpid);
+}
+
+mca_btl_timed_peer_t *mca_btl_timed_peer_newest(void)
+{
+    /* Pairs with the release in mca_btl_timed_peer_add(). */
+    return atomic_load_explicit(&newest, memory_order_acquire);
+}
+
+/* Returns a table that is under half full. */
+static mca_btl_timed_peer_table_t *table_with_room(void)
+{
+    mca_btl_timed_peer_table_t *old
+        = atomic_load_explicit(&mca_btl_timed_peer_table, memory_order_relaxed);
+    if (NULL != old && 2 * count < old->mask) {
+        return old;
+    }
+    size_t capacity = NULL == old ? 64 : 2 * (old->mask + 1);
+    mca_btl_timed_peer_table_t *table = calloc(1, sizeof(*table) + capacity * sizeof(void *));
+    if (NULL == table) {
+        return NULL;
+    }
+    table->mask = capacity - 1;
+    table->smaller = old;
+    for (size_t i = 0; NULL != old && i <= old->mask; i++) {
+        mca_btl_timed_peer_t *peer = atomic_load_explicit(&old->slots[i], memory_order_relaxed);
+        mca_btl_timed_peer_t *none;
+        if (NULL != peer) {
+            atomic_init(mca_btl_timed_peer_slot(table, peer->endpoint, &none), peer);
+        }
+    }
+    atomic_store_explicit(&mca_btl_timed_peer_table, table, memory_order_release);
+    return table;
+}
+
+bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route,
+                            mca_btl_timed_endpoint_t *endpoint, int32_t rank)
+{
+    mca_btl_timed_peer_table_t *table = table_with_room();
+    if (NULL == table) {
+        return false;
+    }
+    mca_btl_timed_peer_t *peer;
+    _Atomic(mca_btl_timed_peer_t *) *slot = mca_btl_timed_peer_slot(table, endpoint, &peer);
+    if (NULL != peer && route == peer->route && rank == peer->rank) {
+        atomic_store_explicit(&peer->deleted, false, memory_order_relaxed);
+        return true;
+    }
+    peer = calloc(1, sizeof(*peer) + (0 != route->stamps ? sizeof(peer->socket[0]) : 0));
+    if (NULL == peer) {
+        return false;
+    }
+    peer->endpoint = endpoint;
+    peer->route = route;
+    peer->module = module;
+    peer->rank = rank;
+    peer->next = mca_btl_timed_peer_newest();
+    if (0 != route->stamps) {
+        pthread_mutex_init(&peer->socket->order, NULL);
+    }
+    count++;
+    /* These publish the peer's fields to the threads that find it. */
+    atomic_store_explicit(slot, peer, memory_order_release);
+    atomic_store_explicit(&newest, peer, memory_order_release);
+    return true;
+}
+
+void mca_btl_timed_peer_close(void)
+{
+    mca_btl_timed_peer_t *peer = atomic_exchange_explicit(&newest, NULL, memory_order_relaxed);
+    while (NULL != peer) {
+        mca_btl_timed_peer_t *next = peer->next;
+        free(peer);
+        peer = next;
+    }
+    mca_btl_timed_peer_table_t *table
+        = atomic_exchange_explicit(&mca_btl_timed_peer_table, NULL, memory_order_relaxed);
+    while (NULL != table) {
+        mca_btl_timed_peer_table_t *smaller = table->smaller;
+        free(table);
+        table = smaller;
+    }
+    count = 0;
+}

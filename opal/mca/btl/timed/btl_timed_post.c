@@ -1,0 +1,58 @@
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed_post.h"
+
+void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,
+                                int64_t posted_ns, int64_t now_ns)
+{
+    if (mca_btl_timed.recording) {
+        mca_btl_timed_publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
+                                                .route = peer->route->index,
+                                                .flags = flags,
+                                                .peer = peer->rank,
+                                                .time_ns = now_ns,
+                                                .outcome = {.posted_ns = posted_ns, .key = key}},
+                              1);
+    }
+}
+
+void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
+{
+    const timed_record_t *record = &post->fragment.record;
+
+    if (post->published) {
+        mca_btl_timed_post_outcome(post->peer, record->fragment.key, TIMED_FLAG_REFUSED,
+                                   record->time_ns, record->time_ns);
+    }
+    if (0 != post->peer->route->stamps) {
+        mca_btl_timed_tcp_refused(post->peer);
+    }
+}
+
+mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
+                                                  int status)
+{
+    mca_btl_timed_thread_t *thread = mca_btl_timed_thread();
+    mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
+    const uint16_t flags = TIMED_FLAG_COMPLETE | (OPAL_SUCCESS == status ? 0 : TIMED_FLAG_FAILED);
+
+    /* The owner may send again from its callback. */
+    mca_btl_timed_tcp_unlock(thread);
+    if (NULL == peer) {
+        return NULL;
+    }
+    if (OPAL_SUCCESS != status) {
+        mca_btl_timed_add(&peer->route->totals->failed, 1);
+    }
+    for (mca_btl_timed_post_t *post = thread->post; NULL != post; post = post->outer) {
+        if (peer == post->peer && key == post->fragment.record.fragment.key && !post->called_back) {
+            post->called_back = true;
+            mca_btl_timed_post_accept(post, flags);
+            return peer;
+        }
+    }
+    int64_t now_ns = mca_btl_timed_route_now_ns(peer->route);
+    mca_btl_timed_add(&peer->route->totals->completed, 1);
+    mca_btl_timed_post_outcome(peer, key, flags, 0, now_ns);
+    return peer;
+}

@@ -1,0 +1,141 @@
+/* One fragment's way through a real BTL: posted, then refused or accepted, then complete. */
+#ifndef MCA_BTL_TIMED_POST_H
+#define MCA_BTL_TIMED_POST_H
+
+#include "opal/mca/btl/timed/btl_timed_publish.h"
+#include "opal/mca/btl/timed/btl_timed_tcp.h"
+
+#pragma GCC visibility push(hidden)
+
+/*
+ * A call into a real BTL, on the caller's stack. Its record is written after the call, when the
+ * bytes are on their way, and then also says if it completed inside. Where another thread could
+ * record its outcome or its stamp first, it is written before.
+ */
+typedef struct mca_btl_timed_post {
+    mca_btl_timed_fragment_t fragment;
+    struct mca_btl_timed_post *outer;
+    mca_btl_timed_thread_t *thread;
+    mca_btl_timed_peer_t *peer;
+    bool published;
+    bool called_back;
+} mca_btl_timed_post_t;
+
+static inline uint64_t mca_btl_timed_bytes_of(const mca_btl_base_segment_t *segments, size_t count)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        bytes += segments[i].seg_len;
+    }
+    return bytes;
+}
+
+static inline void mca_btl_timed_post_init(mca_btl_timed_post_t *post, mca_btl_timed_peer_t *peer,
+                                           timed_op_t op, uint64_t bytes, uint32_t key)
+{
+    post->fragment.record = (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
+                                             .route = peer->route->index,
+                                             .flags = peer->module->transport->wire_flags,
+                                             .peer = peer->rank,
+                                             .fragment = {.bytes = bytes, .key = key, .op = op}};
+    post->peer = peer;
+    post->published = false;
+    post->called_back = false;
+}
+
+static inline int64_t mca_btl_timed_route_now_ns(const mca_btl_timed_route_t *route)
+{
+    if (!route->reads_clock) {
+        return 0;
+    }
+    int64_t now_ns = mca_btl_timed_now_ns();
+    atomic_store_explicit(&route->totals->last_use_ns, now_ns, memory_order_relaxed);
+    return now_ns;
+}
+
+/* Comes just before the real call. */
+static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
+{
+    const mca_btl_timed_route_t *route = post->peer->route;
+
+    post->thread = mca_btl_timed_thread();
+    post->outer = post->thread->post;
+    post->thread->post = post;
+    post->fragment.record.time_ns = mca_btl_timed_route_now_ns(route);
+    if (0 != route->stamps) {
+        mca_btl_timed_tcp_place(post->peer, post->thread, &post->fragment.record);
+    }
+    if (mca_btl_timed.threaded || (0 != route->stamps && mca_btl_timed_ring_is_shared())) {
+        mca_btl_timed_publish_fragment(&post->fragment);
+        post->published = true;
+    }
+}
+
+/* Writes the OUTCOME of a fragment whose own record has been written. */
+void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,
+                                int64_t posted_ns, int64_t now_ns);
+
+/* Counts and records a fragment that the BTL took. `flags` say what else is known by now. */
+static inline void mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint16_t flags)
+{
+    timed_record_t *record = &post->fragment.record;
+    const mca_btl_timed_route_t *route = post->peer->route;
+    const bool complete = 0 != (flags & TIMED_FLAG_COMPLETE);
+    const int64_t now_ns = complete ? mca_btl_timed_route_now_ns(route) : record->time_ns;
+
+    mca_btl_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
+    mca_btl_timed_add(&route->totals->sent_bytes[record->fragment.class_], record->fragment.bytes);
+    if (complete) {
+        mca_btl_timed_add(&route->totals->completed, 1);
+    }
+    if (OPAL_LIKELY(!post->published)) {
+        if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {
+            record->flags |= flags;
+            record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
+            flags = 0;
+        }
+        mca_btl_timed_publish_fragment(&post->fragment);
+    }
+    if (0 != flags) {
+        mca_btl_timed_post_outcome(post->peer, record->fragment.key, flags, record->time_ns,
+                                   now_ns);
+    }
+}
+
+void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post);
+
+/* Comes just after the real call. `flags` are TIMED_FLAG_COMPLETE, _HELD, _REFUSED or none. */
+static inline void mca_btl_timed_post_end(mca_btl_timed_post_t *post, uint16_t flags)
+{
+    post->thread->post = post->outer;
+    mca_btl_timed_tcp_unlock(post->thread);
+    if (post->called_back) {
+        return;
+    }
+    if (OPAL_UNLIKELY(TIMED_FLAG_REFUSED == flags)) {
+        mca_btl_timed_post_refuse(post);
+        return;
+    }
+    mca_btl_timed_post_accept(post, flags);
+    if (TIMED_FLAG_COMPLETE == flags && 0 != post->peer->route->stamps) {
+        mca_btl_timed_tcp_written(post->peer, false);
+    }
+}
+
+/*
+ * A completion callback calls the first before the fragment's owner, and passes its result to the
+ * second afterwards, so that reading stamps does not delay what the owner sends next.
+ */
+mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
+                                                  int status);
+
+static inline void mca_btl_timed_post_completed(mca_btl_timed_peer_t *peer, int status)
+{
+    if (NULL != peer && 0 != peer->route->stamps) {
+        mca_btl_timed_tcp_written(peer, OPAL_SUCCESS != status);
+    }
+}
+
+#pragma GCC visibility pop
+
+#endif

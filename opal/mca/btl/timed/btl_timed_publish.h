@@ -1,0 +1,57 @@
+/* The rank's ring, from the writer's side. */
+#ifndef MCA_BTL_TIMED_PUBLISH_H
+#define MCA_BTL_TIMED_PUBLISH_H
+
+#include "opal/mca/btl/timed/btl_timed_helper.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Makes the ring and says who the rank is. If the file fails, the ring is private memory. */
+void mca_btl_timed_publish_open(void);
+void mca_btl_timed_publish_close(void);
+
+/* Whether another thread may write a record at any moment. */
+static inline bool mca_btl_timed_ring_is_shared(void)
+{
+    /* Acquires the helper's last records from its change to IDLE. Only we change it from there. */
+    return mca_btl_timed.threaded
+           || MCA_BTL_TIMED_WATCH_IDLE
+                  != atomic_load_explicit(&mca_btl_timed.watch, memory_order_acquire);
+}
+
+/* Appends records to adjacent slots. */
+static inline void mca_btl_timed_publish(const timed_record_t *records, unsigned count)
+{
+    const timed_ring_t *ring = &mca_btl_timed.ring;
+
+    /* Pairs with the helper's release of the limit: it has finished with the slots below. */
+    if (OPAL_UNLIKELY(atomic_load_explicit(&ring->page->head, memory_order_relaxed)
+                      >= atomic_load_explicit(&mca_btl_timed.wait_limit, memory_order_acquire))) {
+        mca_btl_timed_helper_keep_up();
+    }
+    if (mca_btl_timed_ring_is_shared()) {
+        timed_ring_append_shared(ring, records, count);
+        return;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        timed_ring_append(ring, &records[i]);
+    }
+}
+
+static inline void mca_btl_timed_publish_fragment(mca_btl_timed_fragment_t *fragment)
+{
+    if (!mca_btl_timed.recording) {
+        return;
+    }
+    if (OPAL_LIKELY(0 == (fragment->record.flags & TIMED_FLAG_STEP))) {
+        mca_btl_timed_publish(&fragment->record, 1);
+        return;
+    }
+    fragment->step.type = TIMED_RECORD_STEP;
+    fragment->step.time_ns = fragment->record.time_ns;
+    mca_btl_timed_publish((const timed_record_t[]){fragment->step, fragment->record}, 2);
+}
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,81 @@
+/* Arrivals. Every BTL delivers through one table of callbacks, by tag, and we sit in that table. */
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed_post.h"
+
+static mca_btl_base_module_recv_cb_fn_t owners[MCA_BTL_TAG_MAX];
+
+static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_endpoint_t *endpoint,
+                          mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments,
+                          size_t segment_count)
+{
+    const mca_btl_timed_peer_t *peer = NULL == endpoint ? NULL : mca_btl_timed_peer_find(endpoint);
+    const mca_btl_timed_route_t *route = NULL == peer ? &module->route : peer->route;
+    const uint64_t bytes = mca_btl_timed_bytes_of(segments, segment_count);
+    mca_btl_timed_fragment_t fragment;
+
+    fragment.record = (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
+                                       .route = route->index,
+                                       .flags = TIMED_FLAG_COMPLETE,
+                                       .peer = NULL == peer ? TIMED_NO_RANK : peer->rank,
+                                       .time_ns = mca_btl_timed_route_now_ns(route),
+                                       .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
+    mca_btl_timed_upper.describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
+    mca_btl_timed_add(&route->totals->received_fragments[fragment.record.fragment.class_], 1);
+    mca_btl_timed_add(&route->totals->received_bytes[fragment.record.fragment.class_], bytes);
+    mca_btl_timed_publish_fragment(&fragment);
+    mca_btl_timed_thread()->arrivals++;
+}
+
+/*
+ * Emulated one-sided operations write their tags into the table unannounced, when the first window
+ * is made. Making it ends with a barrier, so some arrival comes before any of theirs.
+ */
+static inline void look_for_am_rdma(void)
+{
+#if MCA_BTL_TIMED_HAS_AM_RDMA
+    if (OPAL_UNLIKELY(
+            NULL == owners[MCA_BTL_BASE_TAG_RDMA_RESP]
+            && NULL != mca_btl_base_active_message_trigger[MCA_BTL_BASE_TAG_RDMA_RESP].cbfunc)) {
+        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_RDMA);
+        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_ATOMIC);
+        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_RDMA_RESP);
+    }
+#endif
+}
+
+static void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
+{
+    const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
+
+    if (OPAL_LIKELY(NULL != module)) {
+        record(module, MCA_BTL_TIMED_RECV_ENDPOINT(module->transport), MCA_BTL_TIMED_RECV_TAG,
+               des->des_segments, des->des_segment_count);
+    }
+    look_for_am_rdma();
+    owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
+}
+
+void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag)
+{
+    mca_btl_active_message_callback_t *entry = &mca_btl_base_active_message_trigger[tag];
+    mca_btl_base_module_recv_cb_fn_t owner = entry->cbfunc;
+
+    if (NULL != owner && on_arrival != owner) {
+        mca_btl_timed_start();
+        owners[tag] = owner;
+        /* A thread that finds us in the table must also find the owner. */
+        atomic_thread_fence(memory_order_release);
+        entry->cbfunc = on_arrival;
+    }
+}
+
+void mca_btl_timed_recv_close(void)
+{
+    for (int tag = 0; tag < MCA_BTL_TAG_MAX; tag++) {
+        if (on_arrival == mca_btl_base_active_message_trigger[tag].cbfunc) {
+            mca_btl_base_active_message_trigger[tag].cbfunc = owners[tag];
+        }
+        owners[tag] = NULL;
+    }
+}
