@@ -1,0 +1,81 @@
+#!/usr/bin/env bats
+# ompi-timed --follow, beside ranks that a script drives.
+
+load helpers
+load fake/helpers
+
+follow() {
+    start ompi-timed "$@" --follow --format csv >out 2>err
+    follower=$!
+}
+
+@test "it waits for a job, takes in a late rank and drains rings that were removed" {
+    rank old 0 send=1
+    follow fragments
+    live j1 0 host_ranks=2 send=3 pause route=ib0 send=500 end
+    eventually has_lines 4 out
+    live j1 1 host_ranks=2 recv=3 pause recv=500 end
+    eventually has_lines 7 out
+    touch go
+    ended "$follower"
+    [[ $(grep -c '^0,' out) == 503 && $(grep -c '^1,' out) == 503 && $(grep -c ib0 out) == 500 ]]
+    [[ ! -s err ]]
+}
+
+@test "it prefers the running job, and ends when its rank is killed" {
+    rank kept 0 keep
+    live j1 0 pause
+    victim=$!
+    follow ranks
+    eventually has_lines 2 out
+    kill -KILL "$victim"
+    ended "$follower"
+    [[ $(tail -n +2 out) == j1,*,running,0,0$'\n'j1,*,dead,0,0 ]]
+}
+
+@test "it ends although a rank of the host never had a ring, and says so" {
+    rank j1 0 host_ranks=2 send=1 keep
+    run -0 timeout 20 ompi-timed fragments --follow
+    [[ $output == *'already ended'*"1 of the job's 2 ranks"* ]]
+}
+
+@test "a stuck fragment does not hold back later ones, and Ctrl-C prints it as pending" {
+    live j1 0 post=1 post=2 complete=2 pause
+    follow fragments
+    eventually has_lines 2 out
+    kill -INT "$follower"
+    ended "$follower"
+    [[ $(tail -n +2 out) == *,ok,0:1:1:2$'\n'*,pending,0:1:1:1 ]]
+}
+
+@test "rows and lost records add up when the writer laps the reader" {
+    live j1 0 capacity=64 send=1 pause send=3000000 end
+    follow fragments
+    eventually has_lines 2 out
+    touch go
+    ended "$follower"
+    lost=$(sed -n 's/^ompi-timed: \([0-9]*\) records lost.*/\1/p' err)
+    ((lost > 0 && lost + $(wc -l <out) - 1 == 3000001))
+}
+
+@test "a ring that shrinks is reported, and the other ranks are still read" {
+    live j1 0 send=1 pause
+    live j1 1 send=1 pause send=5 end
+    follow fragments
+    eventually has_lines 3 out
+    truncate -s 0 rings/timed.j1.0.*
+    touch go
+    status=0
+    ended "$follower" || status=$?
+    [[ $status == 1 && $(<err) == *timed.j1.0.*shrank* && $(grep -c '^1,' out) == 6 ]]
+}
+
+@test "it ends when its reader leaves, even while the job is quiet" {
+    live j1 0 send=1 pause
+    run -0 timeout 20 bash -o pipefail -c 'ompi-timed fragments --follow | head -1'
+}
+
+@test "--timeout gives 124 if no job comes" {
+    run -124 ompi-timed fragments --follow --timeout 50ms
+    [[ $output == *'no job appeared'* ]]
+}
