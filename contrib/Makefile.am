@@ -1,3 +1,3 @@
 SUBDIRS = examples
 
-EXTRA_DIST = check common.bash debian13 demo packages
+EXTRA_DIST = check common.bash debian13 demo packages $(wildcard $(srcdir)/bench)

@@ -91,3 +91,29 @@ altered_ompi() {
     run -0 find "$BATS_TEST_TMPDIR/root" ! -type d
     [[ $output == "$BATS_TEST_TMPDIR/root$components/mca_btl_timed.so" ]]
 }
+
+@test "under a prefix, ompi-timed env reaches a rank on another host, and uninstall leaves nothing" {
+    prefix=$BATS_TEST_TMPDIR/prefix
+    enter_shared_build
+    configure --prefix="$prefix" --with-ompi="${OMPI_BINDIR%/*}"
+    make -s -j"$(nproc)" install
+
+    # Like ssh, this agent passes on none of the caller's settings for Open MPI.
+    cat >agent <<'SCRIPT'
+#!/bin/sh
+exec env -i PATH="$PATH" TMPDIR="$TMPDIR" on-host "$@"
+SCRIPT
+    chmod +x agent
+    job() {
+        export OMPI_MCA_plm_rsh_agent=$PWD/agent PRTE_MCA_plm_ssh_agent=$PWD/agent
+        eval "$("$1/bin/ompi-timed" env)"
+        mpi -H hostA,hostB --mca btl timed,self --mca btl_timed_keep 1 "$MPI_PROGRAMS/phases" 1 100 1
+        on-host hostB "$1/bin/ompi-timed ranks --format csv"
+    }
+    run -0 two_hosts job "$prefix"
+    [[ $output == *,1,hostB,*,finished,* ]]
+
+    make -s uninstall
+    run -0 find "$prefix" ! -type d
+    [[ -z $output ]]
+}
