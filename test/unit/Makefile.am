@@ -1,5 +1,8 @@
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(CUNIT_CFLAGS)
-LDADD = $(top_builddir)/opal/timed/libtimed_common.la $(CUNIT_LIBS) -lm
+LDADD = libmain.a $(top_builddir)/opal/timed/libtimed_common.la $(CUNIT_LIBS) -lm
 
-# A bats file runs these, from $UNIT_PROGRAMS.
-check_PROGRAMS =
+check_LIBRARIES = libmain.a
+libmain_a_SOURCES = main.c unit.h
+
+# unit.bats runs these, from $UNIT_PROGRAMS.
+check_PROGRAMS = clock fragments links map parse ring ring_file stream

@@ -1,0 +1,41 @@
+#!/usr/bin/env bats
+# The CUnit programs of test/unit.
+
+load helpers
+
+unit() {
+    [[ -x $UNIT_PROGRAMS/$1 ]] || lacking "CUnit was not found by configure"
+    cd "$BATS_TEST_TMPDIR" && timeout 120 "$UNIT_PROGRAMS/$1"
+}
+
+@test "the ring wraps, counts losses and never shows a torn record" {
+    unit ring
+}
+
+@test "ring files are private and show whether their rank lives" {
+    unit ring_file
+}
+
+@test "the clock follows slewing, and not suspensions or steps" {
+    unit clock
+}
+
+@test "stamp keys find their place in a stream of any length" {
+    unit stream
+}
+
+@test "stamps and outcomes are matched to their fragments" {
+    unit fragments
+}
+
+@test "rendezvous steps are tied to their message" {
+    unit links
+}
+
+@test "the hash table agrees with an array" {
+    unit map
+}
+
+@test "words and sizes are read as people type them" {
+    unit parse
+}

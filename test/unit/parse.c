@@ -1,0 +1,53 @@
+#include "opal/timed/parse.h"
+#include "test/unit/unit.h"
+
+#include <errno.h>
+
+static void words_are_read_in_any_case_but_only_whole(void)
+{
+    static const char *const words[] = {"off", "on", NULL};
+    EQUAL(0, timed_parse_word("off", words));
+    EQUAL(1, timed_parse_word(" \tOn\r\n", words));
+    EQUAL(-EINVAL, timed_parse_word("", words));
+    EQUAL(-EINVAL, timed_parse_word("o", words));
+    EQUAL(-EINVAL, timed_parse_word("once", words));
+    EQUAL(-EINVAL, timed_parse_word("on off", words));
+}
+
+static int64_t size_of(const char *text)
+{
+    uint64_t bytes = 0;
+    int rc = timed_parse_size(text, &bytes);
+    return 0 == rc ? (int64_t) bytes : rc;
+}
+
+static void sizes_are_read_as_people_type_them(void)
+{
+    EQUAL(0, size_of("0"));
+    EQUAL(4096, size_of("4096"));
+    EQUAL(10, size_of("010 bytes"));
+    EQUAL(65536, size_of("64KB"));
+    EQUAL(4 << 20, size_of("4m"));
+    EQUAL(4 << 20, size_of(" 4 M "));
+    EQUAL(512, size_of(".5k"));
+    EQUAL(3 << 29, size_of("1.5 GiB"));
+    EQUAL(INT64_C(2) << 40, size_of("2t"));
+}
+
+static void unclear_and_huge_sizes_are_refused(void)
+{
+    static const char *const unclear[] = {"",    "m",    ".",   "-4m", "4x",   "4mm",    "4 m b",
+                                          "1e3", "0x10", "inf", "4 4", "1,5m", "1.2.3k", "1.000"};
+    for (size_t i = 0; i < sizeof(unclear) / sizeof(unclear[0]); i++) {
+        EQUAL(-EINVAL, size_of(unclear[i]));
+    }
+    EQUAL(-ERANGE, size_of("8388608t"));
+    EQUAL(-ERANGE, size_of("18446744073709551617"));
+}
+
+CU_TestInfo unit_tests[] = {
+    TEST(words_are_read_in_any_case_but_only_whole),
+    TEST(sizes_are_read_as_people_type_them),
+    TEST(unclear_and_huge_sizes_are_refused),
+    CU_TEST_INFO_NULL,
+};
