@@ -1,0 +1,138 @@
+# shellcheck shell=bash
+# For tests that run timed jobs and examine their fragments: `load mpi/jobs`.
+
+PATH=$MPI_PROGRAMS:$TIMED_SOURCE/test/mpi:$PATH
+
+# Each test works in its own directory, where its jobs keep their rings.
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+    export RINGS=$PWD/rings
+    mkdir "$RINGS"
+    export OMPI_MCA_btl=timed,self OMPI_MCA_btl_timed_dir=$RINGS OMPI_MCA_btl_timed_keep=1
+    started=()
+}
+
+teardown() {
+    ((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null || true
+    wait
+}
+
+# start PROGRAM [ARG...]: runs it in the background, as $!, until the test ends at the latest.
+start() {
+    "$@" 3>&- &
+    started+=($!)
+}
+
+# eventually COMMAND...: tries for half a minute, and shows the last failure.
+eventually() {
+    local deadline=$((SECONDS + 30))
+    while ((SECONDS < deadline)); do
+        ! "$@" &>/dev/null || return 0
+        sleep 0.05
+    done
+    "$@"
+}
+
+# Reads the fragments into rows.csv, which the functions below examine.
+# shellcheck disable=SC2120
+read_rows() {
+    ompi-timed fragments --dir "$RINGS" --format csv "$@" >rows.csv
+}
+
+# job MPIRUN-ARGUMENT...: runs two ranks, on two hosts inside two_hosts, and reads their fragments.
+job() {
+    rm -f "$RINGS"/*
+    mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB} "$@" && read_rows
+}
+
+tcp_job() {
+    job --mca btl_timed_wrap tcp "$@"
+}
+
+# rows CONDITION [EXPRESSIONS]: prints the rows, or expressions of them, for which an awk condition
+# holds. Columns are variables. Instants count from shortly before the first row, as awk's numbers
+# are too short for them; an empty one is 0. `sent` says that the row is not an arrival.
+rows() {
+    local column columns fields='' i=0
+    IFS=, read -ra columns <rows.csv
+    for column in "${columns[@]}"; do
+        i=$((i + 1))
+        case $column in
+        *_ns) fields+="$column = instant(\$$i);" ;;
+        *) fields+="$column = \$$i;" ;;
+        esac
+    done
+    awk -F, -v OFMT=%.0f '
+        function instant(text, seconds) {
+            if (text == "") return 0
+            seconds = substr(text, 1, length(text) - 9)
+            if (!origin) origin = seconds - 1000
+            return (seconds - origin) * 1e9 + substr(text, length(text) - 8)
+        }
+        NR > 1 { '"$fields"' sent = op != "recv"; if ('"$1"') print '"${2:-}"' }' rows.csv
+}
+
+count() {
+    rows "$1" | wc -l
+}
+
+# tally CONDITION EXPRESSIONS: each distinct value once, after its count.
+tally() {
+    rows "$@" | LC_ALL=C sort | uniq -c | sed 's/^ *//'
+}
+
+# total CONDITION: the bytes of those rows.
+total() {
+    rows "$1" bytes | awk '{ sum += $1 } END { printf "%.0f\n", sum }'
+}
+
+# every CONDITION CLAIM: there are such rows, and the claim holds for each of them.
+every() {
+    local wrong
+    wrong=$(rows "($1) && !($2)") || return
+    if [[ -n $wrong ]]; then
+        echo "$(wc -l <<<"$wrong") of $(count "$1") rows with $1 lack $2:"
+        head -n 5 <<<"$wrong"
+        return 1
+    fi
+    (($(count "$1") > 0)) || { echo "No row has $1" && false; }
+}
+
+# is ACTUAL EXPECTED-LINE...
+is() {
+    diff <(printf '%s\n' "${@:2}") - <<<"$1"
+}
+
+# Whatever either rank sent arrived at the other, with the same kind, class and size.
+all_arrived() {
+    every 1 'status == "ok"' &&
+        is "$(tally 'op == "recv"' 'peer, rank, kind, class, bytes')" \
+            "$(tally 'op == "send"' 'rank, peer, kind, class, bytes')"
+}
+
+# all_stamped CONDITION: those of the rows that were sent have the kernel's stamp.
+all_stamped() {
+    every "sent && ($1)" 'wire_source == "kernel" && wire_ns >= posted_ns'
+}
+
+# printed FILE...: the printed fragments as CSV, in the order of rows.csv's columns.
+printed() {
+    awk -v header="$(head -n 1 rows.csv)" '
+        BEGIN { columns = split(header, names, ",") }
+        sub(/^.*timed: fragment /, "") {
+            split("", value)
+            for (i = 1; i <= NF; i++) {
+                split($i, pair, "=")
+                value[pair[1]] = pair[2]
+            }
+            for (i = 1; i <= columns; i++) {
+                printf "%s%s", names[i] in value ? value[names[i]] : "?", i < columns ? "," : "\n"
+            }
+        }' "$@"
+}
+
+# same_as_printed FILE...
+same_as_printed() {
+    diff <(tail -n +2 rows.csv | LC_ALL=C sort) <(printed "$@" | LC_ALL=C sort) >difference ||
+        { wc -l difference && head difference && false; }
+}
