@@ -36,7 +36,7 @@ jobs_left() {
 
 @test "doctor finds a sound set-up sound, once env has been applied" {
     [[ -e $COMPONENT_DIR/mca_btl_timed.so ]] || skip "the component was not built"
-    export OMPI_MCA_pml=ob1 PATH=$OMPI_BINDIR:$PATH
+    export OMPI_MCA_pml=ob1
     run -1 env OMPI_MCA_opal_mca_base_component_path="$PWD" ompi-timed doctor
     [[ $output == *'MEND  component'*'ompi-timed env'* ]]
     unset OMPI_MCA_opal_mca_base_component_path

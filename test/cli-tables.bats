@@ -21,14 +21,14 @@ END
     needs python3
     rank j1 0 send=400 recv=400 peer=-1 control=1 post=1 keep
     for format in table csv jsonl; do
-        ompi-timed fragments --format $format >$format
+        ompi-timed fragments --format $format >out.$format
     done
     python3 - <<'END'
 import csv, json
-rows = list(csv.reader(open("csv")))
+rows = list(csv.reader(open("out.csv")))
 assert len(rows) == 803
-assert [[c or "-" for c in row] for row in rows] == [line.split() for line in open("table")]
-objects = [json.loads(line) for line in open("jsonl")]
+assert [[c or "-" for c in row] for row in rows] == [line.split() for line in open("out.table")]
+objects = [json.loads(line) for line in open("out.jsonl")]
 assert all(list(o) == rows[0] for o in objects)
 assert [["" if v is None else str(v) for v in o.values()] for o in objects] == rows[1:]
 assert objects[0]["complete_ns"] == 1800000000000000500 and objects[0]["acked_ns"] is None
@@ -146,18 +146,18 @@ END
         rank j1 "$r" host="${hosts[r]}" program=$'\e[2J' keep
     done
     for format in table csv jsonl; do
-        LC_ALL=C ompi-timed ranks --format $format >$format
+        LC_ALL=C ompi-timed ranks --format $format >out.$format
     done
     python3 - <<'END'
 import csv, json
 def read(name):
     return open(name, encoding="utf-8")
 shown = ["=1+1", 'a,"b"', r"\x1b[2J\x0a\xc2\x9b", r"bad\xff", "n\u0153ud", "0" * 255]
-assert [line.split()[2] for line in read("table")][1:] == shown
-assert len({len(line) for line in read("table")}) == 1
-assert [row["host"] for row in csv.DictReader(read("csv"))] == ["'=1+1"] + shown[1:]
+assert [line.split()[2] for line in read("out.table")][1:] == shown
+assert len({len(line) for line in read("out.table")}) == 1
+assert [row["host"] for row in csv.DictReader(read("out.csv"))] == ["'=1+1"] + shown[1:]
 shown[2] = "\x1b[2J\n\x9b"
-assert [json.loads(line)["host"] for line in read("jsonl")] == shown
+assert [json.loads(line)["host"] for line in read("out.jsonl")] == shown
 END
     rank j2 0 keep
     run -2 ompi-timed ranks

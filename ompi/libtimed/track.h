@@ -34,8 +34,8 @@ void timed_track_align(timed_track_t *track, const timed_track_t *reference);
  */
 ssize_t timed_track_refill(timed_track_t *track, bool *gap);
 
-/* These fill in the public views. `route` must be below the row's count of routes. */
+/* These fill in the public views. `index` must be below the row's count of routes. */
 const timed_rank_t *timed_track_row(timed_track_t *track, const char *job);
-void timed_track_route(timed_track_t *track, size_t route, timed_route_info_t *info);
+void timed_track_route(timed_track_t *track, size_t index, timed_route_info_t *info);
 
 #endif

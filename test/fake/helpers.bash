@@ -11,6 +11,7 @@ setup() {
     cd "$BATS_TEST_TMPDIR" || return
     mkdir rings
     export RINGS=$PWD/rings OMPI_MCA_btl_timed_dir=$PWD/rings
+    export PATH=$PATH${OMPI_BINDIR:+:$OMPI_BINDIR}
     started=()
 }
 

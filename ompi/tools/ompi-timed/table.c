@@ -36,7 +36,8 @@ struct table {
 table_t *table_open(const column_t *columns, format_t format, bool streamed)
 {
     table_t *table = must(malloc(sizeof(*table)));
-    *table = (table_t){.columns = columns, .format = format, .count = 1};
+    *table = (table_t){.columns = columns, .format = format, .count = 1, .size = FLUSH_BYTES};
+    table->buffer = must(malloc(table->size));
     while (NULL != columns[table->count].name) {
         table->count++;
     }
