@@ -111,7 +111,10 @@ static void describe_step(const layout_t *layout, const char *header, size_t pay
                           mca_btl_timed_fragment_t *fragment)
 {
     fragment->record.fragment.kind = layout->kind;
-    fragment->record.fragment.class_ = layout->has_payload && payload_bytes > 0;
+    const bool whole_and_empty
+        = TIMED_KIND_RNDV == layout->kind && 0 == field(header, layout->length_at, 8);
+    fragment->record.fragment.class_
+        = whole_and_empty || (layout->has_payload && payload_bytes > 0);
     fragment->record.flags |= TIMED_FLAG_STEP;
     fragment->step = (timed_record_t){
         .step = {.length = field(header, layout->length_at, 8),
@@ -130,13 +133,13 @@ static void describe_am_rdma(mca_btl_base_tag_t tag, timed_record_fragment_t *fr
         REPLY_BYTES = 24
     };
 
-    if (MCA_BTL_BASE_TAG_ATOMIC == tag) {
+    if (MCA_BTL_TIMED_TAG_AM_ATOMIC == tag) {
         fragment->kind = TIMED_KIND_ATOMIC;
         fragment->class_ = TIMED_CLASS_DATA;
-    } else if (MCA_BTL_BASE_TAG_RDMA == tag || MCA_BTL_BASE_TAG_RDMA_RESP == tag) {
+    } else if (MCA_BTL_TIMED_TAG_AM_RDMA == tag || MCA_BTL_TIMED_TAG_AM_REPLY == tag) {
         fragment->kind = TIMED_KIND_RDMA;
         fragment->class_
-            = fragment->bytes > (MCA_BTL_BASE_TAG_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
+            = fragment->bytes > (MCA_BTL_TIMED_TAG_AM_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
     }
 #else
     (void) tag;

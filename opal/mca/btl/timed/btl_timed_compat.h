@@ -56,6 +56,9 @@
         uint32_t index
 
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 1
+#    define MCA_BTL_TIMED_TAG_AM_RDMA 0x10
+#    define MCA_BTL_TIMED_TAG_AM_ATOMIC 0x11
+#    define MCA_BTL_TIMED_TAG_AM_REPLY 0x12
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_index)

@@ -35,11 +35,11 @@ static inline void look_for_am_rdma(void)
 {
 #if MCA_BTL_TIMED_HAS_AM_RDMA
     if (OPAL_UNLIKELY(
-            NULL == owners[MCA_BTL_BASE_TAG_RDMA_RESP]
-            && NULL != mca_btl_base_active_message_trigger[MCA_BTL_BASE_TAG_RDMA_RESP].cbfunc)) {
-        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_RDMA);
-        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_ATOMIC);
-        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_RDMA_RESP);
+            NULL == owners[MCA_BTL_TIMED_TAG_AM_REPLY]
+            && NULL != mca_btl_base_active_message_trigger[MCA_BTL_TIMED_TAG_AM_REPLY].cbfunc)) {
+        mca_btl_timed_recv_hook(MCA_BTL_TIMED_TAG_AM_RDMA);
+        mca_btl_timed_recv_hook(MCA_BTL_TIMED_TAG_AM_ATOMIC);
+        mca_btl_timed_recv_hook(MCA_BTL_TIMED_TAG_AM_REPLY);
     }
 #endif
 }
