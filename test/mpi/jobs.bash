@@ -9,18 +9,18 @@ setup() {
     export RINGS=$PWD/rings
     mkdir "$RINGS"
     export OMPI_MCA_btl=timed,self OMPI_MCA_btl_timed_dir=$RINGS OMPI_MCA_btl_timed_keep=1
-    started=()
+    started=
 }
 
 teardown() {
-    ((${#started[@]} == 0)) || kill "${started[@]}" 2>/dev/null || true
+    [[ -z $started ]] || kill "$started" 2>/dev/null || true
     wait
 }
 
-# start PROGRAM [ARG...]: runs it in the background, as $!, until the test ends at the latest.
+# start PROGRAM [ARG...]: runs it in the background, as $started, until the test ends at the latest.
 start() {
     "$@" 3>&- &
-    started+=($!)
+    started=$!
 }
 
 # eventually COMMAND...: tries for half a minute, and shows the last failure.

@@ -135,11 +135,11 @@ static void abandon(int size)
 static void one_sided(char op)
 {
     const long one = 1;
-    char *exposed, *local = allocate(bytes);
+    char *exposed = allocate(bytes + sizeof(long)), *local = allocate(bytes);
     MPI_Win window;
 
-    MPI_Win_allocate(bytes + sizeof(long), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &exposed, &window);
-    memset(exposed, 0, bytes + sizeof(long));
+    /* Ranks of a host would reach an allocated window with loads and stores, past the BTLs. */
+    MPI_Win_create(exposed, bytes + sizeof(long), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
     fill('g' == op ? exposed : local, 1);
     MPI_Barrier(MPI_COMM_WORLD);
     if (0 == rank) {
@@ -163,6 +163,7 @@ static void one_sided(char op)
     }
     MPI_Win_free(&window);
     free(local);
+    free(exposed);
 }
 
 static void take(const char *name, const char *argument)

@@ -3,7 +3,7 @@
 #   tcpdump -r CAPTURE -nnS -tt --nano src host SENDER | awk -f last-byte.awk ROWS.csv -
 #
 # ROWS.csv has the header and what one rank sent through one socket, in order. Each line of output
-# is "WIRE_SOURCE WIRE_ERROR_NS COMPLETE_ERROR_NS LATER", where an instant after the capture's is
+# is "WIRE_SOURCE WIRE_ERROR_NS COMPLETE_ERROR_NS LATER BYTES". An instant after the capture's is
 # positive, and LATER counts the connection's later packets that were captured before wire_ns.
 #
 # The tcp BTL's stream is a 24-byte greeting, 8 bytes before each send and 24 before each put, and
@@ -41,7 +41,8 @@ NR == 1 {
 NR == FNR {
     split($0, field, ",")
     rows++
-    end[rows] = end[rows - 1] + (field[column["op"]] == "put" ? 24 : 8) + field[column["bytes"]]
+    bytes[rows] = field[column["bytes"]]
+    end[rows] = end[rows - 1] + (field[column["op"]] == "put" ? 24 : 8) + bytes[rows]
     source[rows] = field[column["wire_source"]]
     wire[rows] = field[column["wire_ns"]]
     complete[rows] = field[column["complete_ns"]]
@@ -82,6 +83,6 @@ END {
         own = last = seen[ours, i]
         while (last < packets[ours] && wire[i] "" > time[ours, last + 1]) last++
         print source[i] == "" ? "none" : source[i], minus(wire[i], time[ours, own]),
-            minus(complete[i], time[ours, own]), last - own
+            minus(complete[i], time[ours, own]), wire[i] == "" ? "none" : last - own, bytes[i]
     }
 }

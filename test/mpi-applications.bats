@@ -1,0 +1,63 @@
+#!/usr/bin/env bats
+# Debian's NetPIPE and HPC Challenge pass their own checks, while a sidecar follows them.
+
+load helpers
+load mpi/jobs
+
+# followed RAIL MPIRUN-ARGUMENT...: the sidecar streams the rows that the ranks print.
+followed() {
+    unset OMPI_MCA_btl_timed_keep
+    timeout 100 ompi-timed fragments --follow --dir "$RINGS" --format csv >rows.csv 2>sidecar 3>&- &
+    mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB} --mca btl_timed_ring_size 64m \
+        --mca btl_timed_print fragments --mca btl_timed_output "file:$PWD/printed" "${@:2}" \
+        >log 2>&1 || { kill $! && cat log && false; }
+    wait $!
+    if grep lost sidecar; then false; fi
+    same_as_printed printed.0 printed.1
+    every 1 "rail == \"$1\" && status == \"ok\" && (!sent || wire_ns >= posted_ns)"
+    is "$(count 'op == "recv"')" "$(count 'op == "send"')"
+}
+
+netpipe() {
+    followed "$@" NPopenmpi -i -n 5 -u 1048576 -o np.out
+    (($(grep -c 'Integrity check passed' log) >= 30))
+    if grep -i fail log; then false; fi
+}
+
+challenge() {
+    cp "$TIMED_SOURCE/test/mpi/hpccinf.txt" .
+    followed "$@" hpcc
+    grep -x Success=1 hpccoutf.txt
+    grep -x MPIRandomAccess_Errors=0 hpccoutf.txt
+    if grep FAILED hpccoutf.txt; then false; fi
+}
+
+@test "NetPIPE over shared memory" {
+    needs NPopenmpi
+    netpipe shm
+}
+
+@test "NetPIPE over tcp" {
+    needs NPopenmpi
+    netpipe lo --mca btl_timed_wrap tcp
+}
+
+@test "NetPIPE on two hosts" {
+    needs NPopenmpi
+    two_hosts netpipe rail0
+}
+
+@test "HPC Challenge over shared memory" {
+    needs hpcc
+    challenge shm
+}
+
+@test "HPC Challenge over tcp" {
+    needs hpcc
+    challenge lo --mca btl_timed_wrap tcp
+}
+
+@test "HPC Challenge on two hosts" {
+    needs hpcc
+    two_hosts -r 10gbit challenge rail0
+}

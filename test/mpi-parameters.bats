@@ -1,0 +1,113 @@
+#!/usr/bin/env bats
+# Naming the component, its parameters, and what it prints.
+
+load helpers
+load mpi/jobs
+
+# refused PARAMETER VALUE WORD...: one line names the parameter, the value and those words.
+refused() {
+    local line word
+    run ! mpi -n 1 --mca "btl_timed_$1" "$2" traffic
+    [[ $status != 124 && $output != *'traffic: done'* && $output != *Segmentation* ]]
+    line=$(grep "btl_timed_$1" <<<"$output")
+    for word in "${@:2}"; do
+        [[ $line == *"$word"* ]]
+    done
+}
+
+@test "the component is inert unless it is named" {
+    unset OMPI_MCA_btl
+    for selection in '' tcp,self ^ofi,openib,uct; do
+        run -0 mpi -n 2 --mca pml ob1 ${selection:+--mca btl "$selection"} traffic send:3:8
+        is "$output" 'traffic: done'
+        is "$(ls "$RINGS")" ''
+    done
+}
+
+@test "ompi_info documents each parameter and its default" {
+    unset "${!OMPI_MCA_btl@}"
+    "$OMPI_BINDIR/ompi_info" --param btl timed --level 9 --parsable >info
+    for parameter in wrap level wire print output ring_size dir group keep; do
+        grep -E "^mca:btl:timed:param:btl_timed_$parameter:help:.{20}" info
+    done
+    for default in level:messages wire:on print:summary output:stderr ring_size:4m dir:/dev/shm \
+        keep:false; do
+        grep -x "mca:btl:timed:param:btl_timed_${default/:/:value:}" info
+    done
+}
+
+@test "a bad word is refused by name, with the valid ones" {
+    refused level loud counters fragments messages
+    refused wire maybe off on ack nic
+    refused print all none summary ranks fragments
+    refused output printer stderr stdout syslog file:
+}
+
+@test "a bad size, group, flag or BTL is refused by name" {
+    refused ring_size lots 64k
+    refused ring_size 1k 64k
+    refused group no-such-group
+    refused keep perhaps true false
+    refused wrap pigeon tcp
+}
+
+@test "with other BTLs listed, a bad value lets the job go on untimed" {
+    run -0 mpi -n 2 --mca btl timed,tcp,self --mca btl_timed_wire maybe traffic send:3:8
+    [[ $output == *btl_timed_wire* && $output == *'traffic: done'* ]]
+    is "$(ls "$RINGS")" ''
+}
+
+@test "values are read as people type them" {
+    job --mca btl_timed_wrap ' TCP ' --mca btl_timed_wire 'Off ' --mca btl_timed_ring_size '1 MiB' \
+        traffic send:3:8
+    every 1 'btl == "tcp" && !wire_ns'
+    size=$(stat -c %s "$RINGS"/* | uniq)
+    ((size > 1 << 19 && size < 1 << 21))
+}
+
+@test "level=counters writes no fragment" {
+    run -0 mpi -n 2 --mca btl_timed_level counters traffic send:123:8
+    is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq .records)" 0 0
+    grep timed: <<<"$output" | grep -w 123
+}
+
+@test "print chooses between nothing, rank 0's summary and every rank's" {
+    run -0 mpi -n 2 --mca btl_timed_print none traffic send:123:8
+    is "$output" 'traffic: done'
+    run -0 --separate-stderr mpi -n 2 traffic send:123:8
+    is "$output" 'traffic: done'
+    # shellcheck disable=SC2154
+    summary=$stderr
+    grep timed: <<<"$summary" | grep -w 123
+    run -0 mpi -n 2 --mca btl_timed_print ranks traffic send:123:8
+    (($(grep -c timed: <<<"$output") > $(grep -c timed: <<<"$summary")))
+}
+
+@test "print=fragments gives the table's rows, on standard error or standard output" {
+    export OMPI_MCA_btl_timed_print=fragments
+    tcp_job traffic pingpong:3:100 send:1:1000000 2>err >out
+    same_as_printed err
+    is "$(<out)" 'traffic: done'
+    tcp_job --mca btl_timed_output stdout traffic pingpong:3:100 2>err >out
+    same_as_printed out
+    is "$(<err)" ''
+}
+
+@test "output=file: is a file a rank, which has every row however small the ring" {
+    run -0 mpi -n 2 --mca btl_timed_print fragments --mca btl_timed_output "file:$PWD/my %s run" \
+        --mca btl_timed_ring_size 64k --mca btl_timed_wrap tcp traffic pingpong:3000:8
+    is "$output" 'traffic: done'
+    for rank in 0 1; do
+        is "$(grep -c "timed: fragment rank=$rank .*status=ok" "my %s run.$rank")" 6000
+    done
+}
+
+@test "output=syslog keeps the terminal quiet" {
+    run -0 mpi -n 2 --mca btl_timed_output syslog traffic send:3:8
+    is "$output" 'traffic: done'
+}
+
+@test "an output file that cannot be made costs a line that names it" {
+    run -0 mpi -n 2 --mca btl_timed_output "file:$PWD/absent/run" traffic send:3:8
+    [[ $output == *"$PWD/absent/run.0"* && $output == *'traffic: done'* ]]
+}

@@ -1,0 +1,122 @@
+#!/usr/bin/env bats
+# The life of a job's rings.
+# shellcheck disable=SC2154 # mpi/jobs.bash sets $started.
+
+load helpers
+load mpi/jobs
+
+ring_count() {
+    find "$RINGS" -type f | wc -l
+}
+
+no_rings() {
+    is "$(ring_count)" 0
+}
+
+# Starts a job that does not keep its rings, and waits there until the file `go` exists.
+start_job() {
+    unset OMPI_MCA_btl_timed_keep
+    start mpi -n 2 traffic pingpong:1:8 0/touch:up await:go "$@"
+    eventually test -e up
+    is "$(ring_count)" 2
+}
+
+# runs_on_with_warning: the job is whole, and each rank says at most once which ring it lacks.
+runs_on_with_warning() {
+    [[ $output == *'traffic: done'* ]]
+    warnings=$(grep -c "$RINGS/timed\..*$1" <<<"$output")
+    ((1 <= warnings && warnings <= 2))
+    is "$(grep -c 'timed:' <<<"$output")" "$warnings"
+    no_rings
+}
+
+# on_tmpfs OPTIONS COMMAND...: the command sees such a file system as $RINGS.
+on_tmpfs() {
+    # shellcheck disable=SC2016
+    unshare --mount sh -ec 'mount -t tmpfs -o "$0" tmpfs "$RINGS"; "$@"; ls "$RINGS" >left' "$@"
+    is "$(<left)" ''
+}
+
+@test "rings are private, and gone after a normal end" {
+    umask 0
+    start_job
+    is "$(stat -c %a "$RINGS"/*)" 600 600
+    touch go
+    wait "$started"
+    no_rings
+}
+
+@test "rings are in /dev/shm by default" {
+    unset OMPI_MCA_btl_timed_dir OMPI_MCA_btl_timed_keep
+    start mpi -n 2 traffic pingpong:1:8 0/touch:up await:go
+    eventually test -e up
+    mine=$(find /dev/shm -name 'timed.*' -newer "$RINGS")
+    is "$(wc -w <<<"$mine")" 2
+    touch go
+    wait "$started"
+    is "$(find /dev/shm -name 'timed.*' -newer "$RINGS")" ''
+}
+
+@test "rings are gone after Ctrl-C" {
+    start_job
+    kill -INT "$started"
+    wait "$started" || true
+    eventually no_rings
+}
+
+@test "rings are gone after a rank is killed" {
+    start_job 1/die await:never
+    touch go
+    wait "$started" || true
+    eventually no_rings
+}
+
+@test "kept rings tell who each rank was" {
+    job traffic send:3:8
+    ompi-timed ranks --dir "$RINGS" --format jsonl >table
+    is "$(jq -r '[.rank, .host, .state, .lost, .records >= 3, .pid > 1] | join(" ")' table)" \
+        "0 $(hostname) finished 0 true true" "1 $(hostname) finished 0 true true"
+}
+
+@test "the status page has the cores that a rank is bound to" {
+    core=$(taskset -cp $$ | grep -oE '[0-9]+$')
+    job taskset -c "$core" traffic send:1:8
+    is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .cpus)" "$core" "$core"
+}
+
+@test "a group may read the rings" {
+    job --mca btl_timed_group "$(id -gn)" traffic send:1:8
+    is "$(stat -c '%a %g' "$RINGS"/* | uniq)" "640 $(id -g)"
+}
+
+@test "a small ring keeps the newest records, and the reader says how many it lost" {
+    run -0 job --mca btl_timed_ring_size 64k traffic pingpong:3000:8 send:1:999
+    is "$(count 'bytes == 1013')" 2
+    lost=$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -s 'map(.lost) | add')
+    ((lost >= 12002 - 2048))
+    grep lost <<<"$output" | grep -w "$lost"
+}
+
+@test "two jobs at once keep apart" {
+    start mpi -n 2 traffic send:3:100 1/touch:first await:second
+    eventually test -e first
+    mpi -n 2 traffic send:4:200 1/touch:second
+    wait "$started"
+    is "$(ring_count)" 4
+    for id in $(find "$RINGS" -type f -printf '%f\n' | cut -d. -f2 | sort -u); do
+        read_rows --job "$id"
+        tally 1 bytes
+    done >both
+    is "$(sort both)" '6 114' '8 214'
+}
+
+@test "a full ring directory costs a warning that names the ring" {
+    run -0 on_tmpfs size=64k mpi -n 2 --mca btl_timed_print none traffic pingpong:2000:100
+    runs_on_with_warning 'No space'
+}
+
+@test "a read-only ring directory costs a warning that names the ring" {
+    run -0 on_tmpfs ro mpi -n 2 --mca btl_timed_print none --mca btl_timed_wrap tcp \
+        traffic pingpong:2000:100
+    runs_on_with_warning 'Read-only'
+}
