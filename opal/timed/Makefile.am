@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES = libtimed_common.la
 libtimed_common_la_SOURCES = \
+    call_names.h \
     clock.c clock.h \
     fragments.c fragments.h \
     links.c links.h \

@@ -1,8 +1,7 @@
 /* The words that tables and printed lines use. */
-#include "opal/timed/timed_rows.h"
+#include "opal/timed/call_names.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+#include <string.h>
 
 #define WORD(words, value)                                                                         \
     ((size_t) (value) < sizeof(words) / sizeof((words)[0]) ? (words)[value] : "")
@@ -38,13 +37,58 @@ const char *timed_status_name(timed_status_t status)
     return WORD(words, status);
 }
 
+const char *timed_protocol_name(timed_protocol_t protocol)
+{
+    static const char *const words[] = {"", "eager", "rndv", "put", "get", "self"};
+    return WORD(words, protocol);
+}
+
+#define CALL_NAME(ID, name, role) name,
+#define CALL_ROLE(ID, name, role) TIMED_ROLE_##role,
+
+const char *timed_call_name(unsigned call)
+{
+    static const char *const words[] = {TIMED_EACH_CALL(CALL_NAME)};
+    return WORD(words, call);
+}
+
+timed_role_t timed_call_role(unsigned call)
+{
+    static const uint8_t roles[] = {TIMED_EACH_CALL(CALL_ROLE)};
+    return call < TIMED_CALL_COUNT ? roles[call] : TIMED_ROLE_OTHER;
+}
+
+/* These write backwards from `end`. A table has millions of names, and snprintf() would dominate.
+ */
+static char *prepend(char *end, uint32_t value, uint32_t base)
+{
+    do {
+        *--end = "0123456789abcdef"[value % base];
+        value /= base;
+    } while (0 != value);
+    return end;
+}
+
+static char *prepend_rank(char *end, int32_t rank)
+{
+    *--end = ':';
+    end = prepend(end, rank < 0 ? -(uint32_t) rank : (uint32_t) rank, 10);
+    if (rank < 0) {
+        *--end = '-';
+    }
+    return end;
+}
+
 char *timed_message_name(const timed_message_id_t *id, char name[TIMED_MESSAGE_NAME_MAX])
 {
-    name[0] = '\0';
+    char text[TIMED_MESSAGE_NAME_MAX];
+    char *start = text + sizeof(text);
+
+    *--start = '\0';
     if (0 != id->comm) {
-        (void) snprintf(name, TIMED_MESSAGE_NAME_MAX,
-                        "%" PRId32 ":%" PRId32 ":%" PRIx32 ":%" PRIu32, id->sender, id->receiver,
-                        id->comm, id->seq);
+        start = prepend(start, id->seq, 10);
+        *--start = ':';
+        start = prepend_rank(prepend_rank(prepend(start, id->comm, 16), id->receiver), id->sender);
     }
-    return name;
+    return memcpy(name, start, (size_t) (text + sizeof(text) - start));
 }

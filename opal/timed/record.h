@@ -19,6 +19,11 @@ typedef enum {
     TIMED_RECORD_STEP,     /* The rendezvous fields of the FRAGMENT in the very next slot. */
     TIMED_RECORD_OUTCOME,  /* What became of an earlier FRAGMENT. */
     TIMED_RECORD_STAMP,    /* A socket's bytes up to some offset left, or were acknowledged. */
+    TIMED_RECORD_SELF,     /* As a FRAGMENT that arrived, for a message to the rank itself. */
+    TIMED_RECORD_CALL,     /* A call returned. */
+    TIMED_RECORD_SPIN,     /* A run of tests or probes ended. */
+    TIMED_RECORD_DONE,     /* A nonblocking call's request completed. */
+    TIMED_RECORD_NAME,     /* Half of the name that the application gave a communicator. */
 } timed_record_type_t;
 
 /* Flags of FRAGMENT and OUTCOME records. */
@@ -32,6 +37,8 @@ enum {
     /* A match has a header of 14 bytes, and these add to it. */
     TIMED_FLAG_PADDED = 1 << 6, /* 2 bytes. */
     TIMED_FLAG_CID = 1 << 7,    /* 32 bytes. */
+    /* Its communicator allows overtaking, so seq is each end's own count of such messages. */
+    TIMED_FLAG_UNORDERED = 1 << 8,
 };
 
 /* The stamps that a socket can give. A set of them is a mask of 1 << stamp. */
@@ -90,6 +97,53 @@ typedef struct {
     uint8_t stamp;       /* timed_stamp_t */
 } timed_record_stamp_t;
 
+/* Flags of CALL, SPIN and DONE records. */
+enum {
+    /* The request is complete. For a receive, peer, tag and bytes are then the message's. */
+    TIMED_CALL_IS_COMPLETE = 1 << 0,
+    TIMED_CALL_IS_NESTED = 1 << 1, /* MPI made it inside another call: it has no row in `calls`. */
+    TIMED_CALL_IS_REMOTE = 1 << 2, /* It may involve another host. */
+    TIMED_CALL_IS_FRUITLESS = 1 << 3, /* It failed, found nothing or was cancelled. */
+    TIMED_CALL_IS_TRUNCATED = 1 << 4, /* The message was longer than `bytes`. */
+    TIMED_CALL_IS_UNWATCHED = 1 << 5, /* No DONE will come for its request. */
+    TIMED_CALL_IS_UNLISTED = 1 << 6,  /* A SPIN stands for it in `calls`. */
+};
+
+/* Serves CALL and DONE records, whose time is the end. */
+typedef struct {
+    int64_t begin_ns;
+    uint64_t bytes;
+    uint32_t comm;
+    int32_t tag;
+    uint32_t request; /* A token that ties a CALL to its DONE. */
+    union {
+        uint32_t seq;    /* A send: its message's, or 0 if that is not known. */
+        uint32_t handle; /* A matched probe, and its receive: a token for the MPI_Message. */
+    };
+    /* When it takes a message: those from that peer that had arrived and not been taken, it too. */
+    uint32_t backlog;
+    uint8_t call;  /* timed_call_id_t */
+    uint8_t cause; /* The collective that made this call, or 0. */
+} timed_record_call_t;
+
+typedef struct {
+    int64_t begin_ns;
+    int64_t inside_ns;
+    uint64_t count;
+    uint32_t comm;
+    int32_t tag;
+    uint8_t call; /* The first of them. */
+} timed_record_spin_t;
+
+#define TIMED_NAME_BYTES 64
+
+/* The two halves are in adjacent slots. */
+typedef struct {
+    uint32_t comm;
+    uint32_t half;
+    char text[TIMED_NAME_BYTES / 2];
+} timed_record_name_t;
+
 typedef struct {
     uint64_t commit; /* The ring's: see ring.h. */
     uint8_t type;    /* timed_record_type_t */
@@ -103,6 +157,9 @@ typedef struct {
         timed_record_step_t step;
         timed_record_outcome_t outcome;
         timed_record_stamp_t stamp;
+        timed_record_call_t call;
+        timed_record_spin_t spin;
+        timed_record_name_t name;
     };
 } timed_record_t;
 

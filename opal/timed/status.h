@@ -62,6 +62,26 @@ typedef struct {
     timed_route_totals_t totals;
 } timed_route_t;
 
+#define TIMED_MAX_ACTIVITIES 32
+#define TIMED_MAX_NAMES 64
+
+/* The call that a thread is in. The other fields hold while since_ns does. */
+typedef struct {
+    _Alignas(64) _Atomic int64_t since_ns; /* 0 outside MPI. */
+    _Atomic uint64_t what;                 /* The call, its flags << 8, and its peer << 32. */
+    _Atomic uint64_t where;                /* The communicator, and its tag << 32. */
+    _Atomic uint64_t bytes;
+    _Atomic int64_t remote_end_ns; /* When it last left a call that may involve another host. */
+    _Atomic uint64_t owner;        /* Not 0 while a thread has this entry. */
+} timed_activity_t;
+
+/* A communicator's name, for readers that missed its records. It holds while `comm` does. */
+typedef struct {
+    _Atomic uint32_t comm; /* 0 while it is being written. */
+    uint32_t reserved;
+    char text[64];
+} timed_comm_name_t;
+
 typedef struct {
     /* These come first in every version. */
     _Atomic uint64_t magic;
@@ -95,11 +115,17 @@ typedef struct {
     /* Slots given out so far. It has a line to itself, as every record changes it. */
     _Alignas(64) _Atomic uint64_t head;
 
-    _Alignas(4096) timed_route_t routes[TIMED_MAX_ROUTES];
+    /* Messages that wait for their receive to be called, as last sampled, and the most seen. */
+    _Alignas(64) _Atomic uint64_t unexpected;
+    _Atomic uint64_t max_unexpected;
+
+    _Alignas(2048) timed_activity_t activities[TIMED_MAX_ACTIVITIES];
+    timed_route_t routes[TIMED_MAX_ROUTES];
+    timed_comm_name_t names[TIMED_MAX_NAMES]; /* The latest ones. */
 } timed_status_page_t;
 
 _Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
 _Static_assert(960 == offsetof(timed_status_page_t, head), "the format fixes the head's place");
-_Static_assert(24576 == sizeof(timed_status_page_t), "the format fixes the page's size");
+_Static_assert(30720 == sizeof(timed_status_page_t), "the format fixes the page's size");
 
 #endif

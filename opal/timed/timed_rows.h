@@ -100,6 +100,73 @@ typedef struct {
     timed_message_id_t message;
 } timed_fragment_t;
 
+/** How a message's bytes moved. */
+typedef enum {
+    TIMED_PROTOCOL_UNKNOWN,
+    TIMED_PROTOCOL_EAGER,
+    TIMED_PROTOCOL_RNDV, /**< After a handshake, as sends. */
+    TIMED_PROTOCOL_PUT,
+    TIMED_PROTOCOL_GET,
+    TIMED_PROTOCOL_SELF,
+} timed_protocol_t;
+
+/** A row of the messages table. */
+typedef struct {
+    timed_message_id_t message; /**< Has the sender and the receiver. */
+    const char *comm;
+    const char *call; /**< Empty if it was not observed. */
+    const char *rail; /**< That of its first fragment; empty for a message to self. */
+    int32_t tag;
+    timed_protocol_t protocol;
+    timed_wire_source_t wire_source;
+    uint32_t fragments; /**< Those that both ends posted for it, control ones included. */
+    uint64_t bytes;
+    int64_t issued_ns;
+    int64_t started_ns;
+    int64_t wire_ns;
+    int64_t complete_ns;
+    int64_t arrived_ns;
+    int64_t recv_posted_ns;
+    int64_t delivered_ns;
+    int unexpected;  /**< 1 if it arrived before its receive was called, 0 if not, -1 if unknown. */
+    bool collective; /**< It is one of a collective's own messages. */
+    bool network;    /**< Its first fragment left the host. */
+} timed_message_t;
+
+/** What sort of thing a call does. */
+typedef enum {
+    TIMED_ROLE_OTHER,
+    TIMED_ROLE_SEND,
+    TIMED_ROLE_SEND_START, /**< Returns without waiting, as do the other _START roles. */
+    TIMED_ROLE_RECV,
+    TIMED_ROLE_RECV_START,
+    TIMED_ROLE_PROBE, /**< A blocking one. */
+    TIMED_ROLE_WAIT,
+    TIMED_ROLE_TEST, /**< A test or a nonblocking probe. */
+    TIMED_ROLE_COLLECTIVE,
+    TIMED_ROLE_COLLECTIVE_START,
+} timed_role_t;
+
+/** A tag that is a wildcard, or that the call does not have. */
+#define TIMED_NO_TAG (-1)
+
+/** A row of the calls table. */
+typedef struct {
+    int32_t rank;
+    int32_t peer;     /**< A collective's root. For a wait, that of its first open request. */
+    const char *call; /**< A static string. */
+    const char *comm; /**< Empty if it has none. */
+    uint32_t comm_id; /**< As in timed_message_id_t. */
+    int32_t tag;
+    timed_role_t role;
+    bool remote; /**< It may involve another host. */
+    uint64_t bytes;
+    int64_t begin_ns;
+    int64_t end_ns;    /**< 0 if it had not returned when the records end. */
+    uint64_t count;    /**< Above 1 for a spin of tests or probes. */
+    int64_t inside_ns; /**< The time inside MPI, which for a spin is less than its span. */
+} timed_call_t;
+
 /** The size of a buffer that holds any message's name. */
 #define TIMED_MESSAGE_NAME_MAX 48
 
@@ -113,6 +180,7 @@ TIMED_API const char *timed_class_name(timed_class_t class_);
 TIMED_API const char *timed_kind_name(timed_kind_t kind);
 TIMED_API const char *timed_wire_source_name(timed_wire_source_t source);
 TIMED_API const char *timed_status_name(timed_status_t status);
+TIMED_API const char *timed_protocol_name(timed_protocol_t protocol);
 /** @} */
 
 /**

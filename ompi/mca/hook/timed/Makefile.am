@@ -4,6 +4,8 @@ noinst_LTLIBRARIES = libhook_timed.la
 libhook_timed_la_SOURCES = \
     hook_timed.c \
     hook_timed.h \
+    hook_timed_call.c \
+    hook_timed_call.h \
     hook_timed_comm.c \
     hook_timed_comm.h \
     hook_timed_header.c

@@ -3,10 +3,11 @@
 
 #include "ompi/mca/hook/timed/hook_timed.h"
 
-#include "ompi/mca/hook/timed/hook_timed_comm.h"
+#include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/pml/pml.h"
 
 static mca_pml_base_module_t real_pml;
+static bool world_is_gone;
 
 /* Our entry comes first: the PML may deliver early fragments at once. */
 static int add_comm(ompi_communicator_t *comm)
@@ -23,6 +24,7 @@ static int del_comm(ompi_communicator_t *comm)
 {
     int rc = real_pml.pml_del_comm(comm);
     ompi_hook_timed_comm_remove(comm);
+    world_is_gone = world_is_gone || &ompi_mpi_comm_world.comm == comm;
     return rc;
 }
 
@@ -35,6 +37,10 @@ static void attach(void)
     real_pml = mca_pml;
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
+    world_is_gone = false;
+    if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
+        ompi_hook_timed_call_open();
+    }
 }
 
 static void upper_close(void)
@@ -43,6 +49,7 @@ static void upper_close(void)
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
         mca_pml.pml_del_comm = real_pml.pml_del_comm;
     }
+    ompi_hook_timed_call_close();
     ompi_hook_timed_comm_close();
 }
 
@@ -51,10 +58,17 @@ static int world_size(void)
     return (int) ompi_process_info.num_procs;
 }
 
+/* MPI_COMM_WORLD is taken apart only after the last fence. */
+static bool is_ending(void)
+{
+    return world_is_gone;
+}
+
 const mca_btl_timed_upper_t mca_btl_timed_upper = {
     .open = upper_open,
     .attach = attach,
     .close = upper_close,
     .world_size = world_size,
+    .is_ending = is_ending,
     .describe = ompi_hook_timed_describe,
 };

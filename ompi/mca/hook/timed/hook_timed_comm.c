@@ -112,6 +112,7 @@ static bool list_members(ompi_hook_timed_comm_t *timed, ompi_group_t *group)
 static void release(ompi_hook_timed_comm_t *timed)
 {
     if (NULL != timed) {
+        free(timed->tags);
         free(timed->worlds);
         free(timed->by_world);
         free(timed);
@@ -121,11 +122,13 @@ static void release(ompi_hook_timed_comm_t *timed)
 void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
 {
     const int size = comm->c_remote_group->grp_proc_count;
-    ompi_hook_timed_comm_t *timed = calloc(1, sizeof(*timed) + size * sizeof(timed->seq[0]));
+    ompi_hook_timed_comm_t *timed = calloc(1, sizeof(*timed) + size * sizeof(timed->traffic[0]));
 
     if (NULL != timed) {
         timed->comm = comm;
         timed->size = size;
+        timed->spans_hosts = ompi_group_have_remote_peers(comm->c_remote_group)
+                             || ompi_group_have_remote_peers(comm->c_local_group);
     }
     if (NULL == timed || !list_members(timed, comm->c_remote_group)) {
         mca_btl_timed_warn("There is no memory for a communicator, so its messages go unnamed.");

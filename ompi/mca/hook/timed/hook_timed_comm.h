@@ -20,6 +20,13 @@ typedef struct {
     int32_t rank;
 } ompi_hook_timed_member_t;
 
+/* The traffic with one member. The pairs are for what was sent and what arrived. */
+typedef struct {
+    _Atomic uint32_t seq[2];       /* The latest sequence numbers, widened to 32 bits. */
+    _Atomic uint32_t unordered[2]; /* Messages without one, as overtaking is allowed. */
+    _Atomic uint32_t backlog;      /* Messages that have arrived, and that no receive has taken. */
+} ompi_hook_timed_traffic_t;
+
 typedef struct ompi_hook_timed_comm {
     ompi_communicator_t *comm;
     uint32_t id;         /* The same in all of its ranks, and never 0. */
@@ -29,8 +36,10 @@ typedef struct ompi_hook_timed_comm {
     int32_t *worlds;
     ompi_hook_timed_member_t *by_world;
     struct ompi_hook_timed_comm *next_extended;
-    /* The latest sequence number sent to and arrived from each rank, widened to 32 bits. */
-    _Atomic uint32_t seq[][2];
+    struct ompi_hook_timed_tags *tags; /* The collectives' own; one block, freed with this. */
+    bool spans_hosts;
+    char name[TIMED_NAME_BYTES]; /* As last published. */
+    ompi_hook_timed_traffic_t traffic[];
 } ompi_hook_timed_comm_t;
 
 extern ompi_hook_timed_comm_t *ompi_hook_timed_comms[OMPI_HOOK_TIMED_MAX_COMMS];

@@ -102,9 +102,10 @@ static inline void name_message(const char *header, const char *extended_id, tim
     record->fragment.comm = comm->id;
 
     /* Any recent value widens it alike, so threads may race here. */
-    uint32_t latest = atomic_load_explicit(&comm->seq[rank][arrived], memory_order_relaxed);
+    uint32_t latest = atomic_load_explicit(&comm->traffic[rank].seq[arrived], memory_order_relaxed);
     record->fragment.seq = latest + (uint32_t) (int16_t) (seq - (uint16_t) latest);
-    atomic_store_explicit(&comm->seq[rank][arrived], record->fragment.seq, memory_order_relaxed);
+    atomic_store_explicit(&comm->traffic[rank].seq[arrived], record->fragment.seq,
+                          memory_order_relaxed);
 }
 
 static void describe_step(const layout_t *layout, const char *header, size_t payload_bytes,
@@ -133,13 +134,13 @@ static void describe_am_rdma(mca_btl_base_tag_t tag, timed_record_fragment_t *fr
         REPLY_BYTES = 24
     };
 
-    if (MCA_BTL_TIMED_TAG_AM_ATOMIC == tag) {
+    if (MCA_BTL_BASE_TAG_ATOMIC == tag) {
         fragment->kind = TIMED_KIND_ATOMIC;
         fragment->class_ = TIMED_CLASS_DATA;
-    } else if (MCA_BTL_TIMED_TAG_AM_RDMA == tag || MCA_BTL_TIMED_TAG_AM_REPLY == tag) {
+    } else if (MCA_BTL_BASE_TAG_RDMA == tag || MCA_BTL_BASE_TAG_RDMA_RESP == tag) {
         fragment->kind = TIMED_KIND_RDMA;
         fragment->class_
-            = fragment->bytes > (MCA_BTL_TIMED_TAG_AM_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
+            = fragment->bytes > (MCA_BTL_BASE_TAG_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
     }
 #else
     (void) tag;

@@ -53,6 +53,7 @@ struct mca_btl_timed_module {
     const mca_btl_timed_transport_t *transport;
     mca_btl_timed_route_t route;
     mca_btl_timed_route_t local_route; /* Over the transport's local_rail. */
+    bool collected;                    /* It has been asked for its last completions. */
     mca_btl_timed_module_t *next;
 };
 
@@ -69,6 +70,8 @@ typedef struct {
     void (*attach)(void);
     void (*close)(void);
     int (*world_size)(void);
+    /* Whether MPI_Finalize has got so far that MPI will make no more progress. */
+    bool (*is_ending)(void);
     /*
      * Reads the upper layer's header of a send or an arrival, whose op, peer and bytes are set.
      * It sets the kind, the class, the message and the step, and an arrival's peer if it can.
@@ -79,8 +82,9 @@ typedef struct {
 
 /* What a thread is in the middle of. */
 typedef struct {
-    struct mca_btl_timed_post *post; /* The innermost call into a real BTL. */
-    mca_btl_timed_peer_t *locked;    /* The peer whose socket's order it is keeping. */
+    struct mca_btl_timed_post *post;   /* The innermost call into a real BTL. */
+    mca_btl_timed_peer_t *locked;      /* The peer whose socket's order it is keeping. */
+    struct ompi_hook_timed_call *call; /* The innermost MPI call. */
     unsigned arrivals;
 } mca_btl_timed_thread_t;
 
@@ -91,7 +95,8 @@ typedef struct {
     bool threaded;                      /* More than one thread may enter the BTLs. */
     bool recording;                     /* Fragments leave records, not only totals. */
     bool started;
-    _Atomic int watch;           /* mca_btl_timed_watch_t */
+    bool muted;        /* MPI is ending, and callbacks that only we asked for stop with us. */
+    _Atomic int watch; /* mca_btl_timed_watch_t */
     _Atomic uint64_t wait_limit; /* Writers at or past this slot look out for the helper. */
     mca_btl_timed_params_t params;
     mca_btl_timed_module_t *modules;

@@ -41,6 +41,7 @@
 
 #else
 
+#    include "opal/mca/btl/base/base.h"
 #    include "opal/util/event.h"
 
 #    define MCA_BTL_TIMED_SHM_BTL "sm"
@@ -56,9 +57,6 @@
         uint32_t index
 
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 1
-#    define MCA_BTL_TIMED_TAG_AM_RDMA 0x10
-#    define MCA_BTL_TIMED_TAG_AM_ATOMIC 0x11
-#    define MCA_BTL_TIMED_TAG_AM_REPLY 0x12
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_index)
@@ -80,6 +78,9 @@
 
 /* Asks the launcher to remove a file when this rank ends, however it ends. */
 void mca_btl_timed_compat_remove_at_exit(char *path);
+
+/* Has opal_output write a line, and so open its file, which the launcher must not hear of. */
+void mca_btl_timed_compat_first_output(int stream, const char *line);
 
 /*
  * A number that all of a job's ranks share and other jobs do not, or 0. Offer it before the

@@ -10,13 +10,14 @@
 #include "opal/mca/btl/timed/btl_timed_peer.h"
 #include "opal/mca/btl/timed/btl_timed_stamps.h"
 #include "opal/mca/btl/timed/btl_timed_tcp.h"
-#include "opal/mca/hwloc/base/base.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 /* Each can have two routes. */
 #define MAX_MODULES (TIMED_MAX_ROUTES / 2)
+
+#define LAST_ROUNDS 100
 
 static const char *name_of(const mca_btl_base_module_t *btl)
 {
@@ -101,9 +102,40 @@ static void forget(mca_btl_timed_peer_t *peer)
     }
 }
 
+static bool has_incomplete(const timed_route_totals_t *totals)
+{
+    return NULL != totals
+           && atomic_load_explicit(&totals->completed, memory_order_relaxed)
+                  < atomic_load_explicit(&totals->sent_fragments[0], memory_order_relaxed)
+                        + atomic_load_explicit(&totals->sent_fragments[1], memory_order_relaxed);
+}
+
+/*
+ * A BTL reports completions only when it is asked, and MPI may stop asking before the last ones.
+ * They would look like a hang. Their owners may be gone, and would never have been told.
+ */
+static void collect_last_completions(mca_btl_timed_module_t *module)
+{
+    mca_btl_base_component_progress_fn_t progress = module->btl->btl_component->btl_progress;
+
+    module->collected = true;
+    mca_btl_timed.muted = true;
+    for (int i = 0; NULL != progress && i < LAST_ROUNDS && has_incomplete(module->route.totals);
+         i++) {
+        progress();
+    }
+    mca_btl_timed.muted = false;
+}
+
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      mca_btl_timed_endpoint_t **endpoints)
 {
+    /* One component's progress touches all of its modules, so all go before any loses a peer. */
+    for (mca_btl_timed_module_t *module = mca_btl_timed.modules;
+         NULL != module && !module->collected && mca_btl_timed_upper.is_ending();
+         module = module->next) {
+        collect_last_completions(module);
+    }
     for (size_t i = 0; i < count; i++) {
         forget(mca_btl_timed_peer_find(endpoints[i]));
     }

@@ -57,7 +57,9 @@ static int open_file(opal_output_stream_t *stream)
     stream->lds_file_suffix = path;
     opal_output_set_output_file_info('/' == *path ? "" : ".", "", &usual_dir, &usual_prefix);
     int id = opal_output_open(stream);
-    opal_output(id, "job=%s rank=%d", page->job, page->rank);
+    char heading[64];
+    (void) snprintf(heading, sizeof(heading), "job=%s rank=%d", page->job, page->rank);
+    mca_btl_timed_compat_first_output(id, heading);
     opal_output_set_output_file_info(usual_dir, usual_prefix, NULL, NULL);
     free(usual_dir);
     free(usual_prefix);

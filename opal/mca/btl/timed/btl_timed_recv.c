@@ -35,11 +35,11 @@ static inline void look_for_am_rdma(void)
 {
 #if MCA_BTL_TIMED_HAS_AM_RDMA
     if (OPAL_UNLIKELY(
-            NULL == owners[MCA_BTL_TIMED_TAG_AM_REPLY]
-            && NULL != mca_btl_base_active_message_trigger[MCA_BTL_TIMED_TAG_AM_REPLY].cbfunc)) {
-        mca_btl_timed_recv_hook(MCA_BTL_TIMED_TAG_AM_RDMA);
-        mca_btl_timed_recv_hook(MCA_BTL_TIMED_TAG_AM_ATOMIC);
-        mca_btl_timed_recv_hook(MCA_BTL_TIMED_TAG_AM_REPLY);
+            NULL == owners[MCA_BTL_BASE_TAG_RDMA_RESP]
+            && NULL != mca_btl_base_active_message_trigger[MCA_BTL_BASE_TAG_RDMA_RESP].cbfunc)) {
+        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_RDMA);
+        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_ATOMIC);
+        mca_btl_timed_recv_hook(MCA_BTL_BASE_TAG_RDMA_RESP);
     }
 #endif
 }
@@ -53,7 +53,9 @@ static void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
                des->des_segments, des->des_segment_count);
     }
     look_for_am_rdma();
-    owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
+    if (OPAL_LIKELY(!mca_btl_timed.muted)) {
+        owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
+    }
 }
 
 void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag)

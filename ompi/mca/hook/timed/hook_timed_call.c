@@ -1,0 +1,200 @@
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed_call.h"
+
+/* What a thread keeps between its calls. */
+typedef struct {
+    timed_record_t spin; /* Its count is 0 unless the thread is in one. */
+    timed_activity_t *activity;
+} caller_t;
+
+static caller_t only_caller;
+static _Thread_local caller_t this_caller;
+
+/* Its destructor gives a thread's entry of the status page back. */
+static pthread_key_t caller_key;
+static bool has_key;
+
+/* For threads beyond those that the status page has room for. */
+static timed_activity_t unseen_activity;
+
+static _Atomic unsigned names_published;
+
+static void end_spin(caller_t *caller)
+{
+    if (0 != caller->spin.spin.count) {
+        mca_btl_timed_publish(&caller->spin, 1);
+        caller->spin.spin.count = 0;
+    }
+}
+
+static void retire(void *argument)
+{
+    caller_t *caller = argument;
+
+    end_spin(caller);
+    if (NULL != caller->activity) {
+        /* Pairs with the acquire in claim_activity(). */
+        atomic_store_explicit(&caller->activity->owner, 0, memory_order_release);
+        caller->activity = NULL;
+    }
+}
+
+static __attribute__((noinline)) void claim_activity(caller_t *caller)
+{
+    timed_activity_t *activities = mca_btl_timed.ring.page->activities;
+
+    caller->activity = &unseen_activity;
+    for (int i = 0; i < TIMED_MAX_ACTIVITIES; i++) {
+        if (0 == atomic_exchange_explicit(&activities[i].owner, 1, memory_order_acquire)) {
+            caller->activity = &activities[i];
+            break;
+        }
+    }
+    if (has_key) {
+        pthread_setspecific(caller_key, caller);
+    }
+}
+
+static caller_t *this(void)
+{
+    return mca_btl_timed.threaded ? &this_caller : &only_caller;
+}
+
+static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
+{
+    timed_record_t halves[2];
+    timed_comm_name_t *shown
+        = &mca_btl_timed.ring.page
+               ->names[atomic_fetch_add_explicit(&names_published, 1, memory_order_relaxed)
+                       % TIMED_MAX_NAMES];
+
+    strncpy(comm->name, comm->comm->c_name, sizeof(comm->name) - 1);
+    for (uint32_t half = 0; half < 2; half++) {
+        halves[half] = (timed_record_t){.type = TIMED_RECORD_NAME,
+                                        .time_ns = mca_btl_timed_now_ns(),
+                                        .name = {.comm = comm->id, .half = half}};
+        memcpy(halves[half].name.text, comm->name + half * sizeof(halves[half].name.text),
+               sizeof(halves[half].name.text));
+    }
+    mca_btl_timed_publish(halves, 2);
+
+    /* A reader keeps the text only if it saw the same communicator before and after. */
+    atomic_store_explicit(&shown->comm, 0, memory_order_relaxed);
+    atomic_thread_fence(memory_order_release);
+    memcpy(shown->text, comm->name, sizeof(shown->text));
+    atomic_store_explicit(&shown->comm, comm->id, memory_order_release);
+}
+
+/* MPI_Comm_set_name reaches no component, so each call looks for a change. */
+static void look_for_name(ompi_hook_timed_comm_t *comm)
+{
+    if (NULL != comm && 0 != (comm->comm->c_flags & OMPI_COMM_NAMEISSET)
+        && OPAL_UNLIKELY(0 != strncmp(comm->name, comm->comm->c_name, sizeof(comm->name) - 1))) {
+        publish_name(comm);
+    }
+}
+
+static void show(timed_activity_t *activity, const timed_record_t *record, int64_t since_ns)
+{
+    /* Whoever sees the new fields also sees that since_ns has been 0. */
+    atomic_thread_fence(memory_order_release);
+    atomic_store_explicit(&activity->what,
+                          record->call.call | (uint64_t) record->flags << 8
+                              | (uint64_t) (uint32_t) record->peer << 32,
+                          memory_order_relaxed);
+    atomic_store_explicit(&activity->where,
+                          record->call.comm | (uint64_t) (uint32_t) record->call.tag << 32,
+                          memory_order_relaxed);
+    atomic_store_explicit(&activity->bytes, record->call.bytes, memory_order_relaxed);
+    atomic_store_explicit(&activity->since_ns, since_ns, memory_order_release);
+}
+
+static bool is_poll(const ompi_hook_timed_call_t *call)
+{
+    const uint8_t id = call->record.call.call;
+    return TIMED_CALL_IPROBE == id || TIMED_CALL_IMPROBE == id
+           || (TIMED_CALL_TEST <= id && id <= TIMED_CALL_TESTSOME);
+}
+
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
+{
+    call->record.call.begin_ns = mca_btl_timed_now_ns();
+    call->thread = mca_btl_timed_thread();
+    call->outer = call->thread->call;
+    call->thread->call = call;
+    if (NULL != call->outer) {
+        call->record.flags |= TIMED_CALL_IS_NESTED;
+        call->collective
+            = 0 != call->outer->collective ? call->outer->collective : call->collective;
+        return;
+    }
+    caller_t *caller = this();
+    if (OPAL_UNLIKELY(NULL == caller->activity)) {
+        claim_activity(caller);
+    }
+    if (OPAL_UNLIKELY(0 != caller->spin.spin.count) && !is_poll(call)) {
+        end_spin(caller);
+    }
+    look_for_name(call->comm);
+    show(caller->activity, &call->record, call->record.call.begin_ns);
+}
+
+void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
+{
+    call->record.time_ns = mca_btl_timed_now_ns();
+    call->thread->call = call->outer;
+    if (NULL != call->outer) {
+        return;
+    }
+    timed_activity_t *activity = this()->activity;
+    if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE)) {
+        atomic_store_explicit(&activity->remote_end_ns, call->record.time_ns, memory_order_relaxed);
+    }
+    /* Whoever sees that the call is over also sees when it ended. */
+    atomic_store_explicit(&activity->since_ns, 0, memory_order_release);
+}
+
+void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
+{
+    const timed_record_t *record = &call->record;
+    caller_t *caller = this();
+    timed_record_t *spin = &caller->spin;
+
+    if (NULL != call->outer) {
+        return;
+    }
+    if (0 == spin->spin.count) {
+        *spin = (timed_record_t){.type = TIMED_RECORD_SPIN,
+                                 .peer = record->peer,
+                                 .spin = {.begin_ns = record->call.begin_ns,
+                                          .comm = record->call.comm,
+                                          .tag = record->call.tag,
+                                          .call = record->call.call}};
+    }
+    spin->flags |= record->flags & TIMED_CALL_IS_REMOTE;
+    spin->time_ns = record->time_ns;
+    spin->spin.inside_ns += record->time_ns - record->call.begin_ns;
+    spin->spin.count++;
+    if (found) {
+        if (record->call.call == spin->spin.call) {
+            spin->peer = record->peer;
+            spin->spin.tag = record->call.tag;
+        }
+        end_spin(caller);
+    }
+}
+
+void ompi_hook_timed_call_open(void)
+{
+    has_key = mca_btl_timed.threaded && 0 == pthread_key_create(&caller_key, retire);
+}
+
+void ompi_hook_timed_call_close(void)
+{
+    retire(this());
+    if (has_key) {
+        pthread_key_delete(caller_key);
+        has_key = false;
+    }
+}

@@ -1,0 +1,104 @@
+/* An MPI call in progress: what every wrapper of one does before and after the real call. */
+#ifndef OMPI_HOOK_TIMED_CALL_H
+#define OMPI_HOOK_TIMED_CALL_H
+
+#include "ompi_config.h"
+
+#include "ompi/datatype/ompi_datatype.h"
+#include "ompi/mca/hook/timed/hook_timed_comm.h"
+#include "opal/mca/btl/timed/btl_timed_publish.h"
+#include "opal/timed/call_names.h"
+
+#pragma GCC visibility push(hidden)
+
+/* It lives on the wrapper's stack. */
+typedef struct ompi_hook_timed_call {
+    timed_record_t record;
+    struct ompi_hook_timed_call *outer;
+    mca_btl_timed_thread_t *thread;
+    ompi_hook_timed_comm_t *comm;
+    uint8_t collective; /* The outermost collective that this thread is in, or 0. */
+    bool is_send;
+} ompi_hook_timed_call_t;
+
+static inline uint64_t ompi_hook_timed_bytes(size_t count, const ompi_datatype_t *type)
+{
+    return 0 == count ? 0 : count * type->super.size;
+}
+
+/* Whether a member, or any member if `rank` is none, is on another host. */
+static inline bool ompi_hook_timed_is_remote(const ompi_hook_timed_comm_t *comm, int rank)
+{
+    if (!comm->spans_hosts || (uint32_t) rank >= (uint32_t) comm->size) {
+        return comm->spans_hosts;
+    }
+    /* Every process of this host has its structure from the start. */
+    ompi_proc_t *proc = ompi_group_get_proc_ptr_raw(comm->comm->c_remote_group, rank);
+    return ompi_proc_is_sentinel(proc) || !OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags);
+}
+
+/* Says what the call is. `comm` may be NULL, and `rank` is a rank in it, or negative for none. */
+static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                             const ompi_communicator_t *comm, int rank, int tag,
+                                             uint64_t bytes)
+{
+    call->record = (timed_record_t){.type = TIMED_RECORD_CALL,
+                                    .peer = TIMED_NO_RANK,
+                                    .call = {.bytes = bytes, .tag = tag, .call = id}};
+    call->comm = NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
+    call->collective = 0;
+    call->is_send = false;
+    if (OPAL_LIKELY(NULL != call->comm)) {
+        call->record.peer = ompi_hook_timed_world_rank(call->comm, rank);
+        call->record.call.comm = call->comm->id;
+        call->record.flags = ompi_hook_timed_is_remote(call->comm, rank) ? TIMED_CALL_IS_REMOTE : 0;
+    }
+}
+
+/* The same for a collective, whose `root` is negative if it has none. */
+static inline void ompi_hook_timed_collective_init(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                                   const ompi_communicator_t *comm, int root,
+                                                   uint64_t bytes)
+{
+    ompi_hook_timed_call_init(call, id, comm, root, TIMED_NO_TAG, bytes);
+    call->collective = id;
+    if (MPI_ROOT == root) {
+        call->record.peer = mca_btl_timed.ring.page->rank;
+    }
+    if (NULL != call->comm && call->comm->spans_hosts) {
+        call->record.flags |= TIMED_CALL_IS_REMOTE;
+    }
+}
+
+/* Comes just before the real call. */
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call);
+
+/* Comes just after it. The record may still be changed, and must then be published. */
+void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call);
+
+static inline void ompi_hook_timed_call_publish(const ompi_hook_timed_call_t *call)
+{
+    mca_btl_timed_publish(&call->record, 1);
+}
+
+/* Returns and publishes, unless MPI itself made the call inside another. */
+static inline void ompi_hook_timed_call_end(ompi_hook_timed_call_t *call)
+{
+    ompi_hook_timed_call_return(call);
+    if (NULL == call->outer) {
+        ompi_hook_timed_call_publish(call);
+    }
+}
+
+/*
+ * Takes the place of publishing for a test or a nonblocking probe. Those that find nothing add up
+ * to one record, which the next call of any other sort, or the first that finds something, ends.
+ */
+void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found);
+
+void ompi_hook_timed_call_open(void);
+void ompi_hook_timed_call_close(void);
+
+#pragma GCC visibility pop
+
+#endif
