@@ -4,15 +4,30 @@
 load helpers
 load mpi/jobs
 
-# followed RAIL MPIRUN-ARGUMENT...: the sidecar streams the rows that the ranks print.
+# followed RAIL MPIRUN-ARGUMENT...: a sidecar on each host streams the rows that the ranks print.
 followed() {
+    local follow='exec timeout 100 ompi-timed fragments --follow --format csv' sidecars=() pid
     unset OMPI_MCA_btl_timed_keep
-    timeout 100 ompi-timed fragments --follow --dir "$RINGS" --format csv >rows.csv 2>sidecar 3>&- &
-    mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB} --mca btl_timed_ring_size 64m \
+    if [[ -n ${TWO_HOSTS_DIR:-} ]]; then
+        unset OMPI_MCA_btl_timed_dir
+        RINGS=/dev/shm
+        on-host hostB "$follow" >b.csv 2>b.err 3>&- &
+        sidecars+=($!)
+    fi
+    $follow --dir "$RINGS" >a.csv 2>a.err 3>&- &
+    sidecars+=($!)
+    if ! mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB --map-by node} --mca btl_timed_ring_size 64m \
         --mca btl_timed_print fragments --mca btl_timed_output "file:$PWD/printed" "${@:2}" \
-        >log 2>&1 || { kill $! && cat log && false; }
-    wait $!
-    if grep lost sidecar; then false; fi
+        >log 2>&1; then
+        cat log
+        kill "${sidecars[@]}"
+        return 1
+    fi
+    for pid in "${sidecars[@]}"; do
+        wait "$pid"
+    done
+    if grep lost ./?.err; then false; fi
+    awk 'NR == 1 || FNR > 1' ./?.csv >rows.csv
     same_as_printed printed.0 printed.1
     every 1 "rail == \"$1\" && status == \"ok\" && (!sent || wire_ns >= posted_ns)"
     is "$(count 'op == "recv"')" "$(count 'op == "send"')"

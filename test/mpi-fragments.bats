@@ -90,8 +90,10 @@ shape='rank, peer, op, class, kind, bytes'
 
 @test "one-sided puts, gets and atomics over shared memory have their rows" {
     job --mca osc rdma traffic put:7:3000 get:5:4000
-    is "$(tally 'op == "put" && bytes == 3000 || op == "get" && bytes == 4000' "$shape")" \
-        '5 0 1 get data get 4000' '7 0 1 put data put 3000'
+    # Open MPI 5 emulates them with sends, which have a header.
+    expected=('5 0 1 get data get 4000' '7 0 1 put data put 3000')
+    ((OMPI_MAJOR == 4)) || expected=('7 0 1 send data rdma 3048' '5 1 0 send data rdma 4024')
+    is "$(tally 'sent && (bytes >= 3000 && bytes <= 4024)' "$shape")" "${expected[@]}"
     every 1 'status == "ok"'
     job --mca osc rdma traffic atomic:1
     few=$(count 'sent && rank == 0 && kind == "atomic"')
@@ -105,7 +107,7 @@ shape='rank, peer, op, class, kind, bytes'
     ((OMPI_MAJOR > 4)) || osc=pt2pt
     two_hosts tcp_job --mca osc "$osc" traffic put:7:3000 get:5:4000 atomic:10
     (($(total 'sent && rank == 0') >= 21000 && $(total 'sent && rank == 1') >= 20000))
-    every 1 'status == "ok"'
+    every 1 'status == "ok" && rail == "rail0"'
     is "$(count 'op == "recv"')" "$(count 'op == "send"')"
     all_stamped 1
 }

@@ -67,7 +67,7 @@ near() {
 
 @test "stamps are published while the sender computes" {
     compute() {
-        mpi -H hostA,hostB traffic pingpong:1:8 burst:40:2000 0/await:seen &
+        mpi -n 2 -H hostA,hostB --map-by node traffic pingpong:1:8 burst:40:2000 0/await:seen &
         eventually stamped
         touch seen
         wait $!

@@ -42,7 +42,7 @@ read_rows() {
 # job MPIRUN-ARGUMENT...: runs two ranks, on two hosts inside two_hosts, and reads their fragments.
 job() {
     rm -f "$RINGS"/*
-    mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB} "$@" && read_rows
+    mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB --map-by node} "$@" && read_rows
 }
 
 tcp_job() {
