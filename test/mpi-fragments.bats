@@ -102,6 +102,13 @@ shape='rank, peer, op, class, kind, bytes'
     every 1 'status == "ok"'
 }
 
+@test "puts and gets that shared memory emulates complete too" {
+    job --mca osc rdma --mca btl_vader_single_copy_mechanism emulated --mca smsc ^cma \
+        traffic put:3:100000 get:3:100000
+    (($(total sent) >= 600000))
+    every 1 'status == "ok"'
+}
+
 @test "one-sided traffic over tcp is all seen and stamped" {
     osc=rdma
     ((OMPI_MAJOR > 4)) || osc=pt2pt
