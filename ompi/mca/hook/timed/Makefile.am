@@ -9,3 +9,9 @@ libhook_timed_la_SOURCES = \
     hook_timed_comm.c \
     hook_timed_comm.h \
     hook_timed_header.c
+
+libhook_timed_la_SOURCES += \
+    hook_timed_queue.c \
+    hook_timed_queue.h \
+    hook_timed_tags.c \
+    hook_timed_tags.h

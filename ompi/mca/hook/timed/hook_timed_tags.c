@@ -1,0 +1,139 @@
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed_tags.h"
+
+#include <stdlib.h>
+
+typedef ompi_hook_timed_tag_run_t run_t;
+
+/* A run holds its first tag, negated, in the low half; then how many there are; then the cause. */
+enum {
+    RUNS = 256,
+    COUNT_AT = 32,
+    MAX_COUNT = (1 << 24) - 1,
+    CAUSE_AT = 56,
+};
+
+/* Every word stands alone, and a stale one only leaves a message unnamed: nothing needs order. */
+struct ompi_hook_timed_tags {
+    _Atomic run_t open; /* Of the call in progress, which has every tag from the first on. */
+    _Atomic uint64_t written;
+    _Atomic run_t runs[RUNS]; /* The latest ones. */
+};
+
+static run_t make_run(uint32_t first, uint32_t count, uint8_t cause)
+{
+    return first | (run_t) (count < MAX_COUNT ? count : MAX_COUNT) << COUNT_AT
+           | (run_t) cause << CAUSE_AT;
+}
+
+static uint32_t first_of(run_t run)
+{
+    return (uint32_t) run;
+}
+
+static uint32_t count_of(run_t run)
+{
+    return run >> COUNT_AT & MAX_COUNT;
+}
+
+static uint8_t cause_of(run_t run)
+{
+    return run >> CAUSE_AT;
+}
+
+static bool holds(run_t run, uint32_t negated_tag)
+{
+    return negated_tag - first_of(run) < count_of(run);
+}
+
+static uint32_t next_tag(const ompi_hook_timed_comm_t *comm)
+{
+    return 0 - (uint32_t) comm->comm->c_nbc_tag;
+}
+
+static uint8_t search(const struct ompi_hook_timed_tags *tags, uint32_t negated_tag, unsigned runs)
+{
+    const uint64_t written = atomic_load_explicit(&tags->written, memory_order_relaxed);
+
+    for (uint64_t age = 1; age <= runs && age <= written; age++) {
+        run_t run = atomic_load_explicit(&tags->runs[(written - age) % RUNS], memory_order_relaxed);
+        if (holds(run, negated_tag)) {
+            return cause_of(run);
+        }
+    }
+    return 0;
+}
+
+uint8_t ompi_hook_timed_tags_search(const struct ompi_hook_timed_tags *tags, int tag)
+{
+    const run_t open = atomic_load_explicit(&tags->open, memory_order_relaxed);
+    const uint32_t negated_tag = 0 - (uint32_t) tag;
+
+    if (tag < MCA_COLL_BASE_TAG_NONBLOCKING_END) {
+        return 0;
+    }
+    return holds(open, negated_tag) ? cause_of(open) : search(tags, negated_tag, RUNS);
+}
+
+static void append(struct ompi_hook_timed_tags *tags, run_t run)
+{
+    uint64_t written = atomic_load_explicit(&tags->written, memory_order_relaxed);
+    _Atomic run_t *latest = &tags->runs[(written - 1) % RUNS];
+    run_t before = atomic_load_explicit(latest, memory_order_relaxed);
+    const uint32_t count = count_of(before) + count_of(run);
+
+    if (cause_of(before) == cause_of(run) && first_of(before) + count_of(before) == first_of(run)
+        && count <= MAX_COUNT
+        && atomic_compare_exchange_strong_explicit(latest, &before,
+                                                   make_run(first_of(before), count, cause_of(run)),
+                                                   memory_order_relaxed, memory_order_relaxed)) {
+        return;
+    }
+    written = atomic_fetch_add_explicit(&tags->written, 1, memory_order_relaxed);
+    atomic_store_explicit(&tags->runs[written % RUNS], run, memory_order_relaxed);
+}
+
+void ompi_hook_timed_tags_create(ompi_hook_timed_comm_t *comm)
+{
+    if (NULL != comm && NULL == comm->tags) {
+        comm->tags = calloc(1, sizeof(*comm->tags));
+    }
+}
+
+run_t ompi_hook_timed_tags_begin(ompi_hook_timed_comm_t *comm, uint8_t cause)
+{
+    if (NULL == comm || NULL == comm->tags) {
+        return 0;
+    }
+    const run_t begun = make_run(next_tag(comm), MAX_COUNT, cause);
+    atomic_store_explicit(&comm->tags->open, begun, memory_order_relaxed);
+    return begun;
+}
+
+run_t ompi_hook_timed_tags_end(ompi_hook_timed_comm_t *comm, run_t begun)
+{
+    if (0 == begun) {
+        return 0;
+    }
+    const uint32_t next = next_tag(comm);
+    /* After a billion tags Open MPI starts again from the first. */
+    const uint32_t first
+        = next < first_of(begun) ? (uint32_t) -MCA_COLL_BASE_TAG_NONBLOCKING_BASE : first_of(begun);
+    const run_t run = make_run(first, next - first, cause_of(begun));
+
+    if (next != first) {
+        append(comm->tags, run);
+    }
+    atomic_store_explicit(&comm->tags->open, 0, memory_order_relaxed);
+    return run;
+}
+
+void ompi_hook_timed_tags_renew(ompi_hook_timed_comm_t *comm, run_t run)
+{
+    /* A loop of starts must not push the other collectives out. */
+    if (NULL != comm && NULL != comm->tags && 0 != count_of(run)
+        && cause_of(run) != search(comm->tags, first_of(run), RUNS / 2)) {
+        append(comm->tags, run);
+    }
+}
