@@ -6,10 +6,13 @@ libtimed_la_SOURCES = \
     failure.c failure.h \
     guard.c guard.h \
     jobs.c jobs.h \
-    joins.h \
+    joins.c joins.h \
     live.c live.h \
     merge.h \
+    message.h \
+    messages.c messages.h \
     reader.c \
+    receives.c receives.h \
     record_stream.h \
     ring_dir.c ring_dir.h \
     ring_stream.c ring_stream.h \

@@ -2,75 +2,44 @@
 #ifndef TIMED_JOINS_H
 #define TIMED_JOINS_H
 
+#include "messages.h"
+#include "opal/timed/queue.h"
 #include "track.h"
 
-#include <errno.h>
-
-/* A table that is not selected has a NULL member. */
+/* Zeroed, it has no table selected. */
 typedef struct {
-    timed_fragment_queue_t *fragments;
+    unsigned selected; /* A mask of 1 << timed_table_t. */
+    timed_comm_names_t names;
+    timed_fragment_queue_t *fragments; /* Messages need these too. */
+    timed_messages_t *messages;
+    timed_queue_t calls;
 } timed_joins_t;
 
 /* Returns 0, -EINVAL or -ENOMEM. */
-static inline int timed_joins_select(timed_joins_t *joins, timed_table_t table)
-{
-    if (TIMED_TABLE_FRAGMENTS != table) {
-        return -EINVAL;
-    }
-    if (NULL == joins->fragments) {
-        joins->fragments = timed_fragment_queue_new();
-    }
-    return NULL == joins->fragments ? -ENOMEM : 0;
-}
+int timed_joins_select(timed_joins_t *joins, timed_table_t table);
 
 static inline bool timed_joins_want_records(const timed_joins_t *joins)
 {
-    return NULL != joins->fragments;
+    return 0 != joins->selected;
 }
 
-/* Returns 0 or -ENOMEM. */
-static inline int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
-{
-    const timed_status_page_t *page = track->stream->page;
-    if (NULL == joins->fragments) {
-        return 0;
-    }
-    track->fragments = timed_fragment_join_new(joins->fragments, page->rank, page->routes);
-    return NULL == track->fragments ? -ENOMEM : 0;
-}
+/* Each returns 0 or -ENOMEM. */
+int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track);
+int timed_joins_add_record(timed_joins_t *joins, timed_track_t *track,
+                           const timed_record_t *record);
 
-static inline void timed_joins_drop_rank(timed_track_t *track)
-{
-    timed_fragment_join_free(track->fragments);
-}
+void timed_joins_drop_rank(timed_track_t *track);
 
-/* Returns 0 or -ENOMEM. */
-static inline int timed_joins_add_record(timed_track_t *track, const timed_record_t *record)
-{
-    return timed_fragment_join_add(track->fragments, record);
-}
+/* The rank's records were lost before the track's batch. */
+void timed_joins_lose(timed_joins_t *joins, timed_track_t *track);
 
-/* The rank's records break off: with TIMED_STATUS_UNKNOWN at a loss, or PENDING at their end. */
-static inline void timed_joins_break(timed_track_t *track, timed_status_t incomplete)
-{
-    timed_fragment_join_flush(track->fragments, incomplete);
-}
+/* The rank has no more records. */
+void timed_joins_end(timed_joins_t *joins, timed_track_t *track);
 
-/* Takes a finished row, if there is one. See timed_fragment_queue_next() for `overdue_ns`. */
-static inline bool timed_joins_take(timed_joins_t *joins, int64_t overdue_ns, timed_row_t *row)
-{
-    if (NULL == joins->fragments) {
-        return false;
-    }
-    row->table = TIMED_TABLE_FRAGMENTS;
-    row->fragment = timed_fragment_queue_next(joins->fragments, overdue_ns);
-    return NULL != row->fragment;
-}
+/* Takes a finished row, if there is one. See timed_queue_next() for `overdue_ns`. */
+bool timed_joins_take(timed_joins_t *joins, int64_t overdue_ns, timed_row_t *row);
 
 /* Call it after every rank has been dropped. */
-static inline void timed_joins_clear(timed_joins_t *joins)
-{
-    timed_fragment_queue_free(joins->fragments);
-}
+void timed_joins_clear(timed_joins_t *joins);
 
 #endif

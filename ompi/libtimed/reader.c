@@ -44,6 +44,7 @@ struct timed_reader {
 
     bool open;
     bool last_round;
+    bool heard;         /* Some rank has written a record. */
     size_t to_announce; /* The first track that this round has not offered to the ranks table. */
     int64_t overdue_ns; /* On the timeline. The other instants are on CLOCK_MONOTONIC. */
     int64_t round_ns;
@@ -228,8 +229,11 @@ static bool refill(timed_reader_t *reader, timed_track_t *track)
     if (count < 0) {
         timed_fail(&reader->failure, (int) count, track->stream->path);
     }
-    if (gap || track->stream->finished) {
-        timed_joins_break(track, gap ? TIMED_STATUS_UNKNOWN : TIMED_STATUS_PENDING);
+    if (gap) {
+        timed_joins_lose(&reader->joins, track);
+    }
+    if (track->stream->finished) {
+        timed_joins_end(&reader->joins, track);
     }
     return count > 0;
 }
@@ -254,6 +258,11 @@ static void begin_round(timed_reader_t *reader)
     for (size_t i = 0; i < reader->count; i++) {
         timed_stream_t *stream = reader->tracks[i]->stream;
         stream->ops->look(stream, last);
+        /* A record means that all rings exist, and a message's other end must not be missed. */
+        if (reader->follow && !reader->heard && stream->records > 0) {
+            reader->heard = true;
+            discover(reader);
+        }
         running = running || (TIMED_STATE_RUNNING == stream->state && !stream->finished);
     }
     for (size_t i = 0; timed_joins_want_records(&reader->joins) && i < reader->count; i++) {
@@ -336,7 +345,7 @@ static int join_some(timed_reader_t *reader)
 
     for (int i = 0; i < STRIDE && 0 == rc && merge->count > 0; i++) {
         timed_track_t *track = merge->entries[0].track;
-        rc = timed_joins_add_record(track, track->next++);
+        rc = timed_joins_add_record(&reader->joins, track, track->next++);
         if (track->next == track->end) {
             refill(reader, track);
         }

@@ -75,7 +75,8 @@ typedef struct {
     uint64_t records;   /**< All that it wrote. */
     uint64_t lost;      /**< Those that were gone before this reader had them. */
     int64_t start_ns;
-    size_t routes; /**< How many timed_reader_route() has for it. */
+    size_t routes;  /**< How many timed_reader_route() has for it. */
+    bool has_calls; /**< It runs with btl_timed_level=messages. */
 } timed_rank_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */
@@ -103,6 +104,8 @@ typedef struct {
 typedef enum {
     TIMED_TABLE_RANKS,     /**< A row when a rank is found, and another if it then ends. */
     TIMED_TABLE_FRAGMENTS, /**< Rows of all ranks, nearly in the order in which they began. */
+    TIMED_TABLE_MESSAGES,  /**< Likewise. It needs btl_timed_level=messages, as do calls. */
+    TIMED_TABLE_CALLS,     /**< In the order in which they returned; last, those that did not. */
 } timed_table_t;
 
 /** A row of any table. */
@@ -111,6 +114,8 @@ typedef struct {
     union {
         const timed_rank_t *rank;
         const timed_fragment_t *fragment;
+        const timed_message_t *message;
+        const timed_call_t *call;
     };
 } timed_row_t;
 

@@ -28,7 +28,7 @@ void timed_track_align(timed_track_t *track, const timed_track_t *reference)
 }
 
 /* Every instant that leaves a track passes through here. The sum wraps, as a file may lie. */
-static int64_t corrected_ns(const timed_track_t *track, int64_t instant_ns)
+int64_t timed_track_correct(const timed_track_t *track, int64_t instant_ns)
 {
     return 0 == instant_ns ? 0 : (int64_t) ((uint64_t) instant_ns + (uint64_t) track->shift_ns);
 }
@@ -44,9 +44,13 @@ ssize_t timed_track_refill(timed_track_t *track, bool *gap)
     track->end = track->batch + (count > 0 ? count : 0);
     for (ssize_t i = 0; 0 != track->shift_ns && i < count; i++) {
         timed_record_t *record = &track->batch[i];
-        record->time_ns = corrected_ns(track, record->time_ns);
+        record->time_ns = timed_track_correct(track, record->time_ns);
         if (TIMED_RECORD_OUTCOME == record->type) {
-            record->outcome.posted_ns = corrected_ns(track, record->outcome.posted_ns);
+            record->outcome.posted_ns = timed_track_correct(track, record->outcome.posted_ns);
+        } else if (TIMED_RECORD_CALL == record->type) {
+            record->call.begin_ns = timed_track_correct(track, record->call.begin_ns);
+        } else if (TIMED_RECORD_SPIN == record->type) {
+            record->spin.begin_ns = timed_track_correct(track, record->spin.begin_ns);
         }
     }
     return count;
@@ -93,8 +97,9 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
                                 .counters_only = TIMED_LEVEL_COUNTERS == page->level,
                                 .records = stream->records,
                                 .lost = stream->missed + stream->vanished,
-                                .start_ns = corrected_ns(track, page->start_ns),
-                                .routes = page->route_count};
+                                .start_ns = timed_track_correct(track, page->start_ns),
+                                .routes = page->route_count,
+                                .has_calls = page->level >= TIMED_LEVEL_MESSAGES};
     return &track->row;
 }
 
@@ -115,9 +120,9 @@ void timed_track_route(timed_track_t *track, size_t index, timed_route_info_t *i
                                  .stamped = stamped,
                                  .completed = totals->completed,
                                  .failed = totals->failed,
-                                 .last_use_ns = corrected_ns(track, totals->last_use_ns),
+                                 .last_use_ns = timed_track_correct(track, totals->last_use_ns),
                                  .waiting_bytes = stamped && posted > left ? posted - left : 0,
-                                 .last_wire_ns = corrected_ns(track, totals->last_wire_ns),
+                                 .last_wire_ns = timed_track_correct(track, totals->last_wire_ns),
                                  .delay_ns = totals->delay_ns,
                                  .max_delay_ns = totals->max_delay_ns};
     for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {

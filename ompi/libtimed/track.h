@@ -11,6 +11,9 @@ typedef struct {
     const timed_record_t *next; /* The batch's records up to `end` are yet to be joined. */
     const timed_record_t *end;
     timed_fragment_join_t *fragments;
+    struct timed_messages_rank *messages;
+    timed_record_name_t half_name;
+    int64_t last_call_ns; /* When the call of its latest row began. */
     timed_stream_t *stream;
     int64_t shift_ns; /* From the rank's timeline to the reader's. */
     bool announced;   /* The ranks table has had its row, in the state below. */
@@ -27,6 +30,9 @@ void timed_track_free(timed_track_t *track);
 
 /* Puts the rank on the timeline of `reference`, another rank of its host. */
 void timed_track_align(timed_track_t *track, const timed_track_t *reference);
+
+/* Brings one of the rank's instants onto the reader's timeline. */
+int64_t timed_track_correct(const timed_track_t *track, int64_t instant_ns);
 
 /*
  * Reads the next batch onto the reader's timeline, once the last is used up. Returns as the

@@ -1,12 +1,15 @@
 noinst_LTLIBRARIES = libtimed_common.la
 libtimed_common_la_SOURCES = \
     call_names.h \
+    calls.c calls.h \
     clock.c clock.h \
+    comm_names.c comm_names.h \
     fragments.c fragments.h \
     links.c links.h \
     map.c map.h \
     names.c \
     parse.c parse.h \
+    queue.c queue.h \
     record.h \
     ring.c ring.h \
     ring_file.c ring_file.h \

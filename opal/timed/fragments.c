@@ -2,6 +2,7 @@
 
 #include "opal/timed/links.h"
 #include "opal/timed/map.h"
+#include "opal/timed/queue.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -11,8 +12,8 @@
 #define MAX_SHARED_BYTES 65536
 
 typedef struct entry {
+    timed_queued_t queued;
     timed_fragment_t row;
-    TAILQ_ENTRY(entry) in_queue;
     TAILQ_ENTRY(entry) in_rank;
     struct entry *same_key;      /* The next younger fragment that awaits an outcome by this key. */
     struct entry *last_same_key; /* Kept in the oldest of them. */
@@ -24,8 +25,7 @@ typedef struct entry {
     uint8_t awaits;
     bool in_socket;
     bool incomplete;
-    bool finished;
-    bool set_aside; /* It left the queue unfinished. */
+
 } entry_t;
 
 TAILQ_HEAD(entry_list, entry);
@@ -38,9 +38,7 @@ typedef struct {
 } socket_t;
 
 struct timed_fragment_queue {
-    struct entry_list rows;
-    struct entry_list spare;
-    size_t length;
+    timed_queue_t rows;
 };
 
 struct timed_fragment_join {
@@ -51,52 +49,27 @@ struct timed_fragment_join {
     timed_map_t by_key;
     timed_map_t sockets;
     timed_links_t links;
+    timed_fragment_observer_t observer;
     timed_record_step_t step;
     bool has_step;
 };
 
 timed_fragment_queue_t *timed_fragment_queue_new(void)
 {
-    timed_fragment_queue_t *queue = calloc(1, sizeof(*queue));
-    if (NULL != queue) {
-        TAILQ_INIT(&queue->rows);
-        TAILQ_INIT(&queue->spare);
-    }
-    return queue;
+    return calloc(1, sizeof(timed_fragment_queue_t));
 }
 
 void timed_fragment_queue_free(timed_fragment_queue_t *queue)
 {
-    if (NULL == queue) {
-        return;
+    if (NULL != queue) {
+        timed_queue_clear(&queue->rows);
+        free(queue);
     }
-    TAILQ_CONCAT(&queue->spare, &queue->rows, in_queue);
-    for (entry_t *entry = TAILQ_FIRST(&queue->spare), *next; NULL != entry; entry = next) {
-        next = TAILQ_NEXT(entry, in_queue);
-        free(entry);
-    }
-    free(queue);
-}
-
-static int64_t begin_ns(const timed_fragment_t *row)
-{
-    return TIMED_OP_RECV == row->op ? row->complete_ns : row->posted_ns;
 }
 
 const timed_fragment_t *timed_fragment_queue_next(timed_fragment_queue_t *queue, int64_t overdue_ns)
 {
-    for (entry_t *entry; NULL != (entry = TAILQ_FIRST(&queue->rows));) {
-        if (!entry->finished && queue->length <= TIMED_FRAGMENT_WINDOW
-            && begin_ns(&entry->row) >= overdue_ns) {
-            break;
-        }
-        TAILQ_REMOVE(&queue->rows, entry, in_queue);
-        queue->length--;
-        if (!entry->finished) {
-            entry->set_aside = true;
-            continue;
-        }
-        TAILQ_INSERT_HEAD(&queue->spare, entry, in_queue);
+    for (entry_t *entry; NULL != (entry = timed_queue_next(&queue->rows, overdue_ns));) {
         if (0 == (entry->flags & TIMED_FLAG_REFUSED)) {
             return &entry->row;
         }
@@ -104,10 +77,9 @@ const timed_fragment_t *timed_fragment_queue_next(timed_fragment_queue_t *queue,
     return NULL;
 }
 
-static void enqueue(timed_fragment_queue_t *queue, entry_t *entry)
+void timed_fragment_join_observe(timed_fragment_join_t *join, timed_fragment_observer_t observer)
 {
-    TAILQ_INSERT_TAIL(&queue->rows, entry, in_queue);
-    queue->length++;
+    join->observer = observer;
 }
 
 timed_fragment_join_t *timed_fragment_join_new(timed_fragment_queue_t *queue, int32_t rank,
@@ -148,10 +120,10 @@ static void finish(timed_fragment_join_t *join, entry_t *entry)
             set_wire(row, TIMED_WIRE_BOUND, row->complete_ns);
         }
     }
-    entry->finished = true;
     TAILQ_REMOVE(&join->unfinished, entry, in_rank);
-    if (entry->set_aside) {
-        enqueue(join->queue, entry);
+    timed_queue_finish(&join->queue->rows, &entry->queued);
+    if (NULL != join->observer.finished && 0 != row->message.comm) {
+        join->observer.finished(join->observer.context, row, entry->flags);
     }
 }
 
@@ -215,41 +187,35 @@ static int await_stamps(timed_fragment_join_t *join, uint64_t key, entry_t *entr
     return 0;
 }
 
-static entry_t *new_entry(timed_fragment_queue_t *queue)
-{
-    entry_t *entry = TAILQ_FIRST(&queue->spare);
-    if (NULL == entry) {
-        return malloc(sizeof(*entry));
-    }
-    TAILQ_REMOVE(&queue->spare, entry, in_queue);
-    return entry;
-}
-
 static int add_fragment(timed_fragment_join_t *join, const timed_record_t *record, bool has_step)
 {
     const timed_record_fragment_t *fragment = &record->fragment;
-    entry_t *entry = new_entry(join->queue);
+    entry_t *entry = timed_queue_add(&join->queue->rows, sizeof(*entry), record->time_ns);
     if (NULL == entry) {
         return -ENOMEM;
     }
-    *entry = (entry_t){.row = {.rank = join->rank,
-                               .peer = record->peer,
-                               .btl = join->routes[record->route].btl,
-                               .rail = join->routes[record->route].rail,
-                               .op = fragment->op,
-                               .class_ = fragment->class_,
-                               .kind = fragment->kind,
-                               .status = TIMED_STATUS_PENDING,
-                               .bytes = fragment->bytes,
-                               .posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns},
-                       .stream_end = fragment->stream_end,
-                       .flags = record->flags,
-                       .awaits = fragment->awaits & ((1 << TIMED_STAMP_KINDS) - 1)};
-    enqueue(join->queue, entry);
+    entry->row
+        = (timed_fragment_t){.rank = join->rank,
+                             .peer = record->peer,
+                             .btl = join->routes[record->route].btl,
+                             .rail = join->routes[record->route].rail,
+                             .op = fragment->op,
+                             .class_ = fragment->class_,
+                             .kind = fragment->kind,
+                             .status = TIMED_STATUS_PENDING,
+                             .bytes = fragment->bytes,
+                             .posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns};
+    entry->stream_end = fragment->stream_end;
+    entry->flags = record->flags;
+    entry->awaits = fragment->awaits & ((1 << TIMED_STAMP_KINDS) - 1);
     TAILQ_INSERT_TAIL(&join->unfinished, entry, in_rank);
 
-    has_step = has_step && 0 != (record->flags & TIMED_FLAG_STEP);
-    int rc = timed_links_resolve(&join->links, record, has_step ? &join->step : NULL, &entry->row);
+    const timed_record_step_t *step
+        = has_step && 0 != (record->flags & TIMED_FLAG_STEP) ? &join->step : NULL;
+    int rc = timed_links_resolve(&join->links, record, step, &entry->row);
+    if (NULL != join->observer.begun && 0 != entry->row.message.comm) {
+        join->observer.begun(join->observer.context, &entry->row, record, step);
+    }
     if (0 != (record->flags & TIMED_FLAG_COMPLETE)) {
         complete(entry, record->flags, (int64_t) ((uint64_t) record->time_ns + fragment->took_ns));
     } else if (0 == rc) {

@@ -5,6 +5,7 @@
 #ifndef TIMED_FRAGMENTS_H
 #define TIMED_FRAGMENTS_H
 
+#include "opal/timed/queue.h"
 #include "opal/timed/record.h"
 #include "opal/timed/status.h"
 
@@ -16,8 +17,13 @@ typedef struct timed_fragment_queue timed_fragment_queue_t;
 /* The state of one rank's join. */
 typedef struct timed_fragment_join timed_fragment_join_t;
 
-/* An unfinished row holds back at most this many later ones. Then it comes when it is finished. */
-#define TIMED_FRAGMENT_WINDOW 65536
+/* Told of each fragment that names a message: when its record comes, and when its row is whole. */
+typedef struct {
+    void *context;
+    void (*begun)(void *context, const timed_fragment_t *row, const timed_record_t *record,
+                  const timed_record_step_t *step);
+    void (*finished)(void *context, const timed_fragment_t *row, uint16_t flags);
+} timed_fragment_observer_t;
 
 /* Each returns NULL if there is no memory. Free the joins before their queue. */
 timed_fragment_queue_t *timed_fragment_queue_new(void);
@@ -28,6 +34,8 @@ timed_fragment_join_t *timed_fragment_join_new(timed_fragment_queue_t *queue, in
                                                const timed_route_t *routes);
 void timed_fragment_join_free(timed_fragment_join_t *join);
 
+void timed_fragment_join_observe(timed_fragment_join_t *join, timed_fragment_observer_t observer);
+
 /* Takes the rank's next record, which need not be trustworthy. Returns 0 or -ENOMEM. */
 int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *record);
 
@@ -37,10 +45,7 @@ int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *r
  */
 void timed_fragment_join_flush(timed_fragment_join_t *join, timed_status_t incomplete);
 
-/*
- * Returns the next finished row, valid until the next call, or NULL. Unfinished rows that began
- * before `overdue_ns` stop holding the others back; pass 0 unless the rows are wanted live.
- */
+/* Returns the next finished row, or NULL. See timed_queue_next(). */
 const timed_fragment_t *timed_fragment_queue_next(timed_fragment_queue_t *queue,
                                                   int64_t overdue_ns);
 

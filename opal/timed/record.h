@@ -19,11 +19,11 @@ typedef enum {
     TIMED_RECORD_STEP,     /* The rendezvous fields of the FRAGMENT in the very next slot. */
     TIMED_RECORD_OUTCOME,  /* What became of an earlier FRAGMENT. */
     TIMED_RECORD_STAMP,    /* A socket's bytes up to some offset left, or were acknowledged. */
-    TIMED_RECORD_SELF,     /* As a FRAGMENT that arrived, for a message to the rank itself. */
-    TIMED_RECORD_CALL,     /* A call returned. */
-    TIMED_RECORD_SPIN,     /* A run of tests or probes ended. */
-    TIMED_RECORD_DONE,     /* A nonblocking call's request completed. */
-    TIMED_RECORD_NAME,     /* Half of the name that the application gave a communicator. */
+    TIMED_RECORD_SELF, /* As a FRAGMENT, for a message to the rank itself; bytes is its payload. */
+    TIMED_RECORD_CALL, /* A call returned. */
+    TIMED_RECORD_SPIN, /* A run of tests or probes ended. */
+    TIMED_RECORD_DONE, /* A nonblocking call's request completed. */
+    TIMED_RECORD_NAME, /* Half of the name that the application gave a communicator. */
 } timed_record_type_t;
 
 /* Flags of FRAGMENT and OUTCOME records. */
@@ -34,12 +34,31 @@ enum {
     TIMED_FLAG_WIRE_POSTED = 1 << 3, /* Being accepted is the last that its transport shows. */
     TIMED_FLAG_HELD = 1 << 4,        /* The BTL held it back, so being accepted showed nothing. */
     TIMED_FLAG_STEP = 1 << 5,        /* The slot before this one holds its STEP. */
-    /* A match has a header of 14 bytes, and these add to it. */
+    /* These add to the size of its header. */
     TIMED_FLAG_PADDED = 1 << 6, /* 2 bytes. */
     TIMED_FLAG_CID = 1 << 7,    /* 32 bytes. */
     /* Its communicator allows overtaking, so seq is each end's own count of such messages. */
     TIMED_FLAG_UNORDERED = 1 << 8,
 };
+
+/* What of a fragment's bytes is ob1's and not the user's. */
+enum {
+    TIMED_MATCH_HEADER_BYTES = 14,
+    TIMED_STEP_HEADER_BYTES = 32, /* That of a rndv or a frag. */
+    TIMED_CID_HEADER_BYTES = 32,
+};
+
+/* The user's bytes in a fragment. */
+static inline uint64_t timed_payload_bytes(timed_kind_t kind, uint64_t bytes, uint16_t flags)
+{
+    uint64_t header = 0 != (flags & TIMED_FLAG_CID) ? TIMED_CID_HEADER_BYTES : 0;
+    if (TIMED_KIND_MATCH == kind) {
+        header += TIMED_MATCH_HEADER_BYTES + (0 != (flags & TIMED_FLAG_PADDED) ? 2 : 0);
+    } else if (TIMED_KIND_RNDV == kind || TIMED_KIND_FRAG == kind) {
+        header += TIMED_STEP_HEADER_BYTES;
+    }
+    return bytes > header ? bytes - header : 0;
+}
 
 /* The stamps that a socket can give. A set of them is a mask of 1 << stamp. */
 typedef enum {

@@ -269,7 +269,7 @@ static void an_unfinished_row_holds_back_only_a_window_of_others(void)
     int rows = 0;
     start();
     post(1, 0, 7, 0, 0);
-    for (int i = 1; i < TIMED_FRAGMENT_WINDOW; i++) {
+    for (int i = 1; i < TIMED_QUEUE_WINDOW; i++) {
         wrote(2, 0, 0);
     }
     EXPECT_NO_ROW();
@@ -277,7 +277,7 @@ static void an_unfinished_row_holds_back_only_a_window_of_others(void)
     while (NULL != timed_fragment_queue_next(queue, 0)) {
         rows++;
     }
-    EQUAL(TIMED_FRAGMENT_WINDOW, rows);
+    EQUAL(TIMED_QUEUE_WINDOW, rows);
     outcome(9, TIMED_FLAG_COMPLETE, 7, 0);
     EXPECT(1, TIMED_WIRE_NONE, 0);
     EQUAL(9, row.complete_ns);

@@ -115,7 +115,8 @@ static bool output_abandoned(void)
 
 static int print_rows(const listing_t *listing, request_t *request, timed_reader_t *reader)
 {
-    if (TIMED_TABLE_RANKS != listing->table && !source_explain_silence(reader)) {
+    if (TIMED_TABLE_RANKS != listing->table
+        && !source_explain_silence(reader, TIMED_TABLE_FRAGMENTS != listing->table)) {
         return EXIT_FAILURE;
     }
     anchor(&request->since, timed_reader_job(reader)->start_ns);

@@ -13,7 +13,8 @@
 #include <sys/resource.h>
 
 static const command_t *const commands[] = {
-    &ranks_command, &fragments_command, &env_command, &doctor_command, &clean_command, NULL,
+    &ranks_command, &fragments_command, &messages_command, &calls_command,
+    &env_command,   &doctor_command,    &clean_command,    NULL,
 };
 
 static const command_t *running;

@@ -133,7 +133,7 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status)
     return 0 == rc;
 }
 
-bool source_explain_silence(timed_reader_t *reader)
+bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
 {
     size_t count = 0;
     size_t counting = 0;
@@ -141,14 +141,17 @@ bool source_explain_silence(timed_reader_t *reader)
     const char *pml = "";
 
     for (const timed_rank_t *rank; NULL != (rank = timed_reader_rank(reader, count)); count++) {
-        if (rank->counters_only) {
+        if (needs_calls ? !rank->has_calls : rank->counters_only) {
             counting++;
         } else if ('\0' != *rank->bypass) {
             bypassed++;
             pml = rank->bypass;
         }
     }
-    if (counting > 0) {
+    if (counting > 0 && needs_calls) {
+        say("%zu of %zu ranks record no calls. Run the job with '--mca btl_timed_level messages'.",
+            counting, count);
+    } else if (counting > 0) {
         say("%zu of %zu ranks run with btl_timed_level=counters, which writes no records. Run the "
             "job with '--mca btl_timed_level fragments'.",
             counting, count);

@@ -24,7 +24,7 @@ const char *source_default_dir(void);
 bool source_open(const source_t *source, timed_reader_t *reader, int *status);
 
 /* Names the ranks that wrote no records, and why. Returns false if that is all of them. */
-bool source_explain_silence(timed_reader_t *reader);
+bool source_explain_silence(timed_reader_t *reader, bool needs_calls);
 
 /* Says how many records were lost, and how many of the host's ranks were not seen. */
 void source_report_loss(timed_reader_t *reader);

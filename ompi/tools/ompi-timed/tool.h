@@ -18,10 +18,12 @@ typedef struct {
     int (*run)(int argc, char **argv); /* argv[0] is its name. Returns the exit status. */
 } command_t;
 
+extern const command_t calls_command;
 extern const command_t clean_command;
 extern const command_t doctor_command;
 extern const command_t env_command;
 extern const command_t fragments_command;
+extern const command_t messages_command;
 extern const command_t ranks_command;
 
 /* Writes a line on standard error. Whatever it holds reaches the terminal as text. */

@@ -8,7 +8,10 @@ libhook_timed_la_SOURCES = \
     hook_timed_call.h \
     hook_timed_comm.c \
     hook_timed_comm.h \
-    hook_timed_header.c
+    hook_timed_header.c \
+    hook_timed_pml.c \
+    hook_timed_request.c \
+    hook_timed_request.h
 
 libhook_timed_la_SOURCES += \
     hook_timed_queue.c \

@@ -3,7 +3,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed.h"
 
-#include "ompi/mca/hook/timed/hook_timed_call.h"
+#include "ompi/mca/hook/timed/hook_timed_request.h"
 #include "ompi/mca/pml/pml.h"
 
 static mca_pml_base_module_t real_pml;
@@ -40,6 +40,8 @@ static void attach(void)
     world_is_gone = false;
     if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
         ompi_hook_timed_call_open();
+        ompi_hook_timed_pml_open();
+        ompi_hook_timed_request_open();
     }
 }
 
@@ -49,6 +51,8 @@ static void upper_close(void)
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
         mca_pml.pml_del_comm = real_pml.pml_del_comm;
     }
+    ompi_hook_timed_request_close();
+    ompi_hook_timed_pml_close();
     ompi_hook_timed_call_close();
     ompi_hook_timed_comm_close();
 }

@@ -2,6 +2,8 @@
 
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
+#include "ompi/mca/hook/timed/hook_timed_queue.h"
+
 /* What a thread keeps between its calls. */
 typedef struct {
     timed_record_t spin; /* Its count is 0 unless the thread is in one. */
@@ -69,7 +71,7 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
                ->names[atomic_fetch_add_explicit(&names_published, 1, memory_order_relaxed)
                        % TIMED_MAX_NAMES];
 
-    strncpy(comm->name, comm->comm->c_name, sizeof(comm->name) - 1);
+    (void) snprintf(comm->name, sizeof(comm->name), "%s", comm->comm->c_name);
     for (uint32_t half = 0; half < 2; half++) {
         halves[half] = (timed_record_t){.type = TIMED_RECORD_NAME,
                                         .time_ns = mca_btl_timed_now_ns(),
@@ -153,6 +155,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
     }
     /* Whoever sees that the call is over also sees when it ended. */
     atomic_store_explicit(&activity->since_ns, 0, memory_order_release);
+    ompi_hook_timed_queue_changed();
 }
 
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)

@@ -49,6 +49,24 @@ void ompi_hook_timed_comm_add(ompi_communicator_t *comm);
 void ompi_hook_timed_comm_remove(ompi_communicator_t *comm);
 void ompi_hook_timed_comm_close(void);
 
+/* Widens a sequence number. Any recent one does that alike, so threads may race to store it. */
+static inline uint32_t ompi_hook_timed_widen(const _Atomic uint32_t *latest, uint16_t seq)
+{
+    uint32_t recent = atomic_load_explicit(latest, memory_order_relaxed);
+    return recent + (uint32_t) (int16_t) (seq - (uint16_t) recent);
+}
+
+/* Changes a count and returns its new value. Counts order nothing. */
+static inline uint32_t ompi_hook_timed_count(_Atomic uint32_t *count, int32_t change)
+{
+    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
+        return atomic_fetch_add_explicit(count, change, memory_order_relaxed) + change;
+    }
+    uint32_t value = atomic_load_explicit(count, memory_order_relaxed) + change;
+    atomic_store_explicit(count, value, memory_order_relaxed);
+    return value;
+}
+
 /* Returns NULL if there was no memory for it. */
 static inline ompi_hook_timed_comm_t *ompi_hook_timed_comm_of(const ompi_communicator_t *comm)
 {

@@ -6,7 +6,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed.h"
 
-#include "ompi/mca/hook/timed/hook_timed_comm.h"
+#include "ompi/mca/hook/timed/hook_timed_call.h"
 
 /* A BTL tag of ob1's is also its header's first byte. */
 enum {
@@ -21,7 +21,7 @@ enum {
 };
 
 enum {
-    CID_BYTES = 32,
+    CID_BYTES = TIMED_CID_HEADER_BYTES,
     CID_AT = 8,
     MATCH_INDEX_AT = 2,
     MATCH_SOURCE_AT = 4,
@@ -79,6 +79,39 @@ static inline ompi_hook_timed_comm_t *comm_for(uint16_t index, const char *exten
     return NULL != comm || NULL != extended_id ? comm : ompi_hook_timed_comms[index];
 }
 
+/* Numbers the messages of a communicator that allows overtaking, apart from all others. */
+#define UNORDERED_SEQ UINT32_C(0x80000000)
+
+static inline uint32_t number(const ompi_hook_timed_comm_t *comm,
+                              ompi_hook_timed_traffic_t *traffic, bool arrived, uint16_t seq,
+                              timed_record_t *record)
+{
+    if (OPAL_UNLIKELY(0 == seq && OMPI_COMM_CHECK_ASSERT_ALLOW_OVERTAKE(comm->comm))) {
+        record->flags |= TIMED_FLAG_UNORDERED;
+        mca_btl_timed_thread()->counted = &traffic->unordered[arrived];
+        return UNORDERED_SEQ | ompi_hook_timed_count(&traffic->unordered[arrived], 1);
+    }
+    uint32_t widened = ompi_hook_timed_widen(&traffic->seq[arrived], seq);
+    atomic_store_explicit(&traffic->seq[arrived], widened, memory_order_relaxed);
+    return widened;
+}
+
+/* Tells a send call its message's number. Earlier messages that were put off may go out too. */
+static inline void tell_call(const timed_record_t *record)
+{
+    for (ompi_hook_timed_call_t *call = mca_btl_timed_thread()->call; NULL != call;
+         call = call->outer) {
+        timed_record_call_t *own = &call->record.call;
+        if (call->is_send && record->fragment.comm == own->comm && record->peer == call->record.peer
+            && record->fragment.tag == own->tag) {
+            if (0 == own->seq || (int32_t) (record->fragment.seq - own->seq) > 0) {
+                own->seq = record->fragment.seq;
+            }
+            return;
+        }
+    }
+}
+
 static inline void name_message(const char *header, const char *extended_id, timed_record_t *record)
 {
     ompi_hook_timed_comm_t *comm = comm_for(field(header, MATCH_INDEX_AT, 2), extended_id, record);
@@ -100,12 +133,13 @@ static inline void name_message(const char *header, const char *extended_id, tim
     }
     record->peer = ompi_hook_timed_world_rank(comm, rank);
     record->fragment.comm = comm->id;
-
-    /* Any recent value widens it alike, so threads may race here. */
-    uint32_t latest = atomic_load_explicit(&comm->traffic[rank].seq[arrived], memory_order_relaxed);
-    record->fragment.seq = latest + (uint32_t) (int16_t) (seq - (uint16_t) latest);
-    atomic_store_explicit(&comm->traffic[rank].seq[arrived], record->fragment.seq,
-                          memory_order_relaxed);
+    record->fragment.seq = number(comm, &comm->traffic[rank], arrived, seq, record);
+    if (arrived) {
+        ompi_hook_timed_count(&comm->traffic[rank].backlog, 1);
+    }
+    if (!arrived || TIMED_RECORD_SELF == record->type) {
+        tell_call(record);
+    }
 }
 
 static void describe_step(const layout_t *layout, const char *header, size_t payload_bytes,
@@ -156,8 +190,7 @@ static inline bool describe_match(mca_btl_base_tag_t tag, const char *header, si
     }
     record->fragment.kind = TIMED_KIND_MATCH;
     record->fragment.class_ = TIMED_CLASS_DATA;
-    record->flags |= (16 == MCA_BTL_TIMED_MATCH_BYTES ? TIMED_FLAG_PADDED : 0)
-                     | (NULL == extended_id ? 0 : TIMED_FLAG_CID);
+    record->flags |= TIMED_MATCH_HEADER_BYTES == MCA_BTL_TIMED_MATCH_BYTES ? 0 : TIMED_FLAG_PADDED;
     if (mca_btl_timed.recording) {
         name_message(header, extended_id, record);
     }
@@ -177,6 +210,7 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
         if (header_bytes <= CID_BYTES) {
             return;
         }
+        record->flags |= TIMED_FLAG_CID;
         extended_id = header + CID_AT;
         header += CID_BYTES;
         header_bytes -= CID_BYTES;

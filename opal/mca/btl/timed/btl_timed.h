@@ -85,6 +85,7 @@ typedef struct {
     struct mca_btl_timed_post *post;   /* The innermost call into a real BTL. */
     mca_btl_timed_peer_t *locked;      /* The peer whose socket's order it is keeping. */
     struct ompi_hook_timed_call *call; /* The innermost MPI call. */
+    _Atomic uint32_t *counted; /* What numbered its latest fragment with TIMED_FLAG_UNORDERED. */
     unsigned arrivals;
 } mca_btl_timed_thread_t;
 

@@ -16,10 +16,12 @@ static inline uint32_t mca_btl_timed_send_key(const mca_btl_base_descriptor_t *d
     return timed_token((uintptr_t) des);
 }
 
-static inline uint32_t mca_btl_timed_rdma_key(const void *endpoint, const void *local_address,
+/* The local address would tell more apart, but vader calls back with another one. */
+static inline uint32_t mca_btl_timed_rdma_key(const void *endpoint,
+                                              mca_btl_base_rdma_completion_fn_t owner,
                                               const void *context, const void *data)
 {
-    uint64_t hash = timed_hash((uintptr_t) endpoint) + (uintptr_t) local_address;
+    uint64_t hash = timed_hash((uintptr_t) endpoint) + (uintptr_t) owner;
     hash = timed_hash(timed_hash(hash) + (uintptr_t) context) + (uintptr_t) data;
     return (uint32_t) (timed_hash(hash) >> 32);
 }

@@ -4,7 +4,7 @@
 
 #include "opal/timed/clock.h"
 #include "opal/timed/map.h"
-#include "opal/util/output.h"
+
 #include "opal/util/proc.h"
 
 #include <stdlib.h>
@@ -19,15 +19,6 @@ void mca_btl_timed_compat_remove_at_exit(char *path)
     if (NULL != opal_pmix.register_cleanup) {
         opal_pmix.register_cleanup(path, false, false, false);
     }
-}
-
-/* opal_output would ask the launcher to spare the file, and that request crashes some PMIx 4. */
-void mca_btl_timed_compat_first_output(int stream, const char *line)
-{
-    opal_pmix_base_register_cleanup_fn_t register_cleanup = opal_pmix.register_cleanup;
-    opal_pmix.register_cleanup = NULL;
-    opal_output(stream, "%s", line);
-    opal_pmix.register_cleanup = register_cleanup;
 }
 
 void mca_btl_timed_compat_offer_nonce(void)
@@ -50,11 +41,6 @@ uint64_t mca_btl_timed_compat_nonce(void)
 void mca_btl_timed_compat_remove_at_exit(char *path)
 {
     opal_pmix_register_cleanup(path, false, false, false);
-}
-
-void mca_btl_timed_compat_first_output(int stream, const char *line)
-{
-    opal_output(stream, "%s", line);
 }
 
 void mca_btl_timed_compat_offer_nonce(void)

@@ -79,9 +79,6 @@
 /* Asks the launcher to remove a file when this rank ends, however it ends. */
 void mca_btl_timed_compat_remove_at_exit(char *path);
 
-/* Has opal_output write a line, and so open its file, which the launcher must not hear of. */
-void mca_btl_timed_compat_first_output(int stream, const char *line);
-
 /*
  * A number that all of a job's ranks share and other jobs do not, or 0. Offer it before the
  * start-up exchange of addresses, and fetch it after.

@@ -9,76 +9,129 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
 
-void mca_btl_timed_warn(const char *format, ...)
-{
-    char line[1024];
-    va_list arguments;
+enum {
+    LINE_BYTES = 1024,
+    LAUNCHER_READ_BYTES = 4096,
+    MAX_PAUSES = 2000,
+};
 
-    va_start(arguments, format);
-    (void) vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
-    /* The line may quote the user's text, which must not drive a terminal. */
-    for (char *c = line; '\0' != *c; c++) {
-        if ((unsigned char) *c < ' ' || 0x7f == *c) {
+static int stream = -1;
+static int file = -1;
+
+/* A line may quote the user's text, which must not drive a terminal. */
+static void __attribute__((format(printf, 2, 0)))
+compose(char line[LINE_BYTES], const char *format, va_list arguments)
+{
+    char *rest = stpcpy(line, "timed: ");
+
+    (void) vsnprintf(rest, LINE_BYTES - (size_t) (rest - line), format, arguments);
+    for (unsigned char *c = (unsigned char *) rest; '\0' != *c; c++) {
+        if (0xc2 == c[0] && 0x80 <= c[1] && c[1] < 0xa0) {
+            c[0] = c[1] = '?';
+        } else if (*c < ' ' || 0x7f == *c) {
             *c = '?';
         }
     }
-    /* The helper thread warns too, and opal_output is locked only in threaded jobs. */
-    (void) fprintf(stderr, "timed: %s\n", line);
 }
 
-/* opal_output opens its file at the first line, under a global directory, and hides failures. */
-static int open_file(opal_output_stream_t *stream)
+void mca_btl_timed_warn(const char *format, ...)
+{
+    char line[LINE_BYTES];
+    va_list arguments;
+
+    va_start(arguments, format);
+    compose(line, format, arguments);
+    va_end(arguments);
+    /* The helper thread warns too, and opal_output is locked only in threaded jobs. */
+    (void) fprintf(stderr, "%s\n", line);
+}
+
+/* opal_output's own files hide their errors, and registering them crashes some launchers. */
+static bool open_file(void)
 {
     const timed_status_page_t *page = mca_btl_timed.ring.page;
-    const bool spawned = NULL != getenv("OMPI_PARENT_PORT");
-    char path[OPAL_PATH_MAX / 2];
-    char *usual_dir = NULL;
-    char *usual_prefix = NULL;
-
     /* A spawned job has ranks with the same numbers as its parent's. */
-    int length = snprintf(path, sizeof(path), "%s.%d%s%s", mca_btl_timed.params.output_prefix,
-                          page->rank, spawned ? "." : "", spawned ? page->job : "");
-    errno = ENAMETOOLONG;
-    int fd = length < (int) sizeof(path)
-                 ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600)
-                 : -1;
-    if (fd < 0) {
+    const bool spawned = NULL != getenv("OMPI_PARENT_PORT");
+    char *path = NULL;
+
+    if (asprintf(&path, "%s.%d%s%s", mca_btl_timed.params.output_prefix, page->rank,
+                 spawned ? "." : "", spawned ? page->job : "")
+        < 0) {
+        return false;
+    }
+    file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (file < 0) {
         mca_btl_timed_warn("Cannot write %s: %s. The job goes on, and this rank prints nothing; "
                            "see btl_timed_output.",
                            path, strerror(errno));
-        return -1;
     }
-    close(fd);
-    stream->lds_want_file = true;
-    stream->lds_file_suffix = path;
-    opal_output_set_output_file_info('/' == *path ? "" : ".", "", &usual_dir, &usual_prefix);
-    int id = opal_output_open(stream);
-    char heading[64];
-    (void) snprintf(heading, sizeof(heading), "job=%s rank=%d", page->job, page->rank);
-    mca_btl_timed_compat_first_output(id, heading);
-    opal_output_set_output_file_info(usual_dir, usual_prefix, NULL, NULL);
-    free(usual_dir);
-    free(usual_prefix);
-    return id;
+    free(path);
+    return file >= 0;
 }
 
-int mca_btl_timed_output_open(void)
+bool mca_btl_timed_output_open(void)
 {
     const mca_btl_timed_output_t output = mca_btl_timed.params.output;
-    opal_output_stream_t stream;
+    opal_output_stream_t wanted;
 
-    OBJ_CONSTRUCT(&stream, opal_output_stream_t);
-    stream.lds_prefix = "timed: ";
-    stream.lds_want_stderr = MCA_BTL_TIMED_OUTPUT_STDERR == output;
-    stream.lds_want_stdout = MCA_BTL_TIMED_OUTPUT_STDOUT == output;
-    stream.lds_want_syslog = MCA_BTL_TIMED_OUTPUT_SYSLOG == output;
-    stream.lds_syslog_priority = LOG_INFO;
-    int id = MCA_BTL_TIMED_OUTPUT_FILE == output ? open_file(&stream) : opal_output_open(&stream);
-    stream.lds_file_suffix = NULL; /* The destructor would free it. */
-    OBJ_DESTRUCT(&stream);
-    return id;
+    if (MCA_BTL_TIMED_OUTPUT_FILE == output) {
+        return open_file();
+    }
+    OBJ_CONSTRUCT(&wanted, opal_output_stream_t);
+    wanted.lds_want_stderr = MCA_BTL_TIMED_OUTPUT_STDERR == output;
+    wanted.lds_want_stdout = MCA_BTL_TIMED_OUTPUT_STDOUT == output;
+    wanted.lds_want_syslog = MCA_BTL_TIMED_OUTPUT_SYSLOG == output;
+    wanted.lds_syslog_priority = LOG_INFO;
+    stream = opal_output_open(&wanted);
+    OBJ_DESTRUCT(&wanted);
+    return stream >= 0;
+}
+
+/* Keeps what waits in the launcher's pipe within one of its reads, so that it cuts no line. */
+static void pace(size_t line_bytes)
+{
+    int waiting = 0;
+    for (int i = 0; i < MAX_PAUSES && 0 == ioctl(STDERR_FILENO, FIONREAD, &waiting)
+                    && (size_t) waiting + line_bytes > LAUNCHER_READ_BYTES;
+         i++) {
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
+}
+
+void mca_btl_timed_output_line(const char *format, ...)
+{
+    char line[LINE_BYTES];
+    struct stat about;
+    va_list arguments;
+
+    va_start(arguments, format);
+    compose(line, format, arguments);
+    va_end(arguments);
+    if (stream >= 0) {
+        if (MCA_BTL_TIMED_OUTPUT_STDERR == mca_btl_timed.params.output
+            && 0 == fstat(STDERR_FILENO, &about) && S_ISFIFO(about.st_mode)) {
+            pace(strlen(line) + 1);
+        }
+        opal_output(stream, "%s", line);
+    } else if (file >= 0 && dprintf(file, "%s\n", line) < 0) {
+        mca_btl_timed_warn("Cannot write to %s: %s. The job goes on, and this rank prints no more.",
+                           mca_btl_timed.params.output_prefix, strerror(errno));
+        mca_btl_timed_output_close();
+    }
+}
+
+void mca_btl_timed_output_close(void)
+{
+    if (stream >= 0) {
+        opal_output_close(stream);
+    }
+    if (file >= 0) {
+        close(file);
+    }
+    stream = file = -1;
 }

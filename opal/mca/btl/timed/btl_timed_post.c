@@ -20,6 +20,10 @@ void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
 {
     const timed_record_t *record = &post->fragment.record;
 
+    /* ob1 will try again, and the message must then get the same number. */
+    if (0 != (record->flags & TIMED_FLAG_UNORDERED)) {
+        atomic_fetch_sub_explicit(post->thread->counted, 1, memory_order_relaxed);
+    }
     if (post->published) {
         mca_btl_timed_post_outcome(post->peer, record->fragment.key, TIMED_FLAG_REFUSED,
                                    record->time_ns, record->time_ns);

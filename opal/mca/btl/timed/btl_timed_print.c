@@ -2,15 +2,17 @@
 
 #include "opal/mca/btl/timed/btl_timed_print.h"
 
+#include "opal/timed/calls.h"
+#include "opal/timed/comm_names.h"
 #include "opal/timed/fragments.h"
-#include "opal/util/output.h"
 
 #include <inttypes.h>
 
 /* An unfinished row holds later ones back for this long. */
 #define PATIENCE_NS (200 * TIMED_NS_PER_MS)
 
-static int stream = -1;
+static bool is_open;
+static timed_comm_names_t names;
 static timed_fragment_queue_t *queue;
 static timed_fragment_join_t *join;
 
@@ -39,17 +41,63 @@ static void print_rows(int64_t overdue_ns)
 
     for (const timed_fragment_t *row;
          NULL != (row = timed_fragment_queue_next(queue, overdue_ns));) {
-        opal_output(stream,
-                    "fragment rank=%d peer=%s btl=%s rail=%s op=%s class=%s kind=%s bytes=%" PRIu64
-                    " posted_ns=%s wire_ns=%s wire_source=%s complete_ns=%s acked_ns=%s status=%s"
-                    " message=%s",
-                    row->rank, number(row->peer, row->peer >= 0).text, row->btl, row->rail,
-                    timed_op_name(row->op), timed_class_name(row->class_),
-                    timed_kind_name(row->kind), row->bytes, instant(row->posted_ns).text,
-                    instant(row->wire_ns).text, timed_wire_source_name(row->wire_source),
-                    instant(row->complete_ns).text, instant(row->acked_ns).text,
-                    timed_status_name(row->status), timed_message_name(&row->message, message));
+        mca_btl_timed_output_line(
+            "fragment rank=%d peer=%s btl=%s rail=%s op=%s class=%s kind=%s bytes=%" PRIu64
+            " posted_ns=%s wire_ns=%s wire_source=%s complete_ns=%s acked_ns=%s status=%s"
+            " message=%s",
+            row->rank, number(row->peer, row->peer >= 0).text, row->btl, row->rail,
+            timed_op_name(row->op), timed_class_name(row->class_), timed_kind_name(row->kind),
+            row->bytes, instant(row->posted_ns).text, instant(row->wire_ns).text,
+            timed_wire_source_name(row->wire_source), instant(row->complete_ns).text,
+            instant(row->acked_ns).text, timed_status_name(row->status),
+            timed_message_name(&row->message, message));
     }
+}
+
+/* A value with a space in it is quoted, so that it cannot pass for more keys. */
+static const char *quoted(const char *text, char buffer[2 * TIMED_NAME_BYTES + 1])
+{
+    char *end = buffer;
+
+    if (NULL == strpbrk(text, " \"\\=")) {
+        return text;
+    }
+    *end++ = '"';
+    for (; '\0' != *text; text++) {
+        if ('"' == *text || '\\' == *text) {
+            *end++ = '\\';
+        }
+        *end++ = *text;
+    }
+    memcpy(end, "\"", 2);
+    return buffer;
+}
+
+static void print_call(const timed_record_t *record)
+{
+    static timed_record_name_t half_name;
+    const int32_t rank = mca_btl_timed.ring.page->rank;
+    char comm[2 * TIMED_NAME_BYTES + 1];
+    timed_call_t row;
+
+    if (TIMED_RECORD_NAME == record->type) {
+        timed_comm_names_add(&names, rank, record, &half_name);
+    } else if (timed_call_from_record(rank, record, &row)) {
+        mca_btl_timed_output_line(
+            "call rank=%d call=%s comm=%s peer=%s bytes=%" PRIu64 " begin_ns=%" PRId64
+            " end_ns=%" PRId64 " count=%" PRIu64,
+            rank, row.call, quoted(timed_comm_names_get(&names, row.comm_id), comm),
+            number(row.peer, row.peer >= 0).text, row.bytes, row.begin_ns, row.end_ns, row.count);
+    }
+}
+
+static int take(const timed_record_t *record)
+{
+    if (MCA_BTL_TIMED_PRINT_FRAGMENTS == mca_btl_timed.params.print) {
+        return timed_fragment_join_add(join, record);
+    }
+    print_call(record);
+    return 0;
 }
 
 void mca_btl_timed_print_records(const timed_record_t *records, size_t count, uint64_t lost)
@@ -60,10 +108,10 @@ void mca_btl_timed_print_records(const timed_record_t *records, size_t count, ui
     for (size_t i = 0; i <= count; i++) {
         if (lost > 0) {
             timed_fragment_join_flush(join, TIMED_STATUS_UNKNOWN);
-            opal_output(stream, "lost rank=%d records=%" PRIu64, mca_btl_timed.ring.page->rank,
-                        lost);
+            mca_btl_timed_output_line("lost rank=%d records=%" PRIu64,
+                                      mca_btl_timed.ring.page->rank, lost);
         }
-        lost = i < count && 0 != timed_fragment_join_add(join, &records[i]);
+        lost = i < count && 0 != take(&records[i]);
     }
     print_rows(0 == count ? timed_clock_exact_ns(&mca_btl_timed.clock) - PATIENCE_NS : 0);
 }
@@ -82,8 +130,8 @@ void mca_btl_timed_print_open(void)
         || (MCA_BTL_TIMED_PRINT_SUMMARY == print && 0 != page->rank)) {
         return;
     }
-    stream = mca_btl_timed_output_open();
-    if (stream < 0 || print < MCA_BTL_TIMED_PRINT_FRAGMENTS) {
+    is_open = mca_btl_timed_output_open();
+    if (!is_open || print < MCA_BTL_TIMED_PRINT_FRAGMENTS) {
         return;
     }
     queue = timed_fragment_queue_new();
@@ -113,13 +161,12 @@ static void print_route(int rank, const timed_route_t *route)
         (void) snprintf(delay, sizeof(delay), "; waited up to %" PRId64 " us for the wire",
                         (delay_ns + 999) / 1000);
     }
-    opal_output(stream,
-                "rank %d %s/%s: posted %" PRIu64 " fragments (%" PRIu64 " control) of %" PRIu64
-                " bytes, received %" PRIu64 " of %" PRIu64 " bytes%s",
-                rank, route->btl, route->rail, sent,
-                total(&totals->sent_fragments[TIMED_CLASS_CONTROL]),
-                total(&totals->sent_bytes[0]) + total(&totals->sent_bytes[1]), received,
-                total(&totals->received_bytes[0]) + total(&totals->received_bytes[1]), delay);
+    mca_btl_timed_output_line(
+        "rank %d %s/%s: posted %" PRIu64 " fragments (%" PRIu64 " control) of %" PRIu64
+        " bytes, received %" PRIu64 " of %" PRIu64 " bytes%s",
+        rank, route->btl, route->rail, sent, total(&totals->sent_fragments[TIMED_CLASS_CONTROL]),
+        total(&totals->sent_bytes[0]) + total(&totals->sent_bytes[1]), received,
+        total(&totals->received_bytes[0]) + total(&totals->received_bytes[1]), delay);
 }
 
 static void print_totals(void)
@@ -127,9 +174,9 @@ static void print_totals(void)
     const timed_status_page_t *page = mca_btl_timed.ring.page;
     const uint32_t routes = atomic_load_explicit(&page->route_count, memory_order_relaxed);
 
-    opal_output(stream, "rank %d of %d, job %s: %" PRIu64 " records in %" PRId64 " ms", page->rank,
-                page->ranks, page->job, total(&page->head),
-                (mca_btl_timed_now_ns() - page->start_ns) / TIMED_NS_PER_MS);
+    mca_btl_timed_output_line("rank %d of %d, job %s: %" PRIu64 " records in %" PRId64 " ms",
+                              page->rank, page->ranks, page->job, total(&page->head),
+                              (mca_btl_timed_now_ns() - page->start_ns) / TIMED_NS_PER_MS);
     for (uint32_t i = 0; i < routes; i++) {
         print_route(page->rank, &page->routes[i]);
     }
@@ -137,7 +184,7 @@ static void print_totals(void)
 
 void mca_btl_timed_print_close(void)
 {
-    if (stream < 0) {
+    if (!is_open) {
         return;
     }
     if (NULL != join) {
@@ -150,6 +197,7 @@ void mca_btl_timed_print_close(void)
     timed_fragment_queue_free(queue);
     join = NULL;
     queue = NULL;
-    opal_output_close(stream);
-    stream = -1;
+    timed_comm_names_clear(&names);
+    mca_btl_timed_output_close();
+    is_open = false;
 }

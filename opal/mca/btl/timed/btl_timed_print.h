@@ -19,8 +19,10 @@ void mca_btl_timed_print_records(const timed_record_t *records, size_t count, ui
 /* Prints the unfinished rows, or the totals. */
 void mca_btl_timed_print_close(void);
 
-/* btl_timed_output.c: opens the stream that `output` names. Returns -1 after saying why not. */
-int mca_btl_timed_output_open(void);
+/* btl_timed_output.c: where `output` says. Opening returns false after saying why not. */
+bool mca_btl_timed_output_open(void);
+void mca_btl_timed_output_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void mca_btl_timed_output_close(void);
 
 #pragma GCC visibility pop
 

@@ -27,6 +27,30 @@ static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_en
     mca_btl_timed_thread()->arrivals++;
 }
 
+/* The self BTL has no wire and so no fragments, but a message through it starts and arrives here.
+ */
+static __attribute__((noinline)) void
+record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size_t segment_count)
+{
+    mca_btl_timed_fragment_t fragment;
+    timed_record_t *self = &fragment.record;
+
+    *self = (timed_record_t){.type = TIMED_RECORD_SELF,
+                             .peer = TIMED_NO_RANK,
+                             .time_ns = mca_btl_timed_now_ns(),
+                             .fragment = {.bytes = mca_btl_timed_bytes_of(segments, segment_count),
+                                          .op = TIMED_OP_RECV}};
+    mca_btl_timed_upper.describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
+    mca_btl_timed_thread()->arrivals++;
+    if (0 != self->fragment.comm && mca_btl_timed.ring.page->rank == self->peer) {
+        self->fragment.bytes
+            = 0 != (self->flags & TIMED_FLAG_STEP)
+                  ? fragment.step.step.length
+                  : timed_payload_bytes(TIMED_KIND_MATCH, self->fragment.bytes, self->flags);
+        mca_btl_timed_publish(self, 1);
+    }
+}
+
 /*
  * Emulated one-sided operations write their tags into the table unannounced, when the first window
  * is made. Making it ends with a barrier, so some arrival comes before any of theirs.
@@ -51,6 +75,8 @@ static void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
     if (OPAL_LIKELY(NULL != module)) {
         record(module, MCA_BTL_TIMED_RECV_ENDPOINT(module->transport), MCA_BTL_TIMED_RECV_TAG,
                des->des_segments, des->des_segment_count);
+    } else if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
+        record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }
     look_for_am_rdma();
     if (OPAL_LIKELY(!mca_btl_timed.muted)) {

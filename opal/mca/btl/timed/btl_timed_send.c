@@ -74,7 +74,6 @@ static int timed_sendi(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *end
 typedef struct {
     timed_op_t op;
     mca_btl_timed_endpoint_t *endpoint;
-    void *local_address;
     uint64_t remote_address;
     uint64_t bytes;
     void *context;
@@ -93,9 +92,8 @@ static mca_btl_base_rdma_completion_fn_t begin_rdma(mca_btl_timed_post_t *post, 
     if (NULL == post->peer) {
         return owner;
     }
-    mca_btl_timed_post_init(
-        post, post->peer, rdma.op, rdma.bytes,
-        mca_btl_timed_rdma_key(rdma.endpoint, rdma.local_address, rdma.context, rdma.data));
+    mca_btl_timed_post_init(post, post->peer, rdma.op, rdma.bytes,
+                            mca_btl_timed_rdma_key(rdma.endpoint, owner, rdma.context, rdma.data));
     post->fragment.record.fragment.kind = kinds[rdma.op];
     post->fragment.record.fragment.class_ = TIMED_CLASS_DATA;
     if (TIMED_OP_ATOMIC != rdma.op) {
@@ -120,8 +118,8 @@ static int timed_put(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpo
                      void *context, void *data)
 {
     mca_btl_timed_post_t post;
-    callback = begin_rdma(
-        &post, (rdma_t){TIMED_OP_PUT, endpoint, local, remote, bytes, context, data}, callback);
+    callback = begin_rdma(&post, (rdma_t){TIMED_OP_PUT, endpoint, remote, bytes, context, data},
+                          callback);
     return end_rdma(&post, mca_btl_timed_module_of(btl)->real.btl_put(
                                btl, endpoint, local, remote, local_handle, remote_handle, bytes,
                                flags, order, callback, context, data));
@@ -133,19 +131,18 @@ static int timed_get(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpo
                      void *context, void *data)
 {
     mca_btl_timed_post_t post;
-    callback = begin_rdma(
-        &post, (rdma_t){TIMED_OP_GET, endpoint, local, remote, bytes, context, data}, callback);
+    callback = begin_rdma(&post, (rdma_t){TIMED_OP_GET, endpoint, remote, bytes, context, data},
+                          callback);
     return end_rdma(&post, mca_btl_timed_module_of(btl)->real.btl_get(
                                btl, endpoint, local, remote, local_handle, remote_handle, bytes,
                                flags, order, callback, context, data));
 }
 
-static rdma_t atomic(mca_btl_timed_endpoint_t *endpoint, void *local, int flags, void *context,
-                     void *data)
+static rdma_t atomic(mca_btl_timed_endpoint_t *endpoint, int flags, void *context, void *data)
 {
     return (rdma_t){.op = TIMED_OP_ATOMIC,
                     .endpoint = endpoint,
-                    .local_address = local,
+
                     .bytes = 0 != (flags & MCA_BTL_ATOMIC_FLAG_32BIT) ? 4 : 8,
                     .context = context,
                     .data = data};
@@ -157,7 +154,7 @@ static int timed_atomic_op(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t 
                            mca_btl_base_rdma_completion_fn_t callback, void *context, void *data)
 {
     mca_btl_timed_post_t post;
-    callback = begin_rdma(&post, atomic(endpoint, NULL, flags, context, data), callback);
+    callback = begin_rdma(&post, atomic(endpoint, flags, context, data), callback);
     return end_rdma(&post, mca_btl_timed_module_of(btl)->real.btl_atomic_op(
                                btl, endpoint, remote, remote_handle, op, operand, flags, order,
                                callback, context, data));
@@ -170,7 +167,7 @@ static int timed_atomic_fop(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t
                             void *context, void *data)
 {
     mca_btl_timed_post_t post;
-    callback = begin_rdma(&post, atomic(endpoint, local, flags, context, data), callback);
+    callback = begin_rdma(&post, atomic(endpoint, flags, context, data), callback);
     return end_rdma(&post, mca_btl_timed_module_of(btl)->real.btl_atomic_fop(
                                btl, endpoint, local, remote, local_handle, remote_handle, op,
                                operand, flags, order, callback, context, data));
@@ -183,7 +180,7 @@ static int timed_atomic_cswap(mca_btl_base_module_t *btl, mca_btl_timed_endpoint
                               void *data)
 {
     mca_btl_timed_post_t post;
-    callback = begin_rdma(&post, atomic(endpoint, local, flags, context, data), callback);
+    callback = begin_rdma(&post, atomic(endpoint, flags, context, data), callback);
     return end_rdma(&post, mca_btl_timed_module_of(btl)->real.btl_atomic_cswap(
                                btl, endpoint, local, remote, local_handle, remote_handle, compare,
                                value, flags, order, callback, context, data));

@@ -1,0 +1,161 @@
+#include "joins.h"
+
+#include "opal/timed/calls.h"
+
+#include <errno.h>
+
+typedef struct {
+    timed_queued_t queued;
+    timed_call_t row;
+} call_entry_t;
+
+static bool wants(const timed_joins_t *joins, timed_table_t table)
+{
+    return 0 != (joins->selected & 1U << table);
+}
+
+int timed_joins_select(timed_joins_t *joins, timed_table_t table)
+{
+    if (table < TIMED_TABLE_FRAGMENTS || table > TIMED_TABLE_CALLS) {
+        return -EINVAL;
+    }
+    if (TIMED_TABLE_CALLS != table && NULL == joins->fragments
+        && NULL == (joins->fragments = timed_fragment_queue_new())) {
+        return -ENOMEM;
+    }
+    if (TIMED_TABLE_MESSAGES == table && NULL == joins->messages
+        && NULL == (joins->messages = timed_messages_new(&joins->names))) {
+        return -ENOMEM;
+    }
+    joins->selected |= 1U << table;
+    return 0;
+}
+
+int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
+{
+    const timed_status_page_t *page = track->stream->page;
+
+    if (NULL == joins->fragments) {
+        return 0;
+    }
+    track->fragments = timed_fragment_join_new(joins->fragments, page->rank, page->routes);
+    if (NULL == track->fragments) {
+        return -ENOMEM;
+    }
+    if (NULL != joins->messages && page->level >= TIMED_LEVEL_MESSAGES) {
+        track->messages = timed_messages_add_rank(joins->messages, page, track->fragments);
+        if (NULL == track->messages) {
+            timed_joins_drop_rank(track);
+            return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+void timed_joins_drop_rank(timed_track_t *track)
+{
+    timed_fragment_join_free(track->fragments);
+    if (NULL != track->messages) {
+        timed_messages_end(track->messages);
+    }
+}
+
+static int add_call(timed_joins_t *joins, const timed_call_t *row)
+{
+    call_entry_t *entry = timed_queue_add(&joins->calls, sizeof(*entry), row->begin_ns);
+    if (NULL == entry) {
+        return -ENOMEM;
+    }
+    entry->row = *row;
+    entry->row.comm = timed_comm_names_given(&joins->names, row->comm_id);
+    timed_queue_finish(&joins->calls, &entry->queued);
+    return 0;
+}
+
+int timed_joins_add_record(timed_joins_t *joins, timed_track_t *track, const timed_record_t *record)
+{
+    int rc = NULL == track->fragments ? 0 : timed_fragment_join_add(track->fragments, record);
+    timed_call_t call;
+
+    if (0 == rc && NULL != track->messages) {
+        rc = timed_messages_add(track->messages, record);
+    }
+    if (TIMED_RECORD_NAME == record->type) {
+        timed_comm_names_add(&joins->names, track->stream->page->rank, record, &track->half_name);
+    } else if (0 == rc && wants(joins, TIMED_TABLE_CALLS)
+               && timed_call_from_record(track->stream->page->rank, record, &call)) {
+        track->last_call_ns = call.begin_ns;
+        rc = add_call(joins, &call);
+    }
+    return rc;
+}
+
+void timed_joins_lose(timed_joins_t *joins, timed_track_t *track)
+{
+    timed_comm_names_add_page(&joins->names, track->stream->page);
+    if (NULL != track->fragments) {
+        timed_fragment_join_flush(track->fragments, TIMED_STATUS_UNKNOWN);
+    }
+    if (NULL != track->messages) {
+        timed_messages_lose(track->messages, track->next < track->end ? track->next->time_ns : 0);
+    }
+}
+
+void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
+{
+    const timed_status_page_t *page = track->stream->page;
+    timed_call_t call;
+
+    if (NULL != track->fragments) {
+        timed_fragment_join_flush(track->fragments, TIMED_STATUS_PENDING);
+    }
+    if (NULL != track->messages) {
+        timed_messages_end(track->messages);
+    }
+    /* The page may be older than the last records, and show a call that they have ended. */
+    for (int i = 0; wants(joins, TIMED_TABLE_CALLS) && i < TIMED_MAX_ACTIVITIES; i++) {
+        if (timed_call_from_activity(page->rank, &page->activities[i], &call)) {
+            call.begin_ns = timed_track_correct(track, call.begin_ns);
+            if (call.begin_ns > track->last_call_ns || 0 != page->activities[1].owner) {
+                (void) add_call(joins, &call); /* Without memory, the next record fails too. */
+            }
+        }
+    }
+}
+
+bool timed_joins_take(timed_joins_t *joins, int64_t overdue_ns, timed_row_t *row)
+{
+    if (wants(joins, TIMED_TABLE_FRAGMENTS)) {
+        row->table = TIMED_TABLE_FRAGMENTS;
+        if (NULL != (row->fragment = timed_fragment_queue_next(joins->fragments, overdue_ns))) {
+            return true;
+        }
+    } else if (NULL != joins->fragments) {
+        while (NULL != timed_fragment_queue_next(joins->fragments, INT64_MAX)) {
+        }
+    }
+    if (NULL != joins->messages) {
+        row->table = TIMED_TABLE_MESSAGES;
+        if (NULL != (row->message = timed_messages_next(joins->messages, overdue_ns))) {
+            return true;
+        }
+    }
+    call_entry_t *entry = timed_queue_next(&joins->calls, 0);
+    if (NULL == entry) {
+        return false;
+    }
+    if (NULL == entry->row.comm) {
+        entry->row.comm = timed_comm_names_get(&joins->names, entry->row.comm_id);
+    }
+    row->table = TIMED_TABLE_CALLS;
+    row->call = &entry->row;
+    return true;
+}
+
+void timed_joins_clear(timed_joins_t *joins)
+{
+    timed_messages_free(joins->messages);
+    timed_fragment_queue_free(joins->fragments);
+    timed_queue_clear(&joins->calls);
+    timed_comm_names_clear(&joins->names);
+}
