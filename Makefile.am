@@ -6,4 +6,4 @@ SUBDIRS += ompi/mca/hook/timed opal/mca/btl/timed
 endif
 SUBDIRS += ompi/libtimed ompi/tools/ompi-timed contrib docs test
 
-EXTRA_DIST = autogen.sh config/ompi5 .clang-format .clang-tidy .shellcheckrc
+EXTRA_DIST = README.md autogen.sh config/ompi5 .clang-format .clang-tidy .shellcheckrc
