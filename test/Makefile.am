@@ -6,7 +6,7 @@ if WITH_OMPI
 SUBDIRS += mpi
 endif
 
-EXTRA_DIST = run tools $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash $(srcdir)/witness)
+EXTRA_DIST = run tools fake $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash $(srcdir)/witness)
 
 # `make check BATS_ARGS=ring.bats` runs some of the tests: see test/run.
 check-local:
