@@ -83,6 +83,13 @@ static void finish(timed_messages_t *all, message_t *message)
         row->wire_ns = 0;
         row->wire_source = TIMED_WIRE_NONE;
     }
+    /* Bytes that have been received have left, whatever a late stamp says. */
+    const int64_t there_ns
+        = TIMED_PROTOCOL_EAGER == row->protocol ? row->arrived_ns : row->delivered_ns;
+    if (0 != there_ns && row->started_ns <= there_ns && there_ns < row->wire_ns) {
+        row->wire_ns = there_ns;
+        row->wire_source = TIMED_WIRE_BOUND;
+    }
     row->unexpected = 0 == row->arrived_ns || 0 == row->recv_posted_ns
                           ? -1
                           : row->arrived_ns < row->recv_posted_ns;
