@@ -7,6 +7,7 @@
 #include "ompi/mca/hook/timed/hook_timed.h"
 
 #include "ompi/mca/hook/timed/hook_timed_call.h"
+#include "ompi/mca/hook/timed/hook_timed_queue.h"
 
 /* A BTL tag of ob1's is also its header's first byte. */
 enum {
@@ -136,6 +137,7 @@ static inline void name_message(const char *header, const char *extended_id, tim
     record->fragment.seq = number(comm, &comm->traffic[rank], arrived, seq, record);
     if (arrived) {
         ompi_hook_timed_count(&comm->traffic[rank].backlog, 1);
+        ompi_hook_timed_queue_count(comm, 1);
     }
     if (!arrived || TIMED_RECORD_SELF == record->type) {
         tell_call(record);

@@ -3,7 +3,6 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
-#include "ompi/mca/hook/timed/hook_timed_queue.h"
 #include "ompi/mca/hook/timed/hook_timed_tags.h"
 #include "ompi/mca/pml/base/pml_base_request.h"
 #include "ompi/mca/pml/pml.h"

@@ -3,6 +3,7 @@
 #define OMPI_HOOK_TIMED_REQUEST_H
 
 #include "ompi/mca/hook/timed/hook_timed_call.h"
+#include "ompi/mca/hook/timed/hook_timed_queue.h"
 #include "ompi/request/request.h"
 
 #pragma GCC visibility push(hidden)
@@ -34,6 +35,7 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
     record->call.tag = status->MPI_TAG;
     record->call.bytes = status->_ucount;
     if (takes) {
+        ompi_hook_timed_queue_count(comm, -1);
         record->call.backlog
             = ompi_hook_timed_count(&comm->traffic[status->MPI_SOURCE].backlog, -1) + 1;
     }
