@@ -4,17 +4,24 @@ noinst_LTLIBRARIES = libhook_timed.la
 libhook_timed_la_SOURCES = \
     hook_timed.c \
     hook_timed.h \
+    hook_timed_bypass.c \
+    hook_timed_bypass.h \
     hook_timed_call.c \
     hook_timed_call.h \
+    hook_timed_coll.c \
+    hook_timed_coll.h \
+    hook_timed_coll_persistent.c \
+    hook_timed_coll_persistent.h \
+    hook_timed_coll_table.h \
     hook_timed_comm.c \
     hook_timed_comm.h \
     hook_timed_header.c \
     hook_timed_pml.c \
-    hook_timed_request.c \
-    hook_timed_request.h
-
-libhook_timed_la_SOURCES += \
+    hook_timed_pvar.c \
+    hook_timed_pvar.h \
     hook_timed_queue.c \
     hook_timed_queue.h \
+    hook_timed_request.c \
+    hook_timed_request.h \
     hook_timed_tags.c \
     hook_timed_tags.h

@@ -3,6 +3,10 @@
 
 #include "ompi/mca/hook/timed/hook_timed.h"
 
+#include "ompi/mca/hook/timed/hook_timed_bypass.h"
+#include "ompi/mca/hook/timed/hook_timed_coll.h"
+#include "ompi/mca/hook/timed/hook_timed_pvar.h"
+#include "ompi/mca/hook/timed/hook_timed_queue.h"
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 #include "ompi/mca/pml/pml.h"
 
@@ -14,7 +18,9 @@ static int add_comm(ompi_communicator_t *comm)
 {
     ompi_hook_timed_comm_add(comm);
     int rc = real_pml.pml_add_comm(comm);
-    if (OMPI_SUCCESS != rc) {
+    if (OMPI_SUCCESS == rc) {
+        ompi_hook_timed_queue_add(comm);
+    } else {
         ompi_hook_timed_comm_remove(comm);
     }
     return rc;
@@ -22,38 +28,48 @@ static int add_comm(ompi_communicator_t *comm)
 
 static int del_comm(ompi_communicator_t *comm)
 {
+    ompi_hook_timed_queue_remove(comm);
     int rc = real_pml.pml_del_comm(comm);
     ompi_hook_timed_comm_remove(comm);
     world_is_gone = world_is_gone || &ompi_mpi_comm_world.comm == comm;
     return rc;
 }
 
-static void upper_open(void)
-{
-}
-
 static void attach(void)
 {
+    const char *bypass = ompi_hook_timed_bypass();
+
+    world_is_gone = false;
+    ompi_hook_timed_pvar_open();
+    if (NULL != bypass) {
+        ompi_hook_timed_bypass_warn(bypass);
+        return;
+    }
     real_pml = mca_pml;
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
-    world_is_gone = false;
+    ompi_hook_timed_queue_open();
     if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
         ompi_hook_timed_call_open();
         ompi_hook_timed_pml_open();
         ompi_hook_timed_request_open();
+        ompi_hook_timed_coll_open();
     }
 }
 
 static void upper_close(void)
 {
+    ompi_hook_timed_bypass_close();
+    ompi_hook_timed_pvar_close();
     if (add_comm == mca_pml.pml_add_comm) {
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
         mca_pml.pml_del_comm = real_pml.pml_del_comm;
     }
+    ompi_hook_timed_coll_close();
     ompi_hook_timed_request_close();
     ompi_hook_timed_pml_close();
     ompi_hook_timed_call_close();
+    ompi_hook_timed_queue_close();
     ompi_hook_timed_comm_close();
 }
 
@@ -69,7 +85,9 @@ static bool is_ending(void)
 }
 
 const mca_btl_timed_upper_t mca_btl_timed_upper = {
-    .open = upper_open,
+    .register_variables = ompi_hook_timed_pvar_register,
+    .open = ompi_hook_timed_bypass_open,
+    .bypass = ompi_hook_timed_bypass,
     .attach = attach,
     .close = upper_close,
     .world_size = world_size,

@@ -84,10 +84,8 @@ static void review(void)
 
 void ompi_hook_timed_queue_review(void)
 {
-    if (!mca_btl_timed.threaded) {
-        review();
-    } else if (0 == pthread_mutex_trylock(&lock)) {
-        /* No call waits here: if the lock is taken, the next one reviews. */
+    /* A tool's thread may sample in any job. No call waits for it: the next one reviews. */
+    if (0 == pthread_mutex_trylock(&lock)) {
         review();
         pthread_mutex_unlock(&lock);
     }

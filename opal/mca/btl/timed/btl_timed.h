@@ -65,8 +65,12 @@ typedef struct {
 
 /* The half that knows MPI, in ompi/mca/hook/timed. The component reaches it only through this. */
 typedef struct {
+    /* Called in every process that loads the component, whether it is selected or not. */
+    void (*register_variables)(const mca_base_component_t *component);
     void (*open)(void);
-    /* Called once the PML is chosen and before any communicator has been given to it. */
+    /* The name of the chosen PML if it bypasses the BTLs, else NULL. */
+    const char *(*bypass)(void);
+    /* Called once the PML is chosen and, under ob1, before it has any communicator. */
     void (*attach)(void);
     void (*close)(void);
     int (*world_size)(void);

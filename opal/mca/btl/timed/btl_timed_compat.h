@@ -30,6 +30,8 @@
 /* One-sided operations emulated by sends. */
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 0
 
+#    define MCA_BTL_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_0_0
+
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
 #    define MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
 #    define MCA_BTL_TIMED_COMM_INDEX_AT(comm, rank) ((void) (rank), (comm)->c_contextid)
@@ -57,6 +59,8 @@
         uint32_t index
 
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 1
+
+#    define MCA_BTL_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_4_0
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_index)

@@ -31,6 +31,7 @@ static int component_register(void)
     /* Failing here would fail every job that names us, whatever else it names. */
     if (built_for_this_open_mpi()) {
         mca_btl_timed_params_register(&mca_btl_timed_component.btl_version);
+        mca_btl_timed_upper.register_variables(&mca_btl_timed_component.btl_version);
     }
     return OPAL_SUCCESS;
 }
@@ -121,6 +122,11 @@ void mca_btl_timed_start(void)
     timed_clock_init(&mca_btl_timed.clock, !mca_btl_timed.threaded);
     mca_btl_timed_publish_open();
     mca_btl_timed_module_add_routes();
+    const char *bypass = mca_btl_timed_upper.bypass();
+    if (NULL != bypass) {
+        timed_status_page_t *page = mca_btl_timed.ring.page;
+        (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", bypass);
+    }
     timed_ring_publish(&mca_btl_timed.ring);
     mca_btl_timed_print_open();
     mca_btl_timed_helper_start();

@@ -1,0 +1,232 @@
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed_coll.h"
+
+#include "ompi/mca/coll/base/base.h"
+#include "ompi/mca/coll/coll.h"
+#include "ompi/mca/hook/timed/hook_timed_coll_persistent.h"
+#include "ompi/mca/hook/timed/hook_timed_coll_table.h"
+
+/* Open MPI allows no more, and among equals enables the one last that is listed last. */
+#define HIGHEST_PRIORITY 100
+
+typedef struct {
+    mca_coll_base_module_t super;
+    ompi_communicator_t *comm;
+    mca_coll_base_comm_coll_t real; /* What was in the slots that we took. We hold a reference. */
+} module_t;
+
+#define EACH_FORM(X, slot) X(slot) X(i##slot) X(slot##_init)
+
+/*
+ * While a blocking collective runs, the communicator has its real blocking slots back. han depends
+ * on that: it falls back by rewriting the slots that name it, and in 4.1 then calls through them,
+ * which would never end if they led back to us. No other thread may use these slots meanwhile.
+ */
+static uint32_t step_aside(module_t *module)
+{
+    mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
+    uint32_t ours = 0;
+    uint32_t bit = 1;
+
+#define GIVE_BACK(ID, slot, ...)                                                                   \
+    if (&module->super == slots->coll_##slot##_module) {                                           \
+        slots->coll_##slot = module->real.coll_##slot;                                             \
+        slots->coll_##slot##_module = module->real.coll_##slot##_module;                           \
+        ours |= bit;                                                                               \
+    }                                                                                              \
+    bit <<= 1;
+    EACH_COLLECTIVE(GIVE_BACK)
+    return ours;
+}
+
+static void step_in(module_t *module, uint32_t ours)
+{
+    mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
+
+#define TAKE_AGAIN(ID, slot, ...)                                                                  \
+    if (0 != (ours & 1)) {                                                                         \
+        module->real.coll_##slot = slots->coll_##slot;                                             \
+        module->real.coll_##slot##_module = slots->coll_##slot##_module;                           \
+        slots->coll_##slot = module->super.coll_##slot;                                            \
+        slots->coll_##slot##_module = &module->super;                                              \
+    }                                                                                              \
+    ours >>= 1;
+    EACH_COLLECTIVE(TAKE_AGAIN)
+}
+
+/* A collective that is under way. */
+typedef struct {
+    ompi_hook_timed_call_t call;
+    ompi_hook_timed_tag_run_t tags;
+} frame_t;
+
+static void enter(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm, int root,
+                  uint64_t bytes)
+{
+    ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
+    ompi_hook_timed_call_begin(&frame->call);
+    /* Blocking collectives reserve tags too, where they are made of nonblocking ones. */
+    frame->tags = ompi_hook_timed_tags_begin(frame->call.comm, frame->call.collective);
+}
+
+static void leave(frame_t *frame)
+{
+    ompi_hook_timed_tags_end(frame->call.comm, frame->tags);
+    ompi_hook_timed_call_end(&frame->call);
+}
+
+/* Making a persistent collective moves nothing, and has no row. */
+static void prepare(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm, int root,
+                    uint64_t bytes)
+{
+    ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
+    frame->tags = ompi_hook_timed_tags_begin(frame->call.comm, id);
+}
+
+static int prepared(frame_t *frame, int rc, ompi_request_t **request)
+{
+    ompi_hook_timed_tag_run_t tags = ompi_hook_timed_tags_end(frame->call.comm, frame->tags);
+    if (OMPI_SUCCESS == rc) {
+        ompi_hook_timed_persistent_watch(*request, &frame->call, tags);
+    }
+    return rc;
+}
+
+#define PARAMETER(type, name) type name,
+#define ARGUMENT(type, name) name,
+#define FORWARD(slot, ...)                                                                         \
+    ((module_t *) base)                                                                            \
+        ->real.coll_##slot(__VA_ARGS__, ((module_t *) base)->real.coll_##slot##_module)
+
+#define WRAPPERS(ID, slot, LIST, root, share)                                                      \
+    static int timed_##slot(LIST(PARAMETER) MPI_Comm comm, mca_coll_base_module_t *base)           \
+    {                                                                                              \
+        frame_t frame;                                                                             \
+        enter(&frame, TIMED_CALL_##ID, comm, root, share);                                         \
+        const uint32_t ours = step_aside((module_t *) base);                                       \
+        const int rc = FORWARD(slot, LIST(ARGUMENT) comm);                                         \
+        step_in((module_t *) base, ours);                                                          \
+        leave(&frame);                                                                             \
+        return rc;                                                                                 \
+    }                                                                                              \
+    static int timed_i##slot(LIST(PARAMETER) MPI_Comm comm, MPI_Request *request,                  \
+                             mca_coll_base_module_t *base)                                         \
+    {                                                                                              \
+        frame_t frame;                                                                             \
+        enter(&frame, TIMED_CALL_I##ID, comm, root, share);                                        \
+        const int rc = FORWARD(i##slot, LIST(ARGUMENT) comm, request);                             \
+        leave(&frame);                                                                             \
+        return rc;                                                                                 \
+    }                                                                                              \
+    static int timed_##slot##_init(LIST(PARAMETER) MPI_Comm comm, MPI_Info info,                   \
+                                   MPI_Request *request, mca_coll_base_module_t *base)             \
+    {                                                                                              \
+        frame_t frame;                                                                             \
+        prepare(&frame, TIMED_CALL_##ID##_INIT, comm, root, share);                                \
+        return prepared(&frame, FORWARD(slot##_init, LIST(ARGUMENT) comm, info, request),          \
+                        request);                                                                  \
+    }
+EACH_COLLECTIVE(WRAPPERS)
+
+static mca_coll_base_module_t *hold(mca_coll_base_module_t *real)
+{
+    OBJ_RETAIN(real);
+    return real;
+}
+
+/* Open MPI disables a module once for each slot that it has, and cannot see those that we hold. */
+static void let_go(mca_coll_base_module_t *real, ompi_communicator_t *comm)
+{
+    if (NULL != real) {
+        if (NULL != real->coll_module_disable) {
+            real->coll_module_disable(real, comm);
+        }
+        OBJ_RELEASE(real);
+    }
+}
+
+/* A slot is empty where no component serves it, or where han has asked for its own order. */
+static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
+{
+    module_t *module = (module_t *) base;
+
+#define TAKE(slot)                                                                                 \
+    if (NULL != comm->c_coll->coll_##slot) {                                                       \
+        module->real.coll_##slot = comm->c_coll->coll_##slot;                                      \
+        module->real.coll_##slot##_module = hold(comm->c_coll->coll_##slot##_module);              \
+        base->coll_##slot = timed_##slot;                                                          \
+    }
+#define TAKE_FORMS(ID, slot, ...) EACH_FORM(TAKE, slot)
+    EACH_COLLECTIVE(TAKE_FORMS)
+    module->comm = comm;
+    ompi_hook_timed_tags_create(ompi_hook_timed_comm_of(comm));
+    return OMPI_SUCCESS;
+}
+
+static void construct(module_t *module)
+{
+    module->super.coll_module_enable = enable;
+    memset(&module->real, 0, sizeof(module->real));
+}
+
+/* It runs while the communicator is being taken apart. */
+static void destruct(module_t *module)
+{
+#define LET_GO(slot) let_go(module->real.coll_##slot##_module, module->comm);
+#define LET_GO_FORMS(ID, slot, ...) EACH_FORM(LET_GO, slot)
+    EACH_COLLECTIVE(LET_GO_FORMS)
+}
+
+static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, construct, destruct);
+
+static mca_coll_base_module_t *query(ompi_communicator_t *comm, int *priority)
+{
+    (void) comm;
+    *priority = HIGHEST_PRIORITY;
+    return (mca_coll_base_module_t *) OBJ_NEW(module_t);
+}
+
+static int is_available(bool progress_threads, bool mpi_threads)
+{
+    (void) progress_threads;
+    (void) mpi_threads;
+    return OMPI_SUCCESS;
+}
+
+/* Our place in the framework's list. The framework frees it, if it closes before we do. */
+static mca_base_component_list_item_t *listing;
+
+static int unlisted(void)
+{
+    listing = NULL;
+    return OMPI_SUCCESS;
+}
+
+static mca_coll_base_component_t component = {
+    .collm_version
+    = {MCA_BTL_TIMED_COLL_VERSION, .mca_component_name = "timed", .mca_close_component = unlisted},
+    .collm_init_query = is_available,
+    .collm_comm_query = query,
+};
+
+void ompi_hook_timed_coll_open(void)
+{
+    listing = OBJ_NEW(mca_base_component_list_item_t);
+    if (NULL == listing) {
+        mca_btl_timed_warn("There is no memory to time collectives, so they go unnamed.");
+        return;
+    }
+    listing->cli_component = &component.collm_version;
+    opal_list_append(&ompi_coll_base_framework.framework_components, &listing->super);
+}
+
+void ompi_hook_timed_coll_close(void)
+{
+    if (NULL != listing) {
+        opal_list_remove_item(&ompi_coll_base_framework.framework_components, &listing->super);
+        OBJ_RELEASE(listing);
+        listing = NULL;
+    }
+    ompi_hook_timed_persistent_close();
+}
