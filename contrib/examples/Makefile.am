@@ -2,3 +2,9 @@ AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 LDADD = $(top_builddir)/ompi/libtimed/libtimed.la
 
 noinst_PROGRAMS = sidecar
+
+if WITH_OMPI
+noinst_PROGRAMS += aggregate
+aggregate_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+aggregate_LDADD = $(MPI_LIBS)
+endif

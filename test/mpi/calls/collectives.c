@@ -7,7 +7,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
-#include <stdint.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +27,7 @@ enum {
 };
 
 static int rank;
+static bool is_bystander;
 static int in[INTS];
 static int out[INTS];
 static FILE *expected;
@@ -51,7 +52,10 @@ static void fill(void)
 
 static void done(const char *call, int peer, int ints)
 {
-    expect(call, peer, ints);
+    /* A start that has nothing to do on this rank reaches no component. */
+    if (!is_bystander || NULL == strstr(call, "_init")) {
+        expect(call, peer, ints);
+    }
     for (int i = 0; i < INTS; i++) {
         (void) fprintf(results, "%d%c", out[i], INTS - 1 == i ? '\n' : ' ');
     }
@@ -183,9 +187,11 @@ static void inter(void)
         RUN(Gather, gather, 1, 0, UNUSED, out, 2, MPI_INT, MPI_ROOT, comm);
         RUN(Scatterv, scatterv, 1, 0, in, rising, at, MPI_INT, UNUSED, MPI_ROOT, comm);
     } else {
+        is_bystander = true;
         RUN(Bcast, bcast, NONE, 0, out, 5, MPI_INT, MPI_PROC_NULL, comm);
         RUN(Gather, gather, NONE, 0, UNUSED, UNUSED, MPI_PROC_NULL, comm);
         RUN(Scatterv, scatterv, NONE, 0, UNUSED_V, UNUSED, MPI_PROC_NULL, comm);
+        is_bystander = false;
     }
     RUN(Alltoall, alltoall, NONE, 3 == rank ? 6 : 2, in, 2, MPI_INT, out, 2, MPI_INT, comm);
     MPI_Comm_free(&comm);
@@ -257,7 +263,9 @@ static void churn(void)
         RUN(Allreduce, allreduce, NONE, 1, in, out, 1, MPI_INT, MPI_SUM, comm);
         MPI_Comm_free(&comm);
     }
-    printf("%ld\n", ((long) mallinfo2().uordblks - before) / rounds);
+    if (0 == rank) {
+        printf("%ld\n", ((long) mallinfo2().uordblks - before) / rounds);
+    }
 }
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

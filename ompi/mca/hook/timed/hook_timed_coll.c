@@ -87,7 +87,8 @@ static void prepare(frame_t *frame, timed_call_id_t id, ompi_communicator_t *com
 static int prepared(frame_t *frame, int rc, ompi_request_t **request)
 {
     ompi_hook_timed_tag_run_t tags = ompi_hook_timed_tags_end(frame->call.comm, frame->tags);
-    if (OMPI_SUCCESS == rc) {
+    /* MPI_Start does not pass on a request that has nothing to do. */
+    if (OMPI_SUCCESS == rc && OMPI_REQUEST_NOOP != (*request)->req_type) {
         ompi_hook_timed_persistent_watch(*request, &frame->call, tags);
     }
     return rc;
