@@ -20,9 +20,11 @@ libtimed_la_SOURCES = \
     words.c
 libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm
 # nodelete: the SIGBUS handler must outlive a dlclose().
-libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,nodelete
+libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
 
 include_HEADERS = timed.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = timed.pc
+
+include $(srcdir)/gate/Makefile.include

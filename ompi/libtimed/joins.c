@@ -16,10 +16,14 @@ static bool wants(const timed_joins_t *joins, timed_table_t table)
 
 int timed_joins_select(timed_joins_t *joins, timed_table_t table)
 {
-    if (table < TIMED_TABLE_FRAGMENTS || table > TIMED_TABLE_CALLS) {
+    if (table < TIMED_TABLE_FRAGMENTS || table > TIMED_TABLE_GAPS) {
         return -EINVAL;
     }
-    if (TIMED_TABLE_CALLS != table && NULL == joins->fragments
+    if (TIMED_TABLE_GAPS == table && NULL == joins->gaps
+        && NULL == (joins->gaps = timed_gaps_new())) {
+        return -ENOMEM;
+    }
+    if (table <= TIMED_TABLE_MESSAGES && NULL == joins->fragments
         && NULL == (joins->fragments = timed_fragment_queue_new())) {
         return -ENOMEM;
     }
@@ -35,11 +39,15 @@ int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
 {
     const timed_status_page_t *page = track->stream->page;
 
+    if (NULL != joins->gaps && NULL == (track->gaps = timed_gaps_add_rank(joins->gaps, page))) {
+        return -ENOMEM;
+    }
     if (NULL == joins->fragments) {
         return 0;
     }
     track->fragments = timed_fragment_join_new(joins->fragments, page->rank, page->routes);
     if (NULL == track->fragments) {
+        timed_joins_drop_rank(track);
         return -ENOMEM;
     }
     if (NULL != joins->messages && page->level >= TIMED_LEVEL_MESSAGES) {
@@ -54,6 +62,7 @@ int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
 
 void timed_joins_drop_rank(timed_track_t *track)
 {
+    timed_gaps_drop_rank(track->gaps);
     timed_fragment_join_free(track->fragments);
     if (NULL != track->messages) {
         timed_messages_end(track->messages);
@@ -80,6 +89,9 @@ int timed_joins_add_record(timed_joins_t *joins, timed_track_t *track, const tim
     if (0 == rc && NULL != track->messages) {
         rc = timed_messages_add(track->messages, record);
     }
+    if (0 == rc && NULL != track->gaps) {
+        rc = timed_gaps_add(track->gaps, record);
+    }
     if (TIMED_RECORD_NAME == record->type) {
         timed_comm_names_add(&joins->names, track->stream->page->rank, record, &track->half_name);
     } else if (0 == rc && wants(joins, TIMED_TABLE_CALLS)
@@ -92,12 +104,17 @@ int timed_joins_add_record(timed_joins_t *joins, timed_track_t *track, const tim
 
 void timed_joins_lose(timed_joins_t *joins, timed_track_t *track)
 {
+    const int64_t until_ns = track->next < track->end ? track->next->time_ns : 0;
+
     timed_comm_names_add_page(&joins->names, track->stream->page);
+    if (NULL != track->gaps) {
+        timed_gaps_lose(track->gaps, until_ns);
+    }
     if (NULL != track->fragments) {
         timed_fragment_join_flush(track->fragments, TIMED_STATUS_UNKNOWN);
     }
     if (NULL != track->messages) {
-        timed_messages_lose(track->messages, track->next < track->end ? track->next->time_ns : 0);
+        timed_messages_lose(track->messages, until_ns);
     }
 }
 
@@ -112,11 +129,14 @@ void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
     if (NULL != track->messages) {
         timed_messages_end(track->messages);
     }
+    if (NULL != track->gaps) {
+        timed_gaps_end(track->gaps);
+    }
     /* The page may be older than the last records, and show a call that they have ended. */
     for (int i = 0; wants(joins, TIMED_TABLE_CALLS) && i < TIMED_MAX_ACTIVITIES; i++) {
         if (timed_call_from_activity(page->rank, &page->activities[i], &call)) {
             call.begin_ns = timed_track_correct(track, call.begin_ns);
-            if (call.begin_ns > track->last_call_ns || 0 != page->activities[1].owner) {
+            if (call.begin_ns > track->last_call_ns || page->activity_count > 1) {
                 (void) add_call(joins, &call); /* Without memory, the next record fails too. */
             }
         }
@@ -140,6 +160,10 @@ bool timed_joins_take(timed_joins_t *joins, int64_t overdue_ns, timed_row_t *row
             return true;
         }
     }
+    if (NULL != joins->gaps && NULL != (row->gap = timed_gaps_next(joins->gaps))) {
+        row->table = TIMED_TABLE_GAPS;
+        return true;
+    }
     call_entry_t *entry = timed_queue_next(&joins->calls, 0);
     if (NULL == entry) {
         return false;
@@ -154,6 +178,7 @@ bool timed_joins_take(timed_joins_t *joins, int64_t overdue_ns, timed_row_t *row
 
 void timed_joins_clear(timed_joins_t *joins)
 {
+    timed_gaps_free(joins->gaps);
     timed_messages_free(joins->messages);
     timed_fragment_queue_free(joins->fragments);
     timed_queue_clear(&joins->calls);

@@ -2,6 +2,7 @@
 #ifndef TIMED_JOINS_H
 #define TIMED_JOINS_H
 
+#include "gate/gaps.h"
 #include "messages.h"
 #include "opal/timed/queue.h"
 #include "track.h"
@@ -13,6 +14,7 @@ typedef struct {
     timed_fragment_queue_t *fragments; /* Messages need these too. */
     timed_messages_t *messages;
     timed_queue_t calls;
+    timed_gaps_t *gaps;
 } timed_joins_t;
 
 /* Returns 0, -EINVAL or -ENOMEM. */

@@ -437,6 +437,11 @@ const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank
     return &reader->route;
 }
 
+const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_t index)
+{
+    return NULL == reader->joins.gaps ? NULL : timed_gaps_open(reader->joins.gaps, index);
+}
+
 uint64_t timed_reader_lost(const timed_reader_t *reader)
 {
     uint64_t lost = 0;

@@ -97,8 +97,7 @@ timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
         *unsure = true;
         return TAILQ_FIRST(&backlog->messages);
     }
-    TAILQ_FOREACH(message, &backlog->messages, in_backlog)
-    {
+    TAILQ_FOREACH (message, &backlog->messages, in_backlog) {
         if (fits(message, record)) {
             if (NULL == timed_map_get(open_requests, message->recv_request)) {
                 return message;

@@ -25,6 +25,7 @@
 #define TIMED_H
 
 #include <stddef.h>
+#include <timed_gate.h>
 #include <timed_rows.h>
 
 #ifdef __cplusplus
@@ -106,6 +107,7 @@ typedef enum {
     TIMED_TABLE_FRAGMENTS, /**< Rows of all ranks, nearly in the order in which they began. */
     TIMED_TABLE_MESSAGES,  /**< Likewise. It needs btl_timed_level=messages, as do calls. */
     TIMED_TABLE_CALLS,     /**< In the order in which they returned; last, those that did not. */
+    TIMED_TABLE_GAPS,      /**< Each when it ends. */
 } timed_table_t;
 
 /** A row of any table. */
@@ -116,6 +118,7 @@ typedef struct {
         const timed_fragment_t *fragment;
         const timed_message_t *message;
         const timed_call_t *call;
+        const timed_gap_t *gap;
     };
 } timed_row_t;
 
@@ -226,6 +229,13 @@ TIMED_API const timed_rank_t *timed_reader_rank(timed_reader_t *reader, size_t i
 /** Returns the present totals of a rank's route, or NULL past the last. Valid until the next. */
 TIMED_API const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank_index,
                                                        size_t route_index);
+
+/**
+ * Returns the gap that one of the hosts' rails is in as of the rows read so far, or NULL past the
+ * last rail. Its length is 0, and so is its start if the rail is in use. It needs TIMED_TABLE_GAPS,
+ * and is valid until the next call.
+ */
+TIMED_API const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_t index);
 
 /** How many records the reader has missed so far, over all ranks. */
 TIMED_API uint64_t timed_reader_lost(const timed_reader_t *reader);

@@ -12,6 +12,7 @@ typedef struct {
     const timed_record_t *end;
     timed_fragment_join_t *fragments;
     struct timed_messages_rank *messages;
+    struct timed_gaps_rank *gaps;
     timed_record_name_t half_name;
     int64_t last_call_ns; /* When the call of its latest row began. */
     timed_stream_t *stream;

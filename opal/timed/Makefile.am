@@ -10,6 +10,7 @@ libtimed_common_la_SOURCES = \
     names.c \
     parse.c parse.h \
     queue.c queue.h \
+    rail.c rail.h \
     record.h \
     ring.c ring.h \
     ring_file.c ring_file.h \

@@ -24,7 +24,21 @@ typedef enum {
     TIMED_RECORD_SPIN, /* A run of tests or probes ended. */
     TIMED_RECORD_DONE, /* A nonblocking call's request completed. */
     TIMED_RECORD_NAME, /* Half of the name that the application gave a communicator. */
+    TIMED_RECORD_HOLD, /* A route begins or ceases to be held, where no other record says so. */
 } timed_record_type_t;
+
+/*
+ * A rail is in use while a socket has bytes, a put or get is in flight or a call may wait on it.
+ * These flags of FRAGMENT, OUTCOME, STAMP and HOLD records mark where each such hold begins and
+ * ends.
+ */
+enum {
+    TIMED_FLAG_HOLDS = 1 << 14,
+    TIMED_FLAG_LETS_GO = 1 << 15,
+};
+
+/* The route of a call's HOLD. */
+#define TIMED_ANY_ROUTE UINT8_MAX
 
 /* Flags of FRAGMENT and OUTCOME records. */
 enum {
@@ -99,7 +113,7 @@ static inline uint32_t timed_token(uint64_t address)
 }
 
 typedef struct {
-    uint64_t length;  /* RNDV, RGET: the message's size. */
+    uint64_t length;  /* RNDV, RGET: the message's size. PUT: the size asked for. */
     uint64_t address; /* RGET: the source. PUT: the target. A put or get: the remote address. */
     uint32_t send_request;
     uint32_t recv_request;
@@ -126,6 +140,8 @@ enum {
     TIMED_CALL_IS_TRUNCATED = 1 << 4, /* The message was longer than `bytes`. */
     TIMED_CALL_IS_UNWATCHED = 1 << 5, /* No DONE will come for its request. */
     TIMED_CALL_IS_UNLISTED = 1 << 6,  /* A SPIN stands for it in `calls`. */
+    TIMED_CALL_IS_HOLDING
+        = 1 << 7, /* It may wait for another host, and a HOLD marked its beginning. */
 };
 
 /* Serves CALL and DONE records, whose time is the end. */

@@ -14,6 +14,7 @@
 #define TIMED_RING_MAGIC UINT64_C(0x474e5244454d4954) /* "TIMEDRNG" */
 #define TIMED_FORMAT_VERSION 1
 #define TIMED_MAX_ROUTES 64
+#define TIMED_SHM_RAIL "shm"
 
 typedef enum {
     TIMED_PAGE_RUNNING,
@@ -41,20 +42,25 @@ typedef struct {
     _Atomic uint64_t failed;        /* Of the sent fragments. */
     _Atomic uint64_t stream_posted; /* Bytes for the sockets, the BTL's framing included. */
     _Atomic int64_t last_use_ns;    /* The latest post, completion or arrival on a network route. */
-    uint64_t reserved[4];
+    _Atomic uint64_t transfers; /* One-sided operations in flight, where no socket shows them. */
+    _Atomic uint64_t
+        invited_bytes; /* What the rank has asked peers to put, which it does not see arrive. */
+    uint64_t reserved[2];
 
     /* Whoever reads the kernel's stamps writes these, and that may be the helper thread. */
     _Atomic uint64_t stream_left; /* Of stream_posted, those that no longer wait in this host. */
     _Atomic int64_t last_wire_ns;
     _Atomic int64_t delay_ns; /* Posted to wire, for the oldest and newest fragment of a burst. */
     _Atomic int64_t max_delay_ns;
-    uint64_t reserved_stamps[4];
+    _Atomic uint64_t
+        occupied_sockets; /* Those with bytes that have not left. Senders write it too. */
+    uint64_t reserved_stamps[3];
 } timed_route_totals_t;
 
 /* One BTL module on one rail. Several routes can share a rail. */
 typedef struct {
     char btl[16];
-    char rail[32];   /* "shm" for shared memory. */
+    char rail[32];   /* TIMED_SHM_RAIL for shared memory. */
     char detail[64]; /* The module's own name for its device, where that differs. */
     int32_t numa;    /* The device's NUMA node, or -1. */
     uint32_t flags;
@@ -71,7 +77,7 @@ typedef struct {
     _Atomic uint64_t what;                 /* The call, its flags << 8, and its peer << 32. */
     _Atomic uint64_t where;                /* The communicator, and its tag << 32. */
     _Atomic uint64_t bytes;
-    _Atomic int64_t remote_end_ns; /* When it last left a call that may involve another host. */
+    _Atomic int64_t remote_end_ns; /* When it last ceased to wait for another host. */
     _Atomic uint64_t owner;        /* Not 0 while a thread has this entry. */
 } timed_activity_t;
 
@@ -111,6 +117,7 @@ typedef struct {
 
     _Alignas(64) _Atomic uint32_t state; /* timed_page_state_t */
     _Atomic uint32_t route_count;
+    _Atomic uint32_t activity_count; /* No thread has had an entry beyond these. */
 
     /* Slots given out so far. It has a line to itself, as every record changes it. */
     _Alignas(64) _Atomic uint64_t head;

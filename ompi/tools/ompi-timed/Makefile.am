@@ -11,7 +11,7 @@ AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
 bin_PROGRAMS = ompi-timed
 
-commands = calls.c clean.c doctor.c env.c fragments.c messages.c ranks.c
+commands = calls.c clean.c doctor.c env.c fragments.c gaps.c messages.c ranks.c
 ompi_timed_SOURCES = main.c tool.h $(commands) \
     escape.c escape.h \
     install.c install.h \

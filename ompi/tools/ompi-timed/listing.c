@@ -67,6 +67,9 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
             request->source.dir = optarg;
             break;
         case 'r':
+            if (TIMED_TABLE_GAPS == listing->table) {
+                refuse("--rank does not apply to this table: a gap is a whole host's.");
+            }
             value_ranks("--rank", optarg, &request->ranks);
             break;
         case 'p':
@@ -116,7 +119,8 @@ static bool output_abandoned(void)
 static int print_rows(const listing_t *listing, request_t *request, timed_reader_t *reader)
 {
     if (TIMED_TABLE_RANKS != listing->table
-        && !source_explain_silence(reader, TIMED_TABLE_FRAGMENTS != listing->table)) {
+        && !source_explain_silence(reader, TIMED_TABLE_MESSAGES == listing->table
+                                               || TIMED_TABLE_CALLS == listing->table)) {
         return EXIT_FAILURE;
     }
     anchor(&request->since, timed_reader_job(reader)->start_ns);

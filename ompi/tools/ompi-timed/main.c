@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 
 static const command_t *const commands[] = {
-    &ranks_command, &fragments_command, &messages_command, &calls_command,
+    &ranks_command, &fragments_command, &messages_command, &calls_command, &gaps_command,
     &env_command,   &doctor_command,    &clean_command,    NULL,
 };
 

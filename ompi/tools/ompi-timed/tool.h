@@ -23,6 +23,7 @@ extern const command_t clean_command;
 extern const command_t doctor_command;
 extern const command_t env_command;
 extern const command_t fragments_command;
+extern const command_t gaps_command;
 extern const command_t messages_command;
 extern const command_t ranks_command;
 

@@ -4,10 +4,14 @@
 
 #include "ompi/mca/hook/timed/hook_timed_queue.h"
 
+/* Polls that follow one another within this are a way of waiting, and no gap lies between. */
+#define DENSE_POLLS_NS 100000
+
 /* What a thread keeps between its calls. */
 typedef struct {
     timed_record_t spin; /* Its count is 0 unless the thread is in one. */
     timed_activity_t *activity;
+    bool spin_holds; /* Its polls come so close together that it is waiting. */
 } caller_t;
 
 static caller_t only_caller;
@@ -22,8 +26,17 @@ static timed_activity_t unseen_activity;
 
 static _Atomic unsigned names_published;
 
+static void let_spin_go(caller_t *caller)
+{
+    if (caller->spin_holds) {
+        mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_LETS_GO, caller->spin.time_ns);
+        caller->spin_holds = false;
+    }
+}
+
 static void end_spin(caller_t *caller)
 {
+    let_spin_go(caller);
     if (0 != caller->spin.spin.count) {
         mca_btl_timed_publish(&caller->spin, 1);
         caller->spin.spin.count = 0;
@@ -50,6 +63,11 @@ static __attribute__((noinline)) void claim_activity(caller_t *caller)
     for (int i = 0; i < TIMED_MAX_ACTIVITIES; i++) {
         if (0 == atomic_exchange_explicit(&activities[i].owner, 1, memory_order_acquire)) {
             caller->activity = &activities[i];
+            for (uint32_t seen = 0; seen <= (uint32_t) i
+                                    && !atomic_compare_exchange_strong_explicit(
+                                        &mca_btl_timed.ring.page->activity_count, &seen, i + 1,
+                                        memory_order_relaxed, memory_order_relaxed);) {
+            }
             break;
         }
     }
@@ -119,6 +137,13 @@ static bool is_poll(const ompi_hook_timed_call_t *call)
            || (TIMED_CALL_TEST <= id && id <= TIMED_CALL_TESTSOME);
 }
 
+static bool may_wait(const ompi_hook_timed_call_t *call)
+{
+    const unsigned waiting = 1U << TIMED_ROLE_SEND | 1U << TIMED_ROLE_RECV | 1U << TIMED_ROLE_PROBE
+                             | 1U << TIMED_ROLE_WAIT | 1U << TIMED_ROLE_COLLECTIVE;
+    return 0 != (waiting >> timed_call_role(call->record.call.call) & 1);
+}
+
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
 {
     call->record.call.begin_ns = mca_btl_timed_now_ns();
@@ -138,6 +163,10 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     if (OPAL_UNLIKELY(0 != caller->spin.spin.count) && !is_poll(call)) {
         end_spin(caller);
     }
+    if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call)) {
+        call->record.flags |= TIMED_CALL_IS_HOLDING;
+        mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, call->record.call.begin_ns);
+    }
     look_for_name(call->comm);
     show(caller->activity, &call->record, call->record.call.begin_ns);
 }
@@ -150,7 +179,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
         return;
     }
     timed_activity_t *activity = this()->activity;
-    if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE)) {
+    if (0 != (call->record.flags & TIMED_CALL_IS_HOLDING)) {
         atomic_store_explicit(&activity->remote_end_ns, call->record.time_ns, memory_order_relaxed);
     }
     /* Whoever sees that the call is over also sees when it ended. */
@@ -166,6 +195,17 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
 
     if (NULL != call->outer) {
         return;
+    }
+    if (0 != spin->spin.count && record->call.begin_ns - spin->time_ns < DENSE_POLLS_NS
+        && 0 != ((spin->flags | record->flags) & TIMED_CALL_IS_REMOTE)) {
+        atomic_store_explicit(&caller->activity->remote_end_ns, record->time_ns,
+                              memory_order_relaxed);
+        if (!caller->spin_holds) {
+            mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, spin->time_ns);
+            caller->spin_holds = true;
+        }
+    } else {
+        let_spin_go(caller);
     }
     if (0 == spin->spin.count) {
         *spin = (timed_record_t){.type = TIMED_RECORD_SPIN,

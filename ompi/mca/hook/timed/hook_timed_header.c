@@ -52,7 +52,7 @@ static const layout_t layouts[TAG_CID - TAG_MATCH] = {
     [TAG_FRAG - TAG_MATCH]
     = {TIMED_KIND_FRAG, 32, .has_payload = true, .send_request_at = 16, .recv_request_at = 24},
     [TAG_PUT - TAG_MATCH] = {TIMED_KIND_PUT, 56, .send_request_at = 8, .transfer_at = 16,
-                             .recv_request_at = 24, .address_at = 40},
+                             .recv_request_at = 24, .address_at = 40, .length_at = 48},
     [TAG_FIN - TAG_MATCH] = {TIMED_KIND_FIN, 24, .transfer_at = 16},
 };
 

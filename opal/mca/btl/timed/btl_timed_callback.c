@@ -11,8 +11,9 @@
     X(2)                                                                                           \
     X(3)                                                                                           \
     X(4)                                                                                           \
-    X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17) X(18) X(19) X(20)     \
-        X(21) X(22) X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31)
+    X(5)                                                                                           \
+    X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17) X(18) X(19) X(20) X(21)    \
+        X(22) X(23) X(24) X(25) X(26) X(27) X(28) X(29) X(30) X(31)
 #define SLOTS 32
 
 typedef void (*function_t)(void);
@@ -28,7 +29,7 @@ static __attribute__((noinline)) void on_sent(mca_btl_base_module_t *btl,
     mca_btl_base_completion_fn_t owner = (mca_btl_base_completion_fn_t) atomic_load_explicit(
         &send_owners[slot], memory_order_relaxed);
     mca_btl_timed_peer_t *peer
-        = mca_btl_timed_post_complete(endpoint, mca_btl_timed_send_key(des), status);
+        = mca_btl_timed_post_complete(endpoint, mca_btl_timed_send_key(des), false, status);
     des->des_cbfunc = owner;
     if (NULL != owner && !mca_btl_timed.muted) {
         owner(btl, endpoint, des, status);
@@ -46,7 +47,7 @@ static __attribute__((noinline)) void on_rdma_done(mca_btl_base_module_t *btl,
         = (mca_btl_base_rdma_completion_fn_t) atomic_load_explicit(&rdma_owners[slot],
                                                                    memory_order_relaxed);
     mca_btl_timed_peer_t *peer = mca_btl_timed_post_complete(
-        endpoint, mca_btl_timed_rdma_key(endpoint, owner, context, data), status);
+        endpoint, mca_btl_timed_rdma_key(endpoint, owner, context, data), true, status);
     if (NULL != owner && !mca_btl_timed.muted) {
         owner(btl, endpoint, local_address, handle, context, data, status);
     }

@@ -22,6 +22,7 @@ typedef struct {
     _Atomic int64_t newest_ns;   /* When the fragment that ends at `posted` was posted. */
     _Atomic int64_t oldest_ns;   /* The same for the first fragment of this burst. */
     _Atomic uint64_t oldest_end; /* ... and where it ends. */
+    _Atomic bool occupied;       /* The socket has bytes that have not left. */
     _Atomic unsigned unread;     /* Writes since its stamps were last read. */
     _Atomic int state;           /* mca_btl_timed_socket_state_t */
     pthread_mutex_t order;       /* In threaded jobs, keeps `posted` in the order of the bytes. */

@@ -19,14 +19,17 @@ void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, 
 void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
 {
     const timed_record_t *record = &post->fragment.record;
+    const uint16_t flags
+        = TIMED_FLAG_REFUSED
+          | mca_btl_timed_end_transfer(post->peer->route, mca_btl_timed_is_one_sided(post));
 
     /* ob1 will try again, and the message must then get the same number. */
     if (0 != (record->flags & TIMED_FLAG_UNORDERED)) {
         atomic_fetch_sub_explicit(post->thread->counted, 1, memory_order_relaxed);
     }
     if (post->published) {
-        mca_btl_timed_post_outcome(post->peer, record->fragment.key, TIMED_FLAG_REFUSED,
-                                   record->time_ns, record->time_ns);
+        mca_btl_timed_post_outcome(post->peer, record->fragment.key, flags, record->time_ns,
+                                   record->time_ns);
     }
     if (0 != post->peer->route->stamps) {
         mca_btl_timed_tcp_refused(post->peer);
@@ -34,7 +37,7 @@ void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
 }
 
 mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
-                                                  int status)
+                                                  bool one_sided, int status)
 {
     mca_btl_timed_thread_t *thread = mca_btl_timed_thread();
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
@@ -57,6 +60,7 @@ mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endp
     }
     int64_t now_ns = mca_btl_timed_route_now_ns(peer->route);
     mca_btl_timed_add(&peer->route->totals->completed, 1);
-    mca_btl_timed_post_outcome(peer, key, flags, 0, now_ns);
+    mca_btl_timed_post_outcome(
+        peer, key, flags | mca_btl_timed_end_transfer(peer->route, one_sided), 0, now_ns);
     return peer;
 }

@@ -53,6 +53,28 @@ static inline int64_t mca_btl_timed_route_now_ns(const mca_btl_timed_route_t *ro
     return now_ns;
 }
 
+/* Without stamps, all that shows a one-sided operation to be using the rail is that it is open. */
+static inline bool mca_btl_timed_is_transfer(const mca_btl_timed_route_t *route, bool one_sided)
+{
+    return one_sided && route->network && 0 == route->stamps;
+}
+
+/* Returns TIMED_FLAG_LETS_GO if the end of this operation is the end of a hold. */
+static inline uint16_t mca_btl_timed_end_transfer(const mca_btl_timed_route_t *route,
+                                                  bool one_sided)
+{
+    if (!mca_btl_timed_is_transfer(route, one_sided)) {
+        return 0;
+    }
+    mca_btl_timed_add(&route->totals->transfers, (uint64_t) -1);
+    return TIMED_FLAG_LETS_GO;
+}
+
+static inline bool mca_btl_timed_is_one_sided(const mca_btl_timed_post_t *post)
+{
+    return TIMED_OP_SEND != post->fragment.record.fragment.op;
+}
+
 /* Comes just before the real call. */
 static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
 {
@@ -64,6 +86,9 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
     post->fragment.record.time_ns = mca_btl_timed_route_now_ns(route);
     if (0 != route->stamps) {
         mca_btl_timed_tcp_place(post->peer, post->thread, &post->fragment.record);
+    } else if (mca_btl_timed_is_transfer(route, mca_btl_timed_is_one_sided(post))) {
+        mca_btl_timed_add(&route->totals->transfers, 1);
+        post->fragment.record.flags |= TIMED_FLAG_HOLDS;
     }
     if (mca_btl_timed.threaded || (0 != route->stamps && mca_btl_timed_ring_is_shared())) {
         mca_btl_timed_publish_fragment(&post->fragment);
@@ -87,6 +112,11 @@ static inline void mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint16_
     mca_btl_timed_add(&route->totals->sent_bytes[record->fragment.class_], record->fragment.bytes);
     if (complete) {
         mca_btl_timed_add(&route->totals->completed, 1);
+        flags |= mca_btl_timed_end_transfer(route, mca_btl_timed_is_one_sided(post));
+    }
+    if (OPAL_UNLIKELY(TIMED_KIND_PUT == record->fragment.kind)
+        && !mca_btl_timed_is_one_sided(post)) {
+        mca_btl_timed_add(&route->totals->invited_bytes, post->fragment.step.step.length);
     }
     if (OPAL_LIKELY(!post->published)) {
         if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {
@@ -117,8 +147,13 @@ static inline void mca_btl_timed_post_end(mca_btl_timed_post_t *post, uint16_t f
         return;
     }
     mca_btl_timed_post_accept(post, flags);
-    if (TIMED_FLAG_COMPLETE == flags && 0 != post->peer->route->stamps) {
+    if (0 == post->peer->route->stamps) {
+        return;
+    }
+    if (TIMED_FLAG_COMPLETE == flags) {
         mca_btl_timed_tcp_written(post->peer, false);
+    } else {
+        mca_btl_timed_tcp_queued(post->peer);
     }
 }
 
@@ -127,7 +162,7 @@ static inline void mca_btl_timed_post_end(mca_btl_timed_post_t *post, uint16_t f
  * second afterwards, so that reading stamps does not delay what the owner sends next.
  */
 mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
-                                                  int status);
+                                                  bool one_sided, int status);
 
 static inline void mca_btl_timed_post_completed(mca_btl_timed_peer_t *peer, int status)
 {

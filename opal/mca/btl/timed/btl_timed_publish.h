@@ -38,6 +38,19 @@ static inline void mca_btl_timed_publish(const timed_record_t *records, unsigned
     }
 }
 
+/* `flag` is TIMED_FLAG_HOLDS or TIMED_FLAG_LETS_GO. */
+static inline void mca_btl_timed_publish_hold(uint8_t route, uint16_t flag, int64_t time_ns)
+{
+    if (mca_btl_timed.recording) {
+        mca_btl_timed_publish(&(timed_record_t){.type = TIMED_RECORD_HOLD,
+                                                .route = route,
+                                                .flags = flag,
+                                                .peer = TIMED_NO_RANK,
+                                                .time_ns = time_ns},
+                              1);
+    }
+}
+
 static inline void mca_btl_timed_publish_fragment(mca_btl_timed_fragment_t *fragment)
 {
     if (!mca_btl_timed.recording) {

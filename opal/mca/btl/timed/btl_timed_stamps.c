@@ -223,6 +223,21 @@ static void count_left(mca_btl_timed_peer_t *peer, uint64_t end, int64_t wire_ns
     atomic_fetch_add_explicit(&totals->stream_left, end - known, memory_order_release);
 }
 
+/* Returns TIMED_FLAG_LETS_GO if the bytes up to `end` were the socket's last. */
+static uint16_t vacate(mca_btl_timed_peer_t *peer, uint64_t end)
+{
+    if (end < peek(&peer->socket->posted)) {
+        return 0;
+    }
+    uint16_t flag = mca_btl_timed_socket_occupy(peer, false);
+    /* A sender who came just now found it still occupied. */
+    if (0 != flag && end < peek(&peer->socket->posted)
+        && 0 != mca_btl_timed_socket_occupy(peer, true)) {
+        return 0;
+    }
+    return flag;
+}
+
 static void record(mca_btl_timed_peer_t *peer, timed_stamp_t stamp, uint64_t end, int64_t time_ns,
                    uint16_t flags)
 {
@@ -232,6 +247,7 @@ static void record(mca_btl_timed_peer_t *peer, timed_stamp_t stamp, uint64_t end
             if (TIMED_STAMP_KERNEL == kind) {
                 count_left(peer, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns,
                            kind == stamp && 0 == flags);
+                flags |= vacate(peer, end);
             }
             atomic_store_explicit(&peer->socket->known[kind], end, memory_order_relaxed);
         }
@@ -383,6 +399,25 @@ static bool settle_dropped(mca_btl_timed_peer_t *peer, int fd)
     return true;
 }
 
+/* What tcp has yet to write stays where it is while the rank computes, and does not use the rail.
+ */
+static void look_for_standstill(mca_btl_timed_peer_t *peer, int fd)
+{
+    int queued = 0;
+
+    if (0 == peek(&peer->socket->unwritten) || 0 != ioctl(fd, SIOCOUTQ, &queued)) {
+        return;
+    }
+    uint16_t flag = mca_btl_timed_socket_occupy(peer, queued > 0);
+    if (0 != flag) {
+        mca_btl_timed_publish_hold(
+            peer->route->index, flag,
+            queued > 0
+                ? now_ns()
+                : atomic_load_explicit(&peer->route->totals->last_wire_ns, memory_order_relaxed));
+    }
+}
+
 bool mca_btl_timed_stamps_read_late(mca_btl_timed_peer_t *peer, bool settle)
 {
     mca_btl_timed_socket_t *socket = peer->socket;
@@ -396,6 +431,7 @@ bool mca_btl_timed_stamps_read_late(mca_btl_timed_peer_t *peer, bool settle)
     int fd = is_ours ? fcntl(socket->fd, F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0 && socket->cookie == cookie_of(fd)) {
         news = drain(peer, fd) > 0 || (settle && settle_dropped(peer, fd));
+        look_for_standstill(peer, fd);
     } else if (is_ours) {
         news = false;
     } else if (MCA_BTL_TIMED_SOCKET_STAMPING == mca_btl_timed_socket_state(peer)) {

@@ -36,6 +36,23 @@ static inline int mca_btl_timed_socket_state(const mca_btl_timed_peer_t *peer)
     return atomic_load_explicit(&peer->socket->state, memory_order_acquire);
 }
 
+/*
+ * Says whether the socket has bytes that have not left. Returns the flag that a record must carry
+ * if that is news, else 0.
+ */
+static inline uint16_t mca_btl_timed_socket_occupy(mca_btl_timed_peer_t *peer, bool occupied)
+{
+    /* Orders a sender's change of `posted` against the second look of whoever clears this. */
+    if (occupied
+        == atomic_exchange_explicit(&peer->socket->occupied, occupied, memory_order_acq_rel)) {
+        return 0;
+    }
+    /* A gate that sees the socket empty also sees when its last byte left. */
+    atomic_fetch_add_explicit(&peer->route->totals->occupied_sockets, occupied ? 1 : (uint64_t) -1,
+                              memory_order_release);
+    return occupied ? TIMED_FLAG_HOLDS : TIMED_FLAG_LETS_GO;
+}
+
 /* Whether the socket owes stamps. It is a hint, so it needs no order. */
 static inline bool mca_btl_timed_stamps_due(const mca_btl_timed_peer_t *peer)
 {

@@ -2,7 +2,7 @@
 
 #include "opal/mca/btl/timed/btl_timed_tcp.h"
 
-#include "opal/mca/btl/timed/btl_timed_helper.h"
+#include "opal/mca/btl/timed/btl_timed_publish.h"
 #include "opal/mca/btl/timed/btl_timed_stamps.h"
 #include "opal/runtime/opal_progress.h"
 
@@ -63,7 +63,8 @@ enum {
 #define LAST_STAMPS_NS TIMED_NS_PER_S
 
 static struct {
-    _Atomic(event_callback_fn) real_handler;
+    _Atomic(event_callback_fn) real_on_readable;
+    _Atomic(event_callback_fn) real_on_writable;
     pthread_mutex_t lock; /* For the three fields below. */
     _Atomic int connecting;
     int usual_event_flag;
@@ -122,7 +123,7 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
     }
     /* A reply to what arrives now is no burst, and its stamp can be read while the peer works. */
     atomic_store_explicit(&peer->socket->unread, WRITES_PER_READ, memory_order_relaxed);
-    atomic_load_explicit(&tcp.real_handler, memory_order_relaxed)(fd, events, argument);
+    atomic_load_explicit(&tcp.real_on_readable, memory_order_relaxed)(fd, events, argument);
 
     if (TCP_CONNECTED != endpoint(peer)->state) {
         if (MCA_BTL_TIMED_SOCKET_STAMPING == mca_btl_timed_socket_state(peer)) {
@@ -131,6 +132,38 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
     } else if (!due && arrivals == thread->arrivals) {
         /* A retransmission is stamped again, when nothing is due. */
         mca_btl_timed_stamps_read(peer);
+    }
+}
+
+/* Stands in for tcp's send handler, which writes what could not be written when it was posted. */
+static void on_writable(evutil_socket_t fd, short events, void *argument)
+{
+    mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(argument);
+
+    if (0 != atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)
+        && mca_btl_timed_stamps_due(peer) && 0 != mca_btl_timed_socket_occupy(peer, true)) {
+        int64_t now_ns = mca_btl_timed_now_ns();
+        atomic_store_explicit(&peer->route->totals->last_use_ns, now_ns, memory_order_relaxed);
+        mca_btl_timed_publish_hold(peer->route->index, TIMED_FLAG_HOLDS, now_ns);
+    }
+    atomic_load_explicit(&tcp.real_on_writable, memory_order_relaxed)(fd, events, argument);
+    mca_btl_timed_tcp_queued(peer);
+}
+
+static void stand_in(opal_event_t *event, event_callback_fn ours, _Atomic(event_callback_fn) *real)
+{
+    if (ours != MCA_BTL_TIMED_EVENT_CALLBACK(event)) {
+        atomic_store_explicit(real, MCA_BTL_TIMED_EVENT_CALLBACK(event), memory_order_relaxed);
+        /* An event loop that sees our handler must also see tcp's, stored above. */
+        atomic_thread_fence(memory_order_release);
+        MCA_BTL_TIMED_EVENT_CALLBACK(event) = ours;
+    }
+}
+
+void mca_btl_timed_tcp_queued(mca_btl_timed_peer_t *peer)
+{
+    if (mca_btl_timed_stamps_due(peer)) {
+        mca_btl_timed_helper_watch();
     }
 }
 
@@ -161,13 +194,8 @@ static const char *enable(mca_btl_timed_peer_t *peer)
     if (0 != error) {
         return strerror(error);
     }
-    if (on_readable != MCA_BTL_TIMED_EVENT_CALLBACK(&real->recv_event)) {
-        atomic_store_explicit(&tcp.real_handler, MCA_BTL_TIMED_EVENT_CALLBACK(&real->recv_event),
-                              memory_order_relaxed);
-        /* An event loop that sees our handler must also see tcp's, stored above. */
-        atomic_thread_fence(memory_order_release);
-        MCA_BTL_TIMED_EVENT_CALLBACK(&real->recv_event) = on_readable;
-    }
+    stand_in(&real->send_event, on_writable, &tcp.real_on_writable);
+    stand_in(&real->recv_event, on_readable, &tcp.real_on_readable);
     return NULL;
 }
 
@@ -300,6 +328,9 @@ void mca_btl_timed_tcp_place(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t 
     mca_btl_timed_add(&peer->route->totals->stream_posted, bytes);
     /* Whoever sees these bytes as posted sees that they are not written yet. */
     atomic_store_explicit(&socket->posted, start + bytes, memory_order_release);
+    if (OPAL_LIKELY(!is_connecting(peer))) {
+        record->flags |= mca_btl_timed_socket_occupy(peer, true);
+    }
 }
 
 void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *peer, bool failed)
@@ -320,9 +351,7 @@ void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *peer, bool failed)
             mca_btl_timed_stamps_read(peer);
         }
     }
-    if (mca_btl_timed_stamps_due(peer)) {
-        mca_btl_timed_helper_watch();
-    }
+    mca_btl_timed_tcp_queued(peer);
 }
 
 static void give_up(mca_btl_timed_peer_t *peer, mca_btl_timed_socket_state_t state)

@@ -24,6 +24,9 @@ static inline void mca_btl_timed_tcp_unlock(mca_btl_timed_thread_t *thread)
     }
 }
 
+/* Some bytes may be in the socket, and the application may not call MPI again for long. */
+void mca_btl_timed_tcp_queued(mca_btl_timed_peer_t *peer);
+
 /* A fragment is all in the socket, or never will be. */
 void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *peer, bool failed);
 

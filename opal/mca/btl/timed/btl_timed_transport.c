@@ -8,7 +8,7 @@
 static void describe_shm(mca_btl_base_module_t *btl, timed_route_t *route)
 {
     (void) btl;
-    (void) snprintf(route->rail, sizeof(route->rail), "shm");
+    (void) snprintf(route->rail, sizeof(route->rail), TIMED_SHM_RAIL);
 }
 
 /* A fragment is in the peer's FIFO when the call returns, unless the FIFO was full. */

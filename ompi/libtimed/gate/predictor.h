@@ -1,0 +1,29 @@
+/* Promises how long a rail's gap will last, from the calls and the gaps that came before it. */
+#ifndef TIMED_PREDICTOR_H
+#define TIMED_PREDICTOR_H
+
+#include <stdint.h>
+
+typedef struct timed_predictor timed_predictor_t;
+
+/* Returns NULL if there is no memory. It allocates nothing later. */
+timed_predictor_t *timed_predictor_new(void);
+void timed_predictor_free(timed_predictor_t *predictor);
+
+/*
+ * One of the host's ranks used the rail: a call that may wait on it returned, or with `call` 0, a
+ * message was started or arrived outside such a call. Ranks interleave in no fixed order.
+ */
+void timed_predictor_note(timed_predictor_t *predictor, int32_t rank, unsigned call, int32_t peer,
+                          uint64_t bytes);
+
+/* The promise for a gap that begins now, or 0. Asking changes no later answer. */
+int64_t timed_predictor_promise(timed_predictor_t *predictor);
+
+/* That gap is over. */
+void timed_predictor_learn(timed_predictor_t *predictor, int64_t length_ns);
+
+/* Records were lost, so what comes next does not follow what came last. */
+void timed_predictor_break(timed_predictor_t *predictor);
+
+#endif

@@ -1,0 +1,75 @@
+/* ompi-timed gaps */
+#include "listing.h"
+#include "tool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const column_t columns[] = {
+    {"host", false, 8},      {"rail", false, 6},       {"start_ns", true, INSTANT_WIDTH},
+    {"length_ns", true, 11}, {"promised_ns", true, 0}, {0},
+};
+
+static struct {
+    uint64_t gaps;
+    uint64_t promises;
+    uint64_t held;
+    double idle_ns;
+    double covered_ns;
+} score;
+
+static facets_t facets(const timed_row_t *row)
+{
+    return (facets_t){.rank = TIMED_NO_RANK, .peer = TIMED_NO_RANK, .begin_ns = row->gap->start_ns};
+}
+
+static void write_row(table_t *table, const timed_row_t *row)
+{
+    const timed_gap_t *gap = row->gap;
+    const bool held = 0 < gap->promised_ns && gap->promised_ns <= gap->length_ns;
+
+    table_text(table, gap->host);
+    table_text(table, gap->rail);
+    table_instant(table, gap->start_ns);
+    table_number(table, (uint64_t) gap->length_ns);
+    table_number(table, (uint64_t) gap->promised_ns);
+
+    score.gaps++;
+    score.promises += gap->promised_ns > 0;
+    score.held += held;
+    score.idle_ns += (double) gap->length_ns;
+    score.covered_ns += held ? (double) gap->promised_ns : 0;
+}
+
+static int run(int argc, char **argv)
+{
+    static const listing_t listing = {.table = TIMED_TABLE_GAPS,
+                                      .columns = columns,
+                                      .filters = FILTER_TIME,
+                                      .facets = facets,
+                                      .write = write_row};
+    int status = listing_run(&listing, argc, argv);
+
+    if (0 != score.promises) {
+        say("%" PRIu64 " gaps, %.3f s in all. %" PRIu64 " of %" PRIu64
+            " promises held (%.1f %%), and covered %.1f %% of that time.",
+            score.gaps, score.idle_ns / 1e9, score.held, score.promises,
+            100.0 * (double) score.held / (double) score.promises,
+            100.0 * score.covered_ns / score.idle_ns);
+    } else if (EXIT_SUCCESS == status) {
+        say("%" PRIu64 " gaps, %.3f s in all, and no promises.", score.gaps, score.idle_ns / 1e9);
+    }
+    return status;
+}
+
+const command_t gaps_command = {
+    .name = "gaps",
+    .summary = "print when each rail was free, and what had been promised",
+    .help = "Usage: ompi-timed gaps [OPTION...] [SOURCE...]\n"
+            "Prints each span of 100 us or more in which no rank of a host used a rail or\n"
+            "waited on it, and then how often the promises held.\n\n" LISTING_HELP TIME_HELP
+            "\nExamples:\n"
+            "  ompi-timed gaps --follow\n"
+            "  ompi-timed gaps run1 --since 10s --format csv\n",
+    .run = run,
+};

@@ -1,0 +1,20 @@
+/* A rail is a physical port. The component and the gate must give it one name, whatever its alias.
+ */
+#ifndef TIMED_RAIL_H
+#define TIMED_RAIL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TIMED_RAIL_BYTES 32
+
+/*
+ * Names the port behind a network interface, or an RDMA device as "mlx5_0" or "mlx5_0:2". Returns
+ * false, and copies the name, if this host has no such device.
+ */
+bool timed_rail_of_device(const char *device, char rail[TIMED_RAIL_BYTES]);
+
+/* Returns -1 if the rail's NUMA node is not known. */
+int32_t timed_rail_numa_node(const char *rail);
+
+#endif
