@@ -1,0 +1,74 @@
+#!/usr/bin/env bats
+# PMLs that carry messages past the BTLs, and those that only stand in front of ob1.
+
+load helpers
+load mpi/calls/programs
+
+setup_file() {
+    build collectives
+    build pvars
+}
+
+CM=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include sockets -x FI_SOCKETS_IFACE=lo)
+UCX=(--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x 'UCX_TLS=posix,self')
+MONITORING=(--mca pml_monitoring_enable 1)
+
+# usable MPIRUN-ARGUMENT...: skips the test unless a plain job runs so.
+usable() {
+    OMPI_MCA_btl=self mpi -n 2 "$@" phases 1 8 0 &>/dev/null || skip "no job runs here with $*"
+}
+
+# said_once PML: in the file `errors`.
+said_once() {
+    cat errors
+    is "$(grep -c -e '--mca pml ob1' errors)" 1
+    grep -q "The $1 PML.*unobserved" errors
+}
+
+# bypassed PML MPIRUN-ARGUMENT...
+bypassed() {
+    mpi -n 4 "${@:2}" collectives inter 2>errors
+    said_once "$1"
+    read_table ranks 2>errors
+    grep -q "unobserved: the $1 PML" errors
+    is "$(tally 1 'state, records')" '4 unobserved 0'
+}
+
+@test "under cm the job says so once, and its ranks are unobserved" {
+    usable "${CM[@]}"
+    bypassed cm "${CM[@]}"
+}
+
+@test "under ucx the job says so once, and its ranks are unobserved" {
+    usable "${UCX[@]}"
+    bypassed ucx "${UCX[@]}"
+}
+
+@test "monitoring does not hide a bypass" {
+    usable "${CM[@]}"
+    bypassed cm "${CM[@]:3}" --mca pml cm,monitoring "${MONITORING[@]}"
+}
+
+@test "under a bypass the variables can be read, and claim no idle time" {
+    usable "${CM[@]}"
+    mpi -n 2 "${CM[@]}" pvars life >out
+    is "$(grep -c '^running . idle_ns 0$' out)" 2
+}
+
+@test "a program that uses only sessions hears of a bypass too" {
+    ((OMPI_MAJOR >= 5)) || skip "Open MPI 4.1 has no sessions"
+    OMPI_MCA_btl=self mpi -n 4 "${CM[@]}" collectives session &>/dev/null ||
+        skip "sessions do not run here under cm"
+    mpi -n 4 "${CM[@]}" collectives session 2>errors
+    said_once cm
+}
+
+@test "monitoring over ob1 is no bypass, and counts the same messages" {
+    mpi -n 4 --mca pml ob1,monitoring "${MONITORING[@]}" --mca pml_monitoring_enable_output 3 \
+        --mca pml_monitoring_filename witness collectives overlap 2>errors
+    run -1 grep unobserved errors
+    read_table messages
+    is "$(tally 1 'sender, receiver')" \
+        "$(awk '$1 == "E" { print $6, $2, $3 }' witness.*.prof | sort -k 2)"
+    (($(count 'call == "MPI_Ibcast"') == 450))
+}
