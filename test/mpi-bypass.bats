@@ -9,7 +9,7 @@ setup_file() {
     build pvars
 }
 
-CM=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include sockets -x FI_SOCKETS_IFACE=lo)
+CM=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'tcp;ofi_rxm' -x FI_TCP_IFACE=lo)
 UCX=(--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x 'UCX_TLS=posix,self')
 MONITORING=(--mca pml_monitoring_enable 1)
 
@@ -27,11 +27,13 @@ said_once() {
 
 # bypassed PML MPIRUN-ARGUMENT...
 bypassed() {
-    mpi -n 4 "${@:2}" collectives inter 2>errors
+    needs jq
+    mpi -n 4 "${@:2}" collectives overlap 2>errors
     said_once "$1"
-    read_table ranks 2>errors
-    grep -q "unobserved: the $1 PML" errors
-    is "$(tally 1 'state, records')" '4 unobserved 0'
+    run ompi-timed fragments --dir "$RINGS"
+    [[ $output == *"unobserved: the $1 PML"* ]]
+    is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r '"\(.rank) \(.state) \(.records)"')" \
+        {0..3}' unobserved 0'
 }
 
 @test "under cm the job says so once, and its ranks are unobserved" {

@@ -46,12 +46,13 @@ shown() {
 @test "they read 0 when timed is installed but not selected" {
     unset OMPI_MCA_btl
     for scene in life inside late; do
-        for btl in '' tcp,self; do
-            mpi -n 2 ${btl:+--mca btl "$btl"} pvars "$scene" >out
-            (($(wc -l <out) >= 2 * VARIABLES))
-            run -1 grep -v ' 0$' out
-        done
+        mpi -n 2 pvars "$scene" >out
+        (($(wc -l <out) >= 2 * VARIABLES))
+        run -1 grep -v ' 0$' out
     done
+    # Here Open MPI drops the component while handles exist.
+    mpi -n 2 --mca btl tcp,self pvars life >out
+    is "$(grep -c ' 0$' out)" $((6 * VARIABLES))
 }
 
 @test "MPI_T may start while MPI runs, or after it has ended" {
@@ -63,11 +64,14 @@ shown() {
 
 @test "a burst of unexpected messages sets the high-water mark, and the depth returns to 0" {
     for wrap in tcp "$SHM_BTL"; do
+        rm -f "$RINGS"/*
         mpi -n 3 --mca btl_timed_wrap "$wrap" pvars queue >out
         is "$(value first 2 max_unexpected) $(value first 2 unexpected)" '100 0'
         is "$(value second 2 max_unexpected) $(value second 2 unexpected)" '300 0'
         is "$(value during 2 max_unexpected) $(value during 2 unexpected)" '300 40'
         is "$(value third 2 unexpected)" 0
+        is "$(for at in first second during third; do value $at 2 page; done)" \
+            '0 100' '0 300' '40 300' '0 300'
     done
 }
 

@@ -1,17 +1,21 @@
 /*
  * pvars SCENE: prints every btl_timed_ variable at several moments, as "moment rank name value".
  *
- *   life     MPI_T starts before MPI_Init and ends after MPI_Finalize
+ *   life     MPI_T starts before MPI_Init and outlives MPI_Finalize
  *   inside   MPI_T starts and ends while MPI runs
  *   late     MPI_T starts after MPI_Finalize
  *   queue    bursts of unexpected messages, on an inter-communicator too; needs three ranks
  *   flood    rank 0 sends much more than the link carries at once
  */
+#include "opal/timed/status.h"
+
 #include <mpi.h>
 
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CHECK(call) check(call, #call)
 
@@ -76,6 +80,27 @@ static void show(const char *moment)
     (void) fflush(stdout);
 }
 
+/* Reading a variable takes a sample, so first print what the status page says by itself. */
+static void show_queue(const char *moment)
+{
+    static timed_status_page_t page;
+    glob_t rings;
+
+    CHECK(glob("rings/*", 0, NULL, &rings));
+    for (size_t i = 0; i < rings.gl_pathc; i++) {
+        FILE *file = fopen(rings.gl_pathv[i], "r");
+        if (NULL != file) {
+            if (1 == fread(&page, sizeof(page), 1, file) && getpid() == page.pid) {
+                printf("%s %d page %llu %llu\n", moment, rank, (unsigned long long) page.unexpected,
+                       (unsigned long long) page.max_unexpected);
+            }
+            (void) fclose(file);
+        }
+    }
+    globfree(&rings);
+    show(moment);
+}
+
 static void init(void)
 {
     MPI_Init(NULL, NULL);
@@ -115,7 +140,7 @@ static void burst(MPI_Comm comm, int to, int count, const char *moment)
         MPI_Send(NULL, 0, MPI_INT, 0, MARK_TAG, comm);
         MPI_Wait(&mark, MPI_STATUS_IGNORE);
         if (NULL != moment) {
-            show(moment);
+            show_queue(moment);
         }
         for (int i = 0; i < count; i++) {
             MPI_Recv(&item, 1, MPI_INT, MPI_ANY_SOURCE, DATA_TAG, comm, MPI_STATUS_IGNORE);
@@ -130,13 +155,12 @@ static void queue(void)
 
     MPI_Comm_split(MPI_COMM_WORLD, 2 == rank, 0, &local);
     MPI_Intercomm_create(local, 0, MPI_COMM_WORLD, 2 == rank ? 0 : 2, 0, &inter);
-    /* Reading takes a sample, so the first two bursts are read only when they are gone. */
     burst(MPI_COMM_WORLD, 2, 100, NULL);
-    show("first");
+    show_queue("first");
     burst(inter, 0, 300, NULL);
-    show("second");
+    show_queue("second");
     burst(inter, 0, 40, "during");
-    show("third");
+    show_queue("third");
     MPI_Comm_free(&inter);
     MPI_Comm_free(&local);
 }
@@ -172,7 +196,10 @@ int main(int argc, char **argv)
         show("running");
         MPI_Finalize();
         show("after");
-        tool_close();
+        /* Open MPI 4.1 itself crashes in MPI_T_finalize here. */
+        if (OMPI_MAJOR_VERSION >= 5) {
+            tool_close();
+        }
         return EXIT_SUCCESS;
     }
     init();

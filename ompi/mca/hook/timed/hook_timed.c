@@ -3,6 +3,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed.h"
 
+#include "ompi/mca/hook/base/base.h"
 #include "ompi/mca/hook/timed/hook_timed_bypass.h"
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
@@ -57,9 +58,8 @@ static void attach(void)
     }
 }
 
-static void upper_close(void)
+static void detach(void)
 {
-    ompi_hook_timed_bypass_close();
     ompi_hook_timed_pvar_close();
     if (add_comm == mca_pml.pml_add_comm) {
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
@@ -71,6 +71,52 @@ static void upper_close(void)
     ompi_hook_timed_call_close();
     ompi_hook_timed_queue_close();
     ompi_hook_timed_comm_close();
+}
+
+/* Under a bypass no BTL is used, so nothing else would start us. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): Open MPI fixes the signature. */
+static void after_init(int argc, char **argv, int requested, int *provided)
+{
+    (void) argc;
+    (void) argv;
+    (void) requested;
+    (void) provided;
+    if (NULL != ompi_hook_timed_bypass()) {
+        mca_btl_timed_start();
+    }
+}
+
+/*
+ * We are still open here only if MPI_T holds the frameworks, and then we may never be closed.
+ * Communicators remain if a session goes on.
+ */
+static void after_finalize(void)
+{
+    if (0 == opal_pointer_array_get_size(&ompi_mpi_communicators)) {
+        mca_btl_timed_stop();
+    }
+}
+
+static ompi_hook_base_component_t hook = {
+    .hookm_version = {OMPI_HOOK_BASE_VERSION_1_0_0, .mca_component_name = "timed"},
+    .hookm_mpi_init_bottom = after_init,
+    .hookm_mpi_finalize_bottom = after_finalize,
+};
+
+/* A tool may open the BTLs without MPI, and MPI_T makes the frameworks close in another order. */
+static void upper_open(void)
+{
+    if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
+        ompi_hook_base_register_callbacks(&hook);
+    }
+}
+
+static void upper_close(void)
+{
+    if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
+        ompi_hook_base_deregister_callbacks(&hook);
+    }
+    ompi_hook_timed_bypass_close();
 }
 
 static int world_size(void)
@@ -86,9 +132,10 @@ static bool is_ending(void)
 
 const mca_btl_timed_upper_t mca_btl_timed_upper = {
     .register_variables = ompi_hook_timed_pvar_register,
-    .open = ompi_hook_timed_bypass_open,
+    .open = upper_open,
     .bypass = ompi_hook_timed_bypass,
     .attach = attach,
+    .detach = detach,
     .close = upper_close,
     .world_size = world_size,
     .is_ending = is_ending,

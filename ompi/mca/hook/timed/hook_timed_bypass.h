@@ -12,8 +12,7 @@ const char *ompi_hook_timed_bypass(void);
 /* Tells the user, once for the job. */
 void ompi_hook_timed_bypass_warn(const char *pml);
 
-/* Between these two, MPI_Init starts the component even if no BTL is ever used. */
-void ompi_hook_timed_bypass_open(void);
+/* A program that uses only sessions passes no hook at start-up, and is told here. */
 void ompi_hook_timed_bypass_close(void);
 
 #pragma GCC visibility pop

@@ -72,6 +72,7 @@ typedef struct {
     const char *(*bypass)(void);
     /* Called once the PML is chosen and, under ob1, before it has any communicator. */
     void (*attach)(void);
+    void (*detach)(void);
     void (*close)(void);
     int (*world_size)(void);
     /* Whether MPI_Finalize has got so far that MPI will make no more progress. */
@@ -154,8 +155,9 @@ int32_t mca_btl_timed_rank_of(opal_process_name_t name);
 /* Prints one line, which says what failed and what follows from it, on standard error. */
 void mca_btl_timed_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* btl_timed_component.c: makes the ring and starts timing, unless that has been done. */
+/* btl_timed_component.c: these make the ring and finish it, unless that has been done. */
 void mca_btl_timed_start(void);
+void mca_btl_timed_stop(void);
 
 /* btl_timed_inner.c: the real components. */
 bool mca_btl_timed_inner_named(const char *name);

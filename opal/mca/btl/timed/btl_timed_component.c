@@ -133,20 +133,27 @@ void mca_btl_timed_start(void)
     mca_btl_timed_upper.attach();
 }
 
+void mca_btl_timed_stop(void)
+{
+    if (!mca_btl_timed.started) {
+        return;
+    }
+    mca_btl_timed_upper.detach();
+    mca_btl_timed_recv_close();
+    mca_btl_timed_tcp_close();
+    mca_btl_timed_helper_stop();
+    mca_btl_timed_print_close();
+    mca_btl_timed_publish_close();
+}
+
 static int component_close(void)
 {
     if (!is_open) {
         return OPAL_SUCCESS;
     }
     is_open = false;
+    mca_btl_timed_stop();
     mca_btl_timed_upper.close();
-    mca_btl_timed_recv_close();
-    mca_btl_timed_tcp_close();
-    if (mca_btl_timed.started) {
-        mca_btl_timed_helper_stop();
-        mca_btl_timed_print_close();
-        mca_btl_timed_publish_close();
-    }
     mca_btl_timed_inner_close();
     mca_btl_timed_peer_close();
     mca_btl_timed_module_close();
