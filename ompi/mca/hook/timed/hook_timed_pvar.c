@@ -41,8 +41,7 @@ static int64_t larger(int64_t one, int64_t other)
 static uint64_t read_sum(const variable_t *variable)
 {
     uint64_t sum = 0;
-    EACH_ROUTE(route)
-    {
+    EACH_ROUTE (route) {
         sum += LOAD(*(_Atomic uint64_t *) ((char *) &route->totals + variable->offset));
     }
     return sum;
@@ -52,8 +51,7 @@ static uint64_t read_in_flight(const variable_t *variable)
 {
     uint64_t sum = 0;
     (void) variable;
-    EACH_ROUTE(route)
-    {
+    EACH_ROUTE (route) {
         sum += excess(LOAD(route->totals.sent_fragments[TIMED_CLASS_CONTROL])
                           + LOAD(route->totals.sent_fragments[TIMED_CLASS_DATA]),
                       LOAD(route->totals.completed));
@@ -65,8 +63,7 @@ static uint64_t read_queued(const variable_t *variable)
 {
     uint64_t sum = 0;
     (void) variable;
-    EACH_ROUTE(route)
-    {
+    EACH_ROUTE (route) {
         if (0 != (route->flags & TIMED_ROUTE_STAMPED)) {
             sum += excess(LOAD(route->totals.stream_posted), LOAD(route->totals.stream_left));
         }
@@ -79,8 +76,7 @@ static uint64_t read_delay(const variable_t *variable)
     int64_t latest_ns = 0;
     int64_t delay_ns = 0;
     (void) variable;
-    EACH_ROUTE(route)
-    {
+    EACH_ROUTE (route) {
         if (LOAD(route->totals.last_wire_ns) > latest_ns) {
             latest_ns = LOAD(route->totals.last_wire_ns);
             delay_ns = LOAD(route->totals.delay_ns);
@@ -93,8 +89,7 @@ static uint64_t read_max_delay(const variable_t *variable)
 {
     int64_t delay_ns = 0;
     (void) variable;
-    EACH_ROUTE(route)
-    {
+    EACH_ROUTE (route) {
         delay_ns = larger(delay_ns, LOAD(route->totals.max_delay_ns));
     }
     return delay_ns;
@@ -108,8 +103,7 @@ static uint64_t read_idle(const variable_t *variable)
     if ('\0' != page->unobserved[0]) {
         return 0;
     }
-    EACH_ROUTE(route)
-    {
+    EACH_ROUTE (route) {
         if (0 != (route->flags & TIMED_ROUTE_NETWORK)) {
             used_ns = larger(used_ns, LOAD(route->totals.last_use_ns));
             used_ns = larger(used_ns, LOAD(route->totals.last_wire_ns));

@@ -16,6 +16,8 @@
 extern _Atomic uint64_t ompi_hook_timed_backlog;
 extern _Atomic uint64_t ompi_hook_timed_backlogs[OMPI_HOOK_TIMED_MAX_COMMS];
 
+void ompi_hook_timed_queue_review(void);
+
 /* Goes with every change of a member's `backlog`: 1 for an arrival, -1 when one is taken. */
 static inline void ompi_hook_timed_queue_count(const ompi_hook_timed_comm_t *comm, int change)
 {
@@ -27,9 +29,14 @@ static inline void ompi_hook_timed_queue_count(const ompi_hook_timed_comm_t *com
         mca_btl_timed_add(own, (uint64_t) change);
         mca_btl_timed_add(&ompi_hook_timed_backlog, (uint64_t) change);
     }
+    /* A call may have returned by now, and be the last for a long time. */
+    if (change < 0
+        && OPAL_UNLIKELY(
+            atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
+            < atomic_load_explicit(&mca_btl_timed.ring.page->unexpected, memory_order_relaxed))) {
+        ompi_hook_timed_queue_review();
+    }
 }
-
-void ompi_hook_timed_queue_review(void);
 
 /* Comes before a receive or a matched probe is posted, and when an outermost call returns. */
 static inline void ompi_hook_timed_queue_changed(void)
