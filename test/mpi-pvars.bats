@@ -88,6 +88,8 @@ shown() {
 
 @test "the example aggregates its messages when the receiver falls behind" {
     local example=$TIMED_BUILD/contrib/examples/aggregate
+    # Ranks that yield to each other on one core keep in step, and neither falls behind.
+    export OMPI_MCA_mpi_yield_when_idle=0
     for wrap in tcp "$SHM_BTL"; do
         run -0 --separate-stderr mpi -n 2 --mca btl_timed_wrap "$wrap" "$example"
         [[ $output =~ ^items=20000\ messages=([0-9]+)\ sum=200010000$ ]]
