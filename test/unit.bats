@@ -39,3 +39,7 @@ unit() {
 @test "words and sizes are read as people type them" {
     unit parse
 }
+
+@test "reach rules cover lists and toruses, alike both ways" {
+    unit reach
+}

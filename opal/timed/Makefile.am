@@ -11,6 +11,7 @@ libtimed_common_la_SOURCES = \
     parse.c parse.h \
     queue.c queue.h \
     rail.c rail.h \
+    reach.c reach.h \
     record.h \
     ring.c ring.h \
     ring_file.c ring_file.h \

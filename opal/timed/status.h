@@ -64,7 +64,8 @@ typedef struct {
     char detail[64]; /* The module's own name for its device, where that differs. */
     int32_t numa;    /* The device's NUMA node, or -1. */
     uint32_t flags;
-    uint64_t reserved;
+    uint32_t distance; /* From the rank's cores, on ACPI's scale; 0 if on their node, or unknown. */
+    uint32_t reserved;
     timed_route_totals_t totals;
 } timed_route_t;
 

@@ -1,6 +1,6 @@
 AM_CPPFLAGS += $(MPI_CPPFLAGS)
 LDADD = $(MPI_LIBS)
 
-check_PROGRAMS = phases traffic
+check_PROGRAMS = bulk everyone phases traffic
 
 EXTRA_DIST = hpccinf.txt jobs.bash on-rank

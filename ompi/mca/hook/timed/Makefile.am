@@ -21,6 +21,7 @@ libhook_timed_la_SOURCES = \
     hook_timed_pvar.h \
     hook_timed_queue.c \
     hook_timed_queue.h \
+    hook_timed_rails.c \
     hook_timed_request.c \
     hook_timed_request.h \
     hook_timed_tags.c \

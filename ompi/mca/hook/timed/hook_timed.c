@@ -70,6 +70,7 @@ static void detach(void)
     ompi_hook_timed_pml_close();
     ompi_hook_timed_call_close();
     ompi_hook_timed_queue_close();
+    ompi_hook_timed_rails_close();
     ompi_hook_timed_comm_close();
 }
 

@@ -232,6 +232,9 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
         if (layout->starts_message && mca_btl_timed.recording) {
             name_message(header, extended_id, record);
         }
+        if (NULL != mca_btl_timed.params.rails->weigh) {
+            ompi_hook_timed_rails_step(fragment);
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_helper.c \
     btl_timed_helper.h \
     btl_timed_inner.c \
+    btl_timed_meter.h \
     btl_timed_module.c \
     btl_timed_nic.c \
     btl_timed_output.c \
@@ -18,6 +19,9 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_params.h \
     btl_timed_peer.c \
     btl_timed_peer.h \
+    btl_timed_place.c \
+    btl_timed_policy.c \
+    btl_timed_policy.h \
     btl_timed_post.c \
     btl_timed_post.h \
     btl_timed_print.c \
@@ -25,6 +29,7 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_publish.c \
     btl_timed_publish.h \
     btl_timed_rail.c \
+    btl_timed_reach.c \
     btl_timed_recv.c \
     btl_timed_send.c \
     btl_timed_stamps.c \

@@ -162,6 +162,8 @@ void mca_btl_timed_stop(void);
 /* btl_timed_inner.c: the real components. */
 bool mca_btl_timed_inner_named(const char *name);
 bool mca_btl_timed_inner_has_siblings(void);
+/* Copies the proper name of an installed BTL, if `name` is some way of writing it. */
+bool mca_btl_timed_inner_find(const char *name, char *proper, size_t size);
 bool mca_btl_timed_inner_open(void);
 mca_btl_base_module_t **mca_btl_timed_inner_init(int *count, bool progress_threads,
                                                  bool mpi_threads);
@@ -183,6 +185,17 @@ void mca_btl_timed_recv_close(void);
 /* btl_timed_transport.c: the transports that `wrap` has by default, ending with NULL. */
 extern const mca_btl_timed_transport_t *const mca_btl_timed_transports[];
 const mca_btl_timed_transport_t *mca_btl_timed_transport_for(const char *name);
+
+/* btl_timed_reach.c. Opening returns false after saying what is wrong with the rules. */
+bool mca_btl_timed_reach_open(void);
+bool mca_btl_timed_reach_allows(const mca_btl_timed_module_t *module, int32_t peer);
+/* Ends the job if this rank is left with no route to some peer. `procs` has all of this host's. */
+void mca_btl_timed_reach_check(size_t count, opal_proc_t **procs);
+void mca_btl_timed_reach_close(void);
+
+/* btl_timed_place.c: these fill in CPUs, NUMA nodes and the distance between. */
+void mca_btl_timed_place_rank(timed_status_page_t *page);
+void mca_btl_timed_place_route(timed_route_t *route);
 
 /* btl_timed_rail.c: names a route after the physical port behind a network interface. */
 void mca_btl_timed_rail_from_interface(const char *interface, timed_route_t *route);

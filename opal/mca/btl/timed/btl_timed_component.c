@@ -59,7 +59,9 @@ static int component_open(void)
     }
     mca_btl_timed
         = (mca_btl_timed_state_t){.wait_limit = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!mca_btl_timed_params_read(&mca_btl_timed.params) || !mca_btl_timed_inner_open()) {
+    if (!mca_btl_timed_params_read(&mca_btl_timed.params) || !mca_btl_timed_reach_open()
+        || !mca_btl_timed_inner_open()) {
+        mca_btl_timed_reach_close();
         return refuse();
     }
     mca_btl_timed_upper.open();
@@ -157,6 +159,7 @@ static int component_close(void)
     mca_btl_timed_inner_close();
     mca_btl_timed_peer_close();
     mca_btl_timed_module_close();
+    mca_btl_timed_reach_close();
     return OPAL_SUCCESS;
 }
 

@@ -89,6 +89,20 @@ static char **installed_names(void)
     return names;
 }
 
+bool mca_btl_timed_inner_find(const char *name, char *proper, size_t size)
+{
+    char **installed = installed_names();
+    int index = NULL == installed
+                    ? -1
+                    : timed_parse_word(canonical(name), (const char *const *) installed);
+
+    if (index >= 0) {
+        (void) snprintf(proper, size, "%s", installed[index]);
+    }
+    opal_argv_free(installed);
+    return index >= 0;
+}
+
 static void close_one(inner_t *inner)
 {
     mca_base_framework_components_close(&inner->framework, NULL);

@@ -31,12 +31,13 @@ static void add_route(mca_btl_timed_module_t *module, mca_btl_timed_route_t *rou
     timed_route_t *shown = &page->routes[index];
 
     (void) snprintf(shown->btl, sizeof(shown->btl), "%.15s", name_of(module->btl));
-    shown->numa = -1;
+
     if (route == &module->local_route) {
         mca_btl_timed_rail_from_interface(module->transport->local_rail, shown);
     } else {
         module->transport->describe(module->btl, shown);
     }
+    mca_btl_timed_place_route(shown);
     route->index = (uint8_t) index;
     route->totals = &shown->totals;
     route->network = 0 != (shown->flags & TIMED_ROUTE_NETWORK);
@@ -73,19 +74,30 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
-    mca_btl_timed_start();
+    if (!mca_btl_timed.started) {
+        mca_btl_timed_start();
+        mca_btl_timed_reach_check(count, procs);
+    }
+    /* Shared memory numbers the host's ranks as it meets them, so it must be shown them all. */
     int rc = module->real.btl_add_procs(btl, count, procs, endpoints, reachable);
 
     pthread_mutex_lock(&mca_btl_timed.lock);
     /* Shared memory chooses its put and get only now. */
     mca_btl_timed_send_patch(module);
     for (size_t i = 0; OPAL_SUCCESS == rc && i < count; i++) {
-        if (NULL != endpoints[i]
-            && (NULL == reachable || opal_bitmap_is_set_bit(reachable, (int) i))
-            && !mca_btl_timed_peer_add(module, route_to(module, procs[i]), endpoints[i],
-                                       mca_btl_timed_rank_of(procs[i]->proc_name))) {
-            mca_btl_timed_warn("There is no memory for another peer, so some go untimed.");
-            break;
+        const int32_t rank = mca_btl_timed_rank_of(procs[i]->proc_name);
+        if (NULL == endpoints[i]
+            || (NULL != reachable && !opal_bitmap_is_set_bit(reachable, (int) i))) {
+            continue;
+        }
+        if (!mca_btl_timed_reach_allows(module, rank)) {
+            endpoints[i] = NULL;
+            if (NULL != reachable) {
+                opal_bitmap_clear_bit(reachable, (int) i);
+            }
+        } else if (!mca_btl_timed_peer_add(module, route_to(module, procs[i]), endpoints[i],
+                                           rank)) {
+            mca_btl_timed_warn("There is no memory for peer %d, so it goes untimed.", rank);
         }
     }
     pthread_mutex_unlock(&mca_btl_timed.lock);

@@ -27,8 +27,12 @@ enum {
     DIRECTORY,
     GROUP,
     KEEP,
+    RAILS,
+    REACH,
     PARAM_COUNT,
 };
+
+static char policy_names[128];
 
 static const struct {
     const char *name;
@@ -57,12 +61,32 @@ static const struct {
                "A group that may read the rings"},
     [KEEP] = {"keep", "false", "true or false",
               "Whether to leave the rings after the job, to be read later"},
+    [RAILS] = {"rails", "stock", policy_names,
+               "How bulk data is split over rails: by the bandwidth that they claim, equally, by "
+               "what they deliver, or over those nearest the rank's cores"},
+    [REACH] = {"reach", "none", "none, or NAME=RULE;... such as vader=torus:4x4x2;eth1=0-3,8",
+               "Limits a BTL or a rail to the neighbours in a torus, or to the pairs within a "
+               "list of ranks. Other pairs use what is left"},
 };
 
 static char *values[PARAM_COUNT];
 
+static void list_policies(void)
+{
+    size_t length = 0;
+    for (const mca_btl_timed_policy_t *policy = mca_btl_timed_policies;
+         NULL != policy->name && length < sizeof(policy_names); policy++) {
+        length += snprintf(policy_names + length, sizeof(policy_names) - length, "%s%s",
+                           0 == length              ? ""
+                           : NULL == policy[1].name ? " or "
+                                                    : ", ",
+                           policy->name);
+    }
+}
+
 void mca_btl_timed_params_register(const mca_base_component_t *component)
 {
+    list_policies();
     for (int i = 0; i < PARAM_COUNT; i++) {
         char help[512];
         (void) snprintf(help, sizeof(help), "%s. Valid values: %s", table[i].help, table[i].valid);
@@ -147,6 +171,18 @@ static gid_t read_group(bool *good)
     return (gid_t) number;
 }
 
+static const mca_btl_timed_policy_t *read_policy(bool *good)
+{
+    for (const mca_btl_timed_policy_t *policy = mca_btl_timed_policies; NULL != policy->name;
+         policy++) {
+        if (0 == timed_parse_word(text_of(RAILS), (const char *[]){policy->name, NULL})) {
+            return policy;
+        }
+    }
+    refuse(RAILS, good);
+    return mca_btl_timed_policies;
+}
+
 bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
 {
     static const char *const levels[] = {"counters", "fragments", "messages", NULL};
@@ -165,6 +201,8 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
     params->dir = text_of(DIRECTORY);
     params->group = read_group(&good);
     params->keep = 1 == read_word(KEEP, booleans, &good) % 2;
+    params->rails = read_policy(&good);
+    params->reach = is_fallback(REACH) ? NULL : text_of(REACH);
 
     if (good && MCA_BTL_TIMED_PRINT_FRAGMENTS == params->print
         && params->level < TIMED_LEVEL_FRAGMENTS) {

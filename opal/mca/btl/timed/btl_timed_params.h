@@ -4,6 +4,7 @@
 
 #include "opal_config.h"
 
+#include "opal/mca/btl/timed/btl_timed_policy.h"
 #include "opal/mca/mca.h"
 #include "opal/timed/status.h"
 
@@ -42,6 +43,8 @@ typedef struct {
     const char *dir;
     gid_t group; /* -1 for none. */
     bool keep;
+    const mca_btl_timed_policy_t *rails;
+    const char *reach; /* NULL for none. */
 } mca_btl_timed_params_t;
 
 void mca_btl_timed_params_register(const mca_base_component_t *component);

@@ -3,6 +3,7 @@
 #define MCA_BTL_TIMED_PEER_H
 
 #include "opal/mca/btl/timed/btl_timed.h"
+#include "opal/mca/btl/timed/btl_timed_meter.h"
 #include "opal/timed/map.h"
 
 #pragma GCC visibility push(hidden)
@@ -43,7 +44,9 @@ struct mca_btl_timed_peer {
     mca_btl_timed_endpoint_t *endpoint;
     mca_btl_timed_route_t *route;
     mca_btl_timed_module_t *module;
-    mca_btl_timed_peer_t *next; /* The peer added before it. */
+    mca_btl_timed_peer_t *next;     /* The peer added before it. */
+    mca_btl_timed_meter_t incoming; /* Puts to this rank, from asking for them to their fin. */
+    mca_btl_timed_meter_t outgoing; /* What its socket's stamps show. */
     int32_t rank;
     _Atomic bool deleted;            /* Its endpoint has been freed. */
     mca_btl_timed_socket_t socket[]; /* There is one if the route gives stamps. */

@@ -2,7 +2,6 @@
 
 #include "opal/mca/btl/timed/btl_timed_publish.h"
 
-#include "opal/mca/hwloc/base/base.h"
 #include "opal/timed/map.h"
 #include "opal/timed/ring_file.h"
 
@@ -36,21 +35,6 @@ static void name_job(char *job, size_t size)
     (void) snprintf(job, size, "j%08x", (unsigned) (hash >> 32));
 }
 
-static void describe_placement(timed_status_page_t *page)
-{
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    hwloc_bitmap_t nodes = hwloc_bitmap_alloc();
-
-    if (NULL != cpus && NULL != nodes && OPAL_SUCCESS == opal_hwloc_base_get_topology()
-        && 0 == hwloc_get_cpubind(opal_hwloc_topology, cpus, HWLOC_CPUBIND_THREAD)) {
-        hwloc_cpuset_to_nodeset(opal_hwloc_topology, cpus, nodes);
-        hwloc_bitmap_list_snprintf(page->cpus, sizeof(page->cpus), cpus);
-        hwloc_bitmap_list_snprintf(page->numa, sizeof(page->numa), nodes);
-    }
-    hwloc_bitmap_free(nodes);
-    hwloc_bitmap_free(cpus);
-}
-
 static void describe_rank(timed_status_page_t *page, const char *job)
 {
     const char *slurm_job = getenv("SLURM_JOB_ID");
@@ -71,7 +55,7 @@ static void describe_rank(timed_status_page_t *page, const char *job)
     gethostname(page->host, sizeof(page->host) - 1);
     (void) snprintf(page->ompi_version, sizeof(page->ompi_version), "%.31s", OPAL_IDENT_STRING);
     (void) snprintf(page->program, sizeof(page->program), "%s", program_invocation_short_name);
-    describe_placement(page);
+    mca_btl_timed_place_rank(page);
 }
 
 /* A child that kept the lock would make a dead rank look alive. */

@@ -10,6 +10,6 @@ void mca_btl_timed_rail_from_interface(const char *interface, timed_route_t *rou
     if (0 != strcmp(route->rail, interface)) {
         (void) snprintf(route->detail, sizeof(route->detail), "%s", interface);
     }
-    route->numa = timed_rail_numa_node(route->rail);
+
     route->flags = 0 == strcmp("lo", route->rail) ? 0 : TIMED_ROUTE_NETWORK;
 }

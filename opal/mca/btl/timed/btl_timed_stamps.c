@@ -21,6 +21,7 @@ enum {
     BATCH_STAMPS = 16,
     STAMP_MEMORY_BYTES = 1280, /* At most what one stamp takes of the receive buffer. */
     ENABLE_TRIES = 1000,
+    LEAST_METERED_BYTES = 8192, /* Less would measure the latency, not the rate. */
 };
 
 /* A stamp is taken a little before it is queued, and a busy kernel may be longer about it. */
@@ -211,6 +212,11 @@ static void count_left(mca_btl_timed_peer_t *peer, uint64_t end, int64_t wire_ns
     if (exact && known < peek(&socket->oldest_end) && peek(&socket->oldest_end) <= end) {
         note_delay(totals,
                    wire_ns - atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
+    }
+    if (0 != wire_ns && end - known >= LEAST_METERED_BYTES) {
+        mca_btl_timed_meter_add(&peer->outgoing, end - known,
+                                atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed),
+                                wire_ns);
     }
     if (exact && end == peek(&socket->posted)) {
         note_delay(totals,

@@ -1,0 +1,102 @@
+/* Where the rank and its rails are in the machine, by hwloc. */
+#include "opal_config.h"
+
+#include "opal/mca/btl/timed/btl_timed.h"
+
+#include "opal/mca/hwloc/base/base.h"
+#include "opal/timed/rail.h"
+
+#include <hwloc/glibc-sched.h>
+#include <sched.h>
+
+/* ACPI's figure for another socket, where the machine gives none. */
+#define REMOTE_DISTANCE 20
+
+/* Returns the rank's NUMA nodes, to be freed, or NULL. It also lists its CPUs in `page`, if given.
+ */
+static hwloc_nodeset_t nodes_of_rank(timed_status_page_t *page)
+{
+    hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
+    hwloc_nodeset_t nodes = NULL;
+    cpu_set_t affinity;
+
+    /* hwloc would not ask the kernel about a topology that it has read from a file. */
+    if (NULL != cpus && OPAL_SUCCESS == opal_hwloc_base_get_topology()
+        && 0 == sched_getaffinity(0, sizeof(affinity), &affinity)
+        && NULL != (nodes = hwloc_bitmap_alloc())) {
+        hwloc_cpuset_from_glibc_sched_affinity(opal_hwloc_topology, cpus, &affinity,
+                                               sizeof(affinity));
+        hwloc_cpuset_to_nodeset(opal_hwloc_topology, cpus, nodes);
+        if (NULL != page) {
+            hwloc_bitmap_list_snprintf(page->cpus, sizeof(page->cpus), cpus);
+        }
+    }
+    hwloc_bitmap_free(cpus);
+    return nodes;
+}
+
+void mca_btl_timed_place_rank(timed_status_page_t *page)
+{
+    hwloc_nodeset_t nodes = nodes_of_rank(page);
+    if (NULL != nodes) {
+        hwloc_bitmap_list_snprintf(page->numa, sizeof(page->numa), nodes);
+        hwloc_bitmap_free(nodes);
+    }
+}
+
+/* The launcher may have left the devices out of the topology. */
+static void find_device(const timed_route_t *route, hwloc_nodeset_t nodes)
+{
+    for (hwloc_obj_t device = NULL;
+         NULL != (device = hwloc_get_next_osdev(opal_hwloc_topology, device));) {
+        if (NULL != device->name && 0 == strcmp(route->rail, device->name)) {
+            hwloc_bitmap_copy(nodes,
+                              hwloc_get_non_io_ancestor_obj(opal_hwloc_topology, device)->nodeset);
+            return;
+        }
+    }
+    int32_t node = timed_rail_numa_node(route->rail);
+    if (node >= 0) {
+        hwloc_bitmap_only(nodes, (unsigned) node);
+    }
+}
+
+static uint32_t distance_between(hwloc_const_nodeset_t from, hwloc_const_nodeset_t to)
+{
+    struct hwloc_distances_s *matrix = NULL;
+    unsigned count = 1;
+    hwloc_uint64_t least = UINT32_MAX;
+
+    if (0
+            != hwloc_distances_get_by_type(opal_hwloc_topology, HWLOC_OBJ_NUMANODE, &count, &matrix,
+                                           HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0)
+        || 0 == count) {
+        return REMOTE_DISTANCE;
+    }
+    for (unsigned i = 0; i < matrix->nbobjs * matrix->nbobjs; i++) {
+        if (hwloc_bitmap_isset(from, matrix->objs[i / matrix->nbobjs]->os_index)
+            && hwloc_bitmap_isset(to, matrix->objs[i % matrix->nbobjs]->os_index)
+            && matrix->values[i] < least) {
+            least = matrix->values[i];
+        }
+    }
+    hwloc_distances_release(opal_hwloc_topology, matrix);
+    return UINT32_MAX == least ? REMOTE_DISTANCE : (uint32_t) least;
+}
+
+void mca_btl_timed_place_route(timed_route_t *route)
+{
+    hwloc_nodeset_t rank = nodes_of_rank(NULL);
+    hwloc_nodeset_t device = hwloc_bitmap_alloc();
+
+    route->numa = -1;
+    if (NULL != rank && NULL != device) {
+        find_device(route, device);
+        route->numa = hwloc_bitmap_first(device);
+        if (route->numa >= 0 && !hwloc_bitmap_intersects(rank, device)) {
+            route->distance = distance_between(rank, device);
+        }
+    }
+    hwloc_bitmap_free(device);
+    hwloc_bitmap_free(rank);
+}

@@ -1,0 +1,147 @@
+#!/usr/bin/env bats
+# How bulk data is split over rails, and which peers a BTL or a rail serves.
+
+load helpers
+load mpi/jobs
+
+# percent RAIL [CONDITION]: its share of the data that rank 0 sent.
+percent() {
+    local data="rank == 0 && sent && class == \"data\" && (${2:-1})"
+    echo $((100 * $(total "$data && rail == \"$1\"") / $(total "$data")))
+}
+
+# between LEAST MOST VALUE
+between() {
+    echo "wanted $1 to $2, and got $3"
+    (($1 <= $3 && $3 <= $2))
+}
+
+# Only the messages after the first few, from which the rates are learned.
+LATER='substr(message, 7) + 0 > 8'
+
+@test "stock follows the claimed bandwidths, and equal does not" {
+    export OMPI_MCA_btl_tcp_bandwidth_rail0=3000 OMPI_MCA_btl_tcp_bandwidth_rail1=1000
+    two_hosts -r 1gbit -r 1gbit job bulk 4000000 2
+    between 73 77 "$(percent rail0)"
+    two_hosts -r 1gbit -r 1gbit job --mca btl_timed_rails Equal bulk 4000000 2
+    between 48 52 "$(percent rail0)"
+}
+
+@test "measured gives puts to the rails that deliver" {
+    two_hosts -r 200mbit -r 50mbit job --mca btl_timed_rails measured bulk 2000000 10
+    between 70 90 "$(percent rail0 "$LATER")"
+}
+
+@test "measured gives frags to the rails that deliver" {
+    two_hosts -r 50mbit -r 200mbit job --mca btl_timed_rails measured \
+        --mca btl_tcp_flags send,inplace bulk 2000000 10
+    between 65 95 "$(percent rail1 "$LATER")"
+}
+
+swap_in_mid_run() {
+    job --mca btl_timed_rails measured bulk 2000000 20 half &
+    eventually test -e half
+    tc qdisc change dev rail0 root tbf rate 50mbit burst 32k latency 20ms
+    tc qdisc change dev rail1 root tbf rate 200mbit burst 32k latency 20ms
+    wait $!
+}
+
+@test "measured follows when the slow rail becomes the fast one" {
+    two_hosts -r 200mbit -r 50mbit swap_in_mid_run
+    between 10 30 "$(percent rail0 'substr(message, 7) + 0 > 32')"
+}
+
+# two_sockets RAIL RAIL: an hwloc topology with CPU N and the Nth rail on socket N.
+two_sockets() {
+    local n=0 rail sets='cpuset="0x3" complete_cpuset="0x3" nodeset="0x3" complete_nodeset="0x3"'
+    echo '<?xml version="1.0" encoding="UTF-8"?>'
+    echo '<topology version="2.0">'
+    echo "<object type=\"Machine\" os_index=\"0\" $sets allowed_cpuset=\"0x3\" allowed_nodeset=\"0x3\">"
+    for rail; do
+        local own=${sets//0x3/0x$((n + 1))}
+        cat <<XML
+<object type="Package" os_index="$n" $own>
+<object type="NUMANode" os_index="$n" $own local_memory="1073741824"/>
+<object type="Core" os_index="$n" $own><object type="PU" os_index="$n" $own/></object>
+<object type="Bridge" bridge_type="0-1" depth="0" bridge_pci="0000:[0$n-0$n]">
+<object type="PCIDev" pci_busid="0000:0$n:00.0" pci_type="0200 [0000:0000] [0000:0000] 00">
+<object type="OSDev" name="$rail" osdev_type="2"/>
+</object></object></object>
+XML
+        n=$((n + 1))
+    done
+    echo '</object></topology>'
+}
+
+# numa_job POLICY CPU: the receiver, whose weights puts follow, runs on that CPU.
+numa_job() {
+    two_hosts -r 1gbit -r 1gbit job -x HWLOC_XMLFILE --mca btl_timed_rails "$1" \
+        taskset -c "$2" bulk 4000000 2
+}
+
+@test "numa picks the rail on the socket of the rank that chooses" {
+    taskset -c 1 taskset -c 0 true || skip "CPUs 0 and 1 are needed"
+    export HWLOC_XMLFILE=$PWD/topology.xml
+    two_sockets rail0 rail1 >topology.xml
+    numa_job numa 0
+    between 99 100 "$(percent rail0)"
+    numa_job numa 1
+    between 99 100 "$(percent rail1)"
+
+    two_sockets rail1 rail0 >topology.xml
+    numa_job numa 1
+    between 99 100 "$(percent rail0)"
+    numa_job numa 0,1
+    between 48 52 "$(percent rail0)"
+}
+
+@test "ranks and doctor point out a rank that sends through a distant rail" {
+    taskset -c 1 taskset -c 0 true || skip "CPUs 0 and 1 are needed"
+    export HWLOC_XMLFILE=$PWD/topology.xml
+    two_sockets rail0 rail1 >topology.xml
+    numa_job stock 1
+    run --separate-stderr ompi-timed ranks --dir "$RINGS" --rank 0 --format jsonl
+    [[ $(jq -r '"\(.numa) \(.rails) \(.rail_numa) \(.distant_rails)"' <<<"$output") == "1 rail0,rail1 0,1 rail0" ]]
+    # shellcheck disable=SC2154
+    [[ $stderr == *"rank 0"*"rail0"*"btl_timed_rails numa"* ]]
+    run env -u HWLOC_XMLFILE ompi-timed doctor --dir "$RINGS"
+    [[ $output == *"rank 0"*"rail0"*"btl_timed_rails numa"* ]]
+
+    numa_job numa 1
+    run ompi-timed ranks --dir "$RINGS"
+    [[ $output != *"btl_timed_rails"* ]]
+}
+
+@test "on a torus, neighbours use shared memory and all other pairs tcp" {
+    mpi -n 9 --mca btl "$SHM_BTL,self" everyone >expected
+    mpi -n 9 --mca btl_timed_wrap vader,tcp --mca btl_timed_reach vader=torus:3x3 everyone >found
+    grep -q digest expected
+    diff expected found
+    read_rows
+    # In a torus of three by three, neighbours are those that share a row or a column.
+    neighbours='(rank % 3 == peer % 3 || int(rank / 3) == int(peer / 3))'
+    every "$neighbours" "btl == \"$SHM_BTL\""
+    every "!$neighbours" 'btl == "tcp"'
+    (($(tally sent 'rank, peer' | wc -l) == 72))
+}
+
+rail_for_two() {
+    mpi -n 4 -H hostA,hostB --map-by node --mca btl_timed_reach ' rail1 = 0-1 ' everyone && read_rows
+}
+
+@test "a rail can be kept for some ranks" {
+    two_hosts -r 1gbit -r 1gbit rail_for_two
+    every 'rail == "rail1"' 'rank < 2 && peer < 2'
+    (($(count 'rail == "rail0" && rank == 3 && peer == 2') > 0))
+}
+
+@test "a rule that leaves a pair with no route, or does not fit the job, is refused at start-up" {
+    run ! mpi -n 4 --mca btl_timed_wrap vader --mca btl_timed_reach SM=torus:2x2 everyone
+    [[ $output =~ ranks\ (0\ and\ 3|3\ and\ 0|1\ and\ 2|2\ and\ 1)\ with\ no\ route ]]
+    run ! mpi -n 4 --mca btl_timed_reach vader=torus:3x3 everyone
+    [[ $output == *"has 9 ranks, but the job has 4"* ]]
+    run ! mpi -n 2 --mca btl_timed_reach rail9=0-1 everyone
+    [[ $output == *"rail9 is neither a BTL nor a rail"* ]]
+    run ! mpi -n 2 --mca btl_timed_rails fastest everyone
+    [[ $output == *"btl_timed_rails"*"stock, equal, measured or numa"* ]]
+}
