@@ -3,4 +3,4 @@ LDADD = $(MPI_LIBS)
 
 check_PROGRAMS = bulk everyone phases traffic
 
-EXTRA_DIST = hpccinf.txt jobs.bash on-rank
+EXTRA_DIST = calls hpccinf.txt jobs.bash on-rank
