@@ -1,0 +1,196 @@
+/*
+ * Measures latency, message rate and bandwidth between two ranks, for contrib/bench/overhead.
+ *
+ *   load THREADS          prints "latency NS", "rate MESSAGES/S" and "bandwidth BYTES/S"
+ *   load FIFO MESSAGES    sends and receives that many, and never waits, for counting instructions
+ *
+ * Each figure is that of the best of many short blocks, which other work on the machine spares.
+ */
+#include <fcntl.h>
+#include <mpi.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_THREADS = 16,
+    WINDOW = 64,
+    LARGE_BYTES = 1 << 20,
+    BLOCKS = 25,
+};
+
+#define BLOCK_S 0.003
+
+typedef struct {
+    pthread_t thread;
+    MPI_Comm comm;
+    char *buffer;
+    void (*step)(MPI_Comm comm, char *buffer);
+    int steps;
+} worker_t;
+
+static int rank;
+
+static void exchange(MPI_Comm comm, char *buffer, int bytes)
+{
+    if (0 == rank) {
+        MPI_Send(buffer, bytes, MPI_BYTE, 1, 0, comm);
+    }
+    MPI_Recv(buffer, bytes, MPI_BYTE, 1 - rank, 0, comm, MPI_STATUS_IGNORE);
+    if (1 == rank) {
+        MPI_Send(buffer, bytes, MPI_BYTE, 0, 0, comm);
+    }
+}
+
+static void small_exchange(MPI_Comm comm, char *buffer)
+{
+    exchange(comm, buffer, 8);
+}
+
+static void large_exchange(MPI_Comm comm, char *buffer)
+{
+    exchange(comm, buffer, LARGE_BYTES);
+}
+
+static void window(MPI_Comm comm, char *buffer)
+{
+    MPI_Request requests[WINDOW];
+
+    for (size_t i = 0; i < WINDOW; i++) {
+        if (0 == rank) {
+            MPI_Isend(buffer + 8 * i, 8, MPI_BYTE, 1, 1, comm, &requests[i]);
+        } else {
+            MPI_Irecv(buffer + 8 * i, 8, MPI_BYTE, 0, 1, comm, &requests[i]);
+        }
+    }
+    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+    if (0 == rank) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 2, comm, MPI_STATUS_IGNORE);
+    } else {
+        MPI_Send(NULL, 0, MPI_BYTE, 0, 2, comm);
+    }
+}
+
+static void *work(void *argument)
+{
+    worker_t *worker = argument;
+    for (int i = 0; i < worker->steps; i++) {
+        worker->step(worker->comm, worker->buffer);
+    }
+    return NULL;
+}
+
+/* Returns the time that one step of one thread takes while all run. */
+static double block_s(worker_t *workers, int threads, int steps)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    const double start_s = MPI_Wtime();
+    for (int i = threads - 1; i >= 0; i--) {
+        workers[i].steps = steps;
+        if (0 == i) {
+            work(&workers[i]);
+        } else {
+            pthread_create(&workers[i].thread, NULL, work, &workers[i]);
+        }
+    }
+    for (int i = 1; i < threads; i++) {
+        pthread_join(workers[i].thread, NULL);
+    }
+    return (MPI_Wtime() - start_s) / steps;
+}
+
+static double best_s(worker_t *workers, int threads, void (*step)(MPI_Comm, char *))
+{
+    for (int i = 0; i < threads; i++) {
+        workers[i].step = step;
+    }
+    block_s(workers, threads, 20);
+    double best = block_s(workers, threads, 20);
+    int steps = 4 + (int) (BLOCK_S / best);
+    MPI_Bcast(&steps, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    best = block_s(workers, threads, steps);
+    for (int i = 1; i < BLOCKS; i++) {
+        const double time_s = block_s(workers, threads, steps);
+        best = time_s < best ? time_s : best;
+    }
+    return best;
+}
+
+static void measure(int threads)
+{
+    worker_t workers[MAX_THREADS];
+
+    for (int i = 0; i < threads; i++) {
+        workers[i].buffer = calloc(1, LARGE_BYTES);
+        MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
+    }
+    const double latency_s = best_s(workers, threads, small_exchange) / 2;
+    const double rate = threads * WINDOW / best_s(workers, threads, window);
+    const double bandwidth = 2.0 * threads * LARGE_BYTES / best_s(workers, threads, large_exchange);
+    if (0 == rank) {
+        printf("latency %.1f\nrate %.0f\nbandwidth %.0f\n", latency_s * 1e9, rate, bandwidth);
+    }
+    for (int i = 0; i < threads; i++) {
+        MPI_Comm_free(&workers[i].comm);
+        free(workers[i].buffer);
+    }
+}
+
+/* callgrind counts only inside this. */
+static __attribute__((noinline)) void counted(char *buffer, int sends)
+{
+    if (sends) {
+        MPI_Send(buffer, 8, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD);
+    } else {
+        MPI_Recv(buffer, 8, MPI_BYTE, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+/* Polling would be counted too, so rank 1 says through a FIFO when its message is there. */
+static void count(const char *path, int messages)
+{
+    const int fifo = open(path, 0 == rank ? O_RDONLY : O_WRONLY);
+    char buffer[8] = "";
+
+    for (int i = 0; i < 100; i++) {
+        small_exchange(MPI_COMM_WORLD, buffer);
+    }
+    for (int i = 0; i < messages; i++) {
+        if (0 == rank) {
+            counted(buffer, 1);
+        } else {
+            small_exchange(MPI_COMM_WORLD, buffer);
+        }
+        if (1 != (0 == rank ? read(fifo, buffer, 1) : write(fifo, buffer, 1))) {
+            perror(path);
+            MPI_Abort(MPI_COMM_WORLD, 1);
+        }
+        if (0 == rank) {
+            counted(buffer, 0);
+        }
+    }
+    close(fifo);
+}
+
+int main(int argc, char **argv)
+{
+    const int counts = 3 == argc;
+    const int number = argc < 2 ? 0 : (int) strtol(argv[argc - 1], NULL, 10);
+    int provided;
+
+    if (number < 1 || (!counts && (2 != argc || number > MAX_THREADS))) {
+        (void) fputs("usage: load THREADS | load FIFO MESSAGES\n", stderr);
+        return 2;
+    }
+    MPI_Init_thread(&argc, &argv, counts || 1 == number ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
+                    &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (counts) {
+        count(argv[1], number);
+    } else {
+        measure(number);
+    }
+    MPI_Finalize();
+    return 0;
+}
