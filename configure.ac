@@ -45,6 +45,7 @@ AC_CONFIG_FILES([
     opal/mca/btl/timed/Makefile
     opal/timed/Makefile
     test/Makefile
+    test/messages/Makefile
     test/mpi/Makefile
     test/unit/Makefile
 ])

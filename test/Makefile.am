@@ -3,7 +3,7 @@ if HAVE_CUNIT
 SUBDIRS += unit
 endif
 if WITH_OMPI
-SUBDIRS += mpi
+SUBDIRS += mpi messages
 endif
 
 EXTRA_DIST = run tools fake $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash $(srcdir)/witness)

@@ -1,0 +1,140 @@
+#!/usr/bin/env bats
+# The messages and calls tables, for programs that write down their own traffic.
+# shellcheck disable=SC2154 # mpi/jobs.bash sets $started.
+
+load helpers
+load mpi/jobs
+load messages/messages
+
+@test "every kind of message over shared memory" {
+    over shm
+    play_everything
+}
+
+@test "every kind of message over tcp" {
+    over tcp
+    play_everything
+}
+
+@test "every kind of message over tcp without put" {
+    over frags
+    play_everything
+}
+
+@test "every kind of message between two hosts" {
+    over hosts
+    play_everything
+}
+
+@test "a message of over 4 GiB" {
+    over shm
+    export OMPI_MCA_btl_${SHM_BTL}_max_send_size=1048576
+    play 2 huge
+    table messages
+    is "$(rows 'tag >= 0' bytes)" $((4097 << 20))
+}
+
+@test "sequence numbers wrap, and messages stay apart" {
+    over shm
+    play 2 wrap
+}
+
+@test "a program that uses only sessions" {
+    ((OMPI_MAJOR >= 5)) || skip "Open MPI $OMPI_VERSION has no sessions"
+    over tcp
+    play 2 session unexpected same_tag matched truncated
+}
+
+@test "beside a plain tcp rank, a row has the timed side only" {
+    over tcp
+    for plain in 0 1; do
+        launch 2 on-rank $plain OMPI_MCA_btl=tcp,self scenes "${PAIR_SCENES[@]}"
+        verify --seen $((1 - plain))
+    done
+}
+
+@test "from one host's rings, a row has that host's side only" {
+    over hosts
+    launch 4 scenes wildcards communicators
+    mkdir other
+    for ring in "$RINGS"/*; do
+        [[ ${ring##*.} != [13] ]] || mv "$ring" other
+    done
+    verify --seen 0 2
+    RINGS=$PWD/other verify --seen 1 3
+}
+
+@test "after lost records, no message is paired with another's receive" {
+    over shm
+    for small in 0 1; do
+        launch 2 on-rank $small OMPI_MCA_btl_timed_ring_size=16k scenes backlog
+        verify --lossy 2>errors
+        grep lost errors
+    done
+}
+
+is_hung() {
+    table calls && is "$(rows '!end_ns' 'rank, call, peer' | sort)" '0 MPI_Send 1' '1 MPI_Recv 0' &&
+        table messages && every 'tag == 7' arrived_ns
+}
+
+@test "a hung job shows the calls that have not returned, and the message that nobody takes" {
+    over tcp
+    start mpi -n 2 scenes hang
+    eventually is_hung
+    is "$(rows 'tag == 7' 'sender, receiver, bytes, call')" '0 1 1200000 MPI_Send'
+    every 'tag == 7' 'issued_ns && issued_ns <= started_ns && started_ns <= arrived_ns'
+    every 'tag == 7' '!complete_ns && !recv_posted_ns && !delivered_ns'
+}
+
+@test "print=calls prints the rows of the table" {
+    over shm
+    launch 2 --mca btl_timed_print calls --mca btl_timed_output "file:$PWD/printed" \
+        scenes "${PAIR_SCENES[@]}"
+    table calls
+    (($(count 1) > 500))
+    sed -i 's/timed: call /timed: fragment /' printed.0 printed.1
+    same_as_printed printed.0 printed.1
+}
+
+@test "a communicator's name stays text" {
+    over shm
+    export COMM_NAME=$'=a,"b" \e[31m<i>\\\n%s é'
+    launch 2 --mca btl_timed_print calls --mca btl_timed_output "file:$PWD/printed" scenes named
+    verify
+    for name in messages calls; do
+        ompi-timed $name --dir "$RINGS" >shown
+        is "$(wc -l <shown)" $(($(wc -l <$name.jsonl) + 1))
+        grep -q '%s' shown
+        if grep $'\e' shown; then false; fi
+        table $name
+        python3 -c 'import csv, os
+names = {row["comm"] for row in csv.DictReader(open("rows.csv", newline="", encoding="utf-8"))}
+assert any(name.endswith(os.environ["COMM_NAME"]) for name in names), names'
+    done
+    grep -q '%s' printed.0
+    if grep -e $'\e' printed.0 || grep -v 'timed: ' printed.0; then false; fi
+}
+
+# exchanged CALL: the traffic of ring.f90, whose answer is taken by that call.
+exchanged() {
+    table messages
+    is "$(rows 'tag >= 0' 'sender, receiver, comm, tag, bytes, call' | sort)" \
+        '0 1 MPI_COMM_WORLD 1 80 MPI_Ssend' '1 0 MPI_COMM_WORLD 2 12 MPI_Isend'
+    every 'tag >= 0' 'issued_ns && issued_ns <= wire_ns && recv_posted_ns && arrived_ns <= delivered_ns'
+    table calls
+    is "$(rows "rank == 0 && call == \"$1\"" 'peer, bytes')" '1 12'
+}
+
+@test "Fortran" {
+    needs gfortran
+    "$OMPI_BINDIR/mpifort" -o ring "$MESSAGES/ring.f90"
+    mpi -n 2 ./ring
+    exchanged MPI_Recv
+}
+
+@test "mpi4py" {
+    /usr/bin/python3 -c 'import mpi4py' || lacking 'python3-mpi4py is not installed'
+    mpi -n 2 /usr/bin/python3 "$MESSAGES/ring.py"
+    exchanged MPI_Mrecv
+}
