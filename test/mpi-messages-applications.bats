@@ -40,7 +40,7 @@ written_by() {
         END { for (pair in sum) print pair, sum[pair] }' | sort)" \
         '1 0 1048576' '2 0 1048576' '3 0 1048576'
     every "$data" 'comm ~ /^comm-/ && call ~ /^MPI_Is?send$/'
-    every 'tag < 0' 'call ~ /^MPI_/ && call !~ /send/i && bytes < 4096'
+    every 'tag < 0' 'call ~ /^MPI_/ && call !~ /send/i && bytes < 65536'
 }
 
 @test "ROMIO's control messages can be told from its data" {

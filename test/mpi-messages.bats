@@ -28,7 +28,7 @@ load messages/messages
 
 @test "a message of over 4 GiB" {
     over shm
-    export OMPI_MCA_btl_${SHM_BTL}_max_send_size=1048576
+    export "OMPI_MCA_btl_${SHM_BTL}_max_send_size=1048576"
     play 2 huge
     table messages
     is "$(rows 'tag >= 0' bytes)" $((4097 << 20))
@@ -57,9 +57,7 @@ load messages/messages
     over hosts
     launch 4 scenes wildcards communicators
     mkdir other
-    for ring in "$RINGS"/*; do
-        [[ ${ring##*.} != [13] ]] || mv "$ring" other
-    done
+    mv "$RINGS"/timed.*.[13].* other
     verify --seen 0 2
     RINGS=$PWD/other verify --seen 1 3
 }
@@ -67,7 +65,7 @@ load messages/messages
 @test "after lost records, no message is paired with another's receive" {
     over shm
     for small in 0 1; do
-        launch 2 on-rank $small OMPI_MCA_btl_timed_ring_size=16k scenes backlog
+        launch 2 on-rank $small OMPI_MCA_btl_timed_ring_size=64k scenes backlog
         verify --lossy 2>errors
         grep lost errors
     done

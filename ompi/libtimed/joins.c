@@ -126,20 +126,24 @@ void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
     if (NULL != track->fragments) {
         timed_fragment_join_flush(track->fragments, TIMED_STATUS_PENDING);
     }
-    if (NULL != track->messages) {
-        timed_messages_end(track->messages);
-    }
     if (NULL != track->gaps) {
         timed_gaps_end(track->gaps);
     }
     /* The page may be older than the last records, and show a call that they have ended. */
-    for (int i = 0; wants(joins, TIMED_TABLE_CALLS) && i < TIMED_MAX_ACTIVITIES; i++) {
+    for (int i = 0; i < TIMED_MAX_ACTIVITIES; i++) {
         if (timed_call_from_activity(page->rank, &page->activities[i], &call)) {
             call.begin_ns = timed_track_correct(track, call.begin_ns);
-            if (call.begin_ns > track->last_call_ns || page->activity_count > 1) {
+            if (NULL != track->messages) {
+                timed_messages_add_unreturned(track->messages, &call);
+            }
+            if (wants(joins, TIMED_TABLE_CALLS)
+                && (call.begin_ns > track->last_call_ns || page->activity_count > 1)) {
                 (void) add_call(joins, &call); /* Without memory, the next record fails too. */
             }
         }
+    }
+    if (NULL != track->messages) {
+        timed_messages_end(track->messages);
     }
 }
 

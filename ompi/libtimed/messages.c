@@ -10,6 +10,9 @@
 /* How long after a rank's lost records we still wait for a message that may not be among them. */
 #define SUSPECT_NS TIMED_NS_PER_S
 
+/* Each rank's clock is within a microsecond of its host's. */
+#define RANK_SKEW_NS 2000
+
 /* A matched probe's handle shares a table with the requests' tokens. */
 #define HANDLE(token) (UINT64_C(1) << 32 | (token))
 
@@ -69,6 +72,20 @@ static void close_side(message_t *message, int index)
     side->rank = NULL;
 }
 
+/* Shared memory is faster than ranks' clocks agree. The receiver's instants move together. */
+static void undo_skew(timed_message_t *row)
+{
+    const uint64_t skew_ns = (uint64_t) row->started_ns - (uint64_t) row->arrived_ns;
+    int64_t *instants[] = {&row->arrived_ns, &row->recv_posted_ns, &row->delivered_ns};
+
+    if (0 == row->arrived_ns || skew_ns > RANK_SKEW_NS) {
+        return;
+    }
+    for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
+        *instants[i] = 0 == *instants[i] ? 0 : (int64_t) ((uint64_t) *instants[i] + skew_ns);
+    }
+}
+
 static void finish(timed_messages_t *all, message_t *message)
 {
     timed_message_t *row = &message->row;
@@ -83,6 +100,7 @@ static void finish(timed_messages_t *all, message_t *message)
         row->wire_ns = 0;
         row->wire_source = TIMED_WIRE_NONE;
     }
+    undo_skew(row);
     /* Bytes that have been received have left, whatever a late stamp says. */
     const int64_t there_ns
         = TIMED_PROTOCOL_EAGER == row->protocol ? row->arrived_ns : row->delivered_ns;
@@ -468,6 +486,31 @@ int timed_messages_add(timed_messages_rank_t *rank, const timed_record_t *record
     }
     give_up_on_suspects(rank->all, record->time_ns);
     return rank->all->error;
+}
+
+void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call_t *call)
+{
+    const bool collective = TIMED_ROLE_COLLECTIVE == call->role;
+    message_t *message;
+
+    if (!collective && TIMED_ROLE_SEND != call->role) {
+        return;
+    }
+    TAILQ_FOREACH (message, &rank->sides[TIMED_SENDER], sides[TIMED_SENDER].in_rank) {
+        timed_message_t *row = &message->row;
+        if (0 != row->issued_ns || row->started_ns < call->begin_ns
+            || row->message.comm != call->comm_id) {
+            continue;
+        }
+        if (collective && row->collective) {
+            row->call = call->call; /* The page does not say when it made this send. */
+        } else if (!collective && row->message.receiver == call->peer && row->tag == call->tag
+                   && row->bytes == call->bytes) {
+            row->call = call->call;
+            row->issued_ns = call->begin_ns;
+            return;
+        }
+    }
 }
 
 /* Stops waiting for a rank: for everything, or only where we had begun to hear from it. */

@@ -26,6 +26,9 @@ timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,
 /* Takes a record, after the fragment join has had it. Returns 0 or -ENOMEM. */
 int timed_messages_add(timed_messages_rank_t *rank, const timed_record_t *record);
 
+/* Takes a call that the status page shows and no record does yet. It comes before the end. */
+void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call_t *call);
+
 /* The rank's records are lost up to some instant, or have ended. Flush its fragments first. */
 void timed_messages_lose(timed_messages_rank_t *rank, int64_t until_ns);
 void timed_messages_end(timed_messages_rank_t *rank);

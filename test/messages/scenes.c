@@ -275,29 +275,25 @@ static void cancelled(void)
 /* The first of two like messages loses a request. The second must not take its place. */
 static void freed(void)
 {
-    for (int each = 0; each < 2 * COUNT(sizes); each++) {
-        end_t ends[2];
-        ends[0] = ends[1] = end_on(&world, 200 + each, sizes[each / 2], EITHER);
-        ends[0].mode = SYNCHRONOUS;
-        if (0 == rank) {
-            post(&ends[0]);
-        } else {
-            barrier();
-            post(&ends[0]);
-        }
-        if (rank == each % 2) {
-            abandon(&ends[0]);
-        }
-        if (0 == rank) {
+    for (int each = 0; each < 4 * COUNT(sizes); each++) {
+        const arrival_t arrival = each / 2 % 2;
+        const bool frees = rank == each % 2;
+        end_t first = end_on(&world, 400 + each, sizes[each / 4], arrival), second = first;
+
+        for (int turn = 0; turn < 2; turn++) {
+            if (rank == (UNEXPECTED == arrival ? turn : 1 - turn)) {
+                post(&first);
+                if (frees) {
+                    abandon(&first);
+                }
+            }
             barrier();
         }
         linger();
-        post(&ends[1]);
-        finish(&ends[1]);
-        if (rank != each % 2) {
-            finish(&ends[0]);
+        pass(second, arrival);
+        if (!frees) {
+            finish(&first);
         }
-        barrier();
     }
 }
 

@@ -49,6 +49,45 @@ static bool is_ours(ompi_request_complete_fn_t callback)
     return on_sent == callback || on_received == callback || on_received_probed == callback;
 }
 
+/* The PML gives all of its receives the same one, so any store of it will do. */
+static _Atomic(ompi_request_free_fn_t) real_receive_free;
+
+/* Returning 1 tells Open MPI that the request is gone. */
+static int record_and_free(ompi_request_t *request, ompi_hook_timed_purpose_t purpose)
+{
+    record_done(request, purpose);
+    atomic_load_explicit(&real_receive_free, memory_order_relaxed)(&request);
+    return 1;
+}
+
+static int on_abandoned(ompi_request_t *request)
+{
+    return record_and_free(request, OMPI_HOOK_TIMED_RECEIVES);
+}
+
+static int on_abandoned_probed(ompi_request_t *request)
+{
+    return record_and_free(request, OMPI_HOOK_TIMED_RECEIVES_PROBED);
+}
+
+/*
+ * ob1 completes a freed receive in silence, and its message would be taken for the next receive's.
+ * So the PML gets the request back only when it is complete, which is when it would reuse it.
+ */
+static int free_receive(ompi_request_t **handle)
+{
+    ompi_request_t *request = *handle;
+    const ompi_request_complete_fn_t callback = request->req_complete_cb;
+
+    if (OPAL_LIKELY(REQUEST_COMPLETE(request))
+        || (on_received != callback && on_received_probed != callback)) {
+        return atomic_load_explicit(&real_receive_free, memory_order_relaxed)(handle);
+    }
+    request->req_complete_cb = on_received == callback ? on_abandoned : on_abandoned_probed;
+    *handle = MPI_REQUEST_NULL;
+    return OMPI_SUCCESS;
+}
+
 /* A thread that completes a request just as we set its callback may not see it. */
 static void call_if_missed(ompi_request_t *request)
 {
@@ -82,6 +121,10 @@ void ompi_hook_timed_request_watch(ompi_hook_timed_call_t *call, ompi_request_t 
         /* The CALL comes first, as any thread may write the DONE. */
         record->call.request = timed_token((uintptr_t) request);
         ompi_hook_timed_call_publish(call);
+        if (OMPI_HOOK_TIMED_SENDS != purpose && free_receive != request->req_free) {
+            atomic_store_explicit(&real_receive_free, request->req_free, memory_order_relaxed);
+            request->req_free = free_receive;
+        }
         request->req_complete_cb = callbacks[purpose];
         call_if_missed(request);
         return;
