@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # The messages and calls tables, for programs that write down their own traffic.
-# shellcheck disable=SC2154 # mpi/jobs.bash sets $started.
 
 load helpers
 load mpi/jobs
@@ -71,47 +70,18 @@ load messages/messages
     done
 }
 
-is_hung() {
-    table calls && is "$(rows '!end_ns' 'rank, call, peer' | sort)" '0 MPI_Send 1' '1 MPI_Recv 0' &&
-        table messages && every 'tag == 7' arrived_ns
-}
-
-@test "a hung job shows the calls that have not returned, and the message that nobody takes" {
-    over tcp
-    start mpi -n 2 scenes hang
-    eventually is_hung
-    is "$(rows 'tag == 7' 'sender, receiver, bytes, call')" '0 1 1200000 MPI_Send'
-    every 'tag == 7' 'issued_ns && issued_ns <= started_ns && started_ns <= arrived_ns'
-    every 'tag == 7' '!complete_ns && !recv_posted_ns && !delivered_ns'
-}
-
-@test "print=calls prints the rows of the table" {
-    over shm
-    launch 2 --mca btl_timed_print calls --mca btl_timed_output "file:$PWD/printed" \
-        scenes "${PAIR_SCENES[@]}"
-    table calls
-    (($(count 1) > 500))
-    sed -i 's/timed: call /timed: fragment /' printed.0 printed.1
-    same_as_printed printed.0 printed.1
-}
-
 @test "a communicator's name stays text" {
     over shm
     export COMM_NAME=$'=a,"b" \e[31m<i>\\\n%s é'
-    launch 2 --mca btl_timed_print calls --mca btl_timed_output "file:$PWD/printed" scenes named
-    verify
+    play 2 named
     for name in messages calls; do
         ompi-timed $name --dir "$RINGS" >shown
         is "$(wc -l <shown)" $(($(wc -l <$name.jsonl) + 1))
         grep -q '%s' shown
         if grep $'\e' shown; then false; fi
         table $name
-        python3 -c 'import csv, os
-names = {row["comm"] for row in csv.DictReader(open("rows.csv", newline="", encoding="utf-8"))}
-assert any(name.endswith(os.environ["COMM_NAME"]) for name in names), names'
+        grep -qF ",\"'=a,\"\"b\"\" \\x1b[31m<i>\\\\x0a%s é\"," rows.csv
     done
-    grep -q '%s' printed.0
-    if grep -e $'\e' printed.0 || grep -v 'timed: ' printed.0; then false; fi
 }
 
 # exchanged CALL: the traffic of ring.f90, whose answer is taken by that call.

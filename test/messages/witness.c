@@ -123,6 +123,7 @@ static void note_end(const end_t *end, int peer, int tag, int64_t done_ns)
 {
     const int32_t serial = end->is_send ? end->serial : 0 == done_ns ? -1 : end->buffer[0];
 
+    flockfile(notes);
     fprintf(notes, "%s %d %d %" PRId32 " %" PRId64 " %" PRId64 " %" PRId64,
             end->is_send ? "send" : "recv", world_rank(end->comm, peer), tag, serial,
             end->span.before_ns, end->span.after_ns, done_ns);
@@ -132,6 +133,7 @@ static void note_end(const end_t *end, int peer, int tag, int64_t done_ns)
     } else {
         fprintf(notes, " %d\n", end->arrival);
     }
+    funlockfile(notes);
 }
 
 void finished(end_t *end, const MPI_Status *status)
