@@ -6,7 +6,16 @@ if WITH_OMPI
 SUBDIRS += mpi messages
 endif
 
-EXTRA_DIST = run tools fake $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash $(srcdir)/witness)
+AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
+check_PROGRAMS =
+EXTRA_DIST = run tools fake witness $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
+
+include $(srcdir)/export/Makefile.include
+include $(srcdir)/gaps/Makefile.include
+include $(srcdir)/live/Makefile.include
+include $(srcdir)/report/Makefile.include
+include $(srcdir)/transfer/Makefile.include
+include $(srcdir)/transports/Makefile.include
 
 # `make check BATS_ARGS=ring.bats` runs some of the tests: see test/run.
 check-local:
@@ -16,7 +25,7 @@ check-local:
 # its parts are.
 stage = $(abs_builddir)/stage
 .PHONY: stage
-stage:
+stage: $(check_PROGRAMS)
 	for dir in $(SUBDIRS); do $(MAKE) -C $$dir check || exit; done
 	$(MAKE) -C $(top_builddir) install DESTDIR='$(stage)'
 	sed -i 's|=/|=$(stage)/|' '$(stage)$(libdir)/pkgconfig/timed.pc'

@@ -21,6 +21,15 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
     stamp_probe.c stamp_probe.h \
     table.c table.h \
     values.c values.h
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+
+include $(srcdir)/export/Makefile.include
+include $(srcdir)/report/Makefile.include
+include $(srcdir)/serve/Makefile.include
+include $(srcdir)/top/Makefile.include
+include $(srcdir)/transfer/Makefile.include
 
 # The installation's paths are compiled in, and configuring again may change them.
 $(ompi_timed_OBJECTS): $(top_builddir)/config.status

@@ -13,9 +13,13 @@
 #include <sys/resource.h>
 
 static const command_t *const commands[] = {
-    &ranks_command, &fragments_command, &messages_command, &calls_command, &gaps_command,
-    &env_command,   &doctor_command,    &clean_command,    NULL,
+    &ranks_command,  &fragments_command, &messages_command,  &calls_command,
+    &gaps_command,   &record_command,    &top_command,       &report_command,
+    &export_command, &serve_command,     &wait_idle_command, &connect_command,
+    &copy_command,   &env_command,       &doctor_command,    &clean_command,
 };
+
+#define COMMANDS (sizeof(commands) / sizeof(commands[0]))
 
 static const command_t *running;
 
@@ -117,8 +121,10 @@ static void print_help(FILE *out)
     (void) fputs("Usage: ompi-timed COMMAND [OPTION...]\n"
                  "Shows the timings of an Open MPI job that runs with --mca btl timed,self.\n\n",
                  out);
-    for (const command_t *const *command = commands; NULL != *command; command++) {
-        (void) fprintf(out, "  %-11s%s\n", (*command)->name, (*command)->summary);
+    for (size_t i = 0; i < COMMANDS; i++) {
+        if (NULL != commands[i]) {
+            (void) fprintf(out, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+        }
     }
     (void) fputs("\n'ompi-timed COMMAND --help' describes a command; --version gives the release.\n"
                  "\nExample:\n"
@@ -129,9 +135,9 @@ static void print_help(FILE *out)
 
 static const command_t *find_command(const char *name)
 {
-    for (const command_t *const *command = commands; NULL != *command; command++) {
-        if (0 == strcasecmp(name, (*command)->name)) {
-            return *command;
+    for (size_t i = 0; i < COMMANDS; i++) {
+        if (NULL != commands[i] && 0 == strcasecmp(name, commands[i]->name)) {
+            return commands[i];
         }
     }
     refuse("there is no command '%s'.", name);

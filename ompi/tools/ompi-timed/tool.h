@@ -27,6 +27,16 @@ extern const command_t gaps_command;
 extern const command_t messages_command;
 extern const command_t ranks_command;
 
+/* A command whose library configure did not find is not linked, and its address is NULL. */
+extern const command_t connect_command __attribute__((weak));
+extern const command_t copy_command __attribute__((weak));
+extern const command_t export_command __attribute__((weak));
+extern const command_t record_command __attribute__((weak));
+extern const command_t report_command __attribute__((weak));
+extern const command_t serve_command __attribute__((weak));
+extern const command_t top_command __attribute__((weak));
+extern const command_t wait_idle_command __attribute__((weak));
+
 /* Writes a line on standard error. Whatever it holds reaches the terminal as text. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
