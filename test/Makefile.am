@@ -8,9 +8,10 @@ endif
 
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 check_PROGRAMS =
-EXTRA_DIST = run tools fake witness $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
+EXTRA_DIST = run tools witness $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
 
 include $(srcdir)/export/Makefile.include
+include $(srcdir)/fake/Makefile.include
 include $(srcdir)/gaps/Makefile.include
 include $(srcdir)/live/Makefile.include
 include $(srcdir)/report/Makefile.include

@@ -30,7 +30,7 @@ follow() {
     eventually has_lines 2 out
     kill -KILL "$victim"
     ended "$follower"
-    [[ $(tail -n +2 out) == j1,*,running,0,0$'\n'j1,*,dead,0,0 ]]
+    [[ $(tail -n +2 out) == j1,*,running,0,0,*$'\n'j1,*,dead,0,0,* ]]
 }
 
 @test "it ends although a rank of the host never had a ring, and says so" {

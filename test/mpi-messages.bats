@@ -84,6 +84,47 @@ load messages/messages
     done
 }
 
+@test "a hung job shows who waits for whom" {
+    over tcp
+    start mpi -n 2 scenes hang
+    stuck() {
+        table calls &&
+            is "$(rows '!end_ns' 'rank, call, peer' | sort)" '0 MPI_Barrier ' '1 MPI_Recv 0'
+    }
+    eventually stuck
+    table messages
+    is "$(count 'tag == 7')" 1
+    every 'tag == 7' 'issued_ns && arrived_ns && !complete_ns && !recv_posted_ns && !delivered_ns'
+}
+
+@test "the status page has the unexpected queue's depth and its high-water mark" {
+    over tcp
+    start mpi -n 2 "$MPI_PROGRAMS/traffic" early:500:8
+    wait "$started"
+    ompi-timed ranks --dir "$RINGS" --format jsonl >table
+    jq -se '.[0].max_unexpected < 5 and (.[1].max_unexpected - 500 | fabs) < 5 and .[1].unexpected < 5' table
+    table messages
+    is "$(count 'tag >= 0 && bytes == 8 && unexpected == 1')" 500
+}
+
+@test "print=calls has the rows of the calls table" {
+    over shm
+    launch 2 --mca btl_timed_print calls --mca btl_timed_output "file:$PWD/out" scenes modes waits spins
+    ompi-timed calls --dir "$RINGS" --format jsonl |
+        jq -r '"\(.rank) \(.call) \(.peer // "") \(.bytes)"' | sort >expected
+    sed -nE 's/.* call rank=(\S*) call=(\S*) .* peer=(\S*) bytes=(\S*) .*/\1 \2 \3 \4/p' out.* | sort >found
+    [[ -s expected ]]
+    diff expected found
+}
+
+@test "a printed name stays one value on one line" {
+    over shm
+    COMM_NAME=$'a b="c"\n\e[31m' launch 2 --mca btl_timed_print calls --mca btl_timed_output "file:$PWD/out" scenes named
+    grep -F 'comm="a b=\"c\"' out.0
+    is "$(grep -vc 'timed: call rank=' out.0)" 0
+    if grep $'\e' out.0; then false; fi
+}
+
 # exchanged CALL: the traffic of ring.f90, whose answer is taken by that call.
 exchanged() {
     table messages

@@ -3,7 +3,11 @@ AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 lib_LTLIBRARIES = libtimed.la
 libtimed_la_SOURCES = \
     clean.c \
+    clocks/clocks.c clocks/clocks.h \
+    clocks/link.c clocks/link.h \
+    clocks/pairing.c \
     failure.c failure.h \
+    file_stream.c file_stream.h \
     guard.c guard.h \
     jobs.c jobs.h \
     joins.c joins.h \
@@ -11,11 +15,13 @@ libtimed_la_SOURCES = \
     merge.h \
     message.h \
     messages.c messages.h \
-    reader.c \
+    reader.c reader.h \
     receives.c receives.h \
     record_stream.h \
+    recorded.c recorded.h \
     ring_dir.c ring_dir.h \
     ring_stream.c ring_stream.h \
+    save.c \
     track.c track.h \
     words.c
 libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm

@@ -14,11 +14,13 @@ static const char *cause(int code)
     case EAGAIN:
         return "no job came in time";
     case EBADMSG:
-        return "the ring is corrupt or cut short";
+        return "it is corrupt, cut short or not one of timed's files";
     case EPROTONOSUPPORT:
-        return "the ring is in a newer format than this release of timed reads";
+        return "it is in a newer format than this release of timed reads";
     case ESTALE:
-        return "the ring shrank while it was being read";
+        return "it shrank while it was being read";
+    case EEXIST:
+        return "this rank of the job is recorded already";
     case EMFILE:
         return "too many open files, as each running rank takes one";
     default:

@@ -21,7 +21,7 @@ struct timed_jobs {
     size_t count;
 };
 
-void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream)
+void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream, int64_t start_ns)
 {
     const timed_status_page_t *page = stream->page;
 
@@ -30,11 +30,11 @@ void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream)
         job->program = page->program;
         job->ranks = page->ranks;
         job->host_ranks = page->host_ranks;
-        job->start_ns = page->start_ns;
+        job->start_ns = start_ns;
         job->state = stream->state;
     }
-    if (page->start_ns < job->start_ns) {
-        job->start_ns = page->start_ns;
+    if (start_ns < job->start_ns) {
+        job->start_ns = start_ns;
     }
     if (TIMED_STATE_RUNNING != job->state && TIMED_STATE_FINISHED != stream->state) {
         job->state = stream->state;
@@ -81,7 +81,7 @@ static int add_ring(void *context, const timed_ring_entry_t *entry)
         if (NULL == stream) {
             item->unreadable++;
         } else {
-            timed_job_add_rank(&item->job, stream);
+            timed_job_add_rank(&item->job, stream, stream->page->start_ns);
             memcpy(item->slurm, stream->page->slurm, sizeof(item->slurm));
             memcpy(item->program, stream->page->program, sizeof(item->program));
         }
@@ -92,12 +92,15 @@ static int add_ring(void *context, const timed_ring_entry_t *entry)
     return NULL == item ? -ENOMEM : 0;
 }
 
-static bool is_named(const listed_t *item, const char *name)
+bool timed_job_is_named(const char *name, const char *id, const char *slurm)
 {
+    if (NULL == name) {
+        return true;
+    }
     const size_t length = strlen(name);
-    return 0 == strcasecmp(item->id, name)
-           || (length > 0 && 0 == strncasecmp(item->slurm, name, length)
-               && ('\0' == item->slurm[length] || '.' == item->slurm[length]));
+    return 0 == strcasecmp(id, name)
+           || (length > 0 && 0 == strncasecmp(slurm, name, length)
+               && ('\0' == slurm[length] || '.' == slurm[length]));
 }
 
 static int by_start(const void *left, const void *right)
@@ -124,7 +127,7 @@ int timed_jobs_list(const char *dir, const char *name, timed_jobs_t **result)
     }
     size_t kept = 0;
     for (size_t i = 0; i < jobs->count; i++) {
-        if (NULL != name && !is_named(&jobs->items[i], name)) {
+        if (!timed_job_is_named(name, jobs->items[i].id, jobs->items[i].slurm)) {
             continue;
         }
         listed_t *item = &jobs->items[kept++];

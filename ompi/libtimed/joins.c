@@ -120,26 +120,26 @@ void timed_joins_lose(timed_joins_t *joins, timed_track_t *track)
 
 void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
 {
-    const timed_status_page_t *page = track->stream->page;
+    /* A recording that ended early has a page from later on. */
+    const bool page_fits
+        = track->stream->cut <= TIMED_CUT_KILLED || TIMED_CUT_STOPPED == track->stream->cut;
+    const bool threaded = track->stream->page->activity_count > 1;
     timed_call_t call;
 
     if (NULL != track->fragments) {
-        timed_fragment_join_flush(track->fragments, TIMED_STATUS_PENDING);
+        timed_fragment_join_flush(track->fragments,
+                                  page_fits ? TIMED_STATUS_PENDING : TIMED_STATUS_UNKNOWN);
     }
     if (NULL != track->gaps) {
         timed_gaps_end(track->gaps);
     }
     /* The page may be older than the last records, and show a call that they have ended. */
-    for (int i = 0; i < TIMED_MAX_ACTIVITIES; i++) {
-        if (timed_call_from_activity(page->rank, &page->activities[i], &call)) {
-            call.begin_ns = timed_track_correct(track, call.begin_ns);
-            if (NULL != track->messages) {
-                timed_messages_add_unreturned(track->messages, &call);
-            }
-            if (wants(joins, TIMED_TABLE_CALLS)
-                && (call.begin_ns > track->last_call_ns || page->activity_count > 1)) {
-                (void) add_call(joins, &call); /* Without memory, the next record fails too. */
-            }
+    for (size_t i = 0; page_fits && timed_track_open_call(track, i, &call); i++) {
+        if (NULL != track->messages) {
+            timed_messages_add_unreturned(track->messages, &call);
+        }
+        if (wants(joins, TIMED_TABLE_CALLS) && (call.begin_ns > track->last_call_ns || threaded)) {
+            (void) add_call(joins, &call); /* Without memory, the next record fails too. */
         }
     }
     if (NULL != track->messages) {

@@ -44,14 +44,9 @@ struct timed_messages {
     timed_map_t open;
     struct timed_message_list by_age;
     struct timed_message_list suspects;
+    uint64_t clock_error_ns;
     int error;
 };
-
-static uint64_t key_of(const timed_message_id_t *id)
-{
-    uint64_t pair = (uint64_t) (uint32_t) id->sender << 32 | (uint32_t) id->receiver;
-    return timed_hash(timed_hash(pair)) + ((uint64_t) id->comm << 32 | id->seq);
-}
 
 static bool all_bytes_moved(const message_t *message)
 {
@@ -72,13 +67,13 @@ static void close_side(message_t *message, int index)
     side->rank = NULL;
 }
 
-/* Shared memory is faster than ranks' clocks agree. The receiver's instants move together. */
-static void undo_skew(timed_message_t *row)
+/* A message can be faster than clocks agree. The receiver's instants move together. */
+static void undo_skew(timed_message_t *row, uint64_t most_ns)
 {
     const uint64_t skew_ns = (uint64_t) row->started_ns - (uint64_t) row->arrived_ns;
     int64_t *instants[] = {&row->arrived_ns, &row->recv_posted_ns, &row->delivered_ns};
 
-    if (0 == row->arrived_ns || skew_ns > RANK_SKEW_NS) {
+    if (0 == row->arrived_ns || skew_ns > most_ns) {
         return;
     }
     for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
@@ -100,7 +95,7 @@ static void finish(timed_messages_t *all, message_t *message)
         row->wire_ns = 0;
         row->wire_source = TIMED_WIRE_NONE;
     }
-    undo_skew(row);
+    undo_skew(row, RANK_SKEW_NS + 2 * all->clock_error_ns);
     /* Bytes that have been received have left, whatever a late stamp says. */
     const int64_t there_ns
         = TIMED_PROTOCOL_EAGER == row->protocol ? row->arrived_ns : row->delivered_ns;
@@ -115,7 +110,7 @@ static void finish(timed_messages_t *all, message_t *message)
         TAILQ_REMOVE(&all->suspects, message, in_suspects);
     }
     TAILQ_REMOVE(&all->by_age, message, by_age);
-    timed_map_take(&all->open, key_of(&row->message));
+    timed_map_take(&all->open, timed_message_key(&row->message));
     timed_queue_finish(&all->queue, &message->queued);
 }
 
@@ -171,7 +166,7 @@ static void give_up_on_suspects(timed_messages_t *all, int64_t now_ns)
 /* Returns the message, which is new if need be, or NULL after noting that memory ran out. */
 static message_t *open_message(timed_messages_t *all, const timed_message_id_t *id, int64_t now_ns)
 {
-    const uint64_t key = key_of(id);
+    const uint64_t key = timed_message_key(id);
     message_t *message = timed_map_get(&all->open, key);
     if (NULL != message) {
         return message;
@@ -252,8 +247,9 @@ static void on_fragment_begun(void *context, const timed_fragment_t *fragment,
     rank_t *rank = context;
     const int index = fragment->rank == fragment->message.sender ? TIMED_SENDER : TIMED_RECEIVER;
     const bool first = starts_message(fragment->kind);
-    message_t *message = first ? open_message(rank->all, &fragment->message, record->time_ns)
-                               : timed_map_get(&rank->all->open, key_of(&fragment->message));
+    message_t *message
+        = first ? open_message(rank->all, &fragment->message, record->time_ns)
+                : timed_map_get(&rank->all->open, timed_message_key(&fragment->message));
     if (NULL == message) {
         return;
     }
@@ -293,7 +289,7 @@ static void note_data(message_t *message, const timed_fragment_t *fragment, uint
 static void on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t flags)
 {
     timed_messages_t *all = ((rank_t *) context)->all;
-    message_t *message = timed_map_get(&all->open, key_of(&fragment->message));
+    message_t *message = timed_map_get(&all->open, timed_message_key(&fragment->message));
     if (NULL == message || 0 == message->open_fragments) {
         return;
     }
@@ -363,8 +359,9 @@ static void add_send(rank_t *rank, const timed_record_t *record)
     const bool over = 0 == call->request;
 
     /* A send that is over has had its first fragment. If that was lost, the row may be out. */
-    message_t *message = over || 0 == id.seq ? timed_map_get(&rank->all->open, key_of(&id))
-                                             : open_message(rank->all, &id, call->begin_ns);
+    message_t *message = over || 0 == id.seq
+                             ? timed_map_get(&rank->all->open, timed_message_key(&id))
+                             : open_message(rank->all, &id, call->begin_ns);
     if (NULL == message) {
         return;
     }
@@ -379,7 +376,8 @@ static void add_send(rank_t *rank, const timed_record_t *record)
     if (over) {
         side_done(rank->all, message, TIMED_SENDER);
     } else {
-        open_request(rank, call->request, (request_t){.message_key = key_of(&id), .sends = true});
+        open_request(rank, call->request,
+                     (request_t){.message_key = timed_message_key(&id), .sends = true});
     }
 }
 
@@ -450,7 +448,7 @@ static void add_call(rank_t *rank, const timed_record_t *record)
         const message_t *message = take(rank, record);
         if (NULL != message) {
             open_request(rank, HANDLE(record->call.handle),
-                         (request_t){.message_key = key_of(&message->row.message)});
+                         (request_t){.message_key = timed_message_key(&message->row.message)});
         }
     }
 }
@@ -565,6 +563,13 @@ timed_messages_t *timed_messages_new(timed_comm_names_t *names)
         TAILQ_INIT(&messages->suspects);
     }
     return messages;
+}
+
+void timed_messages_allow_for(timed_messages_t *messages, int64_t clock_error_ns)
+{
+    if (clock_error_ns > (int64_t) messages->clock_error_ns) {
+        messages->clock_error_ns = (uint64_t) clock_error_ns;
+    }
 }
 
 static void free_rank(void *argument)

@@ -14,9 +14,18 @@
 typedef struct timed_messages timed_messages_t;
 typedef struct timed_messages_rank timed_messages_rank_t;
 
+static inline uint64_t timed_message_key(const timed_message_id_t *id)
+{
+    uint64_t pair = (uint64_t) (uint32_t) id->sender << 32 | (uint32_t) id->receiver;
+    return timed_hash(timed_hash(pair)) + ((uint64_t) id->comm << 32 | id->seq);
+}
+
 /* Returns NULL if there is no memory, as does adding a rank. Freeing it frees its ranks. */
 timed_messages_t *timed_messages_new(timed_comm_names_t *names);
 void timed_messages_free(timed_messages_t *messages);
+
+/* Tells it how wrong some host's instants can be. */
+void timed_messages_allow_for(timed_messages_t *messages, int64_t clock_error_ns);
 
 /* It has the rank's fragment join report to it, so free that join first. */
 timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,

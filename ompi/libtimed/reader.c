@@ -2,11 +2,15 @@
  * The reader works in rounds. Each takes a look at every rank, merges the records that the looks
  * showed, and feeds them to the joins. A snapshot is one round, and following is many.
  */
+#include "reader.h"
+
+#include "clocks/clocks.h"
 #include "jobs.h"
 #include "joins.h"
 #include "live.h"
 #include "merge.h"
 #include "opal/timed/clock.h"
+#include "recorded.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -36,25 +40,34 @@ struct timed_reader {
     atomic_bool stopped;
 
     timed_live_t live;
+    timed_recorded_t recorded;
     timed_track_t **tracks;
     size_t count;
     size_t capacity;
+    size_t hosts;
+    int64_t host_ranks; /* Over those hosts. */
     timed_merge_t merge;
     timed_joins_t joins;
 
     bool open;
+    bool running;
     bool last_round;
     bool heard;         /* Some rank has written a record. */
     size_t to_announce; /* The first track that this round has not offered to the ranks table. */
-    int64_t overdue_ns; /* On the timeline. The other instants are on CLOCK_MONOTONIC. */
+    int64_t latest_ns;
+    int64_t
+        overdue_ns; /* These two are on the timeline. The other instants are on CLOCK_MONOTONIC. */
     int64_t round_ns;
     int64_t search_due_ns;
     int64_t found_ns;
+    uint64_t held_records; /* Over all ranks. */
+    uint64_t joined_records;
 
     timed_failure_t failure;
     timed_row_t row;
     timed_job_t job;
     timed_route_info_t route;
+    timed_call_t call;
 };
 
 static int64_t now_ns(void)
@@ -83,9 +96,22 @@ static void plan_search(timed_reader_t *reader, int64_t began_ns, int64_t interv
     reader->search_due_ns = began_ns + (fair_ns > interval_ns ? fair_ns : interval_ns);
 }
 
+static bool is_recorded(const timed_reader_t *reader)
+{
+    return reader->recorded.count > 0;
+}
+
 static const char *dir_of(const timed_reader_t *reader)
 {
+    if (is_recorded(reader)) {
+        return reader->recorded.sources[0];
+    }
     return NULL == reader->dir ? TIMED_RING_DIR : reader->dir;
+}
+
+static const char *job_of(const timed_reader_t *reader)
+{
+    return is_recorded(reader) ? reader->recorded.job : reader->live.job;
 }
 
 static void drop_tracks(timed_reader_t *reader)
@@ -94,7 +120,9 @@ static void drop_tracks(timed_reader_t *reader)
         timed_joins_drop_rank(reader->tracks[reader->count - 1]);
         timed_track_free(reader->tracks[reader->count - 1]);
     }
+    reader->hosts = reader->host_ranks = 0;
     timed_live_clear(&reader->live);
+    timed_recorded_clear(&reader->recorded, false);
 }
 
 timed_reader_t *timed_reader_new(void)
@@ -109,6 +137,7 @@ void timed_reader_free(timed_reader_t *reader)
     }
     drop_tracks(reader);
     timed_joins_clear(&reader->joins);
+    timed_recorded_clear(&reader->recorded, true);
     free(reader->merge.entries);
     free(reader->tracks);
     free(reader->name);
@@ -133,6 +162,11 @@ static int set_text(const timed_reader_t *reader, char **setting, const char *te
 int timed_reader_set_dir(timed_reader_t *reader, const char *dir)
 {
     return set_text(reader, &reader->dir, dir);
+}
+
+int timed_reader_add_source(timed_reader_t *reader, const char *path)
+{
+    return reader->open ? -EBUSY : timed_recorded_add_source(&reader->recorded, path);
 }
 
 int timed_reader_set_job(timed_reader_t *reader, const char *name)
@@ -200,22 +234,40 @@ static int by_rank(const void *left, const void *right)
            - (*(timed_track_t *const *) right)->stream->page->rank;
 }
 
+static void place_on_host(timed_reader_t *reader, size_t index)
+{
+    timed_track_t *track = reader->tracks[index];
+    timed_track_t *const *first = reader->tracks;
+
+    while (0 != strcmp((*first)->stream->page->host, track->stream->page->host)) {
+        first++;
+    }
+    track->index = index;
+    if (*first == track) {
+        track->host = reader->hosts++;
+        track->clock.error_ns = 0 == track->host ? 0 : -1;
+        reader->host_ranks += track->stream->page->host_ranks;
+    }
+    timed_track_align(track, *first);
+}
+
 static void discover(timed_reader_t *reader)
 {
     const int64_t began_ns = now_ns();
     const size_t known = reader->count;
 
-    timed_live_discover(&reader->live, add_stream, reader, &reader->failure);
+    if (is_recorded(reader)) {
+        timed_recorded_discover(&reader->recorded, reader->name, add_stream, reader,
+                                &reader->failure);
+    } else {
+        timed_live_discover(&reader->live, add_stream, reader, &reader->failure);
+    }
     if (reader->count > known) {
         reader->found_ns = began_ns;
         qsort(reader->tracks + known, reader->count - known, sizeof(timed_track_t *), by_rank);
     }
     for (size_t i = known; i < reader->count; i++) {
-        timed_track_t *const *first = reader->tracks;
-        while (0 != strcmp((*first)->stream->page->host, reader->tracks[i]->stream->page->host)) {
-            first++;
-        }
-        timed_track_align(reader->tracks[i], *first);
+        place_on_host(reader, i);
     }
     plan_search(reader, began_ns,
                 began_ns - reader->found_ns < START_UP_NS ? SEARCH_NS : LATE_SEARCH_NS);
@@ -228,6 +280,10 @@ static bool refill(timed_reader_t *reader, timed_track_t *track)
     const ssize_t count = timed_track_refill(track, &gap);
     if (count < 0) {
         timed_fail(&reader->failure, (int) count, track->stream->path);
+    } else if (count > 0) {
+        reader->joined_records += (uint64_t) count;
+        reader->latest_ns = track->end[-1].time_ns > reader->latest_ns ? track->end[-1].time_ns
+                                                                       : reader->latest_ns;
     }
     if (gap) {
         timed_joins_lose(&reader->joins, track);
@@ -238,9 +294,23 @@ static bool refill(timed_reader_t *reader, timed_track_t *track)
     return count > 0;
 }
 
-static bool ranks_missing(const timed_reader_t *reader)
+/* Several hosts may share a directory, so any of the job's ranks may turn up. */
+static bool ranks_may_come(const timed_reader_t *reader)
 {
-    return (int64_t) reader->count < reader->tracks[0]->stream->page->host_ranks;
+    return (int64_t) reader->count < reader->tracks[0]->stream->page->ranks;
+}
+
+int64_t timed_reader_now_ns(const timed_reader_t *reader)
+{
+    if (!reader->running) {
+        return reader->latest_ns;
+    }
+    /* A recording may come from another machine. */
+    if (is_recorded(reader)) {
+        return timed_clock_read_ns(CLOCK_REALTIME);
+    }
+    return (int64_t) ((uint64_t) reader->tracks[0]->stream->page->epoch_offset_ns
+                      + (uint64_t) now_ns());
 }
 
 static void begin_round(timed_reader_t *reader)
@@ -251,9 +321,10 @@ static void begin_round(timed_reader_t *reader)
     bool running = false;
 
     reader->round_ns = now_ns();
-    if (reader->follow && ranks_missing(reader) && reader->round_ns >= reader->search_due_ns) {
+    if (reader->follow && ranks_may_come(reader) && reader->round_ns >= reader->search_due_ns) {
         discover(reader);
     }
+    reader->held_records = 0;
     /* All looks come before any read, so that they are close in time. */
     for (size_t i = 0; i < reader->count; i++) {
         timed_stream_t *stream = reader->tracks[i]->stream;
@@ -263,6 +334,7 @@ static void begin_round(timed_reader_t *reader)
             reader->heard = true;
             discover(reader);
         }
+        reader->held_records += stream->records - stream->missed - stream->vanished;
         running = running || (TIMED_STATE_RUNNING == stream->state && !stream->finished);
     }
     for (size_t i = 0; timed_joins_want_records(&reader->joins) && i < reader->count; i++) {
@@ -271,23 +343,38 @@ static void begin_round(timed_reader_t *reader)
         }
     }
     /* A missing rank may be about to start, or may run plain tcp and never have a ring. */
-    const bool expecting
-        = ranks_missing(reader) && reader->round_ns - reader->found_ns < START_UP_NS;
+    const bool expecting = (int64_t) reader->count < reader->host_ranks
+                           && reader->round_ns - reader->found_ns < START_UP_NS;
     reader->last_round = last || (!running && !expecting);
+    reader->running = running;
     reader->to_announce = 0;
-    reader->overdue_ns = (int64_t) ((uint64_t) reader->tracks[0]->stream->page->epoch_offset_ns
-                                    + (uint64_t) (reader->round_ns - OVERDUE_NS));
+    reader->overdue_ns = (int64_t) ((uint64_t) timed_reader_now_ns(reader) - OVERDUE_NS);
+}
+
+static int align_clocks(timed_reader_t *reader)
+{
+    const int rc = timed_clocks_align(reader->tracks, reader->count);
+
+    for (size_t i = 0; NULL != reader->joins.messages && i < reader->count; i++) {
+        timed_messages_allow_for(reader->joins.messages, reader->tracks[i]->clock.error_ns);
+    }
+    return rc;
 }
 
 static int try_open(timed_reader_t *reader)
 {
     reader->failure.code = 0;
-    int rc = timed_live_choose(&reader->live, dir_of(reader), reader->name, reader->follow);
+    int rc = is_recorded(reader)
+                 ? 0
+                 : timed_live_choose(&reader->live, dir_of(reader), reader->name, reader->follow);
     if (0 != rc) {
         return rc;
     }
     discover(reader);
     rc = 0 == reader->failure.code && 0 == reader->count ? -ESRCH : reader->failure.code;
+    if (0 == rc && is_recorded(reader)) {
+        rc = align_clocks(reader);
+    }
     if (0 != rc) {
         drop_tracks(reader);
     }
@@ -306,9 +393,12 @@ int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns)
         if (0 == rc) {
             break;
         }
-        if (-ESRCH != rc || !reader->follow) {
+        /* The job that we wait for makes its recording's directory. */
+        const bool absent = -ESRCH == rc || (-ENOENT == rc && is_recorded(reader));
+        if (!absent || !reader->follow) {
             return timed_fail(&reader->failure, rc, dir_of(reader));
         }
+        reader->failure.code = 0;
         if (atomic_load_explicit(&reader->stopped, memory_order_relaxed)) {
             return timed_fail(&reader->failure, -EINTR, dir_of(reader));
         }
@@ -331,7 +421,7 @@ static bool announce_rank(timed_reader_t *reader)
             track->announced = true;
             track->announced_state = track->stream->state;
             reader->row.table = TIMED_TABLE_RANKS;
-            reader->row.rank = timed_track_row(track, reader->live.job);
+            reader->row.rank = timed_track_row(track, job_of(reader));
             return true;
         }
     }
@@ -414,16 +504,19 @@ const timed_job_t *timed_reader_job(timed_reader_t *reader)
     if (!reader->open) {
         return NULL;
     }
-    reader->job = (timed_job_t){.id = reader->live.job};
+    reader->job = (timed_job_t){
+        .id = job_of(reader), .recorded = is_recorded(reader), .hosts = (int32_t) reader->hosts};
     for (size_t i = 0; i < reader->count; i++) {
-        timed_job_add_rank(&reader->job, reader->tracks[i]->stream);
+        const timed_track_t *track = reader->tracks[i];
+        timed_job_add_rank(&reader->job, track->stream,
+                           timed_track_correct(track, track->stream->page->start_ns));
     }
     return &reader->job;
 }
 
 const timed_rank_t *timed_reader_rank(timed_reader_t *reader, size_t index)
 {
-    return index < reader->count ? timed_track_row(reader->tracks[index], reader->live.job) : NULL;
+    return index < reader->count ? timed_track_row(reader->tracks[index], job_of(reader)) : NULL;
 }
 
 const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank_index,
@@ -435,6 +528,18 @@ const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank
     }
     timed_track_route(reader->tracks[rank_index], route_index, &reader->route);
     return &reader->route;
+}
+
+const timed_call_t *timed_reader_open_call(timed_reader_t *reader, size_t rank_index,
+                                           size_t call_index)
+{
+    if (rank_index >= reader->count
+        || !timed_track_open_call(reader->tracks[rank_index], call_index, &reader->call)) {
+        return NULL;
+    }
+    timed_comm_names_add_page(&reader->joins.names, reader->tracks[rank_index]->stream->page);
+    reader->call.comm = timed_comm_names_get(&reader->joins.names, reader->call.comm_id);
+    return &reader->call;
 }
 
 const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_t index)
@@ -449,4 +554,26 @@ uint64_t timed_reader_lost(const timed_reader_t *reader)
         lost += reader->tracks[i]->stream->missed;
     }
     return lost;
+}
+
+double timed_reader_progress(const timed_reader_t *reader)
+{
+    return reader->joined_records >= reader->held_records
+               ? 1
+               : (double) reader->joined_records / (double) reader->held_records;
+}
+
+bool timed_reader_can_save(const timed_reader_t *reader)
+{
+    return reader->open && !reader->want_ranks && !timed_joins_want_records(&reader->joins);
+}
+
+timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index)
+{
+    return index < reader->count ? reader->tracks[index]->stream : NULL;
+}
+
+int timed_reader_fail(timed_reader_t *reader, int code, const char *path)
+{
+    return timed_fail(&reader->failure, code, path);
 }

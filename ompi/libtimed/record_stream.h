@@ -23,6 +23,9 @@ typedef struct {
      */
     ssize_t (*read)(timed_stream_t *stream, timed_record_t *records, size_t max);
 
+    /* Goes back to the first record. Only recordings can. */
+    void (*rewind)(timed_stream_t *stream);
+
     /* Brings the totals of one of the page's routes up to date. */
     void (*update_totals)(timed_stream_t *stream, size_t route);
 
@@ -35,6 +38,8 @@ struct timed_stream {
     /* A private copy: its text is terminated, and its route count is in range and never falls. */
     timed_status_page_t *page;
     timed_state_t state; /* Running, finished or dead. */
+    timed_cut_t cut;
+    int64_t waited_ns; /* For the disk. */
     uint64_t records;
     uint64_t missed;   /* Records that reading passed over. */
     uint64_t vanished; /* Those that it will pass over next, as they are already gone. */

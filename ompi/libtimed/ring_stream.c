@@ -19,8 +19,6 @@
 /* How long the last look waits, in all, for records that a live rank is in the middle of. */
 #define PATIENCE_MS 100
 
-#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
-
 typedef struct {
     timed_stream_t base;
     timed_mapping_t mapping;
@@ -31,38 +29,6 @@ typedef struct {
     int waited_ms;
     bool last_look;
 } ring_stream_t;
-
-static void copy_identity(timed_status_page_t *copy, const timed_status_page_t *page)
-{
-    const size_t start = offsetof(timed_status_page_t, version);
-    memset(copy, 0, sizeof(*copy));
-    memcpy((char *) copy + start, (const char *) page + start,
-           offsetof(timed_status_page_t, state) - start);
-    TERMINATE(copy->job);
-    TERMINATE(copy->slurm);
-    TERMINATE(copy->host);
-    TERMINATE(copy->cpus);
-    TERMINATE(copy->numa);
-    TERMINATE(copy->ompi_version);
-    TERMINATE(copy->program);
-    TERMINATE(copy->unobserved);
-}
-
-static void copy_new_routes(ring_stream_t *stream)
-{
-    timed_status_page_t *copy = stream->base.page;
-    /* Pairs with the rank's release of the count, after it filled in a route. */
-    uint32_t count = atomic_load_explicit(&stream->ring.page->route_count, memory_order_acquire);
-
-    for (uint32_t i = copy->route_count; i < count && i < TIMED_MAX_ROUTES; i++) {
-        timed_route_t *route = &copy->routes[i];
-        memcpy(route, &stream->ring.page->routes[i], offsetof(timed_route_t, totals));
-        TERMINATE(route->btl);
-        TERMINATE(route->rail);
-        TERMINATE(route->detail);
-        copy->route_count = i + 1;
-    }
-}
 
 static void note_vanished(ring_stream_t *stream)
 {
@@ -90,12 +56,11 @@ static void ring_look(timed_stream_t *base, bool last)
     /* Life, state, head: in this order a rank that ends meanwhile loses no record to us. */
     const bool alive = still_alive(stream, last);
     timed_guard_enter(&stream->mapping);
-    /* Pairs with the rank's release of its state, after its last record. */
-    const uint32_t state = atomic_load_explicit(&stream->ring.page->state, memory_order_acquire);
-    const uint64_t head = atomic_load_explicit(&stream->ring.page->head, memory_order_relaxed);
-    copy_new_routes(stream);
+    timed_status_copy_progress(base->page, stream->ring.page);
     timed_guard_leave();
 
+    const uint32_t state = base->page->state;
+    const uint64_t head = base->page->head;
     base->records = head > base->records ? head : base->records;
     note_vanished(stream);
     if (TIMED_PAGE_FINISHED == state || !alive) {
@@ -116,7 +81,7 @@ static size_t read_batch(ring_stream_t *stream, timed_record_t *records, size_t 
     timed_guard_enter(&stream->mapping);
     size_t count = timed_ring_read(&stream->ring, cursor, writers_gone, records,
                                    end - cursor->next < max ? end - cursor->next : max);
-    copy_new_routes(stream);
+    timed_status_copy_routes(stream->base.page, stream->ring.page);
     timed_guard_leave();
 
     if (0 != stream->mapping.shrank || (0 == count && writers_gone && cursor->next < end)) {
@@ -158,17 +123,13 @@ static ssize_t ring_read(timed_stream_t *base, timed_record_t *records, size_t m
 static void ring_update_totals(timed_stream_t *base, size_t route)
 {
     ring_stream_t *stream = (ring_stream_t *) base;
-    const _Atomic uint64_t *from = (_Atomic uint64_t *) &stream->ring.page->routes[route].totals;
-    uint64_t words[sizeof(timed_route_totals_t) / sizeof(uint64_t)];
+    timed_route_totals_t totals;
 
-    /* Backwards: what has left or completed lies after what was posted, and must not exceed it. */
     timed_guard_enter(&stream->mapping);
-    for (size_t i = sizeof(words) / sizeof(words[0]); i-- > 0;) {
-        words[i] = atomic_load_explicit(&from[i], memory_order_acquire);
-    }
+    timed_status_copy_totals(&totals, &stream->ring.page->routes[route].totals);
     timed_guard_leave();
     if (0 == stream->mapping.shrank) {
-        memcpy(&base->page->routes[route].totals, words, sizeof(words));
+        memcpy(&base->page->routes[route].totals, &totals, sizeof(totals));
     }
 }
 
@@ -201,7 +162,7 @@ static int attach(ring_stream_t *stream, const timed_ring_entry_t *entry)
     timed_guard_enter(&stream->mapping);
     int rc = timed_ring_attach(&stream->ring, stream->mapping.memory, stream->mapping.bytes);
     if (0 == rc) {
-        copy_identity(stream->base.page, stream->ring.page);
+        timed_status_copy_identity(stream->base.page, stream->ring.page);
     }
     timed_guard_leave();
     if (0 != rc) {

@@ -47,7 +47,17 @@ typedef enum {
     TIMED_STATE_UNREADABLE, /**< Jobs only: a ring is corrupt or in a newer format. */
 } timed_state_t;
 
-/** A job, as far as its rings show it. */
+/** Why a rank's recording ends before the rank called MPI_Finalize. */
+typedef enum {
+    TIMED_CUT_NONE,
+    TIMED_CUT_KILLED,    /**< The rank, or whatever saved its records, ended without warning. */
+    TIMED_CUT_LIMIT,     /**< It reached its limit of size. */
+    TIMED_CUT_DISK,      /**< A write failed, as on a full disk. */
+    TIMED_CUT_STOPPED,   /**< Saving was stopped while the rank ran on. */
+    TIMED_CUT_TRUNCATED, /**< The file is shorter than it was written. */
+} timed_cut_t;
+
+/** A job, as far as its rings or its recording show it. */
 typedef struct {
     const char *id;
     const char *slurm; /**< JOB.STEP, or empty. */
@@ -57,6 +67,8 @@ typedef struct {
     int32_t host_ranks;  /**< Its ranks on this host, timed or not. */
     int32_t rings;       /**< Its rings that were found. */
     int64_t start_ns;    /**< When the first of those was made. */
+    bool recorded;       /**< It is read from a recording, and `rings` counts its files. */
+    int32_t hosts;       /**< Those that were found. Only timed_reader_job() sets it. */
 } timed_job_t;
 
 /** A row of the ranks table. */
@@ -76,8 +88,17 @@ typedef struct {
     uint64_t records;   /**< All that it wrote. */
     uint64_t lost;      /**< Those that were gone before this reader had them. */
     int64_t start_ns;
-    size_t routes;  /**< How many timed_reader_route() has for it. */
-    bool has_calls; /**< It runs with btl_timed_level=messages. */
+    size_t routes;       /**< How many timed_reader_route() has for it. */
+    bool has_calls;      /**< It runs with btl_timed_level=messages. */
+    size_t index;        /**< For timed_reader_route(). */
+    uint64_t unexpected; /**< Messages that wait for their receive, as last sampled. */
+    uint64_t max_unexpected;
+    timed_cut_t cut;
+    int64_t waited_ns; /**< How long it waited for its recording's disk. */
+    /* Its host's clock against that of the reader's timeline, which is the lowest rank's. */
+    int64_t clock_offset_ns; /**< How far it was ahead when the host's first rank started. */
+    double clock_drift;      /**< What it gains in a second, in seconds. */
+    int64_t clock_error_ns;  /**< How wrong its instants can still be, or -1 if that is unknown. */
 } timed_rank_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */
@@ -99,6 +120,7 @@ typedef struct {
     int64_t last_wire_ns;
     int64_t delay_ns; /**< From posted to wire, lately. */
     int64_t max_delay_ns;
+    bool distant; /**< Its device is on another NUMA node than the rank's cores. */
 } timed_route_info_t;
 
 /** The tables that a reader can make. */
@@ -127,6 +149,9 @@ TIMED_API const char *timed_version(void);
 
 /** The tables' word for a state, as a static string. Thread-safe. */
 TIMED_API const char *timed_state_name(timed_state_t state);
+
+/** The tables' word for a cut, as a static string; empty for none. Thread-safe. */
+TIMED_API const char *timed_cut_name(timed_cut_t cut);
 
 /** The jobs that a directory held at one moment. */
 typedef struct timed_jobs timed_jobs_t;
@@ -175,6 +200,13 @@ TIMED_API void timed_reader_free(timed_reader_t *reader);
 /** The directory of the rings. */
 TIMED_API int timed_reader_set_dir(timed_reader_t *reader, const char *dir);
 
+/**
+ * Reads a recording instead of rings. A source is a directory given to btl_timed_record, a job's
+ * folder in it or a rank's file; it must not be NULL. Add one for each place that hosts wrote to.
+ * Opening a recording of several hosts reads it through, to put them on one timeline.
+ */
+TIMED_API int timed_reader_add_source(timed_reader_t *reader, const char *path);
+
 /** The job, named as for timed_jobs_list(). The default is the only one. */
 TIMED_API int timed_reader_set_job(timed_reader_t *reader, const char *name);
 
@@ -193,7 +225,8 @@ TIMED_API int timed_reader_select(timed_reader_t *reader, timed_table_t table);
  * Finds the job and opens its rings. After a failure it may be called again.
  * @param timeout_ns How long a following reader waits for a job, or TIMED_FOREVER.
  * @return 0; -ESRCH if there is no such job; -ENOTUNIQ if there are several; -EAGAIN when the
- * timeout passes; -EINTR after timed_reader_stop(); -EBADMSG for a corrupt ring; -EPROTONOSUPPORT
+ * timeout passes; -EINTR after timed_reader_stop(); -EBADMSG for a corrupt file; -EEXIST if
+ * the sources have a rank twice; -EPROTONOSUPPORT
  * for a newer format; -EBUSY if it is open; or an error of the system, such as -EMFILE.
  */
 TIMED_API int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns);
@@ -207,6 +240,24 @@ TIMED_API int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns);
  */
 TIMED_API int timed_reader_next(timed_reader_t *reader, const timed_row_t **row,
                                 int64_t timeout_ns);
+
+/**
+ * Saves the records of an open reader that has no table selected, until it ends, as a recording in
+ * DIR/JOB. It takes a file descriptor for each rank.
+ * @param limit_bytes For each rank.
+ * @return 0; -EINVAL for any other reader; -EEXIST if a rank is recorded there already; -EFBIG at
+ * the limit; or an error of the system. What was saved before a failure can be read.
+ */
+TIMED_API int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_bytes);
+
+/**
+ * The present on the rows' timeline, which a step of the wall clock does not move. For a job that
+ * has ended, it is the latest instant read so far. It is 0 unless the reader is open.
+ */
+TIMED_API int64_t timed_reader_now_ns(const timed_reader_t *reader);
+
+/** The share, from 0 to 1, of the records known so far that have been read. It is cheap. */
+TIMED_API double timed_reader_progress(const timed_reader_t *reader);
 
 /**
  * Ends following: the reader takes what has been written, gives unfinished rows as pending, and
@@ -229,6 +280,13 @@ TIMED_API const timed_rank_t *timed_reader_rank(timed_reader_t *reader, size_t i
 /** Returns the present totals of a rank's route, or NULL past the last. Valid until the next. */
 TIMED_API const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank_index,
                                                        size_t route_index);
+
+/**
+ * Returns one of the calls that a rank's threads were in at the reader's latest look, or NULL past
+ * the last. It needs no table, and is valid until the next call.
+ */
+TIMED_API const timed_call_t *timed_reader_open_call(timed_reader_t *reader, size_t rank_index,
+                                                     size_t call_index);
 
 /**
  * Returns the gap that one of the hosts' rails is in as of the rows read so far, or NULL past the

@@ -1,5 +1,7 @@
 #include "track.h"
 
+#include "opal/timed/calls.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +25,8 @@ void timed_track_free(timed_track_t *track)
 /* Ranks of a host share CLOCK_MONOTONIC. Their offsets differ if the wall clock was stepped. */
 void timed_track_align(timed_track_t *track, const timed_track_t *reference)
 {
+    track->host = reference->host;
+    track->clock = reference->clock;
     track->shift_ns = (int64_t) ((uint64_t) reference->stream->page->epoch_offset_ns
                                  - (uint64_t) track->stream->page->epoch_offset_ns);
 }
@@ -30,7 +34,22 @@ void timed_track_align(timed_track_t *track, const timed_track_t *reference)
 /* Every instant that leaves a track passes through here. The sum wraps, as a file may lie. */
 int64_t timed_track_correct(const timed_track_t *track, int64_t instant_ns)
 {
-    return 0 == instant_ns ? 0 : (int64_t) ((uint64_t) instant_ns + (uint64_t) track->shift_ns);
+    const timed_track_clock_t *clock = &track->clock;
+    const uint64_t on_host_ns = (uint64_t) instant_ns + (uint64_t) track->shift_ns;
+    const int64_t drift_ns
+        = (int64_t) (clock->drift * (double) (int64_t) (on_host_ns - (uint64_t) clock->origin_ns));
+
+    return 0 == instant_ns
+               ? 0
+               : (int64_t) (on_host_ns + (uint64_t) clock->offset_ns + (uint64_t) drift_ns);
+}
+
+double timed_track_uncorrected(const timed_track_t *track, int64_t instant_ns)
+{
+    const timed_track_clock_t *clock = &track->clock;
+    return (double) (int64_t) ((uint64_t) instant_ns - (uint64_t) clock->offset_ns
+                               - (uint64_t) clock->origin_ns)
+           / (1 + clock->drift);
 }
 
 ssize_t timed_track_refill(timed_track_t *track, bool *gap)
@@ -42,7 +61,9 @@ ssize_t timed_track_refill(timed_track_t *track, bool *gap)
     *gap = count < 0 || missed != stream->missed;
     track->next = track->batch;
     track->end = track->batch + (count > 0 ? count : 0);
-    for (ssize_t i = 0; 0 != track->shift_ns && i < count; i++) {
+    const bool differs
+        = 0 != track->shift_ns || 0 != track->clock.offset_ns || 0 != track->clock.drift;
+    for (ssize_t i = 0; differs && i < count; i++) {
         timed_record_t *record = &track->batch[i];
         record->time_ns = timed_track_correct(track, record->time_ns);
         if (TIMED_RECORD_OUTCOME == record->type) {
@@ -99,7 +120,15 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
                                 .lost = stream->missed + stream->vanished,
                                 .start_ns = timed_track_correct(track, page->start_ns),
                                 .routes = page->route_count,
-                                .has_calls = page->level >= TIMED_LEVEL_MESSAGES};
+                                .has_calls = page->level >= TIMED_LEVEL_MESSAGES,
+                                .index = track->index,
+                                .unexpected = page->unexpected,
+                                .max_unexpected = page->max_unexpected,
+                                .cut = stream->cut,
+                                .waited_ns = stream->waited_ns,
+                                .clock_offset_ns = -track->clock.offset_ns,
+                                .clock_drift = 0 - track->clock.drift / (1 + track->clock.drift),
+                                .clock_error_ns = track->clock.error_ns};
     return &track->row;
 }
 
@@ -124,11 +153,25 @@ void timed_track_route(timed_track_t *track, size_t index, timed_route_info_t *i
                                  .waiting_bytes = stamped && posted > left ? posted - left : 0,
                                  .last_wire_ns = timed_track_correct(track, totals->last_wire_ns),
                                  .delay_ns = totals->delay_ns,
-                                 .max_delay_ns = totals->max_delay_ns};
+                                 .max_delay_ns = totals->max_delay_ns,
+                                 .distant = 0 != route->distance};
     for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
         info->sent_fragments[class_] = totals->sent_fragments[class_];
         info->sent_bytes[class_] = totals->sent_bytes[class_];
         info->received_fragments[class_] = totals->received_fragments[class_];
         info->received_bytes[class_] = totals->received_bytes[class_];
     }
+}
+
+bool timed_track_open_call(const timed_track_t *track, size_t index, timed_call_t *call)
+{
+    const timed_status_page_t *page = track->stream->page;
+
+    for (uint32_t i = 0; i < page->activity_count; i++) {
+        if (timed_call_from_activity(page->rank, &page->activities[i], call) && 0 == index--) {
+            call->begin_ns = timed_track_correct(track, call->begin_ns);
+            return true;
+        }
+    }
+    return false;
 }

@@ -7,6 +7,15 @@
 
 #define TIMED_BATCH_RECORDS 128
 
+/* From a host's timeline to the reader's: add offset_ns, and drift times the time from origin_ns.
+ */
+typedef struct {
+    int64_t origin_ns;
+    int64_t offset_ns;
+    double drift;
+    int64_t error_ns; /* -1 if unknown. */
+} timed_track_clock_t;
+
 typedef struct {
     const timed_record_t *next; /* The batch's records up to `end` are yet to be joined. */
     const timed_record_t *end;
@@ -16,8 +25,11 @@ typedef struct {
     timed_record_name_t half_name;
     int64_t last_call_ns; /* When the call of its latest row began. */
     timed_stream_t *stream;
-    int64_t shift_ns; /* From the rank's timeline to the reader's. */
-    bool announced;   /* The ranks table has had its row, in the state below. */
+    size_t index;
+    size_t host;      /* Hosts are numbered in the order of their first tracks. */
+    int64_t shift_ns; /* From the rank's timeline to its host's. */
+    timed_track_clock_t clock;
+    bool announced; /* The ranks table has had its row, in the state below. */
     timed_state_t announced_state;
     timed_rank_t row;
     char btls[TIMED_MAX_ROUTES * sizeof(((timed_route_t *) NULL)->btl)];
@@ -35,6 +47,9 @@ void timed_track_align(timed_track_t *track, const timed_track_t *reference);
 /* Brings one of the rank's instants onto the reader's timeline. */
 int64_t timed_track_correct(const timed_track_t *track, int64_t instant_ns);
 
+/* The reverse, as far as its host's timeline, and from that host's origin. */
+double timed_track_uncorrected(const timed_track_t *track, int64_t instant_ns);
+
 /*
  * Reads the next batch onto the reader's timeline, once the last is used up. Returns as the
  * stream's read does, and sets `gap` if records were lost before the batch.
@@ -44,5 +59,6 @@ ssize_t timed_track_refill(timed_track_t *track, bool *gap);
 /* These fill in the public views. `index` must be below the row's count of routes. */
 const timed_rank_t *timed_track_row(timed_track_t *track, const char *job);
 void timed_track_route(timed_track_t *track, size_t index, timed_route_info_t *info);
+bool timed_track_open_call(const timed_track_t *track, size_t index, timed_call_t *call);
 
 #endif

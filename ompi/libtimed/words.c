@@ -11,3 +11,9 @@ const char *timed_state_name(timed_state_t state)
     static const char *const words[] = {"running", "finished", "dead", "unobserved", "unreadable"};
     return (size_t) state < sizeof(words) / sizeof(words[0]) ? words[state] : "";
 }
+
+const char *timed_cut_name(timed_cut_t cut)
+{
+    static const char *const names[] = {"", "killed", "limit", "disk", "stopped", "truncated"};
+    return (size_t) cut < sizeof(names) / sizeof(names[0]) ? names[cut] : "";
+}

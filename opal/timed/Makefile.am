@@ -13,9 +13,10 @@ libtimed_common_la_SOURCES = \
     rail.c rail.h \
     reach.c reach.h \
     record.h \
+    recording.c recording.h \
     ring.c ring.h \
     ring_file.c ring_file.h \
-    status.h \
+    status.c status.h \
     stream.h
 
 include_HEADERS = timed_rows.h

@@ -136,4 +136,16 @@ _Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
 _Static_assert(960 == offsetof(timed_status_page_t, head), "the format fixes the head's place");
 _Static_assert(30720 == sizeof(timed_status_page_t), "the format fixes the page's size");
 
+/*
+ * These make a steady copy of a page that its rank may be changing, or that cannot be trusted: the
+ * copy's text is terminated, and its counts are in range. The identity comes first, and once.
+ */
+void timed_status_copy_identity(timed_status_page_t *copy, const timed_status_page_t *page);
+void timed_status_copy_routes(timed_status_page_t *copy, const timed_status_page_t *page);
+void timed_status_copy_totals(timed_route_totals_t *copy, const timed_route_totals_t *totals);
+
+/* All that changes, but for the routes' totals; and with them. */
+void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_page_t *page);
+void timed_status_copy_all(timed_status_page_t *copy, const timed_status_page_t *page);
+
 #endif

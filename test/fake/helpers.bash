@@ -1,11 +1,7 @@
 # shellcheck shell=bash
 # For the tests of ompi-timed that need no MPI. Each has a ring directory of its own, $RINGS.
 
-setup_file() {
-    export FAKE_RANK=$BATS_RUN_TMPDIR/fake-rank
-    [[ -x $FAKE_RANK ]] || cc -O1 -D_GNU_SOURCE -I"$TIMED_SOURCE" -o "$FAKE_RANK" \
-        "$TIMED_SOURCE"/{test/fake/rank.c,opal/timed/ring.c,opal/timed/ring_file.c}
-}
+export FAKE_RANK=$TIMED_BUILD/test/fake/rank
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return

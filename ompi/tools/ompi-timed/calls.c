@@ -48,7 +48,7 @@ const command_t calls_command = {
     .name = "calls",
     .summary = "print each send, receive, wait and collective",
     .help
-    = "Usage: ompi-timed calls [OPTION...] [SOURCE...]\n"
+    = "Usage: ompi-timed calls [SOURCE...] [OPTION...]\n"
       "Prints a row for each call, as it returns; a spin of tests or probes is one row.\n"
       "Calls that have not returned come last, with no end_ns.\n\n" LISTING_HELP PEER_HELP TIME_HELP
       "\nExamples:\n"

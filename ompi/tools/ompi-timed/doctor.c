@@ -2,6 +2,7 @@
 #include "escape.h"
 #include "install.h"
 #include "ompi_info.h"
+#include "routes.h"
 #include "source.h"
 #include "stamp_probe.h"
 #include "tool.h"
@@ -154,7 +155,34 @@ static void check_dir(const char *dir)
     free(path);
 }
 
-static void check_leftovers(const char *dir)
+/* It names one rank of a job; the ranks table has them all. */
+static void check_rails(const char *dir, const char *job)
+{
+    timed_reader_t *reader = must(timed_reader_new());
+    bool found = false;
+    const timed_rank_t *rank;
+
+    if (0 == timed_reader_set_dir(reader, dir) && 0 == timed_reader_set_job(reader, job)
+        && 0 == timed_reader_open(reader, 0)) {
+        for (size_t i = 0; !found && NULL != (rank = timed_reader_rank(reader, i)); i++) {
+            char *distant = routes_distant(reader, rank);
+            char *numa = routes_numa(reader, rank);
+            found = '\0' != *distant;
+            if (found) {
+                report("rails", text_of("in job %s, " DISTANT_FINDING, job, rank->rank, distant),
+                       DISTANT_REMEDY);
+            } else if (0 == i && '\0' != *numa) {
+                report("rails", text_of("job %s has %s on NUMA nodes %s", job, rank->rails, numa),
+                       NULL);
+            }
+            free(numa);
+            free(distant);
+        }
+    }
+    timed_reader_free(reader);
+}
+
+static void check_jobs(const char *dir)
 {
     timed_jobs_t *jobs = NULL;
     const int count = timed_jobs_list(dir, NULL, &jobs);
@@ -167,6 +195,7 @@ static void check_leftovers(const char *dir)
     }
     for (int i = 0; i < count; i++) {
         in_state[timed_jobs_get(jobs, i)->state]++;
+        check_rails(dir, timed_jobs_get(jobs, i)->id);
     }
     timed_jobs_free(jobs);
     const char *remedy = NULL;
@@ -205,7 +234,7 @@ static int run(int argc, char **argv)
     }
     check_open_mpi();
     check_dir(dir);
-    check_leftovers(dir);
+    check_jobs(dir);
     check_stamps();
     return needs_mending ? EXIT_FAILURE : EXIT_SUCCESS;
 }

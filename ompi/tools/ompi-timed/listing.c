@@ -37,10 +37,9 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
     static const char *const classes[] = {"control", "data", NULL};
     static const struct option options[] = {
         {"format", required_argument, NULL, 'F'},
-        {"follow", no_argument, NULL, 'f'},
-        {"timeout", required_argument, NULL, 't'},
-        {"job", required_argument, NULL, 'j'},
-        {"dir", required_argument, NULL, 'd'},
+        FOLLOW_OPTION,
+        TIMEOUT_OPTION,
+        SOURCE_OPTIONS,
         {"rank", required_argument, NULL, 'r'},
         {"peer", required_argument, NULL, 'p'},
         {"class", required_argument, NULL, 'c'},
@@ -49,22 +48,11 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
         HELP_OPTION,
         {0},
     };
-    for (int option; 0 < (option = next_option(argc, argv, "f", options));) {
+    for (int option;
+         0 < (option = source_next_option(&request->source, argc, argv, "f", options));) {
         switch (option) {
         case 'F':
             request->format = value_word("--format", optarg, formats);
-            break;
-        case 'f':
-            request->source.follow = true;
-            break;
-        case 't':
-            request->source.timeout_ns = value_duration_ns("--timeout", optarg);
-            break;
-        case 'j':
-            request->source.job = value_name("--job", optarg);
-            break;
-        case 'd':
-            request->source.dir = optarg;
             break;
         case 'r':
             if (TIMED_TABLE_GAPS == listing->table) {
@@ -126,6 +114,9 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
     anchor(&request->since, timed_reader_job(reader)->start_ns);
     anchor(&request->until, timed_reader_job(reader)->start_ns);
 
+    if (NULL != listing->begin) {
+        listing->begin(reader);
+    }
     table_t *table = table_open(listing->columns, request->format, request->source.follow);
     const timed_row_t *row;
     int rc;
@@ -154,7 +145,7 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
 
 int listing_run(const listing_t *listing, int argc, char **argv)
 {
-    request_t request = {.source = {.dir = source_default_dir(), .timeout_ns = TIMED_FOREVER},
+    request_t request = {.source = source_default(),
                          .class_ = ANY_CLASS,
                          .since.ns = INT64_MIN,
                          .until.ns = INT64_MAX};

@@ -24,6 +24,7 @@ typedef struct {
     timed_table_t table;
     const column_t *columns;
     unsigned filters;
+    void (*begin)(timed_reader_t *reader); /* Optional: it is open, and no row has been read. */
     facets_t (*facets)(const timed_row_t *row);
     void (*write)(table_t *table, const timed_row_t *row);
 } listing_t;
@@ -34,8 +35,7 @@ int listing_run(const listing_t *listing, int argc, char **argv);
 #define LISTING_HELP                                                                               \
     "  --format FORMAT  table (the default), csv or jsonl\n"                                       \
     "  -f, --follow     wait for a job, and print rows until it ends or Ctrl-C\n"                  \
-    "  --timeout TIME   with --follow, give up if no job appears in this time\n"                   \
-    "  --job ID         the job, by its id or Slurm's JOB.STEP, if there are several\n" DIR_HELP   \
+    "  --timeout TIME   with --follow, give up if no job appears in this time\n" SOURCE_HELP       \
     "  --rank LIST      only these ranks, such as 0-3,8\n"
 
 #define PEER_HELP "  --peer LIST      only rows with these peers\n"

@@ -93,25 +93,40 @@ static _Noreturn void finish(int status)
     exit(status);
 }
 
+int next_argument(int argc, char **argv, const char *shorts, const struct option *options)
+{
+    static bool options_over;
+    int option = -1;
+
+    if (!options_over) {
+        char *all_shorts = text_of("-:h%s", shorts);
+        const char *word = argv[optind];
+        option = getopt_long(argc, argv, all_shorts, options, NULL);
+        free(all_shorts);
+        if ('h' == option) {
+            (void) fputs(running->help, stdout);
+            finish(EXIT_SUCCESS);
+        }
+        if (':' == option) {
+            refuse("%s needs a value.", word);
+        }
+        if ('?' == option) {
+            refuse("%s has no option '%s'.", running->name, word);
+        }
+    }
+    options_over = -1 == option;
+    if (options_over && optind < argc) {
+        optarg = argv[optind++];
+        return OPERAND;
+    }
+    return option;
+}
+
 int next_option(int argc, char **argv, const char *shorts, const struct option *options)
 {
-    char *all_shorts = text_of("+:h%s", shorts);
-    const char *word = argv[optind];
-    const int option = getopt_long(argc, argv, all_shorts, options, NULL);
-
-    free(all_shorts);
-    if ('h' == option) {
-        (void) fputs(running->help, stdout);
-        finish(EXIT_SUCCESS);
-    }
-    if (':' == option) {
-        refuse("%s needs a value.", word);
-    }
-    if ('?' == option) {
-        refuse("%s has no option '%s'.", running->name, word);
-    }
-    if (-1 == option && optind < argc) {
-        refuse("%s takes only options, not '%s'.", running->name, argv[optind]);
+    const int option = next_argument(argc, argv, shorts, options);
+    if (OPERAND == option) {
+        refuse("%s takes only options, not '%s'.", running->name, optarg);
     }
     return option;
 }

@@ -76,7 +76,7 @@ const command_t messages_command = {
     .name = "messages",
     .summary = "follow each message from the sender's call to its delivery",
     .help
-    = "Usage: ompi-timed messages [OPTION...] [SOURCE...]\n"
+    = "Usage: ompi-timed messages [SOURCE...] [OPTION...]\n"
       "Prints a row for each message. --rank chooses senders, and --peer receivers.\n"
       "What was not observed, such as another host's side of a live job, is empty.\n\n" LISTING_HELP
           PEER_HELP TIME_HELP "\nExamples:\n"

@@ -1,6 +1,7 @@
 #include "source.h"
 
 #include "tool.h"
+#include "values.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,6 +16,47 @@ const char *source_default_dir(void)
 {
     const char *dir = getenv("OMPI_MCA_btl_timed_dir");
     return NULL == dir || '\0' == *dir ? TIMED_RING_DIR : dir;
+}
+
+source_t source_default(void)
+{
+    return (source_t){.dir = source_default_dir(), .timeout_ns = TIMED_FOREVER};
+}
+
+int source_next_option(source_t *source, int argc, char **argv, const char *shorts,
+                       const struct option *options)
+{
+    static const char **operands; /* They last as long as the command. */
+
+    for (;;) {
+        const int option = next_argument(argc, argv, shorts, options);
+        switch (option) {
+        case OPERAND:
+            operands = must(reallocarray(operands, source->recording_count + 1, sizeof(*operands)));
+            operands[source->recording_count++] = optarg;
+            source->recordings = operands;
+            break;
+        case 'j':
+            source->job = value_name("--job", optarg);
+            break;
+        case 'd':
+            source->dir = optarg;
+            break;
+        case 'f':
+            source->follow = true;
+            break;
+        case 't':
+            source->timeout_ns = value_duration_ns("--timeout", optarg);
+            break;
+        default:
+            return option;
+        }
+    }
+}
+
+static const char *place_of(const source_t *source)
+{
+    return source->recording_count > 0 ? source->recordings[0] : source->dir;
 }
 
 static void stop_following(int number)
@@ -77,14 +119,37 @@ static const char *remedy(int error)
     }
 }
 
+static int explain_recording(const source_t *source, const timed_reader_t *reader, int error)
+{
+    if (-ENOTUNIQ == error) {
+        say("%s. Choose one with --job, or name its folder.", timed_reader_error(reader));
+        return EXIT_USAGE;
+    }
+    if (-ESRCH == error) {
+        say("there is no recording%s%s in %s. '--mca btl_timed_record DIR' makes one; kept rings "
+            "are read with --dir.",
+            NULL == source->job ? "" : " of job ", NULL == source->job ? "" : source->job,
+            place_of(source));
+    } else {
+        say("cannot read %s.%s", timed_reader_error(reader),
+            -EPROTONOSUPPORT == error ? remedy(error) : "");
+    }
+    return EXIT_FAILURE;
+}
+
 static int explain_failure(const source_t *source, const timed_reader_t *reader, int error)
 {
-    switch (-error) {
-    case EINTR:
+    if (-EINTR == error) {
         return EXIT_SUCCESS;
-    case EAGAIN:
-        say("no job appeared in %s before the time-out.", source->dir);
+    }
+    if (-EAGAIN == error) {
+        say("no job appeared in %s before the time-out.", place_of(source));
         return EXIT_TIMEOUT;
+    }
+    if (source->recording_count > 0) {
+        return explain_recording(source, reader, error);
+    }
+    switch (-error) {
     case ENOTUNIQ:
         say("there are several jobs in %s. Choose one:", source->dir);
         list_jobs(source->dir, source->job);
@@ -112,18 +177,23 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status)
         || 0 != timed_reader_set_follow(reader, source->follow)) {
         must(NULL);
     }
+    for (size_t i = 0; i < source->recording_count; i++) {
+        if (0 != timed_reader_add_source(reader, source->recordings[i])) {
+            must(NULL);
+        }
+    }
     if (source->follow) {
         stop_on_signals(reader);
     }
     int rc = timed_reader_open(reader, 0);
     if (-EAGAIN == rc) {
         if (isatty(STDERR_FILENO)) {
-            say("waiting for a job in %s.", source->dir);
+            say("waiting for a job in %s.", place_of(source));
         }
         rc = timed_reader_open(reader, source->timeout_ns);
     } else if (0 == rc && source->follow && NULL == source->job) {
         const timed_job_t *job = timed_reader_job(reader);
-        if (TIMED_STATE_RUNNING != job->state) {
+        if (TIMED_STATE_RUNNING != job->state && !job->recorded) {
             say("job %s has already ended. To wait for a new one, first remove its rings with "
                 "'ompi-timed clean --all'.",
                 job->id);
@@ -164,17 +234,76 @@ bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
     return counting < count;
 }
 
+static void report_cuts(timed_reader_t *reader)
+{
+    static const char *const causes[] = {
+        [TIMED_CUT_KILLED] = "the job or its recorder was killed, or ended without MPI_Finalize",
+        [TIMED_CUT_LIMIT] = "it reached btl_timed_record_limit",
+        [TIMED_CUT_DISK] = "a write failed, as on a full disk",
+        [TIMED_CUT_STOPPED] = "its recorder was stopped while the job ran on",
+        [TIMED_CUT_TRUNCATED] = "the end of the file is gone",
+    };
+    size_t cut[TIMED_CUT_TRUNCATED + 1] = {0};
+    size_t count = 0;
+    int64_t waited_ns = 0;
+
+    for (const timed_rank_t *rank; NULL != (rank = timed_reader_rank(reader, count)); count++) {
+        cut[rank->cut]++;
+        waited_ns = rank->waited_ns > waited_ns ? rank->waited_ns : waited_ns;
+    }
+    for (int cause = TIMED_CUT_KILLED; cause <= TIMED_CUT_TRUNCATED; cause++) {
+        if (cut[cause] > 0) {
+            say("the recording is cut for %zu of %zu ranks: %s.", cut[cause], count, causes[cause]);
+        }
+    }
+    if (waited_ns > 0) {
+        say("a rank waited for %.3f s in all while its records were written.",
+            (double) waited_ns / 1e9);
+    }
+}
+
+/* Clocks that agree as well as the messages can tell are not worth a line. */
+static void report_clocks(timed_reader_t *reader)
+{
+    int64_t error_ns = 0;
+    size_t unplaced = 0;
+    bool moved = false;
+    const timed_rank_t *rank;
+
+    for (size_t i = 0; NULL != (rank = timed_reader_rank(reader, i)); i++) {
+        unplaced += rank->clock_error_ns < 0;
+        moved = moved || 0 != rank->clock_offset_ns || 0 != rank->clock_drift;
+        error_ns = rank->clock_error_ns > error_ns ? rank->clock_error_ns : error_ns;
+    }
+    if (moved && error_ns > 0) {
+        say("the hosts' clocks differed, and are aligned to within %.1f us.",
+            (double) error_ns / 1e3);
+    }
+    if (unplaced > 0) {
+        say("the clocks of %zu ranks have an unknown error: no messages go both ways between their "
+            "hosts and the first.",
+            unplaced);
+    }
+}
+
 void source_report_loss(timed_reader_t *reader)
 {
     const uint64_t lost = timed_reader_lost(reader);
     const timed_job_t *job = timed_reader_job(reader);
 
     if (lost > 0) {
-        say("%" PRIu64 " record%s lost, so rows are missing. A larger btl_timed_ring_size holds "
-            "more.",
-            lost, 1 == lost ? "" : "s");
+        say("%" PRIu64 " record%s lost, so rows are missing.%s", lost, 1 == lost ? "" : "s",
+            job->recorded ? "" : " A larger btl_timed_ring_size holds more.");
     }
-    if (job->rings < job->host_ranks) {
+    if (job->recorded) {
+        if (job->rings < job->ranks) {
+            say("the recording has %d of the job's %d ranks. Other hosts' directories can be "
+                "further sources.",
+                job->rings, job->ranks);
+        }
+        report_cuts(reader);
+        report_clocks(reader);
+    } else if (job->rings < job->host_ranks) {
         say("found rings for %d of the job's %d ranks on this host. The others run without timed, "
             "have not started or have ended.",
             job->rings, job->host_ranks);

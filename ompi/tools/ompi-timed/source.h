@@ -2,6 +2,7 @@
 #ifndef SOURCE_H
 #define SOURCE_H
 
+#include <getopt.h>
 #include <timed.h>
 
 typedef struct {
@@ -9,10 +10,31 @@ typedef struct {
     const char *job;
     bool follow;
     int64_t timeout_ns; /* For a job to appear. */
+    const char **recordings;
+    size_t recording_count;
 } source_t;
+
+/* Their values are 'j', 'd', 'f' and 't'. */
+/* clang-format off */
+#define SOURCE_OPTIONS {"job", required_argument, NULL, 'j'}, {"dir", required_argument, NULL, 'd'}
+#define FOLLOW_OPTION {"follow", no_argument, NULL, 'f'}
+#define TIMEOUT_OPTION {"timeout", required_argument, NULL, 't'}
+/* clang-format on */
 
 #define DIR_HELP                                                                                   \
     "  --dir DIR        where the rings are (default: $OMPI_MCA_btl_timed_dir or /dev/shm)\n"
+
+#define JOB_HELP "  --job ID         the job, by its id or Slurm's JOB.STEP, if there are several\n"
+#define SOURCE_HELP                                                                                \
+    "  SOURCE           a recording's directory, or several from different hosts;\n"               \
+    "                   without it, this host's job, running or kept\n" JOB_HELP DIR_HELP
+
+/* This host's only job, as it is now. */
+source_t source_default(void);
+
+/* next_argument() that takes the operands and the options above, and returns the others. */
+int source_next_option(source_t *source, int argc, char **argv, const char *shorts,
+                       const struct option *options);
 
 /* The directory in which a job started from this environment would put its rings. */
 const char *source_default_dir(void);
@@ -26,7 +48,7 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status);
 /* Names the ranks that wrote no records, and why. Returns false if that is all of them. */
 bool source_explain_silence(timed_reader_t *reader, bool needs_calls);
 
-/* Says how many records were lost, and how many of the host's ranks were not seen. */
+/* Says which records and ranks are missing, and how well the hosts' clocks are known. */
 void source_report_loss(timed_reader_t *reader);
 
 /* Frees the reader. */

@@ -202,11 +202,12 @@ void table_number(table_t *table, uint64_t value)
     end_cell(table, put_decimal(begin_cell(table, 0), value));
 }
 
-void table_signed(table_t *table, int32_t value)
+void table_signed(table_t *table, int64_t value)
 {
     char *at = begin_cell(table, 0);
     *at = '-';
-    end_cell(table, put_decimal(at + (value < 0), (uint64_t) labs(value)));
+    end_cell(table,
+             put_decimal(at + (value < 0), value < 0 ? -(uint64_t) value : (uint64_t) value));
 }
 
 void table_instant(table_t *table, int64_t instant_ns)

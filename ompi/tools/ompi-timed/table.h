@@ -37,7 +37,7 @@ void table_close(table_t *table);
 void table_none(table_t *table);
 
 void table_number(table_t *table, uint64_t value);
-void table_signed(table_t *table, int32_t value);
+void table_signed(table_t *table, int64_t value);
 
 /* These are not observed if they are empty, 0 and negative, in turn. */
 void table_text(table_t *table, const char *text);

@@ -26,12 +26,12 @@ extern const command_t fragments_command;
 extern const command_t gaps_command;
 extern const command_t messages_command;
 extern const command_t ranks_command;
+extern const command_t record_command;
 
 /* A command whose library configure did not find is not linked, and its address is NULL. */
 extern const command_t connect_command __attribute__((weak));
 extern const command_t copy_command __attribute__((weak));
 extern const command_t export_command __attribute__((weak));
-extern const command_t record_command __attribute__((weak));
 extern const command_t report_command __attribute__((weak));
 extern const command_t serve_command __attribute__((weak));
 extern const command_t top_command __attribute__((weak));
@@ -58,6 +58,11 @@ char *text_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
  * if that is among `shorts`.
  */
 int next_option(int argc, char **argv, const char *shorts, const struct option *options);
+
+/* The same for a command that takes operands. Each comes in its turn, as OPERAND with optarg. */
+int next_argument(int argc, char **argv, const char *shorts, const struct option *options);
+
+#define OPERAND 1
 
 #define HELP_OPTION                                                                                \
     {                                                                                              \

@@ -30,6 +30,8 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_publish.h \
     btl_timed_rail.c \
     btl_timed_reach.c \
+    btl_timed_record.c \
+    btl_timed_record.h \
     btl_timed_recv.c \
     btl_timed_send.c \
     btl_timed_stamps.c \

@@ -3,6 +3,7 @@
 #include "opal/mca/btl/timed/btl_timed_helper.h"
 
 #include "opal/mca/btl/timed/btl_timed_print.h"
+#include "opal/mca/btl/timed/btl_timed_record.h"
 #include "opal/mca/btl/timed/btl_timed_stamps.h"
 
 #include <errno.h>
@@ -17,17 +18,18 @@ enum {
     MAX_STALL_MS = 256,
     PASS_ON_MS = 20,
     MAX_WATCHED = 255, /* Sockets beyond these are looked at when a sleep times out. */
-    BATCH_RECORDS = 256,
+    BATCH_RECORDS = 2048,
 };
 
 static struct {
     pthread_t thread;
     bool running;
-    bool passes_on; /* Every record must reach the printer. */
     int wake_fd;
     _Atomic bool stopping;
     _Atomic bool hurried;
+    _Atomic int64_t waited_ns; /* What writers have spent waiting for it. */
     timed_cursor_t cursor;
+    timed_record_t batch[BATCH_RECORDS];
 } helper;
 
 static _Thread_local bool is_helper;
@@ -57,22 +59,47 @@ static uint64_t quarter(void)
     return (mca_btl_timed.ring.mask + 1) / 4;
 }
 
+/* Whether every record must reach the printer or the recording. */
+static bool passes_on(void)
+{
+    return mca_btl_timed_print_wants_records() || mca_btl_timed_record_wants_records();
+}
+
+static int64_t waited_ns(void)
+{
+    return atomic_load_explicit(&helper.waited_ns, memory_order_relaxed);
+}
+
 static void pass_on(void)
 {
-    timed_record_t records[BATCH_RECORDS];
     uint64_t passed = 0;
     size_t count;
 
     /* One lap at most, so that a busy rank does not starve the stamps. */
     do {
         uint64_t lost = helper.cursor.lost;
-        count = timed_ring_read(&mca_btl_timed.ring, &helper.cursor, false, records, BATCH_RECORDS);
+        count = timed_ring_read(&mca_btl_timed.ring, &helper.cursor, false, helper.batch,
+                                BATCH_RECORDS);
         atomic_store_explicit(&mca_btl_timed.wait_limit, helper.cursor.next + quarter(),
                               memory_order_release);
-        mca_btl_timed_print_records(records, count, helper.cursor.lost - lost);
+        mca_btl_timed_record_add(helper.batch, count);
+        mca_btl_timed_print_records(helper.batch, count, helper.cursor.lost - lost);
         passed += count;
     } while (count > 0 && passed <= mca_btl_timed.ring.mask);
+    mca_btl_timed_record_tick(waited_ns());
+    if (!passes_on()) {
+        atomic_store_explicit(&mca_btl_timed.wait_limit, UINT64_MAX, memory_order_relaxed);
+    }
     atomic_store_explicit(&helper.hurried, false, memory_order_relaxed);
+}
+
+static bool is_far_behind(void)
+{
+    /* Pairs with the release in pass_on(). */
+    const uint64_t limit = atomic_load_explicit(&mca_btl_timed.wait_limit, memory_order_acquire);
+    const uint64_t head
+        = atomic_load_explicit(&mca_btl_timed.ring.page->head, memory_order_relaxed);
+    return head > limit && head - limit >= 2 * quarter();
 }
 
 void mca_btl_timed_helper_keep_up(void)
@@ -86,13 +113,14 @@ void mca_btl_timed_helper_keep_up(void)
             atomic_store_explicit(&helper.hurried, true, memory_order_relaxed);
             ring_bell();
         }
-        /* Pairs with the release in pass_on(). */
-        uint64_t limit = atomic_load_explicit(&mca_btl_timed.wait_limit, memory_order_acquire);
-        if (atomic_load_explicit(&mca_btl_timed.ring.page->head, memory_order_relaxed)
-            < limit + 2 * quarter()) {
+        if (!is_far_behind()) {
             return;
         }
+        const int64_t began_ns = timed_clock_read_ns(CLOCK_MONOTONIC);
         nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+        atomic_fetch_add_explicit(&helper.waited_ns,
+                                  timed_clock_read_ns(CLOCK_MONOTONIC) - began_ns,
+                                  memory_order_relaxed);
     }
 }
 
@@ -165,7 +193,7 @@ static void *run(void *unused)
         eventfd_t rings;
         int sleep_ms = keep_watch(fds, &count, &quiet);
 
-        if (helper.passes_on) {
+        if (passes_on()) {
             pass_on();
             sleep_ms = sleep_ms < 0 || sleep_ms > PASS_ON_MS ? PASS_ON_MS : sleep_ms;
         }
@@ -213,22 +241,22 @@ static int create_thread(void)
 
 void mca_btl_timed_helper_start(void)
 {
-    memset(&helper, 0, sizeof(helper));
-    helper.passes_on = mca_btl_timed_print_wants_records();
-    if (!helper.passes_on && !has_stamps()) {
+    memset(&helper, 0, offsetof(__typeof__(helper), batch));
+    mca_btl_timed_record_open();
+    const bool passing = passes_on();
+    if (!passing && !has_stamps()) {
         return;
     }
+    atomic_init(&mca_btl_timed.wait_limit, passing ? quarter() : UINT64_MAX);
     int error = create_thread();
     if (0 != error) {
+        atomic_init(&mca_btl_timed.wait_limit, UINT64_MAX);
         mca_btl_timed_warn("Cannot start a thread: %s. Stamps will be read only inside MPI calls, "
                            "and rows passed on only at the end.",
                            strerror(error));
         return;
     }
     helper.running = true;
-    if (helper.passes_on) {
-        atomic_store_explicit(&mca_btl_timed.wait_limit, quarter(), memory_order_relaxed);
-    }
 }
 
 void mca_btl_timed_helper_stop(void)
@@ -240,7 +268,8 @@ void mca_btl_timed_helper_stop(void)
         close(helper.wake_fd);
         helper.running = false;
     }
-    if (helper.passes_on) {
+    if (passes_on()) {
         pass_on();
     }
+    mca_btl_timed_record_close(waited_ns());
 }

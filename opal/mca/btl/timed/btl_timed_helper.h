@@ -14,10 +14,10 @@ typedef enum {
     MCA_BTL_TIMED_WATCH_WANTED,  /* ... and has been asked for again since it last looked. */
 } mca_btl_timed_watch_t;
 
-/* Starts the thread, if it could ever have work. */
+/* Opens the recording, and starts the thread if it could ever have work. */
 void mca_btl_timed_helper_start(void);
 
-/* Ends it, once it has passed on every record. */
+/* Ends it, once it has passed on every record, and closes the recording. */
 void mca_btl_timed_helper_stop(void);
 
 void mca_btl_timed_helper_wake(void);

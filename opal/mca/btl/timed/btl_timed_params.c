@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define MIN_RING_BYTES (UINT64_C(64) << 10)
+#define MIN_FILE_BYTES (UINT64_C(64) << 10)
 #define MAX_RING_BYTES (UINT64_C(64) << 30)
 
 enum {
@@ -27,6 +27,8 @@ enum {
     DIRECTORY,
     GROUP,
     KEEP,
+    RECORD,
+    RECORD_LIMIT,
     RAILS,
     REACH,
     PARAM_COUNT,
@@ -40,15 +42,16 @@ static const struct {
     const char *valid;
     const char *help;
 } table[PARAM_COUNT] = {
-    [WRAP] = {"wrap", "default", "default, or a list of BTLs such as tcp," MCA_BTL_TIMED_SHM_BTL,
-              "The BTLs to load and time. The default is those of tcp and shared memory that "
-              "have a device. A BTL listed beside timed, other than self, is timed too"},
+    [WRAP]
+    = {"wrap", "default", "default, or a list of BTLs such as tcp," MCA_BTL_TIMED_SHM_BTL,
+       "The BTLs to load and time. The default is those of tcp, ofi, openib and shared "
+       "memory that have a device. A BTL listed beside timed, other than self, is timed too"},
     [LEVEL] = {"level", "messages", "counters, fragments or messages",
                "How much to observe; each level includes the one before"},
     [WIRE] = {"wire", "on", "off, on, ack or nic",
               "The stamps to take on tcp: none, the kernel's transmit stamp, also the peer's "
               "acknowledgement, or the NIC's stamp where the device has it switched on"},
-    [PRINT] = {"print", "summary", "none, summary, ranks or fragments",
+    [PRINT] = {"print", "summary", "none, summary, ranks, fragments or calls",
                "What goes to opal_output: nothing, rank 0's totals at the end, every rank's, or "
                "a line for each row, for which a rank may have to wait"},
     [OUTPUT] = {"output", "stderr", "stderr, stdout, syslog or file:PREFIX",
@@ -61,6 +64,11 @@ static const struct {
                "A group that may read the rings"},
     [KEEP] = {"keep", "false", "true or false",
               "Whether to leave the rings after the job, to be read later"},
+    [RECORD] = {"record", "none", "none, or a directory",
+                "Where to save every record, in a folder for each job. If the disk cannot keep up, "
+                "the rank waits"},
+    [RECORD_LIMIT] = {"record_limit", "4g", "a size of 64k or more, such as 4g",
+                      "Bytes a rank at which its recording ends, and the job goes on"},
     [RAILS] = {"rails", "stock", policy_names,
                "How bulk data is split over rails: by the bandwidth that they claim, equally, by "
                "what they deliver, or over those nearest the rank's cores"},
@@ -143,15 +151,15 @@ static void read_output(mca_btl_timed_params_t *params, bool *good)
     }
 }
 
-static uint64_t read_ring_records(bool *good)
+static uint64_t read_size(int param, uint64_t most_bytes, bool *good)
 {
     uint64_t bytes = 0;
-    if (0 != timed_parse_size(text_of(RING_SIZE), &bytes) || bytes < MIN_RING_BYTES
-        || bytes > MAX_RING_BYTES) {
-        refuse(RING_SIZE, good);
-        return 0;
+    if (0 != timed_parse_size(text_of(param), &bytes) || bytes < MIN_FILE_BYTES
+        || bytes > most_bytes) {
+        refuse(param, good);
+        return MIN_FILE_BYTES;
     }
-    return (UINT64_C(1) << (63 - __builtin_clzll(bytes))) / sizeof(timed_record_t);
+    return bytes;
 }
 
 static gid_t read_group(bool *good)
@@ -187,7 +195,7 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
 {
     static const char *const levels[] = {"counters", "fragments", "messages", NULL};
     static const char *const wires[] = {"off", "on", "ack", "nic", NULL};
-    static const char *const prints[] = {"none", "summary", "ranks", "fragments", NULL};
+    static const char *const prints[] = {"none", "summary", "ranks", "fragments", "calls", NULL};
     static const char *const booleans[]
         = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
     bool good = true;
@@ -197,10 +205,14 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
     params->wire = read_word(WIRE, wires, &good);
     params->print = read_word(PRINT, prints, &good);
     read_output(params, &good);
-    params->ring_records = read_ring_records(&good);
+    const uint64_t ring_bytes = read_size(RING_SIZE, MAX_RING_BYTES, &good);
+    params->ring_records
+        = (UINT64_C(1) << (63 - __builtin_clzll(ring_bytes))) / sizeof(timed_record_t);
     params->dir = text_of(DIRECTORY);
     params->group = read_group(&good);
     params->keep = 1 == read_word(KEEP, booleans, &good) % 2;
+    params->record = is_fallback(RECORD) ? NULL : text_of(RECORD);
+    params->record_limit_bytes = read_size(RECORD_LIMIT, INT64_MAX, &good);
     params->rails = read_policy(&good);
     params->reach = is_fallback(REACH) ? NULL : text_of(REACH);
 
@@ -208,6 +220,11 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
         && params->level < TIMED_LEVEL_FRAGMENTS) {
         mca_btl_timed_warn("btl_timed_print=fragments needs btl_timed_level to be fragments or "
                            "messages.");
+        return false;
+    }
+    if (good && MCA_BTL_TIMED_PRINT_CALLS == params->print
+        && params->level < TIMED_LEVEL_MESSAGES) {
+        mca_btl_timed_warn("btl_timed_print=calls needs btl_timed_level to be messages.");
         return false;
     }
     return good;

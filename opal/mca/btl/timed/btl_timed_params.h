@@ -22,6 +22,7 @@ typedef enum {
     MCA_BTL_TIMED_PRINT_SUMMARY,
     MCA_BTL_TIMED_PRINT_RANKS,
     MCA_BTL_TIMED_PRINT_FRAGMENTS,
+    MCA_BTL_TIMED_PRINT_CALLS,
 } mca_btl_timed_print_t;
 
 typedef enum {
@@ -43,6 +44,8 @@ typedef struct {
     const char *dir;
     gid_t group; /* -1 for none. */
     bool keep;
+    const char *record; /* NULL for none. */
+    uint64_t record_limit_bytes;
     const mca_btl_timed_policy_t *rails;
     const char *reach; /* NULL for none. */
 } mca_btl_timed_params_t;

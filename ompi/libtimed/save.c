@@ -1,0 +1,105 @@
+/* Saves a live job's records from outside it. */
+#include "reader.h"
+
+#include "opal/timed/clock.h"
+#include "opal/timed/recording.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define BATCH_RECORDS 1024
+#define PAGE_INTERVAL_NS (250 * TIMED_NS_PER_MS)
+
+typedef struct {
+    timed_recording_t *files;
+    size_t count;
+    timed_record_t *batch;
+} saver_t;
+
+static const timed_status_page_t *whole_page(timed_stream_t *stream)
+{
+    for (size_t route = 0; route < stream->page->route_count; route++) {
+        stream->ops->update_totals(stream, route);
+    }
+    return stream->page;
+}
+
+static int add_file(saver_t *saver, timed_reader_t *reader, const char *dir, uint64_t limit_bytes)
+{
+    timed_recording_t *files = reallocarray(saver->files, saver->count + 1, sizeof(*files));
+    if (NULL == files) {
+        return timed_reader_fail(reader, -ENOMEM, dir);
+    }
+    saver->files = files;
+    timed_recording_t *file = &files[saver->count];
+    int rc = timed_recording_create(
+        file, dir, whole_page(timed_reader_stream(reader, saver->count)), limit_bytes);
+    saver->count += 0 == rc;
+    return 0 == rc ? 0 : timed_reader_fail(reader, rc, file->path);
+}
+
+static int save_news(saver_t *saver, timed_recording_t *file, timed_stream_t *stream,
+                     bool with_page)
+{
+    const uint32_t routes = stream->page->route_count;
+    ssize_t count = 0;
+    int rc = 0;
+
+    while (0 == rc && !stream->finished
+           && (count = stream->ops->read(stream, saver->batch, BATCH_RECORDS)) > 0) {
+        rc = timed_recording_append(file, saver->batch, (size_t) count);
+    }
+    if (0 == rc && (with_page || routes != stream->page->route_count)) {
+        rc = timed_recording_update(file, whole_page(stream));
+    }
+    return count < 0 ? (int) count : rc;
+}
+
+static int save_until_end(saver_t *saver, timed_reader_t *reader, const char *dir,
+                          uint64_t limit_bytes)
+{
+    int64_t paged_ns = 0;
+    const timed_row_t *row;
+
+    for (bool more = true; more;) {
+        more = -EAGAIN == timed_reader_next(reader, &row, TIMED_NS_PER_MS);
+        const int64_t now_ns = timed_clock_read_ns(CLOCK_MONOTONIC);
+        const bool with_pages = now_ns - paged_ns >= PAGE_INTERVAL_NS;
+        timed_stream_t *stream;
+
+        paged_ns = with_pages ? now_ns : paged_ns;
+        for (size_t i = 0; NULL != (stream = timed_reader_stream(reader, i)); i++) {
+            int rc = i < saver->count ? 0 : add_file(saver, reader, dir, limit_bytes);
+            if (0 != rc) {
+                return rc;
+            }
+            if (0 != (rc = save_news(saver, &saver->files[i], stream, with_pages))) {
+                return timed_reader_fail(reader, rc, saver->files[i].path);
+            }
+        }
+    }
+    return 0;
+}
+
+int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_bytes)
+{
+    if (!timed_reader_can_save(reader)) {
+        return -EINVAL;
+    }
+    saver_t saver = {.batch = calloc(BATCH_RECORDS, sizeof(timed_record_t))};
+    int rc = NULL == saver.batch ? timed_reader_fail(reader, -ENOMEM, dir)
+                                 : save_until_end(&saver, reader, dir, limit_bytes);
+
+    for (size_t i = 0; i < saver.count; i++) {
+        timed_stream_t *stream = timed_reader_stream(reader, i);
+        timed_recording_end_t end = TIMED_RECORDING_STOPPED;
+        if (stream->finished && TIMED_STATE_RUNNING != stream->state) {
+            end = TIMED_STATE_DEAD == stream->state ? TIMED_RECORDING_OPEN : TIMED_RECORDING_WHOLE;
+        }
+        int closed = timed_recording_close(&saver.files[i], whole_page(stream), end);
+        rc = 0 == rc && 0 != closed ? timed_reader_fail(reader, closed, saver.files[i].path) : rc;
+    }
+    free(saver.files);
+    free(saver.batch);
+    return rc;
+}

@@ -1,0 +1,103 @@
+#include "opal/timed/status.h"
+
+#include <string.h>
+
+#define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
+
+void timed_status_copy_identity(timed_status_page_t *copy, const timed_status_page_t *page)
+{
+    memset(copy, 0, sizeof(*copy));
+    memcpy(copy, page, offsetof(timed_status_page_t, state));
+    TERMINATE(copy->job);
+    TERMINATE(copy->slurm);
+    TERMINATE(copy->host);
+    TERMINATE(copy->cpus);
+    TERMINATE(copy->numa);
+    TERMINATE(copy->ompi_version);
+    TERMINATE(copy->program);
+    TERMINATE(copy->unobserved);
+}
+
+void timed_status_copy_routes(timed_status_page_t *copy, const timed_status_page_t *page)
+{
+    /* Pairs with the rank's release of the count, after it filled in a route. */
+    uint32_t count = atomic_load_explicit(&page->route_count, memory_order_acquire);
+
+    for (uint32_t i = copy->route_count; i < count && i < TIMED_MAX_ROUTES; i++) {
+        timed_route_t *route = &copy->routes[i];
+        memcpy(route, &page->routes[i], offsetof(timed_route_t, totals));
+        TERMINATE(route->btl);
+        TERMINATE(route->rail);
+        TERMINATE(route->detail);
+        copy->route_count = i + 1;
+    }
+}
+
+void timed_status_copy_totals(timed_route_totals_t *copy, const timed_route_totals_t *totals)
+{
+    const _Atomic uint64_t *from = (const _Atomic uint64_t *) totals;
+    uint64_t words[sizeof(*totals) / sizeof(uint64_t)];
+
+    /* Backwards: what has left or completed lies after what was posted, and must not exceed it. */
+    for (size_t i = sizeof(words) / sizeof(words[0]); i-- > 0;) {
+        words[i] = atomic_load_explicit(&from[i], memory_order_acquire);
+    }
+    memcpy(copy, words, sizeof(words));
+}
+
+/* An entry that changes meanwhile is of a call too short to matter, and is copied as none. */
+static void copy_activity(timed_activity_t *copy, const timed_activity_t *activity)
+{
+    /* This load and the fence pair with the writer's release and fence. */
+    const int64_t since_ns = atomic_load_explicit(&activity->since_ns, memory_order_acquire);
+
+    atomic_init(&copy->what, atomic_load_explicit(&activity->what, memory_order_relaxed));
+    atomic_init(&copy->where, atomic_load_explicit(&activity->where, memory_order_relaxed));
+    atomic_init(&copy->bytes, atomic_load_explicit(&activity->bytes, memory_order_relaxed));
+    atomic_thread_fence(memory_order_acquire);
+    atomic_init(
+        &copy->since_ns,
+        since_ns == atomic_load_explicit(&activity->since_ns, memory_order_relaxed) ? since_ns : 0);
+}
+
+static void copy_name(timed_comm_name_t *copy, const timed_comm_name_t *name)
+{
+    const uint32_t comm = atomic_load_explicit(&name->comm, memory_order_acquire);
+
+    if (0 != comm) {
+        memcpy(copy->text, name->text, sizeof(copy->text));
+        TERMINATE(copy->text);
+        atomic_thread_fence(memory_order_acquire);
+        atomic_init(&copy->comm,
+                    comm == atomic_load_explicit(&name->comm, memory_order_relaxed) ? comm : 0);
+    }
+}
+
+void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_page_t *page)
+{
+    /* Pairs with the rank's release of its state, after its last record. */
+    atomic_init(&copy->state, atomic_load_explicit(&page->state, memory_order_acquire));
+    uint32_t count = atomic_load_explicit(&page->activity_count, memory_order_relaxed);
+
+    count = count < TIMED_MAX_ACTIVITIES ? count : TIMED_MAX_ACTIVITIES;
+    atomic_init(&copy->activity_count, count);
+    for (uint32_t i = 0; i < count; i++) {
+        copy_activity(&copy->activities[i], &page->activities[i]);
+    }
+    for (int i = 0; i < TIMED_MAX_NAMES; i++) {
+        copy_name(&copy->names[i], &page->names[i]);
+    }
+    atomic_init(&copy->unexpected, atomic_load_explicit(&page->unexpected, memory_order_relaxed));
+    atomic_init(&copy->max_unexpected,
+                atomic_load_explicit(&page->max_unexpected, memory_order_relaxed));
+    atomic_init(&copy->head, atomic_load_explicit(&page->head, memory_order_relaxed));
+    timed_status_copy_routes(copy, page);
+}
+
+void timed_status_copy_all(timed_status_page_t *copy, const timed_status_page_t *page)
+{
+    timed_status_copy_progress(copy, page);
+    for (uint32_t i = 0; i < copy->route_count; i++) {
+        timed_status_copy_totals(&copy->routes[i].totals, &page->routes[i].totals);
+    }
+}

@@ -1,0 +1,156 @@
+#!/usr/bin/env bats
+# Recordings of real jobs, from inside and from outside, and their hosts' clocks.
+# shellcheck disable=SC2154 # bats sets $stderr, and mpi/jobs.bash $started.
+
+load helpers
+load mpi/jobs
+load messages/messages
+
+# ranks_of SOURCE JQ-EXPRESSION
+ranks_of() {
+    ompi-timed ranks "$1" --format jsonl 2>/dev/null | jq -r "$2"
+}
+
+# recorded SOURCE... : reads their messages into rows.csv.
+recorded() {
+    ompi-timed messages "$@" --format csv >rows.csv
+}
+
+same_as_rings() {
+    local name
+    for name in fragments messages calls gaps; do
+        ompi-timed $name --dir "$RINGS" --format csv | sort >from-rings
+        ompi-timed $name "$@" --format csv | sort | diff from-rings -
+    done
+}
+
+@test "a recording of two hosts has the tables of their rings, and is private" {
+    over hosts
+    umask 0
+    launch 4 --mca btl_timed_record deep/run scenes wildcards communicators
+    same_as_rings deep/run
+    is "$(stat -c %a deep/run/* deep/run/*/*)" 700 600 600 600 600
+    is "$(ranks_of deep/run '"\(.state) \(.cut) \(.lost) \(.clock_offset_ns)"' | uniq)" 'finished null 0 0'
+
+    mkdir -p other/folder
+    mv deep/run/*/[13].timed other/folder
+    same_as_rings deep/run other
+    run --separate-stderr -0 ompi-timed messages other
+    [[ $stderr == *"2 of the job's 4 ranks"* ]]
+}
+
+@test "a recording loses nothing, however small the ring" {
+    tcp_job --mca btl_timed_record run --mca btl_timed_ring_size 64k traffic pingpong:20000:8 2>errors
+    grep -q lost errors
+    run --separate-stderr -0 recorded run
+    [[ $stderr != *lost* ]]
+    is "$(count 'tag >= 0 && issued_ns && wire_ns && delivered_ns')" 40000
+}
+
+@test "a killed job's recording has what was written, shows the hung call and says that it is cut" {
+    start mpi -n 2 --mca btl_timed_record run traffic send:100:8 1/await:kill 1/die back:1:8
+    hung() {
+        ompi-timed calls run --format jsonl | jq -se 'any(.end_ns == null and .call == "MPI_Recv" and .rank == 0)
+            and (map(select(.rank == 1 and .call == "MPI_Recv")) | length) == 100'
+    }
+    eventually hung
+    is "$(ranks_of run '"\(.state) \(.cut)"')" 'running null' 'running null'
+    touch kill
+    wait "$started" || true
+    run --separate-stderr -0 recorded run
+    [[ $stderr == *'is cut for 2 of 2 ranks'*killed* ]]
+    is "$(count 'tag >= 0 && sender == 0 && issued_ns && delivered_ns')" 100
+    is "$(ranks_of run '"\(.state) \(.cut)"')" 'dead killed' 'dead killed'
+    hung
+}
+
+# ends_early CUT WORDS: the job was whole, each rank warned once, and the start can be read.
+ends_early() {
+    [[ $output == *'traffic: done'* ]]
+    is "$(grep -c 'timed:' <<<"$output") $(grep -c "timed:.*run/.*$2" <<<"$output")" '2 2'
+    is "$(ranks_of run '"\(.state) \(.cut) \(.lost > 0)"' | uniq)" "finished $1 true"
+    run --separate-stderr -0 recorded run
+    [[ $stderr == *'is cut for 2 of 2 ranks'* ]]
+    (($(count 'issued_ns && delivered_ns') > 100))
+}
+
+@test "a full disk ends the recording with one warning, and the job goes on" {
+    export OMPI_MCA_btl_timed_print=none OMPI_MCA_btl_timed_ring_size=64k
+    mkdir small
+    run -0 unshare --mount sh -ec 'mount -t tmpfs -o size=512k tmpfs small
+        mpi -n 2 --mca btl_timed_record small/run traffic pingpong:20000:8
+        cp -r small/run .'
+    ends_early disk 'No space'
+}
+
+@test "so does its limit" {
+    run -0 mpi -n 2 --mca btl_timed_print none --mca btl_timed_record run \
+        --mca btl_timed_record_limit '256 K' traffic pingpong:20000:8
+    is "$(stat -c %s run/*/* | uniq)" 262144
+    ends_early limit btl_timed_record_limit
+}
+
+@test "a directory that cannot be made costs a warning" {
+    touch run
+    run -0 mpi -n 2 --mca btl_timed_record run/below traffic send:1:8
+    [[ $output == *'run/below'*'Not a directory'* && $output == *'traffic: done'* ]]
+}
+
+@test "a second job gets a folder of its own" {
+    mpi -n 2 --mca btl_timed_record run traffic send:3:8
+    first=$(ls run)
+    mpi -n 2 --mca btl_timed_record run traffic send:5:8
+    second=$(find run -mindepth 1 -type d ! -name "$first" -printf %f)
+    run -2 ompi-timed messages run
+    [[ $output == *$first* && $output == *$second* && $output == *--job* ]]
+    recorded run --job "${first^^}"
+    is "$(count 'tag >= 0')" 3
+    recorded "run/$second"
+    is "$(count 'tag >= 0')" 5
+}
+
+@test "ompi-timed record saves a job from outside" {
+    start ompi-timed record -o run --dir "$RINGS" --timeout 30s
+    tcp_job traffic pingpong:500:8 burst:4:300000
+    wait "$started"
+    same_as_rings run
+    run -1 ompi-timed record -o run --dir "$RINGS"
+    [[ $output == *'recorded already'* ]]
+    same_as_rings run
+}
+
+@test "a recording can be followed while it is written" {
+    ompi-timed messages run --follow --timeout 30s --format csv >followed 3>&- &
+    started=$!
+    mpi -n 2 --mca btl_timed_record run traffic send:7:8 sleep:300 back:2:8
+    wait "$started"
+    recorded run
+    is "$(count 'tag >= 0 && issued_ns && delivered_ns')" 9
+    diff <(sort followed) <(sort rows.csv)
+}
+
+@test "a host that is 5 s ahead and drifts by 50 ppm is aligned to half the smallest round trip" {
+    steps=()
+    for _ in {1..12}; do
+        steps+=(pingpong:100:8 sleep:250)
+    done
+    two_hosts mpi -H hostA,hostB -n 2 --mca btl_timed_record run traffic "${steps[@]}"
+    recorded run
+    rows 'tag >= 0' 'message, started_ns, arrived_ns' | sort >truth
+    trip=$(rows 'tag >= 0' 'sender, arrived_ns - started_ns' |
+        awk '!($1 in least) || $2 < least[$1] { least[$1] = $2 } END { print least[0] + least[1] }')
+
+    "$TIMED_BUILD/test/fake/skew" 5000000000 50 run/*/1.timed
+    run --separate-stderr -0 recorded run
+    [[ $stderr == *'aligned to within'* ]]
+    every 1 'started_ns <= arrived_ns'
+    worst=$(rows 'tag >= 0' 'message, started_ns, arrived_ns' | sort | join truth - | awk '
+        function note(error) { if (error * error > worst * worst) worst = error < 0 ? -error : error }
+        { note($4 - $2); note($5 - $3) }
+        END { print NR == 2400 ? worst + 0 : "rows are missing" }')
+    read -r offset drift bound < <(ranks_of run \
+        'select(.rank == 1) | "\(.clock_offset_ns) \(.clock_drift_ppb) \(.clock_error_ns)"')
+    echo "# round trip $trip ns, worst error $worst ns, bound $bound ns, offset $offset, drift $drift ppb" >&3
+    ((worst <= trip / 2 && worst <= bound))
+    ((4999000000 < offset && offset < 5001000000 && 40000 < drift && drift < 60000))
+}
