@@ -6,7 +6,7 @@
 
 typedef struct timed_predictor timed_predictor_t;
 
-/* Returns NULL if there is no memory. It allocates nothing later. */
+/* Returns NULL if there is no memory. It takes 21 KiB, and allocates nothing later. */
 timed_predictor_t *timed_predictor_new(void);
 void timed_predictor_free(timed_predictor_t *predictor);
 
