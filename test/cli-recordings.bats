@@ -28,7 +28,7 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
         rm -rf run ./*.csv
         tar -xf "$archive"
         for name in ranks fragments messages calls gaps; do
-            # Later releases may add columns, and promise better.
+            # Later releases may add columns. The fixture leaves out promises, which may improve.
             columns=$(head -n 1 $name.csv | tr , '\n' | wc -l)
             ompi-timed $name run --format csv | cut -d, -f"1-$columns" | sort | diff <(sort $name.csv) -
         done
@@ -103,4 +103,12 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
     run --separate-stderr -0 ompi-timed fragments run
     ((${#lines[@]} == 17))
     [[ $stderr == *'4 records lost'*'recorder was stopped'* ]]
+}
+
+@test "a link planted where the job's folder will be is not followed" {
+    rank j1 0 ranks=1 send=1 keep
+    mkdir run elsewhere
+    ln -s "$PWD/elsewhere" run/j1
+    run -1 ompi-timed record -o run
+    [[ $output == *run/j1/0.timed* && -z $(ls elsewhere) ]]
 }

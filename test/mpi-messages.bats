@@ -89,7 +89,7 @@ load messages/messages
     start mpi -n 2 scenes hang
     stuck() {
         table calls &&
-            is "$(rows '!end_ns' 'rank, call, peer' | sort)" '0 MPI_Barrier ' '1 MPI_Recv 0'
+            is "$(rows '!end_ns' 'rank, call, peer' | sort)" '0 MPI_Send 1' '1 MPI_Recv 0'
     }
     eventually stuck
     table messages
@@ -99,8 +99,7 @@ load messages/messages
 
 @test "the status page has the unexpected queue's depth and its high-water mark" {
     over tcp
-    start mpi -n 2 "$MPI_PROGRAMS/traffic" early:500:8
-    wait "$started"
+    mpi -n 2 traffic 0/send:500:8 barrier 1/send:500:8
     ompi-timed ranks --dir "$RINGS" --format jsonl >table
     jq -se '.[0].max_unexpected < 5 and (.[1].max_unexpected - 500 | fabs) < 5 and .[1].unexpected < 5' table
     table messages

@@ -19,6 +19,24 @@ static void make_directories(char *path)
     }
 }
 
+/* Where others may write, they could plant a link by the job's name, so none is followed. */
+static int create_in_folder(char *path)
+{
+    char *slash = strrchr(path, '/');
+
+    make_directories(path);
+    *slash = '\0';
+    const int folder = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    *slash = '/';
+    if (folder < 0) {
+        return -errno;
+    }
+    const int fd = openat(folder, slash + 1, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    const int error = errno;
+    close(folder);
+    return fd < 0 ? -error : fd;
+}
+
 int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page)
 {
     const struct iovec parts[]
@@ -58,14 +76,14 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
     if ('\0' == *page->job || '\0' != page->job[strcspn(page->job, "./")]) {
         return -EINVAL;
     }
-    make_directories(recording->path);
-    recording->fd = open(recording->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (recording->fd < 0) {
-        return -errno;
+    int rc = create_in_folder(recording->path);
+    if (rc < 0) {
+        return rc;
     }
+    recording->fd = rc;
     /* On a file system without locks, readers take a running rank for a killed one. */
     (void) fcntl(recording->fd, F_OFD_SETLK, &lock);
-    int rc = timed_recording_update(recording, page);
+    rc = timed_recording_update(recording, page);
     if (0 != rc) {
         unlink(recording->path);
         close(recording->fd);

@@ -9,7 +9,10 @@
  *   pingpong:COUNT:BYTES  there and back          abandon:BYTES      a send that is never awaited
  *   threads:COUNT:BYTES   four ping-pongs at once, under MPI_THREAD_MULTIPLE
  *
- * These call no MPI: sleep:MS, touch:FILE, await:FILE, and die, which is SIGKILL.
+ *   barrier, abort:CODE   as MPI's                spawn:COUNT        starts ranks, and greets them
+ *
+ * These call no MPI: sleep:MS, touch:FILE, await:FILE, exit:CODE, die (SIGKILL), and fork:MS, whose
+ * child sleeps that long and calls exit(), unawaited if MS is not 0.
  * A step with RANK/ before it is taken by that rank alone.
  */
 #include <fcntl.h>
@@ -20,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -166,6 +170,56 @@ static void one_sided(char op)
     free(exposed);
 }
 
+static void greet(MPI_Comm others)
+{
+    int sum = 0;
+    MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, others);
+    MPI_Comm_remote_size(others, &count);
+    require(sum == count, "wrong sum");
+    MPI_Comm_disconnect(&others);
+}
+
+static void spawn(void)
+{
+    MPI_Comm children;
+    MPI_Comm_spawn("traffic", (char *[]){"pingpong:5:77", NULL}, count, MPI_INFO_NULL, 0,
+                   MPI_COMM_WORLD, &children, MPI_ERRCODES_IGNORE);
+    greet(children);
+}
+
+static void make_child(void)
+{
+    const pid_t child = fork();
+    int status = 0;
+
+    if (0 == child) {
+        usleep(1000 * count);
+        exit(0);
+    }
+    require(child > 0 && (count > 0 || child == waitpid(child, &status, 0)) && 0 == status,
+            "the child failed");
+}
+
+static void take_without_mpi(const char *name, const char *argument)
+{
+    if (0 == strcmp("sleep", name)) {
+        usleep(1000 * count);
+    } else if (0 == strcmp("touch", name)) {
+        require(0 == close(creat(argument, 0600)), "cannot make the file");
+    } else if (0 == strcmp("await", name)) {
+        while (0 != access(argument, F_OK)) {
+            usleep(10000);
+        }
+    } else if (0 == strcmp("fork", name)) {
+        make_child();
+    } else if (0 == strcmp("exit", name)) {
+        exit(count);
+    } else {
+        require(0 == strcmp("die", name), "no such step");
+        raise(SIGKILL);
+    }
+}
+
 static void take(const char *name, const char *argument)
 {
     char *rest;
@@ -185,17 +239,14 @@ static void take(const char *name, const char *argument)
         one_sided(name[0]);
     } else if (0 == strcmp("abandon", name)) {
         abandon(count);
-    } else if (0 == strcmp("sleep", name)) {
-        usleep(1000 * count);
-    } else if (0 == strcmp("touch", name)) {
-        require(0 == close(creat(argument, 0600)), "cannot make the file");
-    } else if (0 == strcmp("await", name)) {
-        while (0 != access(argument, F_OK)) {
-            usleep(10000);
-        }
+    } else if (0 == strcmp("barrier", name)) {
+        MPI_Barrier(MPI_COMM_WORLD);
+    } else if (0 == strcmp("abort", name)) {
+        MPI_Abort(MPI_COMM_WORLD, count);
+    } else if (0 == strcmp("spawn", name)) {
+        spawn();
     } else {
-        require(0 == strcmp("die", name), "no such step");
-        raise(SIGKILL);
+        take_without_mpi(name, argument);
     }
 }
 
@@ -208,6 +259,11 @@ int main(int argc, char **argv)
     MPI_Init_thread(NULL, NULL, wanted, &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     require(provided >= wanted, "no MPI_THREAD_MULTIPLE");
+    MPI_Comm parents;
+    MPI_Comm_get_parent(&parents);
+    if (MPI_COMM_NULL != parents) {
+        greet(parents);
+    }
 
     for (int i = 1; i < argc; i++) {
         char *step;

@@ -1,0 +1,25 @@
+#!/usr/bin/env bats
+# Short seeded runs of the fuzzers, and the ring under ThreadSanitizer.
+
+load helpers
+
+setup() {
+    needs clang
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
+@test "no ring or recording crashes its reader" {
+    "$TIMED_SOURCE/test/fuzz/run" readers -seed=1 -runs=10000 -verbosity=0
+}
+
+@test "no parameter's value crashes its parser" {
+    "$TIMED_SOURCE/test/fuzz/run" parameters -seed=1 -runs=100000 -verbosity=0
+}
+
+@test "the ring has no data race" {
+    # shellcheck disable=SC2046
+    clang -O1 -g -D_GNU_SOURCE -fsanitize=thread -I"$TIMED_SOURCE" -o ring \
+        "$TIMED_SOURCE"/{test/unit/{main,ring}.c,opal/timed/ring.c} $(pkg-config --cflags --libs cunit)
+    # Older runtimes cannot place their shadow among randomised addresses.
+    timeout 300 setarch -R ./ring
+}
