@@ -17,6 +17,16 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warni
 AM_CPPFLAGS='-I$(top_srcdir) -D_GNU_SOURCE -DTIMED_VERSION=\"$(VERSION)\"'
 AM_CFLAGS='-std=gnu11 -Wall -Wextra -fvisibility=hidden -pthread'
 AS_IF([test "$enable_werror" = yes], [AM_CFLAGS="$AM_CFLAGS -Werror"])
+
+# A fragment's path crosses many files, in the component and in the library. Fat objects spare us a
+# matching ar and ranlib.
+AC_MSG_CHECKING([for link-time optimisation])
+timed_cflags=$CFLAGS LTO_CFLAGS='-flto -flto-partition=one -ffat-lto-objects'
+CFLAGS="$LTO_CFLAGS -Werror"
+AC_LINK_IFELSE([AC_LANG_PROGRAM()], [], [LTO_CFLAGS=])
+CFLAGS=$timed_cflags
+AC_MSG_RESULT([${LTO_CFLAGS:-no}])
+AC_SUBST([LTO_CFLAGS])
 AC_SUBST([AM_CPPFLAGS])
 AC_SUBST([AM_CFLAGS])
 

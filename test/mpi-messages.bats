@@ -136,7 +136,7 @@ exchanged() {
 
 @test "Fortran" {
     needs gfortran
-    "$OMPI_BINDIR/mpifort" -o ring "$MESSAGES/ring.f90"
+    "$OMPI_BINDIR/mpifort" -Wall -Wextra -Werror -o ring "$MESSAGES/ring.f90"
     mpi -n 2 ./ring
     exchanged MPI_Recv
 }

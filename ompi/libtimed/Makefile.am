@@ -1,3 +1,4 @@
+AM_CFLAGS += $(LTO_CFLAGS)
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 
 lib_LTLIBRARIES = libtimed.la

@@ -14,8 +14,17 @@ static bool wants(const timed_joins_t *joins, timed_table_t table)
     return 0 != (joins->selected & 1U << table);
 }
 
+#define TYPE(name) (1U << TIMED_RECORD_##name)
+
 int timed_joins_select(timed_joins_t *joins, timed_table_t table)
 {
+    static const uint32_t ordered[] = {
+        [TIMED_TABLE_FRAGMENTS] = TYPE(FRAGMENT),
+        [TIMED_TABLE_MESSAGES] = TYPE(FRAGMENT) | TYPE(SELF) | TYPE(CALL) | TYPE(DONE) | TYPE(NAME),
+        [TIMED_TABLE_CALLS] = TYPE(CALL) | TYPE(SPIN) | TYPE(NAME),
+        [TIMED_TABLE_GAPS] = UINT32_MAX,
+    };
+
     if (table < TIMED_TABLE_FRAGMENTS || table > TIMED_TABLE_GAPS) {
         return -EINVAL;
     }
@@ -32,6 +41,9 @@ int timed_joins_select(timed_joins_t *joins, timed_table_t table)
         return -ENOMEM;
     }
     joins->selected |= 1U << table;
+    joins->ordered |= ordered[table];
+    joins->taken = joins->ordered
+                   | (NULL == joins->fragments ? 0 : TYPE(STEP) | TYPE(OUTCOME) | TYPE(STAMP));
     return 0;
 }
 
@@ -130,7 +142,10 @@ void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
         timed_fragment_join_flush(track->fragments,
                                   page_fits ? TIMED_STATUS_PENDING : TIMED_STATUS_UNKNOWN);
     }
-    if (NULL != track->gaps) {
+    /* A rank whose records merely stop has not let go of its rails. */
+    if (NULL != track->gaps && track->stream->cut > TIMED_CUT_KILLED) {
+        timed_gaps_lose(track->gaps, INT64_MAX);
+    } else if (NULL != track->gaps && TIMED_STATE_RUNNING != track->stream->state) {
         timed_gaps_end(track->gaps);
     }
     /* The page may be older than the last records, and show a call that they have ended. */

@@ -10,6 +10,10 @@
 /* Zeroed, it has no table selected. */
 typedef struct {
     unsigned selected; /* A mask of 1 << timed_table_t. */
+    /* Masks of 1 << timed_record_type_t: those that a join takes, and of them those that it must
+     * have in their order among other ranks' records. */
+    uint32_t taken;
+    uint32_t ordered;
     timed_comm_names_t names;
     timed_fragment_queue_t *fragments; /* Messages need these too. */
     timed_messages_t *messages;
@@ -23,6 +27,11 @@ int timed_joins_select(timed_joins_t *joins, timed_table_t table);
 static inline bool timed_joins_want_records(const timed_joins_t *joins)
 {
     return 0 != joins->selected;
+}
+
+static inline bool timed_record_is_in(uint32_t mask, const timed_record_t *record)
+{
+    return record->type < 32 && 0 != (mask >> record->type & 1);
 }
 
 /* Each returns 0 or -ENOMEM. */

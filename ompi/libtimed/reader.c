@@ -435,7 +435,13 @@ static int join_some(timed_reader_t *reader)
 
     for (int i = 0; i < STRIDE && 0 == rc && merge->count > 0; i++) {
         timed_track_t *track = merge->entries[0].track;
-        rc = timed_joins_add_record(&reader->joins, track, track->next++);
+        do {
+            const timed_record_t *record = track->next++;
+            if (timed_record_is_in(reader->joins.taken, record)) {
+                rc = timed_joins_add_record(&reader->joins, track, record);
+            }
+        } while (0 == rc && track->next != track->end
+                 && !timed_record_is_in(reader->joins.ordered, track->next));
         if (track->next == track->end) {
             refill(reader, track);
         }

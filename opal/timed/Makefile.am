@@ -1,3 +1,5 @@
+AM_CFLAGS += $(LTO_CFLAGS)
+
 noinst_LTLIBRARIES = libtimed_common.la
 libtimed_common_la_SOURCES = \
     call_names.h \

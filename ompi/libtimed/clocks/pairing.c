@@ -116,6 +116,9 @@ int timed_clocks_pair(timed_clocks_t *clocks, timed_track_t **tracks, size_t cou
     while (0 == rc && merge.count > 0) {
         timed_track_t *track = merge.entries[0].track;
         rc = take(&pairing, track, track->next++);
+        while (track->next != track->end && TIMED_RECORD_FRAGMENT != track->next->type) {
+            track->next++;
+        }
         if (track->next == track->end) {
             timed_track_refill(track, &gap);
         }

@@ -1,3 +1,4 @@
+AM_CFLAGS += $(LTO_CFLAGS)
 AM_CPPFLAGS += $(OMPI_CPPFLAGS)
 
 noinst_LTLIBRARIES = libhook_timed.la

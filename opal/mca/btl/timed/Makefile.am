@@ -1,3 +1,4 @@
+AM_CFLAGS += $(LTO_CFLAGS)
 AM_CPPFLAGS += $(OMPI_CPPFLAGS)
 
 component_LTLIBRARIES = mca_btl_timed.la
