@@ -35,3 +35,4 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = timed.pc
 
 include $(srcdir)/gate/Makefile.include
+include $(srcdir)/pace/Makefile.include

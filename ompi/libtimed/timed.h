@@ -26,6 +26,7 @@
 
 #include <stddef.h>
 #include <timed_gate.h>
+#include <timed_pace.h>
 #include <timed_rows.h>
 
 #ifdef __cplusplus

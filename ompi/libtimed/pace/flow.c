@@ -1,0 +1,105 @@
+#include "pace/flow.h"
+
+#include "pace/tuning.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+static double bytes_in(double rate, int64_t span_ns)
+{
+    return rate * (double) span_ns / 1e9;
+}
+
+static int64_t full_window_ns(const timed_flow_t *flow)
+{
+    return flow->horizon_ns + flow->latency_ns;
+}
+
+void timed_flow_init(timed_flow_t *flow, int64_t horizon_ns)
+{
+    *flow = (timed_flow_t){.horizon_ns = horizon_ns, .best_rates = {0, PACE_FIRST_RATE}};
+}
+
+double timed_flow_rate(const timed_flow_t *flow)
+{
+    return fmax(flow->best_rates[0], flow->best_rates[1]);
+}
+
+double timed_flow_full_bytes(const timed_flow_t *flow)
+{
+    return bytes_in(timed_flow_rate(flow), full_window_ns(flow));
+}
+
+void timed_flow_measure(timed_flow_t *flow, uint64_t bytes, int64_t span_ns, bool pressed)
+{
+    if (0 == flow->window_ns) {
+        return;
+    }
+    flow->sample_bytes += bytes;
+    flow->sample_ns += span_ns;
+    flow->sample_is_weak = flow->sample_is_weak || flow->window_ns < flow->horizon_ns;
+    if (flow->sample_ns < PACE_SAMPLE_NS) {
+        return;
+    }
+    const double rate = (double) flow->sample_bytes * 1e9 / (double) flow->sample_ns;
+    flow->best_rates[0] = fmax(flow->best_rates[0], rate);
+    flow->age += !pressed ? 0 : flow->sample_is_weak ? 1 : PACE_WEAK_SAMPLES;
+    if (flow->age >= PACE_SAMPLES * PACE_WEAK_SAMPLES) {
+        flow->best_rates[1] = flow->best_rates[0];
+        flow->best_rates[0] = 0;
+        flow->age = 0;
+    }
+    flow->sample_bytes = 0;
+    flow->sample_ns = 0;
+    flow->sample_is_weak = false;
+}
+
+void timed_flow_earn(timed_flow_t *flow, int64_t span_ns)
+{
+    flow->credit_bytes = fmin(flow->credit_bytes + bytes_in(flow->min_rate, span_ns),
+                              bytes_in(flow->min_rate, PACE_ARREARS_NS) + PACE_MIN_FLIGHT_BYTES);
+}
+
+void timed_flow_spend(timed_flow_t *flow, size_t bytes)
+{
+    flow->opening_bytes -= MIN(flow->opening_bytes, bytes);
+    flow->credit_bytes
+        = fmax(flow->credit_bytes - (double) bytes, -bytes_in(flow->min_rate, PACE_ADVANCE_NS));
+}
+
+static int64_t window_in_gap_ns(const timed_flow_t *flow, const timed_gate_view_t *view)
+{
+    const int64_t window_ns
+        = MAX(view->promised_ns - PACE_MARGIN_NS, view->idle_ns / PACE_AGE_DIVISOR);
+
+    return TIMED_RAIL_FREE != view->state || window_ns < PACE_MIN_WINDOW_NS
+               ? 0
+               : MIN(window_ns, full_window_ns(flow));
+}
+
+/* Waiting until a fair part of the flight is free saves a system call for each packet. */
+static size_t room_in(const timed_flow_t *flow, int64_t window_ns, int sharers, size_t flight_bytes)
+{
+    const double limit
+        = fmax(bytes_in(timed_flow_rate(flow), window_ns) / sharers, PACE_MIN_FLIGHT_BYTES);
+    const double room = limit - (double) flight_bytes;
+
+    return 0 == window_ns || room < limit / (2 * PACE_REFILLS) ? 0 : (size_t) room;
+}
+
+size_t timed_flow_room(timed_flow_t *flow, const timed_gate_view_t *view, int sharers,
+                       size_t flight_bytes)
+{
+    flow->window_ns = window_in_gap_ns(flow, view);
+    flow->yields = 0 == flow->window_ns;
+    if (TIMED_RAIL_FREE == view->state && TIMED_ENDLESS_NS == view->promised_ns) {
+        return SIZE_MAX;
+    }
+    size_t room = room_in(flow, flow->window_ns, sharers, flight_bytes);
+    if (flow->credit_bytes >= PACE_MIN_FLIGHT_BYTES) {
+        flow->window_ns = full_window_ns(flow);
+        const size_t owed = room_in(flow, flow->window_ns, 1, flight_bytes);
+        room = MAX(room, MIN(owed, (size_t) flow->credit_bytes));
+    }
+    return MAX(room, flow->opening_bytes);
+}

@@ -1,0 +1,222 @@
+/* Joins the gate's view, the shared budget and a flow's arithmetic; and moves pieces. */
+#include "pace/pace.h"
+
+#include "opal/timed/clock.h"
+#include "opal/timed/rail.h"
+#include "pace/tuning.h"
+
+#include <errno.h>
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+static int64_t now_ns(void)
+{
+    return timed_clock_read_ns(CLOCK_MONOTONIC);
+}
+
+static uint64_t delivered_by_all(timed_pace_t *pace)
+{
+    return timed_budget_deliver(&pace->budget, TIMED_OUTWARD, 0)
+           + timed_budget_deliver(&pace->budget, TIMED_INWARD, 0);
+}
+
+int timed_pace_open(const char *dir, const char *rail, int fd, timed_pace_t **pace)
+{
+    timed_pace_t *opened = calloc(1, sizeof(*opened));
+    if (NULL == opened) {
+        return -ENOMEM;
+    }
+    int rc = 0;
+    if (NULL != rail) {
+        (void) timed_rail_of_device(rail, opened->rail);
+    } else if (fd >= 0) {
+        rc = timed_rail_of_socket(fd, opened->rail);
+        rail = opened->rail;
+    }
+    if (0 != rc || 0 != (rc = timed_gate_open(dir, rail, &opened->gate))) {
+        goto free_pace;
+    }
+    rc = timed_budget_open(&opened->budget, NULL == dir ? TIMED_RING_DIR : dir, opened->rail);
+    if (0 != rc) {
+        goto close_gate;
+    }
+    opened->socket.fd = fd;
+    opened->status = (timed_pace_status_t){.rail = opened->rail,
+                                           .view = timed_gate_look(opened->gate),
+                                           .shared = NULL != opened->budget.path};
+    opened->looked_ns = now_ns();
+    opened->accounted_bytes = delivered_by_all(opened);
+    for (int i = 0; i < TIMED_DIRECTIONS; i++) {
+        timed_flow_init(&opened->ways[i].flow,
+                        fd < 0 ? PACE_PIECE_HORIZON_NS : PACE_SOCKET_HORIZON_NS);
+        opened->ways[i].asked_ns = opened->looked_ns;
+    }
+    if (fd < 0 || 0 == (rc = timed_pace_take_socket(opened))) {
+        *pace = opened;
+        return 0;
+    }
+    timed_budget_close(&opened->budget);
+close_gate:
+    timed_gate_close(opened->gate);
+free_pace:
+    free(opened);
+    return rc;
+}
+
+void timed_pace_close(timed_pace_t *pace)
+{
+    if (NULL != pace) {
+        timed_pace_release_socket(pace);
+        timed_budget_close(&pace->budget);
+        timed_gate_close(pace->gate);
+        free(pace);
+    }
+}
+
+void timed_pace_set_min_rate(timed_pace_t *pace, uint64_t rate)
+{
+    pace->ways[TIMED_OUTWARD].flow.min_rate = pace->ways[TIMED_INWARD].flow.min_rate
+        = (double) rate;
+}
+
+const timed_pace_status_t *timed_pace_status(const timed_pace_t *pace)
+{
+    return &pace->status;
+}
+
+static bool is_yielding(const timed_way_t *way)
+{
+    return way->refused && way->flow.yields;
+}
+
+int64_t timed_pace_look(timed_pace_t *pace)
+{
+    const timed_way_t *out = &pace->ways[TIMED_OUTWARD];
+    const timed_way_t *in = &pace->ways[TIMED_INWARD];
+    timed_pace_status_t *status = &pace->status;
+
+    if (now_ns() - pace->looked_ns < PACE_VIEW_NS) {
+        return pace->looked_ns;
+    }
+    /* The user's other transfers are not foreign traffic either. */
+    const uint64_t delivered_bytes = delivered_by_all(pace);
+    timed_gate_account(pace->gate, delivered_bytes - pace->accounted_bytes);
+    pace->accounted_bytes = delivered_bytes;
+    status->view = timed_gate_look(pace->gate);
+
+    const int64_t span_ns = now_ns() - pace->looked_ns;
+    const bool yielded = is_yielding(out) || is_yielding(in);
+    status->yielded_ns += yielded ? span_ns : 0;
+    status->stalled_ns = yielded ? status->stalled_ns + span_ns : 0;
+    status->link_rate = (uint64_t) fmax(timed_flow_rate(&out->flow), timed_flow_rate(&in->flow));
+    return pace->looked_ns += span_ns;
+}
+
+/* Learns from the time since the way last asked. */
+static void catch_up(timed_pace_t *pace, timed_direction_t direction, uint64_t delivered_bytes,
+                     int64_t at_ns)
+{
+    timed_way_t *way = &pace->ways[direction];
+    const int64_t span_ns = at_ns - way->asked_ns;
+    const uint64_t by_all = timed_budget_deliver(&pace->budget, direction, delivered_bytes);
+
+    timed_flow_measure(&way->flow, by_all - way->delivered_bytes, span_ns, way->pressed);
+    timed_flow_earn(&way->flow, span_ns);
+    way->quiet_ns += 0 == way->flow.window_ns ? 0 : span_ns;
+    way->quiet_bytes += delivered_bytes;
+    if (way->pressed || way->quiet_bytes >= PACE_MIN_BUFFER_BYTES) {
+        way->quiet_ns = 0;
+        way->quiet_bytes = 0;
+    }
+    way->delivered_bytes = by_all;
+    way->asked_ns = at_ns;
+}
+
+size_t timed_pace_grant(timed_pace_t *pace, timed_direction_t direction, size_t wanted_bytes,
+                        uint64_t delivered_bytes, size_t flight_bytes)
+{
+    timed_way_t *way = &pace->ways[direction];
+
+    catch_up(pace, direction, delivered_bytes, pace->looked_ns);
+    const int sharers = timed_budget_share(&pace->budget, direction, way->quiet_ns < PACE_QUIET_NS,
+                                           pace->looked_ns);
+    const size_t room = timed_flow_room(&way->flow, pace->status.view, sharers, flight_bytes);
+    way->pressed = room < wanted_bytes && wanted_bytes >= PACE_MIN_FLIGHT_BYTES;
+    way->refused = 0 == room && wanted_bytes > 0;
+    return MIN(room, wanted_bytes);
+}
+
+void timed_pace_moved(timed_pace_t *pace, timed_direction_t direction, size_t bytes)
+{
+    timed_flow_spend(&pace->ways[direction].flow, bytes);
+    *(TIMED_OUTWARD == direction ? &pace->status.sent_bytes : &pace->status.received_bytes)
+        += bytes;
+}
+
+static int64_t retry_ns(const timed_pace_t *pace, const timed_flow_t *flow)
+{
+    if (0 != flow->window_ns) {
+        return MIN(flow->window_ns, flow->horizon_ns) / PACE_REFILLS;
+    }
+    return MIN(MAX(pace->status.stalled_ns / PACE_LOOK_DIVISOR, PACE_MIN_LOOK_NS),
+               PACE_MAX_LOOK_NS);
+}
+
+int64_t timed_pace_poll(const timed_pace_t *pace, short *events)
+{
+    static const short of_way[] = {[TIMED_OUTWARD] = POLLOUT, [TIMED_INWARD] = POLLIN};
+    int64_t wait_ns = PACE_IDLE_LOOK_NS;
+
+    for (int i = 0; i < TIMED_DIRECTIONS; i++) {
+        if (0 != (*events & of_way[i]) && pace->ways[i].refused) {
+            *events &= (short) ~of_way[i];
+            wait_ns = MIN(wait_ns, retry_ns(pace, &pace->ways[i].flow));
+        }
+    }
+    return wait_ns;
+}
+
+int timed_pace_pause(timed_pace_t *pace, short events, int64_t start_ns, int64_t timeout_ns)
+{
+    const int64_t left_ns = timeout_ns < 0 ? INT64_MAX : timeout_ns - (now_ns() - start_ns);
+    if (left_ns <= 0) {
+        return -EAGAIN;
+    }
+    const int64_t wait_ns = timed_pace_poll(pace, &events);
+    struct pollfd ready = {.fd = 0 == events ? -1 : pace->socket.fd, .events = events};
+    return ppoll(&ready, 1, &(struct timespec){.tv_nsec = MIN(wait_ns, left_ns)}, NULL) < 0 ? -errno
+                                                                                            : 0;
+}
+
+ssize_t timed_pace_begin(timed_pace_t *pace, size_t bytes, int64_t timeout_ns)
+{
+    int rc = 0 == bytes || pace->socket.fd >= 0 ? -EINVAL : 0;
+
+    for (const int64_t start_ns = now_ns(); 0 == rc;) {
+        (void) timed_pace_look(pace);
+        const size_t piece
+            = timed_pace_grant(pace, TIMED_OUTWARD, MIN(bytes, TIMED_PACE_MAX_PIECE_BYTES), 0, 0);
+        if (piece > 0) {
+            return (ssize_t) piece;
+        }
+        rc = timed_pace_pause(pace, POLLOUT, start_ns, timeout_ns);
+    }
+    return rc;
+}
+
+void timed_pace_end(timed_pace_t *pace, size_t bytes)
+{
+    timed_way_t *way = &pace->ways[TIMED_OUTWARD];
+    const int64_t took_ns = timed_pace_look(pace) - way->asked_ns;
+
+    /* What the quickest piece took is the price of a sync, during which the link is empty. */
+    if (bytes > 0 && (0 == way->flow.latency_ns || took_ns < way->flow.latency_ns)) {
+        way->flow.latency_ns = took_ns;
+    }
+    catch_up(pace, TIMED_OUTWARD, bytes, pace->looked_ns);
+    timed_pace_moved(pace, TIMED_OUTWARD, bytes);
+    /* The time until the next piece says nothing of the link. */
+    way->flow.window_ns = 0;
+}

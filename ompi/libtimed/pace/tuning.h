@@ -1,0 +1,78 @@
+/* Every constant that decides how hard a transfer pushes. contrib/bench/copy judges a change. */
+#ifndef TIMED_TUNING_H
+#define TIMED_TUNING_H
+
+/*
+ * The most that is queued, as time on the link beyond its round trip. A broken promise costs MPI
+ * this much, and a transfer that is not scheduled for longer leaves the link empty.
+ */
+#define PACE_SOCKET_HORIZON_NS 2000000
+
+/* The same for pieces, which leave the link empty while each is synced and so must be longer. */
+#define PACE_PIECE_HORIZON_NS 8000000
+
+/* The flight is to have drained this long before a promise ends: about one late wake-up. */
+#define PACE_MARGIN_NS 100000
+
+/*
+ * Where nothing is promised, what is queued may last the gap's age divided by this. Whenever the
+ * gap ends, MPI then loses at most that share of it.
+ */
+#define PACE_AGE_DIVISOR 128
+
+/* Nothing is sent into less time than this, which a timer cannot keep to. */
+#define PACE_MIN_WINDOW_NS 50000
+
+/* Three Ethernet packets. With fewer in flight, the peer delays its acknowledgement by 40 ms. */
+#define PACE_MIN_FLIGHT_BYTES 4500
+
+/* This much passes at the start whatever MPI does, so that a login does not time out. */
+#define PACE_OPENING_BYTES 16384
+
+/* The rate that is assumed until more is measured, 10 Mbit/s. Each sample can quadruple it. */
+#define PACE_FIRST_RATE 1.25e6
+
+/* A sample of the rate spans this long, so that a shaper's burst or a late ack adds little. */
+#define PACE_SAMPLE_NS 4000000
+
+/*
+ * The rate is the best of the last 16 to 32 samples, as a poor one may be our own doing. One taken
+ * with less than a full flight is likelier still to be, so 16 of those count as one.
+ */
+#define PACE_SAMPLES 16
+#define PACE_WEAK_SAMPLES 16
+
+/* A full flight is topped up this many times while it drains. */
+#define PACE_REFILLS 4
+
+/*
+ * A shut gate is looked at this often, which loses half as much of each gap. Once it has been shut
+ * for long, looks are a share of that time apart, to take less from the ranks' cores.
+ */
+#define PACE_MIN_LOOK_NS 250000
+#define PACE_MAX_LOOK_NS 5000000
+#define PACE_LOOK_DIVISOR 64
+
+/* A view serves both directions for this long. */
+#define PACE_VIEW_NS 20000
+
+/* With nothing to move, a pace still follows the job and the other transfers this often. */
+#define PACE_IDLE_LOOK_NS 10000000
+
+/* A share of the budget lapses after this long. It must outlast every wait above. */
+#define PACE_LEASE_NS 50000000
+
+/* A direction that could move for this long and moved next to nothing claims no share. */
+#define PACE_QUIET_NS 20000000
+
+/*
+ * The minimum rate makes up for a delay of at most the first, and gives credit for what was moved
+ * in gaps for the second. So it stays out of the way where gaps come at least that often.
+ */
+#define PACE_ARREARS_NS 250000000
+#define PACE_ADVANCE_NS 2000000000
+
+/* A smaller receive buffer cannot hold two of the packets that the kernel merges. */
+#define PACE_MIN_BUFFER_BYTES 65536
+
+#endif
