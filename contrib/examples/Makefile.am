@@ -7,4 +7,9 @@ if WITH_OMPI
 noinst_PROGRAMS += aggregate
 aggregate_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
 aggregate_LDADD = $(MPI_LIBS)
+
+noinst_PROGRAMS += checkpoint
+checkpoint_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CPPFLAGS)
+checkpoint_LDADD = $(LDADD) $(MPI_LIBS)
+checkpoint_LDFLAGS = -pthread
 endif

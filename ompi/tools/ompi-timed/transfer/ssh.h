@@ -1,0 +1,21 @@
+/* Makes ssh connect through the gate and no other way. */
+#ifndef SSH_H
+#define SSH_H
+
+#include "arguments.h"
+
+/* What connect is to do. Its strings last as long as the command does. */
+typedef struct {
+    const char *host;
+    const char *port;
+    const char *address; /* To connect from, or NULL. */
+    const char *family;  /* "-4", "-6" or NULL. */
+} destination_t;
+
+/* Asks ssh where it would connect. It exits if ssh would not do so itself, or cannot say. */
+void ssh_find_destination(const words_t *shell, const remote_t *remote, destination_t *destination);
+
+/* Returns the value of rsync's -e that makes `shell` use a command as its proxy. */
+char *ssh_through(const words_t *shell, const char *proxy);
+
+#endif

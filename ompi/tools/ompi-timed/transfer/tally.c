@@ -1,0 +1,94 @@
+#include "tally.h"
+
+#include "../tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+/* It holds a path, because ssh closes the descriptors that it inherits. */
+#define VARIABLE "TIMED_COPY_TALLY"
+#define SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW)
+
+static tally_t *map(int fd)
+{
+    void *memory = mmap(NULL, sizeof(tally_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return MAP_FAILED == memory ? NULL : memory;
+}
+
+tally_t *tally_share(void)
+{
+    const int fd = memfd_create("tally", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    char self[32] = "";
+
+    /* Unlike getpid(), the link is right where /proc is that of another namespace. */
+    if (fd < 0 || 0 != ftruncate(fd, sizeof(tally_t)) || 0 != fcntl(fd, F_ADD_SEALS, SEALS)
+        || readlink("/proc/self", self, sizeof(self) - 1) < 0) {
+        say("cannot share memory with the connection: %s.", strerror(errno));
+        exit(EXIT_FAILURE);
+    }
+    char *path = text_of("/proc/%s/fd/%d", self, fd);
+    setenv(VARIABLE, path, 1);
+    free(path);
+    return must(map(fd));
+}
+
+tally_t *tally_find(void)
+{
+    const char *path = getenv(VARIABLE);
+    const int fd = NULL == path ? -1 : open(path, O_RDWR | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0) {
+        return NULL;
+    }
+    /* The seals tell it from a file of some later process that has the same id. */
+    const bool is_tally
+        = SEALS == fcntl(fd, F_GET_SEALS) && (off_t) sizeof(tally_t) == lseek(fd, 0, SEEK_END);
+    tally_t *tally = is_tally ? map(fd) : NULL;
+    close(fd);
+    return tally;
+}
+
+void tally_update(tally_t *tally, const timed_pace_status_t *status)
+{
+    if (!tally->begun) {
+        (void) snprintf(tally->rail, sizeof(tally->rail), "%s", status->rail);
+        tally->begun = true;
+    }
+    tally->bytes = status->sent_bytes + status->received_bytes;
+    tally->yielded_ns = status->yielded_ns;
+}
+
+void tally_say(const tally_t *tally, int64_t start_ns, bool ended)
+{
+    const double seconds = (double) (monotonic_ns() - start_ns) / 1e9;
+    const double bytes = (double) tally->bytes;
+
+    say("%smoved %s over %s in %.1f s (%s/s), and yielded to MPI for %.1f s.",
+        ended ? "" : "so far ", amount_of(bytes).text, rail_in_words(tally->rail), seconds,
+        amount_of(bytes / seconds).text, (double) tally->yielded_ns / 1e9);
+}
+
+int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+amount_t amount_of(double bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+    amount_t amount;
+    size_t unit = 0;
+
+    for (; bytes >= 1024 && unit + 1 < sizeof(units) / sizeof(units[0]); unit++) {
+        bytes /= 1024;
+    }
+    (void) snprintf(amount.text, sizeof(amount.text), "%.*f %s", unit > 0, bytes, units[unit]);
+    return amount;
+}
