@@ -1,0 +1,36 @@
+/*
+ * Where the trace goes. It is written under another name and renamed once it is whole, so a
+ * failure or a signal leaves what was there. There is one target in a process.
+ */
+#ifndef EXPORT_TARGET_H
+#define EXPORT_TARGET_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The base name of everything in the directory of an OTF2 archive. */
+#define TARGET_ARCHIVE "traces"
+
+/* Exits unless the path could be written, and changes nothing. "-" is standard output. */
+void target_choose(const char *path, bool is_directory);
+
+/* A directory with about as much room as the target has. */
+const char *target_scratch_dir(void);
+
+/* One of these begins the writing. */
+FILE *target_open_file(void);
+const char *target_open_directory(void);
+
+/* Closes the file and puts the trace in its place. */
+void target_commit(void);
+
+/* Says why the trace cannot be written, and exits. */
+_Noreturn void target_fail(const char *reason);
+
+/* Likewise, for an errno value. */
+_Noreturn void target_fail_with(int error);
+
+/* Ends the process if it has been asked to since the writing began. Call it often. */
+void target_heed_signals(void);
+
+#endif
