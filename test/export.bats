@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # ompi-timed export, read back by the formats' own readers and compared with the tables.
+# shellcheck disable=SC2154
 
 load helpers
 load mpi/calls/programs
@@ -27,13 +28,18 @@ generate() {
     "$TIMED_BUILD/test/fake/generate" run "$@"
 }
 
+# rank JOB RANK WORD...: see fake/rank.c.
+rank() {
+    "$TIMED_BUILD/test/fake/rank" "$RINGS" "$@"
+}
+
 view() {
     needs chromium jq
     timeout 120 "$TIMED_SOURCE/test/export/viewer.py" t.json >viewed
 }
 
 definitions() {
-    otf2-print -Werror -G -I t/traces.otf2 | grep "^$1"
+    { otf2-print -I t/traces.otf2 && otf2-print -Werror -G t/traces.otf2; } | grep "^$1"
 }
 
 processes() {
@@ -78,7 +84,7 @@ processes() {
     grep -q '"name":"calls 2"' t.json
     grep -q '"delivered":false' t.json
     run -0 ompi-timed export -o t --format otf2
-    [[ $output == *"left out $(jq -s 'map(select(.delivered_ns | not)) | length' messages.jsonl) messages"* ]]
+    [[ $output == *"left out $(jq -s 'map(select(.delivered_ns | not)) | length' messages.jsonl) message"* ]]
 }
 
 @test "communicators have their members" {
@@ -104,11 +110,11 @@ processes() {
     over tcp
     start mpi -n 2 scenes hang
     stuck() {
-        table calls && is "$(rows '!end_ns' 'rank, call' | sort)" '0 MPI_Barrier' '1 MPI_Recv'
+        table calls && is "$(rows '!end_ns' 'rank, call' | sort)" '0 MPI_Send' '1 MPI_Recv'
     }
     eventually stuck
     ompi-timed export -o t.json
-    is "$(jq -r '.traceEvents[] | select(.args.returned == false).name' t.json)" MPI_Barrier MPI_Recv
+    is "$(jq -r '.traceEvents[] | select(.args.returned == false).name' t.json)" MPI_Send MPI_Recv
     ompi-timed export -o t --format otf2
     is "$(otf2-print -Werror t/traces.otf2 | grep -c '"unreturned"')" 2
 }
@@ -126,20 +132,21 @@ processes() {
 }
 
 @test "lost records, unobserved ranks and missing ranks are named in both traces" {
-    cc -D_GNU_SOURCE -I"$TIMED_SOURCE" -o rank "$TIMED_SOURCE"/{test/fake/rank.c,opal/timed/ring{,_file}.c}
-    ./rank "$RINGS" j 0 ranks=3 capacity=1024 send=1100 keep
-    ./rank "$RINGS" j 1 ranks=3 bypass=ucx host=$'\e[2J"\xff' program=$'\e[2J' keep
+    rank j 0 ranks=3 capacity=1024 program=$'\e[2J' send=1100 keep
+    rank j 1 ranks=3 bypass=ucx host=$'\e[2J"\xff' keep
     exact
     caveat='76 records lost; 1 of 3 ranks unobserved; 1 of 3 ranks not in the source'
     is "$(jq -r '.otherData.caveat, .traceEvents[0].name' t.json)" "$caveat" "$caveat"
     is "$(processes)" 'rank 0 on node1 (76 records lost)' \
-        'rank 1 on \x1b[2J"\xff (unobserved: the ucx PML bypasses the BTLs)' 'rail eth0 on node1'
+        'rank 1 on \x1b[2J"\xff (unobserved: the ucx PML bypasses the BTLs; clock not aligned)' \
+        'rail eth0 on node1'
     definitions Description | grep -F "\\x1b[2J, job j: $caveat"
     is "$(definitions 'LOCATION ' | cut -d '"' -f 2)" 'rank 0 calls (76 records lost)' \
-        'rank 1 calls (unobserved: the ucx PML bypasses the BTLs)' 'rank 2 calls (not in the source)'
+        'rank 1 calls (unobserved: the ucx PML bypasses the BTLs; clock not aligned)' \
+        'rank 2 calls (not in the source)'
 
     for seed in 1 2 3 4 5; do
-        ./rank "$RINGS" g$seed 0 garbage=$seed keep
+        rank g$seed 0 garbage=$seed keep
         ompi-timed export --job g$seed -o - | jq -e .traceEvents[0]
         ompi-timed export --job g$seed -o t --format otf2
         otf2-print -Werror --silent t/traces.otf2
@@ -148,7 +155,7 @@ processes() {
 
 @test "a job that overran its rings still gives valid traces" {
     over shm
-    OMPI_MCA_btl_timed_ring_size=64k launch 2 scenes modes backlog
+    OMPI_MCA_btl_timed_ring_size=64k launch 2 phases 100 8 0
     exact
     jq -e '.otherData.lost > 0' t.json
     ((pairs > 0))
