@@ -1,7 +1,9 @@
 #!/usr/bin/env bats
-# Gaps and promises, without MPI: the CUnit programs of test/gaps.
+# Gaps, promises and the gate, without MPI.
 
 load helpers
+load fake/helpers
+load gaps/gate
 
 unit() {
     [[ -x $TIMED_BUILD/test/gaps/$1 ]] || lacking "CUnit was not found by configure"
@@ -10,4 +12,119 @@ unit() {
 
 @test "promises hold, follow the rhythm and stop without one" {
     unit predictor
+}
+
+@test "gaps lie between uses, and never where records are missing" {
+    unit join
+}
+
+@test "with no job every rail is free for ever" {
+    watch seen all
+    last_is seen 'free 0 endless quiet'
+    probe lo wait 1000000 0
+}
+
+@test "a gate refuses a rail or a directory that does not exist" {
+    local rail
+    live job 0 route=shm pause
+    for rail in eth9 '' ../net/lo "$(printf 'x%.0s' {1..40})"; do
+        run -1 probe "$rail" seen 0
+        [[ $output == 'open: No such device' ]]
+    done
+    RINGS=$PWD/absent run -1 probe lo seen 0
+    [[ $output == 'open: No such file or directory' ]]
+}
+
+@test "a wait for more than is promised times out" {
+    live job 0 pause
+    probe eth0 wait 0 0
+    run -1 probe eth0 wait 1 20
+    [[ $output == 'wait: Resource temporarily unavailable' ]]
+}
+
+@test "a ring in a newer format is unobserved while its rank lives" {
+    watch seen all
+    live job 0 version=2 pause
+    turns seen 'unobserved 1 none quiet'
+    touch go
+    turns seen 'free 0 endless quiet'
+}
+
+@test "a ring that is cut short under the gate is unobserved" {
+    live job 0 pause
+    watch seen eth0
+    last_is seen 'free 1 none quiet'
+    truncate -s 0 "$RINGS"/*
+    turns seen 'unobserved 1 none quiet'
+}
+
+@test "a ring of garbage does the gate no harm" {
+    live job 0 garbage=1 pause
+    probe all seen 20
+}
+
+@test "a job is unobserved until each of the host's ranks has had a ring" {
+    live job 0 ranks=4 host_ranks=3 pause
+    rank job 1 ranks=4 host_ranks=3
+    watch seen eth0
+    last_is seen 'unobserved 1 none quiet'
+    live job 2 ranks=4 host_ranks=3 pause
+    turns seen 'free 1 none quiet'
+}
+
+@test "a gate that cannot open a new ring does not call the rail free" {
+    needs prlimit
+    watch seen all
+    prlimit --pid $! --nofile=3:
+    live job 0 pause
+    turns seen 'unobserved 0 none quiet'
+    prlimit --pid "${started[0]}" --nofile=100:
+    turns seen 'free 1 none quiet'
+}
+
+# Counts words on a made-up RDMA port for a while.
+count_words() {
+    local port=/sys/class/infiniband/hca0/ports/2 words
+    mount -t tmpfs tmpfs /sys/class
+    mkdir -p $port/counters
+    echo '4: ACTIVE' >$port/state
+    "$TIMED_BUILD/test/gaps/probe" "$RINGS" hca0:2 watch >seen &
+    for ((words = 0; SECONDS < 20; words += 1000000)); do
+        echo $words >$port/new && mv $port/new $port/counters/port_rcv_data
+        ! grep -q foreign seen || break
+        sleep 0.05
+    done
+    kill $!
+}
+
+@test "an RDMA port's counters show foreign traffic too" {
+    unshare --mount bash -ec "$(declare -f count_words); count_words" 3>&-
+    last_is seen 'free 0 endless foreign'
+}
+
+@test "gaps sums up its rows" {
+    local step steps=()
+    for step in {1..30}; do
+        steps+=("at=$((step * 10000))" send=1)
+    done
+    rank job 0 "${steps[@]}" at=302000 send=1 keep
+    run --separate-stderr ompi-timed gaps --format csv
+    [[ ${lines[0]} == host,rail,start_ns,length_ns,promised_ns ]]
+    [[ ${lines[1]} == node1,eth0,1800000000010000500,9999500,0 ]]
+    # shellcheck disable=SC2154
+    diff <(echo "${stderr#*: }") <(awk -F, 'NR > 1 {
+            idle += $4; made += $5 > 0; if ($5 > 0 && $5 <= $4) { held++; covered += $5 } }
+        END {
+            printf "30 gaps, 0.292 s in all. %d of %d promises held (%.1f %%), and covered %.1f %% of that time.\n",
+                made - 1, made, 100 * held / made, 100 * covered / idle }' <<<"$output")
+}
+
+@test "gaps says what it cannot see" {
+    rank job 0 level=1 send=1 at=1000 send=1 keep
+    run ompi-timed gaps
+    [[ $output == *"1 of 1 ranks record no calls"*"1 gaps, "* ]]
+    rm "$RINGS"/*
+    rank job 0 ranks=3 host_ranks=2 send=1 at=1000 send=1 keep
+    run ompi-timed gaps
+    [[ $output == *"only 1 of the host's 2 ranks"*"0 gaps, "* ]]
 }

@@ -12,7 +12,10 @@ typedef struct host {
     char name[sizeof(((timed_status_page_t *) NULL)->host)];
     struct rail *rails;
     int64_t blind_until_ns; /* What was not observed is not idle. */
-    int unobserved;
+    int unobserved;         /* Its ranks that write no records, or none that tell where they are. */
+    int32_t ranks;          /* Those that have been added, */
+    int32_t all_ranks;      /* ... and those that it has. */
+    bool has_network;       /* Some rank has used a rail that leaves it. */
 } host_t;
 
 typedef struct rail {
@@ -22,6 +25,7 @@ typedef struct rail {
     timed_predictor_t *predictor;
     int64_t used_ns; /* The end of its latest use, or 0 before the first. */
     int holders;
+    bool has_carried;
     bool continuous; /* No record has been lost since the predictor last learned. */
 } rail_t;
 
@@ -37,6 +41,7 @@ struct timed_gaps_rank {
     uint64_t used;   /* The network routes that it has used, as a mask. */
     uint64_t waited; /* Those that its calls hold. */
     int calls;
+    bool astray; /* Records were lost, and it may be in a call whose beginning was among them. */
     route_t routes[TIMED_MAX_ROUTES];
 };
 typedef struct timed_gaps_rank rank_t;
@@ -92,6 +97,8 @@ timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_pa
     if (NULL != rank) {
         *rank = (rank_t){.all = gaps, .host = host, .page = page};
         host->unobserved += '\0' != page->unobserved[0] || TIMED_LEVEL_COUNTERS == page->level;
+        host->ranks++;
+        host->all_ranks = page->host_ranks < page->ranks ? page->host_ranks : 0;
     }
     return rank;
 }
@@ -138,8 +145,9 @@ static rail_t *rail_of(rank_t *rank, unsigned route)
 
 static bool is_in_gap(const rail_t *rail)
 {
-    return rail->holders <= 0 && rail->used_ns > rail->host->blind_until_ns
-           && 0 == rail->host->unobserved;
+    const host_t *host = rail->host;
+    return rail->holders <= 0 && rail->used_ns > 0 && rail->used_ns >= host->blind_until_ns
+           && 0 == host->unobserved && host->ranks >= host->all_ranks;
 }
 
 static void extend(rail_t *rail, int64_t time_ns)
@@ -183,16 +191,21 @@ static void hold(rank_t *rank, unsigned route, int64_t time_ns)
     }
 }
 
-/* A hold whose beginning was lost is let go of all the same, and nothing before it is a gap. */
-static void let_go(rank_t *rank, unsigned route, int64_t time_ns)
+/* The rail was held until this instant. If the beginning was lost, nothing before it is a gap. */
+static void was_held(rank_t *rank, unsigned route, int64_t time_ns)
 {
     rail_t *rail = rail_of(rank, route);
     if (NULL != rail) {
         extend(rail, time_ns);
-        if (rank->routes[route].holds > 0) {
-            rail->holders--;
-            rank->routes[route].holds--;
-        }
+    }
+}
+
+static void let_go(rank_t *rank, unsigned route, int64_t time_ns)
+{
+    was_held(rank, route, time_ns);
+    if (route < TIMED_MAX_ROUTES && rank->routes[route].holds > 0) {
+        rank->routes[route].rail->holders--;
+        rank->routes[route].holds--;
     }
 }
 
@@ -200,12 +213,19 @@ static void let_go(rank_t *rank, unsigned route, int64_t time_ns)
     for (uint64_t rest = (mask), route; 0 != rest && (route = __builtin_ctzll(rest), true);        \
          rest &= rest - 1)
 
-/* A call may wait on any rail that the rank has used, or on all while it has used none. */
-static uint64_t routes_of_calls(const rank_t *rank)
+/*
+ * A call may wait on any rail that the rank has used. While it has used none, that is any that the
+ * host's other ranks have used, or any at all if they have used none either.
+ */
+static uint64_t routes_of_calls(rank_t *rank)
 {
     uint64_t routes = rank->used;
     for (uint32_t i = 0; 0 == rank->used && i < rank->page->route_count; i++) {
-        routes |= (uint64_t) (0 != (rank->page->routes[i].flags & TIMED_ROUTE_NETWORK)) << i;
+        const rail_t *rail = rail_of(rank, i);
+        if (NULL != rail && 0 != (rank->page->routes[i].flags & TIMED_ROUTE_NETWORK)
+            && (rail->has_carried || !rank->host->has_network)) {
+            routes |= UINT64_C(1) << i;
+        }
     }
     return routes;
 }
@@ -222,10 +242,7 @@ static void end_call(rank_t *rank, int64_t time_ns)
 {
     if (0 == rank->calls) {
         EACH_ROUTE (route, routes_of_calls(rank)) {
-            rail_t *rail = rail_of(rank, route);
-            if (NULL != rail) {
-                extend(rail, time_ns);
-            }
+            was_held(rank, route, time_ns);
         }
     } else if (0 == --rank->calls) {
         EACH_ROUTE (route, rank->waited) {
@@ -235,13 +252,31 @@ static void end_call(rank_t *rank, int64_t time_ns)
     }
 }
 
+static void go_blind(host_t *host, int64_t until_ns)
+{
+    host->blind_until_ns = until_ns > host->blind_until_ns ? until_ns : host->blind_until_ns;
+}
+
+/* The beginning or the end of a call shows where the rank is again. */
+static void locate(rank_t *rank, int64_t time_ns)
+{
+    if (rank->astray) {
+        rank->astray = false;
+        rank->host->unobserved--;
+        go_blind(rank->host, time_ns);
+    }
+}
+
 static void add_hold(rank_t *rank, const timed_record_t *record)
 {
     const bool begins = 0 != (record->flags & TIMED_FLAG_HOLDS);
 
     if (TIMED_ANY_ROUTE != record->route) {
         (begins ? hold : let_go)(rank, record->route, record->time_ns);
-    } else if (begins) {
+        return;
+    }
+    locate(rank, record->time_ns);
+    if (begins) {
         rank->calls++;
         hold_for_calls(rank, routes_of_calls(rank), record->time_ns);
     } else {
@@ -272,6 +307,7 @@ static void add_fragment(rank_t *rank, rail_t *rail, const timed_record_t *recor
     }
     if (0 != (rank->page->routes[record->route].flags & TIMED_ROUTE_NETWORK)) {
         rank->used |= UINT64_C(1) << record->route;
+        rail->has_carried = rank->host->has_network = true;
         if (rank->calls > 0) {
             hold_for_calls(rank, rank->used, record->time_ns);
         }
@@ -293,15 +329,26 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
         }
         break;
     case TIMED_RECORD_OUTCOME:
+        if (0 != (record->flags & TIMED_FLAG_LETS_GO)) {
+            let_go(rank, record->route, record->time_ns);
+        } else if (NULL != (rail = rail_of(rank, record->route))) {
+            use(rank->all, rail, record->time_ns);
+        }
+        break;
     case TIMED_RECORD_STAMP:
         if (0 != (record->flags & TIMED_FLAG_LETS_GO)) {
             let_go(rank, record->route, record->time_ns);
+        } else if (TIMED_STAMP_KERNEL == record->stamp.stamp) {
+            was_held(rank, record->route, record->time_ns);
         }
         break;
     case TIMED_RECORD_HOLD:
         add_hold(rank, record);
         break;
     case TIMED_RECORD_CALL:
+        if (0 == (record->flags & TIMED_CALL_IS_NESTED)) {
+            locate(rank, record->time_ns);
+        }
         if (0 != (record->flags & TIMED_CALL_IS_HOLDING)) {
             add_call(rank, record);
         }
@@ -332,7 +379,11 @@ void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
     host_t *host = rank->host;
 
     drop_holds(rank);
-    host->blind_until_ns = until_ns > host->blind_until_ns ? until_ns : host->blind_until_ns;
+    go_blind(host, until_ns);
+    if (!rank->astray && rank->page->level >= TIMED_LEVEL_MESSAGES) {
+        rank->astray = true;
+        host->unobserved++;
+    }
     for (rail_t *rail = host->rails; NULL != rail; rail = rail->next) {
         rail->used_ns = 0;
         if (rail->continuous) {

@@ -76,7 +76,7 @@ int timed_rail_of_socket(int fd, char rail[TIMED_RAIL_NAME_MAX])
 {
     struct sockaddr_storage here = {0};
     struct sockaddr_storage there = {0};
-    char interface[IF_NAMESIZE];
+    char interface[IF_NAMESIZE] = "";
     message_t message = {.header = {.nlmsg_len = offsetof(message_t, attributes),
                                     .nlmsg_type = RTM_GETROUTE,
                                     .nlmsg_flags = NLM_F_REQUEST}};
@@ -87,6 +87,12 @@ int timed_rail_of_socket(int fd, char rail[TIMED_RAIL_NAME_MAX])
     }
     if (AF_INET != there.ss_family && AF_INET6 != there.ss_family) {
         return -EAFNOSUPPORT;
+    }
+    /* A socket that is bound to a device passes the routes by. */
+    if (0 == getsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, interface, &(socklen_t){sizeof(interface)})
+        && '\0' != *interface) {
+        timed_rail_of_device(interface, rail);
+        return 0;
     }
     /* The source counts where routes depend on it, as on hosts with several rails in one subnet. */
     add_address(&message, RTA_DST, &there);

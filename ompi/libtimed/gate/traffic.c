@@ -1,7 +1,9 @@
 #include "gate/traffic.h"
 
 #include "opal/timed/clock.h"
+#include "opal/timed/rail.h"
 
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +19,7 @@ enum {
 };
 
 /* Unlike sysfs, this file is always that of our own network namespace. */
-static uint64_t device_bytes(const char *rail)
+static uint64_t interface_bytes(const char *rail)
 {
     FILE *file = fopen("/proc/net/dev", "re");
     char line[512];
@@ -41,29 +43,75 @@ static uint64_t device_bytes(const char *rail)
     return bytes;
 }
 
+/* RDMA passes the interface by. Its port counts words of four bytes. */
+static uint64_t port_bytes(const char *port, const char *counter)
+{
+    char path[256];
+    char text[32] = "";
+
+    (void) snprintf(path, sizeof(path), "%s/counters/%s", port, counter);
+    FILE *file = '\0' == *port ? NULL : fopen(path, "re");
+    if (NULL == file) {
+        return 0;
+    }
+    const bool found = NULL != fgets(text, sizeof(text), file);
+    (void) fclose(file);
+    return found ? 4 * strtoull(text, NULL, 10) : 0;
+}
+
+void timed_traffic_open(timed_traffic_t *traffic, const char *rail)
+{
+    glob_t ports;
+
+    if (0 != glob("/sys/class/infiniband/*/ports/*", 0, NULL, &ports)) {
+        return;
+    }
+    for (size_t i = 0; i < ports.gl_pathc; i++) {
+        const char *path = ports.gl_pathv[i];
+        const char *device = path + strlen("/sys/class/infiniband/");
+        char name[TIMED_RAIL_BYTES];
+        char its_rail[TIMED_RAIL_BYTES];
+
+        (void) snprintf(name, sizeof(name), "%.*s:%s", (int) strcspn(device, "/"), device,
+                        strrchr(path, '/') + 1);
+        if (timed_rail_of_device(name, its_rail) && 0 == strcmp(rail, its_rail)) {
+            (void) snprintf(traffic->port, sizeof(traffic->port), "%s", path);
+        }
+    }
+    globfree(&ports);
+}
+
 bool timed_traffic_is_due(const timed_traffic_t *traffic, int64_t now_ns)
 {
     return now_ns - traffic->sampled_ns >= SPAN_NS;
 }
 
+/* A counter that was reset has grown by nothing. */
+static uint64_t advance(uint64_t *counter, uint64_t value)
+{
+    const uint64_t growth = value > *counter ? value - *counter : 0;
+    *counter = value;
+    return growth;
+}
+
 void timed_traffic_sample(timed_traffic_t *traffic, const char *rail, uint64_t known_bytes,
                           int64_t now_ns)
 {
-    const uint64_t device = device_bytes(rail);
-    uint64_t rate = 0;
+    const bool is_whole = 0 != traffic->sampled_ns && known_bytes >= traffic->known_bytes;
+    const uint64_t by_interface = advance(&traffic->interface_bytes, interface_bytes(rail));
+    const uint64_t by_port
+        = advance(&traffic->port_bytes, port_bytes(traffic->port, "port_xmit_data")
+                                            + port_bytes(traffic->port, "port_rcv_data"));
+    /* On InfiniBand the port's counters include the interface's. */
+    const uint64_t carried = by_port > by_interface ? by_port : by_interface;
+    uint64_t explained = advance(&traffic->known_bytes, known_bytes);
 
-    if (0 != traffic->sampled_ns && device >= traffic->device_bytes
-        && known_bytes >= traffic->known_bytes) {
-        uint64_t carried = device - traffic->device_bytes;
-        uint64_t explained = known_bytes - traffic->known_bytes;
-        explained += explained / OVERHEAD_DIVISOR;
-        if (carried > explained) {
-            rate = (uint64_t) ((double) (carried - explained) * (double) TIMED_NS_PER_S
-                               / (double) (now_ns - traffic->sampled_ns));
-        }
+    explained += explained / OVERHEAD_DIVISOR;
+    traffic->rates[1] = traffic->rates[0];
+    traffic->rates[0] = 0;
+    if (is_whole && carried > explained) {
+        traffic->rates[0] = (uint64_t) ((double) (carried - explained) * (double) TIMED_NS_PER_S
+                                        / (double) (now_ns - traffic->sampled_ns));
     }
-    *traffic = (timed_traffic_t){.sampled_ns = now_ns,
-                                 .device_bytes = device,
-                                 .known_bytes = known_bytes,
-                                 .rates = {rate, traffic->rates[0]}};
+    traffic->sampled_ns = now_ns;
 }

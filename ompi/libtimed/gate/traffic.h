@@ -5,13 +5,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Zeroed, it has taken no sample. */
 typedef struct {
+    char port[128]; /* The rail's RDMA port in sysfs, if it has one. */
     int64_t sampled_ns;
-    uint64_t device_bytes;
+    uint64_t interface_bytes;
+    uint64_t port_bytes;
     uint64_t known_bytes;
     uint64_t rates[2]; /* The unexplained bytes a second of the last two spans. */
 } timed_traffic_t;
+
+/* `traffic` is zeroed. */
+void timed_traffic_open(timed_traffic_t *traffic, const char *rail);
 
 bool timed_traffic_is_due(const timed_traffic_t *traffic, int64_t now_ns);
 

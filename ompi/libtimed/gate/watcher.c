@@ -12,7 +12,10 @@
 
 #define LOOK_MS 10
 
-static void release(timed_watched_t *rank)
+/* Some file systems keep a directory's time to the second, so it is read that often regardless. */
+#define MOST_SKIPPED_LOOKS (1000 / LOOK_MS)
+
+static void release_rank(timed_watched_rank_t *rank)
 {
     if (NULL != rank->mapping.memory) {
         munmap(rank->mapping.memory, rank->mapping.bytes);
@@ -24,110 +27,172 @@ static void release(timed_watched_t *rank)
     free(rank);
 }
 
-/* Only this thread changes the list, so it may read it without the lock. */
+static void release_job(timed_watched_job_t *job)
+{
+    for (timed_watched_rank_t *rank = job->ranks, *next; NULL != rank; rank = next) {
+        next = rank->next;
+        release_rank(rank);
+    }
+    timed_promises_clear(&job->promises);
+    free(job);
+}
+
+static timed_watched_job_t *find_job(const timed_watcher_t *watcher, const char *id)
+{
+    timed_watched_job_t *job = watcher->jobs;
+    while (NULL != job && 0 != strcmp(id, job->id)) {
+        job = job->next;
+    }
+    return job;
+}
+
 static bool is_new(void *context, const timed_ring_entry_t *entry)
 {
-    const timed_watched_t *rank = ((timed_watcher_t *) context)->ranks;
+    const timed_watched_job_t *job = find_job(context, entry->job);
+    const timed_watched_rank_t *rank = NULL == job ? NULL : job->ranks;
+
     while (NULL != rank && 0 != strcmp(rank->path, entry->path)) {
         rank = rank->next;
     }
     return NULL == rank;
 }
 
-/* Returns 0, with no mapping for a ring that is not ours to understand, or -EAGAIN. */
-static int map_page(timed_watched_t *rank, const timed_ring_entry_t *entry)
+/* Open MPI may leave out the domain. */
+static bool is_same_host(const char *ours, const char *theirs)
+{
+    const size_t length = strcspn(ours, ".");
+    return 0 == strncmp(ours, theirs, length) && ('\0' == theirs[length] || '.' == theirs[length]);
+}
+
+/* Returns 0, with no mapping for a ring that is not ours to understand, or a negative errno. */
+static int map_page(const timed_watcher_t *watcher, timed_watched_rank_t *rank,
+                    const timed_ring_entry_t *entry)
 {
     const size_t bytes = sizeof(timed_status_page_t);
     timed_ring_t ring;
 
     if ((size_t) entry->stat.st_size < bytes) {
-        return -EAGAIN;
+        return 0 == entry->stat.st_size ? -EAGAIN : 0;
     }
-    void *memory = mmap(NULL, bytes, PROT_READ, MAP_SHARED, entry->fd, 0);
-    if (MAP_FAILED == memory) {
-        return 0;
+    timed_status_page_t *page = mmap(NULL, bytes, PROT_READ, MAP_SHARED, entry->fd, 0);
+    if (MAP_FAILED == page) {
+        return -errno;
     }
-    rank->mapping = (timed_mapping_t){.memory = memory, .bytes = bytes};
+    rank->mapping = (timed_mapping_t){.memory = page, .bytes = bytes};
     timed_guard_enter(&rank->mapping);
-    int rc = timed_ring_attach(&ring, memory, (size_t) entry->stat.st_size);
+    int rc = timed_ring_attach(&ring, page, (size_t) entry->stat.st_size);
+    rank->is_here = 0 == rc && is_same_host(watcher->host, page->host);
     timed_guard_leave();
     if (0 != rc) {
-        munmap(memory, bytes);
+        munmap(page, bytes);
         rank->mapping.memory = NULL;
     }
     return -EAGAIN == rc ? rc : 0;
 }
 
-static int add(void *context, const timed_ring_entry_t *entry)
+static int link_rank(timed_watcher_t *watcher, timed_watched_rank_t *rank, const char *id)
 {
-    timed_watcher_t *watcher = context;
+    timed_watched_job_t *job = find_job(watcher, id);
 
-    if (!timed_ring_file_alive(entry->fd)) {
-        /* An empty file may be a ring whose rank is about to lock it. */
-        watcher->unsettled = watcher->unsettled || 0 == entry->stat.st_size;
-        return 0;
+    if (NULL == job) {
+        if (NULL == (job = calloc(1, sizeof(*job)))) {
+            return -ENOMEM;
+        }
+        memcpy(job->id, id, sizeof(job->id));
+        job->next = watcher->jobs;
+        watcher->jobs = job;
     }
-    timed_watched_t *rank = calloc(1, sizeof(*rank));
-    if (NULL == rank) {
-        return -ENOMEM;
-    }
-    memcpy(rank->job, entry->job, sizeof(rank->job));
-    rank->fd = fcntl(entry->fd, F_DUPFD_CLOEXEC, 0);
-    int rc = rank->fd < 0 ? -errno : 0;
-    rank->path = strdup(entry->path);
-    rc = 0 != rc ? rc : NULL == rank->path ? -ENOMEM : map_page(rank, entry);
-    if (0 != rc) {
-        release(rank);
-        watcher->unsettled = true;
-        return -EAGAIN == rc ? 0 : rc;
-    }
-    pthread_mutex_lock(&watcher->lock);
-    rank->next = watcher->ranks;
-    watcher->ranks = rank;
-    pthread_mutex_unlock(&watcher->lock);
+    job->has_rank_here = job->has_rank_here || rank->is_here;
+    rank->next = job->ranks;
+    job->ranks = rank;
+    job->rings++;
     return 0;
 }
 
-static void drop_dead(timed_watcher_t *watcher, bool all)
+static int add(void *context, const timed_ring_entry_t *entry)
 {
-    for (timed_watched_t **link = &watcher->ranks; NULL != *link;) {
-        timed_watched_t *rank = *link;
-        if (!all && timed_ring_file_alive(rank->fd)) {
-            link = &rank->next;
+    timed_watcher_t *watcher = context;
+    timed_watched_rank_t *rank = calloc(1, sizeof(*rank));
+
+    if (NULL == rank) {
+        return -ENOMEM;
+    }
+    rank->fd = -1;
+    rank->gone = !timed_ring_file_alive(entry->fd);
+    int rc = NULL == (rank->path = strdup(entry->path)) ? -ENOMEM : 0;
+    if (0 == rc && rank->gone) {
+        /* An empty file may be a ring whose rank is about to lock it. */
+        rc = 0 == entry->stat.st_size ? -EAGAIN : 0;
+    } else if (0 == rc) {
+        rank->fd = fcntl(entry->fd, F_DUPFD_CLOEXEC, 0);
+        rc = rank->fd < 0 ? -errno : map_page(watcher, rank, entry);
+    }
+    rc = 0 == rc ? link_rank(watcher, rank, entry->job) : rc;
+    if (0 != rc) {
+        release_rank(rank);
+        watcher->looks_to_skip = 0;
+    }
+    return -EAGAIN == rc ? 0 : rc;
+}
+
+static bool runs(const timed_watched_job_t *job)
+{
+    bool running = false;
+
+    for (timed_watched_rank_t *rank = job->ranks; NULL != rank; rank = rank->next) {
+        if (!rank->gone && !timed_ring_file_alive(rank->fd)) {
+            rank->gone = true;
+            close(rank->fd);
+            rank->fd = -1;
+        }
+        running = running || !rank->gone;
+    }
+    return running;
+}
+
+static void drop_ended(timed_watcher_t *watcher)
+{
+    for (timed_watched_job_t *_Atomic *link = &watcher->jobs; NULL != *link;) {
+        timed_watched_job_t *job = *link;
+        if (runs(job)) {
+            link = &job->next;
             continue;
         }
-        pthread_mutex_lock(&watcher->lock);
-        *link = rank->next;
-        pthread_mutex_unlock(&watcher->lock);
-        release(rank);
+        *link = job->next;
+        for (unsigned walks = watcher->walks; 1 == walks % 2 && walks == watcher->walks;) {
+            usleep(100);
+        }
+        release_job(job);
     }
 }
 
-static int look(timed_watcher_t *watcher)
+static int look_for_new(timed_watcher_t *watcher)
 {
     static const timed_ring_visitor_t visitor = {.wants = is_new, .visit = add};
     struct stat dir;
 
-    drop_dead(watcher, false);
     if (0 != stat(watcher->dir, &dir)) {
         return -errno;
     }
-    if (!watcher->unsettled && 0 == memcmp(&dir.st_mtim, &watcher->changed, sizeof(dir.st_mtim))) {
+    const bool changed = 0 != memcmp(&dir.st_mtim, &watcher->changed, sizeof(dir.st_mtim));
+    if (!changed && !watcher->blind && watcher->looks_to_skip-- > 0) {
         return 0;
     }
     /* A directory's time is coarse, so a file made just after this look may not change it. */
-    watcher->unsettled = 0 != memcmp(&dir.st_mtim, &watcher->changed, sizeof(dir.st_mtim));
+    watcher->looks_to_skip = changed ? 0 : MOST_SKIPPED_LOOKS;
     watcher->changed = dir.st_mtim;
-    int rc = timed_ring_dir_walk(watcher->dir, &visitor, watcher);
-    watcher->unsettled = watcher->unsettled || 0 != rc;
-    return rc;
+    return timed_ring_dir_walk(watcher->dir, &visitor, watcher);
 }
 
 static void *run(void *argument)
 {
     timed_watcher_t *watcher = argument;
+
     while (poll(&(struct pollfd){.fd = watcher->stop_fd, .events = POLLIN}, 1, LOOK_MS) <= 0) {
-        (void) look(watcher); /* It tries again. */
+        const int rc = look_for_new(watcher);
+        /* The directory may go away with its last job. */
+        watcher->blind = 0 != rc && -ENOENT != rc;
+        drop_ended(watcher);
     }
     return NULL;
 }
@@ -152,16 +217,28 @@ static int start_thread(timed_watcher_t *watcher)
     return -error;
 }
 
+static void release_all(timed_watcher_t *watcher)
+{
+    for (timed_watched_job_t *job = watcher->jobs, *next; NULL != job; job = next) {
+        next = job->next;
+        release_job(job);
+    }
+    free(watcher->dir);
+}
+
 int timed_watcher_start(timed_watcher_t *watcher, const char *dir)
 {
-    *watcher = (timed_watcher_t){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                 .dir = strdup(NULL == dir ? TIMED_DEFAULT_DIR : dir),
-                                 .unsettled = true};
-    int rc = NULL == watcher->dir ? -ENOMEM : look(watcher);
+    /* The program may change its working directory later. */
+    *watcher = (timed_watcher_t){.dir = realpath(NULL == dir ? TIMED_DEFAULT_DIR : dir, NULL)};
+    if (NULL == watcher->dir) {
+        return -errno;
+    }
+    (void) gethostname(watcher->host, sizeof(watcher->host) - 1);
+    int rc = look_for_new(watcher);
+    drop_ended(watcher);
     rc = 0 == rc ? start_thread(watcher) : rc;
     if (0 != rc) {
-        drop_dead(watcher, true);
-        free(watcher->dir);
+        release_all(watcher);
     }
     return rc;
 }
@@ -171,6 +248,5 @@ void timed_watcher_stop(timed_watcher_t *watcher)
     (void) eventfd_write(watcher->stop_fd, 1);
     pthread_join(watcher->thread, NULL);
     close(watcher->stop_fd);
-    drop_dead(watcher, true);
-    free(watcher->dir);
+    release_all(watcher);
 }

@@ -1,37 +1,78 @@
-/* Keeps the status pages of a directory's living ranks mapped, from a thread of its own. */
+/*
+ * Keeps the status pages of a directory's running jobs mapped, from a thread of its own. One other
+ * thread may walk the lists between timed_watcher_enter() and _leave(), and never waits to do so.
+ */
 #ifndef TIMED_WATCHER_H
 #define TIMED_WATCHER_H
 
+#include "gate/promises.h"
 #include "guard.h"
 #include "opal/timed/status.h"
 #include "ring_dir.h"
 
 #include <pthread.h>
+#include <stdbool.h>
 
-typedef struct timed_watched {
-    struct timed_watched *next;
+typedef struct timed_watched_rank {
+    struct timed_watched_rank *next;
     timed_mapping_t mapping; /* The page. It is NULL for a ring that this release cannot read. */
-    char job[TIMED_JOB_ID_MAX];
     char *path;
     int fd;
+    atomic_bool gone;
+    bool is_here; /* It gives this host's name as its own. */
 
-    /* These are the gate's: of the first `routes_known` routes, the ones on its rail. */
-    uint64_t routes;
+    /* These are the walker's: masks of the first `routes_known` routes. */
+    uint64_t on_rail;
+    uint64_t network;
     uint32_t routes_known;
-} timed_watched_t;
+} timed_watched_rank_t;
+
+typedef struct timed_watched_job {
+    struct timed_watched_job *_Atomic next;
+    timed_watched_rank_t *_Atomic ranks; /* Ranks that are gone stay until all are. */
+    atomic_int rings;
+    atomic_bool has_rank_here;
+    char id[TIMED_JOB_ID_MAX];
+    timed_promises_t promises; /* The walker's, and cleared with the job. */
+} timed_watched_job_t;
 
 typedef struct {
-    pthread_mutex_t lock; /* For `ranks`. The thread holds it only to link and unlink. */
-    timed_watched_t *ranks;
+    timed_watched_job_t *_Atomic jobs;
+    atomic_uint walks; /* Odd during one. */
+    atomic_bool blind; /* The last look failed, so there may be jobs that it does not know of. */
     char *dir;
+    char host[256];
     pthread_t thread;
     int stop_fd;
-    struct timespec changed; /* The directory's time when nothing in it was left to look at. */
-    bool unsettled;
+    struct timespec changed; /* The directory's time at the last look. */
+    int looks_to_skip;       /* While that stays the same. */
 } timed_watcher_t;
 
 /* Takes the first look before it returns. Returns 0 or a negative errno value. */
 int timed_watcher_start(timed_watcher_t *watcher, const char *dir);
 void timed_watcher_stop(timed_watcher_t *watcher);
+
+/*
+ * `walks` and the links are sequentially consistent: either the thread that unlinks a job sees the
+ * walk and waits for its end, or the walk does not see the job.
+ */
+static inline void timed_watcher_enter(timed_watcher_t *watcher)
+{
+    atomic_fetch_add_explicit(&watcher->walks, 1, memory_order_seq_cst);
+}
+
+static inline void timed_watcher_leave(timed_watcher_t *watcher)
+{
+    atomic_fetch_add_explicit(&watcher->walks, 1, memory_order_seq_cst);
+}
+
+/* Whether a rank runs on this host, as far as can be told where hosts share the directory. */
+static inline bool timed_watched_counts(const timed_watched_job_t *job,
+                                        const timed_watched_rank_t *rank)
+{
+    return !atomic_load_explicit(&rank->gone, memory_order_relaxed)
+           && (rank->is_here || NULL == rank->mapping.memory
+               || !atomic_load_explicit(&job->has_rank_here, memory_order_relaxed));
+}
 
 #endif

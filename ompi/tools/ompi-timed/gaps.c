@@ -23,6 +23,28 @@ static facets_t facets(const timed_row_t *row)
     return (facets_t){.rank = TIMED_NO_RANK, .peer = TIMED_NO_RANK, .begin_ns = row->gap->start_ns};
 }
 
+static void begin(timed_reader_t *reader)
+{
+    const timed_job_t *job = timed_reader_job(reader);
+    size_t count = 0;
+    size_t without_calls = 0;
+
+    for (const timed_rank_t *rank; NULL != (rank = timed_reader_rank(reader, count)); count++) {
+        without_calls += !rank->has_calls && !rank->counters_only;
+    }
+    if (without_calls > 0) {
+        say("%zu of %zu ranks record no calls, so gaps include the time that they waited. Run the "
+            "job with '--mca btl_timed_level messages'.",
+            without_calls, count);
+    }
+    /* A running job's other ranks may be about to start. */
+    if (TIMED_STATE_RUNNING != job->state && job->rings < job->host_ranks
+        && job->host_ranks < job->ranks) {
+        say("only %d of the host's %d ranks were found, and a gap is a whole host's.", job->rings,
+            job->host_ranks);
+    }
+}
+
 static void write_row(table_t *table, const timed_row_t *row)
 {
     const timed_gap_t *gap = row->gap;
@@ -47,6 +69,7 @@ static int run(int argc, char **argv)
                                       .columns = columns,
                                       .filters = FILTER_TIME,
                                       .facets = facets,
+                                      .begin = begin,
                                       .write = write_row};
     int status = listing_run(&listing, argc, argv);
 

@@ -1,0 +1,247 @@
+/* The gaps join on records made by hand. Times are in microseconds. */
+#include "gate/gaps.h"
+#include "test/unit/unit.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define RANKS 3
+
+enum {
+    ETH,
+    IB,
+    SHM,
+};
+
+static timed_gaps_t *gaps;
+static timed_status_page_t pages[RANKS];
+static timed_gaps_rank_t *ranks[RANKS];
+
+/* Ranks 0 and 1 are on host a, of which the first `present` have records, and rank 2 is on b. */
+static void begin_with(int present)
+{
+    REQUIRE(NULL != (gaps = timed_gaps_new()));
+    for (int i = 0; i < RANKS; i++) {
+        pages[i] = (timed_status_page_t){.rank = i,
+                                         .ranks = RANKS,
+                                         .host_ranks = i < 2 ? 2 : 1,
+                                         .level = TIMED_LEVEL_MESSAGES,
+                                         .host = {i < 2 ? 'a' : 'b'},
+                                         .route_count = 3,
+                                         .routes
+                                         = {[ETH] = {.rail = "eth", .flags = TIMED_ROUTE_NETWORK},
+                                            [IB] = {.rail = "ib", .flags = TIMED_ROUTE_NETWORK},
+                                            [SHM] = {.rail = TIMED_SHM_RAIL}}};
+        ranks[i] = i < present || 2 == i ? timed_gaps_add_rank(gaps, &pages[i]) : NULL;
+    }
+}
+
+static void begin(void)
+{
+    begin_with(2);
+}
+
+static void add(int rank, int64_t time_us, timed_record_type_t type, uint8_t route, uint16_t flags)
+{
+    const timed_record_t record
+        = {.type = type, .route = route, .flags = flags, .time_ns = 1000 * time_us};
+    EQUAL(0, timed_gaps_add(ranks[rank], &record));
+}
+
+static void fragment(int rank, int64_t time_us, uint8_t route)
+{
+    add(rank, time_us, TIMED_RECORD_FRAGMENT, route, 0);
+}
+
+static void enter(int rank, int64_t time_us)
+{
+    add(rank, time_us, TIMED_RECORD_HOLD, TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS);
+}
+
+static void leave(int rank, int64_t time_us)
+{
+    add(rank, time_us, TIMED_RECORD_CALL, 0, TIMED_CALL_IS_HOLDING);
+}
+
+/* Ends a test. The rows read "HOST RAIL FROM-TO;". */
+static void expect(const char *expected, int line)
+{
+    char rows[512] = "";
+
+    for (const timed_gap_t *gap; NULL != (gap = timed_gaps_next(gaps));) {
+        (void) snprintf(rows + strlen(rows), sizeof(rows) - strlen(rows),
+                        "%s %s %" PRId64 "-%" PRId64 ";", gap->host, gap->rail,
+                        gap->start_ns / 1000, (gap->start_ns + gap->length_ns) / 1000);
+    }
+    CU_assertImplementation(0 == strcmp(expected, rows), line, rows, __FILE__, "", CU_FALSE);
+    for (int i = 0; i < RANKS; i++) {
+        timed_gaps_drop_rank(ranks[i]);
+    }
+    timed_gaps_free(gaps);
+}
+#define EXPECT(rows) expect(rows, __LINE__)
+
+static void a_gap_is_100_us_or_more_of_one_host_and_rail(void)
+{
+    begin();
+    fragment(0, 1000, ETH);
+    fragment(1, 1099, ETH);
+    fragment(2, 1120, ETH);
+    fragment(0, 1140, IB);
+    fragment(0, 1160, SHM);
+    fragment(0, 1199, ETH);
+    fragment(2, 2000, ETH);
+    fragment(0, 3000, SHM);
+    EXPECT("a eth 1099-1199;b eth 1120-2000;");
+}
+
+static void bytes_hold_the_rail_until_the_last_has_left(void)
+{
+    begin();
+    add(0, 1000, TIMED_RECORD_FRAGMENT, ETH, TIMED_FLAG_HOLDS);
+    add(1, 1500, TIMED_RECORD_FRAGMENT, ETH, TIMED_FLAG_HOLDS);
+    add(0, 2000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_LETS_GO);
+    add(1, 3000, TIMED_RECORD_STAMP, ETH, 0);
+    add(1, 4000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_LETS_GO);
+    fragment(0, 5000, ETH);
+    EXPECT("a eth 4000-5000;");
+}
+
+/* The status page counts it as a use, and the gate finds no promise unless the two agree. */
+static void a_late_completion_is_a_use(void)
+{
+    begin();
+    fragment(0, 1000, IB);
+    add(0, 2000, TIMED_RECORD_OUTCOME, IB, TIMED_FLAG_COMPLETE);
+    fragment(0, 3000, IB);
+    EXPECT("a ib 1000-2000;a ib 2000-3000;");
+}
+
+static void calls_of_several_ranks_and_threads_overlap(void)
+{
+    begin();
+    fragment(0, 1000, ETH);
+    enter(0, 2000);
+    enter(0, 2500);
+    leave(0, 3000);
+    enter(1, 4000);
+    leave(0, 5000);
+    leave(1, 6000);
+    enter(0, 7000);
+    EXPECT("a eth 1000-2000;a eth 6000-7000;");
+}
+
+static void a_call_holds_only_the_rails_that_its_rank_uses(void)
+{
+    begin();
+    fragment(0, 1000, IB);
+    fragment(1, 1000, ETH);
+    enter(0, 2000);
+    leave(0, 3000);
+    fragment(1, 4000, ETH);
+    EXPECT("a ib 1000-2000;a eth 1000-4000;");
+}
+
+static void a_rank_without_a_rail_waits_on_those_of_its_host(void)
+{
+    begin();
+    fragment(0, 1000, IB);
+    for (int64_t time_us = 2000; time_us < 5000; time_us += 2000) {
+        enter(1, time_us);
+        leave(1, time_us + 1000);
+    }
+    EXPECT("a ib 1000-2000;a ib 3000-4000;");
+}
+
+static void no_gap_spans_a_loss_or_lies_in_a_call_that_began_in_it(void)
+{
+    begin();
+    fragment(0, 1000, ETH);
+    timed_gaps_lose(ranks[0], 5000000);
+    fragment(1, 2000, ETH);
+    fragment(1, 3000, ETH);
+    fragment(0, 5000, ETH);
+    fragment(0, 6000, ETH);
+    leave(0, 7000);
+    enter(0, 8000);
+    EXPECT("a eth 7000-8000;");
+}
+
+static void no_gap_lies_among_bytes_that_were_posted_in_a_loss(void)
+{
+    begin();
+    timed_gaps_lose(ranks[0], 1000000);
+    add(0, 1000, TIMED_RECORD_CALL, 0, 0);
+    fragment(0, 1100, ETH);
+    add(0, 2000, TIMED_RECORD_STAMP, ETH, 0);
+    fragment(0, 2050, ETH);
+    add(0, 3000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_LETS_GO);
+    fragment(0, 4000, ETH);
+    EXPECT("a eth 3000-4000;");
+}
+
+static void a_dead_rank_lets_go_at_an_unknown_instant(void)
+{
+    begin();
+    fragment(0, 1000, ETH);
+    enter(0, 1050);
+    timed_gaps_end(ranks[0]);
+    fragment(1, 2000, ETH);
+    fragment(1, 3000, ETH);
+    EXPECT("a eth 2000-3000;");
+}
+
+static void a_host_with_a_missing_rank_has_no_gaps(void)
+{
+    begin_with(1);
+    for (int64_t time_us = 1000; time_us <= 2000; time_us += 1000) {
+        fragment(0, time_us, ETH);
+        fragment(2, time_us, ETH);
+    }
+    EXPECT("b eth 1000-2000;");
+}
+
+static void the_open_gap_has_the_promise_that_its_row_will_have(void)
+{
+    int64_t promised_ns = 0;
+
+    begin();
+    for (int64_t time_us = 1000; time_us < 100000; time_us += 5000) {
+        enter(2, time_us);
+        const timed_gap_t *row = timed_gaps_next(gaps);
+        EQUAL(promised_ns, NULL == row ? 0 : row->promised_ns);
+        fragment(2, time_us, ETH);
+        EQUAL(0, timed_gaps_open(gaps, 0)->start_ns);
+        leave(2, time_us + 1000);
+        EQUAL(1000 * (time_us + 1000), timed_gaps_open(gaps, 0)->start_ns);
+        promised_ns = timed_gaps_open(gaps, 0)->promised_ns;
+    }
+    CU_ASSERT(3800000 < promised_ns && promised_ns <= 4000000);
+    EXPECT("");
+}
+
+static void a_route_that_the_page_lacks_is_ignored(void)
+{
+    begin();
+    for (timed_record_type_t type = 0; type <= TIMED_RECORD_HOLD; type++) {
+        add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_HOLDS);
+        add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_LETS_GO);
+    }
+    EXPECT("");
+}
+
+CU_TestInfo unit_tests[] = {
+    TEST(a_gap_is_100_us_or_more_of_one_host_and_rail),
+    TEST(bytes_hold_the_rail_until_the_last_has_left),
+    TEST(a_late_completion_is_a_use),
+    TEST(calls_of_several_ranks_and_threads_overlap),
+    TEST(a_call_holds_only_the_rails_that_its_rank_uses),
+    TEST(a_rank_without_a_rail_waits_on_those_of_its_host),
+    TEST(no_gap_spans_a_loss_or_lies_in_a_call_that_began_in_it),
+    TEST(no_gap_lies_among_bytes_that_were_posted_in_a_loss),
+    TEST(a_dead_rank_lets_go_at_an_unknown_instant),
+    TEST(a_host_with_a_missing_rank_has_no_gaps),
+    TEST(the_open_gap_has_the_promise_that_its_row_will_have),
+    TEST(a_route_that_the_page_lacks_is_ignored),
+    CU_TEST_INFO_NULL,
+};
