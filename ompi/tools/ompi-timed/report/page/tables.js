@@ -1,0 +1,142 @@
+/* The sections that are tables: ranks, calls, message sizes, and rails with their gaps. */
+
+/** @type {Key[]} */
+const TIME_KEYS = [
+    ['late', 'for a late rank'], ['held', 'for a rank that was itself in MPI'],
+    ['queue', 'for a socket queue'], ['wire', 'for the network'], ['mpi', 'other time in MPI'],
+];
+
+/** @type {Key[]} */
+const RANK_KEYS = [...TIME_KEYS, ['outside', 'outside MPI'], ['unseen', 'not observed']];
+
+/**
+ * Its time in MPI, as TIME_KEYS has it.
+ * @param {Timed} timed
+ */
+function timesOf({mpi, waits}) {
+    const [sender, receiver, collective, queue, transfer, held] = waits;
+    return [sender + receiver + collective, held, queue, transfer, Math.max(mpi - sum(waits), 0)];
+}
+
+/** @param {Rank} rank */
+function rankBar(rank) {
+    return bar(RANK_KEYS, [...timesOf(rank), observed(rank) - rank.mpi, runSpan - observed(rank)]);
+}
+
+function showRanks() {
+    /** @param {(value: number) => string} show */
+    const ifTimed = show => (/** @type {number} */ value, /** @type {Rank} */ rank) =>
+        rank.timed ? show(value) : 'unknown';
+    const lost = (/** @type {Timed} */ timed) => timesOf(timed)[0];
+    /** @type {Column<Rank>[]} */
+    const rankColumns = [
+        {name: 'Rank', value: rank => rank.rank},
+        {name: 'Host', value: rank => data.hosts[rank.host]},
+        {name: 'Share of the run', value: rank => rank.mpi, show: (_, rank) => rankBar(rank),
+            wide: true},
+        {name: 'In MPI', value: rank => rank.mpi, show: ifTimed(duration)},
+        {name: 'For late ranks', value: lost, show: ifTimed(duration)},
+        {name: 'For queues', value: rank => timesOf(rank)[2], show: ifTimed(duration)},
+        {name: 'Messages sent', value: rank => rank.messages, show: ifTimed(number)},
+        {name: 'Data sent', value: rank => rank.bytes, show: ifTimed(bytes)},
+    ];
+    const sites = data.sites.filter(site => site.count > 0).sort((a, b) => b.mpi - a.mpi);
+    /** @type {Column<Site>[]} */
+    const siteColumns = [
+        {name: 'Call', value: site => site.call},
+        {name: 'Communicator', value: site => site.comm},
+        {name: 'Time of all ranks', value: site => site.mpi, wide: true, show(time, site) {
+            const element = bar(TIME_KEYS, timesOf(site));
+            element.style.cssText = `min-width: 2px; width: ${100 * time / sites[0].mpi}%`;
+            return element;
+        }},
+        {name: 'In MPI', value: site => site.mpi, show: duration},
+        {name: 'For late ranks', value: lost, show: duration},
+        {name: 'Calls', value: site => site.count, show: number},
+    ];
+    const many = data.ranks.length > SHORT_TABLE;
+    const whole = data.ranks.every(rank => observed(rank) === runSpan);
+
+    byId('ranks').append(make('div.card', legend(whole ? RANK_KEYS.slice(0, -1) : RANK_KEYS),
+        table(rankColumns, [...data.ranks].sort((a, b) => many ? b.mpi - a.mpi : 0))));
+    if (sites.length > 0) {
+        byId('ranks').append(make('div.card', table(siteColumns, sites, 8)));
+    }
+}
+
+/** @param {number} limit A power of two. */
+function binaryBytes(limit) {
+    const unit = Math.min(Math.floor(Math.log2(limit) / 10), 2);
+    return `${limit / 1024 ** unit} ${['B', 'KiB', 'MiB'][unit]}`;
+}
+
+function showSizes() {
+    /** @type {Key[]} As phase_t. */
+    const keys = [['mpi', 'In MPI'], ['queue', 'Queued'], ['wire', 'On the wire'],
+        ['late', 'For the receiver']];
+    /** @type {Column<SizeClass>[]} */
+    const columns = [
+        {name: 'Size', value: size => size.limit + Number(size.above),
+            show: (_, size) => `${size.above ? '>' : '≤'} ${binaryBytes(size.limit)}`},
+        {name: 'Messages', value: size => size.count, show: number},
+        {name: 'Share of the mean', value: size => sum(size.phases), wide: true,
+            show: (_, size) => bar(keys, size.phases)},
+        ...keys.map(([, name], i) =>
+            ({name, value: (/** @type {SizeClass} */ size) => size.phases[i], show: duration})),
+        {name: 'Median', value: size => size.median, show: duration},
+        {name: '99th percentile', value: size => size.p99, show: duration},
+    ];
+
+    for (const network of [true, false]) {
+        const sizes = data.sizes.filter(size => size.network === network);
+        if (sizes.length > 0) {
+            byId('sizes').append(make('div.card', make('div.toolbar',
+                make('h3', network ? 'Between hosts' : 'Within a host'), legend(keys)),
+            table(columns, sizes)));
+        }
+    }
+    if (data.sizes.length === 0) {
+        byId('sizes').append(make('div.card', 'No message was seen at both of its ends.'));
+    }
+}
+
+function showGapLengths() {
+    const names = ['100 µs to 1 ms', '1 to 10 ms', '10 to 100 ms', '100 ms to 1 s', '1 s or more'];
+    const idle = names.map((_, i) => sum(data.rails.map(rail => rail.idle[i])));
+    /** @type {Column<number>[]} */
+    const columns = [
+        {name: 'Length of gap', value: i => i, show: i => names[i]},
+        {name: 'Gaps', value: i => sum(data.rails.map(rail => rail.gaps[i])), show: number},
+        {name: 'Share of idle time', value: i => idle[i], wide: true, show: time =>
+            bar([['gap', 'these gaps'], ['outside', 'others']], [time, sum(idle) - time])},
+        {name: 'Time of all rails', value: i => idle[i], show: duration},
+    ];
+    if (sum(idle) > 0) {
+        byId('gaps').append(make('div.card', table(columns, [...names.keys()])));
+    }
+}
+
+function showRails() {
+    /** @type {Key[]} */
+    const keys = [['wire', 'sending'], ['gap', 'in gaps'],
+        ['outside', 'waited on, receiving, or not observed']];
+    /** @type {Column<Rail>[]} */
+    const columns = [
+        {name: 'Host', value: rail => data.hosts[rail.host]},
+        {name: 'Rail', value: rail => rail.name},
+        {name: 'Share of the run', value: rail => rail.sending, wide: true, show: (time, rail) =>
+            bar(keys, [time, sum(rail.idle), Math.max(runSpan - time - sum(rail.idle), 0)])},
+        {name: 'Data', value: rail => rail.data, show: bytes},
+        {name: 'Control', value: rail => rail.control, show: bytes},
+        {name: 'Bulk rate', value: rail => rail.rate,
+            show: rate => rate > 0 ? scaled(rate / 125, ['kbit/s', 'Mbit/s', 'Gbit/s']) : 'unknown'},
+        {name: 'In gaps', value: rail => sum(rail.idle), show: duration},
+        {name: 'Promises held', value: rail => rail.held,
+            show: (held, rail) => `${number(held)} of ${number(rail.promises)}`},
+    ];
+
+    byId('gaps').append(data.rails.length === 0
+        ? make('div.card', 'No traffic between hosts was observed.')
+        : make('div.card', legend(keys), table(columns, data.rails)));
+    showGapLengths();
+}
