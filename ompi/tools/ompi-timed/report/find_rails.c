@@ -14,7 +14,7 @@
 /* The class of the gaps that another program could use: those of 1 ms or more. */
 #define USEFUL_GAPS 1
 
-#define TEN_GBIT_BYTES_PER_NS 1.25
+#define GBIT_BYTES_PER_NS 0.125
 
 typedef struct {
     const rail_t **rails; /* Those whose rate is known, slowest first. */
@@ -210,8 +210,8 @@ static void find_idle(const run_t *run, json_t *list, const rated_t *rated)
         list, "idle", LEVEL_NOTE, 0,
         words_json("The network was idle for %s of the run, time enough to carry %s%s.",
                    words_percent(idle_ns, all_ns).text,
-                   words_bytes(measured ? bytes : idle_ns * TEN_GBIT_BYTES_PER_NS).text,
-                   measured ? "" : " on links of 10 Gbit/s"));
+                   words_bytes(measured ? bytes : idle_ns * GBIT_BYTES_PER_NS).text,
+                   measured ? "" : " for each Gbit/s of link speed"));
     FINDING_EVIDENCE(finding, "%s had %s of 1 ms or more, %s in all.",
                      words_count(rails, "rail").text, words_count(gaps, "gap").text,
                      words_duration(idle_ns).text);

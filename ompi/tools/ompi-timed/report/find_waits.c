@@ -2,8 +2,8 @@
 #include "report/finding.h"
 #include "report/sizes.h"
 
-/* Waiting for the network is no fault, but from this share of the run it sets the pace. */
-#define NETWORK_SHARE 0.25
+/* Time in MPI or on the network is no fault, but from this share of the run it sets the pace. */
+#define NOTE_SHARE 0.25
 
 #define MAX_ADVICE 3
 
@@ -87,6 +87,20 @@ static void advise_on_network(const run_t *run, json_t *finding)
                             "are, and `--map-by` moves them.");
 }
 
+static int64_t late_ns(const rank_t *rank)
+{
+    return rank->lost_ns[CAUSE_LATE_SENDER] + rank->lost_ns[CAUSE_LATE_RECEIVER]
+           + rank->lost_ns[CAUSE_LATE_COLLECTIVE];
+}
+
+/* One late rank shows in all three ways, so they are weighed together. */
+static bool suffers(const run_t *run, const rank_t *rank, cause_t cause)
+{
+    return is_problem(run, rank->lost_ns[cause])
+           || (cause <= CAUSE_LATE_COLLECTIVE && is_problem(run, late_ns(rank))
+               && 3 * rank->lost_ns[cause] >= late_ns(rank));
+}
+
 static void find_cause(const run_t *run, json_t *list, cause_t cause)
 {
     const rank_t *victim = run->ranks;
@@ -99,12 +113,12 @@ static void find_cause(const run_t *run, json_t *list, cause_t cause)
         victim = rank->lost_ns[cause] > victim->lost_ns[cause] ? rank : victim;
         culprit = rank->caused_ns[cause] > culprit->caused_ns[cause] ? rank : culprit;
         total_ns += (double) rank->lost_ns[cause];
-        if (is_problem(run, rank->lost_ns[cause])) {
+        if (suffers(run, rank, cause)) {
             numbers_add(&victims, rank->info->rank);
         }
     }
     const double lost_ns = (double) victim->lost_ns[cause];
-    if (0 == victims.count || (CAUSE_TRANSFER == cause && lost_ns < NETWORK_SHARE * span_ns)) {
+    if (0 == victims.count || (CAUSE_TRANSFER == cause && lost_ns < NOTE_SHARE * span_ns)) {
         return;
     }
     json_t *finding = finding_add(
@@ -114,12 +128,9 @@ static void find_cause(const run_t *run, json_t *list, cause_t cause)
                    CAUSE_TRANSFER == cause ? "spent" : "lost", words_duration(lost_ns).text,
                    words_percent(lost_ns, span_ns).text, causes[cause].what));
 
-    if (victims.count > 1) {
-        FINDING_EVIDENCE(finding, "For %s it was a tenth of the run or more.",
-                         words_ranks(&victims).text);
-    }
-    FINDING_EVIDENCE(finding, "Over all ranks it comes to %s, or %s of their time.",
-                     words_duration(total_ns).text,
+    FINDING_EVIDENCE(finding,
+                     "It weighs on %s. Over all ranks it comes to %s, or %s of their time.",
+                     words_ranks(&victims).text, words_duration(total_ns).text,
                      words_percent(total_ns, span_ns * (double) run->rank_count).text);
     if (CAUSE_TRANSFER == cause) {
         advise_on_network(run, finding);
@@ -135,8 +146,42 @@ static void find_cause(const run_t *run, json_t *list, cause_t cause)
     }
 }
 
+/* Much time in MPI deserves a word even when no single cause stands out. */
+static void find_remainder(const run_t *run, json_t *list)
+{
+    const double all_ns = run_span_ns(run) * (double) run->rank_count;
+    double mpi_ns = 0;
+    double held_ns = 0;
+    double other_ns = 0;
+
+    EACH_RANK (rank, run) {
+        mpi_ns += (double) rank->mpi_ns;
+        held_ns += (double) rank->lost_ns[CAUSE_HELD_UP];
+        other_ns += (double) rank->mpi_ns;
+        for (cause_t cause = 0; cause < CAUSES; cause++) {
+            other_ns -= (double) rank->lost_ns[cause];
+        }
+    }
+    if (held_ns + other_ns < NOTE_SHARE * all_ns || run_span_ns(run) < PROBLEM_NS) {
+        return;
+    }
+    json_t *finding = finding_add(list, "mpi-bound", LEVEL_NOTE, (held_ns + other_ns) / all_ns,
+                                  words_json("The ranks spent %s of their time inside MPI.",
+                                             words_percent(mpi_ns, all_ns).text));
+    FINDING_EVIDENCE(finding, "%s of that was waiting for a rank that was itself in MPI.",
+                     words_percent(held_ns, mpi_ns).text);
+    FINDING_EVIDENCE(finding,
+                     "%s was copying, MPI's own work, waiting for a CPU, or for messages "
+                     "that were seen only in part.",
+                     words_percent(other_ns, mpi_ns).text);
+    finding_advise(finding, "Waits are passed on from rank to rank, so mend any late rank first.");
+    finding_advise(finding,
+                   "Give each rank more work between messages: a larger problem, or fewer ranks.");
+}
+
 void find_waits(const run_t *run, json_t *list)
 {
+    find_remainder(run, list);
     for (cause_t cause = 0; cause <= CAUSE_TRANSFER; cause++) {
         find_cause(run, list, cause);
     }

@@ -40,7 +40,8 @@ function hostCard([host, ranks]) {
     return make('div.card', make('h3', data.hosts[host]),
         make('p.quiet', `${counted(ranks.length, 'rank')} · rails: ${rails.join(', ') || 'none'}`),
         ...[...grouped(ranks, rank => rank.numa)].flatMap(([numa, members]) => [
-            make('h4', `NUMA node ${numa || 'unknown'}`), make('ul.chips', ...members.map(rankChip)),
+            make('h4', `NUMA node ${numa || 'unknown'}`),
+            make('ul.chips', ...members.map(rankChip)),
         ]));
 }
 

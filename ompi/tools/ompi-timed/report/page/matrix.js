@@ -54,7 +54,7 @@ function paintMatrix() {
     const most = values.reduce((a, b) => Math.max(a, b), 1);
     const corner = (/** @type {number} */ i) =>
         [i % side, Math.floor(i / side)].map(place => MATRIX_MARGIN + place * size);
-    /** @param {number} share @param {number} x @param {number} y @param {number} w @param {number} h */
+    /** @type {(share: number, x: number, y: number, w: number, h: number) => void} */
     const shade = (share, x, y, w, h) => {
         pen.fillStyle = outside;
         pen.fillRect(x, y, w, h);
@@ -111,7 +111,8 @@ function showPairs() {
     const columns = [
         {name: 'Sender', value: i => Math.floor(i / side), show: groupName},
         {name: 'Receiver', value: i => i % side, show: groupName},
-        ...MEASURES.map((each, k) => ({...each, value: (/** @type {number} */ i) => measures[k][i]})),
+        ...MEASURES.map((each, k) =>
+            ({...each, value: (/** @type {number} */ i) => measures[k][i]})),
     ];
     refill(byId('matrix-pairs'), table(columns, cells, 16), make('p.quiet',
         group > 1 ? `Aggregated: each row and column stands for ${group} ranks. ` : '',
@@ -137,7 +138,8 @@ function showMatrix() {
     byId('matrix-measures').append(...buttons);
     byId('matrix-readout').append('Point at a cell, or use the arrow keys.');
     canvas.addEventListener('pointermove', event => chooseCell(
-        (event.offsetY - MATRIX_MARGIN) / cellSize(), (event.offsetX - MATRIX_MARGIN) / cellSize()));
+        (event.offsetY - MATRIX_MARGIN) / cellSize(),
+        (event.offsetX - MATRIX_MARGIN) / cellSize()));
     onKeys(canvas, {arrowup: move(-1, 0), arrowdown: move(1, 0),
         arrowleft: move(0, -1), arrowright: move(0, 1)});
     choose(0);

@@ -239,5 +239,6 @@ function paintOverview(whole, view) {
     }
     pen.strokeStyle = ink.text;
     pen.lineWidth = 2;
-    pen.strokeRect(xOf(view.from) + 1, 1, Math.max(xOf(view.to) - xOf(view.from) - 2, 2), height - 2);
+    const left = xOf(view.from) + 1;
+    pen.strokeRect(left, 1, Math.max(xOf(view.to) - left - 1, 4), height - 2);
 }

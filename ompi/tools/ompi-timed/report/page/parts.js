@@ -29,7 +29,8 @@ function button(label, action) {
 
 /** @param {Key[]} keys */
 function legend(keys) {
-    return make('ul.legend', ...keys.map(([colour, name]) => make('li', make(`i.${colour}`), name)));
+    return make('ul.legend',
+        ...keys.map(([colour, name]) => make('li', make(`i.${colour}`), name)));
 }
 
 /**

@@ -129,7 +129,8 @@ function showRails() {
         {name: 'Data', value: rail => rail.data, show: bytes},
         {name: 'Control', value: rail => rail.control, show: bytes},
         {name: 'Bulk rate', value: rail => rail.rate,
-            show: rate => rate > 0 ? scaled(rate / 125, ['kbit/s', 'Mbit/s', 'Gbit/s']) : 'unknown'},
+            show: rate =>
+                rate > 0 ? scaled(rate / 125, ['kbit/s', 'Mbit/s', 'Gbit/s']) : 'unknown'},
         {name: 'In gaps', value: rail => sum(rail.idle), show: duration},
         {name: 'Promises held', value: rail => rail.held,
             show: (held, rail) => `${number(held)} of ${number(rail.promises)}`},

@@ -18,11 +18,12 @@ function showStatus(inView) {
     const [from, to] = [view.from, view.to].map(at => seconds(at, pixel));
     /** @type {(string | Node)[]} */
     const parts = [`Showing ${duration(view.to - view.from)}, from ${from} s to ${to} s`
-        + (inView > MAX_ARROWS ? '. Zoom in for arrows. ' : `, with ${counted(inView, 'arrow')}. `)];
+        + (inView > MAX_ARROWS ? '. Zoom in for arrows. '
+            : `, with ${counted(inView, 'arrow')}. `)];
 
     if (ranksPerLane > 1 || hostsPerLane > 1) {
-        parts.push('Aggregated: a lane is the mean of '
-            + `${counted(ranksPerLane, 'rank')}, or of a rail on ${counted(hostsPerLane, 'host')}. `,
+        parts.push(`Aggregated: a lane is the mean of ${counted(ranksPerLane, 'rank')}, `
+            + `or of a rail on ${counted(hostsPerLane, 'host')}. `,
         make('code', '--rank'), ' chooses fewer. ');
     }
     if (period > 0) {
