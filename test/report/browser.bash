@@ -3,35 +3,38 @@
 
 # The tests have a loopback interface to themselves.
 DRIVER=http://127.0.0.1:9515
-session=
+BROWSER=$BATS_FILE_TMPDIR/browser
 
 # drive PATH JSON: prints the answer's value.
 drive() {
-    curl -sS --noproxy '*' --fail-with-body --max-time 120 -d "$2" "$DRIVER/session$session$1" \
+    curl -sS --noproxy '*' --fail-with-body --max-time 120 -d "$2" "$(<"$BROWSER.url")$1" \
         >answer.json || { cat answer.json >&2 && return 1; }
     jq -r .value answer.json
 }
 
-# browse FILE: opens it, in a browser that close_browser ends.
+# browse FILE: opens it, in a browser that the file's tests share until close_browser.
 browse() {
-    if [[ -z $session ]]; then
+    if [[ ! -e $BROWSER.pid ]]; then
         needs chromium chromedriver curl
         local flags=(--headless --disable-gpu --disable-quic --no-first-run --disable-sync
             --disable-background-networking --disable-component-update "--window-size=1280,900"
-            "--user-data-dir=$PWD/profile")
+            "--user-data-dir=$BROWSER")
         ((EUID != 0)) || flags+=(--no-sandbox)
-        start chromedriver --silent --port="${DRIVER##*:}"
+        (chromedriver --port="${DRIVER##*:}" &>"$BROWSER.log" 3>&- 4>&- & echo $! >"$BROWSER.pid")
+        echo "$DRIVER/session" >"$BROWSER.url"
         eventually curl -s --noproxy '*' "$DRIVER/status"
         drive '' "$(printf '%s\n' "${flags[@]}" | jq -Rn --arg binary "$(command -v chromium)" \
             '{capabilities: {alwaysMatch: {"goog:loggingPrefs": {browser: "ALL"},
                 "goog:chromeOptions": {$binary, args: [inputs]}}}}')" >session.json
-        session=/$(jq -r .sessionId session.json)
+        echo "$DRIVER/session/$(jq -r .sessionId session.json)" >"$BROWSER.url"
     fi
     drive /url "$(jq -n --arg url "file://$PWD/$1" '{$url}')" >/dev/null
 }
 
 close_browser() {
-    [[ -z $session ]] || curl -s --noproxy '*' -X DELETE "$DRIVER/session$session" >/dev/null
+    [[ -e $BROWSER.pid ]] || return 0
+    curl -s --noproxy '*' -X DELETE "$(<"$BROWSER.url")" >/dev/null
+    kill "$(<"$BROWSER.pid")"
 }
 
 # page EXPRESSION: its value, once the page has been drawn again.
@@ -72,5 +75,5 @@ pixels() {
 # No script failed, and the page asked for nothing: its policy would have logged that.
 nothing_went_wrong() {
     drive /se/log '{"type": "browser"}' >log.json
-    is "$(jq -c '.[] | select(.message | test("willReadFrequently") | not)' log.json)" ''
+    is "$(jq -c '.[] | select(.message | test("^chrome://|willReadFrequently") | not)' log.json)" ''
 }

@@ -101,7 +101,8 @@ static bool suffers(const run_t *run, const rank_t *rank, cause_t cause)
                && 3 * rank->lost_ns[cause] >= late_ns(rank));
 }
 
-static void find_cause(const run_t *run, json_t *list, cause_t cause)
+/* Returns whether it found anything. */
+static bool find_cause(const run_t *run, json_t *list, cause_t cause)
 {
     const rank_t *victim = run->ranks;
     const rank_t *culprit = run->ranks;
@@ -119,7 +120,7 @@ static void find_cause(const run_t *run, json_t *list, cause_t cause)
     }
     const double lost_ns = (double) victim->lost_ns[cause];
     if (0 == victims.count || (CAUSE_TRANSFER == cause && lost_ns < NOTE_SHARE * span_ns)) {
-        return;
+        return false;
     }
     json_t *finding = finding_add(
         list, causes[cause].kind, CAUSE_TRANSFER == cause ? LEVEL_NOTE : LEVEL_PROBLEM,
@@ -134,7 +135,7 @@ static void find_cause(const run_t *run, json_t *list, cause_t cause)
                      words_percent(total_ns, span_ns * (double) run->rank_count).text);
     if (CAUSE_TRANSFER == cause) {
         advise_on_network(run, finding);
-        return;
+        return true;
     }
     FINDING_EVIDENCE(finding, "Rank %d, on %s, %s %s of that.", culprit->info->rank,
                      culprit->host->name, causes[cause].blame,
@@ -144,6 +145,7 @@ static void find_cause(const run_t *run, json_t *list, cause_t cause)
     for (int i = 0; i < MAX_ADVICE && NULL != causes[cause].advice[i]; i++) {
         finding_advise(finding, causes[cause].advice[i]);
     }
+    return true;
 }
 
 /* Much time in MPI deserves a word even when no single cause stands out. */
@@ -174,15 +176,19 @@ static void find_remainder(const run_t *run, json_t *list)
                      "%s was copying, MPI's own work, waiting for a CPU, or for messages "
                      "that were seen only in part.",
                      words_percent(other_ns, mpi_ns).text);
-    finding_advise(finding, "Waits are passed on from rank to rank, so mend any late rank first.");
+    finding_advise(finding, "See in the table of calls which ones take the time.");
     finding_advise(finding,
                    "Give each rank more work between messages: a larger problem, or fewer ranks.");
 }
 
 void find_waits(const run_t *run, json_t *list)
 {
-    find_remainder(run, list);
+    bool found = false;
+
     for (cause_t cause = 0; cause <= CAUSE_TRANSFER; cause++) {
-        find_cause(run, list, cause);
+        found |= find_cause(run, list, cause);
+    }
+    if (!found) {
+        find_remainder(run, list);
     }
 }

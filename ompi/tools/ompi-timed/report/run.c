@@ -144,8 +144,9 @@ static json_t *describe_causes(const int64_t lost_ns[CAUSES])
 static json_t *describe_rank(const run_t *run, const rank_t *rank)
 {
     const timed_rank_t *info = rank->info;
-    const int64_t blind_ns = earlier(rank->known_from_ns, run->last_ns) - run->first_ns;
-    const int64_t heard_ns = later(later(rank->history.end_ns, rank->known_from_ns), run->first_ns);
+    const int64_t first_ns = 0 == rank->first_call_ns ? run->last_ns : rank->first_call_ns;
+    const int64_t blind_ns = info->lost > 0 ? earlier(first_ns, run->last_ns) - run->first_ns : 0;
+    const int64_t heard_ns = later(rank->history.end_ns, run->first_ns + later(blind_ns, 0));
     const bool fell_silent = TIMED_CUT_NONE != info->cut && 0 == rank->unreturned.begin_ns;
     const int64_t tail_ns = fell_silent ? later(run->last_ns - heard_ns, 0) : 0;
 

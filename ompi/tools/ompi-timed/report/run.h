@@ -74,7 +74,7 @@ typedef struct {
     host_t *host;
     struct lane *lane;
     history_t history;
-    int64_t known_from_ns; /* What it did before this is among lost records. */
+    int64_t first_call_ns;
     int64_t mpi_ns;
     int64_t lost_ns[CAUSES];
     int64_t caused_ns[CAUSES]; /* What others lost through it. */

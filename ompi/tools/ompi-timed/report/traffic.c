@@ -36,8 +36,8 @@ void traffic_add_call(run_t *run, const timed_call_t *call)
     if (NULL == rank) {
         return;
     }
-    if (0 == rank->known_from_ns) {
-        rank->known_from_ns = rank->info->lost > 0 ? call->begin_ns : run->start_ns;
+    if (0 == rank->first_call_ns) {
+        rank->first_call_ns = call->begin_ns;
     }
     if (0 == call->end_ns && call->begin_ns <= run->until_ns) {
         rank->unreturned.begin_ns = call->begin_ns;

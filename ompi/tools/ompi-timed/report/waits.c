@@ -9,6 +9,9 @@
 /* Less than this in a socket is the ordinary cost of a write. */
 #define MIN_QUEUE_NS 200000
 
+/* Ranks leave MPI_Init at different times, so one whose first call is this late is not late. */
+#define INIT_SKEW_NS 250000000
+
 /* Shorter waits count, but are not worth their room in the timeline. */
 #define MIN_MARK_NS 20000
 
@@ -74,7 +77,10 @@ static void claim(end_t *end, past_call_t *call, cause_t cause, int64_t from_ns,
     if (NULL == call) {
         return;
     }
-    from_ns = later(later(from_ns, call->begin_ns), end->other->known_from_ns);
+    from_ns = later(from_ns, call->begin_ns);
+    if (end->other->info->lost > 0 || end->other->first_call_ns - from_ns < INIT_SKEW_NS) {
+        from_ns = later(from_ns, end->other->first_call_ns);
+    }
     to_ns = earlier(to_ns, call->end_ns);
     if (to_ns <= from_ns) {
         return;

@@ -151,8 +151,9 @@ function describeInstant(lane, at, pixel) {
     if (unseenSpans(lane).some(holds)) {
         return `${start}not observed.`;
     }
-    if (lane.exact && inExcerpt(at) && pixel < bin) {
-        return start + (lane.marks.filter(holds).map(describeMark).join('; ')
+    const marks = lane.marks.filter(holds);
+    if (lane.exact && inExcerpt(at) && (pixel < bin || marks.some(m => m.to - m.from > pixel))) {
+        return start + (marks.map(describeMark).join('; ')
             || (lane.rank < 0 ? 'neither sending nor in a gap' : 'outside MPI')) + '.';
     }
     const level = (/** @type {number} */ kind) =>
