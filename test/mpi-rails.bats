@@ -51,28 +51,6 @@ swap_in_mid_run() {
     between 10 30 "$(percent rail0 'substr(message, 7) + 0 > 32')"
 }
 
-# two_sockets RAIL RAIL: an hwloc topology with CPU N and the Nth rail on socket N.
-two_sockets() {
-    local n=0 rail sets='cpuset="0x3" complete_cpuset="0x3" nodeset="0x3" complete_nodeset="0x3"'
-    echo '<?xml version="1.0" encoding="UTF-8"?>'
-    echo '<topology version="2.0">'
-    echo "<object type=\"Machine\" os_index=\"0\" $sets allowed_cpuset=\"0x3\" allowed_nodeset=\"0x3\">"
-    for rail; do
-        local own=${sets//0x3/0x$((n + 1))}
-        cat <<XML
-<object type="Package" os_index="$n" $own>
-<object type="NUMANode" os_index="$n" $own local_memory="1073741824"/>
-<object type="Core" os_index="$n" $own><object type="PU" os_index="$n" $own/></object>
-<object type="Bridge" bridge_type="0-1" depth="0" bridge_pci="0000:[0$n-0$n]">
-<object type="PCIDev" pci_busid="0000:0$n:00.0" pci_type="0200 [0000:0000] [0000:0000] 00">
-<object type="OSDev" name="$rail" osdev_type="2"/>
-</object></object></object>
-XML
-        n=$((n + 1))
-    done
-    echo '</object></topology>'
-}
-
 # numa_job POLICY CPU: the receiver, whose weights puts follow, runs on that CPU.
 numa_job() {
     two_hosts -r 1gbit -r 1gbit job -x HWLOC_XMLFILE --mca btl_timed_rails "$1" \

@@ -3,6 +3,7 @@
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
 #include "ompi/mca/hook/timed/hook_timed_queue.h"
+#include "opal/runtime/opal_progress.h"
 
 /* Polls that follow one another within this are a way of waiting, and no gap lies between. */
 #define DENSE_POLLS_NS 100000
@@ -11,7 +12,8 @@
 typedef struct {
     timed_record_t spin; /* Its count is 0 unless the thread is in one. */
     timed_activity_t *activity;
-    bool spin_holds; /* Its polls come so close together that it is waiting. */
+    int64_t polled_ns; /* The end of its latest poll, or 0 if another call has come since. */
+    bool polls_hold;   /* They come so close together that it is waiting. */
 } caller_t;
 
 static caller_t only_caller;
@@ -21,22 +23,39 @@ static _Thread_local caller_t this_caller;
 static pthread_key_t caller_key;
 static bool has_key;
 
+static bool watches_turns;
+
 /* For threads beyond those that the status page has room for. */
 static timed_activity_t unseen_activity;
 
 static _Atomic unsigned names_published;
 
-static void let_spin_go(caller_t *caller)
+static void let_polls_go(caller_t *caller)
 {
-    if (caller->spin_holds) {
-        mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_LETS_GO, caller->spin.time_ns);
-        caller->spin_holds = false;
+    if (caller->polls_hold) {
+        mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_LETS_GO, caller->polled_ns);
+        caller->polls_hold = false;
     }
 }
 
-static void end_spin(caller_t *caller)
+static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool remote)
 {
-    let_spin_go(caller);
+    if (remote && begin_ns - caller->polled_ns < DENSE_POLLS_NS) {
+        atomic_store_explicit(&caller->activity->remote_end_ns, end_ns, memory_order_relaxed);
+        if (!caller->polls_hold) {
+            mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, caller->polled_ns);
+            caller->polls_hold = true;
+        }
+    } else {
+        let_polls_go(caller);
+    }
+    caller->polled_ns = end_ns;
+}
+
+static __attribute__((noinline)) void end_spin(caller_t *caller)
+{
+    let_polls_go(caller);
+    caller->polled_ns = 0;
     if (0 != caller->spin.spin.count) {
         mca_btl_timed_publish(&caller->spin, 1);
         caller->spin.spin.count = 0;
@@ -160,7 +179,7 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     if (OPAL_UNLIKELY(NULL == caller->activity)) {
         claim_activity(caller);
     }
-    if (OPAL_UNLIKELY(0 != caller->spin.spin.count) && !is_poll(call)) {
+    if (OPAL_UNLIKELY(0 != caller->polled_ns) && !is_poll(call)) {
         end_spin(caller);
     }
     if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call)) {
@@ -196,17 +215,8 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
     if (NULL != call->outer) {
         return;
     }
-    if (0 != spin->spin.count && record->call.begin_ns - spin->time_ns < DENSE_POLLS_NS
-        && 0 != ((spin->flags | record->flags) & TIMED_CALL_IS_REMOTE)) {
-        atomic_store_explicit(&caller->activity->remote_end_ns, record->time_ns,
-                              memory_order_relaxed);
-        if (!caller->spin_holds) {
-            mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, spin->time_ns);
-            caller->spin_holds = true;
-        }
-    } else {
-        let_spin_go(caller);
-    }
+    const uint16_t flags = record->flags | (0 == spin->spin.count ? 0 : spin->flags);
+    note_poll(caller, record->call.begin_ns, record->time_ns, 0 != (flags & TIMED_CALL_IS_REMOTE));
     if (0 == spin->spin.count) {
         *spin = (timed_record_t){.type = TIMED_RECORD_SPIN,
                                  .peer = record->peer,
@@ -228,13 +238,37 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
     }
 }
 
+/*
+ * MPI also waits where no table of its lets us see a call: for a communicator's id, or in a
+ * window's flush. All that shows is that the thread keeps turning the progress loop.
+ */
+static int note_turn(void)
+{
+    caller_t *caller = this();
+
+    if (NULL == mca_btl_timed_thread()->call) {
+        const int64_t now_ns = mca_btl_timed_now_ns();
+        if (NULL == caller->activity) {
+            claim_activity(caller);
+        }
+        note_poll(caller, now_ns, now_ns, true);
+    }
+    return 0;
+}
+
 void ompi_hook_timed_call_open(void)
 {
     has_key = mca_btl_timed.threaded && 0 == pthread_key_create(&caller_key, retire);
+    watches_turns = mca_btl_timed.ring.page->host_ranks < mca_btl_timed.ring.page->ranks
+                    && OPAL_SUCCESS == opal_progress_register(note_turn);
 }
 
 void ompi_hook_timed_call_close(void)
 {
+    if (watches_turns) {
+        opal_progress_unregister(note_turn);
+        watches_turns = false;
+    }
     retire(this());
     if (has_key) {
         pthread_key_delete(caller_key);

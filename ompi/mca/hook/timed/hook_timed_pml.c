@@ -102,8 +102,8 @@ static int timed_isend(const void *buffer, size_t count, ompi_datatype_t *type, 
 static int end_blocking(ompi_hook_timed_call_t *call, const ompi_status_public_t *status, int rc,
                         bool takes)
 {
-    ompi_hook_timed_call_return(call);
     ompi_hook_timed_found(&call->record, call->comm, status, rc, takes);
+    ompi_hook_timed_call_return(call);
     ompi_hook_timed_call_publish(call);
     return rc;
 }
