@@ -8,7 +8,7 @@ load mpi/jobs
 export OMPI_MCA_btl_tcp_if_include=lo # For singletons, which `mpi` does not start.
 
 states() {
-    ompi-timed ranks --dir "$RINGS" --format jsonl "$@" | jq -r .state | paste -sd ' '
+    ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .state | paste -sd ' '
 }
 
 read_messages() {
