@@ -195,6 +195,31 @@ END
     cmp data far/data
 }
 
+configured() {
+    echo data >data
+    echo '10.77.1.2 io1.site.test io1.site.test.' >>/etc/hosts
+    cat >>"$SSH_CONFIG" <<END
+    CanonicalizeHostname yes
+    CanonicalDomains site.test
+Host io1.site.test
+    BindAddress 10.77.1.1
+END
+    ompi-timed copy -e "$RSYNC_RSH -v" data tester@io1: 2>copy.log
+    grep -q 'over rail1' copy.log
+    grep -q 'Applying options for io1.site.test$' <(tr -d '\r' <copy.log)
+    ip address add fd77::1/64 dev rail0 nodad
+    on-host hostB ip address add fd77::2/64 dev rail0 nodad
+    ompi-timed copy -6 data '[fd77::2]:ssh'
+    ompi-timed copy data 'rsync://[fd77::2]:8730/files/daemon'
+    [[ $(cat far/{data,ssh,daemon} | xargs) == 'data data data' ]]
+    fails 1 'Cannot assign' ompi-timed copy --address 10.77.0.9 data "$DAEMON"
+    fails 1 'Cannot assign' ompi-timed copy -e "$RSYNC_RSH -b 10.77.0.9" data 10.77.0.2:
+}
+
+@test "ssh's names and addresses, and IPv6, work as they do without the gate" {
+    scene -r 1gbit -r 1gbit configured
+}
+
 @test "no jump host, proxy or master connection bypasses the gate" {
     scene bypassing
 }

@@ -91,7 +91,11 @@ static void a_promised_gap_is_filled_and_the_link_drains_before_its_end(void)
         scene.promised_ns = scene.gap_ns;
         const outcome_t outcome = simulate(scene);
         CU_ASSERT(outcome.share > 0.95);
-        CU_ASSERT(outcome.delay_ns < (double) scene.gap_ns / 100);
+        CU_ASSERT(0 == outcome.delay_ns);
+
+        /* A gap that outlasts its promise is used on. */
+        scene.promised_ns = scene.gap_ns / 2;
+        CU_ASSERT(simulate(scene).share > 0.85);
     }
 }
 

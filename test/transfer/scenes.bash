@@ -98,7 +98,7 @@ make_tree() {
     : >"$1/nothing"
     ln -s data "$1/link"
     ln -s nowhere "$1/broken"
-    chmod 751 "$1/data"
+    chmod 551 "$1/data"
     chmod 750 "$1/sub dir"
     touch -d '2001-02-03 04:05:06' "$1/data" "$1/sub dir"
 }

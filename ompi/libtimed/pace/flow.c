@@ -43,11 +43,11 @@ void timed_flow_measure(timed_flow_t *flow, uint64_t bytes, int64_t span_ns, boo
     }
     const double rate = (double) flow->sample_bytes * 1e9 / (double) flow->sample_ns;
     flow->best_rates[0] = fmax(flow->best_rates[0], rate);
-    flow->age += !pressed ? 0 : flow->sample_is_weak ? 1 : PACE_WEAK_SAMPLES;
-    if (flow->age >= PACE_SAMPLES * PACE_WEAK_SAMPLES) {
+    flow->samples += !pressed ? 0 : flow->sample_is_weak ? 1 : PACE_WEAK_SAMPLES;
+    if (flow->samples >= PACE_SAMPLES * PACE_WEAK_SAMPLES) {
         flow->best_rates[1] = flow->best_rates[0];
         flow->best_rates[0] = 0;
-        flow->age = 0;
+        flow->samples = 0;
     }
     flow->sample_bytes = 0;
     flow->sample_ns = 0;
@@ -67,11 +67,23 @@ void timed_flow_spend(timed_flow_t *flow, size_t bytes)
         = fmax(flow->credit_bytes - (double) bytes, -bytes_in(flow->min_rate, PACE_ADVANCE_NS));
 }
 
-static int64_t window_in_gap_ns(const timed_flow_t *flow, const timed_gate_view_t *view)
+static int64_t window_in_gap_ns(timed_flow_t *flow, const timed_gate_view_t *view)
 {
-    const int64_t window_ns
-        = MAX(view->promised_ns - PACE_MARGIN_NS, view->idle_ns / PACE_AGE_DIVISOR);
+    int64_t window_ns;
 
+    if (view->idle_ns < flow->age_ns) {
+        flow->promised_age_ns = 0;
+    }
+    flow->age_ns = view->idle_ns;
+    if (view->promised_ns > 0) {
+        if (__builtin_add_overflow(view->idle_ns, view->promised_ns, &flow->promised_age_ns)) {
+            flow->promised_age_ns = 0;
+        }
+        window_ns = view->promised_ns - PACE_MARGIN_NS;
+    } else {
+        window_ns = MIN(view->idle_ns / PACE_AGE_DIVISOR,
+                        (view->idle_ns - flow->promised_age_ns) / PACE_OVERDUE_DIVISOR);
+    }
     return TIMED_RAIL_FREE != view->state || window_ns < PACE_MIN_WINDOW_NS
                ? 0
                : MIN(window_ns, full_window_ns(flow));

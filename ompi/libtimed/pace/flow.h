@@ -11,12 +11,15 @@ typedef struct {
     double credit_bytes;  /* What the minimum rate owes it. */
     size_t opening_bytes; /* What is left of PACE_OPENING_BYTES. */
 
+    int64_t age_ns;          /* Of the gap, when it was last seen. */
+    int64_t promised_age_ns; /* That at which its promise ends, or 0. */
+
     /* The last answer of timed_flow_room(). */
     int64_t window_ns; /* The time that the flight may take; 0 if nothing may move. */
     bool yields;       /* MPI leaves it no window, though it may have one by right. */
 
     double best_rates[2]; /* Of the current samples, and of those before. */
-    int age;              /* Of the current ones, in weak samples. */
+    int samples;          /* The current ones, counted in weak samples. */
     uint64_t sample_bytes;
     int64_t sample_ns;
     bool sample_is_weak;

@@ -143,7 +143,7 @@ size_t timed_pace_grant(timed_pace_t *pace, timed_direction_t direction, size_t 
     const int sharers = timed_budget_share(&pace->budget, direction, way->quiet_ns < PACE_QUIET_NS,
                                            pace->looked_ns);
     const size_t room = timed_flow_room(&way->flow, pace->status.view, sharers, flight_bytes);
-    way->pressed = room < wanted_bytes && wanted_bytes >= PACE_MIN_FLIGHT_BYTES;
+    way->pressed = room < wanted_bytes && wanted_bytes + flight_bytes >= PACE_MIN_FLIGHT_BYTES;
     way->refused = 0 == room && wanted_bytes > 0;
     return MIN(room, wanted_bytes);
 }

@@ -138,6 +138,8 @@ static ssize_t try_to_send(timed_pace_t *pace, const void *data, size_t bytes)
     socket->acked_bytes = acked_bytes;
     /* Sending nothing still reports a connection that has failed. */
     const ssize_t sent = send(socket->fd, data, bytes, MSG_DONTWAIT | MSG_NOSIGNAL);
+    /* Else a rate that is far too high would never be corrected, as the socket fills first. */
+    pace->ways[TIMED_OUTWARD].pressed |= sent < (ssize_t) bytes;
     if (sent <= 0) {
         return 0 == sent ? -EAGAIN : -errno;
     }
@@ -163,6 +165,9 @@ static ssize_t try_to_receive(timed_pace_t *pace, void *data, size_t bytes)
     }
     bytes = timed_pace_grant(pace, TIMED_INWARD, MIN(bytes, waiting_bytes), arrived_bytes,
                              socket->invited_bytes);
+    /* Likewise, while the peer is still working through what it may send. */
+    pace->ways[TIMED_INWARD].pressed
+        |= arrived_bytes > 0 && socket->invited_bytes >= PACE_MIN_FLIGHT_BYTES;
     if (0 == bytes) {
         /* Only a read tells the end of the stream, or its failure, from silence. */
         const ssize_t peeked

@@ -20,6 +20,12 @@
  */
 #define PACE_AGE_DIVISOR 128
 
+/*
+ * A gap is likeliest to end just after its promise. So the link is empty then, and what is queued
+ * grows again only by the time since, divided by this.
+ */
+#define PACE_OVERDUE_DIVISOR 16
+
 /* Nothing is sent into less time than this, which a timer cannot keep to. */
 #define PACE_MIN_WINDOW_NS 50000
 

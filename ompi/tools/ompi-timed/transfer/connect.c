@@ -15,6 +15,12 @@
 
 #define BUFFER_BYTES (256 << 10)
 
+/* ssh may not be run for milliseconds on a busy host. Its usual pipe holds half of one. */
+#define PIPE_BYTES (1 << 20)
+
+static const char reading[] = "read the input";
+static const char writing[] = "write the output";
+
 typedef struct {
     const char *host;
     const char *port;
@@ -128,7 +134,7 @@ static const char *move_up(relay_t *relay, bool readable, int *rc)
 
     if (readable) {
         if (0 != (*rc = fill(up, with_errno(read(STDIN_FILENO, up->data, sizeof(up->data)))))) {
-            return "read the input";
+            return reading;
         }
         if (up->ended) {
             (void) shutdown(relay->fd, SHUT_WR);
@@ -154,7 +160,7 @@ static const char *move_down(relay_t *relay, int *rc)
         *rc = drain(down, with_errno(write(STDOUT_FILENO, down->data + down->start,
                                            down->end - down->start)));
     }
-    return 0 == *rc ? NULL : "write the output";
+    return 0 == *rc ? NULL : writing;
 }
 
 /* Returns whether there is input to read. */
@@ -180,6 +186,8 @@ static int relay_all(relay_t *relay)
     const char *failed = NULL;
     int rc = 0;
 
+    (void) fcntl(STDIN_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
+    (void) fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
     /* A full output must not hold up the other direction, on which its reader may be waiting. */
     relay->output_flags = fcntl(STDOUT_FILENO, F_GETFL);
     (void) fcntl(STDOUT_FILENO, F_SETFL, relay->output_flags | O_NONBLOCK);
@@ -192,8 +200,9 @@ static int relay_all(relay_t *relay)
         }
     }
     (void) fcntl(STDOUT_FILENO, F_SETFL, relay->output_flags);
-    /* A reader that has left is no failure, as for the other commands. */
-    if (NULL == failed || (-EPIPE == rc && 0 == strcmp(failed, "write the output"))) {
+    /* That our caller has left is no failure, as for the other commands. */
+    if (NULL == failed
+        || ((-EPIPE == rc || -ECONNRESET == rc) && (reading == failed || writing == failed))) {
         return EXIT_SUCCESS;
     }
     say("cannot %s: %s.", failed, strerror(-rc));

@@ -194,10 +194,23 @@ static bool is_unchanged(const job_t *job)
     return false;
 }
 
+/*
+ * Another copy may hold the part, or have renamed it since we opened it. Where the file system has
+ * no locks, two copies to one name are the user's to avoid.
+ */
+static bool lock_part(const job_t *job)
+{
+    struct stat opened;
+    struct stat named;
+
+    return (0 == flock(job->out, LOCK_EX | LOCK_NB) || EWOULDBLOCK != errno)
+           && 0 == fstat(job->out, &opened) && 0 == lstat(job->part, &named)
+           && opened.st_ino == named.st_ino;
+}
+
 static bool fill_and_rename(pieces_t *pieces, const job_t *job)
 {
-    /* Where the file system has no locks, two copies to one name are the user's to avoid. */
-    if (0 != flock(job->out, LOCK_EX | LOCK_NB) && EWOULDBLOCK == errno) {
+    if (!lock_part(job)) {
         say("another copy is writing %s.", job->to);
         return false;
     }
@@ -209,8 +222,11 @@ static bool fill_and_rename(pieces_t *pieces, const job_t *job)
         return false;
     }
     const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, job->source.st_mtim};
-    if (0 != futimens(job->out, times) || 0 != fchmod(job->out, job->source.st_mode & ACCESSPERMS)
-        || 0 != rename(job->part, job->to)) {
+    const mode_t mode = job->source.st_mode & ACCESSPERMS;
+    /* A part must stay one that we can open again. */
+    const mode_t part_mode = mode | S_IRUSR | S_IWUSR;
+    if (0 != futimens(job->out, times) || 0 != fchmod(job->out, part_mode)
+        || 0 != rename(job->part, job->to) || (mode != part_mode && 0 != fchmod(job->out, mode))) {
         return pieces_fail("finish", job->to);
     }
     unlink(job->note);

@@ -91,7 +91,7 @@ static void route_by_ssh(const arguments_t *arguments, destination_t *destinatio
     }
     ssh_find_destination(&shell, &arguments->remote, destination);
     char *proxy = connect_command_line(&arguments->gated, destination);
-    char *through = ssh_through(&shell, proxy);
+    char *through = ssh_through(&shell, destination, proxy);
     /* With -s, names go in rsync's protocol and not by way of the remote shell. */
     WORDS_ADD(command, "-s", "-e", through);
     unsetenv("RSYNC_OLD_ARGS");

@@ -60,6 +60,8 @@ static void take_setting(const remote_t *remote, const char *name, const char *v
     } else if (0 == strcmp(name, "addressfamily") && NULL == destination->family
                && 0 != strcmp(value, "any")) {
         destination->family = 0 == strcmp(value, "inet") ? "-4" : "-6";
+    } else if (0 == strcmp(name, "canonicalizehostname")) {
+        destination->is_canonical = 0 == strcmp(value, "true");
     } else if (0 == strcmp(name, "bindinterface")) {
         say("copy cannot honour ssh's BindInterface %s. Use BindAddress instead.", value);
         exit(EXIT_FAILURE);
@@ -98,13 +100,16 @@ void ssh_find_destination(const words_t *shell, const remote_t *remote, destinat
     }
 }
 
-char *ssh_through(const words_t *shell, const char *proxy)
+char *ssh_through(const words_t *shell, const destination_t *destination, const char *proxy)
 {
     char *option = text_of("ProxyCommand=%s", proxy);
     words_t command = {0};
 
     /* The first -o counts, and the last -S. Without a socket there is no master to borrow. */
     WORDS_ADD(&command, shell->at[0], "-o", option, "-o", "ProxyUseFdpass=no");
+    if (destination->is_canonical) {
+        WORDS_ADD(&command, "-o", "CanonicalizeHostname=always");
+    }
     words_append(&command, shell, 1);
     WORDS_ADD(&command, "-S", "none");
     char *text = words_join(&command);

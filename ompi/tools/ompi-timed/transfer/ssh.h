@@ -10,12 +10,13 @@ typedef struct {
     const char *port;
     const char *address; /* To connect from, or NULL. */
     const char *family;  /* "-4", "-6" or NULL. */
+    bool is_canonical;   /* ssh completes the host's name, which with a proxy it must be told to. */
 } destination_t;
 
 /* Asks ssh where it would connect. It exits if ssh would not do so itself, or cannot say. */
 void ssh_find_destination(const words_t *shell, const remote_t *remote, destination_t *destination);
 
 /* Returns the value of rsync's -e that makes `shell` use a command as its proxy. */
-char *ssh_through(const words_t *shell, const char *proxy);
+char *ssh_through(const words_t *shell, const destination_t *destination, const char *proxy);
 
 #endif
