@@ -9,11 +9,11 @@ load fake/helpers
     rank j1 0 send=1 recv=1 peer=-1 control=1 peer=1 post=7 keep
     run -0 ompi-timed fragments --format csv
     diff - <(echo "$output") <<END
-rank,peer,btl,rail,op,class,kind,bytes,posted_ns,wire_ns,wire_source,complete_ns,acked_ns,status,message
-0,1,tcp,eth0,send,data,match,100,1800000000000000000,1800000000000000000,posted,1800000000000000500,,ok,0:1:1:1
-0,1,tcp,eth0,recv,data,match,100,,,,1800000000000010000,,ok,1:0:1:2
-0,,tcp,eth0,send,control,other,100,1800000000000020000,1800000000000020000,posted,1800000000000020500,,ok,
-0,1,tcp,eth0,send,data,match,100,1800000000000030000,1800000000000030000,posted,,,pending,0:1:1:3
+rank,peer,btl,rail,op,class,kind,bytes,posted_ns,wire_ns,wire_source,complete_ns,acked_ns,status,message,coalesced
+0,1,tcp,eth0,send,data,match,100,1800000000000000000,1800000000000000000,posted,1800000000000000500,,ok,0:1:1:1,0
+0,1,tcp,eth0,recv,data,match,100,,,,1800000000000010000,,ok,1:0:1:2,0
+0,,tcp,eth0,send,control,other,100,1800000000000020000,1800000000000020000,posted,1800000000000020500,,ok,,0
+0,1,tcp,eth0,send,data,match,100,1800000000000030000,1800000000000030000,posted,,,pending,0:1:1:3,0
 END
 }
 

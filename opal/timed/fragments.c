@@ -25,7 +25,6 @@ typedef struct entry {
     uint8_t awaits;
     bool in_socket;
     bool incomplete;
-
 } entry_t;
 
 TAILQ_HEAD(entry_list, entry);
@@ -113,7 +112,9 @@ static void finish(timed_fragment_join_t *join, entry_t *entry)
 {
     timed_fragment_t *row = &entry->row;
 
-    if (0 != (entry->flags & TIMED_FLAG_WIRE_POSTED) && TIMED_STATUS_FAILED != row->status) {
+    row->coalesced = 0 != (entry->flags & TIMED_FLAG_COALESCED);
+    if (0 != (entry->flags & TIMED_FLAG_WIRE_POSTED) && TIMED_STATUS_FAILED != row->status
+        && TIMED_WIRE_NONE == row->wire_source) {
         if (0 == (entry->flags & TIMED_FLAG_HELD)) {
             set_wire(row, TIMED_WIRE_POSTED, row->posted_ns);
         } else if (TIMED_STATUS_OK == row->status) {
@@ -226,6 +227,32 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     }
     finish_if_whole(join, entry);
     return rc;
+}
+
+/* Identical operations are taken to leave in order, so it is the oldest of those still held. */
+static void add_release(timed_fragment_join_t *join, const timed_record_t *record)
+{
+    const bool failed = 0 != (record->flags & TIMED_FLAG_FAILED);
+    entry_t *entry = timed_map_get(&join->by_key, outcome_key(record, record->outcome.key));
+    entry_t *latest = NULL;
+
+    for (; NULL != entry; entry = entry->same_key) {
+        if (0 == (entry->flags & TIMED_FLAG_HELD)) {
+            continue;
+        }
+        if (TIMED_WIRE_NONE != entry->row.wire_source) {
+            latest = entry;
+        } else if (!failed
+                   && (0 == record->outcome.posted_ns
+                       || entry->row.posted_ns == record->outcome.posted_ns)) {
+            entry->flags |= record->flags & TIMED_FLAG_COALESCED;
+            set_wire(&entry->row, TIMED_WIRE_POSTED, record->time_ns);
+            return;
+        }
+    }
+    if (failed && NULL != latest) {
+        set_wire(&latest->row, TIMED_WIRE_NONE, 0);
+    }
 }
 
 static void add_outcome(timed_fragment_join_t *join, const timed_record_t *record)
@@ -351,7 +378,7 @@ int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *r
     case TIMED_RECORD_FRAGMENT:
         return record->route < TIMED_MAX_ROUTES ? add_fragment(join, record, had_step) : 0;
     case TIMED_RECORD_OUTCOME:
-        add_outcome(join, record);
+        (0 != (record->flags & TIMED_FLAG_RELEASED) ? add_release : add_outcome)(join, record);
         break;
     case TIMED_RECORD_STAMP:
         add_stamp(join, record);

@@ -9,6 +9,7 @@
 
 #define MAX_STACKED_INTERFACES 8
 #define PATH_BYTES 160
+#define PORT_ACTIVE 4
 
 /* Reads the first word of a file in sysfs. */
 static __attribute__((format(printf, 2, 3))) bool read_word(char word[TIMED_RAIL_BYTES],
@@ -47,15 +48,16 @@ static bool step_down(char interface[TIMED_RAIL_BYTES])
     return one;
 }
 
-/* IPoIB's interfaces hang on the same PCI device, and count its ports from 0. */
-static bool find_ipoib(const char *device, long port, char interface[TIMED_RAIL_BYTES])
+/* IPoIB's and Slingshot's interfaces hang on the same PCI device, and count its ports from 0. */
+static bool find_interface(const char *class_, const char *device, long port,
+                           char interface[TIMED_RAIL_BYTES])
 {
     char pattern[PATH_BYTES];
     char number[TIMED_RAIL_BYTES];
     glob_t found;
     bool has_one = false;
 
-    (void) snprintf(pattern, sizeof(pattern), "/sys/class/infiniband/%s/device/net/*", device);
+    (void) snprintf(pattern, sizeof(pattern), "/sys/class/%s/%s/device/net/*", class_, device);
     if (0 != glob(pattern, 0, NULL, &found)) {
         return false;
     }
@@ -71,21 +73,45 @@ static bool find_ipoib(const char *device, long port, char interface[TIMED_RAIL_
     return has_one;
 }
 
+/* Returns 0 if there is no such port. */
+static long state_of(const char *device, long port)
+{
+    char state[TIMED_RAIL_BYTES];
+
+    return read_word(state, "/sys/class/infiniband/%s/ports/%ld/state", device, port)
+               ? strtol(state, NULL, 10)
+               : 0;
+}
+
+/* Whoever names only a device means the port that is up, which need not be the first. */
+static long usual_port(const char *device)
+{
+    for (long port = 1, state; 0 != (state = state_of(device, port)); port++) {
+        if (PORT_ACTIVE == state) {
+            return port;
+        }
+    }
+    return 1;
+}
+
 /* A port without an interface keeps its device's name, with its number unless that is 1. */
 static bool resolve_rdma(char rail[TIMED_RAIL_BYTES])
 {
     char device[TIMED_RAIL_BYTES] = "";
-    char state[TIMED_RAIL_BYTES];
     const size_t length = strcspn(rail, ":");
-    const long port = ':' == rail[length] ? strtol(rail + length + 1, NULL, 10) : 1;
 
     memcpy(device, rail, length);
-    if (!read_word(state, "/sys/class/infiniband/%s/ports/%ld/state", device, port)) {
-        return false;
+    const long port
+        = ':' == rail[length] ? strtol(rail + length + 1, NULL, 10) : usual_port(device);
+    if (0 == state_of(device, port)) {
+        return find_interface("cxi", device, port, rail);
     }
     if (!read_word(rail, "/sys/class/infiniband/%s/ports/%ld/gid_attrs/ndevs/0", device, port)
-        && !find_ipoib(device, port, rail) && 1 == port) {
+        && !find_interface("infiniband", device, port, rail)) {
         rail[length] = '\0';
+        if (1 != port) {
+            (void) snprintf(rail + length, TIMED_RAIL_BYTES - length, ":%ld", port);
+        }
     }
     return true;
 }
@@ -96,7 +122,7 @@ bool timed_rail_of_device(const char *device, char rail[TIMED_RAIL_BYTES])
     /* The index also finds an interface by an alias or an alternative name. */
     const unsigned index = if_nametoindex(device);
     if (0 != index ? NULL == if_indextoname(index, rail)
-                   : NULL != strchr(device, '/') || !resolve_rdma(rail)) {
+                   : NULL != strpbrk(device, "/*?[") || !resolve_rdma(rail)) {
         return false;
     }
     for (int i = 0; i < MAX_STACKED_INTERFACES && step_down(rail); i++) {

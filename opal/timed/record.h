@@ -53,6 +53,9 @@ enum {
     TIMED_FLAG_CID = 1 << 7,    /* 32 bytes. */
     /* Its communicator allows overtaking, so seq is each end's own count of such messages. */
     TIMED_FLAG_UNORDERED = 1 << 8,
+    /* An OUTCOME: the BTL posts a held fragment to its device now. With FAILED, it could not. */
+    TIMED_FLAG_RELEASED = 1 << 9,
+    TIMED_FLAG_COALESCED = 1 << 10, /* It shares one transfer with other fragments. */
 };
 
 /* What of a fragment's bytes is ob1's and not the user's. */
@@ -121,7 +124,7 @@ typedef struct {
 } timed_record_step_t;
 
 typedef struct {
-    int64_t posted_ns; /* The fragment's, with TIMED_FLAG_REFUSED or TIMED_FLAG_HELD. */
+    int64_t posted_ns; /* The fragment's if the writer knows it, else 0. */
     uint32_t key;
 } timed_record_outcome_t;
 

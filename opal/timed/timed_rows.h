@@ -98,6 +98,7 @@ typedef struct {
     int64_t complete_ns;
     int64_t acked_ns;
     timed_message_id_t message;
+    bool coalesced; /**< The BTL packed it with others into one transfer. */
 } timed_fragment_t;
 
 /** How a message's bytes moved. */

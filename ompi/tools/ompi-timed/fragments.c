@@ -18,6 +18,7 @@ static const column_t columns[] = {
     {"acked_ns", true, 0},
     {"status", false, 7},
     {"message", false, 0},
+    {"coalesced", true, 0},
     {0},
 };
 
@@ -51,6 +52,7 @@ static void write_row(table_t *table, const timed_row_t *row)
     table_instant(table, fragment->acked_ns);
     table_text(table, timed_status_name(fragment->status));
     table_text(table, timed_message_name(&fragment->message, message));
+    table_number(table, fragment->coalesced);
 }
 
 static int run(int argc, char **argv)

@@ -15,6 +15,8 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_meter.h \
     btl_timed_module.c \
     btl_timed_nic.c \
+    btl_timed_ofi.c \
+    btl_timed_openib.c \
     btl_timed_output.c \
     btl_timed_params.c \
     btl_timed_params.h \
@@ -35,6 +37,7 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_record.h \
     btl_timed_recv.c \
     btl_timed_send.c \
+    btl_timed_site.c \
     btl_timed_stamps.c \
     btl_timed_stamps.h \
     btl_timed_tcp.c \

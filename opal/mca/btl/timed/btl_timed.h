@@ -22,18 +22,30 @@ typedef struct mca_btl_base_endpoint_t mca_btl_timed_endpoint_t;
 typedef struct mca_btl_timed_module mca_btl_timed_module_t;
 typedef struct mca_btl_timed_peer mca_btl_timed_peer_t;
 
+/* Each can have two routes. */
+#define MCA_BTL_TIMED_MAX_MODULES (TIMED_MAX_ROUTES / 2)
+
+/* Where an arrival comes from. */
+typedef struct {
+    mca_btl_timed_endpoint_t *endpoint; /* NULL if the BTL does not know. */
+    uint16_t flags;                     /* For its record. */
+} mca_btl_timed_origin_t;
+
 /* What differs between the BTLs that we wrap. Each has a file of its own. */
 typedef struct {
     const char *name;
-    /* Whether it is worth opening when the user did not name it. NULL means always. */
+    /* Whether it is worth opening when the user did not name it. NULL if it needs no device. */
     bool (*has_device)(void);
     /* Fills in the rail, detail, NUMA node and flags of a module's route. */
     void (*describe)(mca_btl_base_module_t *btl, timed_route_t *route);
-    /* The endpoint behind a receive descriptor, where the callback does not name it. Optional. */
-    mca_btl_timed_endpoint_t *(*endpoint_of)(const mca_btl_base_descriptor_t *des);
+    /* Called when a module has been wrapped, and before it is finalized. Optional. */
+    void (*attach)(mca_btl_base_module_t *btl);
+    void (*detach)(mca_btl_base_module_t *btl);
+    /* Called for each arrival, where the descriptor does not say all that there is. Optional. */
+    mca_btl_timed_origin_t (*origin_of)(const mca_btl_timed_arrival_t *des);
     /* The rail that the kernel uses instead for a peer on this host. Optional. */
     const char *local_rail;
-    uint16_t wire_flags; /* TIMED_FLAG_WIRE_POSTED, or 0 if its sockets give stamps. */
+    uint16_t wire_flags; /* What its fragments' records start with; 0 if sockets give stamps. */
     bool holds_in_list;  /* It links a descriptor into a list exactly when it holds it back. */
 } mca_btl_timed_transport_t;
 
@@ -43,6 +55,7 @@ typedef struct {
     uint8_t index;
     uint8_t stamps; /* The set of stamps that its sockets give. */
     bool network;
+    bool counts_transfers; /* It has gaps, and no stamps that would show it to be in use. */
     bool reads_clock; /* Whether anything needs the instants of its fragments. */
     int nic_clock_fd;
 } mca_btl_timed_route_t;
@@ -185,6 +198,15 @@ void mca_btl_timed_recv_close(void);
 /* btl_timed_transport.c: the transports that `wrap` has by default, ending with NULL. */
 extern const mca_btl_timed_transport_t *const mca_btl_timed_transports[];
 const mca_btl_timed_transport_t *mca_btl_timed_transport_for(const char *name);
+extern const mca_btl_timed_transport_t mca_btl_timed_ofi_transport;
+extern const mca_btl_timed_transport_t mca_btl_timed_openib_transport;
+
+/* btl_timed_site.c. The pattern is a glob, and may have braces. */
+bool mca_btl_timed_site_has_file(const char *pattern);
+/* Whether the job or a parameter file sets this parameter, which need not be registered. */
+bool mca_btl_timed_site_sets(const char *name);
+/* False if the files keep a BTL from jobs, unless this job sets one of that BTL's parameters. */
+bool mca_btl_timed_site_allows(const char *btl);
 
 /* btl_timed_reach.c. Opening returns false after saying what is wrong with the rules. */
 bool mca_btl_timed_reach_open(void);
@@ -197,7 +219,7 @@ void mca_btl_timed_reach_close(void);
 void mca_btl_timed_place_rank(timed_status_page_t *page);
 void mca_btl_timed_place_route(timed_route_t *route);
 
-/* btl_timed_rail.c: names a route after the physical port behind a network interface. */
+/* btl_timed_rail.c: names a route after the physical port behind an interface or device. */
 void mca_btl_timed_rail_from_interface(const char *interface, timed_route_t *route);
 
 #pragma GCC visibility pop

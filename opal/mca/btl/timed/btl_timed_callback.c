@@ -108,3 +108,15 @@ mca_btl_timed_rdma_callback(mca_btl_base_rdma_completion_fn_t owner)
     function_t callback = callback_for((function_t) owner, rdma_owners, rdma_callbacks);
     return NULL == callback ? owner : (mca_btl_base_rdma_completion_fn_t) callback;
 }
+
+mca_btl_base_rdma_completion_fn_t
+mca_btl_timed_rdma_owner(mca_btl_base_rdma_completion_fn_t callback)
+{
+    for (int slot = 0; slot < SLOTS; slot++) {
+        if ((function_t) callback == rdma_callbacks[slot]) {
+            return (mca_btl_base_rdma_completion_fn_t) atomic_load_explicit(&rdma_owners[slot],
+                                                                            memory_order_relaxed);
+        }
+    }
+    return callback;
+}

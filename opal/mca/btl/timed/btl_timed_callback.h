@@ -31,6 +31,10 @@ mca_btl_base_completion_fn_t mca_btl_timed_send_callback(mca_btl_base_completion
 mca_btl_base_rdma_completion_fn_t
 mca_btl_timed_rdma_callback(mca_btl_base_rdma_completion_fn_t owner);
 
+/* The reverse of the latter. */
+mca_btl_base_rdma_completion_fn_t
+mca_btl_timed_rdma_owner(mca_btl_base_rdma_completion_fn_t callback);
+
 #pragma GCC visibility pop
 
 #endif

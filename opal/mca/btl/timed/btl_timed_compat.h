@@ -15,14 +15,21 @@
 
 #    define MCA_BTL_TIMED_SHM_BTL "vader"
 
-/* A receive callback's parameters, and their parts. Only tcp's descriptor has an endpoint. */
+#    ifdef HAVE_INFINIBAND_VERBS_H
+#        define MCA_BTL_TIMED_HAS_OPENIB 1
+#    else
+#        define MCA_BTL_TIMED_HAS_OPENIB 0
+#    endif
+
+/* A receive callback's parameters, and their parts. The endpoint is each BTL's own secret. */
+typedef mca_btl_base_descriptor_t mca_btl_timed_arrival_t;
 #    define MCA_BTL_TIMED_RECV_PARAMS                                                              \
         mca_btl_base_module_t *btl, mca_btl_base_tag_t tag, mca_btl_base_descriptor_t *des,        \
             void *data
 #    define MCA_BTL_TIMED_RECV_ARGS btl, tag, des, data
 #    define MCA_BTL_TIMED_RECV_TAG tag
-#    define MCA_BTL_TIMED_RECV_ENDPOINT(transport)                                                 \
-        (NULL == (transport)->endpoint_of ? NULL : (transport)->endpoint_of(des))
+#    define MCA_BTL_TIMED_RECV_ENDPOINT NULL
+#    define MCA_BTL_TIMED_ARRIVAL_HAS_ENDPOINT 0
 
 /* The fields of tcp's module between the base module and the interface's index. */
 #    define MCA_BTL_TIMED_TCP_MODULE_PREFIX mca_btl_base_module_t super
@@ -47,12 +54,15 @@
 #    include "opal/util/event.h"
 
 #    define MCA_BTL_TIMED_SHM_BTL "sm"
+#    define MCA_BTL_TIMED_HAS_OPENIB 0
 
+typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 #    define MCA_BTL_TIMED_RECV_PARAMS                                                              \
         mca_btl_base_module_t *btl, const mca_btl_base_receive_descriptor_t *des
 #    define MCA_BTL_TIMED_RECV_ARGS btl, des
 #    define MCA_BTL_TIMED_RECV_TAG (des->tag)
-#    define MCA_BTL_TIMED_RECV_ENDPOINT(transport) (des->endpoint)
+#    define MCA_BTL_TIMED_RECV_ENDPOINT (des->endpoint)
+#    define MCA_BTL_TIMED_ARRIVAL_HAS_ENDPOINT 1
 
 #    define MCA_BTL_TIMED_TCP_MODULE_PREFIX                                                        \
         mca_btl_base_module_t super;                                                               \

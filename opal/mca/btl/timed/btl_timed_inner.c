@@ -183,7 +183,8 @@ static bool open_defaults(char **installed)
     for (int i = 0; good && NULL != mca_btl_timed_transports[i]; i++) {
         const mca_btl_timed_transport_t *transport = mca_btl_timed_transports[i];
         if (is_among(transport->name, installed)
-            && (NULL == transport->has_device || transport->has_device())) {
+            && (NULL == transport->has_device
+                || (transport->has_device() && mca_btl_timed_site_allows(transport->name)))) {
             good = open_one(transport->name, false);
         }
     }

@@ -14,9 +14,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Each can have two routes. */
-#define MAX_MODULES (TIMED_MAX_ROUTES / 2)
-
 #define LAST_ROUNDS 100
 
 static const char *name_of(const mca_btl_base_module_t *btl)
@@ -44,6 +41,7 @@ static void add_route(mca_btl_timed_module_t *module, mca_btl_timed_route_t *rou
     if (0 == module->transport->wire_flags) {
         mca_btl_timed_stamps_choose(route, shown);
     }
+    route->counts_transfers = 0 == route->stamps && 0 != strcmp(TIMED_SHM_RAIL, shown->rail);
     route->reads_clock = mca_btl_timed.recording || route->network || 0 != route->stamps;
     /* Publishes the route's fields to readers, who acquire the count. */
     atomic_store_explicit(&page->route_count, index + 1, memory_order_release);
@@ -178,6 +176,9 @@ static int finalize(mca_btl_base_module_t *btl)
             forget(peer);
         }
     }
+    if (NULL != module->transport->detach) {
+        module->transport->detach(btl);
+    }
     /* A static module outlives us, and a later MPI session may use it again. */
     btl->btl_add_procs = module->real.btl_add_procs;
     btl->btl_del_procs = module->real.btl_del_procs;
@@ -200,7 +201,8 @@ void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
     for (; NULL != *end; end = &(*end)->next) {
         count++;
     }
-    mca_btl_timed_module_t *module = count < MAX_MODULES ? calloc(1, sizeof(*module)) : NULL;
+    mca_btl_timed_module_t *module
+        = count < MCA_BTL_TIMED_MAX_MODULES ? calloc(1, sizeof(*module)) : NULL;
     if (NULL == module) {
         mca_btl_timed_warn("There is room for %d BTL modules, so one of %s goes untimed.", count,
                            name_of(btl));
@@ -219,6 +221,9 @@ void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
     btl->btl_register = register_tag;
     btl->btl_finalize = finalize;
     mca_btl_timed_send_patch(module);
+    if (NULL != module->transport->attach) {
+        module->transport->attach(btl);
+    }
 }
 
 void mca_btl_timed_module_close(void)

@@ -16,6 +16,16 @@ void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, 
     }
 }
 
+void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost)
+{
+    for (mca_btl_timed_post_t *post = innermost; NULL != post; post = post->outer) {
+        if (!post->published && !post->called_back) {
+            mca_btl_timed_publish_fragment(&post->fragment);
+            post->published = true;
+        }
+    }
+}
+
 void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
 {
     const timed_record_t *record = &post->fragment.record;

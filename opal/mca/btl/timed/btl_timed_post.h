@@ -56,7 +56,7 @@ static inline int64_t mca_btl_timed_route_now_ns(const mca_btl_timed_route_t *ro
 /* Without stamps, all that shows a one-sided operation to be using the rail is that it is open. */
 static inline bool mca_btl_timed_is_transfer(const mca_btl_timed_route_t *route, bool one_sided)
 {
-    return one_sided && route->network && 0 == route->stamps;
+    return one_sided && route->counts_transfers;
 }
 
 /* Returns TIMED_FLAG_LETS_GO if the end of this operation is the end of a hold. */
@@ -95,6 +95,9 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
         post->published = true;
     }
 }
+
+/* Writes the records of a thread's open posts now, as what comes next may refer to them. */
+void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost);
 
 /* Writes the OUTCOME of a fragment whose own record has been written. */
 void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,

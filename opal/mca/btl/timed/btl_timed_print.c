@@ -44,13 +44,13 @@ static void print_rows(int64_t overdue_ns)
         mca_btl_timed_output_line(
             "fragment rank=%d peer=%s btl=%s rail=%s op=%s class=%s kind=%s bytes=%" PRIu64
             " posted_ns=%s wire_ns=%s wire_source=%s complete_ns=%s acked_ns=%s status=%s"
-            " message=%s",
+            " message=%s coalesced=%d",
             row->rank, number(row->peer, row->peer >= 0).text, row->btl, row->rail,
             timed_op_name(row->op), timed_class_name(row->class_), timed_kind_name(row->kind),
             row->bytes, instant(row->posted_ns).text, instant(row->wire_ns).text,
             timed_wire_source_name(row->wire_source), instant(row->complete_ns).text,
             instant(row->acked_ns).text, timed_status_name(row->status),
-            timed_message_name(&row->message, message));
+            timed_message_name(&row->message, message), row->coalesced);
     }
 }
 
@@ -153,6 +153,7 @@ static void print_route(int rank, const timed_route_t *route)
         = total(&totals->received_fragments[0]) + total(&totals->received_fragments[1]);
     const int64_t delay_ns = atomic_load_explicit(&totals->max_delay_ns, memory_order_relaxed);
     char delay[64] = "";
+    char device[sizeof(route->detail) + sizeof("; through ")] = "";
 
     if (0 == sent + received) {
         return;
@@ -161,12 +162,15 @@ static void print_route(int rank, const timed_route_t *route)
         (void) snprintf(delay, sizeof(delay), "; waited up to %" PRId64 " us for the wire",
                         (delay_ns + 999) / 1000);
     }
+    if ('\0' != route->detail[0]) {
+        (void) snprintf(device, sizeof(device), "; through %s", route->detail);
+    }
     mca_btl_timed_output_line(
         "rank %d %s/%s: posted %" PRIu64 " fragments (%" PRIu64 " control) of %" PRIu64
-        " bytes, received %" PRIu64 " of %" PRIu64 " bytes%s",
+        " bytes, received %" PRIu64 " of %" PRIu64 " bytes%s%s",
         rank, route->btl, route->rail, sent, total(&totals->sent_fragments[TIMED_CLASS_CONTROL]),
         total(&totals->sent_bytes[0]) + total(&totals->sent_bytes[1]), received,
-        total(&totals->received_bytes[0]) + total(&totals->received_bytes[1]), delay);
+        total(&totals->received_bytes[0]) + total(&totals->received_bytes[1]), delay, device);
 }
 
 static void print_totals(void)

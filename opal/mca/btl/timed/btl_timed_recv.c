@@ -5,18 +5,19 @@
 
 static mca_btl_base_module_recv_cb_fn_t owners[MCA_BTL_TAG_MAX];
 
-static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_endpoint_t *endpoint,
+static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_origin_t origin,
                           mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments,
                           size_t segment_count)
 {
-    const mca_btl_timed_peer_t *peer = NULL == endpoint ? NULL : mca_btl_timed_peer_find(endpoint);
+    const mca_btl_timed_peer_t *peer
+        = NULL == origin.endpoint ? NULL : mca_btl_timed_peer_find(origin.endpoint);
     const mca_btl_timed_route_t *route = NULL == peer ? &module->route : peer->route;
     const uint64_t bytes = mca_btl_timed_bytes_of(segments, segment_count);
     mca_btl_timed_fragment_t fragment;
 
     fragment.record = (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
                                        .route = route->index,
-                                       .flags = TIMED_FLAG_COMPLETE,
+                                       .flags = TIMED_FLAG_COMPLETE | origin.flags,
                                        .peer = NULL == peer ? TIMED_NO_RANK : peer->rank,
                                        .time_ns = mca_btl_timed_route_now_ns(route),
                                        .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
@@ -73,8 +74,11 @@ static void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
     if (OPAL_LIKELY(NULL != module)) {
-        record(module, MCA_BTL_TIMED_RECV_ENDPOINT(module->transport), MCA_BTL_TIMED_RECV_TAG,
-               des->des_segments, des->des_segment_count);
+        mca_btl_timed_origin_t origin = {.endpoint = MCA_BTL_TIMED_RECV_ENDPOINT};
+        if (NULL != module->transport->origin_of) {
+            origin = module->transport->origin_of(des);
+        }
+        record(module, origin, MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     } else if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
         record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }

@@ -80,15 +80,15 @@ static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
     mca_btl_timed_rail_from_interface(interface, route);
 }
 
-static mca_btl_timed_endpoint_t *endpoint_of(const mca_btl_base_descriptor_t *des)
+static mca_btl_timed_origin_t origin_of(const mca_btl_timed_arrival_t *des)
 {
-    return ((const tcp_fragment_t *) des)->endpoint;
+    return (mca_btl_timed_origin_t){.endpoint = ((const tcp_fragment_t *) des)->endpoint};
 }
 
 const mca_btl_timed_transport_t mca_btl_timed_tcp_transport = {
     .name = "tcp",
     .describe = describe,
-    .endpoint_of = endpoint_of,
+    .origin_of = MCA_BTL_TIMED_ARRIVAL_HAS_ENDPOINT ? NULL : origin_of,
     .local_rail = "lo",
 };
 

@@ -35,6 +35,10 @@ static const mca_btl_timed_transport_t unknown = {
 const mca_btl_timed_transport_t *const mca_btl_timed_transports[] = {
     &shm,
     &mca_btl_timed_tcp_transport,
+    &mca_btl_timed_ofi_transport,
+#if MCA_BTL_TIMED_HAS_OPENIB
+    &mca_btl_timed_openib_transport,
+#endif
     NULL,
 };
 
