@@ -9,7 +9,7 @@ load transports/transports
 # provider NAME [MODE]: the test's jobs use ofi alone, by default with puts and gets.
 provider() {
     export OMPI_MCA_btl_timed_wrap=ofi OMPI_MCA_btl_ofi_provider_include=$1 \
-        OMPI_MCA_btl_ofi_mode=${2:-2} OMPI_MCA_osc=rdma FI_SOCKETS_IFACE=lo FI_UDP_IFACE=lo
+        OMPI_MCA_btl_ofi_mode=${2:-2} OMPI_MCA_osc=rdma FI_SOCKETS_PE_WAITTIME=0
 }
 
 # loaded MPIRUN-ARGUMENT...: runs a job, and lists which of the device libraries its ranks opened.
@@ -20,13 +20,10 @@ loaded() {
     grep -ohE 'file=[^ ]*mca_btl_(ofi|openib)' loader.* | sed 's/.*_//' | sort -u
 }
 
-btls() {
-    ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .btls | sort -u
-}
-
 @test "every kind of message over ofi's shm provider" {
     provider shm
-    LARGE='get' && over given
+    # ob1 turns to sends when the provider has refused a get a few times.
+    LARGE=any && over given
     play_everything
     read_rows
     all_posted ofi shm
@@ -75,8 +72,14 @@ btls() {
     is "$(rows '!sent && kind == "ack"' message | sort)" "$(rows 'sent && kind == "rndv"' message | sort)"
 }
 
+rail_is_up() {
+    ip link show rail0 | grep 'state UP' && on-host hostB 'ip link show rail0' | grep 'state UP'
+}
+
 across_hosts() {
-    FI_SOCKETS_IFACE=rail0 job traffic pingpong:1:8 sleep:300 put:20:500000 sleep:300 get:20:500000
+    # libfabric passes over an interface until the kernel has noticed its carrier.
+    eventually rail_is_up
+    job -x FI_SOCKETS_PE_WAITTIME traffic pingpong:1:8 sleep:300 put:20:500000 sleep:300 get:20:500000
     all_posted ofi rail0
     is "$(count 'bytes == 500000')" 40
     mkdir other
@@ -103,7 +106,7 @@ across_hosts() {
 }
 
 @test "the default takes ofi when the job or the site chooses a provider, unless the site bars it" {
-    export FI_SOCKETS_IFACE=lo OMPI_MCA_pml=ob1 OMPI_MCA_mtl=^ofi
+    export OMPI_MCA_pml=ob1 OMPI_MCA_mtl=^ofi
     echo 'btl_ofi_provider_include = sockets' >chosen.conf
     echo 'btl = ^openib,ofi' >barred.conf
     files=(--mca mca_base_param_files "$PWD/barred.conf,$PWD/chosen.conf")

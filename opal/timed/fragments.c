@@ -19,6 +19,7 @@ typedef struct entry {
     struct entry *last_same_key; /* Kept in the oldest of them. */
     struct entry *next_in_socket;
     uint64_t stream_end;
+    uint64_t address; /* That of its STEP. */
     uint64_t
         stamped_end; /* The offset of the kernel stamp that it took, if that is beyond doubt. */
     uint16_t flags;
@@ -213,6 +214,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
 
     const timed_record_step_t *step
         = has_step && 0 != (record->flags & TIMED_FLAG_STEP) ? &join->step : NULL;
+    entry->address = NULL == step ? 0 : step->address;
     int rc = timed_links_resolve(&join->links, record, step, &entry->row);
     if (NULL != join->observer.begun && 0 != entry->row.message.comm) {
         join->observer.begun(join->observer.context, &entry->row, record, step);
@@ -255,7 +257,7 @@ static void add_release(timed_fragment_join_t *join, const timed_record_t *recor
     }
 }
 
-static void add_outcome(timed_fragment_join_t *join, const timed_record_t *record)
+static int add_outcome(timed_fragment_join_t *join, const timed_record_t *record)
 {
     const uint64_t key = outcome_key(record, record->outcome.key);
     entry_t *oldest = timed_map_get(&join->by_key, key);
@@ -269,11 +271,11 @@ static void add_outcome(timed_fragment_join_t *join, const timed_record_t *recor
         entry = entry->same_key;
     }
     if (NULL == entry) {
-        return;
+        return 0;
     }
     entry->flags |= record->flags;
     if (0 == (record->flags & (TIMED_FLAG_COMPLETE | TIMED_FLAG_REFUSED))) {
-        return;
+        return 0;
     }
     if (NULL != before) {
         before->same_key = entry->same_key;
@@ -287,9 +289,13 @@ static void add_outcome(timed_fragment_join_t *join, const timed_record_t *recor
             (void) timed_map_put(&join->by_key, key, entry->same_key); /* There is room. */
         }
     }
+    const int rc = 0 != (record->flags & TIMED_FLAG_REFUSED)
+                       ? timed_links_refused(&join->links, entry->address, &entry->row)
+                       : 0;
     complete(entry, record->flags, record->time_ns);
     entry->incomplete = false;
     finish_if_whole(join, entry);
+    return rc;
 }
 
 /* Gives a fragment the first stamp of some kind that lies at or beyond its last byte. */
@@ -378,7 +384,10 @@ int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *r
     case TIMED_RECORD_FRAGMENT:
         return record->route < TIMED_MAX_ROUTES ? add_fragment(join, record, had_step) : 0;
     case TIMED_RECORD_OUTCOME:
-        (0 != (record->flags & TIMED_FLAG_RELEASED) ? add_release : add_outcome)(join, record);
+        if (0 == (record->flags & TIMED_FLAG_RELEASED)) {
+            return add_outcome(join, record);
+        }
+        add_release(join, record);
         break;
     case TIMED_RECORD_STAMP:
         add_stamp(join, record);

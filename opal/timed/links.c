@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /*
  * A token is an address that ob1 reuses, so a new entry replaces an old one, and the table is no
@@ -18,8 +19,9 @@ typedef enum {
 
 struct timed_link {
     timed_message_id_t message;
-    uint64_t address; /* address, length and next serve offers only. */
+    uint64_t address; /* This and the rest serve offers only. */
     uint64_t length;
+    uint64_t left; /* The bytes that no get has taken. */
     struct timed_link *next;
     struct timed_link **back;
 };
@@ -94,6 +96,7 @@ static bool offer(timed_links_t *links, const timed_record_step_t *step,
     }
     link->address = step->address;
     link->length = step->length;
+    link->left = step->length;
     link->next = links->offers;
     link->back = &links->offers;
     if (NULL != link->next) {
@@ -103,26 +106,56 @@ static bool offer(timed_links_t *links, const timed_record_step_t *step,
     return true;
 }
 
-/*
- * A get reads the start of what an offer has left. One buffer may be on offer in several messages,
- * and then the oldest is taken, as ob1 matches them in order.
- */
+/* How well a get fits an offer: 0 if not at all. Pieces come in order unless one was refused. */
+static int fit(const link_t *link, uint64_t address, const timed_fragment_t *row)
+{
+    const uint64_t offset = address - link->address;
+
+    if (link->message.sender != row->peer || offset >= link->length
+        || row->bytes > link->length - offset || row->bytes > link->left) {
+        return 0;
+    }
+    if (offset != link->length - link->left) {
+        return 1;
+    }
+    return row->bytes == link->left ? 3 : 2;
+}
+
+/* One buffer may be on offer in several messages. The oldest is taken, as ob1 matches in order. */
 static void take_offer(timed_links_t *links, uint64_t address, timed_fragment_t *row)
 {
-    link_t *oldest = NULL;
+    link_t *best = NULL;
+    int best_fit = 1;
+
     for (link_t *link = links->offers; NULL != link; link = link->next) {
-        if (link->message.sender == row->peer && link->address == address
-            && link->length >= row->bytes
-            && (NULL == oldest || oldest->length != row->bytes || link->length == row->bytes)) {
-            oldest = link;
+        const int its_fit = fit(link, address, row);
+        if (its_fit >= best_fit) {
+            best = link;
+            best_fit = its_fit;
         }
     }
-    if (NULL != oldest) {
-        name(row, oldest);
-        oldest->address += row->bytes;
-        oldest->length -= row->bytes;
-        if (0 == oldest->length) {
-            withdraw(oldest);
+    if (NULL != best) {
+        name(row, best);
+        best->left -= row->bytes;
+    }
+}
+
+static link_t *offer_of(timed_links_t *links, const timed_message_id_t *message)
+{
+    link_t *link = links->offers;
+    while (NULL != link && 0 != memcmp(message, &link->message, sizeof(*message))) {
+        link = link->next;
+    }
+    return link;
+}
+
+/* Takes bytes off an offer, which goes once nothing is left of it. */
+static void settle(link_t *link, uint64_t bytes)
+{
+    if (NULL != link) {
+        link->left -= bytes < link->left ? bytes : link->left;
+        if (0 == link->left) {
+            withdraw(link);
         }
     }
 }
@@ -139,6 +172,8 @@ static bool follow_sent(timed_links_t *links, const timed_record_step_t *step,
                && tie(links, MY_TRANSFER, step->transfer, row);
     case TIMED_KIND_ACK:
         look_up(links, PEER_SEND, step->send_request, row);
+        /* What the receiver asks to be sent, it will not get. A length of 0 means everything. */
+        settle(offer_of(links, &row->message), 0 == step->length ? UINT64_MAX : step->length);
         return tie(links, MY_RECV, step->recv_request, row);
     case TIMED_KIND_PUT:
         look_up(links, PEER_SEND, step->send_request, row);
@@ -149,6 +184,7 @@ static bool follow_sent(timed_links_t *links, const timed_record_step_t *step,
         return true;
     case TIMED_KIND_FIN:
         look_up(links, PEER_TRANSFER, step->transfer, row);
+        settle(timed_map_get(&links->tokens, key_of(PEER_TRANSFER, row, step->transfer)), 0);
         return true;
     default:
         return true;
@@ -200,6 +236,20 @@ int timed_links_resolve(timed_links_t *links, const timed_record_t *record,
     } else if (TIMED_OP_GET == row->op) {
         take_offer(links, step->address, row);
     } else if (!(arrived ? follow_arrived(links, step, row) : follow_sent(links, step, row))) {
+        return -ENOMEM;
+    }
+    return 0;
+}
+
+int timed_links_refused(timed_links_t *links, uint64_t address, const timed_fragment_t *row)
+{
+    link_t *offered = TIMED_OP_GET == row->op ? offer_of(links, &row->message) : NULL;
+
+    if (NULL != offered) {
+        offered->left += row->bytes;
+    }
+    if (TIMED_OP_PUT == row->op && 0 != row->message.comm
+        && NULL == tie(links, PEER_TARGET, address, row)) {
         return -ENOMEM;
     }
     return 0;

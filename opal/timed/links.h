@@ -18,6 +18,9 @@ typedef struct {
 int timed_links_resolve(timed_links_t *links, const timed_record_t *record,
                         const timed_record_step_t *step, timed_fragment_t *row);
 
+/* The BTL refused this row's put or get at `address`, and ob1 will try again. Returns as above. */
+int timed_links_refused(timed_links_t *links, uint64_t address, const timed_fragment_t *row);
+
 void timed_links_clear(timed_links_t *links);
 
 #endif

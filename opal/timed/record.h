@@ -116,7 +116,7 @@ static inline uint32_t timed_token(uint64_t address)
 }
 
 typedef struct {
-    uint64_t length;  /* RNDV, RGET: the message's size. PUT: the size asked for. */
+    uint64_t length;  /* RNDV, RGET: the message's size. PUT, ACK: the size asked for. */
     uint64_t address; /* RGET: the source. PUT: the target. A put or get: the remote address. */
     uint32_t send_request;
     uint32_t recv_request;

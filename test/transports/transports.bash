@@ -3,6 +3,10 @@
 
 PATH=$TIMED_BUILD/test/transports:$PATH
 
+btls() {
+    ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .btls | sort -u
+}
+
 # all_posted BTL RAIL: every fragment took that route, has a peer, and reached the device in time.
 all_posted() {
     every 1 "btl == \"$1\" && rail == \"$2\" && peer != \"\" && status == \"ok\"" &&

@@ -249,6 +249,49 @@ static void being_accepted_is_the_wire_instant_unless_held_or_failed(void)
     EQUAL(0, row.complete_ns);
 }
 
+enum {
+    WATCHED = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_HELD,
+    TOGETHER = TIMED_FLAG_RELEASED | TIMED_FLAG_COALESCED,
+};
+
+static void a_held_fragment_has_the_instant_of_its_release_or_none(void)
+{
+    start();
+    for (uint32_t key = 1; key <= 4; key++) {
+        post(10 + key, WATCHED, key, 0, 0);
+    }
+    outcome(20, TOGETHER, 1, 0);
+    outcome(20, TOGETHER, 2, 0);
+    outcome(21, TIMED_FLAG_RELEASED, 3, 0);
+    outcome(22, TIMED_FLAG_RELEASED | TIMED_FLAG_FAILED, 3, 0);
+    outcome(30, TIMED_FLAG_COMPLETE, 1, 0);
+    timed_fragment_join_flush(join, TIMED_STATUS_PENDING);
+    EXPECT(11, TIMED_WIRE_POSTED, 20);
+    CU_ASSERT(row.coalesced && TIMED_STATUS_OK == row.status);
+    EXPECT(12, TIMED_WIRE_POSTED, 20);
+    CU_ASSERT(row.coalesced && TIMED_STATUS_PENDING == row.status);
+    EXPECT(13, TIMED_WIRE_NONE, 0);
+    EXPECT(14, TIMED_WIRE_NONE, 0);
+    CU_ASSERT(!row.coalesced);
+}
+
+static void identical_operations_are_released_in_order(void)
+{
+    start();
+    post(10, TIMED_FLAG_WIRE_POSTED, 7, 0, 0);
+    for (int64_t time_ns = 11; time_ns <= 13; time_ns++) {
+        post(time_ns, WATCHED, 7, 0, 0);
+    }
+    outcome(13, TIMED_FLAG_RELEASED, 7, 13); /* Its writer knew which it was. */
+    outcome(20, TIMED_FLAG_RELEASED, 7, 0);
+    outcome(21, TIMED_FLAG_RELEASED, 7, 0);
+    timed_fragment_join_flush(join, TIMED_STATUS_PENDING);
+    EXPECT(10, TIMED_WIRE_POSTED, 10);
+    EXPECT(11, TIMED_WIRE_POSTED, 20);
+    EXPECT(12, TIMED_WIRE_POSTED, 21);
+    EXPECT(13, TIMED_WIRE_POSTED, 13);
+}
+
 static void nothing_is_joined_across_lost_records(void)
 {
     start();
@@ -428,6 +471,8 @@ CU_TestInfo unit_tests[] = {
     TEST(a_stamp_may_come_before_the_completion),
     TEST(a_refused_fragment_has_no_row),
     TEST(being_accepted_is_the_wire_instant_unless_held_or_failed),
+    TEST(a_held_fragment_has_the_instant_of_its_release_or_none),
+    TEST(identical_operations_are_released_in_order),
     TEST(nothing_is_joined_across_lost_records),
     TEST(an_unfinished_row_holds_back_only_a_window_of_others),
     TEST(an_overdue_row_steps_aside_and_still_comes),

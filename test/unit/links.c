@@ -80,12 +80,17 @@ static void a_reused_token_never_names_the_earlier_message(void)
     EQUAL(0, SENT(ACK, 1, 0, .send_request = 10));
 }
 
-static void gets_use_up_offers_of_one_buffer_in_order(void)
+static void offer_the_same_buffer_twice(void)
 {
     timed_links_clear(&links);
     for (uint32_t seq = 1; seq <= 2; seq++) {
         CAME(RGET, 1, seq, .send_request = seq, .transfer = seq, .address = 4096, .length = 300);
     }
+}
+
+static void gets_use_up_offers_of_one_buffer_in_order(void)
+{
+    offer_the_same_buffer_twice();
     EQUAL(0, MOVED(GET, 2, 4096, 100));
     EQUAL(1, MOVED(GET, 1, 4096, 100));
     EQUAL(2, MOVED(GET, 1, 4096, 300));
@@ -95,11 +100,45 @@ static void gets_use_up_offers_of_one_buffer_in_order(void)
     timed_links_clear(&links);
 }
 
+static void an_offer_that_was_declined_takes_no_get(void)
+{
+    offer_the_same_buffer_twice();
+    EQUAL(1, SENT(ACK, 1, 0, .send_request = 1));
+    EQUAL(2, MOVED(GET, 1, 4096, 300));
+
+    offer_the_same_buffer_twice();
+    EQUAL(2, SENT(ACK, 1, 0, .send_request = 2));
+    EQUAL(1, SENT(ACK, 1, 0, .send_request = 1, .length = 100));
+    EQUAL(1, MOVED(GET, 1, 4296, 100));
+    EQUAL(1, MOVED(GET, 1, 4196, 100));
+    EQUAL(0, MOVED(GET, 1, 4096, 100));
+    SENT(FIN, 1, 0, .transfer = 1);
+    CU_ASSERT_PTR_NULL(links.offers);
+}
+
+static void a_refused_put_or_get_keeps_its_message_for_the_next_try(void)
+{
+    offer_the_same_buffer_twice();
+    EQUAL(1, MOVED(GET, 1, 4096, 300));
+    EQUAL(0, timed_links_refused(&links, 4096, &row));
+    EQUAL(1, MOVED(GET, 1, 4096, 300));
+    EQUAL(2, MOVED(GET, 1, 4096, 300));
+
+    SENT(RNDV, 1, 3, .send_request = 10);
+    CAME(PUT, 1, 0, .send_request = 10, .transfer = 5, .address = 8192);
+    EQUAL(3, MOVED(PUT, 1, 8192, 100));
+    EQUAL(0, timed_links_refused(&links, 8192, &row));
+    EQUAL(3, MOVED(PUT, 1, 8192, 100));
+    timed_links_clear(&links);
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(a_message_is_named_from_its_sender_to_its_receiver),
     TEST(a_sender_follows_frags_and_puts),
     TEST(a_receiver_tells_apart_peers_with_the_same_addresses),
     TEST(a_reused_token_never_names_the_earlier_message),
     TEST(gets_use_up_offers_of_one_buffer_in_order),
+    TEST(an_offer_that_was_declined_takes_no_get),
+    TEST(a_refused_put_or_get_keeps_its_message_for_the_next_try),
     CU_TEST_INFO_NULL,
 };

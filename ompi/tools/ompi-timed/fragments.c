@@ -68,8 +68,8 @@ static int run(int argc, char **argv)
 const command_t fragments_command = {
     .name = "fragments",
     .summary = "print when each fragment was posted, hit the wire and completed",
-    .help = "Usage: ompi-timed fragments [OPTION...]\n"
-            "Prints a row for each fragment that a job's ranks on this host sent or received.\n"
+    .help = "Usage: ompi-timed fragments [SOURCE...] [OPTION...]\n"
+            "Prints a row for each fragment that a job's ranks sent or received.\n"
             "Instants are nanoseconds since the Unix epoch.\n\n" LISTING_HELP PEER_HELP CLASS_HELP
                 TIME_HELP "\nExamples:\n"
             "  ompi-timed fragments --follow --format csv >fragments.csv\n"

@@ -48,7 +48,8 @@ static const layout_t layouts[TAG_CID - TAG_MATCH] = {
                               .length_at = 16, .send_request_at = 24},
     [TAG_RGET - TAG_MATCH] = {TIMED_KIND_RGET, 48, .starts_message = true, .length_at = 16,
                               .send_request_at = 24, .transfer_at = 32, .address_at = 40},
-    [TAG_ACK - TAG_MATCH] = {TIMED_KIND_ACK, 40, .send_request_at = 8, .recv_request_at = 16},
+    [TAG_ACK - TAG_MATCH]
+    = {TIMED_KIND_ACK, 40, .send_request_at = 8, .recv_request_at = 16, .length_at = 32},
     [TAG_FRAG - TAG_MATCH]
     = {TIMED_KIND_FRAG, 32, .has_payload = true, .send_request_at = 16, .recv_request_at = 24},
     [TAG_PUT - TAG_MATCH] = {TIMED_KIND_PUT, 56, .send_request_at = 8, .transfer_at = 16,
