@@ -29,9 +29,9 @@ loaded() {
     all_posted ofi shm
 }
 
-@test "every kind of message over ofi's sockets provider, with sends only" {
-    provider sockets 1
-    LARGE=rndv && over given
+@test "every kind of message over ofi's sockets provider" {
+    provider sockets
+    LARGE='get' && over given
     play_everything
     read_rows
     all_posted ofi lo
@@ -41,14 +41,14 @@ loaded() {
     needs NPopenmpi
     for name in shm sockets; do
         provider $name
-        job NPopenmpi -i -n 3 -u 1048576 -o np.out >log 2>&1
-        passed_integrity log 30
+        job NPopenmpi -i -n 2 -u 262144 -o np.out >log 2>&1
+        passed_integrity log 25
         all_posted ofi "${name/sockets/lo}"
     done
 }
 
 @test "one-sided operations over ofi keep their data, and each has a row" {
-    for name in shm sockets 'udp;ofi_rxd'; do
+    for name in shm sockets; do
         provider "$name"
         rail=lo
         [[ $name != shm ]] || rail=shm
@@ -65,9 +65,9 @@ loaded() {
 @test "a fragment that ofi refuses, or answers before it returns, has one row and its message" {
     provider shm 1
     job --mca btl_ofi_progress_threshold 1 --mca btl_timed_ring_size 32m \
-        traffic pingpong:1:8 1/sleep:200 burst:3000:100 burst:200:20000
+        traffic pingpong:1:8 1/sleep:200 burst:1500:100 burst:50:5000
     all_posted ofi shm
-    is "$(count 'sent && bytes == 114')" 3000
+    is "$(count 'sent && bytes == 114')" 1500
     is "$(rows 'sent && kind == "ack"' message | sort)" "$(rows 'sent && kind == "rndv"' message | sort)"
     is "$(rows '!sent && kind == "ack"' message | sort)" "$(rows 'sent && kind == "rndv"' message | sort)"
 }

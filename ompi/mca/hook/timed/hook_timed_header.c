@@ -98,7 +98,10 @@ static inline uint32_t number(const ompi_hook_timed_comm_t *comm,
     return widened;
 }
 
-/* Tells a send call its message's number. Earlier messages that were put off may go out too. */
+/*
+ * Tells a send call its message's number. Earlier messages that were put off may go out too, and
+ * with threads so may later ones, but only after the call has tried its own.
+ */
 static inline void tell_call(const timed_record_t *record)
 {
     for (ompi_hook_timed_call_t *call = mca_btl_timed_thread()->call; NULL != call;
@@ -106,7 +109,8 @@ static inline void tell_call(const timed_record_t *record)
         timed_record_call_t *own = &call->record.call;
         if (call->is_send && record->fragment.comm == own->comm && record->peer == call->record.peer
             && record->fragment.tag == own->tag) {
-            if (0 == own->seq || (int32_t) (record->fragment.seq - own->seq) > 0) {
+            if (0 == own->seq
+                || (!mca_btl_timed.threaded && (int32_t) (record->fragment.seq - own->seq) > 0)) {
                 own->seq = record->fragment.seq;
             }
             return;
