@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # openib, and ofi over verbs, on the software RDMA device of tools/rdma-host. The machine is slow
-# to boot, so transports/rdma-jobs runs all jobs at once and these tests examine what they left.
+# to boot, so two of them run all the jobs side by side, and these tests examine what those left.
 
 load helpers
 load mpi/jobs
@@ -13,7 +13,12 @@ setup_file() {
     cd "$BATS_FILE_TMPDIR"
     gcc -D_GNU_SOURCE -shared -fPIC -o verbs-witness.so \
         "$TIMED_SOURCE/test/transports/verbs-witness.c" -libverbs
-    rdma-host "$TIMED_SOURCE/test/transports/rdma-jobs" 3>&-
+    local jobs=$TIMED_SOURCE/test/transports/rdma-jobs first status=0
+    rdma-host "$jobs" barred openib_scenes 3>&- &
+    first=$!
+    rdma-host "$jobs" openib_queues ofi 3>&- || status=$?
+    wait $first
+    return $status
 }
 
 # examine FOLDER: that job succeeded, and its fragments are the rows.
@@ -107,6 +112,6 @@ END
     is "$(btls)" vader,tcp,openib
     grep 'rank 0 openib/rail0: .*; through rxe0:1$' log
     examine barred
-    is "$(btls)" vader,tcp
+    is "$(btls)" tcp
     is "$(<log)" 'traffic: done'
 }
