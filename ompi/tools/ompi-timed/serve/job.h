@@ -1,0 +1,42 @@
+/* Makes one job's rows and totals into its own metrics, its ranks' and its share of the host's. */
+#ifndef SERVE_JOB_H
+#define SERVE_JOB_H
+
+#include "metrics.h"
+
+#include <timed.h>
+
+typedef struct job job_t;
+
+/* Returns a reader that has the tables that a job needs. */
+timed_reader_t *job_new_reader(void);
+
+/*
+ * Takes over an open reader. The past of a job that is `older` than the exporter is not added to
+ * `host`: Prometheus takes a restarted counter to have grown from 0, and would show it as a spike.
+ */
+job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older);
+
+/* The job may be NULL. */
+void job_free(job_t *job);
+
+/* Counts up to `max_rows` rows. Returns whether more may be ready. At the end it frees the reader.
+ */
+bool job_read(job_t *job, int max_rows);
+
+/* Brings the totals and gauges up to date, and adds to the host's gauges. */
+void job_sample(job_t *job);
+
+/* Whether its records have yet to end. */
+bool job_is_running(const job_t *job);
+
+/* When the last of its ranks started. */
+int64_t job_last_start_ns(const job_t *job);
+
+metrics_t *job_metrics(const job_t *job);
+size_t job_rank_count(const job_t *job);
+
+/* Returns NULL for a rank whose number an earlier one has. */
+metrics_t *job_rank_metrics(const job_t *job, size_t index);
+
+#endif

@@ -1,0 +1,9 @@
+/* The lines above the table: the job, its sums, and what the figures cannot show. */
+#ifndef TOP_HEADER_H
+#define TOP_HEADER_H
+
+#include "view.h"
+
+void header_draw(const view_t *view, const model_t *model, canvas_t *canvas);
+
+#endif

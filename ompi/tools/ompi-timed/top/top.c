@@ -1,0 +1,312 @@
+/* ompi-timed top */
+#include "../source.h"
+#include "../tool.h"
+#include "header.h"
+#include "screen.h"
+#include "units.h"
+#include "waits.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define SECOND_NS INT64_C(1000000000)
+
+enum {
+    USUAL_COLUMNS = 80,
+    MAX_WIDTH = 1000,
+    /* A snapshot looks at the ranks' calls this often, to find those that poll. */
+    LOOK_NS = 20000000,
+};
+
+typedef struct {
+    source_t source;
+    view_t view;
+    int64_t interval_ns;
+    moment_t window[2];
+    const moment_t *since;
+    const moment_t *until;
+    bool once;
+} request_t;
+
+static int32_t parse_rank(const char *option, const char *text)
+{
+    rank_set_t set = {0};
+
+    value_ranks(option, text, &set);
+    const struct rank_range range = set.ranges[0];
+    free(set.ranges);
+    if (1 != set.count || range.first != range.last) {
+        refuse("%s takes one rank, not '%s'.", option, text);
+    }
+    return range.first;
+}
+
+static void take_option(request_t *request, int option)
+{
+    view_t *view = &request->view;
+
+    switch (option) {
+    case 'i':
+        request->interval_ns = value_duration_ns("--interval", optarg);
+        if (request->interval_ns < SECOND_NS / 20 || request->interval_ns > 3600 * SECOND_NS) {
+            refuse("--interval takes from 50ms to 1h, not '%s'.", optarg);
+        }
+        break;
+    case 'S':
+        view->order[PAGE_RANKS].column = value_word("--sort", optarg, view_sort_words);
+        break;
+    case 'r':
+        value_ranks("--rank", optarg, &view->ranks);
+        break;
+    case 'F':
+        if (snprintf(view->filter, sizeof(view->filter), "%s", optarg)
+            >= (int) sizeof(view->filter)) {
+            refuse("--filter takes at most %zu bytes.", sizeof(view->filter) - 1);
+        }
+        break;
+    case 'p':
+        view->page = PAGE_PEERS;
+        view->opened = parse_rank("--peers", optarg);
+        break;
+    case 'w':
+        view->page = PAGE_WAITS;
+        break;
+    case 'T':
+        view->totals = true;
+        break;
+    case 's':
+        request->window[0] = value_moment("--since", optarg);
+        request->since = &request->window[0];
+        break;
+    case 'u':
+        request->window[1] = value_moment("--until", optarg);
+        request->until = &request->window[1];
+        break;
+    default:
+        request->once = true;
+        break;
+    }
+}
+
+static void parse(int argc, char **argv, request_t *request)
+{
+    static const struct option options[] = {
+        {"interval", required_argument, NULL, 'i'},
+        {"sort", required_argument, NULL, 'S'},
+        {"rank", required_argument, NULL, 'r'},
+        {"filter", required_argument, NULL, 'F'},
+        {"peers", required_argument, NULL, 'p'},
+        {"waits", no_argument, NULL, 'w'},
+        {"totals", no_argument, NULL, 'T'},
+        {"since", required_argument, NULL, 's'},
+        {"until", required_argument, NULL, 'u'},
+        {"once", no_argument, NULL, '1'},
+        SOURCE_OPTIONS,
+        FOLLOW_OPTION,
+        TIMEOUT_OPTION,
+        HELP_OPTION,
+        {0},
+    };
+    for (int option;
+         0 < (option = source_next_option(&request->source, argc, argv, "f", options));) {
+        take_option(request, option);
+    }
+    if (TIMED_FOREVER != request->source.timeout_ns && !request->source.follow) {
+        refuse("--timeout needs --follow.");
+    }
+    if (request->source.follow && (NULL != request->since || NULL != request->until)) {
+        refuse("--since and --until show the past, and do not go with --follow.");
+    }
+    if (NULL != request->since && NULL != request->until
+        && request->since->from_start == request->until->from_start
+        && request->since->ns >= request->until->ns) {
+        refuse("--since must be earlier than --until.");
+    }
+}
+
+static bool wants_ascii(void)
+{
+    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
+
+    /* The locale's name says what the terminal takes, even if this host lacks the locale. */
+    for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+        const char *locale = getenv(names[i]);
+        if (NULL != locale && '\0' != *locale) {
+            return NULL == strcasestr(locale, "utf-8") && NULL == strcasestr(locale, "utf8");
+        }
+    }
+    return true;
+}
+
+/* Spaces are held back, so that no line ends with any. */
+static size_t held_spaces;
+
+static void print_text(canvas_t *canvas, style_t style, const char *text, size_t bytes)
+{
+    size_t solid = bytes;
+
+    (void) canvas;
+    (void) style;
+    while (solid > 0 && ' ' == text[solid - 1]) {
+        solid--;
+    }
+    if (solid > 0) {
+        (void) printf("%*s%.*s", (int) held_spaces, "", (int) solid, text);
+        held_spaces = 0;
+    }
+    held_spaces += bytes - solid;
+}
+
+static void print_newline(canvas_t *canvas)
+{
+    (void) canvas;
+    (void) putchar('\n');
+    held_spaces = 0;
+}
+
+static void print_page(const view_t *view, const model_t *model, canvas_t *canvas)
+{
+    sheet_t sheet;
+
+    view_fill(view, model, &sheet);
+    sheet_fit(&sheet, canvas);
+    sheet_draw_heading(&sheet, canvas);
+    for (size_t i = 0; i < sheet.count; i++) {
+        sheet_draw_row(&sheet, i, false, canvas);
+    }
+    sheet_clear(&sheet);
+}
+
+static int snapshot_width(void)
+{
+    const char *columns = getenv("COLUMNS");
+    const long asked = NULL == columns ? 0 : strtol(columns, NULL, 10);
+    struct winsize size;
+
+    if (asked > 0) {
+        return (int) MIN(asked, MAX_WIDTH);
+    }
+    return 0 == ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col > 0 ? size.ws_col
+                                                                           : USUAL_COLUMNS;
+}
+
+static void print_snapshot(view_t *view, model_t *model)
+{
+    canvas_t canvas = {.width = snapshot_width(),
+                       .ascii = wants_ascii(),
+                       .put = print_text,
+                       .end_line = print_newline};
+    const int64_t due_ns = monotonic_ns() + model->interval_ns;
+
+    for (int64_t left_ns; model->live && 0 < (left_ns = due_ns - monotonic_ns());) {
+        model_pump(model, MIN(left_ns, LOOK_NS));
+    }
+    model_refresh(model);
+    header_draw(view, model, &canvas);
+    print_page(view, model, &canvas);
+
+    char *stuck = PAGE_RANKS == view->page ? waits_explain(model) : NULL;
+    if (NULL != stuck) {
+        view->page = PAGE_WAITS;
+        canvas_end_line(&canvas);
+        print_page(view, model, &canvas);
+    }
+    free(stuck);
+}
+
+/* Returns the exit status. */
+static int show(request_t *request, model_t *model)
+{
+    view_t *view = &request->view;
+
+    if (model->windowed && model->since_ns >= model->now_ns) {
+        say("nothing lies in that window: the job's records span %s.",
+            units_duration(model->latest_ns).text);
+        return EXIT_FAILURE;
+    }
+    if (PAGE_PEERS == view->page && NULL == model_rank(model, view->opened)
+        && (!model->live || model->job.rings >= model->job.host_ranks)) {
+        say("rank %d is not in this source. 'ompi-timed ranks' lists those that are.",
+            view->opened);
+        return EXIT_FAILURE;
+    }
+    if (request->once || 1 != isatty(STDOUT_FILENO) || !screen_run(view, model, wants_ascii())) {
+        print_snapshot(view, model);
+    }
+    (void) fflush(stdout);
+    source_report_loss(model->reader);
+    if (0 != model->error) {
+        say("figures are missing. Cannot read %s.", timed_reader_error(model->reader));
+    }
+    return 0 == model->error ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* Whether a following reader would find a job at once, and a running one. */
+static bool job_is_running(const source_t *source)
+{
+    timed_jobs_t *jobs = NULL;
+    const int count = timed_jobs_list(source->dir, source->job, &jobs);
+    bool running = false;
+
+    for (int i = 0; i < count; i++) {
+        running |= TIMED_STATE_RUNNING == timed_jobs_get(jobs, i)->state;
+    }
+    timed_jobs_free(jobs);
+    return running;
+}
+
+static int run(int argc, char **argv)
+{
+    request_t request = {.source = source_default(),
+                         .view.order[PAGE_WAITS].column = WAITS_LENGTH_COLUMN,
+                         .interval_ns = SECOND_NS};
+    source_t *source = &request.source;
+    int status;
+
+    parse(argc, argv, &request);
+    source->follow |= NULL == request.since && NULL == request.until && 0 == source->recording_count
+                      && job_is_running(source);
+
+    timed_reader_t *reader = model_new_reader();
+    if (source_open(source, reader, &status)) {
+        model_t *model = source->follow && TIMED_STATE_RUNNING == timed_reader_job(reader)->state
+                             ? model_watch(reader, request.interval_ns)
+                             : model_read(reader, request.since, request.until);
+        status = show(&request, model);
+        model_free(model);
+    }
+    source_close(reader);
+    free(request.view.ranks.ranges);
+    return status;
+}
+
+const command_t top_command = {
+    .name = "top",
+    .summary = "watch each rank and rail, and see who waits for whom",
+    .help = "Usage: ompi-timed top [OPTION...] [SOURCE...]\n"
+            "Shows each rank's traffic on each rail, and in a hung job who waits for whom.\n"
+            "A job that has ended is shown as a whole. Press ? for the keys and columns.\n"
+            "Off a terminal it prints one plain snapshot.\n\n" SOURCE_HELP
+            "  -f, --follow     wait for a job\n"
+            "  --timeout TIME   with --follow, give up after that long\n"
+            "  --interval TIME  between updates, and what a snapshot covers (default: 1s)\n"
+            "  --sort COLUMN    rank, host, rail, call, bytes, messages, control, p50, p99,\n"
+            "                   waiting, unexpected, gap or busy\n"
+            "  --rank LIST      only these ranks, such as 0-3,8\n"
+            "  --filter WORDS   only rows that have these hosts, rails or calls\n"
+            "  --peers RANK     show that rank's peers\n"
+            "  --waits          show the calls that have not returned\n"
+            "  --totals         show totals instead of rates\n"
+            "  --since TIME     show the past from that time after the start, or that instant\n"
+            "  --until TIME     show it up to then, with the waits and queues of that moment\n"
+            "  --once           print a snapshot on a terminal too\n"
+            "\nExamples:\n"
+            "  ompi-timed top\n"
+            "  ompi-timed top --sort p99 --filter eth0 > now.txt\n"
+            "  ompi-timed top run1 --since 10s --until 12s\n",
+    .run = run,
+};

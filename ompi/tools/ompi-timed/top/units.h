@@ -1,0 +1,47 @@
+/* Figures to three digits, in few columns. Prefixes are decimal. */
+#ifndef TOP_UNITS_H
+#define TOP_UNITS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Returned by value, so that a call can stand in an argument list. */
+typedef struct {
+    char text[72];
+} figure_t;
+
+/* "0", "0.25", "512" or "1.20k", with the unit after it. */
+figure_t units_amount(double value, const char *unit);
+
+/* "0", "850ns", "12.5ms", "4m05s" or "3h20m". */
+figure_t units_duration(int64_t ns);
+
+/* A fraction as "37%". Only none is 0%, and only all is 100%. */
+figure_t units_share(double fraction);
+
+/* An instant as the local time of day. */
+figure_t units_clock(int64_t instant_ns);
+
+enum {
+    LISTED_RANKS = 4,
+};
+
+/* Any number of ranks, of which the first few are named. */
+typedef struct {
+    int32_t first[LISTED_RANKS];
+    size_t count;
+} roll_t;
+
+static inline void roll_add_if(roll_t *roll, int32_t rank, bool belongs)
+{
+    if (belongs && roll->count < LISTED_RANKS) {
+        roll->first[roll->count] = rank;
+    }
+    roll->count += belongs;
+}
+
+/* "2", "2,5" or "0,1,2,3+60". */
+figure_t units_roll(const roll_t *roll);
+
+#endif
