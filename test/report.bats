@@ -38,11 +38,11 @@ teardown_file() {
     holds '.ranks[1].waits[0] > 300e6 and .ranks[2].waits[5] > 300e6'
 }
 
-@test "a wait for two late messages counts once, and so does one in a probe" {
+@test "a wait for two late messages counts once, and so do those in probes" {
     recorded 2 plant late-twice
     report run
-    holds '.sites | map(select(.call | test("Waitall|Probe"))) |
-        length == 2 and all(.waits[0] > 0.5 * .mpi and (.waits | add) <= .mpi)'
+    holds '.sites | map(select(.call | test("Waitall|Probe|Iprobe"))) |
+        length == 3 and all(.waits[0] > 0.5 * .mpi and (.waits | add) <= .mpi)'
 }
 
 @test "a late receiver is named" {
@@ -75,6 +75,25 @@ teardown_file() {
     report run
     says slow-rail '^Rail rail1 of hostA is slow: it sent at [12][0-9.]+ Mbit/s, where rail0 of hostA'
     says idle 'carry [0-9.]+ MB[.]$' 'rate that they showed'
+}
+
+one_slow_host() {
+    tc qdisc change dev rail0 root tbf rate 40mbit burst 32k latency 20ms
+    recorded 2 plant ping-pong a b
+}
+
+@test "a rail that is slower than the same rail of other hosts is named" {
+    two_hosts -r 400mbit one_slow_host
+    report run
+    says slow-rail '^Rail rail0 of hostA is slow: .* where rail0 of hostB'
+}
+
+@test "time in MPI without a cause gets a note, however many communicators share it" {
+    recorded 2 plant ping-pong {1..1100}
+    report run
+    says mpi-bound 'inside MPI'
+    holds '.sites | length < 1020 and any(.comm == "(other communicators)")'
+    holds '([.sites[].mpi] | add) == ([.ranks[].mpi] | add)'
 }
 
 @test "a rail on another NUMA node is named, and one on the rank's own is not" {
@@ -229,13 +248,22 @@ hangs() {
     (($(stat -c %s page.html) < 10000000))
     browse page.html
     shows '#timeline-status' 'with [0-9]+ arrows. Aggregated: the run is in steps of'
-    local options drawn
-    drawn=$(page 'drawnArrows.filter(a => a.from > view.from && a.to < view.to && a.sender + a.receiver === 3).length')
+    # Sixty-three steps of a bin are a lane's height, so the bins add up to its time in MPI.
+    holds '(.timeline.lanes[0].levels[0] | explode | map(. - 63) | add) / 63 * .timeline.bin /
+        .ranks[0].mpi | 0.97 < . and . < 1.03'
+
+    # What an excerpt shows is all that a report of only that span has.
+    local options inside kept
+    # shellcheck disable=SC2016
+    inside=$(page '`a.from > ${view.from + 5000} && a.to < ${view.to - 5000}`')
+    inside="arrows.filter(a => $inside).map(describeArrow).sort().join('\n')"
+    kept=$(page "$inside")
     read -ra options < <(page 'document.querySelector("#timeline-status code").textContent')
-    report long "${options[@]}" --rank '0-3'
+    report long "${options[@]}"
     holds '.timeline.period == 0 and .job.messages < 200'
     browse page.html
-    (($(page 'arrows.filter(a => a.sender + a.receiver === 3).length') >= drawn && drawn > 0))
+    [[ $kept == Rank* ]]
+    is "$(page "$inside")" "$kept"
     report long --rank '1, 2' --until 10MS
     is "$(data '.timeline.lanes[] | select(.rank >= 0).name')" 'rank 1' 'rank 2'
     nothing_went_wrong

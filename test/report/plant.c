@@ -78,20 +78,25 @@ static void late_sender(void)
     }
 }
 
-/* Rank 1 waits for two late messages at once, and then for one in a probe. */
+/* Rank 1 waits for two late messages at once, then for one in a probe, and then polls. */
 static void late_twice(void)
 {
     MPI_Request requests[2];
 
-    for (int tag = 0; tag < 3; tag++) {
+    for (int tag = 0; tag < 4; tag++) {
         if (0 == rank) {
             work(WORK_MS / 2);
             send_to(1, 100, tag);
         } else if (tag < 2) {
             MPI_Irecv(buffer[tag], 100, MPI_BYTE, 0, tag, comm, &requests[tag]);
-        } else {
+        } else if (2 == tag) {
             MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
             MPI_Probe(0, tag, comm, MPI_STATUS_IGNORE);
+            receive_from(0, tag);
+        } else {
+            for (int found = 0; !found;) {
+                MPI_Iprobe(0, tag, comm, &found, MPI_STATUS_IGNORE);
+            }
             receive_from(0, tag);
         }
     }

@@ -28,7 +28,7 @@ static void name_unreturned(const run_t *run, json_t *finding, const rank_t *ran
 
 static void find_unfinished(const run_t *run, json_t *list)
 {
-    const int64_t now_ns = timed_reader_now_ns(run->reader);
+    const int64_t now_ns = run->opened_ns;
     numbers_t dead = {0};
     numbers_t stuck = {0};
     numbers_t outside = {0};
@@ -39,7 +39,7 @@ static void find_unfinished(const run_t *run, json_t *list)
         if (TIMED_STATE_DEAD == rank->info->state
             && (TIMED_CUT_NONE == rank->info->cut || TIMED_CUT_KILLED == rank->info->cut)) {
             numbers_add(&dead, rank->info->rank);
-        } else if (0 != begin_ns && !rank->info->ended && now_ns - begin_ns >= STUCK_NS) {
+        } else if (0 != begin_ns && rank_is_live(rank) && now_ns - begin_ns >= STUCK_NS) {
             numbers_add(&stuck, rank->info->rank);
             latest_ns = later(latest_ns, begin_ns);
         }

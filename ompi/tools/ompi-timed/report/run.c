@@ -41,7 +41,10 @@ void run_open(run_t *run, timed_reader_t *reader)
     const timed_job_t *job = timed_reader_job(reader);
     size_t limit = HISTORY_CALLS;
 
-    *run = (run_t){.reader = reader, .start_ns = job->start_ns, .world = later(job->ranks, 1)};
+    *run = (run_t){.reader = reader,
+                   .start_ns = job->start_ns,
+                   .opened_ns = timed_reader_now_ns(reader),
+                   .world = later(job->ranks, 1)};
     while (NULL != timed_reader_rank(reader, run->rank_count)) {
         run->rank_count++;
     }

@@ -121,8 +121,9 @@ typedef struct {
 
 typedef struct {
     timed_reader_t *reader;
-    int64_t start_ns; /* The job's, from which the page counts. */
-    int64_t since_ns; /* The span that the user asked for. */
+    int64_t start_ns;  /* The job's, from which the page counts. */
+    int64_t opened_ns; /* The reader stops at the records that there were then. */
+    int64_t since_ns;  /* The span that the user asked for. */
     int64_t until_ns;
     int64_t base_ns;  /* Where every series starts. */
     int64_t first_ns; /* The span of the rows. */
@@ -162,6 +163,11 @@ static inline int64_t later(int64_t a, int64_t b)
 static inline rank_t *run_rank(const run_t *run, int32_t number)
 {
     return 0 <= number && number < run->world ? run->by_number[number] : NULL;
+}
+
+static inline bool rank_is_live(const rank_t *rank)
+{
+    return !rank->info->ended && TIMED_CUT_NONE == rank->info->cut;
 }
 
 static inline double run_span_ns(const run_t *run)

@@ -44,7 +44,7 @@ void traffic_add_call(run_t *run, const timed_call_t *call)
         rank->unreturned.site = run_site(run, call->call, call->comm)->index;
         rank->unreturned.peer = call->peer;
         rank->unreturned.tag = call->tag;
-        mark.to_ns = run->since_ns;
+        mark.to_ns = rank_is_live(rank) ? run->opened_ns : run->since_ns;
     }
     if (!run_admit(run, &mark.from_ns, &mark.to_ns) || 0 == call->end_ns) {
         return;
@@ -58,10 +58,11 @@ void traffic_add_call(run_t *run, const timed_call_t *call)
         share = 1;
     }
     if (1 == share && mark.to_ns > rank->history.end_ns) {
+        const bool probes = TIMED_ROLE_TEST == call->role && NULL != strstr(call->call, "probe");
         history_add(&rank->history, (past_call_t){.begin_ns = mark.from_ns,
                                                   .end_ns = mark.to_ns,
                                                   .site = site->index,
-                                                  .role = call->role});
+                                                  .role = probes ? TIMED_ROLE_PROBE : call->role});
     }
     const int64_t inside_ns = (int64_t) (share * (double) (mark.to_ns - mark.from_ns));
     rank->mpi_ns += inside_ns;

@@ -110,7 +110,12 @@ static past_call_t *waiting_call(const end_t *end, int64_t at_ns, timed_role_t o
     case TIMED_ROLE_COLLECTIVE:
         return end->message->collective ? call : NULL;
     case TIMED_ROLE_PROBE:
-        return TIMED_ROLE_RECV == own && !end->message->collective ? call : NULL;
+        /* What a probe found is received by the next call. */
+        return TIMED_ROLE_RECV == own && begun_ns >= call->end_ns
+                       && history_outside_ns(&end->rank->history, call->end_ns, begun_ns)
+                              >= begun_ns - call->end_ns - RANK_SKEW_NS
+                   ? call
+                   : NULL;
     case TIMED_ROLE_SEND:
     case TIMED_ROLE_RECV:
         return own == call->role && call->begin_ns <= begun_ns && begun_ns <= call->end_ns ? call

@@ -50,10 +50,10 @@ function paintMatrix() {
     const pen = freshCanvas(byId('cells'), width + SCALE_HEIGHT);
     const [wire, outside, text, card] = ['wire', 'outside', 'text', 'card'].map(colour);
     const size = cellSize();
-    const inner = size - (size > 8 ? 1 : 0);
+    const inner = size > 8 ? Math.floor(size) - 1 : Math.ceil(size);
     const most = values.reduce((a, b) => Math.max(a, b), 1);
     const corner = (/** @type {number} */ i) =>
-        [i % side, Math.floor(i / side)].map(place => MATRIX_MARGIN + place * size);
+        [i % side, Math.floor(i / side)].map(place => Math.round(MATRIX_MARGIN + place * size));
     /** @type {(share: number, x: number, y: number, w: number, h: number) => void} */
     const shade = (share, x, y, w, h) => {
         pen.fillStyle = outside;

@@ -2,14 +2,14 @@
 
 const GUTTER = 112;
 const AXIS_HEIGHT = 24;
-const HOST_HEIGHT = 19;
+const HOST_HEIGHT = 22;
 const OVERVIEW_HEIGHT = 34;
 const LABEL_HEIGHT = 12;
 
 /* More arrows than this would hide the lanes. */
 const MAX_ARROWS = 1000;
 
-const laneHeight = clamp(Math.floor(640 / lanes.length), 3, 28);
+const laneHeight = clamp(Math.floor(640 / lanes.length), 3, 34);
 const showsHosts = new Set(lanes.map(lane => lane.host)).size <= 16
     && lanes.every(lane => lane.host === lane.lastHost);
 

@@ -105,7 +105,7 @@ function showGapLengths() {
     const idle = names.map((_, i) => sum(data.rails.map(rail => rail.idle[i])));
     /** @type {Column<number>[]} */
     const columns = [
-        {name: 'Length of gap', value: i => i, show: i => names[i]},
+        {name: 'Length of gap', value: i => `${i}`, show: i => names[i]},
         {name: 'Gaps', value: i => sum(data.rails.map(rail => rail.gaps[i])), show: number},
         {name: 'Share of idle time', value: i => idle[i], wide: true, show: time =>
             bar([['gap', 'these gaps'], ['outside', 'others']], [time, sum(idle) - time])},

@@ -27,7 +27,8 @@ function showStatus(inView) {
         make('code', '--rank'), ' chooses fewer. ');
     }
     if (period > 0) {
-        parts.push(`Aggregated: the run is in steps of ${duration(bin)}, with single events for `
+        parts.push(`${parts.length > 1 ? 'Also,' : 'Aggregated:'} the run is in steps of `
+            + `${duration(bin)}, with single events for `
             + `${duration(width)} of every ${duration(period)}, which are underlined in the whole `
             + 'run. For those of this view, make a report with ',
         make('code', `--since ${from}s --until ${to}s`), '.');
