@@ -6,4 +6,10 @@ SUBDIRS += ompi/mca/hook/timed opal/mca/btl/timed
 endif
 SUBDIRS += ompi/libtimed ompi/tools/ompi-timed contrib docs test
 
-EXTRA_DIST = README.md autogen.sh config/ompi5 .clang-format .clang-tidy .shellcheckrc
+EXTRA_DIST = README.md autogen.sh config/ompi5 .ci .clang-format .clang-tidy .gitignore .shellcheckrc
+DISTCLEANFILES = test/stage.log
+
+# distcheck is about the tarball, so a few quick tests do. Automake would take a plain `distcheck:`
+# for a replacement of its rule.
+with_quick_tests = distcheck
+$(with_quick_tests): export BATS_ARGS ?= unit.bats completion.bats

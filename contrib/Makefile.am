@@ -1,3 +1,16 @@
 SUBDIRS = examples
 
-EXTRA_DIST = check common.bash debian13 demo packages $(wildcard $(srcdir)/bench)
+completiondir = $(datadir)/bash-completion/completions
+completion_DATA = completion/ompi-timed
+
+moduledir = $(datadir)/modulefiles/ompi-timed
+module_DATA = $(VERSION)
+CLEANFILES = $(module_DATA)
+
+# A module's file is named after its version.
+$(module_DATA): modules/ompi-timed.in $(top_builddir)/config.status
+	$(AM_V_GEN)sed $(foreach name,VERSION bindir libdir mandir componentdir,-e 's|@$(name)@|$($(name))|') \
+	    $< >$@
+
+EXTRA_DIST = bench check check-packages common.bash completion debian debian13 demo modules \
+    packages slurm spack $(wildcard $(srcdir)/prometheus)

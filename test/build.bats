@@ -117,3 +117,16 @@ SCRIPT
     run -0 find "$prefix" ! -type d
     [[ -z $output ]]
 }
+
+@test "libtimed has a soname, and exports what its headers declare and nothing else" {
+    run -0 readelf --dynamic "$STAGED_LIBDIR/libtimed.so"
+    [[ $output == *'soname: [libtimed.so.0]'* ]]
+    headers=$(pkg-config --variable includedir timed)
+    diff <(cat "$headers"/timed*.h | tr '\n' ' ' | grep -oP 'TIMED_API [\w *]+?\Ktimed_\w+(?=\()' | sort) \
+        <(nm --dynamic --defined-only "$STAGED_LIBDIR/libtimed.so" | cut -d ' ' -f 3 | sort)
+}
+
+@test "the Spack recipe is for this version" {
+    version=$(pkg-config --modversion timed)
+    grep -F "version(\"$version\")" "$TIMED_SOURCE/contrib/spack/package.py"
+}
