@@ -11,6 +11,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/resource.h>
+#include <time.h>
 
 static const command_t *const commands[] = {
     &ranks_command,  &fragments_command, &messages_command,  &calls_command,
@@ -45,6 +46,13 @@ char *text_of(const char *format, ...)
     char *text = vtext_of(format, arguments);
     va_end(arguments);
     return text;
+}
+
+int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
 static void vsay(const char *format, va_list arguments)

@@ -4,6 +4,7 @@
 
 #include <getopt.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Beside EXIT_SUCCESS and EXIT_FAILURE. */
 enum {
@@ -20,22 +21,22 @@ typedef struct {
 
 extern const command_t calls_command;
 extern const command_t clean_command;
+extern const command_t connect_command;
+extern const command_t copy_command;
 extern const command_t doctor_command;
 extern const command_t env_command;
+extern const command_t export_command;
 extern const command_t fragments_command;
 extern const command_t gaps_command;
 extern const command_t messages_command;
 extern const command_t ranks_command;
 extern const command_t record_command;
+extern const command_t report_command;
+extern const command_t wait_idle_command;
 
 /* A command whose library configure did not find is not linked, and its address is NULL. */
-extern const command_t connect_command __attribute__((weak));
-extern const command_t copy_command __attribute__((weak));
-extern const command_t export_command __attribute__((weak));
-extern const command_t report_command __attribute__((weak));
 extern const command_t serve_command __attribute__((weak));
 extern const command_t top_command __attribute__((weak));
-extern const command_t wait_idle_command __attribute__((weak));
 
 /* Writes a line on standard error. Whatever it holds reaches the terminal as text. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -51,6 +52,8 @@ void *must(void *allocated);
 
 /* asprintf() that cannot fail. The caller frees the result. */
 char *text_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+int64_t monotonic_ns(void);
 
 /*
  * getopt_long() for the running command, which takes no operand. It answers --help, for which

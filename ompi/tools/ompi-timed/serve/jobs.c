@@ -40,13 +40,6 @@ struct jobs {
     int dir_error;
 };
 
-static int64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
 static bool is_running(const entry_t *entry)
 {
     return NULL != entry->job && job_is_running(entry->job);

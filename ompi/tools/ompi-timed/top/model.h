@@ -144,6 +144,4 @@ rank_t *model_rank(const model_t *model, int32_t number);
 /* Returns NULL unless the rail is in a gap at `now_ns`. */
 const rail_gap_t *model_gap(const model_t *model, const char *host, const char *rail);
 
-int64_t monotonic_ns(void);
-
 #endif

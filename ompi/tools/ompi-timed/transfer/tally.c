@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 /* It holds a path, because ssh closes the descriptors that it inherits. */
@@ -71,13 +70,6 @@ void tally_say(const tally_t *tally, int64_t start_ns, bool ended)
     say("%smoved %s over %s in %.1f s (%s/s), and yielded to MPI for %.1f s.",
         ended ? "" : "so far ", amount_of(bytes).text, rail_in_words(tally->rail), seconds,
         amount_of(bytes / seconds).text, (double) tally->yielded_ns / 1e9);
-}
-
-int64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
 amount_t amount_of(double bytes)

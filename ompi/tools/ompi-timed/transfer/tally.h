@@ -27,8 +27,6 @@ void tally_say(const tally_t *tally, int64_t start_ns, bool ended);
 /* Where no terminal shows progress, tally_say() does this often. */
 #define TALLY_EVERY_NS INT64_C(30000000000)
 
-int64_t monotonic_ns(void);
-
 typedef struct {
     char text[32];
 } amount_t;
