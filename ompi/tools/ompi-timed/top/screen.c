@@ -1,5 +1,6 @@
 #include "screen.h"
 
+#include "../tool.h"
 #include "header.h"
 #include "waits.h"
 
