@@ -45,7 +45,7 @@ follow() {
     eventually has_lines 2 out
     kill -INT "$follower"
     ended "$follower"
-    [[ $(tail -n +2 out) == *,ok,0:1:1:2$'\n'*,pending,0:1:1:1 ]]
+    [[ $(tail -n +2 out | cut -d, -f14,15) == $'ok,0:1:1:2\npending,0:1:1:1' ]]
 }
 
 @test "rows and lost records add up when the writer laps the reader" {

@@ -41,7 +41,7 @@ END
     rank j1 3 bypass=ucx keep
     live j1 0 pause
     run -0 ompi-timed ranks
-    diff - <(cut -c -83 <<<"$output") <<END
+    diff - <(cut -c -87 <<<"$output") <<END
 job  rank  host            pid  cpus   numa  btls  rails      state       records  lost
 j1      0  node1          1000  0-3,8  0     tcp   eth0       running           0     0
 j1      2  node1          1002  0-3,8  0     tcp   eth0       dead              1     0

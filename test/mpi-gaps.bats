@@ -66,6 +66,7 @@ waiting() {
     waits_for_host_b 'recv -1' 'send 0 8'
     waits_for_host_b 'send 2 1000000' 'recv 0'
     waits_for_host_b barrier barrier 12
+    waits_for_host_b dup dup 12
     tell 012 window
     waits_for_host_b fence fence 12
     tell 0 'irecv 2'

@@ -99,8 +99,6 @@ one_slow_host() {
 @test "a rail on another NUMA node is named, and one on the rank's own is not" {
     taskset -c 1 taskset -c 0 true || skip "CPUs 0 and 1 are needed"
     export HWLOC_XMLFILE=$PWD/topology.xml
-    # shellcheck source=/dev/null
-    source <(sed -n '/^two_sockets()/,/^}/p' "$TIMED_SOURCE/test/mpi-rails.bats")
     two_sockets rail0 rail1 >topology.xml
     two_hosts recorded 2 -x HWLOC_XMLFILE taskset -c 1 bulk 2000000 1
     report run
