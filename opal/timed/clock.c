@@ -84,7 +84,7 @@ void timed_clock_anchor(timed_clock_t *clock, uint64_t cycles, int64_t now_ns)
     clock->anchor_ns = now_ns;
 }
 
-int64_t timed_clock_slow_ns(timed_clock_t *clock)
+__attribute__((noinline)) int64_t timed_clock_slow_ns(timed_clock_t *clock)
 {
 #ifdef __x86_64__
     if (clock->use_cycles) {

@@ -71,6 +71,7 @@ static bool write_shared(const timed_ring_t *ring, uint64_t index, const timed_r
     uint64_t word = atomic_load_explicit(&slot->words[0], memory_order_relaxed);
     uint64_t claim;
 
+    timed_ring_prefetch(ring, index);
     /* Acquires the previous writer's words, so that ours come after them. */
     do {
         if (lap_of(word) > lap_of(mine)) {
@@ -88,8 +89,8 @@ static bool write_shared(const timed_ring_t *ring, uint64_t index, const timed_r
     return true;
 }
 
-void timed_ring_append_shared(const timed_ring_t *ring, const timed_record_t *records,
-                              unsigned count)
+__attribute__((noinline)) void
+timed_ring_append_shared(const timed_ring_t *ring, const timed_record_t *records, unsigned count)
 {
     static const timed_record_t nothing = {.type = TIMED_RECORD_VOID};
 

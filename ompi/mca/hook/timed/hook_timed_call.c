@@ -192,8 +192,11 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
 {
-    call->record.time_ns = mca_btl_timed_now_ns();
-    call->thread->call = call->outer;
+    mca_btl_timed_thread_t *thread = call->thread;
+
+    call->record.time_ns = 0 != thread->ended_ns ? thread->ended_ns : mca_btl_timed_now_ns();
+    thread->began_ns = thread->ended_ns = 0;
+    thread->call = call->outer;
     if (NULL != call->outer) {
         return;
     }

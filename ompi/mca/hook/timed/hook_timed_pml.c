@@ -8,6 +8,9 @@
 #include "ompi/mca/pml/pml.h"
 #include "ompi/message/message.h"
 
+/* ob1 hands a message of up to this size straight to its BTL's sendi. */
+#define INLINE_BYTES 256
+
 static mca_pml_base_module_t real;
 
 /* The PML gives all of its requests the same one, so any store of it will do. */
@@ -31,6 +34,10 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
+    if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id) && bytes <= INLINE_BYTES
+        && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE)) {
+        call->thread->began_ns = call->record.call.begin_ns;
+    }
 }
 
 static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t id,
@@ -54,8 +61,9 @@ static timed_call_id_t send_call(timed_call_id_t standard, mca_pml_base_send_mod
     }
 }
 
-static int timed_send(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
-                      mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
+static MCA_BTL_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_datatype_t *type,
+                                        int rank, int tag, mca_pml_base_send_mode_t mode,
+                                        ompi_communicator_t *comm)
 {
     ompi_hook_timed_call_t call;
 
@@ -82,9 +90,9 @@ static void end_isend(ompi_hook_timed_call_t *call, int rank, ompi_request_t *re
     ompi_hook_timed_request_watch(call, request, OMPI_HOOK_TIMED_SENDS);
 }
 
-static int timed_isend(const void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
-                       mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
-                       ompi_request_t **request)
+static MCA_BTL_TIMED_HOT int timed_isend(const void *buffer, size_t count, ompi_datatype_t *type,
+                                         int rank, int tag, mca_pml_base_send_mode_t mode,
+                                         ompi_communicator_t *comm, ompi_request_t **request)
 {
     ompi_hook_timed_call_t call;
 
@@ -108,8 +116,9 @@ static int end_blocking(ompi_hook_timed_call_t *call, const ompi_status_public_t
     return rc;
 }
 
-static int timed_recv(void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
-                      ompi_communicator_t *comm, ompi_status_public_t *status)
+static MCA_BTL_TIMED_HOT int timed_recv(void *buffer, size_t count, ompi_datatype_t *type, int rank,
+                                        int tag, ompi_communicator_t *comm,
+                                        ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
 
@@ -127,8 +136,9 @@ static int end_irecv(ompi_hook_timed_call_t *call, ompi_request_t **request, int
     return rc;
 }
 
-static int timed_irecv(void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
-                       ompi_communicator_t *comm, ompi_request_t **request)
+static MCA_BTL_TIMED_HOT int timed_irecv(void *buffer, size_t count, ompi_datatype_t *type,
+                                         int rank, int tag, ompi_communicator_t *comm,
+                                         ompi_request_t **request)
 {
     ompi_hook_timed_call_t call;
 

@@ -82,7 +82,7 @@ static void review(void)
     }
 }
 
-void ompi_hook_timed_queue_review(void)
+__attribute__((noinline)) void ompi_hook_timed_queue_review(void)
 {
     /* A tool's thread may sample in any job. No call waits for it: the next one reviews. */
     if (0 == pthread_mutex_trylock(&lock)) {

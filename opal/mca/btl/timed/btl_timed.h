@@ -18,6 +18,9 @@
 /* Telling the compiler that our symbols are ours spares the hot path the global offset table. */
 #pragma GCC visibility push(hidden)
 
+/* For the wrappers that every small message passes. What is rare in them is marked noinline. */
+#define MCA_BTL_TIMED_HOT __attribute__((flatten))
+
 typedef struct mca_btl_base_endpoint_t mca_btl_timed_endpoint_t;
 typedef struct mca_btl_timed_module mca_btl_timed_module_t;
 typedef struct mca_btl_timed_peer mca_btl_timed_peer_t;
@@ -56,7 +59,7 @@ typedef struct {
     uint8_t stamps; /* The set of stamps that its sockets give. */
     bool network;
     bool counts_transfers; /* It has gaps, and no stamps that would show it to be in use. */
-    bool reads_clock; /* Whether anything needs the instants of its fragments. */
+    bool reads_clock;      /* Whether anything needs the instants of its fragments. */
     int nic_clock_fd;
 } mca_btl_timed_route_t;
 
@@ -105,6 +108,12 @@ typedef struct {
     struct ompi_hook_timed_call *call; /* The innermost MPI call. */
     _Atomic uint32_t *counted; /* What numbered its latest fragment with TIMED_FLAG_UNORDERED. */
     unsigned arrivals;
+    /*
+     * A small send within the host is all but its BTL's sendi, so the two share their readings of
+     * the clock. The call offers the first, and sendi the second. Each is 0 otherwise.
+     */
+    int64_t began_ns;
+    int64_t ended_ns;
 } mca_btl_timed_thread_t;
 
 typedef struct {

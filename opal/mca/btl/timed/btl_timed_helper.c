@@ -39,7 +39,7 @@ static void ring_bell(void)
     (void) eventfd_write(helper.wake_fd, 1);
 }
 
-void mca_btl_timed_helper_wake(void)
+__attribute__((noinline)) void mca_btl_timed_helper_wake(void)
 {
     /* Releases the records that this thread wrote as the only writer. */
     if (helper.running
@@ -102,7 +102,7 @@ static bool is_far_behind(void)
     return head > limit && head - limit >= 2 * quarter();
 }
 
-void mca_btl_timed_helper_keep_up(void)
+__attribute__((noinline)) void mca_btl_timed_helper_keep_up(void)
 {
     if (is_helper) {
         pass_on();

@@ -2,8 +2,9 @@
 
 #include "opal/mca/btl/timed/btl_timed_post.h"
 
-void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,
-                                int64_t posted_ns, int64_t now_ns)
+__attribute__((noinline)) void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer,
+                                                          uint32_t key, uint16_t flags,
+                                                          int64_t posted_ns, int64_t now_ns)
 {
     if (mca_btl_timed.recording) {
         mca_btl_timed_publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
@@ -26,7 +27,7 @@ void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost)
     }
 }
 
-void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
+__attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
 {
     const timed_record_t *record = &post->fragment.record;
     const uint16_t flags

@@ -83,6 +83,7 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
     post->thread = mca_btl_timed_thread();
     post->outer = post->thread->post;
     post->thread->post = post;
+    post->thread->began_ns = 0;
     post->fragment.record.time_ns = mca_btl_timed_route_now_ns(route);
     if (0 != route->stamps) {
         mca_btl_timed_tcp_place(post->peer, post->thread, &post->fragment.record);
@@ -103,8 +104,11 @@ void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost);
 void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,
                                 int64_t posted_ns, int64_t now_ns);
 
-/* Counts and records a fragment that the BTL took. `flags` say what else is known by now. */
-static inline void mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint16_t flags)
+/*
+ * Counts and records a fragment that the BTL took. `flags` say what else is known by now. Returns
+ * its latest instant.
+ */
+static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint16_t flags)
 {
     timed_record_t *record = &post->fragment.record;
     const mca_btl_timed_route_t *route = post->peer->route;
@@ -133,6 +137,7 @@ static inline void mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint16_
         mca_btl_timed_post_outcome(post->peer, record->fragment.key, flags, record->time_ns,
                                    now_ns);
     }
+    return now_ns;
 }
 
 void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post);

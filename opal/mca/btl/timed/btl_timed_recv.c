@@ -43,6 +43,7 @@ record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size
                                           .op = TIMED_OP_RECV}};
     mca_btl_timed_upper.describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
     mca_btl_timed_thread()->arrivals++;
+    mca_btl_timed_thread()->began_ns = 0;
     if (0 != self->fragment.comm && mca_btl_timed.ring.page->rank == self->peer) {
         self->fragment.bytes
             = 0 != (self->flags & TIMED_FLAG_STEP)
@@ -69,7 +70,7 @@ static inline void look_for_am_rdma(void)
 #endif
 }
 
-static void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
+static MCA_BTL_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
 {
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
@@ -88,7 +89,7 @@ static void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
     }
 }
 
-void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag)
+__attribute__((noinline)) void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag)
 {
     mca_btl_active_message_callback_t *entry = &mca_btl_base_active_message_trigger[tag];
     mca_btl_base_module_recv_cb_fn_t owner = entry->cbfunc;

@@ -15,8 +15,9 @@ static uint16_t outcome_of(int rc)
     return rc > 0 ? TIMED_FLAG_COMPLETE : 0;
 }
 
-static int timed_send(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
-                      mca_btl_base_descriptor_t *des, mca_btl_base_tag_t tag)
+static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
+                                        mca_btl_timed_endpoint_t *endpoint,
+                                        mca_btl_base_descriptor_t *des, mca_btl_base_tag_t tag)
 {
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
@@ -48,10 +49,11 @@ static int timed_send(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endp
     return rc;
 }
 
-static int timed_sendi(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
-                       struct opal_convertor_t *convertor, void *header, size_t header_bytes,
-                       size_t payload_bytes, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
-                       mca_btl_base_descriptor_t **des)
+static __attribute__((noinline)) int
+sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
+               struct opal_convertor_t *convertor, void *header, size_t header_bytes,
+               size_t payload_bytes, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
+               mca_btl_base_descriptor_t **des)
 {
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
     mca_btl_timed_post_t post;
@@ -66,6 +68,41 @@ static int timed_sendi(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *end
     if (OPAL_LIKELY(NULL != peer)) {
         mca_btl_timed_post_end(&post,
                                OPAL_SUCCESS == rc ? TIMED_FLAG_COMPLETE : TIMED_FLAG_REFUSED);
+    }
+    return rc;
+}
+
+/*
+ * Over shared memory in a rank with one thread, nothing can refer to the fragment before the real
+ * call returns. So all the work waits until its bytes are on their way.
+ */
+static MCA_BTL_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
+                                         mca_btl_timed_endpoint_t *endpoint,
+                                         struct opal_convertor_t *convertor, void *header,
+                                         size_t header_bytes, size_t payload_bytes, uint8_t order,
+                                         uint32_t flags, mca_btl_base_tag_t tag,
+                                         mca_btl_base_descriptor_t **des)
+{
+    const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
+    if (mca_btl_timed.threaded || module->route.network) {
+        return sendi_anywhere(btl, endpoint, convertor, header, header_bytes, payload_bytes, order,
+                              flags, tag, des);
+    }
+    mca_btl_timed_thread_t *thread = &mca_btl_timed.only_thread;
+    const int64_t began_ns = thread->began_ns;
+    const int64_t posted_ns = 0 != began_ns ? began_ns : mca_btl_timed_route_now_ns(&module->route);
+
+    thread->began_ns = 0;
+    int rc = module->real.btl_sendi(btl, endpoint, convertor, header, header_bytes, payload_bytes,
+                                    order, flags, tag, des);
+    mca_btl_timed_peer_t *peer = OPAL_SUCCESS == rc ? mca_btl_timed_peer_find(endpoint) : NULL;
+    if (OPAL_LIKELY(NULL != peer)) {
+        mca_btl_timed_post_t post;
+        mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
+        post.fragment.record.time_ns = posted_ns;
+        mca_btl_timed_upper.describe(tag, header, header_bytes, &post.fragment);
+        const int64_t complete_ns = mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
+        thread->ended_ns = 0 != began_ns ? complete_ns : 0;
     }
     return rc;
 }

@@ -345,7 +345,7 @@ static int drain(mca_btl_timed_peer_t *peer, int fd)
     return total;
 }
 
-void mca_btl_timed_stamps_read(mca_btl_timed_peer_t *peer)
+__attribute__((noinline)) void mca_btl_timed_stamps_read(mca_btl_timed_peer_t *peer)
 {
     mca_btl_timed_socket_t *socket = peer->socket;
     const int saved_errno = errno;

@@ -160,7 +160,7 @@ static void stand_in(opal_event_t *event, event_callback_fn ours, _Atomic(event_
     }
 }
 
-void mca_btl_timed_tcp_queued(mca_btl_timed_peer_t *peer)
+__attribute__((noinline)) void mca_btl_timed_tcp_queued(mca_btl_timed_peer_t *peer)
 {
     if (mca_btl_timed_stamps_due(peer)) {
         mca_btl_timed_helper_watch();
@@ -333,7 +333,7 @@ void mca_btl_timed_tcp_place(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t 
     }
 }
 
-void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *peer, bool failed)
+__attribute__((noinline)) void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *peer, bool failed)
 {
     mca_btl_timed_socket_t *socket = peer->socket;
 
