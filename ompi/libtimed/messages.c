@@ -241,8 +241,10 @@ static void see(rank_t *rank, message_t *message, int index, const timed_record_
     message->sides[index].seen = true;
 }
 
-static void on_fragment_begun(void *context, const timed_fragment_t *fragment,
-                              const timed_record_t *record, const timed_record_step_t *step)
+static __attribute__((flatten)) void on_fragment_begun(void *context,
+                                                       const timed_fragment_t *fragment,
+                                                       const timed_record_t *record,
+                                                       const timed_record_step_t *step)
 {
     rank_t *rank = context;
     const int index = fragment->rank == fragment->message.sender ? TIMED_SENDER : TIMED_RECEIVER;
@@ -286,7 +288,8 @@ static void note_data(message_t *message, const timed_fragment_t *fragment, uint
     }
 }
 
-static void on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t flags)
+static __attribute__((flatten)) void
+on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t flags)
 {
     timed_messages_t *all = ((rank_t *) context)->all;
     message_t *message = timed_map_get(&all->open, timed_message_key(&fragment->message));

@@ -428,7 +428,7 @@ static bool announce_rank(timed_reader_t *reader)
     return false;
 }
 
-static int join_some(timed_reader_t *reader)
+static __attribute__((flatten)) int join_some(timed_reader_t *reader)
 {
     timed_merge_t *merge = &reader->merge;
     int rc = 0;

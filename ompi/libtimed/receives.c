@@ -20,7 +20,8 @@ int timed_receives_arrived(timed_receives_t *receives, timed_open_message_t *mes
     backlog_t *backlog = timed_map_get(&receives->backlogs, key);
 
     if (NULL == backlog) {
-        backlog = calloc(1, sizeof(*backlog));
+        backlog = NULL != receives->spare ? receives->spare : calloc(1, sizeof(*backlog));
+        receives->spare = NULL;
         if (NULL == backlog || 0 != timed_map_put(&receives->backlogs, key, backlog)) {
             free(backlog);
             return -ENOMEM;
@@ -64,8 +65,10 @@ void timed_receives_forget(timed_receives_t *receives, timed_open_message_t *mes
     TAILQ_REMOVE(&backlog->messages, message, in_backlog);
     message->backlog = NULL;
     if (0 == --backlog->count) {
-        free(timed_map_take(&receives->backlogs,
-                            backlog_key(message->row.message.comm, message->row.message.sender)));
+        free(receives->spare);
+        receives->spare
+            = timed_map_take(&receives->backlogs,
+                             backlog_key(message->row.message.comm, message->row.message.sender));
     }
 }
 
@@ -113,4 +116,6 @@ void timed_receives_clear(timed_receives_t *receives)
 {
     timed_map_clear(&receives->backlogs, free);
     timed_map_clear(&receives->by_request, NULL);
+    free(receives->spare);
+    receives->spare = NULL;
 }

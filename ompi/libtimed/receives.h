@@ -10,9 +10,10 @@
 
 /* One rank's arrivals that no receive has taken. Zeroed, it has none. */
 typedef struct {
-    timed_map_t backlogs;   /* By communicator and sender. */
-    timed_map_t by_request; /* Those that have been matched to a request, by its token. */
-    bool lossy;             /* Some may be missing, so a receive's own count must confirm ours. */
+    timed_map_t backlogs;        /* By communicator and sender. */
+    timed_map_t by_request;      /* Those that have been matched to a request, by its token. */
+    struct timed_backlog *spare; /* The latest to become empty. */
+    bool lossy; /* Some may be missing, so a receive's own count must confirm ours. */
 } timed_receives_t;
 
 /* Each returns 0 or -ENOMEM. */

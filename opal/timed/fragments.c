@@ -196,17 +196,16 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     if (NULL == entry) {
         return -ENOMEM;
     }
-    entry->row
-        = (timed_fragment_t){.rank = join->rank,
-                             .peer = record->peer,
-                             .btl = join->routes[record->route].btl,
-                             .rail = join->routes[record->route].rail,
-                             .op = fragment->op,
-                             .class_ = fragment->class_,
-                             .kind = fragment->kind,
-                             .status = TIMED_STATUS_PENDING,
-                             .bytes = fragment->bytes,
-                             .posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns};
+    entry->row.rank = join->rank;
+    entry->row.peer = record->peer;
+    entry->row.btl = join->routes[record->route].btl;
+    entry->row.rail = join->routes[record->route].rail;
+    entry->row.op = fragment->op;
+    entry->row.class_ = fragment->class_;
+    entry->row.kind = fragment->kind;
+    entry->row.status = TIMED_STATUS_PENDING;
+    entry->row.bytes = fragment->bytes;
+    entry->row.posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns;
     entry->stream_end = fragment->stream_end;
     entry->flags = record->flags;
     entry->awaits = fragment->awaits & ((1 << TIMED_STAMP_KINDS) - 1);

@@ -11,26 +11,6 @@ uint64_t timed_hash_bytes(uint64_t hash, const void *bytes, size_t count)
     return timed_hash(hash);
 }
 
-static size_t home_of(const timed_map_t *map, uint64_t key)
-{
-    return (size_t) (timed_hash(key) >> 32) & (map->capacity - 1);
-}
-
-/* The entry that has the key, or the empty one where it belongs. */
-static timed_map_entry_t *probe(const timed_map_t *map, uint64_t key)
-{
-    size_t i = home_of(map, key);
-    while (NULL != map->entries[i].value && key != map->entries[i].key) {
-        i = (i + 1) & (map->capacity - 1);
-    }
-    return &map->entries[i];
-}
-
-void *timed_map_get(const timed_map_t *map, uint64_t key)
-{
-    return 0 == map->count ? NULL : probe(map, key)->value;
-}
-
 static int grow(timed_map_t *map)
 {
     timed_map_t larger
@@ -41,7 +21,7 @@ static int grow(timed_map_t *map)
     }
     for (size_t i = 0; i < map->capacity; i++) {
         if (NULL != map->entries[i].value) {
-            *probe(&larger, map->entries[i].key) = map->entries[i];
+            *timed_map_probe(&larger, map->entries[i].key) = map->entries[i];
         }
     }
     free(map->entries);
@@ -54,7 +34,7 @@ int timed_map_put(timed_map_t *map, uint64_t key, void *value)
     if (2 * map->count >= map->capacity && 0 != grow(map)) {
         return -ENOMEM;
     }
-    timed_map_entry_t *entry = probe(map, key);
+    timed_map_entry_t *entry = timed_map_probe(map, key);
     map->count += NULL == entry->value;
     *entry = (timed_map_entry_t){key, value};
     return 0;
@@ -62,7 +42,7 @@ int timed_map_put(timed_map_t *map, uint64_t key, void *value)
 
 void *timed_map_take(timed_map_t *map, uint64_t key)
 {
-    timed_map_entry_t *entry = 0 == map->count ? NULL : probe(map, key);
+    timed_map_entry_t *entry = 0 == map->count ? NULL : timed_map_probe(map, key);
     if (NULL == entry || NULL == entry->value) {
         return NULL;
     }
@@ -72,7 +52,7 @@ void *timed_map_take(timed_map_t *map, uint64_t key)
     const size_t mask = map->capacity - 1;
     size_t hole = (size_t) (entry - map->entries);
     for (size_t i = (hole + 1) & mask; NULL != map->entries[i].value; i = (i + 1) & mask) {
-        if (((i - home_of(map, map->entries[i].key)) & mask) >= ((i - hole) & mask)) {
+        if (((i - timed_map_home(map, map->entries[i].key)) & mask) >= ((i - hole) & mask)) {
             map->entries[hole] = map->entries[i];
             hole = i;
         }

@@ -26,7 +26,25 @@ static inline uint64_t timed_hash(uint64_t value)
 /* Hashes bytes onto an earlier hash, alike on every machine. */
 uint64_t timed_hash_bytes(uint64_t hash, const void *bytes, size_t count);
 
-void *timed_map_get(const timed_map_t *map, uint64_t key);
+static inline size_t timed_map_home(const timed_map_t *map, uint64_t key)
+{
+    return (size_t) (timed_hash(key) >> 32) & (map->capacity - 1);
+}
+
+/* The entry that has the key, or the empty one where it belongs. */
+static inline timed_map_entry_t *timed_map_probe(const timed_map_t *map, uint64_t key)
+{
+    size_t i = timed_map_home(map, key);
+    while (NULL != map->entries[i].value && key != map->entries[i].key) {
+        i = (i + 1) & (map->capacity - 1);
+    }
+    return &map->entries[i];
+}
+
+static inline void *timed_map_get(const timed_map_t *map, uint64_t key)
+{
+    return 0 == map->count ? NULL : timed_map_probe(map, key)->value;
+}
 
 /* Adds or replaces a value, which must not be NULL. Returns 0 or -ENOMEM. */
 int timed_map_put(timed_map_t *map, uint64_t key, void *value);

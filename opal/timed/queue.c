@@ -19,7 +19,8 @@ void *timed_queue_add(timed_queue_t *queue, size_t entry_bytes, int64_t begin_ns
     } else if (NULL == (entry = malloc(entry_bytes))) {
         return NULL;
     }
-    memset(entry, 0, entry_bytes);
+    /* The compiler would inline memset as a string instruction, which is slow to start. */
+    explicit_bzero(entry, entry_bytes);
     entry->begin_ns = begin_ns;
     append(queue, entry);
     return entry;

@@ -74,7 +74,8 @@ timed_context_t timed_past_context(const timed_past_t *past)
     return context;
 }
 
-unsigned timed_context_differences(const timed_context_t *one, const timed_context_t *other)
+uint32_t timed_context_differences(const timed_context_t *one, const timed_context_t *other,
+                                   int *places)
 {
     uint8_t differs[TIMED_CONTEXT_GAPS];
     uint64_t words[TIMED_CONTEXT_GAPS / 8];
@@ -85,8 +86,15 @@ unsigned timed_context_differences(const timed_context_t *one, const timed_conte
         const uint8_t high = one->gaps[i] < other->gaps[i] ? other->gaps[i] : one->gaps[i];
         differs[i] = (0 != low) & ((uint8_t) (high - low) > TOLERANCE_STEPS);
     }
-    /* The product gathers each byte's lowest bit in the top byte. */
+    /* The first product adds the bytes up in the top one, and the others gather their bits there.
+     */
     memcpy(words, differs, sizeof(words));
-    return (unsigned) (words[0] * UINT64_C(0x0102040810204080) >> 56
-                       | words[1] * UINT64_C(0x0102040810204080) >> 56 << 8);
+    *places = (int) ((words[0] + words[1]) * UINT64_C(0x0101010101010101) >> 56);
+    uint32_t mask = (uint32_t) (words[0] * UINT64_C(0x0102040810204080) >> 56
+                                | words[1] * UINT64_C(0x0102040810204080) >> 56 << 8);
+#pragma GCC unroll 8
+    for (int view = 0; view < TIMED_VIEWS; view++) {
+        mask |= (uint32_t) (one->views[view] != other->views[view]) << (TIMED_CONTEXT_GAPS + view);
+    }
+    return mask;
 }

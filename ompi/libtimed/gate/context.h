@@ -42,7 +42,11 @@ void timed_past_add_gap(timed_past_t *past, int64_t length_ns);
 /* The context of a gap that begins now. */
 timed_context_t timed_past_context(const timed_past_t *past);
 
-/* The places in which two contexts' gaps differ by more than jitter does. Bit 0 is the latest. */
-unsigned timed_context_differences(const timed_context_t *one, const timed_context_t *other);
+/*
+ * Returns a bit for each place in which two contexts' gaps differ by more than jitter does, the
+ * latest first, and above those one for each view that differs. It counts the former in `places`.
+ */
+uint32_t timed_context_differences(const timed_context_t *one, const timed_context_t *other,
+                                   int *places);
 
 #endif

@@ -48,25 +48,28 @@
 #define SILENCING_BREACHES 3.0F
 #define MOST_BREACHES 4.0F
 
+/* Ways in which two contexts can differ, as a mask: places in the sequence of gaps, and views. */
+#define GAPS(count) ((1U << (count)) - 1)
+#define VIEW(name) (1U << (TIMED_CONTEXT_GAPS + TIMED_##name))
+
 /* Which earlier gaps an expert goes by. */
 typedef struct {
-    uint8_t views; /* The views that must be the same, as a mask. */
-    uint16_t gaps; /* The places in the sequence of gaps that must be alike. */
+    uint32_t same; /* What must not differ. */
     bool nearest;  /* The whole sequence must be about as much alike as any is. */
 } likeness_t;
 
 static const likeness_t likenesses[] = {
-    {0},
-    {.views = 1 << TIMED_LAST_CALL},
-    {.views = 1 << TIMED_LAST_4_CALLS},
-    {.views = 1 << TIMED_LAST_16_CALLS},
-    {.views = 1 << TIMED_PHASE_CALLS},
-    {.views = 1 << TIMED_LAST_4_CALLS, .gaps = 0x1},
-    {.views = 1 << TIMED_PHASE_CALLS, .gaps = 0x1},
-    {.views = 1 << TIMED_PHASE_CALLS, .gaps = 0x7},
-    {.views = 1 << TIMED_PHASE_CALLS, .nearest = true},
-    {.views = 1 << TIMED_PHASE_CALLS | 1 << TIMED_RUN},
-    {.gaps = 0x3},
+    {.same = 0},
+    {.same = VIEW(LAST_CALL)},
+    {.same = VIEW(LAST_4_CALLS)},
+    {.same = VIEW(LAST_16_CALLS)},
+    {.same = VIEW(PHASE_CALLS)},
+    {.same = VIEW(LAST_4_CALLS) | GAPS(1)},
+    {.same = VIEW(PHASE_CALLS) | GAPS(1)},
+    {.same = VIEW(PHASE_CALLS) | GAPS(3)},
+    {.same = VIEW(PHASE_CALLS), .nearest = true},
+    {.same = VIEW(PHASE_CALLS) | VIEW(RUN)},
+    {.same = GAPS(2)},
     {.nearest = true},
 };
 
@@ -97,9 +100,8 @@ typedef struct {
 
 /* How an earlier gap's context differs from the present one. */
 typedef struct {
-    uint8_t views;
-    uint8_t distance;
-    uint16_t gaps;
+    uint32_t differs;
+    int distance; /* The places that differ. */
     float length;
 } comparison_t;
 
@@ -149,19 +151,16 @@ static size_t compare(const timed_predictor_t *predictor, comparison_t *comparis
     for (size_t i = 0; i < count; i++) {
         const memory_t *memory
             = &predictor->memories[(predictor->learned - 1 - i) % REMEMBERED_GAPS];
-        const unsigned gaps = timed_context_differences(&memory->context, &predictor->context);
-        unsigned views = 0;
-        for (int view = 0; view < TIMED_VIEWS; view++) {
-            views |= (unsigned) (memory->context.views[view] != predictor->context.views[view])
-                     << view;
-        }
+        comparison_t *it = &comparisons[i];
+
+        it->length = memory->length;
+        it->differs
+            = timed_context_differences(&memory->context, &predictor->context, &it->distance);
         /* A sequence that is too short to compare is not thereby the nearest. */
-        const int unknown = 0 == memory->context.gaps[0];
-        comparisons[i]
-            = (comparison_t){.views = (uint8_t) views,
-                             .distance = unknown ? UINT8_MAX : (uint8_t) __builtin_popcount(gaps),
-                             .gaps = unknown ? UINT16_MAX : (uint16_t) gaps,
-                             .length = memory->length};
+        if (0 == memory->context.gaps[0]) {
+            it->differs |= GAPS(TIMED_CONTEXT_GAPS);
+            it->distance = UINT8_MAX;
+        }
     }
     return count;
 }
@@ -194,13 +193,12 @@ static void make_bids(const likeness_t *likeness, const comparison_t *comparison
     int farthest = UINT8_MAX;
 
     for (size_t i = 0; likeness->nearest && i < count; i++) {
-        if (0 == (comparisons[i].views & likeness->views) && comparisons[i].distance < farthest) {
+        if (0 == (comparisons[i].differs & likeness->same) && comparisons[i].distance < farthest) {
             farthest = comparisons[i].distance + 1;
         }
     }
     for (const comparison_t *it = comparisons; it < comparisons + count && horizon >= 0; it++) {
-        if (0 != (it->views & likeness->views) || 0 != (it->gaps & likeness->gaps)
-            || it->distance > farthest) {
+        if (0 != (it->differs & likeness->same) || it->distance > farthest) {
             continue;
         }
         const bool is_shortest = it->length < sample.shortest;
