@@ -1,7 +1,7 @@
 /* The histogram, the strip and the units, against exact answers. */
 #include "ompi/tools/ompi-timed/histogram.h"
 #include "ompi/tools/ompi-timed/top/strip.h"
-#include "ompi/tools/ompi-timed/top/units.h"
+#include "ompi/tools/ompi-timed/units.h"
 #include "test/unit/unit.h"
 
 #include <math.h>
@@ -117,11 +117,26 @@ static void figures_have_three_digits(void)
     CU_ASSERT_STRING_EQUAL("100%", units_share(1).text);
 }
 
+static void prose_has_three_digits_and_a_space(void)
+{
+    CU_ASSERT_STRING_EQUAL("7 ns", prose_duration(7.2).text);
+    CU_ASSERT_STRING_EQUAL("12.5 µs", prose_duration(12500).text);
+    CU_ASSERT_STRING_EQUAL("3600 s", prose_duration(3600e9).text);
+    CU_ASSERT_STRING_EQUAL("0 B", prose_bytes(0).text);
+    CU_ASSERT_STRING_EQUAL("1.00 kB", prose_bytes(999.5).text);
+    CU_ASSERT_STRING_EQUAL("1.50 GiB", prose_binary_bytes(0x1.8p30).text);
+    CU_ASSERT_STRING_EQUAL("1.00 Gbit/s", prose_rate(0.125).text);
+    CU_ASSERT_STRING_EQUAL("2.5 %", prose_percent(1, 40).text);
+    CU_ASSERT_STRING_EQUAL("1 gap", prose_count(1, "gap").text);
+    CU_ASSERT_STRING_EQUAL("1,002,003 gaps", prose_count(1002003, "gap").text);
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(percentiles_are_within_a_32nd),
     TEST(histograms_take_any_value),
     TEST(a_strip_keeps_busy_time_however_long_the_run),
     TEST(a_strip_slides_joins_and_takes_late_spans),
     TEST(figures_have_three_digits),
+    TEST(prose_has_three_digits_and_a_space),
     CU_TEST_INFO_NULL,
 };

@@ -4,7 +4,7 @@ AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(OPTION
     -DTIMED_COMPONENT_DIR='"$(componentdir)"' \
     -DTIMED_OMPI_VERSION='"$(OMPI_VERSION)"' \
     -DTIMED_OMPI_BINDIR='"$(OMPI_BINDIR)"'
-LDADD = $(top_builddir)/ompi/libtimed/libtimed.la \
+LDADD = libfigures.la $(top_builddir)/ompi/libtimed/libtimed.la \
     $(JANSSON_LIBS) $(NCURSES_LIBS) $(OTF2_LIBS) $(LIBEVENT_LIBS) -lm
 # The tool finds its library under any prefix, and before anyone has run ldconfig.
 AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
@@ -22,6 +22,15 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
     stamp_probe.c stamp_probe.h \
     table.c table.h \
     values.c values.h
+
+# What the tests link too.
+noinst_LTLIBRARIES = libfigures.la
+libfigures_la_SOURCES = \
+    histogram.c histogram.h \
+    progress.c progress.h \
+    top/strip.c top/strip.h \
+    units.c units.h
+
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST =

@@ -33,7 +33,7 @@ void *must(void *allocated)
     return allocated;
 }
 
-static char *vtext_of(const char *format, va_list arguments)
+char *vtext_of(const char *format, va_list arguments)
 {
     char *text;
     return must(vasprintf(&text, format, arguments) < 0 ? NULL : text);

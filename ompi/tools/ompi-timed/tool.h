@@ -3,6 +3,7 @@
 #define TOOL_H
 
 #include <getopt.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -52,6 +53,7 @@ void *must(void *allocated);
 
 /* asprintf() that cannot fail. The caller frees the result. */
 char *text_of(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *vtext_of(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 int64_t monotonic_ns(void);
 

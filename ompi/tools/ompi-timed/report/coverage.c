@@ -1,6 +1,6 @@
 #include "report/coverage.h"
 
-#include "report/words.h"
+#include "report/prose.h"
 #include "tool.h"
 
 /* Hosts' clocks that agree this well change no finding. */
@@ -30,11 +30,11 @@ static void note_loss(const run_t *run, json_t *list)
     }
     if (lost > 0) {
         add(list, "lost", true,
-            words_json("%s lost, %s of all, in %s. Counts and times cover only the rest. Run with "
+            prose_json("%s lost, %s of all, in %s. Counts and times cover only the rest. Run with "
                        "--mca btl_timed_record DIR to keep every record.",
-                       words_count(lost, "record").text,
-                       words_percent((double) lost, (double) records).text,
-                       words_ranks(&ranks).text));
+                       prose_count(lost, "record").text,
+                       prose_percent((double) lost, (double) records).text,
+                       prose_ranks(&ranks).text));
     }
 }
 
@@ -56,7 +56,7 @@ static void note_cuts(const run_t *run, json_t *list)
         }
         if (ranks.count > 0) {
             add(list, "cut", true,
-                words_json("The recording of %s is cut short: %s.", words_ranks(&ranks).text,
+                prose_json("The recording of %s is cut short: %s.", prose_ranks(&ranks).text,
                            reasons[cut]));
         }
     }
@@ -83,27 +83,27 @@ static void note_silent_ranks(const run_t *run, json_t *list)
     }
     if (missing.count > 0) {
         add(list, "missing", true,
-            words_json("Nothing was found of %s. To see every host, run with --mca "
+            prose_json("Nothing was found of %s. To see every host, run with --mca "
                        "btl_timed_record DIR and give the report all hosts' directories.",
-                       words_ranks(&missing).text));
+                       prose_ranks(&missing).text));
     }
     if (bypassed.count > 0) {
         add(list, "unobserved", true,
-            words_json("The traffic of %s is unobserved, which does not mean idle: the %s PML "
+            prose_json("The traffic of %s is unobserved, which does not mean idle: the %s PML "
                        "bypasses the BTLs. Run with --mca pml ob1.",
-                       words_ranks(&bypassed).text, pml));
+                       prose_ranks(&bypassed).text, pml));
     }
     if (counting.count > 0) {
         add(list, "counters", true,
-            words_json("With btl_timed_level=counters, %s wrote no records. Run with --mca "
+            prose_json("With btl_timed_level=counters, %s wrote no records. Run with --mca "
                        "btl_timed_level messages.",
-                       words_ranks(&counting).text));
+                       prose_ranks(&counting).text));
     }
     if (callless.count > 0) {
         add(list, "no-calls", true,
-            words_json("With btl_timed_level=fragments, %s recorded no calls or messages. Run "
+            prose_json("With btl_timed_level=fragments, %s recorded no calls or messages. Run "
                        "with --mca btl_timed_level messages.",
-                       words_ranks(&callless).text));
+                       prose_ranks(&callless).text));
     }
 }
 
@@ -130,24 +130,24 @@ static void note_precision(const run_t *run, json_t *list)
     }
     if (adrift.count > 0) {
         add(list, "clock", false,
-            words_json("The clock of %s could not be checked against the others', so times "
+            prose_json("The clock of %s could not be checked against the others', so times "
                        "between hosts are only as good as their wall clocks.",
-                       words_ranks(&adrift).text));
+                       prose_ranks(&adrift).text));
     } else if (error_ns > GOOD_CLOCK_NS) {
         add(list, "clock", false,
-            words_json("Times between hosts can be wrong by up to %s.",
-                       words_duration((double) error_ns).text));
+            prose_json("Times between hosts can be wrong by up to %s.",
+                       prose_duration((double) error_ns).text));
     }
     if (2 * unstamped > fragments) {
         add(list, "unstamped", false,
-            words_json("%s of the network's fragments have no stamp from the kernel or the NIC, so "
+            prose_json("%s of the network's fragments have no stamp from the kernel or the NIC, so "
                        "their time in queues counts as time on the wire.",
-                       words_percent((double) unstamped, (double) fragments).text));
+                       prose_percent((double) unstamped, (double) fragments).text));
     }
     if ((double) waited_ns > NOTABLE_DISK_WAIT_SHARE * run_span_ns(run)) {
         add(list, "disk", false,
-            words_json("Recording slowed the job: a rank waited %s for the disk.",
-                       words_duration((double) waited_ns).text));
+            prose_json("Recording slowed the job: a rank waited %s for the disk.",
+                       prose_duration((double) waited_ns).text));
     }
 }
 
@@ -157,15 +157,15 @@ json_t *coverage_describe(const run_t *run, const char *error)
     json_t *list = json_array();
 
     if (NULL != error) {
-        add(list, "unreadable", true, words_json("Rows are missing. Cannot read %s.", error));
+        add(list, "unreadable", true, prose_json("Rows are missing. Cannot read %s.", error));
     }
     note_silent_ranks(run, list);
     note_loss(run, list);
     note_cuts(run, list);
     if (run->partial > 0 && json_array_size(list) > 0) {
         add(list, "partial", true,
-            words_json("Only one end was seen of %s, so no wait is laid to them.",
-                       words_count(run->partial, "message").text));
+            prose_json("Only one end was seen of %s, so no wait is laid to them.",
+                       prose_count(run->partial, "message").text));
     }
     if (TIMED_STATE_RUNNING == job->state && !job->recorded) {
         add(list, "running", false, json_string("The job was still running."));

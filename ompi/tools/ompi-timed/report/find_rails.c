@@ -84,9 +84,9 @@ static const rail_t *faster_than(const rated_t *rated, const rail_t *rail)
 static void describe_load(const run_t *run, json_t *finding, const rail_t *rail)
 {
     FINDING_EVIDENCE(finding, "%s of %s took %s, %s of the run, to send %s of bulk data.",
-                     rail->name, rail->host->name, words_duration((double) rail->bulk_ns).text,
-                     words_percent((double) rail->bulk_ns, run_span_ns(run)).text,
-                     words_bytes((double) rail->bulk_bytes).text);
+                     rail->name, rail->host->name, prose_duration((double) rail->bulk_ns).text,
+                     prose_percent((double) rail->bulk_ns, run_span_ns(run)).text,
+                     prose_bytes((double) rail->bulk_bytes).text);
 }
 
 static void find_slow(const run_t *run, json_t *list, const rated_t *rated)
@@ -103,11 +103,11 @@ static void find_slow(const run_t *run, json_t *list, const rated_t *rated)
         }
         finding = finding_add(list, "slow-rail", LEVEL_PROBLEM,
                               (double) (rail->bulk_ns - faster->bulk_ns) / run_span_ns(run),
-                              words_json("Rail %s of %s is slow: it sent at %s, where %s of %s "
+                              prose_json("Rail %s of %s is slow: it sent at %s, where %s of %s "
                                          "sent at %s.",
                                          rail->name, rail->host->name,
-                                         words_rate(rail_rate(rail)).text, faster->name,
-                                         faster->host->name, words_rate(rail_rate(faster)).text));
+                                         prose_rate(rail_rate(rail)).text, faster->name,
+                                         faster->host->name, prose_rate(rail_rate(faster)).text));
         describe_load(run, finding, rail);
         describe_load(run, finding, faster);
         if (faster->host == rail->host) {
@@ -121,7 +121,7 @@ static void find_slow(const run_t *run, json_t *list, const rated_t *rated)
                                 "back: see whether the peers were inside MPI.");
     }
     if (more > 0) {
-        FINDING_EVIDENCE(finding, "The same holds for %s.", words_count(more, "other rail").text);
+        FINDING_EVIDENCE(finding, "The same holds for %s.", prose_count(more, "other rail").text);
     }
 }
 
@@ -141,13 +141,13 @@ static void find_distant(const run_t *run, json_t *list)
     }
     json_t *finding
         = finding_add(list, "distant-rail", LEVEL_PROBLEM, 0,
-                      words_json("The data of %s left through a rail on another NUMA node.",
-                                 words_ranks(&ranks).text));
+                      prose_json("The data of %s left through a rail on another NUMA node.",
+                                 prose_ranks(&ranks).text));
     FINDING_EVIDENCE(finding,
                      "Rank %d runs on node %s of %s, and in the whole job sent %s through %s, "
                      "which is on node %d.",
                      worst->info->rank, worst->info->numa, worst->host->name,
-                     words_bytes((double) worst->distant_bytes).text, worst->distant_rail->name,
+                     prose_bytes((double) worst->distant_bytes).text, worst->distant_rail->name,
                      worst->distant_rail->numa);
     finding_advise(finding, "If each node has a rail, `--mca btl_timed_rails numa` gives each rank "
                             "the nearest.");
@@ -168,9 +168,9 @@ static void find_failed(const run_t *run, json_t *list)
     if (failed > 0) {
         json_t *finding
             = finding_add(list, "failed-fragments", LEVEL_PROBLEM, 1,
-                          words_json("%s failed.", words_count(failed, "fragment").text));
+                          prose_json("%s failed.", prose_count(failed, "fragment").text));
         FINDING_EVIDENCE(finding, "%s of them were on %s of %s.",
-                         words_percent((double) worst->failed, (double) failed).text, worst->name,
+                         prose_percent((double) worst->failed, (double) failed).text, worst->name,
                          worst->host->name);
         finding_advise(finding, "`ompi-timed fragments` shows each with its peer. Check that "
                                 "peer and the link to it.");
@@ -208,22 +208,22 @@ static void find_idle(const run_t *run, json_t *list, const rated_t *rated)
     const bool measured = 2 * rated_ns > idle_ns;
     json_t *finding = finding_add(
         list, "idle", LEVEL_NOTE, 0,
-        words_json("The network was idle for %s of the run, time enough to carry %s%s.",
-                   words_percent(idle_ns, all_ns).text,
-                   words_bytes(measured ? bytes : idle_ns * GBIT_BYTES_PER_NS).text,
+        prose_json("The network was idle for %s of the run, time enough to carry %s%s.",
+                   prose_percent(idle_ns, all_ns).text,
+                   prose_bytes(measured ? bytes : idle_ns * GBIT_BYTES_PER_NS).text,
                    measured ? "" : " for each Gbit/s of link speed"));
     FINDING_EVIDENCE(finding, "%s had %s of 1 ms or more, %s in all.",
-                     words_count(rails, "rail").text, words_count(gaps, "gap").text,
-                     words_duration(idle_ns).text);
+                     prose_count(rails, "rail").text, prose_count(gaps, "gap").text,
+                     prose_duration(idle_ns).text);
     if (measured) {
         FINDING_EVIDENCE(finding,
                          "That is at the rate that they showed in this run, %s on average.",
-                         words_rate(bytes / rated_ns).text);
+                         prose_rate(bytes / rated_ns).text);
     } else {
         FINDING_EVIDENCE(finding, "The job never sent enough at once to show their own rate.");
     }
     FINDING_EVIDENCE(finding, "Promises that held, made from the past alone, covered %s.",
-                     words_duration(promised_ns).text);
+                     prose_duration(promised_ns).text);
     finding_advise(finding, "Move checkpoints or results in those gaps while the job runs: "
                             "`ompi-timed copy ckpt/ host:/scratch/`.");
 }

@@ -19,7 +19,7 @@ static void name_unreturned(const run_t *run, json_t *finding, const rank_t *ran
                                            : json_sprintf(", tag %d", rank->unreturned.tag);
 
     FINDING_EVIDENCE(finding, "At %s rank %d entered %s%s%s%s%s.",
-                     words_duration((double) (rank->unreturned.begin_ns - run->start_ns)).text,
+                     prose_duration((double) (rank->unreturned.begin_ns - run->start_ns)).text,
                      rank->info->rank, site->call, '\0' == *site->comm ? "" : " on ", site->comm,
                      json_string_value(peer), json_string_value(tag));
     json_decref(tag);
@@ -53,12 +53,12 @@ static void find_unfinished(const run_t *run, json_t *list)
     json_t *finding
         = dead.count > 0
               ? finding_add(list, "dead", LEVEL_PROBLEM, 1,
-                            words_json("The job broke off: %s ended without MPI_Finalize.",
-                                       words_ranks(&dead).text))
+                            prose_json("The job broke off: %s ended without MPI_Finalize.",
+                                       prose_ranks(&dead).text))
               : finding_add(list, "stuck", LEVEL_PROBLEM, 1,
-                            words_json("The job may hang: for %s or more, %s %s not left MPI.",
-                                       words_duration((double) (now_ns - latest_ns)).text,
-                                       words_ranks(&stuck).text,
+                            prose_json("The job may hang: for %s or more, %s %s not left MPI.",
+                                       prose_duration((double) (now_ns - latest_ns)).text,
+                                       prose_ranks(&stuck).text,
                                        1 == stuck.count ? "has" : "have"));
     uint64_t inside = 0;
     EACH_RANK (rank, run) {
@@ -68,10 +68,10 @@ static void find_unfinished(const run_t *run, json_t *list)
     }
     if (inside > MAX_NAMED_RANKS) {
         FINDING_EVIDENCE(finding, "%s had not returned either.",
-                         words_count(inside - MAX_NAMED_RANKS, "other call").text);
+                         prose_count(inside - MAX_NAMED_RANKS, "other call").text);
     }
     if (outside.count > 0) {
-        FINDING_EVIDENCE(finding, "No call was open in %s.", words_ranks(&outside).text);
+        FINDING_EVIDENCE(finding, "No call was open in %s.", prose_ranks(&outside).text);
     }
     finding_advise(finding, "Start with a rank that has no open call: the others may only be "
                             "waiting for it.");
@@ -122,18 +122,18 @@ static void find_unexpected(const run_t *run, json_t *list)
         return;
     }
     json_t *finding = finding_add(list, "unexpected-queue", LEVEL_PROBLEM, PROBLEM_SHARE,
-                                  words_json("Rank %d's queue of unexpected messages grew to %s.",
+                                  prose_json("Rank %d's queue of unexpected messages grew to %s.",
                                              worst.rank->info->rank,
-                                             words_count((uint64_t) worst.peak, "message").text));
+                                             prose_count((uint64_t) worst.peak, "message").text));
     FINDING_EVIDENCE(finding,
                      "It grew from %s to %s without once being empty, and at the end held %s.",
-                     words_duration((double) (worst.rise_ns - run->start_ns)).text,
-                     words_duration((double) (worst.peak_ns - run->start_ns)).text,
-                     words_count((uint64_t) later((int64_t) worst.last, 0), "message").text);
+                     prose_duration((double) (worst.rise_ns - run->start_ns)).text,
+                     prose_duration((double) (worst.peak_ns - run->start_ns)).text,
+                     prose_count((uint64_t) later((int64_t) worst.last, 0), "message").text);
     FINDING_EVIDENCE(finding, "MPI keeps a copy of each message that arrives before its receive is "
                               "called, and searches them at every receive.");
     if (ranks.count > 1) {
-        FINDING_EVIDENCE(finding, "It was long in %s.", words_ranks(&ranks).text);
+        FINDING_EVIDENCE(finding, "It was long in %s.", prose_ranks(&ranks).text);
     }
     finding_point(run, finding, worst.rise_ns, worst.peak_ns, worst.rank->info->rank);
     finding_advise(finding, "Post the receives before the messages come, or take them in the order "
@@ -178,16 +178,16 @@ static void find_crowding(const run_t *run, json_t *list)
             continue;
         }
         finding = finding_add(list, "shared-cores", LEVEL_PROBLEM, 0,
-                              words_json("On %s, %s share %s.", host->name,
-                                         words_count(host->ranks, "rank").text,
-                                         words_count(cpus, "CPU").text));
+                              prose_json("On %s, %s share %s.", host->name,
+                                         prose_count(host->ranks, "rank").text,
+                                         prose_count(cpus, "CPU").text));
         FINDING_EVIDENCE(finding, "A rank that has no CPU cannot send or answer, so other waits in "
                                   "this report may come from that.");
         finding_advise(finding, "Run fewer ranks on a host, or check their binding with "
                                 "`mpirun --report-bindings`.");
     }
     if (more > 0) {
-        FINDING_EVIDENCE(finding, "The same holds on %s.", words_count(more, "other host").text);
+        FINDING_EVIDENCE(finding, "The same holds on %s.", prose_count(more, "other host").text);
     }
 }
 

@@ -56,7 +56,7 @@ static void name_site(const run_t *run, json_t *finding, cause_t cause, double t
         worst = run->sites[i]->lost_ns[cause] > worst->lost_ns[cause] ? run->sites[i] : worst;
     }
     FINDING_EVIDENCE(finding, "%s of it was in %s%s%s.",
-                     words_percent((double) worst->lost_ns[cause], total_ns).text, worst->call,
+                     prose_percent((double) worst->lost_ns[cause], total_ns).text, worst->call,
                      '\0' == *worst->comm ? "" : " on ", worst->comm);
 }
 
@@ -66,9 +66,9 @@ static void name_longest(const run_t *run, json_t *finding, cause_t cause)
 
     FINDING_EVIDENCE(
         finding, "The longest wait began at %s: rank %d spent %s in %s, for %s %s rank %d.",
-        words_duration((double) (wait->from_ns - run->start_ns)).text, wait->rank,
-        words_duration((double) wait->lost_ns).text, run->sites[wait->site]->call,
-        words_bytes((double) wait->bytes).text, wait->sends ? "to" : "from", wait->peer);
+        prose_duration((double) (wait->from_ns - run->start_ns)).text, wait->rank,
+        prose_duration((double) wait->lost_ns).text, run->sites[wait->site]->call,
+        prose_bytes((double) wait->bytes).text, wait->sends ? "to" : "from", wait->peer);
     finding_point(run, finding, wait->from_ns, wait->to_ns, wait->rank);
 }
 
@@ -125,21 +125,21 @@ static bool find_cause(const run_t *run, json_t *list, cause_t cause)
     json_t *finding = finding_add(
         list, causes[cause].kind, CAUSE_TRANSFER == cause ? LEVEL_NOTE : LEVEL_PROBLEM,
         lost_ns / span_ns,
-        words_json("Rank %d %s %s, %s of the run, %s.", victim->info->rank,
-                   CAUSE_TRANSFER == cause ? "spent" : "lost", words_duration(lost_ns).text,
-                   words_percent(lost_ns, span_ns).text, causes[cause].what));
+        prose_json("Rank %d %s %s, %s of the run, %s.", victim->info->rank,
+                   CAUSE_TRANSFER == cause ? "spent" : "lost", prose_duration(lost_ns).text,
+                   prose_percent(lost_ns, span_ns).text, causes[cause].what));
 
     FINDING_EVIDENCE(finding,
                      "It weighs on %s. Over all ranks it comes to %s, or %s of their time.",
-                     words_ranks(&victims).text, words_duration(total_ns).text,
-                     words_percent(total_ns, span_ns * (double) run->rank_count).text);
+                     prose_ranks(&victims).text, prose_duration(total_ns).text,
+                     prose_percent(total_ns, span_ns * (double) run->rank_count).text);
     if (CAUSE_TRANSFER == cause) {
         advise_on_network(run, finding);
         return true;
     }
     FINDING_EVIDENCE(finding, "Rank %d, on %s, %s %s of that.", culprit->info->rank,
                      culprit->host->name, causes[cause].blame,
-                     words_percent((double) culprit->caused_ns[cause], total_ns).text);
+                     prose_percent((double) culprit->caused_ns[cause], total_ns).text);
     name_site(run, finding, cause, total_ns);
     name_longest(run, finding, cause);
     for (int i = 0; i < MAX_ADVICE && NULL != causes[cause].advice[i]; i++) {
@@ -168,14 +168,14 @@ static void find_remainder(const run_t *run, json_t *list)
         return;
     }
     json_t *finding = finding_add(list, "mpi-bound", LEVEL_NOTE, (held_ns + other_ns) / all_ns,
-                                  words_json("The ranks spent %s of their time inside MPI.",
-                                             words_percent(mpi_ns, all_ns).text));
+                                  prose_json("The ranks spent %s of their time inside MPI.",
+                                             prose_percent(mpi_ns, all_ns).text));
     FINDING_EVIDENCE(finding, "%s of that was waiting for a rank that was itself in MPI.",
-                     words_percent(held_ns, mpi_ns).text);
+                     prose_percent(held_ns, mpi_ns).text);
     FINDING_EVIDENCE(finding,
                      "%s was copying, MPI's own work, waiting for a CPU, or for messages "
                      "that were seen only in part.",
-                     words_percent(other_ns, mpi_ns).text);
+                     prose_percent(other_ns, mpi_ns).text);
     finding_advise(finding, "See in the table of calls which ones take the time.");
     finding_advise(finding,
                    "Give each rank more work between messages: a larger problem, or fewer ranks.");

@@ -3,7 +3,7 @@
 #define REPORT_FINDING_H
 
 #include "report/run.h"
-#include "report/words.h"
+#include "report/prose.h"
 
 /* A loss is a problem when it costs some rank this share of the run, and this long. */
 #define PROBLEM_SHARE 0.1
@@ -26,7 +26,7 @@ typedef enum {
 json_t *finding_add(json_t *list, const char *kind, level_t level, double weight, json_t *title);
 
 #define FINDING_EVIDENCE(finding, ...)                                                             \
-    json_array_append_new(json_object_get(finding, "evidence"), words_json(__VA_ARGS__))
+    json_array_append_new(json_object_get(finding, "evidence"), prose_json(__VA_ARGS__))
 
 /* Advice is our own text. The page sets what is between backquotes as code. */
 void finding_advise(json_t *finding, const char *advice);

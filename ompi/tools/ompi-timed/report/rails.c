@@ -1,7 +1,7 @@
 #include "report/rails.h"
 
 #include "report/timeline.h"
-#include "report/words.h"
+#include "report/prose.h"
 #include "tool.h"
 
 /* A device's queue swallows less than this at once, so a shorter spell overstates its rate. */
@@ -143,7 +143,7 @@ static json_t *describe_rail(const rail_t *rail)
     }
     return must(
         json_pack("{sI so si sI sI sI sI so so sI sI sI}", "host", (json_int_t) rail->host->index,
-                  "name", words_json("%s", rail->name), "numa", rail->numa, "data",
+                  "name", prose_json("%s", rail->name), "numa", rail->numa, "data",
                   (json_int_t) rail->sent_bytes[TIMED_CLASS_DATA], "control",
                   (json_int_t) rail->sent_bytes[TIMED_CLASS_CONTROL], "sending",
                   (json_int_t) rail->sending_ns, "rate", (json_int_t) (1e9 * rail_rate(rail)),

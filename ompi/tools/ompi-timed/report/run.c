@@ -1,6 +1,6 @@
 #include "report/run.h"
 
-#include "report/words.h"
+#include "report/prose.h"
 #include "tool.h"
 
 #include <stdio.h>
@@ -155,8 +155,8 @@ static json_t *describe_rank(const run_t *run, const rank_t *rank)
 
     return must(
         json_pack("{si sI so so so ss ss sb sI sI sI sI so sI sI}", "rank", info->rank, "host",
-                  (json_int_t) rank->host->index, "cpus", words_json("%s", info->cpus), "numa",
-                  words_json("%s", info->numa), "rails", words_json("%s", info->rails), "state",
+                  (json_int_t) rank->host->index, "cpus", prose_json("%s", info->cpus), "numa",
+                  prose_json("%s", info->numa), "rails", prose_json("%s", info->rails), "state",
                   timed_state_name(info->state), "cut", timed_cut_name(info->cut), "timed",
                   info->has_calls && '\0' == *info->bypass, "lost", (json_int_t) info->lost,
                   "blind", (json_int_t) later(blind_ns, 0), "tail", (json_int_t) tail_ns, "mpi",
@@ -166,8 +166,8 @@ static json_t *describe_rank(const run_t *run, const rank_t *rank)
 
 static json_t *describe_site(const site_t *site)
 {
-    return must(json_pack("{so so sI sI sI so}", "call", words_json("%s", site->call), "comm",
-                          words_json("%s", site->comm), "count", (json_int_t) site->count, "bytes",
+    return must(json_pack("{so so sI sI sI so}", "call", prose_json("%s", site->call), "comm",
+                          prose_json("%s", site->comm), "count", (json_int_t) site->count, "bytes",
                           (json_int_t) site->bytes, "mpi", (json_int_t) site->inside_ns, "waits",
                           describe_causes(site->lost_ns)));
 }
@@ -180,7 +180,7 @@ void run_describe(const run_t *run, json_t *data)
     json_t *sites = json_array();
 
     EACH_HOST (host, run) {
-        json_array_append_new(hosts, words_json("%s", host->name));
+        json_array_append_new(hosts, prose_json("%s", host->name));
     }
     EACH_RANK (rank, run) {
         json_array_append_new(ranks, describe_rank(run, rank));
@@ -190,9 +190,9 @@ void run_describe(const run_t *run, json_t *data)
     }
     json_object_set_new(
         data, "job",
-        must(json_pack("{so so so ss si sI sI sI sI sI sI sI ss}", "id", words_json("%s", job->id),
-                       "slurm", words_json("%s", job->slurm), "program",
-                       words_json("%s", job->program), "state", timed_state_name(job->state),
+        must(json_pack("{so so so ss si sI sI sI sI sI sI sI ss}", "id", prose_json("%s", job->id),
+                       "slurm", prose_json("%s", job->slurm), "program",
+                       prose_json("%s", job->program), "state", timed_state_name(job->state),
                        "ranks", run->world, "startMs", (json_int_t) (run->start_ns / 1000000),
                        "first", (json_int_t) (run->first_ns - run->start_ns), "last",
                        (json_int_t) (run->last_ns - run->start_ns), "messages",

@@ -1,7 +1,7 @@
 #include "report/timeline.h"
 
 #include "report/excerpts.h"
-#include "report/words.h"
+#include "report/prose.h"
 #include "tool.h"
 
 #include <math.h>
@@ -216,7 +216,7 @@ static json_t *describe_lane(lane_t *lane, int64_t end_ns)
     }
     return must(json_pack(
         "{so si sI sI so}", "name",
-        words_json("%s", NULL == lane->rail ? words_ranks(&lane->ranks).text : lane->rail), "rank",
+        prose_json("%s", NULL == lane->rail ? prose_ranks(&lane->ranks).text : lane->rail), "rank",
         NULL == lane->rail ? lane->ranks.last : TIMED_NO_RANK, "host",
         (json_int_t) lane->host->index, "lastHost", (json_int_t) lane->last_host->index, "levels",
         levels));

@@ -122,8 +122,7 @@ static void open_job(jobs_t *jobs, const timed_job_t *listed)
     timed_reader_free(reader);
 }
 
-/* Ended jobs keep their series so that their last counts are scraped, unless others need the room.
- */
+/* Ended jobs keep their series for a last scrape, unless others need the room. */
 static void retire(jobs_t *jobs)
 {
     const int64_t now_ns = monotonic_ns();

@@ -5,14 +5,12 @@
 
 #include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <wchar.h>
 
-/* Returns the bytes of printable text that fit in `room` columns, and the columns that they take.
- */
+/* Returns the bytes of printable text that fit in `room` columns, and the columns they take. */
 static size_t fit(const char *safe, int room, int *columns)
 {
     size_t bytes = 0;
@@ -83,10 +81,9 @@ void canvas_field(canvas_t *canvas, style_t style, const char *text, int width)
 void canvas_print(canvas_t *canvas, style_t style, const char *format, ...)
 {
     va_list arguments;
-    char *text;
 
     va_start(arguments, format);
-    text = must(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    char *text = vtext_of(format, arguments);
     va_end(arguments);
     const int columns = canvas_measure(text);
     canvas_field(canvas, style, text,

@@ -1,6 +1,6 @@
 #include "header.h"
 
-#include "units.h"
+#include "../units.h"
 #include "waits.h"
 
 #include <inttypes.h>

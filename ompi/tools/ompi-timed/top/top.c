@@ -3,7 +3,7 @@
 #include "../tool.h"
 #include "header.h"
 #include "screen.h"
-#include "units.h"
+#include "../units.h"
 #include "waits.h"
 
 #include <stdio.h>

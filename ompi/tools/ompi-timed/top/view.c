@@ -1,10 +1,9 @@
 #include "view.h"
 
 #include "../tool.h"
-#include "units.h"
+#include "../units.h"
 #include "waits.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -174,7 +173,7 @@ static void add_rank(const view_t *view, const model_t *model, const rank_t *ran
 
 static void fill_ranks(const view_t *view, const model_t *model, sheet_t *sheet)
 {
-    static char strip_title[sizeof(figure_t) + 8];
+    static figure_t strip_title;
     const bool slides = model->interval_ns > 0;
     const bool peak = !model->live && !model->windowed;
 
@@ -192,13 +191,13 @@ static void fill_ranks(const view_t *view, const model_t *model, sheet_t *sheet)
                           [UNEXPECTED] = {peak ? "MAXUX" : "UNEXP", COLUMN_FIGURE},
                           [GAP] = {"GAP", peak ? COLUMN_HIDDEN : COLUMN_FIGURE, 6},
                           [BUSY] = {"BUSY", COLUMN_FIGURE, .spare = 1},
-                          [STRIP] = {strip_title, COLUMN_STRIP, 10}},
+                          [STRIP] = {strip_title.text, COLUMN_STRIP, 10}},
                        .strip_begin_ns = slides ? model->now_ns - STRIP_PERIODS * model->interval_ns
                                                 : model->since_ns,
                        .strip_end_ns = model->now_ns,
                        .if_empty = "No rank matches."};
-    (void) snprintf(strip_title, sizeof(strip_title), "%s %s", slides ? "LAST" : "OVER",
-                    units_duration(sheet->strip_end_ns - sheet->strip_begin_ns).text);
+    strip_title = figure_of("%s %s", slides ? "LAST" : "OVER",
+                            units_duration(sheet->strip_end_ns - sheet->strip_begin_ns).text);
     for (size_t i = 0; i < model->rank_count; i++) {
         if (rank_set_has(&view->ranks, model->ranks[i]->row.rank)) {
             add_rank(view, model, model->ranks[i], sheet);

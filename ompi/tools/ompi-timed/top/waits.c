@@ -1,7 +1,7 @@
 #include "waits.h"
 
 #include "../tool.h"
-#include "units.h"
+#include "../units.h"
 
 #include <stdlib.h>
 #include <string.h>

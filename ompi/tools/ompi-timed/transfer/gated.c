@@ -1,6 +1,7 @@
 #include "gated.h"
 
 #include "../tool.h"
+#include "../units.h"
 #include "tally.h"
 #include "../values.h"
 
@@ -111,7 +112,7 @@ bool gated_mention_foreign(const char *rail, const timed_gate_view_t *view, uint
         return false;
     }
     say("%s carries %s/s that is neither a timed job's nor a gated transfer's.", rail,
-        amount_of((double) view->foreign_rate).text);
+        prose_binary_bytes((double) view->foreign_rate).text);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "tally.h"
 
 #include "../tool.h"
+#include "../units.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -68,19 +69,6 @@ void tally_say(const tally_t *tally, int64_t start_ns, bool ended)
     const double bytes = (double) tally->bytes;
 
     say("%smoved %s over %s in %.1f s (%s/s), and yielded to MPI for %.1f s.",
-        ended ? "" : "so far ", amount_of(bytes).text, rail_in_words(tally->rail), seconds,
-        amount_of(bytes / seconds).text, (double) tally->yielded_ns / 1e9);
-}
-
-amount_t amount_of(double bytes)
-{
-    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
-    amount_t amount;
-    size_t unit = 0;
-
-    for (; bytes >= 1024 && unit + 1 < sizeof(units) / sizeof(units[0]); unit++) {
-        bytes /= 1024;
-    }
-    (void) snprintf(amount.text, sizeof(amount.text), "%.*f %s", unit > 0, bytes, units[unit]);
-    return amount;
+        ended ? "" : "so far ", prose_binary_bytes(bytes).text, rail_in_words(tally->rail), seconds,
+        prose_binary_bytes(bytes / seconds).text, (double) tally->yielded_ns / 1e9);
 }

@@ -27,13 +27,6 @@ void tally_say(const tally_t *tally, int64_t start_ns, bool ended);
 /* Where no terminal shows progress, tally_say() does this often. */
 #define TALLY_EVERY_NS INT64_C(30000000000)
 
-typedef struct {
-    char text[32];
-} amount_t;
-
-/* As in "1.5 GiB". */
-amount_t amount_of(double bytes);
-
 static inline const char *rail_in_words(const char *rail)
 {
     return NULL == rail || '\0' == *rail ? "the network" : rail;
