@@ -299,6 +299,9 @@ hangs() {
     [[ $output == *'the disk is full'* ]]
     run -1 prlimit --fsize=4096 ompi-timed report run -o page.html
     is "$(cat page.html*)" old
+    run ! compgen -G '.ompi-timed.*'
+    run -2 script -qec 'ompi-timed report run -o -' /dev/null
+    [[ $output == *'standard output is a terminal'* ]]
 
     ln -s page.html link.html
     ompi-timed report run -o link.html

@@ -21,6 +21,7 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
     source.c source.h \
     stamp_probe.c stamp_probe.h \
     table.c table.h \
+    target.c target.h \
     values.c values.h
 
 # What the tests link too.

@@ -75,20 +75,7 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
             break;
         }
     }
-    if (TIMED_FOREVER != request->source.timeout_ns && !request->source.follow) {
-        refuse("--timeout needs --follow.");
-    }
-    if (request->since.from_start == request->until.from_start
-        && request->since.ns > request->until.ns) {
-        refuse("--since is later than --until.");
-    }
-}
-
-static void anchor(moment_t *moment, int64_t start_ns)
-{
-    if (moment->from_start && __builtin_add_overflow(moment->ns, start_ns, &moment->ns)) {
-        moment->ns = INT64_MAX;
-    }
+    moments_check(request->since, request->until);
 }
 
 static bool passes(const request_t *request, facets_t row)
@@ -111,8 +98,8 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
                                                || TIMED_TABLE_CALLS == listing->table)) {
         return EXIT_FAILURE;
     }
-    anchor(&request->since, timed_reader_job(reader)->start_ns);
-    anchor(&request->until, timed_reader_job(reader)->start_ns);
+    request->since.ns = moment_instant(request->since, timed_reader_job(reader)->start_ns);
+    request->until.ns = moment_instant(request->until, timed_reader_job(reader)->start_ns);
 
     if (NULL != listing->begin) {
         listing->begin(reader);
@@ -151,10 +138,7 @@ int listing_run(const listing_t *listing, int argc, char **argv)
                          .until.ns = INT64_MAX};
     parse(listing, argc, argv, &request);
 
-    timed_reader_t *reader = must(timed_reader_new());
-    if (0 != timed_reader_select(reader, listing->table)) {
-        must(NULL);
-    }
+    timed_reader_t *reader = source_new_reader(TABLE_BIT(listing->table));
     int status;
     if (source_open(&request.source, reader, &status)) {
         status = print_rows(listing, &request, reader);

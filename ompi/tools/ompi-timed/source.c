@@ -49,9 +49,24 @@ int source_next_option(source_t *source, int argc, char **argv, const char *shor
             source->timeout_ns = value_duration_ns("--timeout", optarg);
             break;
         default:
+            if (option < 0 && TIMED_FOREVER != source->timeout_ns && !source->follow) {
+                refuse("--timeout needs --follow.");
+            }
             return option;
         }
     }
+}
+
+timed_reader_t *source_new_reader(unsigned tables)
+{
+    timed_reader_t *reader = must(timed_reader_new());
+
+    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_GAPS; table++) {
+        if (0 != (tables & TABLE_BIT(table)) && 0 != timed_reader_select(reader, table)) {
+            must(NULL);
+        }
+    }
+    return reader;
 }
 
 static const char *place_of(const source_t *source)

@@ -39,6 +39,12 @@ int source_next_option(source_t *source, int argc, char **argv, const char *shor
 /* The directory in which a job started from this environment would put its rings. */
 const char *source_default_dir(void);
 
+#define TABLE_BIT(table) (1U << (table))
+#define ALL_TABLES (~0U)
+
+/* A reader of the tables whose bits are set, for source_open() and source_close(). */
+timed_reader_t *source_new_reader(unsigned tables);
+
 /*
  * Opens a reader whose tables are selected. While following, Ctrl-C stops the reader. Returns
  * whether it is open; if not, it has said why and set the exit status.

@@ -96,6 +96,21 @@ moment_t value_moment(const char *option, char *text)
     return (moment_t){.ns = instant_ns};
 }
 
+void moments_check(moment_t since, moment_t until)
+{
+    if (since.from_start == until.from_start && since.ns > until.ns) {
+        refuse("--since is later than --until.");
+    }
+}
+
+int64_t moment_instant(moment_t moment, int64_t start_ns)
+{
+    if (moment.from_start && __builtin_add_overflow(moment.ns, start_ns, &moment.ns)) {
+        return INT64_MAX;
+    }
+    return moment.ns;
+}
+
 /* Reads a rank and the spaces around it. Returns -1 if there is none. */
 static int32_t take_rank(const char **text)
 {

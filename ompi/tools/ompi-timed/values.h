@@ -26,6 +26,12 @@ typedef struct {
 /* Reads an instant as the tables show it, or a duration. */
 moment_t value_moment(const char *option, char *text);
 
+/* Refuses a --since that is later than --until, as far as that is known without the job. */
+void moments_check(moment_t since, moment_t until);
+
+/* The moment as an instant, in a job that started at `start_ns`. */
+int64_t moment_instant(moment_t moment, int64_t start_ns);
+
 /* Zeroed, it stands for every rank. */
 typedef struct {
     struct rank_range {

@@ -3,7 +3,7 @@
 #include "../source.h"
 #include "../tool.h"
 #include "formats.h"
-#include "target.h"
+#include "../target.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -31,8 +31,6 @@ static bool ends_with(const char *path, const char *ending)
 
 static void check(request_t *request)
 {
-    const trace_choice_t *choice = &request->choice;
-
     if ('\0' == *request->path) {
         refuse("export needs -o PATH.");
     }
@@ -45,13 +43,7 @@ static void check(request_t *request)
     if (ends_with(request->path, ".gz")) {
         refuse("export does not compress. Use '-o - | gzip >%s'.", request->path);
     }
-    if (TIMED_FOREVER != request->source.timeout_ns && !request->source.follow) {
-        refuse("--timeout needs --follow.");
-    }
-    if (choice->since.from_start == choice->until.from_start
-        && choice->since.ns > choice->until.ns) {
-        refuse("--since is later than --until.");
-    }
+    moments_check(request->choice.since, request->choice.until);
 }
 
 static void parse(int argc, char **argv, request_t *request)
@@ -147,17 +139,13 @@ static int run(int argc, char **argv)
     }
     target_choose(request.path, otf2);
 
-    trace_t trace = {.choice = request.choice,
-                     .reader = must(timed_reader_new()),
-                     .sorter = sorter_new(target_scratch_dir())};
+    const unsigned of_rails = TABLE_BIT(TIMED_TABLE_FRAGMENTS) | TABLE_BIT(TIMED_TABLE_GAPS);
+    trace_t trace
+        = {.choice = request.choice,
+           .reader = source_new_reader(TABLE_BIT(TIMED_TABLE_CALLS)
+                                       | TABLE_BIT(TIMED_TABLE_MESSAGES) | (otf2 ? 0 : of_rails)),
+           .sorter = sorter_new(target_scratch_dir())};
     trace.choice.collective_messages = trace.choice.receives_follow_sends = !otf2;
-    if (0 != timed_reader_select(trace.reader, TIMED_TABLE_CALLS)
-        || 0 != timed_reader_select(trace.reader, TIMED_TABLE_MESSAGES)
-        || (!otf2
-            && (0 != timed_reader_select(trace.reader, TIMED_TABLE_FRAGMENTS)
-                || 0 != timed_reader_select(trace.reader, TIMED_TABLE_GAPS)))) {
-        must(NULL);
-    }
     int status;
     if (source_open(&request.source, trace.reader, &status)) {
         status = export(&request, &trace);

@@ -4,7 +4,7 @@
 #include "../escape.h"
 #include "../tool.h"
 #include "formats.h"
-#include "target.h"
+#include "../target.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -8,7 +8,7 @@
 #include "formats.h"
 #include "heap.h"
 #include "lanes.h"
-#include "target.h"
+#include "../target.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "../progress.h"
 #include "../tool.h"
-#include "target.h"
+#include "../target.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -173,13 +173,6 @@ static void add_gap(trace_t *trace, const timed_gap_t *gap)
     }
 }
 
-static void anchor(moment_t *moment, int64_t start_ns)
-{
-    if (moment->from_start && __builtin_add_overflow(moment->ns, start_ns, &moment->ns)) {
-        moment->ns = INT64_MAX;
-    }
-}
-
 int trace_read(trace_t *trace)
 {
     const timed_job_t *job = timed_reader_job(trace->reader);
@@ -189,8 +182,8 @@ int trace_read(trace_t *trace)
     trace->rank_count = job->ranks;
     trace->ranks = must(calloc(job->ranks, sizeof(timed_rank_t *)));
     trace->first_ns = trace->last_ns = observed(job->start_ns);
-    anchor(&trace->choice.since, job->start_ns);
-    anchor(&trace->choice.until, job->start_ns);
+    trace->choice.since.ns = moment_instant(trace->choice.since, job->start_ns);
+    trace->choice.until.ns = moment_instant(trace->choice.until, job->start_ns);
     while (0 < (rc = timed_reader_next(trace->reader, &row, TIMED_FOREVER))) {
         trace->rows++;
         progress_update(timed_reader_progress(trace->reader));

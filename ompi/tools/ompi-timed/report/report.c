@@ -9,13 +9,10 @@
 #include "report/timeline.h"
 #include "report/traffic.h"
 #include "source.h"
+#include "target.h"
 #include "tool.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 typedef struct {
     source_t source;
@@ -51,81 +48,7 @@ static void parse(int argc, char **argv, request_t *request)
     if (NULL == request->path || '\0' == *request->path) {
         refuse("report needs -o FILE, or '-o -' for standard output.");
     }
-    if (request->since.from_start == request->until.from_start
-        && request->since.ns > request->until.ns) {
-        refuse("--since is later than --until.");
-    }
-}
-
-static int64_t instant_of(moment_t moment, int64_t start_ns)
-{
-    return moment.from_start ? start_ns + earlier(moment.ns, INT64_MAX - start_ns) : moment.ns;
-}
-
-static int cannot_write(const char *path, int error)
-{
-    if (ENOSPC == error || EDQUOT == error) {
-        say("cannot write %s: the disk is full. Free some space or choose another path.", path);
-    } else {
-        say("cannot write %s: %s.", path, strerror(error));
-    }
-    return EXIT_FAILURE;
-}
-
-/* Returns the error that writing would meet, so that it is met before the long read. */
-static int foresee(const char *path)
-{
-    struct stat status;
-
-    if (0 == stat(path, &status)) {
-        return S_ISDIR(status.st_mode) ? EISDIR : 0 == access(path, W_OK) ? 0 : errno;
-    }
-    if (ENOENT != errno || '/' == path[strlen(path) - 1]) {
-        return errno;
-    }
-    char *copy = must(strdup(path));
-    const int error = 0 == access(dirname(copy), W_OK | X_OK) ? 0 : errno;
-    free(copy);
-    return error;
-}
-
-static int write_and_close(FILE *out, const json_t *data)
-{
-    if (NULL == out) {
-        return errno;
-    }
-    page_write(out, data);
-    const int error = 0 != ferror(out) ? errno : 0;
-    return 0 != fclose(out) ? errno : error;
-}
-
-/* A file that is there stays as it is until the new one is whole. Returns 0 or an error. */
-static int save(const char *path, const json_t *data)
-{
-    struct stat status;
-    const bool exists = 0 == stat(path, &status);
-
-    if (exists && !S_ISREG(status.st_mode)) {
-        return write_and_close(fopen(path, "we"), data);
-    }
-    char *target = must(exists ? realpath(path, NULL) : strdup(path));
-    char *draft = text_of("%s.%d~", target, (int) getpid());
-    FILE *out = fopen(draft, "wxe");
-
-    if (NULL != out && exists) {
-        (void) fchmod(fileno(out), status.st_mode & ACCESSPERMS);
-    }
-    const bool made = NULL != out;
-    int error = write_and_close(out, data);
-    if (0 == error && 0 != rename(draft, target)) {
-        error = errno;
-    }
-    if (0 != error && made) {
-        unlink(draft);
-    }
-    free(draft);
-    free(target);
-    return error;
+    moments_check(request->since, request->until);
 }
 
 /* Returns 0, or the reader's error. */
@@ -176,8 +99,8 @@ static int report(const request_t *request, run_t *run)
 {
     const bool chose_span = 0 != request->since.ns || INT64_MAX != request->until.ns;
 
-    run->since_ns = instant_of(request->since, run->start_ns);
-    run->until_ns = instant_of(request->until, run->start_ns);
+    run->since_ns = moment_instant(request->since, run->start_ns);
+    run->until_ns = moment_instant(request->until, run->start_ns);
     if (!timeline_open(run, &request->ranks)) {
         say("none of the ranks that --rank names was found. 'ompi-timed ranks' lists them.");
         return EXIT_FAILURE;
@@ -194,18 +117,15 @@ static int report(const request_t *request, run_t *run)
     }
 
     json_t *data = describe(run, 0 == rc ? NULL : timed_reader_error(run->reader));
-    int error = 0;
-    if (0 == strcmp("-", request->path)) {
-        page_write(stdout, data);
-    } else {
-        error = save(request->path, data);
-    }
+    page_write(target_open_file(), data);
+    target_commit();
+
     const json_t *findings = json_object_get(data, "findings");
-    for (size_t i = 0; 0 == error && i < json_array_size(findings); i++) {
+    for (size_t i = 0; i < json_array_size(findings); i++) {
         say("%s", json_string_value(json_object_get(json_array_get(findings, i), "title")));
     }
     json_decref(data);
-    return 0 != error ? cannot_write(request->path, error) : 0 != rc ? EXIT_FAILURE : EXIT_SUCCESS;
+    return 0 == rc ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static void *allocate(size_t bytes)
@@ -220,17 +140,10 @@ static int run_command(int argc, char **argv)
 
     parse(argc, argv, &request);
     json_set_alloc_funcs(allocate, free);
+    target_choose(request.path, false);
 
-    timed_reader_t *reader = must(timed_reader_new());
-    for (timed_table_t table = TIMED_TABLE_FRAGMENTS; table <= TIMED_TABLE_GAPS; table++) {
-        if (0 != timed_reader_select(reader, table)) {
-            must(NULL);
-        }
-    }
-    const int error = 0 == strcmp("-", request.path) ? 0 : foresee(request.path);
-    if (0 != error) {
-        status = cannot_write(request.path, error);
-    } else if (source_open(&request.source, reader, &status)) {
+    timed_reader_t *reader = source_new_reader(ALL_TABLES & ~TABLE_BIT(TIMED_TABLE_RANKS));
+    if (source_open(&request.source, reader, &status)) {
         run_t run;
         run_open(&run, reader);
         traffic_open(&run);

@@ -312,18 +312,6 @@ bool job_read(job_t *job, int max_rows)
     return false;
 }
 
-timed_reader_t *job_new_reader(void)
-{
-    timed_reader_t *reader = must(timed_reader_new());
-
-    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_GAPS; table++) {
-        if (0 != timed_reader_select(reader, table)) {
-            must(NULL);
-        }
-    }
-    return reader;
-}
-
 job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older)
 {
     const timed_job_t *info = timed_reader_job(reader);

@@ -8,12 +8,10 @@
 
 typedef struct job job_t;
 
-/* Returns a reader that has the tables that a job needs. */
-timed_reader_t *job_new_reader(void);
-
 /*
- * Takes over an open reader. The past of a job that is `older` than the exporter is not added to
- * `host`: Prometheus takes a restarted counter to have grown from 0, and would show it as a spike.
+ * Takes over an open reader of all tables. The past of a job that is `older` than the exporter is
+ * not added to `host`: Prometheus takes a restarted counter to have grown from 0, and would show it
+ * as a spike.
  */
 job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older);
 

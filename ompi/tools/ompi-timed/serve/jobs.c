@@ -1,6 +1,7 @@
 #include "jobs.h"
 
 #include "../progress.h"
+#include "../source.h"
 #include "../tool.h"
 #include "job.h"
 
@@ -97,7 +98,7 @@ void jobs_adopt(jobs_t *jobs, timed_reader_t *reader)
 
 static void open_job(jobs_t *jobs, const timed_job_t *listed)
 {
-    timed_reader_t *reader = job_new_reader();
+    timed_reader_t *reader = source_new_reader(ALL_TABLES);
 
     if (0 != timed_reader_set_dir(reader, jobs->settings.dir)
         || 0 != timed_reader_set_job(reader, listed->id)

@@ -12,18 +12,6 @@
 /* While rows keep coming, the clock is read after this many. */
 #define ROWS_A_LOOK 1024
 
-timed_reader_t *model_new_reader(void)
-{
-    timed_reader_t *reader = must(timed_reader_new());
-
-    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_GAPS; table++) {
-        if (0 != timed_reader_select(reader, table)) {
-            must(NULL);
-        }
-    }
-    return reader;
-}
-
 rank_t *model_rank(const model_t *model, int32_t number)
 {
     rank_t *rank;

@@ -121,8 +121,6 @@ typedef struct {
     int error;         /* How the reader ended. */
 } model_t;
 
-timed_reader_t *model_new_reader(void);
-
 /* Watches a running job through an open, following reader. */
 model_t *model_watch(timed_reader_t *reader, int64_t interval_ns);
 

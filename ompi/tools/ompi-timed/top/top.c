@@ -115,9 +115,6 @@ static void parse(int argc, char **argv, request_t *request)
          0 < (option = source_next_option(&request->source, argc, argv, "f", options));) {
         take_option(request, option);
     }
-    if (TIMED_FOREVER != request->source.timeout_ns && !request->source.follow) {
-        refuse("--timeout needs --follow.");
-    }
     if (request->source.follow && (NULL != request->since || NULL != request->until)) {
         refuse("--since and --until show the past, and do not go with --follow.");
     }
@@ -271,7 +268,7 @@ static int run(int argc, char **argv)
     source->follow |= NULL == request.since && NULL == request.until && 0 == source->recording_count
                       && job_is_running(source);
 
-    timed_reader_t *reader = model_new_reader();
+    timed_reader_t *reader = source_new_reader(ALL_TABLES);
     if (source_open(source, reader, &status)) {
         model_t *model = source->follow && TIMED_STATE_RUNNING == timed_reader_job(reader)->state
                              ? model_watch(reader, request.interval_ns)

@@ -1,9 +1,9 @@
 /*
- * Where the trace goes. It is written under another name and renamed once it is whole, so a
- * failure or a signal leaves what was there. There is one target in a process.
+ * Where a trace or a report goes. It is written under another name and renamed once it is whole,
+ * so a failure or a signal leaves what was there. There is one target in a process.
  */
-#ifndef EXPORT_TARGET_H
-#define EXPORT_TARGET_H
+#ifndef TARGET_H
+#define TARGET_H
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -21,10 +21,10 @@ const char *target_scratch_dir(void);
 FILE *target_open_file(void);
 const char *target_open_directory(void);
 
-/* Closes the file and puts the trace in its place. */
+/* Closes the file and puts what was written in its place. */
 void target_commit(void);
 
-/* Says why the trace cannot be written, and exits. */
+/* Says why the target cannot be written, and exits. */
 _Noreturn void target_fail(const char *reason);
 
 /* Likewise, for an errno value. */

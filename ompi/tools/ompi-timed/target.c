@@ -1,7 +1,7 @@
 #include "target.h"
 
-#include "../progress.h"
-#include "../tool.h"
+#include "progress.h"
+#include "tool.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -84,6 +84,9 @@ void target_choose(const char *path, bool is_directory)
 {
     target.given = path;
     if (0 == strcmp(path, "-")) {
+        if (1 == isatty(STDOUT_FILENO)) {
+            refuse("standard output is a terminal. Give -o a file, or redirect the output.");
+        }
         target.given = "the output";
         target.file = stdout;
         return;
@@ -182,7 +185,10 @@ const char *target_open_directory(void)
 
 void target_commit(void)
 {
-    if (NULL != target.file && 0 != (stdout == target.file ? fflush : fclose)(target.file)) {
+    /* A write that failed earlier may have left nothing to flush. */
+    if (NULL != target.file
+        && (0 != ferror(target.file)
+            || 0 != (stdout == target.file ? fflush : fclose)(target.file))) {
         target_fail_with(errno);
     }
     if (NULL == target.path) {
