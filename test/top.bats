@@ -81,6 +81,12 @@ three_ranks() {
     [[ $output == *"the job's records span 40.0ms"* ]]
 }
 
+@test "a send that waits to be completed keeps a device busy, but not shared memory" {
+    rank j 0 host_ranks=2 post=1 at=10000 complete=1 keep
+    rank j 1 host_ranks=2 route=shm post=1 at=10000 complete=1 keep
+    snapshot_has '' '^0 eth0 .* (99|100)% [^ ]+$' '^1 shm .* <1% [^ ]+$'
+}
+
 @test "a window's end shows what is left of the promise, as the gaps table has it" {
     generate run 2 2 4000
     local start length promised

@@ -54,7 +54,7 @@ static void add_route(const char *rail)
     timed_route_t *route = &ring.page->routes[ring.page->route_count];
     SET_TEXT(route->btl, "tcp");
     SET_TEXT(route->rail, rail);
-    route->flags = TIMED_ROUTE_NETWORK;
+    route->flags = 0 == strcmp(rail, "shm") ? 0 : TIMED_ROUTE_NETWORK;
     ring.page->route_count++;
 }
 

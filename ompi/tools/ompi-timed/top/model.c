@@ -19,21 +19,30 @@ rank_t *model_rank(const model_t *model, int32_t number)
     return rank;
 }
 
+static void find_lanes(const model_t *model, rank_t *rank)
+{
+    const timed_route_info_t *route;
+
+    for (size_t i = 0; NULL != (route = timed_reader_route(model->reader, rank->row.index, i));
+         i++) {
+        lane_t *lane = rows_lane(model, rank, route->rail);
+        lane->network |= route->network;
+        lane->local = !lane->network;
+        lane->stamped |= route->stamped;
+    }
+}
+
 static void find_new_ranks(model_t *model)
 {
     for (const timed_rank_t *row;
          NULL != (row = timed_reader_rank(model->reader, model->rank_count));) {
         rank_t *rank = must(calloc(1, sizeof(*rank)));
-        const timed_route_info_t *route;
 
         rank->row = *row;
         HASH_ADD_INT(model->by_number, row.rank, rank);
         model->ranks = must(reallocarray(model->ranks, model->rank_count + 1, sizeof(rank_t *)));
         model->ranks[model->rank_count++] = rank;
-        for (size_t i = 0; NULL != (route = timed_reader_route(model->reader, rank->row.index, i));
-             i++) {
-            rows_lane(model, rank, route->rail);
-        }
+        find_lanes(model, rank);
     }
 }
 
@@ -54,8 +63,6 @@ static void sample_lane(model_t *model, const rank_t *rank, lane_t *lane, int64_
             sums[BYTES] += route->sent_bytes[class_];
             lane->used |= 0 != route->sent_bytes[class_] || 0 != route->received_bytes[class_];
         }
-        lane->network |= route->network;
-        lane->stamped |= route->stamped;
         waiting_bytes += route->waiting_bytes;
         /* A fragment has no row until it has left, and the rail is not idle meanwhile. */
         if (model->live && !rank->row.ended && route->waiting_bytes > 0
@@ -120,7 +127,6 @@ static void forget_gaps(model_t *model)
 
 static void sample(model_t *model, int64_t now_ns)
 {
-    const timed_route_info_t *route;
     const timed_gap_t *gap;
 
     find_new_ranks(model);
@@ -129,9 +135,7 @@ static void sample(model_t *model, int64_t now_ns)
         rank_t *rank = model->ranks[i];
 
         rank->row = *timed_reader_rank(model->reader, i);
-        for (size_t j = 0; NULL != (route = timed_reader_route(model->reader, i, j)); j++) {
-            rows_lane(model, rank, route->rail);
-        }
+        find_lanes(model, rank);
         for (size_t j = 0; j < rank->lane_count; j++) {
             sample_lane(model, rank, rank->lanes[j], now_ns);
         }

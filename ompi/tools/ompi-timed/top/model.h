@@ -50,6 +50,7 @@ typedef struct {
 typedef struct {
     char *rail;
     bool network;
+    bool local; /* It is known to stay within the host. */
     bool stamped;
     bool used;
     flow_t flow;

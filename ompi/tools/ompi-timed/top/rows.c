@@ -152,7 +152,9 @@ static void add_fragment(model_t *model, const timed_fragment_t *fragment)
     }
     rank->latest_ns = MAX(rank->latest_ns, begin_ns);
     model->latest_ns = MAX(model->latest_ns, end_ns);
-    add_busy(model, lane, begin_ns, end_ns);
+    /* On shared memory a send completes when its peer hands the buffer back, long after it left. */
+    const bool left = lane->local && TIMED_OP_SEND == fragment->op && 0 != fragment->wire_ns;
+    add_busy(model, lane, begin_ns, left ? rows_time(model, fragment->wire_ns) : end_ns);
     if (sent && in_window(model, begin_ns)) {
         add_sent(model, rank, lane, fragment);
     }
