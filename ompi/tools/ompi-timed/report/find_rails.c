@@ -220,9 +220,11 @@ static void find_idle(const run_t *run, json_t *list, const rated_t *rated)
                          "That is at the rate that they showed in this run, %s on average.",
                          prose_rate(bytes / rated_ns).text);
     } else {
-        FINDING_EVIDENCE(finding, "The job never sent enough at once to show their own rate.");
+        FINDING_EVIDENCE(
+            finding,
+            "The links' speed is unknown: the job never sent enough at once to measure it.");
     }
-    FINDING_EVIDENCE(finding, "Promises that held, made from the past alone, covered %s.",
+    FINDING_EVIDENCE(finding, "Gaps were predicted correctly, from the past alone, for %s.",
                      prose_duration(promised_ns).text);
     finding_advise(finding, "Move checkpoints or results in those gaps while the job runs: "
                             "`ompi-timed copy ckpt/ host:/scratch/`.");

@@ -130,7 +130,7 @@ static bool find_cause(const run_t *run, json_t *list, cause_t cause)
                    prose_percent(lost_ns, span_ns).text, causes[cause].what));
 
     FINDING_EVIDENCE(finding,
-                     "It weighs on %s. Over all ranks it comes to %s, or %s of their time.",
+                     "It mainly affects %s. Over all ranks it comes to %s, or %s of their time.",
                      prose_ranks(&victims).text, prose_duration(total_ns).text,
                      prose_percent(total_ns, span_ns * (double) run->rank_count).text);
     if (CAUSE_TRANSFER == cause) {

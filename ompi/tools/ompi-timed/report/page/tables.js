@@ -2,7 +2,7 @@
 
 /** @type {Key[]} */
 const TIME_KEYS = [
-    ['late', 'for a late rank'], ['held', 'for a rank that was itself in MPI'],
+    ['late', 'waiting for a late rank'], ['held', 'for a rank that was itself in MPI'],
     ['queue', 'for a socket queue'], ['wire', 'for the network'], ['mpi', 'other time in MPI'],
 ];
 

@@ -28,9 +28,9 @@ function showStatus(inView) {
     }
     if (period > 0) {
         parts.push(`${parts.length > 1 ? 'Also,' : 'Aggregated:'} the run is in steps of `
-            + `${duration(bin)}, with single events for `
-            + `${duration(width)} of every ${duration(period)}, which are underlined in the whole `
-            + 'run. For those of this view, make a report with ',
+            + `${duration(bin)}. Single events are kept for ${duration(width)} of every `
+            + `${duration(period)}, underlined in the overview. To keep every event of this view, `
+            + 'make a report with ',
         make('code', `--since ${from}s --until ${to}s`), '.');
     }
     refill(byId('timeline-status'), ...parts);
@@ -183,8 +183,8 @@ function followPointer() {
 function showTimeline() {
     const showAll = () => setView(wholeRun.from, Infinity);
     /** @type {Key[]} */
-    const keys = [['outside', 'outside MPI'], ['mpi', 'in MPI'], ['late', 'for a late rank'],
-        ['queue', 'for a socket queue']];
+    const keys = [['outside', 'outside MPI'], ['mpi', 'in MPI'],
+        ['late', 'waiting for a late rank'], ['queue', 'for a socket queue']];
 
     if (lanes.some(lane => lane.rank < 0)) {
         keys.push(['wire', 'rail sending'], ['gap', 'rail in a gap']);
