@@ -73,8 +73,8 @@ check() {
 
 @test "a freed communicator leaves nothing behind" {
     local plain timed
-    plain=$(mpi -n 2 --mca btl "$SHM_BTL,self" collectives churn)
-    timed=$(mpi -n 2 collectives churn)
+    plain=$(mpi -n 7 --mca btl "$SHM_BTL,self" collectives churn)
+    timed=$(mpi -n 7 collectives churn)
     echo "The heap grew by $timed bytes a communicator, and by $plain in a plain job"
     ((timed < plain + 24))
 }

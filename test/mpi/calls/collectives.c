@@ -250,16 +250,20 @@ static void threads(void)
     }
 }
 
-/* Prints by how many bytes the heap grew for each communicator that was made, used and freed. */
+/*
+ * Prints by how many bytes the heap grew for each communicator that was made, used and freed. Their
+ * members come in ever new orders.
+ */
 static void churn(void)
 {
-    const long rounds = 500;
+    const long rounds = 200;
+    unsigned order = rank;
     long before = 0;
 
     for (long i = -rounds; i < rounds; i++) {
         MPI_Comm comm;
         before = 0 == i ? (long) mallinfo2().uordblks : before;
-        MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        MPI_Comm_split(MPI_COMM_WORLD, 0, rand_r(&order), &comm);
         RUN(Allreduce, allreduce, NONE, 1, in, out, 1, MPI_INT, MPI_SUM, comm);
         MPI_Comm_free(&comm);
     }

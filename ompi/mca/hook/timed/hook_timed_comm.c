@@ -12,7 +12,10 @@ _Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_extended_comms;
 /* Guards the list of extended communicators, and `generations`. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* How many communicators there have been with the same members and index. */
+/*
+ * How many communicators there have been with each set of members and index. The count takes the
+ * pointer's place. No entry can be dropped, as the other members would go on counting.
+ */
 static timed_map_t generations;
 
 static uint32_t nonzero(uint32_t id)
@@ -25,13 +28,19 @@ uint32_t ompi_hook_timed_comm_extended_id(const void *extended_id)
     return nonzero(timed_hash_bytes(0, extended_id, OMPI_HOOK_TIMED_EXTENDED_ID_BYTES) >> 32);
 }
 
+static int32_t world_of(ompi_group_t *group, int rank)
+{
+    return mca_btl_timed_rank_of(ompi_group_get_proc_name(group, rank));
+}
+
+/* It is a sum, so that the same members in another order need no entry of their own. */
 static uint64_t hash_members(ompi_group_t *group)
 {
     uint64_t hash = 0;
     for (int rank = 0; rank < group->grp_proc_count; rank++) {
-        opal_process_name_t name = ompi_group_get_proc_name(group, rank);
         /* Leaving our own job's number out keeps the ids the same from run to run. */
-        hash = timed_hash(hash + (uint32_t) mca_btl_timed_rank_of(name) + 1);
+        const int32_t world = world_of(group, rank);
+        hash += timed_hash_bytes(0, &world, sizeof(world));
     }
     return hash;
 }
@@ -54,15 +63,13 @@ static uint32_t id_of(ompi_communicator_t *comm)
     /* The sum is the same from both sides of an intercommunicator. */
     uint64_t key = timed_hash(hash_members(comm->c_local_group) + hash_members(comm->c_remote_group)
                               + MCA_BTL_TIMED_COMM_INDEX(comm));
-    uint32_t *generation = timed_map_get(&generations, key);
-    if (NULL == generation) {
-        generation = calloc(1, sizeof(*generation));
-        if (NULL == generation || 0 != timed_map_put(&generations, key, generation)) {
-            free(generation);
-            return nonzero(key >> 32);
-        }
+    const uintptr_t earlier = (uintptr_t) timed_map_get(&generations, key);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed. */
+    if (0 != timed_map_put(&generations, key, (void *) (earlier + 1))) {
+        mca_btl_timed_warn("There is no memory to count communicators, so their ids may differ "
+                           "between ranks.");
     }
-    return nonzero((uint32_t) (key >> 32) + (*generation)++);
+    return nonzero((uint32_t) (key >> 32) + (uint32_t) earlier);
 }
 
 static int by_world(const void *one, const void *other)
@@ -78,11 +85,6 @@ int32_t ompi_hook_timed_search_rank(const ompi_hook_timed_comm_t *comm, int32_t 
         = bsearch(&(ompi_hook_timed_member_t){.world = world}, comm->by_world, (size_t) comm->size,
                   sizeof(*member), by_world);
     return NULL == member ? TIMED_NO_RANK : member->rank;
-}
-
-static int32_t world_of(ompi_group_t *group, int rank)
-{
-    return mca_btl_timed_rank_of(ompi_group_get_proc_name(group, rank));
 }
 
 static bool list_members(ompi_hook_timed_comm_t *timed, ompi_group_t *group)
@@ -206,5 +208,5 @@ void ompi_hook_timed_comm_close(void)
         }
     }
     atomic_store_explicit(&ompi_hook_timed_extended_comms, NULL, memory_order_relaxed);
-    timed_map_clear(&generations, free);
+    timed_map_clear(&generations, NULL);
 }
