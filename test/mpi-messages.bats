@@ -97,6 +97,12 @@ load messages/messages
     every 'tag == 7' 'issued_ns && arrived_ns && !complete_ns && !recv_posted_ns && !delivered_ns'
 }
 
+@test "a thread that outlives MPI keeps the row of its last polls" {
+    mpi -n 2 traffic threads:1:8 idle_threads:123
+    table calls
+    is "$(tally 'call == "MPI_Iprobe"' 'rank, count')" '4 0 123' '4 1 123'
+}
+
 @test "the status page has the unexpected queue's depth and its high-water mark" {
     over tcp
     mpi -n 2 traffic 0/send:500:8 barrier 1/send:500:8

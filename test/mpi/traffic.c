@@ -8,6 +8,7 @@
  *   burst:COUNT:BYTES     all posted at once      atomic:COUNT       fetch and add
  *   pingpong:COUNT:BYTES  there and back          abandon:BYTES      a send that is never awaited
  *   threads:COUNT:BYTES   four ping-pongs at once, under MPI_THREAD_MULTIPLE
+ *   idle_threads:COUNT    four threads probe in vain that often, and then outlive MPI
  *
  *   barrier, abort:CODE   as MPI's                spawn:COUNT        starts ranks, and greets them
  *
@@ -103,6 +104,28 @@ static void threads(void)
     for (int i = 0; i < THREADS; i++) {
         pthread_join(ids[i], NULL);
     }
+}
+
+static void *probe_and_idle(void *probed)
+{
+    for (int i = 0, found; i < count; i++) {
+        MPI_Iprobe(MPI_ANY_SOURCE, THREADS, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+    }
+    pthread_barrier_wait(probed);
+    pause();
+    return NULL;
+}
+
+static void idle_threads(void)
+{
+    static pthread_barrier_t probed;
+    pthread_t id;
+
+    pthread_barrier_init(&probed, NULL, THREADS + 1);
+    for (int i = 0; i < THREADS; i++) {
+        require(0 == pthread_create(&id, NULL, probe_and_idle, &probed), "no thread");
+    }
+    pthread_barrier_wait(&probed);
 }
 
 static void burst(void)
@@ -234,6 +257,8 @@ static void take(const char *name, const char *argument)
         pingpong(&(int){0});
     } else if (0 == strcmp("threads", name)) {
         threads();
+    } else if (0 == strcmp("idle_threads", name)) {
+        idle_threads();
     } else if (0 == strcmp("put", name) || 0 == strcmp("get", name)
                || 0 == strcmp("atomic", name)) {
         one_sided(name[0]);

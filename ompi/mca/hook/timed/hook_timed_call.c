@@ -9,17 +9,22 @@
 #define DENSE_POLLS_NS 100000
 
 /* What a thread keeps between its calls. */
-typedef struct {
+typedef struct caller {
     timed_record_t spin; /* Its count is 0 unless the thread is in one. */
     timed_activity_t *activity;
     int64_t polled_ns; /* The end of its latest poll, or 0 if another call has come since. */
     bool polls_hold;   /* They come so close together that it is waiting. */
+    struct caller *next;
 } caller_t;
 
 static caller_t only_caller;
 static _Thread_local caller_t this_caller;
 
-/* Its destructor gives a thread's entry of the status page back. */
+/* Those that have an activity. A pool's threads outlive MPI, which must then retire them. */
+static caller_t *callers;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Its destructor retires a thread that ends first. */
 static pthread_key_t caller_key;
 static bool has_key;
 
@@ -62,16 +67,28 @@ static __attribute__((noinline)) void end_spin(caller_t *caller)
     }
 }
 
-static void retire(void *argument)
+/* Records a listed caller's last spin, and gives its activity back. The lock is held. */
+static void retire(caller_t **link)
 {
-    caller_t *caller = argument;
+    caller_t *caller = *link;
 
+    *link = caller->next;
     end_spin(caller);
-    if (NULL != caller->activity) {
-        /* Pairs with the acquire in claim_activity(). */
-        atomic_store_explicit(&caller->activity->owner, 0, memory_order_release);
-        caller->activity = NULL;
+    /* Pairs with the acquire in claim_activity(). */
+    atomic_store_explicit(&caller->activity->owner, 0, memory_order_release);
+    caller->activity = NULL;
+}
+
+static void on_thread_exit(void *caller)
+{
+    pthread_mutex_lock(&lock);
+    for (caller_t **link = &callers; NULL != *link; link = &(*link)->next) {
+        if (caller == *link) {
+            retire(link);
+            break;
+        }
     }
+    pthread_mutex_unlock(&lock);
 }
 
 static __attribute__((noinline)) void claim_activity(caller_t *caller)
@@ -90,8 +107,12 @@ static __attribute__((noinline)) void claim_activity(caller_t *caller)
             break;
         }
     }
-    if (has_key) {
-        pthread_setspecific(caller_key, caller);
+    /* A thread whose end we would miss must not be listed. */
+    if (!mca_btl_timed.threaded || (has_key && 0 == pthread_setspecific(caller_key, caller))) {
+        pthread_mutex_lock(&lock);
+        caller->next = callers;
+        callers = caller;
+        pthread_mutex_unlock(&lock);
     }
 }
 
@@ -261,7 +282,7 @@ static int note_turn(void)
 
 void ompi_hook_timed_call_open(void)
 {
-    has_key = mca_btl_timed.threaded && 0 == pthread_key_create(&caller_key, retire);
+    has_key = mca_btl_timed.threaded && 0 == pthread_key_create(&caller_key, on_thread_exit);
     watches_turns = mca_btl_timed.ring.page->host_ranks < mca_btl_timed.ring.page->ranks
                     && OPAL_SUCCESS == opal_progress_register(note_turn);
 }
@@ -272,7 +293,12 @@ void ompi_hook_timed_call_close(void)
         opal_progress_unregister(note_turn);
         watches_turns = false;
     }
-    retire(this());
+    /* MPI ends only when no other thread is in it. */
+    pthread_mutex_lock(&lock);
+    while (NULL != callers) {
+        retire(&callers);
+    }
+    pthread_mutex_unlock(&lock);
     if (has_key) {
         pthread_key_delete(caller_key);
         has_key = false;
