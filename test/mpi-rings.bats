@@ -120,3 +120,11 @@ on_tmpfs() {
         traffic pingpong:2000:100
     runs_on_with_warning 'Read-only'
 }
+
+@test "a ring too large to be made costs the recording nothing" {
+    run -0 on_tmpfs size=64k mpi -n 2 --mca btl_timed_print none --mca btl_timed_ring_size 64g \
+        --mca btl_timed_record saved traffic pingpong:100:8
+    runs_on_with_warning 'No space'
+    ompi-timed fragments saved --format csv >rows.csv
+    is "$(count sent)" 200
+}

@@ -10,8 +10,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Only the helper reads a ring that has no file, and more than this would be wasted on it. */
+#define MAX_PRIVATE_RECORDS (UINT64_C(1) << 16)
+
 static timed_ring_file_t file = {.lock_fd = -1};
 static void *private_memory;
+static size_t private_bytes;
 
 /* The last resort. It holds totals, and no records are written to it. */
 static timed_status_page_t bare_page;
@@ -67,7 +71,7 @@ static void drop_lock_in_child(void)
     }
 }
 
-static void *create(const char *job, size_t bytes)
+static void *create_file(const char *job, size_t bytes)
 {
     const mca_btl_timed_params_t *params = &mca_btl_timed.params;
     int rc = timed_ring_file_create(&file, params->dir, job, (int) OPAL_PROC_MY_NAME.vpid, bytes,
@@ -76,10 +80,7 @@ static void *create(const char *job, size_t bytes)
         mca_btl_timed_warn("Cannot make the ring %s of %zu bytes: %s. The job goes on, but no "
                            "reader will see this rank; see btl_timed_dir, _ring_size and _group.",
                            file.path, bytes, strerror(-rc));
-        private_memory
-            = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        private_memory = MAP_FAILED == private_memory ? NULL : private_memory;
-        return private_memory;
+        return NULL;
     }
     pthread_atfork(NULL, NULL, drop_lock_in_child);
     /* The launcher has another working directory. */
@@ -94,6 +95,15 @@ static void *create(const char *job, size_t bytes)
     return file.memory;
 }
 
+static void *create_private(size_t bytes)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    private_memory = MAP_FAILED == memory ? NULL : memory;
+    private_bytes = bytes;
+    return private_memory;
+}
+
 void mca_btl_timed_publish_open(void)
 {
     mca_btl_timed_params_t *params = &mca_btl_timed.params;
@@ -101,8 +111,13 @@ void mca_btl_timed_publish_open(void)
     char job[16];
 
     name_job(job, sizeof(job));
-    void *memory = create(job, timed_ring_bytes(capacity));
+    void *memory = create_file(job, timed_ring_bytes(capacity));
     if (NULL == memory) {
+        capacity = capacity < MAX_PRIVATE_RECORDS ? capacity : MAX_PRIVATE_RECORDS;
+        memory = create_private(timed_ring_bytes(capacity));
+    }
+    if (NULL == memory) {
+        mca_btl_timed_warn("There is no memory for a ring, so this rank keeps totals only.");
         memory = memset(&bare_page, 0, sizeof(bare_page));
         params->level = TIMED_LEVEL_COUNTERS;
     }
@@ -119,7 +134,7 @@ void mca_btl_timed_publish_close(void)
     if (NULL != file.memory) {
         timed_ring_file_close(&file, mca_btl_timed.params.keep);
     } else if (NULL != private_memory) {
-        munmap(private_memory, file.bytes);
+        munmap(private_memory, private_bytes);
         private_memory = NULL;
     }
     mca_btl_timed.started = false;
