@@ -111,3 +111,22 @@ refused() {
     run -0 mpi -n 2 --mca btl_timed_output "file:$PWD/absent/run" traffic send:3:8
     [[ $output == *"$PWD/absent/run.0"* && $output == *'traffic: done'* ]]
 }
+
+@test "an output file replaces an old one, but no link or pipe" {
+    echo precious >other
+    ln -s other run.0
+    mkfifo run.1
+    echo old >run.2
+    chmod 644 run.2
+    run -0 mpi -n 3 --mca btl_timed_print ranks --mca btl_timed_output "file:$PWD/run" traffic
+    is "$(grep -c 'run\.[01]: It is not a regular file' <<<"$output")" 2
+    is "$(<other)" precious
+    is "$(stat -c %a run.2)" 600
+    [[ $(<run.2) == 'timed: rank 2 of 3'* ]]
+}
+
+@test "an output file that reaches ulimit -f does not end the job" {
+    run -0 mpi -n 2 --mca btl_timed_wrap tcp --mca btl_timed_output "file:$PWD/run" \
+        prlimit --fsize=10 traffic send:3:8
+    [[ $output == *'prints no more'* && $output == *'traffic: done'* ]]
+}

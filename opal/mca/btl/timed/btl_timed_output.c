@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <syslog.h>
 #include <unistd.h>
@@ -51,6 +52,25 @@ void mca_btl_timed_warn(const char *format, ...)
     (void) fprintf(stderr, "%s\n", line);
 }
 
+/*
+ * Returns NULL, or what is wrong. The name may have been taken before: a pipe could stop or end the
+ * job, and a link would have us empty some other file.
+ */
+static const char *claim_file(const char *path)
+{
+    struct stat about;
+
+    file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
+    if (file < 0 && ELOOP != errno && ENXIO != errno) {
+        return strerror(errno);
+    }
+    if (file < 0 || 0 != fstat(file, &about) || !S_ISREG(about.st_mode)) {
+        return "It is not a regular file";
+    }
+    (void) fchmod(file, 0600); /* Some file systems have no modes. */
+    return NULL;
+}
+
 /* opal_output's own files hide their errors, and registering them crashes some launchers. */
 static bool open_file(void)
 {
@@ -64,14 +84,27 @@ static bool open_file(void)
         < 0) {
         return false;
     }
-    file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (file < 0) {
+    const char *failure = claim_file(path);
+    if (NULL != failure) {
         mca_btl_timed_warn("Cannot write %s: %s. The job goes on, and this rank prints nothing; "
                            "see btl_timed_output.",
-                           path, strerror(errno));
+                           path, failure);
+        mca_btl_timed_output_close();
     }
     free(path);
     return file >= 0;
+}
+
+/* Returns 0 or an errno value. Writing past the limit raises SIGXFSZ, which would end the job. */
+static int append(const char *line)
+{
+    struct rlimit limit;
+
+    if (0 == getrlimit(RLIMIT_FSIZE, &limit) && RLIM_INFINITY != limit.rlim_cur
+        && (rlim_t) lseek(file, 0, SEEK_END) + strlen(line) + 1 > limit.rlim_cur) {
+        return EFBIG;
+    }
+    return dprintf(file, "%s\n", line) < 0 ? errno : 0;
 }
 
 bool mca_btl_timed_output_open(void)
@@ -118,9 +151,12 @@ void mca_btl_timed_output_line(const char *format, ...)
             pace(strlen(line) + 1);
         }
         opal_output(stream, "%s", line);
-    } else if (file >= 0 && dprintf(file, "%s\n", line) < 0) {
+        return;
+    }
+    const int error = file < 0 ? 0 : append(line);
+    if (0 != error) {
         mca_btl_timed_warn("Cannot write to %s: %s. The job goes on, and this rank prints no more.",
-                           mca_btl_timed.params.output_prefix, strerror(errno));
+                           mca_btl_timed.params.output_prefix, strerror(error));
         mca_btl_timed_output_close();
     }
 }
