@@ -97,6 +97,13 @@ load messages/messages
     every 'tag == 7' 'issued_ns && arrived_ns && !complete_ns && !recv_posted_ns && !delivered_ns'
 }
 
+@test "a small send within a host starts when it is issued, and a larger one later" {
+    mpi -n 2 traffic pingpong:20:256 pingpong:20:257
+    table messages
+    every 'bytes == 256' 'issued_ns == started_ns && started_ns == wire_ns && wire_ns <= complete_ns'
+    (($(count 'bytes == 257 && issued_ns < started_ns') > 0))
+}
+
 @test "a thread that outlives MPI keeps the row of its last polls" {
     mpi -n 2 traffic threads:1:8 idle_threads:123
     table calls
