@@ -103,6 +103,11 @@ numa_job() {
     (($(tally sent 'rank, peer' | wc -l) == 72))
 }
 
+@test "a spawned job is not held to its parent's rules" {
+    run -0 mpi -n 3 --mca btl_timed_reach vader=torus:3 traffic spawn:2
+    [[ $output == *'traffic: done'* && $output != *btl_timed_reach* ]]
+}
+
 rail_for_two() {
     mpi -n 4 -H hostA,hostB --map-by node --mca btl_timed_reach ' rail1 = 0-1 ' everyone && read_rows
 }

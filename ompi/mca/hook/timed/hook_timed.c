@@ -11,6 +11,8 @@
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 #include "ompi/mca/pml/pml.h"
 
+#include <stdlib.h>
+
 static mca_pml_base_module_t real_pml;
 static bool world_is_gone;
 
@@ -125,6 +127,12 @@ static int world_size(void)
     return (int) ompi_process_info.num_procs;
 }
 
+/* MPI itself looks for its parent only at the end of MPI_Init, and by the same variable. */
+static bool is_spawned(void)
+{
+    return NULL != getenv("OMPI_PARENT_PORT");
+}
+
 /* MPI_COMM_WORLD is taken apart only after the last fence. */
 static bool is_ending(void)
 {
@@ -139,6 +147,7 @@ const mca_btl_timed_upper_t mca_btl_timed_upper = {
     .detach = detach,
     .close = upper_close,
     .world_size = world_size,
+    .is_spawned = is_spawned,
     .is_ending = is_ending,
     .describe = ompi_hook_timed_describe,
 };

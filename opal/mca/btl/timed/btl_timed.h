@@ -91,6 +91,8 @@ typedef struct {
     void (*detach)(void);
     void (*close)(void);
     int (*world_size)(void);
+    /* Whether another job started this one with MPI_Comm_spawn. */
+    bool (*is_spawned)(void);
     /* Whether MPI_Finalize has got so far that MPI will make no more progress. */
     bool (*is_ending)(void);
     /*

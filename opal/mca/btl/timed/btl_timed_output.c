@@ -76,7 +76,7 @@ static bool open_file(void)
 {
     const timed_status_page_t *page = mca_btl_timed.ring.page;
     /* A spawned job has ranks with the same numbers as its parent's. */
-    const bool spawned = NULL != getenv("OMPI_PARENT_PORT");
+    const bool spawned = mca_btl_timed_upper.is_spawned();
     char *path = NULL;
 
     if (asprintf(&path, "%s.%d%s%s", mca_btl_timed.params.output_prefix, page->rank,

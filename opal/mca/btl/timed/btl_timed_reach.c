@@ -24,7 +24,8 @@ static bool resolve(timed_reach_rule_t *rule)
 
 bool mca_btl_timed_reach_open(void)
 {
-    const char *text = mca_btl_timed.params.reach;
+    /* A spawned job inherits the parameter, but its ranks are not those that the rules name. */
+    const char *text = mca_btl_timed_upper.is_spawned() ? NULL : mca_btl_timed.params.reach;
     char error[TIMED_REACH_ERROR_BYTES];
     bool good = NULL == text
                 || 0 == timed_reach_parse(text, mca_btl_timed_upper.world_size(), &rules, error);
