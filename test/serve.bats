@@ -23,6 +23,7 @@ scrape_has() {
 }
 
 # promtool accepts the last scrape, and no series is in it twice.
+# shellcheck disable=SC2094
 valid() {
     promtool check metrics <metrics &&
         is "$(grep -v '^#' metrics | sed 's/ [^ ]*$//' | sort | uniq -d)" ''
@@ -180,6 +181,7 @@ sum() {
     needs systemd-analyze
     serving
     scrape_has
+    # shellcheck disable=SC2016
     is "$(sed -n 's/^# TYPE ompi_timed_//p' metrics | sort)" \
         "$(sed -nE 's/^\| `([a-z_]+)` \| (counter|gauge|histogram) .*/\1 \2/p' \
             "$TIMED_SOURCE/docs/metrics.md" | sort)"

@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # ompi-timed top: its snapshots, and its screen in tmux.
 
+# shellcheck disable=SC2154 # in_background sets $job.
+
 load helpers
 load fake/helpers
 load live/live
@@ -21,6 +23,7 @@ keys() {
     tmux -S tmux send-keys "$@"
 }
 
+# shellcheck disable=SC2120
 screen_has() {
     tmux -S tmux capture-pane -p >screen && has screen "$@"
 }

@@ -1,9 +1,9 @@
 /* ompi-timed export */
 #include "../progress.h"
 #include "../source.h"
+#include "../target.h"
 #include "../tool.h"
 #include "formats.h"
-#include "../target.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

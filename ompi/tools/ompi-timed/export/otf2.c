@@ -2,9 +2,9 @@
 #include "otf2.h"
 
 #include "../escape.h"
+#include "../target.h"
 #include "../tool.h"
 #include "formats.h"
-#include "../target.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -4,11 +4,11 @@
  * epoch, they would lose their nanoseconds in a viewer's doubles.
  */
 #include "../escape.h"
+#include "../target.h"
 #include "../tool.h"
 #include "formats.h"
 #include "heap.h"
 #include "lanes.h"
-#include "../target.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "trace.h"
 
 #include "../progress.h"
-#include "../tool.h"
 #include "../target.h"
+#include "../tool.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "report/coverage.h"
+#include "coverage.h"
 
-#include "report/prose.h"
-#include "tool.h"
+#include "../tool.h"
+#include "prose.h"
 
 /* Hosts' clocks that agree this well change no finding. */
 #define GOOD_CLOCK_NS 1000000

@@ -2,7 +2,7 @@
 #ifndef REPORT_COVERAGE_H
 #define REPORT_COVERAGE_H
 
-#include "report/run.h"
+#include "run.h"
 
 /* `error` is why reading stopped early, or NULL. */
 json_t *coverage_describe(const run_t *run, const char *error);

@@ -1,7 +1,7 @@
-#include "report/excerpts.h"
+#include "excerpts.h"
 
-#include "report/run.h"
-#include "tool.h"
+#include "../tool.h"
+#include "run.h"
 
 #include <stdlib.h>
 

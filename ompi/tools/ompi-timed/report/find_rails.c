@@ -1,7 +1,7 @@
 /* Findings about rails: slow ones, distant ones, failing ones, and the time that they were free. */
-#include "report/finding.h"
-#include "report/rails.h"
-#include "tool.h"
+#include "../tool.h"
+#include "finding.h"
+#include "rails.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,5 @@
 /* Findings about ranks: dead or stuck ones, long unexpected queues, and too few cores. */
-#include "report/finding.h"
+#include "finding.h"
 
 #include <sched.h>
 #include <stdlib.h>

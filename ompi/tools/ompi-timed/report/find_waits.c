@@ -1,6 +1,6 @@
 /* Findings about the time that ranks lost waiting, by its cause. */
-#include "report/finding.h"
-#include "report/sizes.h"
+#include "finding.h"
+#include "sizes.h"
 
 /* Time in MPI or on the network is no fault, but from this share of the run it sets the pace. */
 #define NOTE_SHARE 0.25

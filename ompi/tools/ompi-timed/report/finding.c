@@ -1,6 +1,6 @@
-#include "report/finding.h"
+#include "finding.h"
 
-#include "tool.h"
+#include "../tool.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #ifndef REPORT_FINDING_H
 #define REPORT_FINDING_H
 
-#include "report/run.h"
-#include "report/prose.h"
+#include "prose.h"
+#include "run.h"
 
 /* A loss is a problem when it costs some rank this share of the run, and this long. */
 #define PROBLEM_SHARE 0.1

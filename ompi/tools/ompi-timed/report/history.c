@@ -1,7 +1,7 @@
-#include "report/history.h"
+#include "history.h"
 
-#include "report/run.h"
-#include "tool.h"
+#include "../tool.h"
+#include "run.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
-#include "report/matrix.h"
+#include "matrix.h"
 
-#include "tool.h"
+#include "../tool.h"
 
 #include <stdlib.h>
 

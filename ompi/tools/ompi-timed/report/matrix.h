@@ -2,7 +2,7 @@
 #ifndef REPORT_MATRIX_H
 #define REPORT_MATRIX_H
 
-#include "report/run.h"
+#include "run.h"
 
 void matrix_open(run_t *run);
 

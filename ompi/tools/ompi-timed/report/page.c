@@ -1,6 +1,6 @@
-#include "report/page.h"
+#include "page.h"
 
-#include "tool.h"
+#include "../tool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +9,7 @@
 
 #define EMBED(symbol, files)                                                                       \
     __asm__(".pushsection .rodata\n" #symbol ":\n" files ".byte 0\n.popsection");                  \
-    extern const char symbol[] __attribute__((visibility("hidden")))
+    extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 /* clang-format off */
 EMBED(report_page_html, FILE_OF("page.html"));

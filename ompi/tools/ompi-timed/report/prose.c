@@ -1,7 +1,7 @@
-#include "report/prose.h"
+#include "prose.h"
 
-#include "escape.h"
-#include "tool.h"
+#include "../escape.h"
+#include "../tool.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

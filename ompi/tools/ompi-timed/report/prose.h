@@ -2,7 +2,7 @@
 #ifndef REPORT_PROSE_H
 #define REPORT_PROSE_H
 
-#include "units.h"
+#include "../units.h"
 
 #include <jansson.h>
 #include <stdint.h>

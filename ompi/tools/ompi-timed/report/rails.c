@@ -1,8 +1,8 @@
-#include "report/rails.h"
+#include "rails.h"
 
-#include "report/timeline.h"
-#include "report/prose.h"
-#include "tool.h"
+#include "../tool.h"
+#include "prose.h"
+#include "timeline.h"
 
 /* A device's queue swallows less than this at once, so a shorter spell overstates its rate. */
 #define BULK_SPELL_BYTES (256 << 10)

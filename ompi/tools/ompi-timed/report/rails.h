@@ -2,7 +2,7 @@
 #ifndef REPORT_RAILS_H
 #define REPORT_RAILS_H
 
-#include "report/run.h"
+#include "run.h"
 
 /* Learns from the ranks' routes which rails there are, and where. */
 void rails_open(run_t *run);

@@ -1,16 +1,16 @@
 /* ompi-timed report */
-#include "progress.h"
-#include "report/coverage.h"
-#include "report/finding.h"
-#include "report/matrix.h"
-#include "report/page.h"
-#include "report/rails.h"
-#include "report/sizes.h"
-#include "report/timeline.h"
-#include "report/traffic.h"
-#include "source.h"
-#include "target.h"
-#include "tool.h"
+#include "../progress.h"
+#include "../source.h"
+#include "../target.h"
+#include "../tool.h"
+#include "coverage.h"
+#include "finding.h"
+#include "matrix.h"
+#include "page.h"
+#include "rails.h"
+#include "sizes.h"
+#include "timeline.h"
+#include "traffic.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "report/run.h"
+#include "run.h"
 
-#include "report/prose.h"
-#include "tool.h"
+#include "../tool.h"
+#include "prose.h"
 
 #include <stdio.h>
 #include <stdlib.h>

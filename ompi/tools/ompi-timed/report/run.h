@@ -2,8 +2,8 @@
 #ifndef REPORT_RUN_H
 #define REPORT_RUN_H
 
-#include "report/history.h"
-#include "report/series.h"
+#include "history.h"
+#include "series.h"
 
 #include <jansson.h>
 #include <timed.h>

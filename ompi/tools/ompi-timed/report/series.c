@@ -1,6 +1,6 @@
-#include "report/series.h"
+#include "series.h"
 
-#include "tool.h"
+#include "../tool.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
-#include "report/sizes.h"
+#include "sizes.h"
 
-#include "histogram.h"
-#include "tool.h"
+#include "../histogram.h"
+#include "../tool.h"
 
 #include <stdlib.h>
 

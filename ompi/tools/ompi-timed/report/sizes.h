@@ -2,7 +2,7 @@
 #ifndef REPORT_SIZES_H
 #define REPORT_SIZES_H
 
-#include "report/run.h"
+#include "run.h"
 
 /* They add up to the time from the send call to delivery. The page has them in the same order. */
 typedef enum {

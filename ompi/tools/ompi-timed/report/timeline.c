@@ -1,8 +1,8 @@
-#include "report/timeline.h"
+#include "timeline.h"
 
-#include "report/excerpts.h"
-#include "report/prose.h"
-#include "tool.h"
+#include "../tool.h"
+#include "excerpts.h"
+#include "prose.h"
 
 #include <math.h>
 #include <stdlib.h>

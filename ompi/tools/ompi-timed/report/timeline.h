@@ -2,8 +2,8 @@
 #ifndef REPORT_TIMELINE_H
 #define REPORT_TIMELINE_H
 
-#include "report/run.h"
-#include "values.h"
+#include "../values.h"
+#include "run.h"
 
 /* What a lane shows. The page has these in the same order. */
 typedef enum {

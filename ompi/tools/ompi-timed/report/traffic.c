@@ -1,9 +1,9 @@
-#include "report/traffic.h"
+#include "traffic.h"
 
-#include "report/matrix.h"
-#include "report/timeline.h"
-#include "report/waits.h"
-#include "tool.h"
+#include "../tool.h"
+#include "matrix.h"
+#include "timeline.h"
+#include "waits.h"
 
 #include <stdlib.h>
 

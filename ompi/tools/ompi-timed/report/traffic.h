@@ -2,7 +2,7 @@
 #ifndef REPORT_TRAFFIC_H
 #define REPORT_TRAFFIC_H
 
-#include "report/run.h"
+#include "run.h"
 
 void traffic_open(run_t *run);
 

@@ -1,7 +1,7 @@
-#include "report/waits.h"
+#include "waits.h"
 
-#include "report/sizes.h"
-#include "report/timeline.h"
+#include "sizes.h"
+#include "timeline.h"
 
 /* A message this small has no length to speak of, so all of its time in the socket is queueing. */
 #define PACKET_BYTES 1400

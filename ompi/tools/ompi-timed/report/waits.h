@@ -2,7 +2,7 @@
 #ifndef REPORT_WAITS_H
 #define REPORT_WAITS_H
 
-#include "report/run.h"
+#include "run.h"
 
 /* The library may move a receiver's instants by this much against its calls. */
 #define RANK_SKEW_NS 2000

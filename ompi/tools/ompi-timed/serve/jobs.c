@@ -67,18 +67,27 @@ static entry_t *add_entry(jobs_t *jobs, const char *id)
     return entry;
 }
 
-static void remove_entry(jobs_t *jobs, entry_t *entry)
+static void free_entry(entry_t *entry)
 {
-    HASH_DEL(jobs->entries, entry);
     job_free(entry->job);
     free(entry->id);
     free(entry);
 }
 
+static void remove_entry(jobs_t *jobs, entry_t *entry)
+{
+    HASH_DEL(jobs->entries, entry);
+    free_entry(entry);
+}
+
 void jobs_free(jobs_t *jobs)
 {
-    while (NULL != jobs->entries) {
-        remove_entry(jobs, jobs->entries);
+    entry_t *entry = jobs->entries;
+
+    HASH_CLEAR(hh, jobs->entries);
+    for (entry_t *next; NULL != entry; entry = next) {
+        next = entry->hh.next;
+        free_entry(entry);
     }
     metrics_free(jobs->host);
     free(jobs);

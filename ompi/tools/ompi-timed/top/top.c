@@ -1,9 +1,9 @@
 /* ompi-timed top */
 #include "../source.h"
 #include "../tool.h"
+#include "../units.h"
 #include "header.h"
 #include "screen.h"
-#include "../units.h"
 #include "waits.h"
 
 #include <stdio.h>

@@ -158,10 +158,11 @@ void waits_fill(const model_t *model, const rank_set_t *ranks, sheet_t *sheet)
                                 : "Calls are seen only with '--mca btl_timed_level messages'.";
 }
 
-/* The first rank that a stuck one waits for, or TIMED_NO_RANK. */
+/* The first rank that this one is stuck waiting for, or TIMED_NO_RANK. */
 static int32_t next_in_chain(const model_t *model, const rank_t *rank)
 {
-    const roll_t awaited = awaited_by(model, &stuck_call(model, rank)->row);
+    const open_call_t *stuck = stuck_call(model, rank);
+    const roll_t awaited = NULL == stuck ? (roll_t){0} : awaited_by(model, &stuck->row);
     return 0 == awaited.count ? TIMED_NO_RANK : awaited.first[0];
 }
 
@@ -172,14 +173,15 @@ static char *explain_circle(const model_t *model, const rank_t *start)
     const rank_t *rank = start;
 
     do {
-        rank = model_rank(model, next_in_chain(model, rank));
+        const int32_t number = next_in_chain(model, rank);
+        rank = model_rank(model, number);
         if (++count <= LISTED_RANKS || rank == start) {
-            char *longer = text_of("%s > %s%d", text, count > LISTED_RANKS + 1 ? "... > " : "",
-                                   rank->row.rank);
+            char *longer
+                = text_of("%s > %s%d", text, count > LISTED_RANKS + 1 ? "... > " : "", number);
             free(text);
             text = longer;
         }
-    } while (rank != start);
+    } while (NULL != rank && rank != start);
 
     char *sentence = text_of(", in a circle: %s", text);
     free(text);
@@ -192,14 +194,13 @@ static char *explain_chain(const model_t *model, const rank_t *rank)
     bool *passed = must(calloc(model->rank_count, sizeof(*passed)));
     char *text = NULL;
 
-    while (NULL == text) {
+    while (NULL != rank && NULL == text) {
         const int32_t number = next_in_chain(model, rank);
         passed[rank->row.index] = true;
         rank = model_rank(model, number);
-        if (number < 0) {
-            text = text_of("%s", "");
-        } else if (NULL == rank) {
-            text = text_of(", behind rank %d, which is elsewhere", number);
+        if (NULL == rank) {
+            text = number < 0 ? text_of("%s", "")
+                              : text_of(", behind rank %d, which is elsewhere", number);
         } else if (passed[rank->row.index]) {
             text = explain_circle(model, rank);
         } else if (NULL == stuck_call(model, rank)) {

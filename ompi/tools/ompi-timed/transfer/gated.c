@@ -2,8 +2,8 @@
 
 #include "../tool.h"
 #include "../units.h"
-#include "tally.h"
 #include "../values.h"
+#include "tally.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 /* ompi-timed wait-idle */
 #include "../tool.h"
+#include "../values.h"
 #include "gated.h"
 #include "tally.h"
-#include "../values.h"
 
 #include <errno.h>
 #include <stdlib.h>

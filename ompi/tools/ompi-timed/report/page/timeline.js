@@ -16,10 +16,11 @@ function showStatus(inView) {
     const {bin, period, width, ranksPerLane, hostsPerLane} = data.timeline;
     const pixel = (view.to - view.from) / plotWidth();
     const [from, to] = [view.from, view.to].map(at => seconds(at, pixel));
+    const arrowNote
+        = inView > MAX_ARROWS ? '. Zoom in for arrows' : `, with ${counted(inView, 'arrow')}`;
     /** @type {(string | Node)[]} */
-    const parts = [`Showing ${duration(view.to - view.from)}, from ${from} s to ${to} s`
-        + (inView > MAX_ARROWS ? '. Zoom in for arrows. '
-            : `, with ${counted(inView, 'arrow')}. `)];
+    const parts
+        = [`Showing ${duration(view.to - view.from)}, from ${from} s to ${to} s${arrowNote}. `];
 
     if (ranksPerLane > 1 || hostsPerLane > 1) {
         parts.push(`Aggregated: a lane is the mean of ${counted(ranksPerLane, 'rank')}, `
