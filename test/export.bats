@@ -189,6 +189,13 @@ processes() {
     # Each burst of eight steps is followed by 2 ms of silence.
     ompi-timed export run --since 2ms --until 4MS --format ' OTF2' -o t
     is "$(otf2-print -Werror t/traces.otf2 | grep -c '^MPI_I\?RECV ')" 32
+
+    cp t.json before.json
+    run -1 ompi-timed export run --rank 9 -o t.json
+    [[ $output == *'none of the ranks'* ]]
+    run -1 ompi-timed export run --since 100s -o t.json
+    [[ $output == *'no records between'* ]]
+    cmp t.json before.json
 }
 
 @test "a job too large to sort in memory comes out whole and in order, in 96 MiB" {

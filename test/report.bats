@@ -304,6 +304,7 @@ hangs() {
     [[ $output == *'standard output is a terminal'* ]]
 
     ln -s page.html link.html
-    ompi-timed report run -o link.html
+    run -0 ompi-timed report run -o link.html
+    [[ $output == *'the report has no findings.' ]]
     ompi-timed report -o - run | cmp - page.html
 }

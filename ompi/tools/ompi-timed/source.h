@@ -29,6 +29,10 @@ typedef struct {
     "  SOURCE           a recording's directory, or several from different hosts;\n"               \
     "                   without it, this host's job, running or kept\n" JOB_HELP DIR_HELP
 
+#define NO_SUCH_RANKS                                                                              \
+    "none of the ranks that --rank names was found. 'ompi-timed ranks' lists them."
+#define EMPTY_WINDOW "the job has no records between --since and --until."
+
 /* This host's only job, as it is now. */
 source_t source_default(void);
 

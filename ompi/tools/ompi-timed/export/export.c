@@ -94,6 +94,26 @@ static void report(const request_t *request, const trace_t *trace)
     }
 }
 
+/* A mistaken choice must not replace a good trace with an empty one. */
+static bool chose_something(const request_t *request, const trace_t *trace)
+{
+    const trace_choice_t *choice = &request->choice;
+    bool has_rank = 0 == choice->ranks.count;
+
+    for (int32_t rank = 0; rank < trace->rank_count && !has_rank; rank++) {
+        has_rank = trace_has_rank(trace, rank);
+    }
+    if (!has_rank) {
+        say(NO_SUCH_RANKS);
+        return false;
+    }
+    if (0 == trace->items && (INT64_MIN != choice->since.ns || INT64_MAX != choice->until.ns)) {
+        say(EMPTY_WINDOW);
+        return false;
+    }
+    return true;
+}
+
 static int export(const request_t *request, trace_t *trace)
 {
     const bool otf2 = FORMAT_OTF2 == request->format;
@@ -114,6 +134,9 @@ static int export(const request_t *request, trace_t *trace)
     progress_end();
     if (0 != rc) {
         say("cannot read %s.", timed_reader_error(trace->reader));
+        return EXIT_FAILURE;
+    }
+    if (!chose_something(request, trace)) {
         return EXIT_FAILURE;
     }
     progress_begin("Writing");

@@ -52,6 +52,7 @@ static void add(trace_t *trace, item_t item)
     /* Clocks of two cores can differ a little. */
     item.end_ns = item.end_ns > 0 ? later(item.begin_ns, item.end_ns) : 0;
     item.serial = trace->rows;
+    trace->items++;
     trace->first_ns = item.begin_ns < trace->first_ns ? item.begin_ns : trace->first_ns;
     trace->last_ns = later(trace->last_ns, later(item.begin_ns, item.end_ns));
     sorter_add(trace->sorter, &item);

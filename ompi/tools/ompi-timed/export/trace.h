@@ -14,8 +14,8 @@ typedef struct {
     moment_t since;
     moment_t until;
     bool collective_messages;
-    bool receives_follow_sends; /* A receive that is ITEM_PAIRED takes its send's track and instant.
-                                 */
+    /* A receive that is ITEM_PAIRED takes its send's track and instant. */
+    bool receives_follow_sends;
 } trace_choice_t;
 
 typedef struct {
@@ -37,6 +37,7 @@ typedef struct {
     int64_t first_ns; /* The job's start, unless a row is earlier. */
     int64_t last_ns;
     uint64_t rows;
+    uint64_t items;
     uint64_t messages;  /* Those that were chosen. */
     uint64_t unmatched; /* Of these, the ones that are not both ITEM_PAIRED and ITEM_DELIVERED. */
 } trace_t;

@@ -102,7 +102,7 @@ static int report(const request_t *request, run_t *run)
     run->since_ns = moment_instant(request->since, run->start_ns);
     run->until_ns = moment_instant(request->until, run->start_ns);
     if (!timeline_open(run, &request->ranks)) {
-        say("none of the ranks that --rank names was found. 'ompi-timed ranks' lists them.");
+        say(NO_SUCH_RANKS);
         return EXIT_FAILURE;
     }
     (void) source_explain_silence(run->reader, true);
@@ -112,7 +112,7 @@ static int report(const request_t *request, run_t *run)
         say("rows are missing. Cannot read %s.", timed_reader_error(run->reader));
     }
     if (chose_span && run->first_ns == run->last_ns) {
-        say("the job has no records between --since and --until.");
+        say(EMPTY_WINDOW);
         return EXIT_FAILURE;
     }
 
@@ -123,6 +123,9 @@ static int report(const request_t *request, run_t *run)
     const json_t *findings = json_object_get(data, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {
         say("%s", json_string_value(json_object_get(json_array_get(findings, i), "title")));
+    }
+    if (0 == json_array_size(findings)) {
+        say("the report has no findings.");
     }
     json_decref(data);
     return 0 == rc ? EXIT_SUCCESS : EXIT_FAILURE;
