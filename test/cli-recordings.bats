@@ -60,6 +60,23 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
     ((${#lines[@]} == 2001))
 }
 
+@test "a file whose head is still being written is waited for" {
+    generate good 2 1 20
+    cp -r good run
+    truncate -s 4096 run/generated/1.timed
+    python3 - 3>&- <<'END' &
+import fcntl, time
+with open('run/generated/1.timed', 'r+b') as file:
+    fcntl.lockf(file, fcntl.LOCK_EX)
+    open('locked', 'w').close()
+    time.sleep(0.3)
+    file.write(open('good/generated/1.timed', 'rb').read())
+END
+    eventually test -e locked
+    run -0 ompi-timed messages run --follow --timeout 10s --format csv
+    [[ $output != *corrupt* ]]
+}
+
 @test "a file that is damaged, newer or something else is refused by name" {
     generate good 2 1 20
     refused() {

@@ -51,14 +51,18 @@ static uint64_t index_of(const timed_record_t *record)
     return 0 != (record->commit & 3) ? UINT64_MAX : (record->commit >> 2) - 1;
 }
 
-static int read_head(const file_stream_t *stream, timed_recording_header_t *header,
+static int read_head(const file_stream_t *stream, bool is_written, timed_recording_header_t *header,
                      timed_status_page_t *page)
 {
     const struct iovec parts[] = {{header, sizeof(*header)}, {page, sizeof(*page)}};
     const ssize_t bytes = preadv(stream->fd, parts, 2, 0);
 
-    if (bytes <= 0) {
-        return bytes < 0 ? -errno : -EAGAIN;
+    if (bytes < 0) {
+        return -errno;
+    }
+    /* The head spans several pages, and its first write shows a page at a time. */
+    if (is_written && (size_t) bytes < TIMED_RECORDING_START) {
+        return -EAGAIN;
     }
     if ((size_t) bytes < sizeof(*header) || TIMED_RECORDING_MAGIC != header->magic) {
         return -EBADMSG;
@@ -101,7 +105,7 @@ static int take_look(file_stream_t *stream, bool first)
     timed_record_t last = {0};
     struct stat about;
 
-    int rc = read_head(stream, &header, &page);
+    int rc = read_head(stream, is_written, &header, &page);
     if (0 != rc || 0 != fstat(stream->fd, &about)) {
         return 0 != rc ? rc : -errno;
     }
@@ -210,6 +214,17 @@ static void file_close(timed_stream_t *base)
     free(stream);
 }
 
+/* The writer takes its lock before it writes, so the lock tells nothing about an empty file. */
+static int take_first_look(file_stream_t *stream)
+{
+    struct stat about;
+
+    if (0 != fstat(stream->fd, &about)) {
+        return -errno;
+    }
+    return S_ISREG(about.st_mode) && 0 == about.st_size ? -EAGAIN : take_look(stream, true);
+}
+
 int timed_file_stream_open(const char *path, bool hold, timed_stream_t **result)
 {
     static const timed_stream_ops_t ops = {.look = file_look,
@@ -228,7 +243,7 @@ int timed_file_stream_open(const char *path, bool hold, timed_stream_t **result)
         .fd = -1,
         .holds = hold};
     int rc = NULL == stream->base.path || NULL == stream->base.page ? -ENOMEM : acquire(stream);
-    rc = 0 != rc ? rc : take_look(stream, true);
+    rc = 0 != rc ? rc : take_first_look(stream);
     release(stream);
     if (0 != rc) {
         file_close(&stream->base);
