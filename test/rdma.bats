@@ -10,6 +10,7 @@ load transports/transports
 setup_file() {
     ((OMPI_MAJOR < 5)) || skip "Open MPI $OMPI_VERSION has no openib"
     needs qemu-system-x86_64 NPopenmpi
+    rdma-host --prepare || lacking "there is no kernel: 'test/tools/rdma-host --prepare' fetches one"
     cd "$BATS_FILE_TMPDIR"
     gcc -D_GNU_SOURCE -shared -fPIC -o verbs-witness.so \
         "$TIMED_SOURCE/test/transports/verbs-witness.c" -libverbs
