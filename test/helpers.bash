@@ -29,6 +29,16 @@ two_hosts() {
     two-hosts "${options[@]}" "$@"
 }
 
+# eventually COMMAND...: tries for half a minute, and shows the last failure.
+eventually() {
+    local deadline=$((SECONDS + 30))
+    while ((SECONDS < deadline)); do
+        ! "$@" &>/dev/null || return 0
+        sleep 0.05
+    done
+    "$@"
+}
+
 # lacking REASON: skips the test for want of something that can be installed. With TIMED_STRICT
 # set, as in CI, it fails instead.
 lacking() {

@@ -57,6 +57,11 @@ waits_for_host_b() {
     eventually shows rail0 free
 }
 
+# A rank that loses its core between two turns of polling is not waiting just then.
+sometimes_busy() {
+    [[ $(probe rail0 seen 50) == *busy ]]
+}
+
 waiting() {
     puppets --mca osc ^ucx
     tell 012 barrier
@@ -66,7 +71,11 @@ waiting() {
     waits_for_host_b 'recv -1' 'send 0 8'
     waits_for_host_b 'send 2 1000000' 'recv 0'
     waits_for_host_b barrier barrier 12
-    waits_for_host_b dup dup 12
+    tell 0 dup
+    eventually sometimes_busy
+    tell 12 dup
+    returned 0
+    eventually shows rail0 free
     tell 012 window
     waits_for_host_b fence fence 12
     tell 0 'irecv 2'
@@ -78,11 +87,6 @@ waiting() {
 
 @test "time in a call that may wait for another host is use" {
     on_two_hosts waiting
-}
-
-# A rank that loses its core between two tests is not waiting just then.
-sometimes_busy() {
-    [[ $(probe rail0 seen 50) == *busy ]]
 }
 
 computing() {

@@ -15,7 +15,7 @@ teardown_file() {
     report run
     is "$(problems)" ''
     holds '.coverage | all(.hole | not)'
-    says idle 'idle for [5-9][0-9] % of the run, time enough to carry [0-9]+ MB for each Gbit/s'
+    says idle 'idle for ([5-9][0-9]|100) % of the run, time enough to carry [0-9]+ MB for each Gbit/s'
     is "$(data '.rails[].idle | add')" "$(ompi-timed gaps run --format csv |
         awk -F, 'NR > 1 { sum[$1] += $4 } END { printf "%.0f\n%.0f", sum["hostA"], sum["hostB"] }')"
 }

@@ -38,7 +38,7 @@ sum() {
     needs curl promtool
     start ompi-timed serve 2>serve.log
     exporter=$! url=http://127.0.0.1:9877/metrics
-    soon scrape_has 'running_jobs 0' 'lost_records_total 0'
+    eventually scrape_has 'running_jobs 0' 'lost_records_total 0'
     valid
     is "$(ss -Hltn 'sport = 9877' | awk '{ print $4 }')" 127.0.0.1:9877
     code() {
@@ -74,20 +74,20 @@ sum() {
 @test "jobs come and go, and the host's counters outlast them" {
     serving --linger 0
     live a 0 slurm=12.0 send=3 control=1 pause send=2 end
-    soon scrape_has 'running_jobs 1' 'job_info\{mpi_job="a",program="app",slurm_job="12.0"\} 1' \
+    eventually scrape_has 'running_jobs 1' 'job_info\{mpi_job="a",program="app",slurm_job="12.0"\} 1' \
         'job_sent_bytes_total\{mpi_job="a",rail="eth0",class="data"\} 300' \
         'rank_sent_bytes_total\{mpi_job="a",rank="0"\} 400'
     valid
     rank b 0 send=10 keep
     touch go
-    soon scrape_has 'running_jobs 0' 'jobs_total 2' 'message_size_bytes_count\{rail="eth0"\} 15' \
+    eventually scrape_has 'running_jobs 0' 'jobs_total 2' 'message_size_bytes_count\{rail="eth0"\} 15' \
         'sent_bytes_total\{rail="eth0",class="data"\} 1500'
     run ! grep mpi_job= metrics
 
     # Kept rings count once, and a later job of the same id is another job.
     rm rings/*
     rank b 0 skew=1000 send=1 keep
-    soon scrape_has 'running_jobs 0' 'jobs_total 3' 'sent_bytes_total\{rail="eth0",class="data"\} 1600'
+    eventually scrape_has 'running_jobs 0' 'jobs_total 3' 'sent_bytes_total\{rail="eth0",class="data"\} 1600'
 }
 
 @test "a restart does not count a job's past for the host again" {
@@ -95,7 +95,7 @@ sum() {
     live a 0 send=3 pause send=2 end
     serving
     touch go
-    soon scrape_has 'job_running\{mpi_job="a"\} 0' 'sent_bytes_total\{rail="eth0",class="data"\} 200' \
+    eventually scrape_has 'job_running\{mpi_job="a"\} 0' 'sent_bytes_total\{rail="eth0",class="data"\} 200' \
         'job_sent_bytes_total\{mpi_job="a",rail="eth0",class="data"\} 500' \
         'job_sent_messages_total\{mpi_job="kept",comm="MPI_COMM_WORLD"\} 5'
 }
@@ -106,7 +106,7 @@ sum() {
     live a 0 host_ranks=3 bypass=ucx pause end
     rank newer 0 version=99 keep
     rank damaged 0 garbage=1 keep
-    soon scrape_has 'ranks\{state="unobserved"\} 1' 'ranks\{state="missing"\} 2' \
+    eventually scrape_has 'ranks\{state="unobserved"\} 1' 'ranks\{state="missing"\} 2' \
         'job_running\{mpi_job="lossy"\} 0' 'read_errors_total 1' \
         'job_sent_bytes_total\{mpi_job="lossy",rail="eth0",class="data"\} 16400'
     valid
@@ -123,7 +123,7 @@ sum() {
     for i in a:0 a:1 b:0 b:1 c:0; do
         live "${i%:*}" "${i#*:}" host_ranks=2 "${rails[@]}" pause end
     done
-    soon scrape_has 'running_jobs 3' 'omitted_jobs 1' 'omitted_ranks 2' \
+    eventually scrape_has 'running_jobs 3' 'omitted_jobs 1' 'omitted_ranks 2' \
         'sent_bytes_total\{rail="other",class="data"\} 12500'
     valid
     is "$(grep -c '^ompi_timed_job_info' metrics) $(grep -c '^ompi_timed_rank_sent' metrics)" '2 3'
@@ -132,7 +132,7 @@ sum() {
     for i in {1..20}; do
         rank "short$i" 0 send=1 keep
     done
-    soon scrape_has 'jobs_total 23' 'running_jobs 0'
+    eventually scrape_has 'jobs_total 23' 'running_jobs 0'
     is "$(grep -c '^ompi_timed_job_info' metrics) $(sum sent_bytes_total)" '2 22000'
 }
 
@@ -172,9 +172,9 @@ sum() {
 @test "a hung job shows its wait and its unexpected queue" {
     serving
     in_background -n 2 talk early=7 late=go
-    # The barrier's message is the eighth.
-    soon scrape_has 'job_longest_wait_seconds.* (0\.[2-9]|[1-9])[0-9.]*' \
-        'rank_wait_seconds.*rank="1"\} 0' 'rank_unexpected_queue_messages.*rank="1"\} 8'
+    # The barrier's message is an eighth if it came while rank 1 was still in MPI.
+    eventually scrape_has 'job_longest_wait_seconds.* (0\.[2-9]|[1-9])[0-9.]*' \
+        'rank_wait_seconds.*rank="1"\} 0' 'rank_unexpected_queue_messages.*rank="1"\} [78]'
 }
 
 @test "the manual has every metric, and systemd accepts the unit" {
@@ -226,11 +226,11 @@ scraped_cluster() {
     mpi -H hostA:2,hostB:2 --map-by node --mca btl_timed_record run talk bytes=300000 ring=10 \
         bytes=5000 beat=go &
     local job=$!
-    soon panel_is 'Running jobs' 1
-    soon panels_move
+    eventually panel_is 'Running jobs' 1
+    eventually panels_move
     touch go
     wait $job
-    soon panel_is 'Running jobs' 0
+    eventually panel_is 'Running jobs' 0
 
     ompi-timed messages run --format jsonl >messages.jsonl
     panel_is 'Payload by job' "$(jq -s 'map(.bytes) | add' messages.jsonl)"

@@ -114,10 +114,10 @@ three_ranks() {
     start rank j 0 capacity=64 send=164 touch=ready await=flood send=100000 await=go keep
     eventually test -e ready
     terminal 'ompi-timed top --interval 100ms'
-    soon screen_has ' 0 records lost \(100 before top\)$'
+    eventually screen_has ' 0 records lost \(100 before top\)$'
     run ! grep 'lost records' screen
     touch flood
-    soon screen_has '^Rank 0 lost records' ' [0-9]{4,} records lost \(100 before top\)$'
+    eventually screen_has '^Rank 0 lost records' ' [0-9]{4,} records lost \(100 before top\)$'
 }
 
 @test "damaged rings do not upset it" {
@@ -147,40 +147,40 @@ three_ranks() {
 @test "keys sort, filter and open a rank, and the terminal is left as it was" {
     three_ranks
     terminal 'stty -g >before; ompi-timed top && stty -g | cmp - before'
-    soon screen_lists '0 1 1 2'
+    eventually screen_lists '0 1 1 2'
     keys Right Right Right
-    soon screen_lists '1 2 0 1'
+    eventually screen_lists '1 2 0 1'
     keys r
-    soon screen_lists '1 0 2 1'
+    eventually screen_lists '1 0 2 1'
     keys / e t h x BSpace Enter
-    soon screen_lists '0 2 1'
+    eventually screen_lists '0 2 1'
     keys Down Enter
-    soon screen_has '^Peers of rank 2 ' '^0 node1 eth0 '
+    eventually screen_has '^Peers of rank 2 ' '^0 node1 eth0 '
     keys Escape
-    soon screen_lists '0 2 1'
+    eventually screen_lists '0 2 1'
     keys t
-    soon screen_has '^1 eth0 4.00kB 30 ' '^Filter: eth '
+    eventually screen_has '^1 eth0 4.00kB 30 ' '^Filter: eth '
     keys '?'
-    soon screen_has '^WAITING bytes that' '^The strip'
+    eventually screen_has '^WAITING bytes that' '^The strip'
     keys x q
-    soon screen_has '^status 0$'
+    eventually screen_has '^status 0$'
 }
 
 @test "it scrolls, and follows a resize down to nothing and back" {
     generate run 64 8 1024
     terminal 'ompi-timed top run'
-    soon screen_has '^generate .* 64 of 64 ranks, on 8 hosts$' '^18 node2 eth0 ' '^1/64 q quit'
+    eventually screen_has '^generate .* 64 of 64 ranks, on 8 hosts$' '^18 node2 eth0 ' '^1/64 q quit'
     (($(wc -L <screen) == 80))
     keys End
-    soon screen_has '^63 node7 eth0 ' '^64/64 '
+    eventually screen_has '^63 node7 eth0 ' '^64/64 '
     for size in '1 1' '20 4' '132 70'; do
         tmux -S tmux resize-window -x "${size% *}" -y "${size#* }"
         keys Enter Escape Up
     done
-    soon screen_has '^RANK HOST RAIL CALL .* BUSY OVER' '^0 node0 eth0 finished' '^63 node7 '
+    eventually screen_has '^RANK HOST RAIL CALL .* BUSY OVER' '^0 node0 eth0 finished' '^63 node7 '
     (($(wc -L <screen) == 132))
     keys C-c
-    soon screen_has '^status 0$'
+    eventually screen_has '^status 0$'
 }
 
 @test "it honours NO_COLOR, and prints a snapshot where the cursor cannot move" {
@@ -189,20 +189,20 @@ three_ranks() {
     coloured() {
         tmux -S tmux capture-pane -pe | grep -qP '\x1b\[([0-9]+;)*[349][0-8][m;]'
     }
-    soon screen_has ' BYTES/s .*' '^q quit'
+    eventually screen_has ' BYTES/s .*' '^q quit'
     coloured
     keys q
-    soon screen_has ' MSGS ' '^q quit'
+    eventually screen_has ' MSGS ' '^q quit'
     run ! coloured
     keys q
-    soon screen_has ' BYTES/s ' '^status 0$'
+    eventually screen_has ' BYTES/s ' '^status 0$'
 }
 
 @test "the progress bar shows only on a terminal, and is erased" {
     terminal 'slow 2>errors; slow'
-    soon screen_has '^Working \[#{20} \] 50%$'
+    eventually screen_has '^Working \[#{20} \] 50%$'
     touch go
-    soon screen_has '^status 0$'
+    eventually screen_has '^status 0$'
     run ! grep Working screen
     [[ ! -s errors ]]
 }
@@ -211,11 +211,11 @@ three_ranks() {
     terminal 'ompi-timed top --follow --interval 300ms'
     in_background -n 2 --mca btl_timed_wrap tcp talk early=7 beat=go
     local rate='[0-9.]+kB [0-9.]+ 0%' delay='[0-9.]+[num]s'
-    soon screen_has '^talk job .* running for ' "^1 lo $rate $delay $delay 0 7 " \
+    eventually screen_has '^talk job .* running for ' "^1 lo $rate $delay $delay 0 7 " \
         "^0 lo .* $delay 0 0 (idle|$delay) .*[^ -~]\$"
     touch go
     wait "$job"
-    soon screen_has '^talk job .* finished ' '^Whole run' 'MAXUX'
+    eventually screen_has '^talk job .* finished ' '^Whole run' 'MAXUX'
 }
 
 @test "counts and delays agree with the tables, in a recording of two hosts" {
@@ -240,7 +240,7 @@ three_ranks() {
     needs_mpi
     watch_slow_link() {
         mpi -H hostA,hostB --mca btl_timed_dir /dev/shm talk bytes=16000000 ring=1 &
-        soon snapshot_has '--dir /dev/shm --follow --interval 500ms' \
+        eventually snapshot_has '--dir /dev/shm --follow --interval 500ms' \
             '^0 rail0 ([0-9]+kB|[12]\.[0-9]+MB) .* 1?[0-9.]+MB 0 busy .*█$'
     }
     two_hosts -r 8mbit watch_slow_link
@@ -250,10 +250,10 @@ three_ranks() {
     in_background -n 3 --mca btl_timed_record run talk ring=1 name=$'\e[2J<script>' circle=7
     local clock='[0-9]{2}:[0-9]{2}:[0-9]{2}' on='\\x1b\[2J<script> 7 1.00kB'
     terminal 'ompi-timed top --follow --interval 200ms'
-    soon screen_has '^3 ranks have waited for up to [0-9.]+s, in a circle: (. > ){3}.\.$' \
+    eventually screen_has '^3 ranks have waited for up to [0-9.]+s, in a circle: (. > ){3}.\.$' \
         "^0 MPI_Recv 1 MPI_Recv $on $clock [0-9.]+s\$" "^2 MPI_Recv 0 MPI_Recv $on "
     snapshot_has '' "^1 MPI_Recv 2 MPI_Recv $on $clock [0-9.]+s\$"
-    soon snapshot_has run "^2 MPI_Recv 0 "
+    eventually snapshot_has run "^2 MPI_Recv 0 "
     kill "$job"
     wait "$job" || true
     snapshot_has run '^3 ranks ended while waiting, in a circle' "^1 MPI_Recv 2 MPI_Recv $on $clock ended\$"
@@ -262,11 +262,11 @@ three_ranks() {
 @test "a barrier shows the rank that is late, and a polling rank its peer" {
     in_background -n 3 --mca btl_timed_record run talk name='a,"b"' ring=1 late=come name==1+1 poll=go
     terminal 'ompi-timed top --follow --interval 200ms'
-    soon screen_has '^2 ranks have waited for .*, behind rank 2 \(computing\)\.$' \
+    eventually screen_has '^2 ranks have waited for .*, behind rank 2 \(computing\)\.$' \
         '^0 MPI_Barrier 2 computing a,"b" ' '^1 MPI_Barrier 2 computing '
     local moment=${EPOCHREALTIME/./}000
     touch come
-    soon screen_has '^1 rank has waited for .*, behind rank 1 ' '^0 MPI_Iprobe 1 computing =1\+1 3 '
+    eventually screen_has '^1 rank has waited for .*, behind rank 1 ' '^0 MPI_Iprobe 1 computing =1\+1 3 '
     touch go
     wait "$job"
     snapshot_has "run --until $moment" '^1 MPI_Barrier 2 computing a,"b" '
@@ -282,8 +282,8 @@ three_ranks() {
         '^2 a,"b" a,"b" ' '^3 \\x1b\[2J\\x1b\]0;x\\x07 ' '^4 \\\\x0a\} 1\\xff%s ')
     snapshot_has '' "${shown[@]}"
     terminal 'ompi-timed top'
-    soon screen_has '^3 \\x1b.*… '
+    eventually screen_has '^3 \\x1b.*… '
     tmux -S tmux resize-window -x 160 -y 24
-    soon screen_has "${shown[@]}"
+    eventually screen_has "${shown[@]}"
     [[ $(tmux -S tmux display-message -p '#{pane_title}') != x ]]
 }

@@ -295,7 +295,8 @@ bounding() {
     scene -r 100mbit bounding
 }
 
-# resuming SIGNAL SRC DEST FOLDER: the copy is killed halfway, beside a job.
+# resuming SIGNAL SRC DEST FOLDER: the copy is killed partway, beside a job. rsync goes on for 0.4 s
+# after a signal, and must not get to the end.
 resuming() {
     ompi-timed copy "$2" "$3" 2>copy.log &
     local copy=$! before
@@ -307,13 +308,13 @@ resuming() {
     [[ ! -e $4/large ]]
     before=$(carried)
     ompi-timed copy "$2" "$3"
-    (($(carried) - before < 9000000))
+    (($(carried) - before < 21000000))
     cmp large "$4/large"
     [[ $(ls -A "$4") == large ]]
 }
 
 killing() {
-    noise 12 large
+    noise 24 large
     mkdir far/{1,2} back
     start_phases 1000 8 50
     resuming KILL large hostB:1/ far/1

@@ -44,15 +44,6 @@ live() {
     eventually test -e "ready.$1.$2"
 }
 
-# eventually COMMAND...: waits up to 20 s for it to succeed.
-eventually() {
-    local deadline=$((SECONDS + 20))
-    until "$@"; do
-        ((SECONDS < deadline)) || return
-        sleep 0.02
-    done
-}
-
 has_lines() {
     (($(wc -l <"$2") >= $1))
 }

@@ -14,6 +14,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define START_NS INT64_C(1800000000000000000)
@@ -47,7 +48,7 @@ static int64_t number(const char *text)
 }
 
 /* Text that fills its field has no NUL, as in a damaged ring. */
-#define SET_TEXT(field, text) memcpy(field, text, strnlen(text, sizeof(field)))
+#define SET_TEXT(field, text) memcpy(field, text, MIN(strlen(text), sizeof(field)))
 
 static void add_route(const char *rail)
 {

@@ -43,11 +43,6 @@ has() {
     done
 }
 
-# soon COMMAND...: like `eventually`, and shows only the last failure.
-soon() {
-    eventually "$@" &>/dev/null || "$@"
-}
-
 # refused MESSAGE ARGUMENT...: the call is wrong, and the message says why.
 # shellcheck disable=SC2154
 refused() {

@@ -23,16 +23,6 @@ start() {
     started=$!
 }
 
-# eventually COMMAND...: tries for half a minute, and shows the last failure.
-eventually() {
-    local deadline=$((SECONDS + 30))
-    while ((SECONDS < deadline)); do
-        ! "$@" &>/dev/null || return 0
-        sleep 0.05
-    done
-    "$@"
-}
-
 # Reads the fragments into rows.csv, which the functions below examine.
 # shellcheck disable=SC2120
 read_rows() {
