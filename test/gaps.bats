@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Gaps, promises and the gate, without MPI.
+# shellcheck disable=SC2154 # fake/helpers.bash sets $started.
 
 load helpers
 load fake/helpers

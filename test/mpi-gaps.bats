@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Free or busy, and for how long, beside real jobs on two hosts.
+# shellcheck disable=SC2154 # mpi/jobs.bash sets $started.
 
 load helpers
 load mpi/jobs
@@ -167,7 +168,7 @@ two_rails() {
 # Runs in a directory of its own, so that a second job can be moved apart from the first.
 second_job() {
     mkdir second
-    cd second
+    cd second || return
     puppets
     tell 012 barrier
     returned 012

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # ofi over libfabric's software providers, and what the default does on a host without devices.
+# shellcheck disable=SC2034 # messages/messages.bash reads $LARGE.
 
 load helpers
 load mpi/jobs

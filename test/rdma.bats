@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # openib, and ofi over verbs, on the software RDMA device of tools/rdma-host. The machine is slow
 # to boot, so two of them run all the jobs side by side, and these tests examine what those left.
+# shellcheck disable=SC2034 # The files loaded here read $RINGS and $LARGE.
 
 load helpers
 load mpi/jobs
@@ -11,7 +12,7 @@ setup_file() {
     ((OMPI_MAJOR < 5)) || skip "Open MPI $OMPI_VERSION has no openib"
     needs qemu-system-x86_64 NPopenmpi
     rdma-host --prepare || lacking "there is no kernel: 'test/tools/rdma-host --prepare' fetches one"
-    cd "$BATS_FILE_TMPDIR"
+    cd "$BATS_FILE_TMPDIR" || return
     gcc -D_GNU_SOURCE -shared -fPIC -o verbs-witness.so \
         "$TIMED_SOURCE/test/transports/verbs-witness.c" -libverbs
     local jobs=$TIMED_SOURCE/test/transports/rdma-jobs first status=0
@@ -24,7 +25,7 @@ setup_file() {
 
 # examine FOLDER: that job succeeded, and its fragments are the rows.
 examine() {
-    cd "$BATS_FILE_TMPDIR/$1"
+    cd "$BATS_FILE_TMPDIR/$1" || return
     RINGS=$PWD/rings
     cat log
     is "$(<status)" 0

@@ -210,7 +210,7 @@ static void let_go(rank_t *rank, unsigned route, int64_t time_ns)
 }
 
 #define EACH_ROUTE(route, mask)                                                                    \
-    for (uint64_t rest = (mask), route; 0 != rest && (route = __builtin_ctzll(rest), true);        \
+    for (uint64_t rest = (mask), route; 0 != rest && ((route) = __builtin_ctzll(rest), true);      \
          rest &= rest - 1)
 
 /*

@@ -179,7 +179,6 @@ static rdma_t atomic(mca_btl_timed_endpoint_t *endpoint, int flags, void *contex
 {
     return (rdma_t){.op = TIMED_OP_ATOMIC,
                     .endpoint = endpoint,
-
                     .bytes = 0 != (flags & MCA_BTL_ATOMIC_FLAG_32BIT) ? 4 : 8,
                     .context = context,
                     .data = data};

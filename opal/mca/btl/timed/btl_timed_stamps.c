@@ -405,8 +405,7 @@ static bool settle_dropped(mca_btl_timed_peer_t *peer, int fd)
     return true;
 }
 
-/* What tcp has yet to write stays where it is while the rank computes, and does not use the rail.
- */
+/* What tcp has yet to write stays put while the rank computes, and does not use the rail. */
 static void look_for_standstill(mca_btl_timed_peer_t *peer, int fd)
 {
     int queued = 0;
