@@ -11,7 +11,8 @@ setup() {
 }
 
 configure() {
-    "$TIMED_SOURCE/configure" --quiet --disable-maintainer-mode CFLAGS=-O0 "$@"
+    "$TIMED_SOURCE/configure" --quiet --disable-maintainer-mode --disable-dependency-tracking \
+        CFLAGS='-O0 -fno-lto' "$@"
 }
 
 # The tests that compile share one directory, so that most files are compiled once.

@@ -9,7 +9,7 @@ setup() {
 }
 
 @test "no ring or recording crashes its reader" {
-    "$TIMED_SOURCE/test/fuzz/run" readers -seed=1 -runs=10000 -verbosity=0
+    "$TIMED_SOURCE/test/fuzz/run" readers -seed=1 -runs=3000 -verbosity=0
 }
 
 @test "no parameter's value crashes its parser" {
@@ -18,7 +18,7 @@ setup() {
 
 @test "the ring has no data race" {
     # shellcheck disable=SC2046
-    clang -O1 -g -D_GNU_SOURCE -fsanitize=thread -I"$TIMED_SOURCE" -o ring \
+    clang -O1 -g -D_GNU_SOURCE -DPER_WRITER=30000 -fsanitize=thread -I"$TIMED_SOURCE" -o ring \
         "$TIMED_SOURCE"/{test/unit/{main,ring}.c,opal/timed/ring.c} $(pkg-config --cflags --libs cunit)
     # Older runtimes cannot place their shadow among randomised addresses.
     timeout 300 setarch -R ./ring

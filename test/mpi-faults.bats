@@ -94,8 +94,14 @@ lose_link() {
     every 'bytes == 8' 'wire_ns && delivered_ns'
 }
 
+# On Open MPI 5 the survivor may notice first, and then its status, 14, is the job's.
+exiting() {
+    mpi -n 2 traffic pingpong:5:8 1/exit:3 send:1:1000000
+    return $(($? == 14 ? 3 : $?))
+}
+
 @test "a peer that exits without MPI_Finalize" {
-    as_without_timed mpi -n 2 traffic pingpong:5:8 1/exit:3 send:1:1000000
+    as_without_timed exiting
     ((status == 3))
     is "$(states)" 'dead dead'
     read_messages

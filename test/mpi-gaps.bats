@@ -313,7 +313,7 @@ script() {
 
 # The hosts share a directory of rings here, as they may on a network file system.
 promising() {
-    probe rail0 promises >live &
+    timeout 60 "$TIMED_BUILD/test/gaps/probe" "$RINGS" rail0 promises >live &
     mpi -n 2 -H hostA,hostB phases 60 1000 10,40
     wait $!
 }

@@ -109,7 +109,7 @@ numa_job() {
 }
 
 rail_for_two() {
-    mpi -n 4 -H hostA,hostB --map-by node --mca btl_timed_reach ' rail1 = 0-1 ' everyone && read_rows
+    mpi -n 4 -H hostA:2,hostB:2 --map-by node --mca btl_timed_reach ' rail1 = 0-1 ' everyone && read_rows
 }
 
 @test "a rail can be kept for some ranks" {

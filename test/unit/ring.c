@@ -12,8 +12,11 @@
 enum {
     WRITERS = 4,
     READERS = 2,
-    PER_WRITER = 300000,
 };
+
+#ifndef PER_WRITER
+#    define PER_WRITER 300000
+#endif
 
 static timed_ring_t ring;
 static timed_record_t got[64];
