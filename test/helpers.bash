@@ -8,7 +8,8 @@
 #   COMPONENT_DIR   the staged component, which Open MPI finds; STAGED_LIBDIR; STAGED_MANDIR
 #   TIMED_SOURCE    the checkout; TIMED_BUILD, the build directory
 #
-# Files named mpi-*.bats run on both releases of Open MPI.
+# CI runs the files named mpi-*.bats on both releases of Open MPI. To save time it runs a test with
+# the tag `once` only on this machine's release, and one with the tag `slow` on neither.
 
 bats_require_minimum_version 1.5.0
 : "${TIMED_BUILD:?run the tests with test/run or make check}"

@@ -62,16 +62,19 @@ challenge() {
     two_hosts netpipe rail0
 }
 
+# bats test_tags=once
 @test "HPC Challenge over shared memory" {
     needs hpcc
     challenge shm
 }
 
+# bats test_tags=slow
 @test "HPC Challenge over tcp" {
     needs hpcc
     challenge lo --mca btl_timed_wrap tcp
 }
 
+# bats test_tags=once
 @test "HPC Challenge on two hosts" {
     needs hpcc
     two_hosts -r 10gbit challenge rail0

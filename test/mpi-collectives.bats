@@ -76,7 +76,8 @@ check() {
     plain=$(mpi -n 7 --mca btl "$SHM_BTL,self" collectives churn)
     timed=$(mpi -n 7 collectives churn)
     echo "The heap grew by $timed bytes a communicator, and by $plain in a plain job"
-    ((timed < plain + 24))
+    # Open MPI 5 itself keeps about 500, and not the same number each time.
+    ((timed < plain + 24 + plain / 16))
 }
 
 @test "a program that uses only sessions has its collectives timed" {

@@ -25,6 +25,7 @@ as_without_timed() {
     [[ $stderr != *Signal:* ]]
 }
 
+# bats test_tags=once
 @test "a hundred readers, some stopped and some killed, leave the job whole" {
     start mpi -n 2 --mca btl_timed_wrap tcp --mca btl_timed_ring_size 256k \
         traffic pingpong:10:8 0/touch:up await:go pingpong:3000:8
@@ -49,6 +50,7 @@ as_without_timed() {
     grep 'records lost' errors.99
 }
 
+# bats test_tags=once
 @test "a rank killed at any moment leaves rings and a recording that read true" {
     RANDOM=7
     for wrap in tcp "$SHM_BTL" tcp "$SHM_BTL"; do
@@ -167,6 +169,7 @@ as() {
     rm -r "$open"
 }
 
+# bats test_tags=once
 @test "64 ranks" {
     export OMPI_MCA_btl_timed_ring_size=256k MPI_TIMEOUT=180
     mpi -n 64 --mca btl_timed_wrap tcp everyone >found

@@ -16,6 +16,7 @@ monitored() {
     every 'sender != receiver' 'issued_ns <= started_ns && started_ns <= wire_ns'
 }
 
+# bats test_tags=once
 @test "HPC Challenge agrees with pml_monitoring" {
     needs hpcc
     sed 's/^1  *of one row/2 rows/' "$TIMED_SOURCE/test/mpi/hpccinf.txt" >hpccinf.txt

@@ -25,6 +25,7 @@ load messages/messages
     play_everything
 }
 
+# bats test_tags=once
 @test "a message of over 4 GiB" {
     over shm
     export "OMPI_MCA_btl_${SHM_BTL}_max_send_size=1048576"
@@ -33,6 +34,7 @@ load messages/messages
     is "$(rows 'tag >= 0' bytes)" $((4097 << 20))
 }
 
+# bats test_tags=once
 @test "sequence numbers wrap, and messages stay apart" {
     over shm
     play 2 wrap

@@ -86,6 +86,7 @@ shown() {
     (($(value drained 0 idle_ns) < $(value drained 0 max_wire_delay_ns)))
 }
 
+# bats test_tags=once
 @test "the example aggregates its messages when the receiver falls behind" {
     local example=$TIMED_BUILD/contrib/examples/aggregate
     # Ranks that yield to each other on one core keep in step, and neither falls behind.

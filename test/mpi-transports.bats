@@ -22,12 +22,22 @@ loaded() {
 }
 
 @test "every kind of message over ofi's shm provider" {
+    ((OMPI_MAJOR < 5)) || skip "plain Open MPI 5 hangs in some of them with libfabric 2.1's shm"
     provider shm
     # ob1 turns to sends when the provider has refused a get a few times.
     LARGE=any && over given
     play_everything
     read_rows
     all_posted ofi shm
+}
+
+@test "every kind of message over ofi's udp provider" {
+    ((OMPI_MAJOR >= 5)) || skip "rdma.bats has ofi_rxd on this release"
+    provider 'udp;ofi_rxd'
+    LARGE=any && over given
+    play_everything
+    read_rows
+    all_posted ofi lo
 }
 
 @test "every kind of message over ofi's sockets provider" {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # openib, and ofi over verbs, on the software RDMA device of tools/rdma-host. The machine is slow
-# to boot, so two of them run all the jobs side by side, and these tests examine what those left.
+# to boot, so it runs several jobs each time, and these tests examine what those left.
 # shellcheck disable=SC2034 # The files loaded here read $RINGS and $LARGE.
 
 load helpers
@@ -8,19 +8,18 @@ load mpi/jobs
 load messages/messages
 load transports/transports
 
+# in_rdma_host GROUP...: of transports/rdma-jobs.
+in_rdma_host() {
+    env -C "$BATS_FILE_TMPDIR" rdma-host "$TIMED_SOURCE/test/transports/rdma-jobs" "$@" 3>&-
+}
+
 setup_file() {
     ((OMPI_MAJOR < 5)) || skip "Open MPI $OMPI_VERSION has no openib"
     needs qemu-system-x86_64 NPopenmpi
     rdma-host --prepare || lacking "there is no kernel: 'test/tools/rdma-host --prepare' fetches one"
-    cd "$BATS_FILE_TMPDIR" || return
-    gcc -D_GNU_SOURCE -shared -fPIC -o verbs-witness.so \
+    gcc -D_GNU_SOURCE -shared -fPIC -o "$BATS_FILE_TMPDIR/verbs-witness.so" \
         "$TIMED_SOURCE/test/transports/verbs-witness.c" -libverbs
-    local jobs=$TIMED_SOURCE/test/transports/rdma-jobs first status=0
-    rdma-host "$jobs" barred openib_scenes 3>&- &
-    first=$!
-    rdma-host "$jobs" openib_queues ofi 3>&- || status=$?
-    wait $first
-    return $status
+    in_rdma_host barred openib_queues
 }
 
 # examine FOLDER: that job succeeded, and its fragments are the rows.
@@ -59,22 +58,34 @@ for rank in "01":
 END
 }
 
-@test "every kind of message over openib" {
+# netpipe_passes TRANSPORT
+netpipe_passes() {
+    examine "$1-netpipe"
+    passed_integrity log 25
+    all_posted "$1" rail0
+}
+
+# bats test_tags=slow
+@test "every kind of message over openib, and NetPIPE with eager RDMA" {
+    in_rdma_host openib_messages
     LARGE='get'
     scenes_agree openib 4
+    netpipe_passes openib
 }
 
-@test "messages over ofi's verbs provider" {
+# bats test_tags=slow
+@test "messages, NetPIPE and one-sided operations over ofi's verbs provider" {
+    in_rdma_host ofi
     LARGE=any
     scenes_agree ofi 1
-}
+    netpipe_passes ofi
 
-@test "NetPIPE over openib with eager RDMA, and over ofi's verbs provider" {
-    for transport in openib ofi; do
-        examine $transport-netpipe
-        passed_integrity log 25
-        all_posted $transport rail0
-    done
+    examine ofi-windows
+    grep -x 'windows: done' log
+    grep 'rank 0 ofi/rail0: .*; through verbs;ofi_rxd/rxe0-dgram$' log
+    shows_windows
+    all_posted ofi rail0
+    no_gap_in_transfers rail0
 }
 
 @test "what openib holds back or coalesces has the instant at which the driver got it" {
@@ -97,15 +108,6 @@ END
     driver_agrees
     (($(count 'op == "put" && wire_ns > posted_ns') > 0))
     (($(count 'op == "get" && wire_ns > posted_ns') > 0))
-    no_gap_in_transfers rail0
-}
-
-@test "one-sided operations over ofi's verbs provider" {
-    examine ofi-windows
-    grep -x 'windows: done' log
-    grep 'rank 0 ofi/rail0: .*; through verbs;ofi_rxd/rxe0-dgram$' log
-    shows_windows
-    all_posted ofi rail0
     no_gap_in_transfers rail0
 }
 

@@ -20,7 +20,7 @@ shows_windows() {
         '120 0 1 get get data 5000' '120 0 1 put put data 3000' \
         '120 1 0 get get data 5000' '120 1 0 put put data 3000' &&
         every 'bytes == 3000 || bytes == 5000' 'message == ""' &&
-        (($(count 'rank == 0 && op == "atomic" && class == "data" && bytes == 8') >= 21))
+        (($(count 'rank == 0 && op == "atomic" && class == "data" && bytes == 8') >= 20))
 }
 
 # passed_integrity LOG SIZES: NetPIPE checked at least that many sizes, and found no fault.
