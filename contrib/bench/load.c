@@ -1,10 +1,11 @@
 /*
  * Measures latency, message rate and bandwidth between two ranks, for contrib/bench/overhead.
  *
- *   load THREADS          prints "latency NS", "rate MESSAGES/S" and "bandwidth BYTES/S"
- *   load FIFO MESSAGES    sends and receives that many, and never waits, for counting instructions
+ *   load THREADS OWN NEXT    prints "METRIC LAP VALUE": latency in ns, messages or bytes a second
+ *   load FIFO MESSAGES       sends and receives that many, and never waits, to count instructions
  *
- * Each figure is that of the best of many short blocks, which other work on the machine spares.
+ * A machine's speed changes from second to second, so the jobs that are compared take turns of a
+ * few milliseconds. Each rank sleeps until the FIFO OWN.RANK has a byte, and hands it to NEXT.RANK.
  */
 #include <fcntl.h>
 #include <mpi.h>
@@ -17,10 +18,10 @@ enum {
     MAX_THREADS = 16,
     WINDOW = 64,
     LARGE_BYTES = 1 << 20,
-    BLOCKS = 25,
+    LAPS = 20,
 };
 
-#define BLOCK_S 0.003
+#define BLOCK_S 0.002
 
 typedef struct {
     pthread_t thread;
@@ -31,6 +32,37 @@ typedef struct {
 } worker_t;
 
 static int rank;
+static int own_fd;
+static int next_fd;
+
+static void require(int holds, const char *what)
+{
+    if (!holds) {
+        perror(what);
+        MPI_Abort(MPI_COMM_WORLD, 1);
+    }
+}
+
+static int open_turn(const char *name)
+{
+    char path[4096];
+    (void) snprintf(path, sizeof(path), "%s.%d", name, rank);
+    const int fd = open(path, O_RDWR);
+    require(fd >= 0, path);
+    return fd;
+}
+
+static void await_turn(void)
+{
+    char token;
+    require(1 == read(own_fd, &token, 1), "read");
+}
+
+static void pass_turn(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    require(1 == write(next_fd, "", 1), "write");
+}
 
 static void exchange(MPI_Comm comm, char *buffer, int bytes)
 {
@@ -100,36 +132,47 @@ static double block_s(worker_t *workers, int threads, int steps)
     return (MPI_Wtime() - start_s) / steps;
 }
 
-static double best_s(worker_t *workers, int threads, void (*step)(MPI_Comm, char *))
+/* Fills `times_s` with the time of a step in each lap. */
+static void run_laps(worker_t *workers, int threads, void (*step)(MPI_Comm, char *),
+                     double *times_s)
 {
     for (int i = 0; i < threads; i++) {
         workers[i].step = step;
     }
-    block_s(workers, threads, 20);
-    double best = block_s(workers, threads, 20);
-    int steps = 4 + (int) (BLOCK_S / best);
+    await_turn();
+    block_s(workers, threads, 10);
+    int steps = 4 + (int) (BLOCK_S / block_s(workers, threads, 10));
     MPI_Bcast(&steps, 1, MPI_INT, 0, MPI_COMM_WORLD);
-    best = block_s(workers, threads, steps);
-    for (int i = 1; i < BLOCKS; i++) {
-        const double time_s = block_s(workers, threads, steps);
-        best = time_s < best ? time_s : best;
+    pass_turn();
+    for (int lap = 0; lap < LAPS; lap++) {
+        await_turn();
+        block_s(workers, threads, steps / 4); /* The other jobs have had the caches. */
+        times_s[lap] = block_s(workers, threads, steps);
+        pass_turn();
     }
-    return best;
 }
 
 static void measure(int threads)
 {
     worker_t workers[MAX_THREADS];
+    double small_s[LAPS];
+    double window_s[LAPS];
+    double large_s[LAPS];
 
     for (int i = 0; i < threads; i++) {
         workers[i].buffer = calloc(1, LARGE_BYTES);
         MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
     }
-    const double latency_s = best_s(workers, threads, small_exchange) / 2;
-    const double rate = threads * WINDOW / best_s(workers, threads, window);
-    const double bandwidth = 2.0 * threads * LARGE_BYTES / best_s(workers, threads, large_exchange);
-    if (0 == rank) {
-        printf("latency %.1f\nrate %.0f\nbandwidth %.0f\n", latency_s * 1e9, rate, bandwidth);
+    run_laps(workers, threads, small_exchange, small_s);
+    run_laps(workers, threads, window, window_s);
+    run_laps(workers, threads, large_exchange, large_s);
+    /* No job may end while another still measures. */
+    await_turn();
+    pass_turn();
+    for (int lap = 0; 0 == rank && lap < LAPS; lap++) {
+        printf("latency %d %.1f\n", lap, small_s[lap] / 2 * 1e9);
+        printf("rate %d %.0f\n", lap, threads * WINDOW / window_s[lap]);
+        printf("bandwidth %d %.0f\n", lap, 2.0 * threads * LARGE_BYTES / large_s[lap]);
     }
     for (int i = 0; i < threads; i++) {
         MPI_Comm_free(&workers[i].comm);
@@ -162,10 +205,7 @@ static void count(const char *path, int messages)
         } else {
             small_exchange(MPI_COMM_WORLD, buffer);
         }
-        if (1 != (0 == rank ? read(fifo, buffer, 1) : write(fifo, buffer, 1))) {
-            perror(path);
-            MPI_Abort(MPI_COMM_WORLD, 1);
-        }
+        require(1 == (0 == rank ? read(fifo, buffer, 1) : write(fifo, buffer, 1)), path);
         if (0 == rank) {
             counted(buffer, 0);
         }
@@ -176,11 +216,11 @@ static void count(const char *path, int messages)
 int main(int argc, char **argv)
 {
     const int counts = 3 == argc;
-    const int number = argc < 2 ? 0 : (int) strtol(argv[argc - 1], NULL, 10);
+    const int number = argc < 3 ? 0 : (int) strtol(argv[counts ? 2 : 1], NULL, 10);
     int provided;
 
-    if (number < 1 || (!counts && (2 != argc || number > MAX_THREADS))) {
-        (void) fputs("usage: load THREADS | load FIFO MESSAGES\n", stderr);
+    if (number < 1 || (!counts && (4 != argc || number > MAX_THREADS))) {
+        (void) fputs("usage: load THREADS OWN NEXT | load FIFO MESSAGES\n", stderr);
         return 2;
     }
     MPI_Init_thread(&argc, &argv, counts || 1 == number ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
@@ -189,6 +229,8 @@ int main(int argc, char **argv)
     if (counts) {
         count(argv[1], number);
     } else {
+        own_fd = open_turn(argv[2]);
+        next_fd = open_turn(argv[3]);
         measure(number);
     }
     MPI_Finalize();
