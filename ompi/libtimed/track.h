@@ -7,7 +7,8 @@
 
 #define TIMED_BATCH_RECORDS 128
 
-/* From a host's timeline to the reader's: add offset_ns, and drift times the time from origin_ns.
+/*
+ * From a host's timeline to the reader's: add offset_ns, and drift times the time from origin_ns.
  */
 typedef struct {
     int64_t origin_ns;

@@ -58,7 +58,8 @@ timed_role_t timed_call_role(unsigned call)
     return call < TIMED_CALL_COUNT ? roles[call] : TIMED_ROLE_OTHER;
 }
 
-/* These write backwards from `end`. A table has millions of names, and snprintf() would dominate.
+/*
+ * These write backwards from `end`. A table has millions of names, and snprintf() would dominate.
  */
 static char *prepend(char *end, uint32_t value, uint32_t base)
 {

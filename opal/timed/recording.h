@@ -52,7 +52,8 @@ typedef struct {
 int timed_recording_create(timed_recording_t *recording, const char *dir,
                            const timed_status_page_t *page, uint64_t limit_bytes);
 
-/* After a failure, which is -EFBIG at the limit, the header's `end` says so and no more are taken.
+/*
+ * After a failure, which is -EFBIG at the limit, the header's `end` says so and no more are taken.
  */
 int timed_recording_append(timed_recording_t *recording, const timed_record_t *records,
                            size_t count);

@@ -1,4 +1,5 @@
-/* Two ranks, of which 0 waits on the network from before the file `held` appears until `go` does.
+/*
+ * Two ranks, of which 0 waits on the network from before the file `held` appears until `go` does.
  */
 #include <fcntl.h>
 #include <mpi.h>

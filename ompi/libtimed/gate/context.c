@@ -86,7 +86,8 @@ uint32_t timed_context_differences(const timed_context_t *one, const timed_conte
         const uint8_t high = one->gaps[i] < other->gaps[i] ? other->gaps[i] : one->gaps[i];
         differs[i] = (0 != low) & ((uint8_t) (high - low) > TOLERANCE_STEPS);
     }
-    /* The first product adds the bytes up in the top one, and the others gather their bits there.
+    /*
+     * The first product adds the bytes up in the top one, and the others gather their bits there.
      */
     memcpy(words, differs, sizeof(words));
     *places = (int) ((words[0] + words[1]) * UINT64_C(0x0101010101010101) >> 56);

@@ -4,7 +4,8 @@
 
 #include <stdint.h>
 
-/* The views of the past. That of calls is a hash of their kinds, peers and sizes to a power of 2.
+/*
+ * The views of the past. That of calls is a hash of their kinds, peers and sizes to a power of 2.
  */
 enum {
     TIMED_LAST_CALL, /* These three are one rank's, as ranks interleave in no fixed order. */

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-/* A host's ranks make their rings within this of each other. Any that has none by then is untimed.
+/*
+ * A host's ranks make their rings within this of each other. Any that has none by then is untimed.
  */
 #define START_UP_NS (5 * TIMED_NS_PER_S)
 
@@ -163,7 +164,8 @@ timed_use_t timed_use_of_job(timed_watched_job_t *job, const char *rail, int64_t
         }
         has_network = has_network || reading.has_network;
     }
-    /* Such a rank waits on the rails that the host's other ranks use, or on all if they use none.
+    /*
+     * Such a rank waits on the rails that the host's other ranks use, or on all if they use none.
      */
     if (undecided.has_part && (use.has_part || !has_network)) {
         add(&use, undecided.state, undecided.used_ns);

@@ -168,8 +168,8 @@ static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_messa
     return end_blocking(&call, status, rc, true);
 }
 
-static int timed_iprobe(int rank, int tag, ompi_communicator_t *comm, int *found,
-                        ompi_status_public_t *status)
+static MCA_BTL_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t *comm, int *found,
+                                          ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
 

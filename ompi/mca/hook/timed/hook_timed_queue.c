@@ -6,7 +6,8 @@
 
 #include <stdlib.h>
 
-/* Each review pays for looking at this many ranks, so larger jobs take their samples more rarely.
+/*
+ * Each review pays for looking at this many ranks, so larger jobs take their samples more rarely.
  */
 #define RANKS_PER_REVIEW 64
 

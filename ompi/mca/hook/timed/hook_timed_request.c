@@ -203,7 +203,7 @@ static int end_test(ompi_hook_timed_call_t *call, bool begun, int rc, const int 
     return rc;
 }
 
-static int timed_wait(ompi_request_t **request, ompi_status_public_t *status)
+static MCA_BTL_TIMED_HOT int timed_wait(ompi_request_t **request, ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_WAIT, 1, request);
@@ -218,7 +218,8 @@ static int timed_wait_any(size_t count, ompi_request_t **requests, int *index,
     return end_wait(&call, begun, real.req_wait_any(count, requests, index, status));
 }
 
-static int timed_wait_all(size_t count, ompi_request_t **requests, ompi_status_public_t *statuses)
+static MCA_BTL_TIMED_HOT int timed_wait_all(size_t count, ompi_request_t **requests,
+                                            ompi_status_public_t *statuses)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_WAITALL, count, requests);
@@ -233,15 +234,16 @@ static int timed_wait_some(size_t count, ompi_request_t **requests, int *done, i
     return end_wait(&call, begun, real.req_wait_some(count, requests, done, indices, statuses));
 }
 
-static int timed_test(ompi_request_t **request, int *done, ompi_status_public_t *status)
+static MCA_BTL_TIMED_HOT int timed_test(ompi_request_t **request, int *done,
+                                        ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_TEST, 1, request);
     return end_test(&call, begun, real.req_test(request, done, status), done);
 }
 
-static int timed_test_any(size_t count, ompi_request_t **requests, int *index, int *done,
-                          ompi_status_public_t *status)
+static MCA_BTL_TIMED_HOT int timed_test_any(size_t count, ompi_request_t **requests, int *index,
+                                            int *done, ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_TESTANY, count, requests);

@@ -229,7 +229,8 @@ static int by_beginning(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* A flat list: for each event, how long after the one before it began, its length and its fields.
+/*
+ * A flat list: for each event, how long after the one before it began, its length and its fields.
  */
 static json_t *describe_events(const excerpts_t *excerpts, bool marks)
 {

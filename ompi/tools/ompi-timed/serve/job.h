@@ -18,7 +18,8 @@ job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older);
 /* The job may be NULL. */
 void job_free(job_t *job);
 
-/* Counts up to `max_rows` rows. Returns whether more may be ready. At the end it frees the reader.
+/*
+ * Counts up to `max_rows` rows. Returns whether more may be ready. At the end it frees the reader.
  */
 bool job_read(job_t *job, int max_rows);
 

@@ -69,7 +69,8 @@ enum {
 
 typedef int (*post_send_fn_t)(struct ibv_qp *, struct ibv_send_wr *, struct ibv_send_wr **);
 
-/* One for each module; ports of a device share a context. It changes only as MPI starts and ends.
+/*
+ * One for each module; ports of a device share a context. It changes only as MPI starts and ends.
  */
 static struct {
     const mca_btl_base_module_t *btl;

@@ -12,7 +12,8 @@
 /* ACPI's figure for another socket, where the machine gives none. */
 #define REMOTE_DISTANCE 20
 
-/* Returns the rank's NUMA nodes, to be freed, or NULL. It also lists its CPUs in `page`, if given.
+/*
+ * Returns the rank's NUMA nodes, to be freed, or NULL. It also lists its CPUs in `page`, if given.
  */
 static hwloc_nodeset_t nodes_of_rank(timed_status_page_t *page)
 {

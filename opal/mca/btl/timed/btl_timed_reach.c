@@ -1,4 +1,5 @@
-/* Limits BTLs and rails to some pairs of ranks. Both ends decide from the same text, and so alike.
+/*
+ * Limits BTLs and rails to some pairs of ranks. Both ends decide from the same text, and so alike.
  */
 #include "opal_config.h"
 

@@ -28,8 +28,7 @@ static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_or
     mca_btl_timed_thread()->arrivals++;
 }
 
-/* The self BTL has no wire and so no fragments, but a message through it starts and arrives here.
- */
+/* The self BTL has no wire and so no fragments, but its messages start and arrive here. */
 static __attribute__((noinline)) void
 record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size_t segment_count)
 {

@@ -22,7 +22,8 @@ bool mca_btl_timed_site_has_file(const char *pattern)
     return exists;
 }
 
-/* Returns a parameter's value in the files, to be freed, or NULL. Open MPI keeps only the winner.
+/*
+ * Returns a parameter's value in the files, to be freed, or NULL. Open MPI keeps only the winner.
  */
 static char *value_in_files(const char *name)
 {
