@@ -163,16 +163,17 @@ static void measure(int threads)
         workers[i].buffer = calloc(1, LARGE_BYTES);
         MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
     }
-    run_laps(workers, threads, small_exchange, small_s);
+    /* Threads that share a core would measure its time slices in a ping-pong. */
+    run_laps(workers, 1, small_exchange, small_s);
     run_laps(workers, threads, window, window_s);
-    run_laps(workers, threads, large_exchange, large_s);
+    run_laps(workers, 1, large_exchange, large_s);
     /* No job may end while another still measures. */
     await_turn();
     pass_turn();
     for (int lap = 0; 0 == rank && lap < LAPS; lap++) {
         printf("latency %d %.1f\n", lap, small_s[lap] / 2 * 1e9);
         printf("rate %d %.0f\n", lap, threads * WINDOW / window_s[lap]);
-        printf("bandwidth %d %.0f\n", lap, 2.0 * threads * LARGE_BYTES / large_s[lap]);
+        printf("bandwidth %d %.0f\n", lap, 2.0 * LARGE_BYTES / large_s[lap]);
     }
     for (int i = 0; i < threads; i++) {
         MPI_Comm_free(&workers[i].comm);

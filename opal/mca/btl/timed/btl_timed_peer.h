@@ -28,6 +28,9 @@ typedef struct {
     _Atomic int state;           /* mca_btl_timed_socket_state_t */
     pthread_mutex_t order;       /* In threaded jobs, keeps `posted` in the order of the bytes. */
 
+    /* The event loop's side. */
+    uint8_t idle_events; /* Times that it was ready and no fragment arrived. */
+
     /* The side of whoever holds `reading`. */
     _Atomic bool reading;
     int fd;

@@ -54,6 +54,11 @@ enum {
     RDMA_FRAMING_BYTES = 24,
     /* A burst's stamps are read after this many writes, long before they can fill the queue. */
     WRITES_PER_READ = 16,
+    /*
+     * A retransmission is stamped again when nothing is due, and keeps the socket ready until that
+     * is read. But most events without an arrival are only pieces of a large fragment.
+     */
+    IDLE_EVENTS_PER_READ = 32,
 };
 
 /* A write this long after the last read of stamps starts a new burst. */
@@ -129,8 +134,8 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
         if (MCA_BTL_TIMED_SOCKET_STAMPING == mca_btl_timed_socket_state(peer)) {
             mca_btl_timed_stamps_end(peer, MCA_BTL_TIMED_SOCKET_NONE);
         }
-    } else if (!due && arrivals == thread->arrivals) {
-        /* A retransmission is stamped again, when nothing is due. */
+    } else if (!due && arrivals == thread->arrivals
+               && 0 == ++peer->socket->idle_events % IDLE_EVENTS_PER_READ) {
         mca_btl_timed_stamps_read(peer);
     }
 }
