@@ -86,7 +86,11 @@ static void sleep_until(int64_t due_ns, int64_t deadline_ns)
 {
     const int64_t wake_ns = due_ns < deadline_ns ? due_ns : deadline_ns;
     const struct timespec wake = {wake_ns / TIMED_NS_PER_S, wake_ns % TIMED_NS_PER_S};
-    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+
+    /* A sleep until just now would still last the timer's slack, 50 us. */
+    if (wake_ns > now_ns()) {
+        clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &wake, NULL);
+    }
 }
 
 /* Spaces the searches so that a crowded directory takes at most a tenth of a core. */
