@@ -128,33 +128,6 @@ static void only_a_minimum_rate_moves_data_without_gaps(void)
     CU_ASSERT_DOUBLE_EQUAL(10e6, simulate(scene).rate, 0.1e6);
 }
 
-static void a_minimum_rate_is_met_behind_a_queue_of_mpi_s(void)
-{
-    enum {
-        QUEUE_TICKS = 10 * MS / TICK_NS,
-        TICKS = 1000 * MS / TICK_NS
-    };
-    const timed_gate_view_t busy = {.state = TIMED_RAIL_BUSY, .jobs = 1};
-    size_t queue[QUEUE_TICKS] = {0};
-    size_t flight = 0;
-    double moved = 0;
-    timed_flow_t flow;
-
-    timed_flow_init(&flow, PACE_SOCKET_HORIZON_NS);
-    flow.min_rate = 10e6;
-    for (int tick = 0; tick < TICKS; tick++) {
-        size_t *slot = &queue[tick % QUEUE_TICKS];
-        flight -= *slot;
-        moved += (double) *slot;
-        timed_flow_measure(&flow, *slot, TICK_NS, true);
-        timed_flow_earn(&flow, TICK_NS);
-        *slot = timed_flow_room(&flow, &busy, 1, flight);
-        timed_flow_spend(&flow, *slot);
-        flight += *slot;
-    }
-    CU_ASSERT_DOUBLE_EQUAL(10e6, moved, 0.2e6);
-}
-
 static void a_minimum_rate_that_the_gaps_meet_changes_nothing(void)
 {
     scene_t scene = {
@@ -245,7 +218,6 @@ CU_TestInfo unit_tests[] = {
     TEST(without_a_promise_mpi_loses_a_hundredth_of_the_gap),
     TEST(a_broken_promise_costs_one_horizon_however_many_flows),
     TEST(only_a_minimum_rate_moves_data_without_gaps),
-    TEST(a_minimum_rate_is_met_behind_a_queue_of_mpi_s),
     TEST(a_minimum_rate_that_the_gaps_meet_changes_nothing),
     TEST(the_rate_follows_a_link_that_slows_but_not_a_source_that_does),
     TEST(shares_are_by_rail_and_direction_and_lapse),

@@ -90,12 +90,13 @@ static int64_t window_in_gap_ns(timed_flow_t *flow, const timed_gate_view_t *vie
 }
 
 /* Waiting until a fair part of the flight is free saves a system call for each packet. */
-static size_t room_below(double limit_bytes, size_t flight_bytes)
+static size_t room_in(const timed_flow_t *flow, int64_t window_ns, int sharers, size_t flight_bytes)
 {
-    const double limit = fmax(limit_bytes, PACE_MIN_FLIGHT_BYTES);
+    const double limit
+        = fmax(bytes_in(timed_flow_rate(flow), window_ns) / sharers, PACE_MIN_FLIGHT_BYTES);
     const double room = limit - (double) flight_bytes;
 
-    return room < limit / (2 * PACE_REFILLS) ? 0 : (size_t) room;
+    return 0 == window_ns || room < limit / (2 * PACE_REFILLS) ? 0 : (size_t) room;
 }
 
 size_t timed_flow_room(timed_flow_t *flow, const timed_gate_view_t *view, int sharers,
@@ -106,13 +107,10 @@ size_t timed_flow_room(timed_flow_t *flow, const timed_gate_view_t *view, int sh
     if (TIMED_RAIL_FREE == view->state && TIMED_ENDLESS_NS == view->promised_ns) {
         return SIZE_MAX;
     }
-    const double share_bytes = bytes_in(timed_flow_rate(flow), flow->window_ns) / sharers;
-    size_t room = flow->yields ? 0 : room_below(share_bytes, flight_bytes);
+    size_t room = room_in(flow, flow->window_ns, sharers, flight_bytes);
     if (flow->credit_bytes >= PACE_MIN_FLIGHT_BYTES) {
         flow->window_ns = full_window_ns(flow);
-        const size_t owed = room_below(
-            fmax(timed_flow_full_bytes(flow), bytes_in(flow->min_rate, PACE_OWED_FLIGHT_NS)),
-            flight_bytes);
+        const size_t owed = room_in(flow, flow->window_ns, 1, flight_bytes);
         room = MAX(room, MIN(owed, (size_t) flow->credit_bytes));
     }
     return MAX(room, flow->opening_bytes);

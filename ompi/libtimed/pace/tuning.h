@@ -78,9 +78,6 @@
 #define PACE_ARREARS_NS 250000000
 #define PACE_ADVANCE_NS 2000000000
 
-/* What it owes waits in MPI's queues, so it may keep its bytes of this long in flight. */
-#define PACE_OWED_FLIGHT_NS 20000000
-
 /* A smaller receive buffer cannot hold two of the packets that the kernel merges. */
 #define PACE_MIN_BUFFER_BYTES 65536
 
