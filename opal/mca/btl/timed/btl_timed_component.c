@@ -160,6 +160,7 @@ static int component_close(void)
     mca_btl_timed_peer_close();
     mca_btl_timed_module_close();
     mca_btl_timed_reach_close();
+    mca_btl_timed_params_close();
     return OPAL_SUCCESS;
 }
 

@@ -79,6 +79,9 @@ static const struct {
 
 static char *values[PARAM_COUNT];
 
+/* Open MPI frees the values before it closes the component, which still needs some. */
+static char *copies[PARAM_COUNT];
+
 static void list_policies(void)
 {
     size_t length = 0;
@@ -105,10 +108,30 @@ void mca_btl_timed_params_register(const mca_base_component_t *component)
     }
 }
 
+void mca_btl_timed_params_close(void)
+{
+    for (int i = 0; i < PARAM_COUNT; i++) {
+        free(copies[i]);
+        copies[i] = NULL;
+    }
+}
+
 /* An empty value asks for the default. */
+static bool copy_values(void)
+{
+    mca_btl_timed_params_close();
+    for (int i = 0; i < PARAM_COUNT; i++) {
+        copies[i] = strdup(NULL == values[i] || '\0' == *values[i] ? table[i].fallback : values[i]);
+        if (NULL == copies[i]) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static const char *text_of(int param)
 {
-    return NULL == values[param] || '\0' == *values[param] ? table[param].fallback : values[param];
+    return copies[param];
 }
 
 static bool is_fallback(int param)
@@ -200,6 +223,10 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
         = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
     bool good = true;
 
+    if (!copy_values()) {
+        mca_btl_timed_warn("There is no memory for the parameters.");
+        return false;
+    }
     params->wrap = is_fallback(WRAP) ? NULL : text_of(WRAP);
     params->level = read_word(LEVEL, levels, &good);
     params->wire = read_word(WIRE, wires, &good);

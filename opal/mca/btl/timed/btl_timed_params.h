@@ -32,7 +32,7 @@ typedef enum {
     MCA_BTL_TIMED_OUTPUT_FILE,
 } mca_btl_timed_output_t;
 
-/* The strings belong to Open MPI, and last until the component is closed. */
+/* The strings last until mca_btl_timed_params_close(). */
 typedef struct {
     const char *wrap; /* NULL for the default. */
     timed_level_t level;
@@ -54,5 +54,7 @@ void mca_btl_timed_params_register(const mca_base_component_t *component);
 
 /* Returns false after naming each bad value and the valid ones. */
 bool mca_btl_timed_params_read(mca_btl_timed_params_t *params);
+
+void mca_btl_timed_params_close(void);
 
 #endif
