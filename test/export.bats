@@ -200,7 +200,8 @@ processes() {
 
 @test "a job too large to sort in memory comes out whole and in order, in 96 MiB" {
     generate 64 4 192000
-    (ulimit -d $((96 << 10)) && ompi-timed export run -o t --format otf2)
+    # ASan's shadow counts as data.
+    (ulimit -d $((96 << (TIMED_SANITIZED ? 40 : 10))) && ompi-timed export run -o t --format otf2)
     # libotf2 refuses an event that is earlier than the one before.
     is "$(otf2-print -Werror -L 63 t/traces.otf2 | grep -c '^MPI_I\?RECV ')" 3000
     is "$(definitions 'LOCATION ' | grep -o 'Events: [0-9]*' | sort -u | wc -l)" 1

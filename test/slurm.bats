@@ -29,7 +29,7 @@ teardown() {
 
 # as USER COMMAND...
 as() {
-    slurm-node run "$NODE" "$@"
+    slurm-node run "$NODE" "$1" ${ASAN_OPTIONS:+env ASAN_OPTIONS="$ASAN_OPTIONS"} "${@:2}"
 }
 
 # No job is left, its epilog included, and the node takes more.
