@@ -12,5 +12,9 @@ $(module_DATA): modules/ompi-timed.in $(top_builddir)/config.status
 	$(AM_V_GEN)sed $(foreach name,VERSION bindir libdir mandir componentdir,-e 's|@$(name)@|$($(name))|') \
 	    $< >$@
 
-EXTRA_DIST = bench check check-packages common.bash completion debian debian13 demo modules \
-    packages slurm spack $(wildcard $(srcdir)/prometheus)
+EXTRA_DIST = bench check-packages common.bash completion debian debian13 demo modules packages \
+    prometheus slurm spack
+
+# In EXTRA_DIST, make would take this script for its own target of that name.
+dist-hook:
+	cp -p $(srcdir)/check $(distdir)
