@@ -128,5 +128,5 @@ refused() {
 @test "an output file that reaches ulimit -f does not end the job" {
     run -0 mpi -n 2 --mca btl_timed_wrap tcp --mca btl_timed_output "file:$PWD/run" \
         prlimit --fsize=10 traffic send:3:8
-    [[ $output == *'prints no more'* && $output == *"$PWD/run.0"* && $output == *'traffic: done'* ]]
+    [[ $output == *'prints no more'* && $output == *"$PWD/run:"* && $output == *'traffic: done'* ]]
 }

@@ -6,6 +6,10 @@ load mpi/calls/programs
 
 VARIABLES=16
 
+# ASan finds that Open MPI 4.1 itself frees memory twice when MPI_T starts after MPI_Finalize.
+LATE=late
+[[ -z ${TIMED_SANITIZED:-} || $OMPI_MAJOR != 4 ]] || LATE=
+
 setup_file() {
     build pvars
 }
@@ -45,7 +49,7 @@ shown() {
 
 @test "they read 0 when timed is installed but not selected" {
     unset OMPI_MCA_btl
-    for scene in life inside late; do
+    for scene in life inside $LATE; do
         mpi -n 2 pvars "$scene" >out
         (($(wc -l <out) >= 2 * VARIABLES))
         run -1 grep -v ' 0$' out
@@ -58,6 +62,7 @@ shown() {
 @test "MPI_T may start while MPI runs, or after it has ended" {
     mpi -n 2 pvars inside >out
     is "$(shown running)" $((2 * VARIABLES))
+    [[ -n $LATE ]] || return 0
     mpi -n 2 pvars late >out
     is "$(shown after)" $((2 * VARIABLES))
 }
