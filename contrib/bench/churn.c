@@ -3,7 +3,8 @@
  *
  *   churn SECONDS      then rank 0 prints "ROUNDS HEAP_BYTES ANONYMOUS_BYTES"
  *
- * Each round has a new named communicator, and in it every rank talks to every other.
+ * Each round has a new communicator, and in it every rank talks to every other. Only the first have
+ * names, because a reader keeps those on purpose.
  */
 #include <malloc.h>
 #include <mpi.h>
@@ -13,6 +14,7 @@
 
 enum {
     LARGEST_SHIFT = 19,
+    NAMED_ROUNDS = 500,
     PAUSE_US = 500,
 };
 
@@ -41,7 +43,9 @@ static int run_round(long round, int rank, int ranks, int over)
 
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     (void) snprintf(name, sizeof(name), "round %ld", round);
-    MPI_Comm_set_name(comm, name);
+    if (round < NAMED_ROUNDS) {
+        MPI_Comm_set_name(comm, name);
+    }
     for (int step = 1; step < ranks; step++) {
         exchange(comm, (rank + step) % ranks, (rank + ranks - step) % ranks,
                  1 << round % (LARGEST_SHIFT + 1));
