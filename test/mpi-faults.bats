@@ -98,7 +98,7 @@ lose_link() {
 
 # On Open MPI 5 the survivor may notice first, and then its status, 14, is the job's.
 exiting() {
-    mpi -n 2 traffic pingpong:5:8 1/exit:3 send:1:1000000
+    mpi -n 2 traffic pingpong:5:8 1/sleep:300 1/exit:3 send:1:1000000
     return $(($? == 14 ? 3 : $?))
 }
 

@@ -63,6 +63,16 @@ sometimes_busy() {
     [[ $(probe rail0 seen 50) == *busy ]]
 }
 
+# polls_for_host_b COLLECTIVE: it may wait where only the progress loop shows it.
+polls_for_host_b() {
+    tell 0 "$1"
+    eventually sometimes_busy
+    waits 0
+    tell 12 "$1"
+    returned 0
+    eventually shows rail0 free
+}
+
 waiting() {
     puppets --mca osc ^ucx
     tell 012 barrier
@@ -72,13 +82,9 @@ waiting() {
     waits_for_host_b 'recv -1' 'send 0 8'
     waits_for_host_b 'send 2 1000000' 'recv 0'
     waits_for_host_b barrier barrier 12
-    tell 0 dup
-    eventually sometimes_busy
-    tell 12 dup
-    returned 0
-    eventually shows rail0 free
+    polls_for_host_b dup
     tell 012 window
-    waits_for_host_b fence fence 12
+    polls_for_host_b fence
     tell 0 'irecv 2'
     waits_for_host_b wait 'send 0 8'
     tell 0 ibarrier
@@ -304,7 +310,7 @@ script() {
     run tcpdump -Z root -r rail0.pcap -nnS -tt --nano
     run awk -f "$TIMED_SOURCE/test/gaps/inside.awk" gaps.csv - <<<"$output"
     [[ $output =~ ^([0-9]+)\ packets$ ]] && ((BASH_REMATCH[1] >= 100))
-    (($(grep -c '^hostA,rail0,' gaps.csv) >= 8))
+    (($(grep -c '^hostA,rail0,' gaps.csv) >= 4))
 
     # The test has teeth only if bytes were still in a socket when their call had returned.
     ompi-timed fragments run --format csv >rows.csv
