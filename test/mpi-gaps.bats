@@ -264,7 +264,7 @@ sealed() {
 
 foreign() {
     watch seen rail0
-    mpi -n 2 -H hostA,hostB phases 8 2000000 0
+    mpi -n 2 -H hostA,hostB phases 160 100000 0
     if grep foreign seen; then false; fi
     watch own rail0 flood 10.77.0.2 told
     turns seen 'free 0 endless foreign'
