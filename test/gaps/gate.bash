@@ -22,5 +22,5 @@ last_is() {
 
 # turns FILE LINE: that gate comes to say this.
 turns() {
-    eventually last_is "$@" >/dev/null || last_is "$@"
+    eventually last_is "$@"
 }
