@@ -10,6 +10,11 @@
 #
 # CI runs the files named mpi-*.bats on both releases of Open MPI. To save time it runs a test with
 # the tag `once` only on this machine's release, and one with the tag `slow` on neither.
+#
+# Give the tag `alone` to a test whose verdict depends on how promptly its processes get a core: one
+# that judges a delay, a rate or who was late. No other test runs beside it.
+#
+# Write each check on a line of its own. `A && B` fails a test for B only, unless it comes last.
 
 bats_require_minimum_version 1.5.0
 : "${TIMED_BUILD:?run the tests with test/run or make check}"

@@ -77,7 +77,7 @@ check() {
     timed=$(mpi -n 7 collectives churn)
     echo "The heap grew by $timed bytes a communicator, and by $plain in a plain job"
     # Open MPI 5 itself keeps about 500, and not the same number each time.
-    ((timed < plain + 24 + plain / 16))
+    ((timed < plain + 24 + (OMPI_MAJOR > 4 ? plain / 16 : 0)))
 }
 
 @test "a program that uses only sessions has its collectives timed" {

@@ -99,7 +99,7 @@ lose_link() {
 # On Open MPI 5 the survivor may notice first, and then its status, 14, is the job's.
 exiting() {
     mpi -n 2 traffic pingpong:5:8 1/sleep:300 1/exit:3 send:1:1000000
-    return $(($? == 14 ? 3 : $?))
+    return $(($? == 14 && OMPI_MAJOR > 4 ? 3 : $?))
 }
 
 @test "a peer that exits without MPI_Finalize" {

@@ -127,7 +127,10 @@ shape='rank, peer, op, class, kind, bytes'
         all_arrived
     done
     is "$(total 'op == "put"')" 12000000
-    all_stamped 1
+    all_stamped 'kind == "match"'
+    # The kernel drops a stamp while other threads' large messages fill the receive buffer.
+    every sent 'wire_source ~ /^(kernel|bound)$/ && wire_ns >= posted_ns'
+    (($(count 'wire_source == "bound"') <= 16))
 }
 
 @test "two sockets to one peer are both stamped" {

@@ -84,7 +84,11 @@ waiting() {
     waits_for_host_b barrier barrier 12
     polls_for_host_b dup
     tell 012 window
-    polls_for_host_b fence
+    if ((OMPI_MAJOR == 4)); then
+        waits_for_host_b fence fence 12
+    else
+        polls_for_host_b fence
+    fi
     tell 0 'irecv 2'
     waits_for_host_b wait 'send 0 8'
     tell 0 ibarrier
@@ -92,6 +96,7 @@ waiting() {
     waits_for_host_b 'probe 2' 'send 0 8'
 }
 
+# bats test_tags=alone
 @test "time in a call that may wait for another host is use" {
     on_two_hosts waiting
 }
@@ -124,6 +129,7 @@ computing() {
     is "$(cut -d ' ' -f 1,2 seen | uniq)" 'free 1'
 }
 
+# bats test_tags=alone
 @test "shared memory is not use, nor is a nonblocking call while the rank computes" {
     on_two_hosts computing
 }
@@ -273,6 +279,7 @@ foreign() {
     turns seen 'free 0 endless quiet'
 }
 
+# bats test_tags=alone
 @test "traffic is foreign unless a job or the caller explains it" {
     on_two_hosts -r 100mbit foreign
 }
@@ -302,6 +309,7 @@ script() {
     dismiss
 }
 
+# bats test_tags=alone
 @test "no packet of MPI's leaves inside a gap" {
     needs tcpdump
     can_capture || skip "tcpdump cannot run in this user namespace"
@@ -309,8 +317,9 @@ script() {
     ompi-timed gaps run --format csv >gaps.csv
     run tcpdump -Z root -r rail0.pcap -nnS -tt --nano
     run awk -f "$TIMED_SOURCE/test/gaps/inside.awk" gaps.csv - <<<"$output"
-    [[ $output =~ ^([0-9]+)\ packets$ ]] && ((BASH_REMATCH[1] >= 100))
-    (($(grep -c '^hostA,rail0,' gaps.csv) >= 4))
+    [[ $output =~ ^([0-9]+)\ packets$ ]]
+    ((BASH_REMATCH[1] >= 100))
+    (($(grep -c '^hostA,rail0,' gaps.csv) >= 8))
 
     # The test has teeth only if bytes were still in a socket when their call had returned.
     ompi-timed fragments run --format csv >rows.csv
@@ -324,6 +333,7 @@ promising() {
     wait $!
 }
 
+# bats test_tags=alone
 @test "each phase gets its own promise, and the live gate makes the table's" {
     two_hosts promising
     ompi-timed gaps --dir "$RINGS" --format csv >rows.csv 2>summary

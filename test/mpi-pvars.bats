@@ -80,6 +80,7 @@ shown() {
     done
 }
 
+# bats test_tags=alone
 @test "bytes wait for a slow link, and the delay shows it" {
     two_hosts -r 20mbit job pvars flood >out
     (($(value posted 0 queued_bytes) > 100000))
@@ -91,7 +92,7 @@ shown() {
     (($(value drained 0 idle_ns) < $(value drained 0 max_wire_delay_ns)))
 }
 
-# bats test_tags=once
+# bats test_tags=alone,once
 @test "the example aggregates its messages when the receiver falls behind" {
     local example=$TIMED_BUILD/contrib/examples/aggregate
     # Ranks that yield to each other on one core keep in step, and neither falls behind.

@@ -27,11 +27,13 @@ LATER='substr(message, 7) + 0 > 8'
     between 48 52 "$(percent rail0)"
 }
 
+# bats test_tags=alone
 @test "measured gives puts to the rails that deliver" {
     two_hosts -r 200mbit -r 50mbit job --mca btl_timed_rails measured bulk 2000000 10
     between 70 90 "$(percent rail0 "$LATER")"
 }
 
+# bats test_tags=alone
 @test "measured gives frags to the rails that deliver" {
     two_hosts -r 50mbit -r 200mbit job --mca btl_timed_rails measured \
         --mca btl_tcp_flags send,inplace bulk 2000000 10
@@ -46,6 +48,7 @@ swap_in_mid_run() {
     wait $!
 }
 
+# bats test_tags=alone
 @test "measured follows when the slow rail becomes the fast one" {
     two_hosts -r 200mbit -r 50mbit swap_in_mid_run
     between 10 30 "$(percent rail0 'substr(message, 7) + 0 > 32')"

@@ -129,6 +129,7 @@ ends_early() {
     diff <(sort followed) <(sort rows.csv)
 }
 
+# bats test_tags=alone
 @test "a host that is 5 s ahead and drifts by 50 ppm is aligned to half the smallest round trip" {
     steps=()
     for _ in {1..12}; do
@@ -159,5 +160,5 @@ ends_early() {
         'select(.rank == 1) | "\(.clock_offset_ns) \(.clock_drift_ppb) \(.clock_error_ns)"')
     echo "# round trip $trip ns, worst error $worst ns, bound $bound ns, offset $offset, drift $drift ppb" >&3
     ((worst <= trip / 2 && worst <= bound))
-    ((4999000000 < offset && offset < 5001000000 && 25000 < drift && drift < 75000))
+    ((4999000000 < offset && offset < 5001000000 && 40000 < drift && drift < 60000))
 }

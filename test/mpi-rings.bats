@@ -33,8 +33,8 @@ runs_on_with_warning() {
 # on_tmpfs OPTIONS COMMAND...: the command sees such a file system as $RINGS.
 on_tmpfs() {
     # shellcheck disable=SC2016
-    unshare --mount sh -ec 'mount -t tmpfs -o "$0" tmpfs "$RINGS"; "$@"; ls "$RINGS" >left' "$@"
-    is "$(<left)" ''
+    unshare --mount sh -ec 'mount -t tmpfs -o "$0" tmpfs "$RINGS"; "$@"; ls "$RINGS" >left' "$@" &&
+        is "$(<left)" ''
 }
 
 @test "rings are private, and gone after a normal end" {

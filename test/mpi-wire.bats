@@ -28,14 +28,16 @@ near() {
     is "$(awk '$2 == "none" || $2 < -2000' errors | head)" ''
 }
 
+# bats test_tags=alone
 @test "on a loaded link wire_ns agrees with tcpdump, and complete_ns does not" {
-    witnessed 100mbit -- traffic burst:200:64 burst:300:1000 burst:50:16000 burst:4:500000 back:1:0
+    witnessed 100mbit -- traffic burst:100:64 burst:400:1000 burst:50:16000 burst:4:500000 back:1:0
     all_arrived
     all_stamped 1
     near rail0
     (($(percentile 50 2 <errors) < 50000 && $(percentile 50 3 <errors) > 1000000))
 }
 
+# bats test_tags=alone
 @test "two rails are told apart, and each agrees with its capture" {
     witnessed 100mbit 200mbit -- traffic burst:200:1000 send:4:1000000 back:1:0
     is "$(total 'op == "put"')" 4000000
@@ -46,6 +48,7 @@ near() {
     near rail1
 }
 
+# bats test_tags=alone
 @test "a stamp that the kernel dropped gives a bound, never a wrong stamp" {
     # The error queue counts against the receive buffer, and this one holds two or three stamps.
     # The bursts leave faster than those are read.
@@ -58,6 +61,7 @@ near() {
     is "$(awk '$1 == "kernel" && $4 > 1' errors | head)" ''
 }
 
+# bats test_tags=alone
 @test "the first fragments of a connection and the last before MPI_Finalize are stamped" {
     witnessed 20mbit -- traffic burst:60:10000
     is "$(count sent)" 60

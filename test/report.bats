@@ -10,6 +10,7 @@ teardown_file() {
     close_browser
 }
 
+# bats test_tags=alone
 @test "a healthy run gets no alarm, and its idle time is told" {
     two_hosts recorded 2 plant healthy
     report run
@@ -20,6 +21,7 @@ teardown_file() {
         awk -F, 'NR > 1 { sum[$1] += $4 } END { printf "%.0f\n%.0f", sum["hostA"], sum["hostB"] }')"
 }
 
+# bats test_tags=alone
 @test "waiting for equal rails is no one's fault" {
     two_hosts -r 50mbit -r 50mbit recorded 2 plant ping-pong
     report run
@@ -29,6 +31,7 @@ teardown_file() {
     holds '.sizes[] | select(.limit == 1048576) | .count == 8 and .phases[2] > 0.7 * (.phases | add)'
 }
 
+# bats test_tags=alone
 @test "a late sender is named, and not the ranks that pass its delay on" {
     recorded 3 plant late-sender
     report run
@@ -38,6 +41,7 @@ teardown_file() {
     holds '.ranks[1].waits[0] > 300e6 and .ranks[2].waits[5] > 300e6'
 }
 
+# bats test_tags=alone
 @test "a wait for two late messages counts once, and so do those in probes" {
     recorded 2 plant late-twice
     report run
@@ -45,6 +49,7 @@ teardown_file() {
         length == 3 and all(.waits[0] > 0.5 * .mpi and (.waits | add) <= .mpi)'
 }
 
+# bats test_tags=alone
 @test "a late receiver is named" {
     recorded 2 plant late-receiver
     report run
@@ -53,6 +58,7 @@ teardown_file() {
     holds '.sizes[] | select(.limit == 1048576) | .phases[3] > 0.7 * (.phases | add)'
 }
 
+# bats test_tags=alone
 @test "a rank that is late for collectives is named, and so are too few cores" {
     recorded 3 taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" \
         plant late-collective
@@ -62,6 +68,7 @@ teardown_file() {
     says shared-cores '3 ranks share 1 CPU'
 }
 
+# bats test_tags=alone
 @test "time in a socket's queue is found" {
     two_hosts -r 40mbit recorded 2 plant burst
     report run
@@ -70,6 +77,7 @@ teardown_file() {
     holds '.sizes[] | select(.limit == 65536) | .phases[1] > .phases[2]'
 }
 
+# bats test_tags=alone
 @test "a slow rail is named with its rate, at which idle time is valued" {
     two_hosts -r 200mbit -r 25mbit recorded 2 plant late-receiver
     report run
@@ -82,12 +90,14 @@ one_slow_host() {
     recorded 2 plant ping-pong a b
 }
 
+# bats test_tags=alone
 @test "a rail that is slower than the same rail of other hosts is named" {
     two_hosts -r 400mbit one_slow_host
     report run
     says slow-rail '^Rail rail0 of hostA is slow: .* where rail0 of hostB'
 }
 
+# bats test_tags=alone
 @test "time in MPI without a cause gets a note, however many communicators share it" {
     recorded 2 plant ping-pong {1..1100}
     report run

@@ -291,6 +291,7 @@ bounding() {
     eventually has_flight 300000
 }
 
+# bats test_tags=alone
 @test "four copies together keep a few milliseconds in flight, and any amount without the job" {
     scene -r 100mbit bounding
 }
@@ -323,6 +324,7 @@ killing() {
     kill -0 "$job"
 }
 
+# bats test_tags=alone
 @test "a killed copy resumes, and only a whole file has the real name" {
     scene -r 200mbit killing
 }
@@ -378,6 +380,7 @@ crowded() {
     eventually grep -q 'rail0 carries .* neither a timed job' copy.log
 }
 
+# bats test_tags=alone
 @test "traffic that nothing explains is pointed out, and another copy's is not" {
     scene -r 100mbit crowded
 }
@@ -429,7 +432,8 @@ interrupt() {
 
     interrupt KILL
     run -0 ompi-timed copy --min-rate 1G large copied
-    [[ $output =~ moved\ ([0-9]+) ]] && ((BASH_REMATCH[1] <= 56))
+    [[ $output =~ moved\ ([0-9]+) ]]
+    ((BASH_REMATCH[1] <= 56))
     cmp large copied
 
     echo old >copied

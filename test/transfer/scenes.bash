@@ -49,11 +49,11 @@ let_go() {
     grep -qx 'received 42' job.log
 }
 
-# start_phases ARG...: starts it as $job, and returns when its rank here has a ring.
+# start_phases ARG...: starts it as $job, and returns when readers can see its rank here.
 start_phases() {
     mpi -H hostA,hostB "$MPI_PROGRAMS/phases" "$@" &>job.log &
     job=$!
-    eventually compgen -G '/dev/shm/timed.*' >/dev/null
+    eventually eval 'ompi-timed ranks --format csv | grep ,running,' >/dev/null
 }
 
 # What rail0 has carried both ways, by the kernel's count.

@@ -16,11 +16,12 @@ all_posted() {
 
 # The rows are those of `windows`, which has said that its data was right.
 shows_windows() {
+    local atomics=$((OMPI_MAJOR == 4 ? 21 : 20))
     is "$(tally 'bytes == 3000 || bytes == 5000' 'rank, peer, op, kind, class, bytes')" \
         '120 0 1 get get data 5000' '120 0 1 put put data 3000' \
         '120 1 0 get get data 5000' '120 1 0 put put data 3000' &&
         every 'bytes == 3000 || bytes == 5000' 'message == ""' &&
-        (($(count 'rank == 0 && op == "atomic" && class == "data" && bytes == 8') >= 20))
+        (($(count 'rank == 0 && op == "atomic" && class == "data" && bytes == 8') >= atomics))
 }
 
 # passed_integrity LOG SIZES: NetPIPE checked at least that many sizes, and found no fault.
