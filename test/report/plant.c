@@ -192,12 +192,17 @@ int main(int argc, char **argv)
     comm = MPI_COMM_WORLD;
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
+
+    /* They are made first, as a rank that is slow to return from that is late for the scene. */
+    const int names = argc - 2;
+    MPI_Comm comms[names + 1];
+    for (int i = 0; i < names; i++) {
+        MPI_Comm_dup(MPI_COMM_WORLD, &comms[i]);
+        MPI_Comm_set_name(comms[i], argv[2 + i]);
+    }
     MPI_Barrier(comm);
-    for (int i = 0; i < (argc > 2 ? argc - 2 : STEPS); i++) {
-        if (argc > 2) {
-            MPI_Comm_dup(MPI_COMM_WORLD, &comm);
-            MPI_Comm_set_name(comm, argv[2 + i]);
-        }
+    for (int i = 0; i < (names > 0 ? names : STEPS); i++) {
+        comm = names > 0 ? comms[i] : comm;
         step();
     }
     MPI_Finalize();
