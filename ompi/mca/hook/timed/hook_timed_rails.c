@@ -60,7 +60,8 @@ static void weigh(mca_bml_base_endpoint_t *endpoint, bool for_puts)
         rails[count] = rail;
         facts[count++] = (mca_btl_timed_rail_facts_t){
             .claimed = 0 == rail->btl->btl_bandwidth ? 1 : rail->btl->btl_bandwidth,
-            .measured = mca_btl_timed_meter_rate(for_puts ? &peer->incoming : &peer->outgoing),
+            .measured = mca_btl_timed_meter_rate(for_puts ? &peer->meters->incoming
+                                                          : &peer->meters->outgoing),
             .distance = mca_btl_timed.ring.page->routes[peer->route->index].distance};
     }
     for (size_t i = 0; i < count; i++) {
@@ -106,7 +107,7 @@ static void note_finished(uint32_t transfer)
 {
     open_put_t *put = slot_of(transfer);
     if (NULL != put->peer && transfer == put->transfer) {
-        mca_btl_timed_meter_add(&put->peer->incoming, put->bytes, put->asked_ns,
+        mca_btl_timed_meter_add(&put->peer->meters->incoming, put->bytes, put->asked_ns,
                                 mca_btl_timed_now_ns());
         put->peer = NULL;
     }

@@ -49,6 +49,40 @@ static mca_btl_timed_peer_table_t *table_with_room(void)
     return table;
 }
 
+static void peer_free(mca_btl_timed_peer_t *peer)
+{
+    if (0 != peer->route->stamps) {
+        free(peer->socket->order);
+    }
+    free(peer->meters);
+    free(peer);
+}
+
+/* A job may have very many peers, so each has only the parts that the job will use. */
+static mca_btl_timed_peer_t *peer_new(mca_btl_timed_route_t *route)
+{
+    const bool stamped = 0 != route->stamps;
+    mca_btl_timed_peer_t *peer = calloc(1, sizeof(*peer) + (stamped ? sizeof(peer->socket[0]) : 0));
+    bool whole = true;
+
+    if (NULL == peer) {
+        return NULL;
+    }
+    peer->route = route;
+    if (NULL != mca_btl_timed.params.rails->weigh) {
+        whole = NULL != (peer->meters = calloc(1, sizeof(*peer->meters)));
+    }
+    if (whole && stamped && mca_btl_timed.threaded) {
+        whole = NULL != (peer->socket->order = malloc(sizeof(pthread_mutex_t)))
+                && 0 == pthread_mutex_init(peer->socket->order, NULL);
+    }
+    if (!whole) {
+        peer_free(peer);
+        return NULL;
+    }
+    return peer;
+}
+
 bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route,
                             mca_btl_timed_endpoint_t *endpoint, int32_t rank)
 {
@@ -62,18 +96,14 @@ bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, mca_btl_timed_route_
         atomic_store_explicit(&peer->deleted, false, memory_order_relaxed);
         return true;
     }
-    peer = calloc(1, sizeof(*peer) + (0 != route->stamps ? sizeof(peer->socket[0]) : 0));
+    peer = peer_new(route);
     if (NULL == peer) {
         return false;
     }
     peer->endpoint = endpoint;
-    peer->route = route;
     peer->module = module;
     peer->rank = rank;
     peer->next = mca_btl_timed_peer_newest();
-    if (0 != route->stamps) {
-        pthread_mutex_init(&peer->socket->order, NULL);
-    }
     count++;
     /* These publish the peer's fields to the threads that find it. */
     atomic_store_explicit(slot, peer, memory_order_release);
@@ -86,7 +116,7 @@ void mca_btl_timed_peer_close(void)
     mca_btl_timed_peer_t *peer = atomic_exchange_explicit(&newest, NULL, memory_order_relaxed);
     while (NULL != peer) {
         mca_btl_timed_peer_t *next = peer->next;
-        free(peer);
+        peer_free(peer);
         peer = next;
     }
     mca_btl_timed_peer_table_t *table

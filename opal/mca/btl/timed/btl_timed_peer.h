@@ -23,10 +23,10 @@ typedef struct {
     _Atomic int64_t newest_ns;   /* When the fragment that ends at `posted` was posted. */
     _Atomic int64_t oldest_ns;   /* The same for the first fragment of this burst. */
     _Atomic uint64_t oldest_end; /* ... and where it ends. */
-    _Atomic bool occupied;       /* The socket has bytes that have not left. */
-    _Atomic unsigned unread;     /* Writes since its stamps were last read. */
-    _Atomic int state;           /* mca_btl_timed_socket_state_t */
-    pthread_mutex_t order;       /* In threaded jobs, keeps `posted` in the order of the bytes. */
+    pthread_mutex_t *order;  /* Keeps `posted` in the order of the bytes. NULL unless threaded. */
+    _Atomic unsigned unread; /* Writes since its stamps were last read. */
+    _Atomic int state;       /* mca_btl_timed_socket_state_t */
+    _Atomic bool occupied;   /* The socket has bytes that have not left. */
 
     /* The event loop's side. */
     uint8_t idle_events; /* Times that it was ready and no fragment arrived. */
@@ -42,14 +42,18 @@ typedef struct {
     timed_wall_t wall;
 } mca_btl_timed_socket_t;
 
+typedef struct {
+    mca_btl_timed_meter_t incoming; /* Puts to this rank, from asking for them to their fin. */
+    mca_btl_timed_meter_t outgoing; /* What its socket's stamps show. */
+} mca_btl_timed_meters_t;
+
 /* A peer lasts until the component closes, so no thread can be left holding a freed one. */
 struct mca_btl_timed_peer {
     mca_btl_timed_endpoint_t *endpoint;
     mca_btl_timed_route_t *route;
     mca_btl_timed_module_t *module;
     mca_btl_timed_peer_t *next;     /* The peer added before it. */
-    mca_btl_timed_meter_t incoming; /* Puts to this rank, from asking for them to their fin. */
-    mca_btl_timed_meter_t outgoing; /* What its socket's stamps show. */
+    mca_btl_timed_meters_t *meters; /* NULL unless btl_timed_rails has a policy that weighs. */
     int32_t rank;
     _Atomic bool deleted;            /* Its endpoint has been freed. */
     mca_btl_timed_socket_t socket[]; /* There is one if the route gives stamps. */

@@ -213,8 +213,8 @@ static void count_left(mca_btl_timed_peer_t *peer, uint64_t end, int64_t wire_ns
         note_delay(totals,
                    wire_ns - atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
     }
-    if (0 != wire_ns && end - known >= LEAST_METERED_BYTES) {
-        mca_btl_timed_meter_add(&peer->outgoing, end - known,
+    if (NULL != peer->meters && 0 != wire_ns && end - known >= LEAST_METERED_BYTES) {
+        mca_btl_timed_meter_add(&peer->meters->outgoing, end - known,
                                 atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed),
                                 wire_ns);
     }

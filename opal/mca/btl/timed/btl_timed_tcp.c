@@ -257,9 +257,17 @@ static bool is_connecting(const mca_btl_timed_peer_t *peer)
            && MCA_BTL_TIMED_SOCKET_CONNECTING == mca_btl_timed_socket_state(peer);
 }
 
+static void leave_order(mca_btl_timed_peer_t *peer)
+{
+    if (NULL != peer->socket->order) {
+        pthread_mutex_unlock(peer->socket->order);
+    }
+}
+
 static void check_connection(mca_btl_timed_peer_t *peer)
 {
-    if (!is_connecting(peer) || 0 != pthread_mutex_trylock(&peer->socket->order)) {
+    if (!is_connecting(peer)
+        || (NULL != peer->socket->order && 0 != pthread_mutex_trylock(peer->socket->order))) {
         return;
     }
     if (is_connecting(peer)) {
@@ -271,7 +279,7 @@ static void check_connection(mca_btl_timed_peer_t *peer)
         mca_btl_timed_stamps_end(peer, MCA_BTL_TIMED_SOCKET_NONE);
         count_connecting(-1);
     }
-    pthread_mutex_unlock(&peer->socket->order);
+    leave_order(peer);
 }
 
 static int watch_connections(void)
@@ -305,8 +313,8 @@ void mca_btl_timed_tcp_place(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t 
     mca_btl_timed_socket_t *socket = peer->socket;
     timed_record_fragment_t *fragment = &record->fragment;
 
-    if (mca_btl_timed.threaded) {
-        pthread_mutex_lock(&socket->order);
+    if (NULL != socket->order) {
+        pthread_mutex_lock(socket->order);
         thread->locked = peer;
     }
     bool stamped = OPAL_LIKELY(is_stamping(peer)) || prepare(peer);
@@ -361,12 +369,14 @@ __attribute__((noinline)) void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *p
 
 static void give_up(mca_btl_timed_peer_t *peer, mca_btl_timed_socket_state_t state)
 {
-    pthread_mutex_lock(&peer->socket->order);
+    if (NULL != peer->socket->order) {
+        pthread_mutex_lock(peer->socket->order);
+    }
     if (is_connecting(peer)) {
         count_connecting(-1);
     }
     mca_btl_timed_stamps_end(peer, state);
-    pthread_mutex_unlock(&peer->socket->order);
+    leave_order(peer);
 }
 
 void mca_btl_timed_tcp_refused(mca_btl_timed_peer_t *peer)

@@ -19,7 +19,7 @@ void mca_btl_timed_tcp_place(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t 
 static inline void mca_btl_timed_tcp_unlock(mca_btl_timed_thread_t *thread)
 {
     if (OPAL_UNLIKELY(NULL != thread->locked)) {
-        pthread_mutex_unlock(&thread->locked->socket->order);
+        pthread_mutex_unlock(thread->locked->socket->order);
         thread->locked = NULL;
     }
 }
