@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define LAST_ROUNDS 100
+#define LAST_ROUND_US 500
 
 static const char *name_of(const mca_btl_base_module_t *btl)
 {
@@ -132,7 +133,10 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
     mca_btl_timed.muted = true;
     for (int i = 0; NULL != progress && i < LAST_ROUNDS && has_incomplete(module->route.totals);
          i++) {
-        progress();
+        /* A provider's own thread may have to run first. */
+        if (0 == progress()) {
+            usleep(LAST_ROUND_US);
+        }
     }
     mca_btl_timed.muted = false;
 }
