@@ -93,6 +93,38 @@ numa_job() {
     [[ $output != *"btl_timed_rails"* ]]
 }
 
+# CPU N is on node 1 - N, and rail0 on node 1.
+in_made_up_sysfs() {
+    mkdir -p node/node{0,1} rail0/device
+    echo 2 >node/node0/cpumap
+    echo 1 >node/node1/cpumap
+    echo 1 >rail0/device/numa_node
+    mount --bind node /sys/devices/system/node
+    mount --bind rail0 /sys/class/net/rail0
+    for cpu in 0 1; do
+        job taskset -c $cpu bulk 4000000 1 >&2
+        ompi-timed ranks --dir "$RINGS" --rank 0 --format jsonl |
+            jq -r '"\(.cpus) \(.numa) \(.rail_numa) \(.distant_rails)"'
+    done
+}
+
+@test "without a policy the kernel says where ranks and rails are" {
+    taskset -c 1 taskset -c 0 true || skip "CPUs 0 and 1 are needed"
+    two_hosts in_made_up_sysfs >found
+    is "$(<found)" '0 1 1 null' '1 0 1 rail0'
+}
+
+# plugins MPIRUN-ARGUMENT...: how many of hwloc's a bound rank loads.
+plugins() {
+    OMPI_MCA_btl_tcp_if_include=lo timeout 60 "$OMPI_BINDIR/mpirun" -n 1 --bind-to core --mca pml ob1 \
+        "$@" env LD_DEBUG=files traffic 2>&1 | grep -c '/hwloc_.*dynamically loaded'
+}
+
+@test "nor does hwloc then load a plugin that a plain rank would not" {
+    (($(plugins --mca btl_timed_rails numa) > 0)) || skip "hwloc has no plugins here"
+    is "$(plugins)" "$(plugins --mca btl "$SHM_BTL,tcp,self")"
+}
+
 @test "on a torus, neighbours use shared memory and all other pairs tcp" {
     mpi -n 9 --mca btl "$SHM_BTL,self" everyone >expected
     mpi -n 9 --mca btl_timed_wrap vader,tcp --mca btl_timed_reach vader=torus:3x3 everyone >found

@@ -1,4 +1,4 @@
-/* Where the rank and its rails are in the machine, by hwloc. */
+/* Where the rank and its rails are in the machine. */
 #include "opal_config.h"
 
 #include "opal/mca/btl/timed/btl_timed.h"
@@ -6,11 +6,44 @@
 #include "opal/mca/hwloc/base/base.h"
 #include "opal/timed/rail.h"
 
+#include <glob.h>
 #include <hwloc/glibc-sched.h>
+#include <hwloc/linux.h>
 #include <sched.h>
+#include <stdlib.h>
 
 /* ACPI's figure for another socket, where the machine gives none. */
 #define REMOTE_DISTANCE 20
+
+#define NODE_PREFIX "/sys/devices/system/node/node"
+
+/*
+ * A plain rank may never load the topology. Discovering it loads hwloc's plugins, and those probe
+ * GPUs and displays, so we do it only for a job that weighs rails or names a topology.
+ */
+static bool has_topology(void)
+{
+    return (NULL != mca_btl_timed.params.rails->weigh || NULL != getenv("HWLOC_XMLFILE"))
+           && OPAL_SUCCESS == opal_hwloc_base_get_topology();
+}
+
+static void ask_kernel_for_nodes(hwloc_const_cpuset_t cpus, hwloc_nodeset_t nodes)
+{
+    hwloc_cpuset_t its_cpus = hwloc_bitmap_alloc();
+    glob_t maps;
+
+    if (NULL != its_cpus && 0 == glob(NODE_PREFIX "[0-9]*/cpumap", 0, NULL, &maps)) {
+        for (size_t i = 0; i < maps.gl_pathc; i++) {
+            const char *path = maps.gl_pathv[i];
+            if (0 == hwloc_linux_read_path_as_cpumask(path, its_cpus)
+                && hwloc_bitmap_intersects(cpus, its_cpus)) {
+                hwloc_bitmap_set(nodes, (unsigned) strtoul(path + strlen(NODE_PREFIX), NULL, 10));
+            }
+        }
+        globfree(&maps);
+    }
+    hwloc_bitmap_free(its_cpus);
+}
 
 /*
  * Returns the rank's NUMA nodes, to be freed, or NULL. It also lists its CPUs in `page`, if given.
@@ -22,12 +55,14 @@ static hwloc_nodeset_t nodes_of_rank(timed_status_page_t *page)
     cpu_set_t affinity;
 
     /* hwloc would not ask the kernel about a topology that it has read from a file. */
-    if (NULL != cpus && OPAL_SUCCESS == opal_hwloc_base_get_topology()
-        && 0 == sched_getaffinity(0, sizeof(affinity), &affinity)
+    if (NULL != cpus && 0 == sched_getaffinity(0, sizeof(affinity), &affinity)
         && NULL != (nodes = hwloc_bitmap_alloc())) {
-        hwloc_cpuset_from_glibc_sched_affinity(opal_hwloc_topology, cpus, &affinity,
-                                               sizeof(affinity));
-        hwloc_cpuset_to_nodeset(opal_hwloc_topology, cpus, nodes);
+        hwloc_cpuset_from_glibc_sched_affinity(NULL, cpus, &affinity, sizeof(affinity));
+        if (has_topology()) {
+            hwloc_cpuset_to_nodeset(opal_hwloc_topology, cpus, nodes);
+        } else {
+            ask_kernel_for_nodes(cpus, nodes);
+        }
         if (NULL != page) {
             hwloc_bitmap_list_snprintf(page->cpus, sizeof(page->cpus), cpus);
         }
@@ -49,7 +84,7 @@ void mca_btl_timed_place_rank(timed_status_page_t *page)
 static void find_device(const timed_route_t *route, hwloc_nodeset_t nodes)
 {
     for (hwloc_obj_t device = NULL;
-         NULL != (device = hwloc_get_next_osdev(opal_hwloc_topology, device));) {
+         has_topology() && NULL != (device = hwloc_get_next_osdev(opal_hwloc_topology, device));) {
         if (NULL != device->name && 0 == strcmp(route->rail, device->name)) {
             hwloc_bitmap_copy(nodes,
                               hwloc_get_non_io_ancestor_obj(opal_hwloc_topology, device)->nodeset);
@@ -95,7 +130,7 @@ void mca_btl_timed_place_route(timed_route_t *route)
         find_device(route, device);
         route->numa = hwloc_bitmap_first(device);
         if (route->numa >= 0 && !hwloc_bitmap_intersects(rank, device)) {
-            route->distance = distance_between(rank, device);
+            route->distance = has_topology() ? distance_between(rank, device) : REMOTE_DISTANCE;
         }
     }
     hwloc_bitmap_free(device);
