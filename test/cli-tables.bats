@@ -35,6 +35,19 @@ assert objects[0]["complete_ns"] == 1800000000000000500 and objects[0]["acked_ns
 END
 }
 
+@test "numbers of every length keep their digits" {
+    local digits=12345678901234567890 zeros=10000000000000000000 nines=9999999999999999999
+    local n numbers=(0 18446744073709551615) steps=()
+    for n in {1..20}; do
+        numbers+=("${digits::n}" "${zeros::n}" "${nines::n}")
+    done
+    for n in "${numbers[@]}"; do
+        steps+=("bytes=$n" send=1)
+    done
+    rank j1 0 "${steps[@]}" keep
+    ompi-timed fragments --format csv | cut -d, -f8 | diff - <(printf '%s\n' bytes "${numbers[@]}")
+}
+
 @test "ranks shows each state, in order of rank and in line" {
     rank j1 10 host=a-longer-name route=eth1 route=eth0 capacity=4 send=10 keep
     rank j1 2 send=1

@@ -4,8 +4,8 @@
  *   rank DIR JOB RANK [SETTING=VALUE...] [STEP...]
  *
  * Settings: capacity ranks host_ranks host slurm program bypass level version skew (ns).
- * Steps: route=RAIL at=US peer=N send=COUNT recv=COUNT control=COUNT post=KEY complete=KEY tear
- * garbage=SEED touch=FILE await=FILE keep end. Without keep or end, the rank dies.
+ * Steps: route=RAIL at=US peer=N bytes=N send=COUNT recv=COUNT control=COUNT post=KEY complete=KEY
+ * tear garbage=SEED touch=FILE await=FILE keep end. Without keep or end, the rank dies.
  *
  * The job starts at START_NS, and each fragment moves the rank's clock on by 10 us.
  */
@@ -25,6 +25,7 @@ static timed_ring_t ring;
 static int64_t origin_ns;
 static int64_t now_ns;
 static int32_t peer;
+static uint64_t bytes = 100;
 
 static const char *value_of(const char *word, const char *key)
 {
@@ -70,7 +71,7 @@ static void add_fragment(timed_op_t op, timed_class_t class_, uint16_t flags, ui
                                    .flags = flags | (sent ? TIMED_FLAG_WIRE_POSTED : 0),
                                    .peer = peer,
                                    .time_ns = now_ns,
-                                   .fragment = {.bytes = 100,
+                                   .fragment = {.bytes = bytes,
                                                 .key = key,
                                                 .took_ns = sent ? 500 : 0,
                                                 .comm = data ? 1 : 0,
@@ -125,6 +126,8 @@ static void step(const char *word)
         now_ns = origin_ns + 1000 * number(value);
     } else if (NULL != (value = value_of(word, "peer"))) {
         peer = (int32_t) number(value);
+    } else if (NULL != (value = value_of(word, "bytes"))) {
+        bytes = strtoull(value, NULL, 10);
     } else if (NULL != (value = value_of(word, "send"))) {
         add_whole(value, TIMED_OP_SEND, TIMED_CLASS_DATA);
     } else if (NULL != (value = value_of(word, "recv"))) {

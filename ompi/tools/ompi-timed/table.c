@@ -174,27 +174,53 @@ void table_none(table_t *table)
     end_cell(table, at);
 }
 
-/* Two digits at a time. printf() would take most of the time that a row has. */
-static char *put_decimal(char *at, uint64_t value)
+static inline char *put_pair(char *at, uint32_t value)
 {
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
                                 "50515253545556575859606162636465666768697071727374"
                                 "75767778798081828384858687888990919293949596979899";
-    enum {
-        MAX_DIGITS = 20
-    };
-    char digits[2 * MAX_DIGITS] = "";
-    size_t first = MAX_DIGITS;
+    return mempcpy(at, pairs + 2 * (size_t) value, 2);
+}
 
-    do {
-        first -= 2;
-        memcpy(digits + first, pairs + 2 * (value % 100), 2);
-        value /= 100;
-    } while (value > 0);
-    first += '0' == digits[first];
-    memcpy(at, digits + first, MAX_DIGITS); /* A copy of fixed size needs no call. */
-    return at + (MAX_DIGITS - first);
+static inline char *put_four(char *at, uint32_t value)
+{
+    return put_pair(put_pair(at, value / 100), value % 100);
+}
+
+static inline char *put_eight(char *at, uint32_t value)
+{
+    return put_four(put_four(at, value / 10000), value % 10000);
+}
+
+/* A number below 10,000, without leading zeros. */
+static inline char *put_leading(char *at, uint32_t value)
+{
+    const uint32_t first = value < 100 ? value : value / 100;
+
+    if (first < 10) {
+        *at++ = (char) ('0' + first);
+    } else {
+        at = put_pair(at, first);
+    }
+    return value < 100 ? at : put_pair(at, value % 100);
+}
+
+/* printf() would take most of a row's time. No group of digits here waits for the one before. */
+static char *put_decimal(char *at, uint64_t value)
+{
+    const uint64_t eight = 100000000;
+
+    if (value < 10000) {
+        return put_leading(at, (uint32_t) value);
+    }
+    const uint64_t upper = value / eight;
+    const uint32_t first = (uint32_t) (0 == upper ? value : upper < eight ? upper : upper / eight);
+
+    at = first < 10000 ? put_leading(at, first)
+                       : put_four(put_leading(at, first / 10000), first % 10000);
+    at = upper < eight ? at : put_eight(at, (uint32_t) (upper % eight));
+    return 0 == upper ? at : put_eight(at, (uint32_t) (value % eight));
 }
 
 void table_number(table_t *table, uint64_t value)
@@ -231,7 +257,9 @@ void table_rank(table_t *table, int32_t rank)
 /* Whether a character means nothing special in any of the formats. */
 static inline bool is_plain(char c)
 {
-    return ('a' <= (c | 0x20) && (c | 0x20) <= 'z') || ('.' <= c && c <= ':') || '_' == c;
+    static const bool plain[256]
+        = {['.' ... ':'] = true, ['A' ... 'Z'] = true, ['_'] = true, ['a' ... 'z'] = true};
+    return plain[(unsigned char) c];
 }
 
 /* Copies a short word that needs no escaping, or returns NULL. */
