@@ -75,6 +75,7 @@ END
     eventually test -e locked
     run -0 ompi-timed messages run --follow --timeout 10s --format csv
     [[ $output != *corrupt* ]]
+    (($(grep -c '^1:0:.*,MPI_Send,' <<<"$output") == 10))
 }
 
 @test "a file that is damaged, newer or something else is refused by name" {
