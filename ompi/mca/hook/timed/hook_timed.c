@@ -149,5 +149,4 @@ const mca_btl_timed_upper_t mca_btl_timed_upper = {
     .world_size = world_size,
     .is_spawned = is_spawned,
     .is_ending = is_ending,
-    .describe = ompi_hook_timed_describe,
 };

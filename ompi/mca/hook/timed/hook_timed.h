@@ -8,10 +8,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* hook_timed_header.c: see mca_btl_timed_upper_t. */
-void ompi_hook_timed_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
-                              mca_btl_timed_fragment_t *fragment);
-
 /* hook_timed_rails.c: learns from a rendezvous step, and sets the peer's weights. */
 void ompi_hook_timed_rails_step(const mca_btl_timed_fragment_t *fragment);
 void ompi_hook_timed_rails_close(void);

@@ -243,8 +243,8 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
     }
 }
 
-void ompi_hook_timed_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
-                              mca_btl_timed_fragment_t *fragment)
+void mca_btl_timed_upper_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
+                                  mca_btl_timed_fragment_t *fragment)
 {
     if (!describe_match(tag, header, header_bytes, NULL, &fragment->record)) {
         describe_other(tag, header, header_bytes, fragment);

@@ -79,7 +79,7 @@ typedef struct {
     timed_record_t record;
 } mca_btl_timed_fragment_t;
 
-/* The half that knows MPI, in ompi/mca/hook/timed. The component reaches it only through this. */
+/* The half that knows MPI, in ompi/mca/hook/timed. The component reaches it only through these. */
 typedef struct {
     /* Called in every process that loads the component, whether it is selected or not. */
     void (*register_variables)(const mca_base_component_t *component);
@@ -95,13 +95,15 @@ typedef struct {
     bool (*is_spawned)(void);
     /* Whether MPI_Finalize has got so far that MPI will make no more progress. */
     bool (*is_ending)(void);
-    /*
-     * Reads the upper layer's header of a send or an arrival, whose op, peer and bytes are set.
-     * It sets the kind, the class, the message and the step, and an arrival's peer if it can.
-     */
-    void (*describe)(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
-                     mca_btl_timed_fragment_t *fragment);
 } mca_btl_timed_upper_t;
+
+/*
+ * Reads the upper layer's header of a send or an arrival, whose op, peer and bytes are set. It sets
+ * the kind, the class, the message and the step, and an arrival's peer if it can. It is not in the
+ * table, so that the hot path can inline it.
+ */
+void mca_btl_timed_upper_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
+                                  mca_btl_timed_fragment_t *fragment);
 
 /* What a thread is in the middle of. */
 typedef struct {

@@ -21,7 +21,7 @@ static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_or
                                        .peer = NULL == peer ? TIMED_NO_RANK : peer->rank,
                                        .time_ns = mca_btl_timed_route_now_ns(route),
                                        .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
-    mca_btl_timed_upper.describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
+    mca_btl_timed_upper_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
     mca_btl_timed_add(&route->totals->received_fragments[fragment.record.fragment.class_], 1);
     mca_btl_timed_add(&route->totals->received_bytes[fragment.record.fragment.class_], bytes);
     mca_btl_timed_publish_fragment(&fragment);
@@ -40,7 +40,7 @@ record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size
                              .time_ns = mca_btl_timed_now_ns(),
                              .fragment = {.bytes = mca_btl_timed_bytes_of(segments, segment_count),
                                           .op = TIMED_OP_RECV}};
-    mca_btl_timed_upper.describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
+    mca_btl_timed_upper_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
     mca_btl_timed_thread()->arrivals++;
     mca_btl_timed_thread()->began_ns = 0;
     if (0 != self->fragment.comm && mca_btl_timed.ring.page->rank == self->peer) {

@@ -30,7 +30,7 @@ static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
     mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND,
                             mca_btl_timed_bytes_of(des->des_segments, des->des_segment_count),
                             mca_btl_timed_send_key(des));
-    mca_btl_timed_upper.describe(tag, des->des_segments[0].seg_addr.pval,
+    mca_btl_timed_upper_describe(tag, des->des_segments[0].seg_addr.pval,
                                  des->des_segments[0].seg_len, &post.fragment);
     des->des_cbfunc = mca_btl_timed_send_callback(owner);
     /* It is in no list now, and its pool never frees it, so the link can be read afterwards. */
@@ -60,7 +60,7 @@ sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
 
     if (OPAL_LIKELY(NULL != peer)) {
         mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
-        mca_btl_timed_upper.describe(tag, header, header_bytes, &post.fragment);
+        mca_btl_timed_upper_describe(tag, header, header_bytes, &post.fragment);
         mca_btl_timed_post_begin(&post);
     }
     int rc = mca_btl_timed_module_of(btl)->real.btl_sendi(
@@ -100,7 +100,7 @@ static MCA_BTL_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
         mca_btl_timed_post_t post;
         mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
         post.fragment.record.time_ns = posted_ns;
-        mca_btl_timed_upper.describe(tag, header, header_bytes, &post.fragment);
+        mca_btl_timed_upper_describe(tag, header, header_bytes, &post.fragment);
         const int64_t complete_ns = mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
         thread->ended_ns = 0 != began_ns ? complete_ns : 0;
     }
