@@ -112,6 +112,24 @@ refused() {
     [[ $output == *"$PWD/absent/run.0"* && $output == *'traffic: done'* ]]
 }
 
+# first_write COMMAND...: what its first write to standard error held.
+first_write() {
+    python3 - "$@" <<'END'
+import socket, subprocess, sys
+ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=theirs, timeout=60)
+print(repr(ours.recv(4096, socket.MSG_DONTWAIT)))
+END
+}
+
+@test "a long warning is one write, so that no other rank's can come into it" {
+    local absent
+    absent=$PWD/$(printf 'x%.0s' {1..200})
+    export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_btl_timed_dir=$absent
+    [[ $(first_write traffic) == *"timed: "*"$absent"*"\\n"[\'\"] ]]
+    [[ $(first_write ompi-timed ranks --dir "$absent") == *"ompi-timed: "*"$absent"*"\\n"[\'\"] ]]
+}
+
 @test "an output file replaces an old one, but no link or pipe" {
     echo precious >other
     ln -s other run.0

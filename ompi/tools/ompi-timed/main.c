@@ -12,6 +12,7 @@
 #include <strings.h>
 #include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 static const command_t *const commands[] = {
     &ranks_command,  &fragments_command, &messages_command,  &calls_command,
@@ -59,7 +60,8 @@ static void vsay(const char *format, va_list arguments)
 {
     char *line = vtext_of(format, arguments);
     char *safe = escape_for_terminal(line);
-    (void) fprintf(stderr, "ompi-timed: %s\n", safe);
+    /* One write keeps the line whole in a log that others share. */
+    (void) dprintf(STDERR_FILENO, "ompi-timed: %s\n", safe);
     free(safe);
     free(line);
 }

@@ -48,8 +48,11 @@ void mca_btl_timed_warn(const char *format, ...)
     va_start(arguments, format);
     compose(line, format, arguments);
     va_end(arguments);
-    /* The helper thread warns too, and opal_output is locked only in threaded jobs. */
-    (void) fprintf(stderr, "%s\n", line);
+    /*
+     * The helper thread warns too, and opal_output is locked only in threaded jobs. fprintf() may
+     * write to stderr in pieces, between which other ranks' lines would come.
+     */
+    (void) dprintf(STDERR_FILENO, "%s\n", line);
 }
 
 /*
