@@ -208,6 +208,7 @@ processes() {
     is "$(ls -A)" rings run t
 }
 
+# bats test_tags=alone
 @test "a failure or a signal leaves what was there, and nothing else" {
     generate 4 2 40000
     echo old >t.json

@@ -54,12 +54,13 @@ as_without_timed() {
 @test "a rank killed at any moment leaves rings and a recording that read true" {
     RANDOM=7
     for wrap in tcp "$SHM_BTL" tcp "$SHM_BTL"; do
-        rm -rf "${RINGS:?}"/* up run
+        rm -rf "${RINGS:?}"/* up run followed
         start mpi -n 2 --mca btl_timed_wrap "$wrap" --mca btl_timed_record run \
             traffic barrier 0/touch:up burst:3:200000 pingpong:100000000:8
         eventually test -e up
-        ompi-timed calls --dir "$RINGS" --follow >/dev/null 3>&- &
+        ompi-timed calls --dir "$RINGS" --follow --timeout 30s --format csv >followed 3>&- &
         follower=$!
+        eventually test -s followed
         victim=$(ompi-timed ranks --dir "$RINGS" --rank $((RANDOM % 2)) --format jsonl | jq .pid)
         sleep "0.0$((RANDOM % 3))$((RANDOM % 10))"
         kill -KILL "$victim"
@@ -67,7 +68,9 @@ as_without_timed() {
         wait "$follower"
         is "$(states)" 'dead dead'
         for source in "--dir=$RINGS" run; do
-            ompi-timed messages "$source" --format csv | awk 'NR == 1 { print; next } { print | "tail -n 5000" }' >rows.csv
+            ompi-timed messages "$source" --format csv >all.csv
+            { head -n 1 all.csv && tail -n +2 all.csv | tail -n 5000; } >rows.csv
+            (($(count 1) > 0))
             is "$(count 'tag >= 0 && bytes != 8 && bytes != 200000')" 0
             is "$(count 'started_ns && arrived_ns && arrived_ns < started_ns')" 0
         done

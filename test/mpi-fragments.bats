@@ -121,13 +121,13 @@ shape='rank, peer, op, class, kind, bytes'
 
 @test "threads lose and repeat no fragment" {
     for wrap in "$SHM_BTL" tcp; do
-        job --mca btl_timed_wrap "$wrap" traffic threads:300:100 threads:5:300000
-        is "$(tally 'sent && kind == "match"' "$shape")" \
+        job --mca btl_timed_wrap "$wrap" traffic pingpong:2:0 threads:300:100 threads:5:300000
+        is "$(tally 'sent && kind == "match" && bytes > 14' "$shape")" \
             '1200 0 1 send data match 114' '1200 1 0 send data match 114'
         all_arrived
     done
     is "$(total 'op == "put"')" 12000000
-    all_stamped 'kind == "match"'
+    all_stamped 'bytes == 114'
     # The kernel drops a stamp while other threads' large messages fill the receive buffer.
     every sent 'wire_source ~ /^(kernel|bound)$/ && wire_ns >= posted_ns'
     (($(count 'wire_source == "bound"') <= 16))

@@ -257,10 +257,14 @@ sealed() {
     is "$(kill -l $status)" SYS
 
     watch seen rail0 sealed
-    mpi -n 2 -H hostA,hostB phases 5 1000 10
+    local watcher=$started
+    puppets
+    tell 0 'recv 2'
+    turns seen busy
+    tell 2 'send 0 8'
+    dismiss
     turns seen free
-    grep -q busy seen
-    kill "$started"
+    kill "$watcher"
 }
 
 @test "the answer takes no system call, even as a job comes and goes" {
@@ -315,7 +319,7 @@ script() {
     can_capture || skip "tcpdump cannot run in this user namespace"
     on_two_hosts -r 40mbit capture script
     ompi-timed gaps run --format csv >gaps.csv
-    run tcpdump -Z root -r rail0.pcap -nnS -tt --nano
+    run -0 tcpdump -Z root -r rail0.pcap -nnS -tt --nano
     run awk -f "$TIMED_SOURCE/test/gaps/inside.awk" gaps.csv - <<<"$output"
     [[ $output =~ ^([0-9]+)\ packets$ ]]
     ((BASH_REMATCH[1] >= 100))

@@ -89,7 +89,7 @@ numa_job() {
     [[ $output == *"rank 0"*"rail0"*"btl_timed_rails numa"* ]]
 
     numa_job numa 1
-    run ompi-timed ranks --dir "$RINGS"
+    run -0 ompi-timed ranks --dir "$RINGS"
     [[ $output != *"btl_timed_rails"* ]]
 }
 
@@ -114,15 +114,19 @@ in_made_up_sysfs() {
     is "$(<found)" '0 1 1 null' '1 0 1 rail0'
 }
 
-# plugins MPIRUN-ARGUMENT...: how many of hwloc's a bound rank loads.
+# plugins FILE MPIRUN-ARGUMENT...: lists those of hwloc's that a bound rank loads.
 plugins() {
     OMPI_MCA_btl_tcp_if_include=lo timeout 60 "$OMPI_BINDIR/mpirun" -n 1 --bind-to core --mca pml ob1 \
-        "$@" env LD_DEBUG=files traffic 2>&1 | grep -c '/hwloc_.*dynamically loaded'
+        "${@:2}" env LD_DEBUG=files traffic &>log
+    sed -n 's|.*/\(hwloc_[a-z_]*\).*dynamically loaded.*|\1|p' log | sort >"$1"
 }
 
 @test "nor does hwloc then load a plugin that a plain rank would not" {
-    (($(plugins --mca btl_timed_rails numa) > 0)) || skip "hwloc has no plugins here"
-    is "$(plugins)" "$(plugins --mca btl "$SHM_BTL,tcp,self")"
+    plugins numa --mca btl_timed_rails numa
+    [[ -s numa ]] || skip "hwloc has no plugins here"
+    plugins stock
+    plugins plain --mca btl "$SHM_BTL,tcp,self"
+    diff plain stock
 }
 
 @test "on a torus, neighbours use shared memory and all other pairs tcp" {

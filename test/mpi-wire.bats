@@ -70,6 +70,7 @@ near() {
     every sent 'wire_source == "kernel" || wire_source == "bound"'
     (($(count 'wire_source == "bound"') > 0))
     near rail0
+    # No stamp is shared here, and a fragment's own is at most one packet late.
     is "$(awk '$1 == "kernel" && $4 > 1' errors | head)" ''
 }
 

@@ -185,6 +185,7 @@ hangs() {
     nothing_went_wrong
 }
 
+# bats test_tags=alone
 @test "the page works by keyboard and by mouse, in light and dark" {
     recorded 2 plant late-sender
     report run

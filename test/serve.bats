@@ -250,6 +250,7 @@ scraped_cluster() {
     ((ours > 6000000 && ours < device && device < ours * 12 / 10))
 }
 
+# bats test_tags=alone
 @test "Prometheus scrapes two hosts during a job, and the dashboard has the job's bytes" {
     needs_mpi
     needs prometheus promtool curl jq

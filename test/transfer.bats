@@ -239,7 +239,9 @@ yielding() {
     hold
     eventually is_still
     is_still
-    kill -0 "${copies[@]}"
+    for copy in "${copies[@]}"; do
+        kill -0 "$copy"
+    done
     for host in hostA hostB; do
         on-host $host tc qdisc change dev rail0 root tbf rate 1gbit burst 32k latency 20ms
     done
@@ -462,7 +464,9 @@ interrupt() {
     eventually test -s .old.timed-part
     echo more >>data
     touch go
-    ended $! || (($? == 1))
+    local status=0
+    ended $! || status=$?
+    ((status == 1))
     grep -q 'data changed while it was copied' said
     [[ $(cat old other) == $'precious\nprecious' ]]
 }
