@@ -72,12 +72,13 @@ check() {
 }
 
 @test "a freed communicator leaves nothing behind" {
-    local plain timed
-    plain=$(mpi -n 7 --mca btl "$SHM_BTL,self" collectives churn)
-    timed=$(mpi -n 7 collectives churn)
-    echo "The heap grew by $timed bytes a communicator, and by $plain in a plain job"
-    # Open MPI 5 itself keeps about 500, and not the same number each time.
-    ((timed < plain + 24 + (OMPI_MAJOR > 4 ? plain / 16 : 0)))
+    [[ -z ${TIMED_SANITIZED:-} ]] || skip "ASan has its own malloc"
+    cc -shared -fPIC -D_GNU_SOURCE -o own-heap.so "$TIMED_SOURCE/test/faults/own-heap.c"
+    for rounds in 10 100; do
+        mpi -n 7 -x ROUNDS=$rounds on-rank 0 LD_PRELOAD="$PWD/own-heap.so" collectives churn
+        mv own-heap after.$rounds
+    done
+    diff after.10 after.100
 }
 
 @test "a program that uses only sessions has its collectives timed" {

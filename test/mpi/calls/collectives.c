@@ -5,7 +5,6 @@
  */
 #include <mpi.h>
 
-#include <malloc.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -250,25 +249,17 @@ static void threads(void)
     }
 }
 
-/*
- * Prints by how many bytes the heap grew for each communicator that was made, used and freed. Their
- * members come in ever new orders.
- */
+/* Makes, uses and frees $ROUNDS communicators, whose members come in ever new orders. */
 static void churn(void)
 {
-    const long rounds = 200;
+    const char *rounds = getenv("ROUNDS");
     unsigned order = rank;
-    long before = 0;
 
-    for (long i = -rounds; i < rounds; i++) {
+    for (long i = NULL == rounds ? 1 : strtol(rounds, NULL, 10); i > 0; i--) {
         MPI_Comm comm;
-        before = 0 == i ? (long) mallinfo2().uordblks : before;
         MPI_Comm_split(MPI_COMM_WORLD, 0, rand_r(&order), &comm);
         RUN(Allreduce, allreduce, NONE, 1, in, out, 1, MPI_INT, MPI_SUM, comm);
         MPI_Comm_free(&comm);
-    }
-    if (0 == rank) {
-        printf("%ld\n", ((long) mallinfo2().uordblks - before) / rounds);
     }
 }
 
