@@ -80,16 +80,25 @@ void mca_btl_timed_place_rank(timed_status_page_t *page)
     }
 }
 
+static hwloc_obj_t device_named(const char *name)
+{
+    hwloc_obj_t device = NULL;
+
+    do {
+        device = hwloc_get_next_osdev(opal_hwloc_topology, device);
+    } while (NULL != device && (NULL == device->name || 0 != strcmp(name, device->name)));
+    return device;
+}
+
 /* The launcher may have left the devices out of the topology. */
 static void find_device(const timed_route_t *route, hwloc_nodeset_t nodes)
 {
-    for (hwloc_obj_t device = NULL;
-         has_topology() && NULL != (device = hwloc_get_next_osdev(opal_hwloc_topology, device));) {
-        if (NULL != device->name && 0 == strcmp(route->rail, device->name)) {
-            hwloc_bitmap_copy(nodes,
-                              hwloc_get_non_io_ancestor_obj(opal_hwloc_topology, device)->nodeset);
-            return;
-        }
+    hwloc_obj_t device = has_topology() ? device_named(route->rail) : NULL;
+
+    if (NULL != device) {
+        hwloc_bitmap_copy(nodes,
+                          hwloc_get_non_io_ancestor_obj(opal_hwloc_topology, device)->nodeset);
+        return;
     }
     int32_t node = timed_rail_numa_node(route->rail);
     if (node >= 0) {
@@ -122,16 +131,16 @@ static uint32_t distance_between(hwloc_const_nodeset_t from, hwloc_const_nodeset
 
 void mca_btl_timed_place_route(timed_route_t *route)
 {
-    hwloc_nodeset_t rank = nodes_of_rank(NULL);
     hwloc_nodeset_t device = hwloc_bitmap_alloc();
 
     route->numa = -1;
-    if (NULL != rank && NULL != device) {
+    if (NULL != device) {
         find_device(route, device);
         route->numa = hwloc_bitmap_first(device);
-        if (route->numa >= 0 && !hwloc_bitmap_intersects(rank, device)) {
-            route->distance = has_topology() ? distance_between(rank, device) : REMOTE_DISTANCE;
-        }
+    }
+    hwloc_nodeset_t rank = route->numa < 0 ? NULL : nodes_of_rank(NULL);
+    if (NULL != rank && !hwloc_bitmap_intersects(rank, device)) {
+        route->distance = has_topology() ? distance_between(rank, device) : REMOTE_DISTANCE;
     }
     hwloc_bitmap_free(device);
     hwloc_bitmap_free(rank);
