@@ -131,3 +131,11 @@ SCRIPT
     version=$(pkg-config --modversion timed)
     grep -F "version(\"$version\")" "$TIMED_SOURCE/contrib/spack/package.py"
 }
+
+@test "the scripts install every library that configure looks for before they configure" {
+    wanted=$(cat "$TIMED_SOURCE"/configure.ac "$TIMED_SOURCE"/config/*.m4 | grep -oP '[\w-]+-dev\b' | sort -u)
+    [[ $wanted == *libcunit1-dev* ]]
+    # shellcheck source=contrib/common.bash
+    installed=$(source "$TIMED_SOURCE/contrib/common.bash" && packages build | sort -u)
+    is "$(comm -23 <(echo "$wanted") <(echo "$installed"))" ''
+}
