@@ -35,6 +35,11 @@ two_hosts() {
     two-hosts "${options[@]}" "$@"
 }
 
+# is ACTUAL EXPECTED-LINE...
+is() {
+    diff <(printf '%s\n' "${@:2}") - <<<"$1"
+}
+
 # eventually COMMAND...: tries for half a minute, and shows the last failure.
 eventually() {
     local deadline=$((SECONDS + 30))

@@ -29,11 +29,6 @@ teardown() {
     wait 2>/dev/null
 }
 
-# is ACTUAL EXPECTED-LINE...
-is() {
-    diff <(printf '%s\n' "${@:2}") - <<<"$1"
-}
-
 # has FILE PATTERN...: each extended pattern matches a line, in which runs of spaces count as one.
 has() {
     local pattern

@@ -88,11 +88,6 @@ every() {
     (($(count "$1") > 0)) || { echo "No row has $1" && false; }
 }
 
-# is ACTUAL EXPECTED-LINE...
-is() {
-    diff <(printf '%s\n' "${@:2}") - <<<"$1"
-}
-
 # Whatever either rank sent arrived at the other, with the same kind, class and size.
 all_arrived() {
     every 1 'status == "ok"' &&
