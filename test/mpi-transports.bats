@@ -75,8 +75,11 @@ loaded() {
 
 @test "a fragment that ofi refuses, or answers before it returns, has one row and its message" {
     provider shm 1
+    # Open MPI 5 retries a refused ack as an empty fragment and hangs, so it gets one at a time.
+    rendezvous=burst
+    ((OMPI_MAJOR < 5)) || rendezvous=send
     job --mca btl_ofi_progress_threshold 1 --mca btl_timed_ring_size 32m \
-        traffic pingpong:1:8 1/sleep:200 burst:1500:100 burst:50:5000
+        traffic pingpong:1:8 1/sleep:200 burst:1500:100 $rendezvous:50:5000
     all_posted ofi shm
     is "$(count 'sent && bytes == 114')" 1500
     is "$(rows 'sent && kind == "ack"' message | sort)" "$(rows 'sent && kind == "rndv"' message | sort)"
