@@ -229,14 +229,14 @@ three_ranks() {
     snapshot_has 'run --totals --peers 0' '^1 hostB rail0 640kB 43 640kB 43 '
 
     # Of 50 or so fragments, the 99th percentile is the slowest.
-    local posted wire shown slowest=0
+    local posted wire ms slowest=0
     while IFS=, read -r posted wire; do
         ((wire - posted < slowest)) || slowest=$((wire - posted))
     done < <(ompi-timed fragments run --rank 0 --format csv | tail -n +2 | grep -v ,recv, | cut -d, -f9,10)
-    snapshot_has 'run --rank 0' '^0 hostA .* [0-9.]+ms 0 '
-    shown=$(awk '$2 == "hostA" { printf "%.0f", $8 * 1e6 }' snapshot)
-    echo "P99 is $shown ns, and the slowest fragment took $slowest ns"
-    ((32 * (shown - slowest) <= slowest && 32 * (slowest - shown) <= slowest))
+    echo "The slowest fragment took $slowest ns"
+    # awk rounds a tie as the program does. The shell's printf has long doubles, and may not.
+    ms=$(awk -v ns="$slowest" 'BEGIN { printf "%.3g", ns / 1000 / 1000 }')
+    snapshot_has 'run --rank 0' "^0 hostA .* ${ms}[.0]*ms 0 "
 }
 
 @test "bytes that wait for a slow link are shown, and count as they leave" {
