@@ -106,7 +106,8 @@ typedef struct {
     uint32_t level; /* timed_level_t */
 
     int32_t host_ranks; /* The job's ranks on this host, timed or not. */
-    uint32_t reserved_identity[15];
+    uint32_t kept;      /* Not 0 if the ring is to outlast the job, however that ends. */
+    uint32_t reserved_identity[14];
     char job[32];
     char slurm[32]; /* JOB.STEP, under Slurm. */
     char host[256];

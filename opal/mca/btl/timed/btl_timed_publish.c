@@ -51,6 +51,7 @@ static void describe_rank(timed_status_page_t *page, const char *job)
     page->host_ranks = (int32_t) opal_process_info.num_local_peers + 1;
     page->pid = getpid();
     page->level = mca_btl_timed.params.level;
+    page->kept = mca_btl_timed.params.keep;
     (void) snprintf(page->job, sizeof(page->job), "%s", job);
     if (NULL != slurm_job) {
         (void) snprintf(page->slurm, sizeof(page->slurm), "%s.%s", slurm_job,
