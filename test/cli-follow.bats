@@ -79,3 +79,40 @@ follow() {
     run -124 ompi-timed fragments --follow --timeout 50ms
     [[ $output == *'no job appeared'* ]]
 }
+
+@test "a recording that ends behind an NFS client's cache is read to its end" {
+    cc -shared -fPIC -D_GNU_SOURCE -o stale-cache.so "$TIMED_SOURCE/test/faults/stale-cache.c"
+    live j1 0 ranks=1 send=1 pause send=5 end
+    start ompi-timed record -o run
+    ompi-timed fragments run --follow --timeout 30s | head -n 2
+    LD_PRELOAD=$PWD/stale-cache.so follow fragments run
+    eventually has_lines 2 out
+    [[ $(readlink "/proc/$follower/fd/"*) == *memfd:cache* ]]
+    touch go
+    ended "$follower"
+    is "$(wc -l <out) $(<err)" '7 '
+}
+
+@test "a recording whose pages reach the file server out of order is read whole" {
+    "$TIMED_BUILD/test/fake/generate" run 2 1 400
+    ompi-timed calls run --format csv | sort >expected
+    # The final head is there, with a hole after it and the tail still to come.
+    start python3 -c '
+import fcntl, os, time
+with open("run/generated/1.timed", "r+b", buffering=0) as file:
+    whole = file.read()
+    fcntl.lockf(file, fcntl.LOCK_EX)
+    file.truncate(49152)
+    os.pwrite(file.fileno(), bytes(4096), 40960)
+    open("locked", "w").close()
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    os.pwrite(file.fileno(), whole, 0)'
+    eventually test -e locked
+    follow calls run
+    eventually has_lines 2 out
+    touch go
+    ended "$follower"
+    sort out | diff expected -
+    [[ ! -s err ]]
+}

@@ -15,6 +15,7 @@ typedef struct {
     int fd; /* -1 unless it is held, or in use. */
     bool holds;
     bool last_look;
+    bool is_written;     /* At the latest look. */
     uint64_t held;       /* The whole records in the file. */
     uint64_t position;   /* The next of those. */
     uint64_t next_index; /* The index that it has if none was lost. */
@@ -77,7 +78,8 @@ static int read_head(const file_stream_t *stream, bool is_written, timed_recordi
                : -EBADMSG;
 }
 
-static void note_end(timed_stream_t *base, timed_recording_end_t end, bool is_written)
+static void note_end(timed_stream_t *base, timed_recording_end_t end, bool is_written,
+                     bool is_final)
 {
     static const timed_cut_t cuts[] = {[TIMED_RECORDING_OPEN] = TIMED_CUT_KILLED,
                                        [TIMED_RECORDING_WHOLE] = TIMED_CUT_NONE,
@@ -86,7 +88,7 @@ static void note_end(timed_stream_t *base, timed_recording_end_t end, bool is_wr
                                        [TIMED_RECORDING_STOPPED] = TIMED_CUT_STOPPED};
 
     base->cut = is_written && TIMED_RECORDING_OPEN == end ? TIMED_CUT_NONE : cuts[end];
-    if (TIMED_PAGE_FINISHED == base->page->state) {
+    if (TIMED_PAGE_FINISHED == base->page->state && is_final) {
         base->state = TIMED_STATE_FINISHED;
     } else {
         base->state
@@ -94,12 +96,28 @@ static void note_end(timed_stream_t *base, timed_recording_end_t end, bool is_wr
     }
 }
 
+/*
+ * NFS asks its server about the lock, but answers reads from a cache that may be a minute old. A
+ * writer's pages reach the server before its lock goes, and the forced statx() makes the client
+ * drop what is older (nfs_getattr() and nfs_file_read() in Linux's fs/nfs).
+ */
+static bool has_writer(int fd)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    struct statx about;
+
+    if (0 == fcntl(fd, F_OFD_GETLK, &lock) && F_UNLCK != lock.l_type) {
+        return true;
+    }
+    (void) statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_SIZE | STATX_MTIME, &about);
+    return false;
+}
+
 /* The lock, the head, the size: in this order a writer that ends meanwhile loses us no record. */
 static int take_look(file_stream_t *stream, bool first)
 {
     timed_stream_t *base = &stream->base;
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
-    const bool is_written = 0 == fcntl(stream->fd, F_OFD_GETLK, &lock) && F_UNLCK != lock.l_type;
+    const bool is_written = has_writer(stream->fd);
     timed_recording_header_t header;
     timed_status_page_t page;
     timed_record_t last = {0};
@@ -113,7 +131,6 @@ static int take_look(file_stream_t *stream, bool first)
         timed_status_copy_identity(base->page, &page);
     }
     timed_status_copy_all(base->page, &page);
-    note_end(base, header.end, is_written);
     base->waited_ns = header.waited_ns;
 
     const uint64_t bytes = (uint64_t) about.st_size;
@@ -123,7 +140,11 @@ static int take_look(file_stream_t *stream, bool first)
     if (held > 0) {
         (void) read_records(stream, &last, 1, held - 1); /* Reading will report a failure. */
     }
-    stream->last_look = TIMED_RECORDING_OPEN != header.end || !is_written;
+    /* Pages reach a file server in any order, so only the lock shows that all have come. */
+    stream->is_written = is_written;
+    stream->last_look = !is_written || TIMED_RECORDING_LIMITED == header.end
+                        || TIMED_RECORDING_FAILED == header.end;
+    note_end(base, header.end, is_written, stream->last_look);
     /* While it is written, the page may be ahead of the records. */
     uint64_t records = index_of(&last) + 1 > stream->held ? index_of(&last) + 1 : stream->held;
     records = stream->last_look && page.head > records ? page.head : records;
@@ -157,6 +178,9 @@ static ssize_t read_batch(file_stream_t *stream, timed_record_t *records, size_t
     release(stream);
     if (count <= 0) {
         return 0 == count ? -ESTALE : count;
+    }
+    if (stream->is_written && 0 == records[0].commit) {
+        return 0; /* A later page reached the file server first. */
     }
     const uint64_t first = index_of(&records[0]);
     if (first < stream->next_index || first >= stream->base.records) {
