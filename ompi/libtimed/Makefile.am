@@ -16,10 +16,12 @@ libtimed_la_SOURCES = \
     merge.h \
     message.h \
     messages.c messages.h \
+    outputs.c \
     reader.c reader.h \
     receives.c receives.h \
     record_stream.h \
     recorded.c recorded.h \
+    recording_dir.c recording_dir.h \
     ring_dir.c ring_dir.h \
     ring_stream.c ring_stream.h \
     save.c \

@@ -35,7 +35,8 @@ static bool is_removable(const cleaning_t *cleaning, const timed_ring_entry_t *e
                    || 0 == strcasecmp(cleaning->name, entry->job));
     }
     return NULL != job
-           && (TIMED_STATE_DEAD == job->state || 0 != (cleaning->flags & TIMED_CLEAN_KEPT));
+           && ((TIMED_STATE_DEAD == job->state && !job->kept)
+               || 0 != (cleaning->flags & TIMED_CLEAN_KEPT));
 }
 
 static int clean_ring(void *context, const timed_ring_entry_t *entry)

@@ -1,5 +1,6 @@
 #include "jobs.h"
 
+#include "opal/timed/clock.h"
 #include "opal/timed/ring_file.h"
 #include "ring_stream.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     char slurm[sizeof(((timed_status_page_t *) NULL)->slurm)];
     char program[sizeof(((timed_status_page_t *) NULL)->program)];
     int32_t unreadable;
+    int64_t written_ns; /* When an unreadable ring last changed. */
     bool held;
 } listed_t;
 
@@ -33,6 +35,7 @@ void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream, int64_t 
         job->start_ns = start_ns;
         job->state = stream->state;
     }
+    job->kept = job->kept || 0 != page->kept;
     if (start_ns < job->start_ns) {
         job->start_ns = start_ns;
     }
@@ -43,7 +46,8 @@ void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream, int64_t 
 
 static listed_t *find(const timed_jobs_t *jobs, const char *id)
 {
-    for (size_t i = 0; i < jobs->count; i++) {
+    /* A recording's ranks come job by job, so the newest entry is the likeliest. */
+    for (size_t i = jobs->count; i-- > 0;) {
         if (0 == strcmp(jobs->items[i].id, id)) {
             return &jobs->items[i];
         }
@@ -68,6 +72,24 @@ static listed_t *find_or_add(timed_jobs_t *jobs, const char id[TIMED_JOB_ID_MAX]
     return item;
 }
 
+static void add_rank(listed_t *item, const timed_stream_t *stream)
+{
+    timed_job_add_rank(&item->job, stream, stream->page->start_ns);
+    memcpy(item->slurm, stream->page->slurm, sizeof(item->slurm));
+    memcpy(item->program, stream->page->program, sizeof(item->program));
+}
+
+int timed_jobs_add_recorded(timed_jobs_t *jobs, const timed_stream_t *stream)
+{
+    listed_t *item = find_or_add(jobs, stream->page->job);
+    if (NULL == item) {
+        return -ENOMEM;
+    }
+    item->job.recorded = true;
+    add_rank(item, stream);
+    return 0;
+}
+
 static int add_ring(void *context, const timed_ring_entry_t *entry)
 {
     timed_stream_t *stream = NULL;
@@ -80,10 +102,10 @@ static int add_ring(void *context, const timed_ring_entry_t *entry)
         item->held = item->held || timed_ring_file_alive(entry->fd);
         if (NULL == stream) {
             item->unreadable++;
+            item->written_ns = (int64_t) ((uint64_t) entry->stat.st_mtim.tv_sec * TIMED_NS_PER_S
+                                          + (uint64_t) entry->stat.st_mtim.tv_nsec);
         } else {
-            timed_job_add_rank(&item->job, stream, stream->page->start_ns);
-            memcpy(item->slurm, stream->page->slurm, sizeof(item->slurm));
-            memcpy(item->program, stream->page->program, sizeof(item->program));
+            add_rank(item, stream);
         }
     }
     if (NULL != stream) {
@@ -92,7 +114,12 @@ static int add_ring(void *context, const timed_ring_entry_t *entry)
     return NULL == item ? -ENOMEM : 0;
 }
 
-bool timed_job_is_named(const char *name, const char *id, const char *slurm)
+bool timed_job_means_last(const char *name)
+{
+    return NULL != name && 0 == strcasecmp(name, TIMED_JOB_LAST);
+}
+
+static bool is_named(const char *name, const char *id, const char *slurm)
 {
     if (NULL == name) {
         return true;
@@ -113,21 +140,26 @@ static int by_start(const void *left, const void *right)
     return strcmp(a->id, b->id);
 }
 
-int timed_jobs_list(const char *dir, const char *name, timed_jobs_t **result)
+timed_jobs_t *timed_jobs_new(void)
 {
-    static const timed_ring_visitor_t visitor = {.visit = add_ring};
-    timed_jobs_t *jobs = calloc(1, sizeof(*jobs));
-    int rc = NULL == jobs ? -ENOMEM : timed_ring_dir_walk(dir, &visitor, jobs);
-    if (0 != rc) {
-        timed_jobs_free(jobs);
-        return rc;
+    return calloc(1, sizeof(timed_jobs_t));
+}
+
+int timed_jobs_select(timed_jobs_t *jobs, const char *name)
+{
+    /* An older job must not pass for the last because the last cannot be read. */
+    for (size_t i = 0; i < jobs->count; i++) {
+        if (0 == jobs->items[i].job.rings) {
+            jobs->items[i].job.start_ns = jobs->items[i].written_ns;
+        }
     }
     if (jobs->count > 1) {
         qsort(jobs->items, jobs->count, sizeof(jobs->items[0]), by_start);
     }
     size_t kept = 0;
     for (size_t i = 0; i < jobs->count; i++) {
-        if (!timed_job_is_named(name, jobs->items[i].id, jobs->items[i].slurm)) {
+        if (timed_job_means_last(name) ? i + 1 < jobs->count
+                                       : !is_named(name, jobs->items[i].id, jobs->items[i].slurm)) {
             continue;
         }
         listed_t *item = &jobs->items[kept++];
@@ -141,8 +173,20 @@ int timed_jobs_list(const char *dir, const char *name, timed_jobs_t **result)
         }
     }
     jobs->count = kept;
-    *result = jobs;
     return (int) kept;
+}
+
+int timed_jobs_list(const char *dir, const char *name, timed_jobs_t **result)
+{
+    static const timed_ring_visitor_t visitor = {.visit = add_ring};
+    timed_jobs_t *jobs = timed_jobs_new();
+    const int rc = NULL == jobs ? -ENOMEM : timed_ring_dir_walk(dir, &visitor, jobs);
+    if (0 != rc) {
+        timed_jobs_free(jobs);
+        return rc;
+    }
+    *result = jobs;
+    return timed_jobs_select(jobs, name);
 }
 
 const timed_job_t *timed_jobs_get(const timed_jobs_t *jobs, size_t index)

@@ -50,6 +50,8 @@ typedef struct {
     timed_stream_taker_t *take;
     void *context;
     timed_failure_t *failure;
+    bool opening;
+    size_t taken;
 } search_t;
 
 static uint64_t path_key(const timed_ring_entry_t *entry)
@@ -79,9 +81,15 @@ static int open_ring(void *context, const timed_ring_entry_t *entry)
         return -ENOMEM;
     }
     if (0 != rc) {
-        timed_fail(search->failure, rc, entry->path);
+        /* Once rows are coming, a failure ends no other rank's and is reported after the last. */
+        if (search->opening) {
+            timed_skip(search->failure, rc, entry->path);
+        } else {
+            timed_fail(search->failure, rc, entry->path);
+        }
         return 0;
     }
+    search->taken++;
     return search->take(search->context, stream);
 }
 
@@ -89,12 +97,20 @@ void timed_live_discover(timed_live_t *live, timed_stream_taker_t *take, void *c
                          timed_failure_t *failure)
 {
     static const timed_ring_visitor_t visitor = {.wants = is_new, .visit = open_ring};
-    search_t search = {.live = live, .take = take, .context = context, .failure = failure};
+    search_t search = {.live = live,
+                       .take = take,
+                       .context = context,
+                       .failure = failure,
+                       .opening = 0 == live->seen.count};
     const int rc = timed_ring_dir_walk(live->dir, &visitor, &search);
 
     /* The directory may go away with the job, whose rings we still have. */
     if (0 != rc && -ENOENT != rc) {
         timed_fail(failure, rc, live->dir);
+    }
+    const timed_skipped_t *skipped = timed_get_skipped(failure, 0);
+    if (search.opening && 0 == search.taken && NULL != skipped) {
+        timed_fail(failure, skipped->error, skipped->path);
     }
 }
 

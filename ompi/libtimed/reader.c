@@ -142,6 +142,7 @@ void timed_reader_free(timed_reader_t *reader)
     drop_tracks(reader);
     timed_joins_clear(&reader->joins);
     timed_recorded_clear(&reader->recorded, true);
+    timed_failure_clear(&reader->failure);
     free(reader->merge.entries);
     free(reader->tracks);
     free(reader->name);
@@ -261,7 +262,7 @@ static void discover(timed_reader_t *reader)
     const size_t known = reader->count;
 
     if (is_recorded(reader)) {
-        timed_recorded_discover(&reader->recorded, reader->name, add_stream, reader,
+        timed_recorded_discover(&reader->recorded, reader->name, reader->follow, add_stream, reader,
                                 &reader->failure);
     } else {
         timed_live_discover(&reader->live, add_stream, reader, &reader->failure);
@@ -367,7 +368,7 @@ static int align_clocks(timed_reader_t *reader)
 
 static int try_open(timed_reader_t *reader)
 {
-    reader->failure.code = 0;
+    timed_failure_clear(&reader->failure);
     int rc = is_recorded(reader)
                  ? 0
                  : timed_live_choose(&reader->live, dir_of(reader), reader->name, reader->follow);
@@ -507,6 +508,11 @@ void timed_reader_stop(timed_reader_t *reader)
 const char *timed_reader_error(const timed_reader_t *reader)
 {
     return 0 == reader->failure.code ? "" : reader->failure.text;
+}
+
+const timed_skipped_t *timed_reader_skipped(const timed_reader_t *reader, size_t index)
+{
+    return timed_get_skipped(&reader->failure, index);
 }
 
 const timed_job_t *timed_reader_job(timed_reader_t *reader)

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static bool parse_name(const char *name, char job[TIMED_JOB_ID_MAX])
+bool timed_ring_dir_parse_name(const char *name, char job[TIMED_JOB_ID_MAX])
 {
     char unique[8];
     int end = 0;
@@ -51,7 +51,7 @@ int timed_ring_dir_walk(const char *dir, const timed_ring_visitor_t *visitor, vo
             break;
         }
         if ((DT_REG != file->d_type && DT_UNKNOWN != file->d_type)
-            || !parse_name(file->d_name, entry.job)) {
+            || !timed_ring_dir_parse_name(file->d_name, entry.job)) {
             continue;
         }
         if (snprintf(path, sizeof(path), "%s/%s", dir, file->d_name) >= (int) sizeof(path)) {

@@ -22,6 +22,9 @@ typedef struct {
     int (*visit)(void *context, const timed_ring_entry_t *entry);
 } timed_ring_visitor_t;
 
+/* Whether a file's name is that of a ring, and if so of which job. */
+bool timed_ring_dir_parse_name(const char *name, char job[TIMED_JOB_ID_MAX]);
+
 /*
  * Visits each regular file that is named like a ring and that the caller may read. It follows no
  * symbolic link in the directory. `dir` may be NULL. Returns 0 or a negative errno value.

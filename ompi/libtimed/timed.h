@@ -39,6 +39,9 @@ extern "C" {
 /** Where rings are, unless the job was given btl_timed_dir. */
 #define TIMED_RING_DIR "/dev/shm"
 
+/** In place of a job's id: the job that started last. */
+#define TIMED_JOB_LAST "last"
+
 /** The state of a rank or a job. */
 typedef enum {
     TIMED_STATE_RUNNING,
@@ -70,7 +73,15 @@ typedef struct {
     int64_t start_ns;    /**< When the first of those was made. */
     bool recorded;       /**< It is read from a recording, and `rings` counts its files. */
     int32_t hosts;       /**< Those that were found. Only timed_reader_job() sets it. */
+    bool kept;           /**< It ran with btl_timed_keep. */
 } timed_job_t;
+
+/** A file or folder that a reader goes without. */
+typedef struct {
+    const char *path;
+    const char *reason;
+    int error; /**< As from timed_reader_open(); -ENODATA if it is empty, -EALREADY for a copy. */
+} timed_skipped_t;
 
 /** A row of the ranks table. */
 typedef struct {
@@ -160,11 +171,16 @@ typedef struct timed_jobs timed_jobs_t;
 /**
  * Lists the jobs whose rings the caller may read, oldest first.
  * @param dir NULL for TIMED_RING_DIR.
- * @param name Only jobs with this id, or Slurm JOB or JOB.STEP, in any letter case; NULL for all.
+ * @param name Only jobs with this id, or Slurm JOB or JOB.STEP, or TIMED_JOB_LAST, in any
+ * letter case; NULL for all.
  * @param jobs On success, a list for timed_jobs_free().
  * @return The number of jobs, -ENOMEM, or the error of reading the directory.
  */
 TIMED_API int timed_jobs_list(const char *dir, const char *name, timed_jobs_t **jobs);
+
+/** Likewise for recordings, with sources as for timed_reader_add_source(). */
+TIMED_API int timed_jobs_list_recorded(const char *const *sources, size_t count, const char *name,
+                                       timed_jobs_t **jobs);
 
 /** Returns a job, which lives as long as its list, or NULL past the last. */
 TIMED_API const timed_job_t *timed_jobs_get(const timed_jobs_t *jobs, size_t index);
@@ -172,16 +188,24 @@ TIMED_API const timed_job_t *timed_jobs_get(const timed_jobs_t *jobs, size_t ind
 /** Frees a list, which may be NULL. */
 TIMED_API void timed_jobs_free(timed_jobs_t *jobs);
 
-/** Makes timed_clean() also remove finished jobs' rings, and unreadable ones. */
+/** Makes timed_clean() also remove kept rings, of finished and dead jobs, and unreadable ones. */
 #define TIMED_CLEAN_KEPT 1U
 
 /**
- * Removes the rings of dead jobs, and those that a rank abandoned half made over 10 s ago. It never
- * touches a job that has a live rank, and passes over other users' rings that it may not remove.
+ * Removes the rings of dead jobs that are not kept, and those that a rank abandoned half made over
+ * 10 s ago. It never touches a job that has a live rank, and passes over other users' rings that it
+ * may not remove.
  * `dir` and `name` are as for timed_jobs_list(). Thread-safe.
  * @return The number of rings removed, or the first error of reading or removing.
  */
 TIMED_API int timed_clean(const char *dir, const char *name, unsigned flags);
+
+/**
+ * Whether a path leads to a rank's ring or recording, by its content or its name, so that a program
+ * can refuse to write there. Thread-safe.
+ * @return 1, 0, or the error of reading the file.
+ */
+TIMED_API int timed_is_rank_file(const char *path);
 
 /** Reads one job. It holds a file descriptor for each rank that is running. */
 typedef struct timed_reader timed_reader_t;
@@ -223,12 +247,13 @@ TIMED_API int timed_reader_select(timed_reader_t *reader, timed_table_t table);
 /** @} */
 
 /**
- * Finds the job and opens its rings. After a failure it may be called again.
+ * Finds the job and opens its rings. After a failure it may be called again. A file that cannot be
+ * read is a failure only if no rank of the job can be: see timed_reader_skipped().
  * @param timeout_ns How long a following reader waits for a job, or TIMED_FOREVER.
  * @return 0; -ESRCH if there is no such job; -ENOTUNIQ if there are several; -EAGAIN when the
  * timeout passes; -EINTR after timed_reader_stop(); -EBADMSG for a corrupt file; -EEXIST if
- * the sources have a rank twice; -EPROTONOSUPPORT
- * for a newer format; -EBUSY if it is open; or an error of the system, such as -EMFILE.
+ * the sources have a rank of two runs with one id; -EPROTONOSUPPORT for a newer format; -EBUSY if
+ * it is open; or an error of the system, such as -EMFILE.
  */
 TIMED_API int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns);
 
@@ -268,6 +293,18 @@ TIMED_API void timed_reader_stop(timed_reader_t *reader);
 
 /** Says what caused the last failure of open or next, naming the file. Valid until their next. */
 TIMED_API const char *timed_reader_error(const timed_reader_t *reader);
+
+/**
+ * Returns one of the files that were skipped, or NULL past the last. Following may add more. Valid
+ * until the reader is freed, or opened again after a failure.
+ */
+TIMED_API const timed_skipped_t *timed_reader_skipped(const timed_reader_t *reader, size_t index);
+
+/**
+ * The permission bits that a file of this group may have, if none is to read it who cannot read
+ * the job's files: 0700, 0770 or 0777.
+ */
+TIMED_API unsigned timed_reader_permissions(timed_reader_t *reader, unsigned group);
 
 /** The job as of the reader's latest look, or NULL if it is not open. Valid until it is freed. */
 TIMED_API const timed_job_t *timed_reader_job(timed_reader_t *reader);
