@@ -78,24 +78,162 @@ END
     (($(grep -c '^1:0:.*,MPI_Send,' <<<"$output") == 10))
 }
 
-@test "a file that is damaged, newer or something else is refused by name" {
+@test "a file that is damaged, newer or something else is named, and refused if it is all there is" {
     generate good 2 1 20
-    refused() {
-        run -1 timeout 10 ompi-timed messages run
-        [[ $output == *run/generated/1.timed*$1* ]]
+    skipped() {
+        run --separate-stderr -0 timeout 10 ompi-timed ranks run
+        [[ $stderr == *'skipped run/generated/1.timed: '*$1*"1 of the job's 2 ranks"* ]]
+        ((${#lines[@]} == 2))
+        run -1 ompi-timed ranks run/generated/1.timed
+        [[ $output == 'ompi-timed: cannot read run/generated/1.timed: '*$1* ]]
         cp good/generated/1.timed run/generated
     }
     cp -r good run
     patch run/generated/1.timed 8 '\x02'
-    refused 'newer format'
+    skipped 'newer format'
     patch run/generated/1.timed 0 X
-    refused corrupt
-    truncate -s 1000 run/generated/1.timed
-    refused 'cut short'
+    skipped corrupt
+    for bytes in 7 64 1000 30783; do
+        truncate -s $bytes run/generated/1.timed
+        skipped 'cut short'
+    done
+    truncate -s 0 run/generated/1.timed
+    skipped empty
+
+    truncate -s 1000 run/generated/*
+    run -1 timeout 10 ompi-timed ranks run --follow
+    [[ $output == *'cannot read run/generated/'*'cut short'* ]]
+}
+
+@test "a file that is damaged among its records gives those before, and is an error" {
+    generate run 2 1 20
+    cp run/generated/1.timed good
     patch run/generated/1.timed $((64 + 30720 + 64 * 7)) '\x04\0'
-    refused corrupt
+    for command in messages 'report -o page.html' 'export -o t.json'; do
+        # shellcheck disable=SC2086
+        run -1 timeout 10 ompi-timed $command run
+        [[ $output == *'rows are missing'*run/generated/1.timed*corrupt* ]]
+    done
+    jq -e '.otherData.caveat | contains("could not be read")' t.json
+    cp good run/generated/1.timed
     truncate -s 1T run/generated/1.timed
-    refused corrupt
+    run -1 timeout 10 ompi-timed messages run
+    [[ $output == *run/generated/1.timed*corrupt* ]]
+}
+
+# Surrounds a recording of two ranks with what must be skipped, and lists that in `strays`.
+litter() {
+    generate run 2 1 20
+    ompi-timed messages run >expected
+    mkdir run/broken run/locked
+    echo notes >run/notes.timed
+    cp run/generated/0.timed 'run/generated/0 (1).timed'
+    head -c 100 run/generated/0.timed >run/broken/0.timed
+    install -m 0 run/generated/1.timed run/generated/private.timed
+    ln -s nowhere run/generated/gone.timed
+    chmod 0 run/locked
+    strays=(notes.timed 'generated/0 (1).timed' broken/0.timed generated/{private,gone}.timed locked)
+}
+
+# names_strays TEXT
+names_strays() {
+    for stray in "${strays[@]}"; do
+        is "$(grep -oF "run/$stray: " <<<"$1")" "run/$stray: "
+    done
+}
+
+as_user() {
+    setpriv --bounding-set -dac_override,-dac_read_search "$@"
+}
+
+@test "every command reads a recording among stray files, and names each once" {
+    litter
+    for command in ranks fragments calls gaps top 'export -o t.json' 'report -o page.html' \
+        'messages --follow' messages; do
+        # shellcheck disable=SC2086
+        run --separate-stderr -0 as_user ompi-timed $command run
+        names_strays "$stderr"
+    done
+    is "$output" "$(<expected)"
+    names_strays "$(<page.html)"
+    is "$(jq -r .otherData.caveat t.json)" '6 files skipped'
+
+    start setpriv --bounding-set -dac_override,-dac_read_search ompi-timed serve run --listen 0 2>err
+    eventually grep -q http err
+    names_strays "$(<err)"
+
+    run --separate-stderr -0 as_user ompi-timed messages run --job generated
+    [[ $stderr != *locked* ]]
+    run -1 as_user ompi-timed messages run --job broken
+    [[ $output == *'cannot read run/broken/0.timed'* ]]
+}
+
+@test "the library names what it skipped" {
+    litter
+    cat >skipped.c <<'END'
+#include <stdio.h>
+#include <timed.h>
+int main(void)
+{
+    timed_reader_t *reader = timed_reader_new();
+    const timed_skipped_t *file;
+    if (0 != timed_reader_add_source(reader, "run") || 0 != timed_reader_open(reader, 0)) {
+        return 1;
+    }
+    for (size_t i = 0; NULL != (file = timed_reader_skipped(reader, i)); i++) {
+        printf("%s: %d %s\n", file->path, file->error, file->reason);
+    }
+    timed_reader_free(reader);
+}
+END
+    # shellcheck disable=SC2046
+    cc -Wall -Wextra -Werror -o skipped skipped.c $(pkg-config --cflags --libs timed)
+    run -0 as_user ./skipped
+    names_strays "$output"
+    [[ $output == *'private.timed: -13 Permission denied'* ]]
+}
+
+@test "of a rank's copies the fullest is read, whatever its name" {
+    generate run 2 1 2000
+    cp run/generated/0.timed 'run/generated/0 (1).timed'
+    cp run/generated/1.timed 'run/generated/1 (1).timed'
+    truncate -s -6400 run/generated/0.timed 'run/generated/1 (1).timed'
+    [[ $(whole_messages run 2>err) == 2000 ]]
+    is "$(sort err | cut -d : -f 2)" ' skipped run/generated/0.timed' ' skipped run/generated/1 (1).timed'
+}
+
+@test "a stray file does not end the wait for a job" {
+    mkdir run
+    echo notes >run/notes.timed
+    run -124 ompi-timed ranks run --follow --timeout 20ms
+    [[ $output == *'skipped run/notes.timed'* ]]
+}
+
+@test "several recorded jobs are listed in order, and every command takes the last" {
+    export TZ=UTC
+    rank ja 0 ranks=1 program=second skew=60000000000 send=2 keep
+    rank jb 0 ranks=1 program=first slurm=7.0 send=1 keep
+    ompi-timed record -o run --job last
+    is "$(ls run)" ja
+    ompi-timed record -o run --job jb
+    for source in run --dir=rings; do
+        run -2 ompi-timed ranks $source
+        is "$output" "ompi-timed: there are several jobs in ${source#*=}. Choose one:" \
+            'ompi-timed:   --job jb  finished  started 2027-01-15 08:00:00  1 rank  first  Slurm 7.0' \
+            'ompi-timed:   --job ja  finished  started 2027-01-15 08:01:00  1 rank  second' \
+            'ompi-timed:   --job last  the one that started last, now ja'
+        for name in last LAST ' Last '; do
+            is "$(cells 1 $source --job "$name")" '0 0'
+        done
+        for command in 'ranks --follow' top 'report -o -' 'export -o -'; do
+            # shellcheck disable=SC2086
+            ompi-timed $command $source --job last | grep -aw ja >/dev/null
+        done
+        start ompi-timed serve $source --job last --listen 0 2>err
+        eventually grep -q http err
+        is "$(curl -s "$(grep -o 'http[^ ]*metrics' err)" | grep -o '"j[ab]"' | sort -u)" '"ja"'
+        rm err
+    done
 }
 
 @test "sources that are missing, empty or doubled are named" {
@@ -105,9 +243,12 @@ END
     run -1 ompi-timed calls rings
     [[ $output == *'no recording in rings'* ]]
     run -1 ompi-timed calls run --job other
-    [[ $output == *'no recording of job other'* ]]
+    [[ $output == *'no recording of job other'*'--job generated'* ]]
     [[ $(whole_messages run run/generated -- run/generated/0.timed) == 20 ]]
     cp -r run copy
+    [[ $(whole_messages run copy) == 20 ]]
+    # Another pid makes it another run.
+    patch copy/generated/1.timed $((64 + 56)) '\xff\xff\xff'
     run -1 ompi-timed calls run copy
     [[ $output == *copy/generated/*'recorded already'* ]]
 }

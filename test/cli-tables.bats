@@ -194,6 +194,22 @@ END
     [[ $(cells 1 --job good) == 0 ]]
 }
 
+@test "a corrupt ring is skipped by name, and the job's other ranks are read" {
+    rank j1 0 host_ranks=2 send=1 keep
+    rank j1 1 host_ranks=2 send=2 keep
+    truncate -s 30000 rings/timed.j1.0.*
+    is "$(cells 1 2>err)" '1 1'
+    [[ $(<err) == *skipped*timed.j1.0.*corrupt*"1 of the job's 2 ranks"* ]]
+}
+
+@test "an older job does not pass for the last because the last is unreadable" {
+    rank old 0 keep
+    rank new 0 version=2 keep
+    touch -d @1900000000 rings/timed.new.*
+    run -1 ompi-timed ranks --job last
+    [[ $output == *'newer format'* ]]
+}
+
 @test "random records and routes still give well-formed rows" {
     needs python3
     for seed in 1 2 3 4; do

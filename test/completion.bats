@@ -73,7 +73,11 @@ setup_file() {
     rank j2 0 keep
     # shellcheck disable=SC2016
     rank '$(>ran)' 0 keep
-    gives 'calls --job ' 'j1 j2'
+    gives 'calls --job ' 'j1 j2 last'
+    gives 'clean --job L' last
+    "$TIMED_BUILD/test/fake/generate" run 2 1 2
+    touch page.html
+    gives 'report run -o page.html --job ' 'generated last'
     mv rings other
     gives 'calls --dir other --job j' 'j1 j2'
     [[ ! -e ran ]]

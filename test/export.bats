@@ -229,12 +229,12 @@ processes() {
     [[ $output == *'the disk is full'* ]]
     is "$(find . -type f -exec cksum {} + | sort)" "$before"
 
-    start ompi-timed export run -o t.json
-    until compgen -G '.ompi-timed.*/new' >/dev/null; do kill -0 "$started"; done
+    start ompi-timed export run -o t --format otf2
+    until compgen -G 'ompi-timed-unfinished.*/new' >/dev/null; do kill -0 "$started"; done
     kill "$started"
     wait "$started" || (($? == 143))
-    run -1 compgen -G '.ompi-timed.*'
-    [[ $(tail -n 1 t.json) == old || $(tail -n 1 t.json) == ']}' ]]
+    is "$(ls -A)" rings run t t.json
+    otf2-print -Werror --silent t/traces.otf2
 }
 
 @test "the output may be a pipe or a link, and keeps its mode" {

@@ -3,7 +3,7 @@
  *
  *   rank DIR JOB RANK [SETTING=VALUE...] [STEP...]
  *
- * Settings: capacity ranks host_ranks host slurm program bypass level version skew (ns).
+ * Settings: capacity ranks host_ranks host slurm program bypass level kept version skew (ns).
  * Steps: route=RAIL at=US peer=N bytes=N send=COUNT recv=COUNT control=COUNT post=KEY complete=KEY
  * tear garbage=SEED touch=FILE await=FILE keep end. Without keep or end, the rank dies.
  *
@@ -167,6 +167,7 @@ static void describe(timed_status_page_t *page, const char *job, int32_t rank)
     page->host_ranks = number(setting("host_ranks", "1"));
     page->pid = 1000 + rank;
     page->level = number(setting("level", "2"));
+    page->kept = number(setting("kept", "0"));
     SET_TEXT(page->job, job);
     SET_TEXT(page->slurm, setting("slurm", ""));
     SET_TEXT(page->host, setting("host", "node1"));

@@ -22,7 +22,8 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
     stamp_probe.c stamp_probe.h \
     table.c table.h \
     target.c target.h \
-    values.c values.h
+    values.c values.h \
+    workspace.c workspace.h
 
 # What the tests link too.
 noinst_LTLIBRARIES = libfigures.la

@@ -10,7 +10,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#define MAX_SKIPPED_NAMED 20
+
 static timed_reader_t *volatile followed;
+static size_t skipped_at_open;
 
 const char *source_default_dir(void)
 {
@@ -93,11 +96,14 @@ static void stop_on_signals(timed_reader_t *reader)
     sigaction(SIGTERM, &action, NULL);
 }
 
-/* Returns how many jobs it listed. */
-static int list_jobs(const char *dir, const char *name)
+/* Completion reads the ids from these lines. */
+static void list_jobs(const source_t *source, const char *name)
 {
     timed_jobs_t *jobs = NULL;
-    const int count = timed_jobs_list(dir, name, &jobs);
+    const int count
+        = source->recording_count > 0
+              ? timed_jobs_list_recorded(source->recordings, source->recording_count, name, &jobs)
+              : timed_jobs_list(source->dir, name, &jobs);
 
     for (int i = 0; i < count; i++) {
         const timed_job_t *job = timed_jobs_get(jobs, i);
@@ -113,7 +119,26 @@ static int list_jobs(const char *dir, const char *name)
             timed_state_name(job->state), when, job->ranks, 1 == job->ranks ? "" : "s",
             job->program, '\0' == *job->slurm ? "" : "  Slurm ", job->slurm);
     }
+    if (count > 1 && NULL == name) {
+        say("  --job " TIMED_JOB_LAST "  the one that started last, now %s",
+            timed_jobs_get(jobs, count - 1)->id);
+    }
     timed_jobs_free(jobs);
+}
+
+size_t source_name_skipped(const timed_reader_t *reader, size_t first)
+{
+    size_t count = first;
+
+    for (const timed_skipped_t *file; NULL != (file = timed_reader_skipped(reader, count));
+         count++) {
+        if (count - first < MAX_SKIPPED_NAMED) {
+            say("skipped %s: %s.", file->path, file->reason);
+        }
+    }
+    if (count - first > MAX_SKIPPED_NAMED) {
+        say("skipped %zu more.", count - first - MAX_SKIPPED_NAMED);
+    }
     return count;
 }
 
@@ -136,15 +161,12 @@ static const char *remedy(int error)
 
 static int explain_recording(const source_t *source, const timed_reader_t *reader, int error)
 {
-    if (-ENOTUNIQ == error) {
-        say("%s. Choose one with --job, or name its folder.", timed_reader_error(reader));
-        return EXIT_USAGE;
-    }
     if (-ESRCH == error) {
         say("there is no recording%s%s in %s. '--mca btl_timed_record DIR' makes one; kept rings "
             "are read with --dir.",
             NULL == source->job ? "" : " of job ", NULL == source->job ? "" : source->job,
             place_of(source));
+        list_jobs(source, NULL);
     } else {
         say("cannot read %s.%s", timed_reader_error(reader),
             -EPROTONOSUPPORT == error ? remedy(error) : "");
@@ -161,18 +183,19 @@ static int explain_failure(const source_t *source, const timed_reader_t *reader,
         say("no job appeared in %s before the time-out.", place_of(source));
         return EXIT_TIMEOUT;
     }
+    if (-ENOTUNIQ == error) {
+        say("there are several jobs in %s. Choose one:", place_of(source));
+        list_jobs(source, source->job);
+        return EXIT_USAGE;
+    }
     if (source->recording_count > 0) {
         return explain_recording(source, reader, error);
     }
     switch (-error) {
-    case ENOTUNIQ:
-        say("there are several jobs in %s. Choose one:", source->dir);
-        list_jobs(source->dir, source->job);
-        return EXIT_USAGE;
     case ESRCH:
         if (NULL != source->job) {
             say("there is no job '%s' in %s.", source->job, source->dir);
-            list_jobs(source->dir, NULL);
+            list_jobs(source, NULL);
         } else {
             say("there is no job in %s. Start one with 'mpirun --mca btl timed,self'. To wait for "
                 "it add --follow; to read it afterwards give mpirun '--mca btl_timed_keep 1'.",
@@ -213,6 +236,11 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status)
                 "'ompi-timed clean --all'.",
                 job->id);
         }
+    }
+    /* The failure's own line names a file that is the only one. */
+    const timed_skipped_t *skipped = timed_reader_skipped(reader, 0);
+    if (NULL != skipped && (rc != skipped->error || NULL != timed_reader_skipped(reader, 1))) {
+        skipped_at_open = source_name_skipped(reader, 0);
     }
     *status = 0 == rc ? EXIT_SUCCESS : explain_failure(source, reader, rc);
     return 0 == rc;
@@ -306,6 +334,7 @@ void source_report_loss(timed_reader_t *reader)
     const uint64_t lost = timed_reader_lost(reader);
     const timed_job_t *job = timed_reader_job(reader);
 
+    source_name_skipped(reader, skipped_at_open);
     if (lost > 0) {
         say("%" PRIu64 " record%s lost, so rows are missing.%s", lost, 1 == lost ? "" : "s",
             job->recorded ? "" : " A larger btl_timed_ring_size holds more.");
@@ -319,9 +348,9 @@ void source_report_loss(timed_reader_t *reader)
         report_cuts(reader);
         report_clocks(reader);
     } else if (job->rings < job->host_ranks) {
-        say("found rings for %d of the job's %d ranks on this host. The others run without timed, "
-            "have not started or have ended.",
-            job->rings, job->host_ranks);
+        say("found rings for %d of the job's %d ranks on this host. The others %srun without "
+            "timed, have not started or have ended.",
+            job->rings, job->host_ranks, skipped_at_open > 0 ? "were skipped, " : "");
     }
 }
 

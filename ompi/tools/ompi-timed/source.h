@@ -24,7 +24,8 @@ typedef struct {
 #define DIR_HELP                                                                                   \
     "  --dir DIR        where the rings are (default: $OMPI_MCA_btl_timed_dir or /dev/shm)\n"
 
-#define JOB_HELP "  --job ID         the job, by its id or Slurm's JOB.STEP, if there are several\n"
+#define JOB_HELP                                                                                   \
+    "  --job ID         the job, if there are several: its id, Slurm's JOB.STEP or 'last'\n"
 #define SOURCE_HELP                                                                                \
     "  SOURCE           a recording's directory, or several from different hosts;\n"               \
     "                   without it, this host's job, running or kept\n" JOB_HELP DIR_HELP
@@ -54,6 +55,9 @@ timed_reader_t *source_new_reader(unsigned tables);
  * whether it is open; if not, it has said why and set the exit status.
  */
 bool source_open(const source_t *source, timed_reader_t *reader, int *status);
+
+/* Names the files that were skipped, from this index on. Returns how many there are in all. */
+size_t source_name_skipped(const timed_reader_t *reader, size_t first);
 
 /* Names the ranks that wrote no records, and why. Returns false if that is all of them. */
 bool source_explain_silence(timed_reader_t *reader, bool needs_calls);

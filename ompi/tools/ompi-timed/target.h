@@ -1,17 +1,21 @@
 /*
- * Where a trace or a report goes. It is written under another name and renamed once it is whole,
- * so a failure or a signal leaves what was there. There is one target in a process.
+ * Where a trace or a report goes. It is written aside and renamed once it is whole, so
+ * a failure or a signal leaves what was there. There is one target in a process.
  */
 #ifndef TARGET_H
 #define TARGET_H
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <timed.h>
 
 /* The base name of everything in the directory of an OTF2 archive. */
 #define TARGET_ARCHIVE "traces"
 
-/* Exits unless the path could be written, and changes nothing. "-" is standard output. */
+/*
+ * Exits unless the path could be written without harm, and changes nothing. "-" is standard output.
+ * That, and a path to any other descriptor, is written where the descriptor stands.
+ */
 void target_choose(const char *path, bool is_directory);
 
 /* A directory with about as much room as the target has. */
@@ -21,8 +25,8 @@ const char *target_scratch_dir(void);
 FILE *target_open_file(void);
 const char *target_open_directory(void);
 
-/* Closes the file and puts what was written in its place. */
-void target_commit(void);
+/* Closes the file and puts what was written in its place, as private as the reader's job. */
+void target_commit(timed_reader_t *reader);
 
 /* Says why the target cannot be written, and exits. */
 _Noreturn void target_fail(const char *reason);

@@ -5,6 +5,7 @@
 #include "../tool.h"
 #include "formats.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,18 +134,17 @@ static int export(const request_t *request, trace_t *trace)
     const int rc = trace_read(trace);
     progress_end();
     if (0 != rc) {
-        say("cannot read %s.", timed_reader_error(trace->reader));
-        return EXIT_FAILURE;
+        say("rows are missing. Cannot read %s.", timed_reader_error(trace->reader));
     }
-    if (!chose_something(request, trace)) {
+    if (-ENOMEM == rc || !chose_something(request, trace)) {
         return EXIT_FAILURE;
     }
     progress_begin("Writing");
     (otf2 ? otf2_write : perfetto_write)(trace);
-    target_commit();
+    target_commit(trace->reader);
     progress_end();
     report(request, trace);
-    return EXIT_SUCCESS;
+    return 0 == rc ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run(int argc, char **argv)

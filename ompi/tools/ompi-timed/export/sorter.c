@@ -53,7 +53,7 @@ static _Noreturn void fail(const sorter_t *sorter)
 static void write_run(sorter_t *sorter, size_t count)
 {
     if (NULL == sorter->file) {
-        char *path = text_of("%s/.ompi-timed.XXXXXX", sorter->dir);
+        char *path = text_of("%s/ompi-timed-sort.XXXXXX", sorter->dir);
         const int fd = mkstemp(path);
         if (fd < 0 || 0 != unlink(path) || NULL == (sorter->file = fdopen(fd, "w+"))) {
             fail(sorter);

@@ -276,6 +276,16 @@ char *trace_caveat(const trace_t *trace)
     if (absent > 0) {
         remark(&list, text_of("%d of %d ranks not in the source", absent, trace->rank_count));
     }
+    size_t skipped = 0;
+    while (NULL != timed_reader_skipped(trace->reader, skipped)) {
+        skipped++;
+    }
+    if (skipped > 0) {
+        remark(&list, text_of("%zu file%s skipped", skipped, 1 == skipped ? "" : "s"));
+    }
+    if ('\0' != *timed_reader_error(trace->reader)) {
+        remark(&list, text_of("a file could not be read to its end"));
+    }
     return list;
 }
 

@@ -6,6 +6,8 @@
 /* Hosts' clocks that agree this well change no finding. */
 #define GOOD_CLOCK_NS 1000000
 
+#define MAX_SKIPPED_NAMED 10
+
 #define NOTABLE_DISK_WAIT_SHARE 0.01
 
 /* A hole is something that happened and is not shown. The rest only qualify what is shown. */
@@ -107,6 +109,22 @@ static void note_silent_ranks(const run_t *run, json_t *list)
     }
 }
 
+/* If a rank is missing for it, that is a hole of its own. */
+static void note_skipped(const run_t *run, json_t *list)
+{
+    size_t count = 0;
+
+    for (const timed_skipped_t *file; NULL != (file = timed_reader_skipped(run->reader, count));
+         count++) {
+        if (count < MAX_SKIPPED_NAMED) {
+            add(list, "skipped", false, prose_json("Skipped %s: %s.", file->path, file->reason));
+        }
+    }
+    if (count > MAX_SKIPPED_NAMED) {
+        add(list, "skipped", false, prose_json("Skipped %zu more.", count - MAX_SKIPPED_NAMED));
+    }
+}
+
 static void note_precision(const run_t *run, json_t *list)
 {
     numbers_t adrift = {0};
@@ -167,6 +185,7 @@ json_t *coverage_describe(const run_t *run, const char *error)
             prose_json("Only one end was seen of %s, so no wait is laid to them.",
                        prose_count(run->partial, "message").text));
     }
+    note_skipped(run, list);
     if (TIMED_STATE_RUNNING == job->state && !job->recorded) {
         add(list, "running", false, json_string("The job was still running."));
     }

@@ -118,7 +118,7 @@ static int report(const request_t *request, run_t *run)
 
     json_t *data = describe(run, 0 == rc ? NULL : timed_reader_error(run->reader));
     page_write(target_open_file(), data);
-    target_commit();
+    target_commit(run->reader);
 
     const json_t *findings = json_object_get(data, "findings");
     for (size_t i = 0; i < json_array_size(findings); i++) {
