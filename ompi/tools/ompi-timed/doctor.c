@@ -194,8 +194,9 @@ static void check_jobs(const char *dir)
         return;
     }
     for (int i = 0; i < count; i++) {
-        in_state[timed_jobs_get(jobs, i)->state]++;
-        check_rails(dir, timed_jobs_get(jobs, i)->id);
+        const timed_job_t *job = timed_jobs_get(jobs, i);
+        in_state[TIMED_STATE_DEAD == job->state && job->kept ? TIMED_STATE_FINISHED : job->state]++;
+        check_rails(dir, job->id);
     }
     timed_jobs_free(jobs);
     const char *remedy = NULL;

@@ -117,6 +117,8 @@ static void open_job(jobs_t *jobs, const timed_job_t *listed)
     const int rc = timed_reader_open(reader, 0);
     if (0 == rc) {
         entry_t *entry = add_entry(jobs, listed->id);
+        metrics_add(jobs->host, HOST_READ_ERRORS, NULL, NULL,
+                    (double) source_name_skipped(reader, 0));
         entry->job = job_new(reader, jobs->host, 0 == jobs->searched_ns);
         entry->listed = true;
         return;

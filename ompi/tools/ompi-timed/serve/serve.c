@@ -182,7 +182,7 @@ const command_t serve_command = {
             "Serves Prometheus metrics at /metrics, and nothing else, until it is stopped.\n"
             "It follows all of this host's jobs as they come and go.\n\n"
             "  SOURCE           serve a recording's totals instead\n"
-            "  --job ID         only this job, by its id or Slurm's JOB.STEP\n" DIR_HELP
+            "  --job ID         only this job: its id, Slurm's JOB.STEP or 'last'\n" DIR_HELP
             "  --listen ADDR:PORT\n"
             "                   (default: 127.0.0.1:" DEFAULT_PORT "); port 0 takes a free one\n"
             "  --linger TIME    how long an ended job keeps its series (default: 5min)\n"
