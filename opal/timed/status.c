@@ -60,12 +60,26 @@ static void copy_activity(timed_activity_t *copy, const timed_activity_t *activi
         since_ns == atomic_load_explicit(&activity->since_ns, memory_order_relaxed) ? since_ns : 0);
 }
 
+void timed_status_set_name(timed_comm_name_t *name, uint32_t comm, const char *text)
+{
+    /* The fence and the release pair with copy_name()'s fence and acquire. */
+    atomic_store_explicit(&name->comm, 0, memory_order_relaxed);
+    atomic_thread_fence(memory_order_release);
+    for (size_t i = 0; i < sizeof(name->text); i++) {
+        __atomic_store_n(&name->text[i], *text, __ATOMIC_RELAXED);
+        text += '\0' != *text;
+    }
+    atomic_store_explicit(&name->comm, comm, memory_order_release);
+}
+
 static void copy_name(timed_comm_name_t *copy, const timed_comm_name_t *name)
 {
     const uint32_t comm = atomic_load_explicit(&name->comm, memory_order_acquire);
 
     if (0 != comm) {
-        memcpy(copy->text, name->text, sizeof(copy->text));
+        for (size_t i = 0; i < sizeof(copy->text); i++) {
+            copy->text[i] = __atomic_load_n(&name->text[i], __ATOMIC_RELAXED);
+        }
         TERMINATE(copy->text);
         atomic_thread_fence(memory_order_acquire);
         atomic_init(&copy->comm,

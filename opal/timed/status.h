@@ -137,6 +137,9 @@ _Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
 _Static_assert(960 == offsetof(timed_status_page_t, head), "the format fixes the head's place");
 _Static_assert(30720 == sizeof(timed_status_page_t), "the format fixes the page's size");
 
+/* Writes a name that others may be copying. */
+void timed_status_set_name(timed_comm_name_t *name, uint32_t comm, const char *text);
+
 /*
  * These make a steady copy of a page that its rank may be changing, or that cannot be trusted: the
  * copy's text is terminated, and its counts are in range. The identity comes first, and once.
