@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Short seeded runs of the fuzzers, and the ring under ThreadSanitizer.
+# Short seeded runs of the fuzzers, and the ring under ThreadSanitizer and on weak memory.
 
 load helpers
 
@@ -22,4 +22,11 @@ setup() {
         "$TIMED_SOURCE"/{test/unit/{main,ring}.c,opal/timed/ring.c} $(pkg-config --cflags --libs cunit)
     # Older runtimes cannot place their shadow among randomised addresses.
     timeout 300 setarch -R ./ring
+}
+
+@test "the ring holds on weak memory, and fails there without any one of its orders" {
+    [[ -x $UNIT_PROGRAMS/ring_order ]] || lacking "CUnit was not found by configure"
+    run -0 "$UNIT_PROGRAMS/ring_order"
+    is "$(grep -c '^needed: ' <<<"$output")" \
+        "$(cat "$TIMED_SOURCE"/opal/timed/ring.[ch] | grep -o 'memory_order_[a-z_]*' | grep -vc relaxed)"
 }

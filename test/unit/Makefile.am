@@ -5,4 +5,5 @@ check_LIBRARIES = libmain.a
 libmain_a_SOURCES = main.c unit.h
 
 # unit.bats runs these, from $UNIT_PROGRAMS.
-check_PROGRAMS = clock fragments links map parse reach ring ring_file stream
+check_PROGRAMS = clock fragments links map parse reach ring ring_file ring_order stream
+ring_order_SOURCES = ring_order.c weak_memory.c weak_memory.h
