@@ -14,6 +14,7 @@ include $(srcdir)/export/Makefile.include
 include $(srcdir)/fake/Makefile.include
 include $(srcdir)/gaps/Makefile.include
 include $(srcdir)/live/Makefile.include
+include $(srcdir)/races/Makefile.include
 include $(srcdir)/report/Makefile.include
 include $(srcdir)/transfer/Makefile.include
 include $(srcdir)/transports/Makefile.include

@@ -9,6 +9,7 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_compat.c \
     btl_timed_compat.h \
     btl_timed_component.c \
+    btl_timed_handover.h \
     btl_timed_helper.c \
     btl_timed_helper.h \
     btl_timed_inner.c \
@@ -42,6 +43,7 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_stamps.h \
     btl_timed_tcp.c \
     btl_timed_tcp.h \
-    btl_timed_transport.c
+    btl_timed_transport.c \
+    btl_timed_worklist.h
 
 include $(top_srcdir)/config/component.am

@@ -69,7 +69,7 @@ struct mca_btl_timed_module {
     const mca_btl_timed_transport_t *transport;
     mca_btl_timed_route_t route;
     mca_btl_timed_route_t local_route; /* Over the transport's local_rail. */
-    bool collected;                    /* It has been asked for its last completions. */
+    bool collected;                    /* Its last completions are in, or it is gone. */
     mca_btl_timed_module_t *next;
 };
 
@@ -112,6 +112,7 @@ typedef struct {
     struct ompi_hook_timed_call *call; /* The innermost MPI call. */
     _Atomic uint32_t *counted; /* What numbered its latest fragment with TIMED_FLAG_UNORDERED. */
     unsigned arrivals;
+    bool muted; /* MPI is ending, and callbacks that only we asked for stop with us. */
     /*
      * A small send within the host is all but its BTL's sendi, so the two share their readings of
      * the clock. The call offers the first, and sendi the second. Each is 0 otherwise.
@@ -127,8 +128,7 @@ typedef struct {
     bool threaded;                      /* More than one thread may enter the BTLs. */
     bool recording;                     /* Fragments leave records, not only totals. */
     bool started;
-    bool muted;        /* MPI is ending, and callbacks that only we asked for stop with us. */
-    _Atomic int watch; /* mca_btl_timed_watch_t */
+    _Atomic int watch;           /* mca_btl_timed_watch_t */
     _Atomic uint64_t wait_limit; /* Writers at or past this slot look out for the helper. */
     mca_btl_timed_params_t params;
     mca_btl_timed_module_t *modules;

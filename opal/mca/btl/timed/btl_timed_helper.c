@@ -28,6 +28,7 @@ static struct {
     _Atomic bool stopping;
     _Atomic bool hurried;
     _Atomic int64_t waited_ns; /* What writers have spent waiting for it. */
+    mca_btl_timed_worklist_t due;
     timed_cursor_t cursor;
     timed_record_t batch[BATCH_RECORDS];
 } helper;
@@ -48,6 +49,11 @@ __attribute__((noinline)) void mca_btl_timed_helper_wake(void)
                < MCA_BTL_TIMED_WATCH_TICKING) {
         ring_bell();
     }
+}
+
+void mca_btl_timed_helper_expect(mca_btl_timed_peer_t *peer)
+{
+    mca_btl_timed_worklist_add(&helper.due, &peer->socket->due, peer);
 }
 
 /*
@@ -134,8 +140,8 @@ static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
         = timed_clock_exact_ns(&mca_btl_timed.clock) - TICK_MS * TIMED_NS_PER_MS / 2;
     nfds_t count = 1;
 
-    for (mca_btl_timed_peer_t *peer = mca_btl_timed_peer_newest(); NULL != peer;
-         peer = peer->next) {
+    for (mca_btl_timed_work_t *taken = mca_btl_timed_worklist_take(&helper.due); NULL != taken;) {
+        mca_btl_timed_peer_t *peer = mca_btl_timed_worklist_next(&taken);
         if (!mca_btl_timed_stamps_due(peer)) {
             continue;
         }
@@ -143,9 +149,13 @@ static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
             || mca_btl_timed_stamps_read_late(peer, stalled)) {
             *news = true;
         }
-        if (mca_btl_timed_stamps_due(peer) && count <= MAX_WATCHED) {
+        if (!mca_btl_timed_stamps_due(peer)) {
+            continue;
+        }
+        mca_btl_timed_helper_expect(peer);
+        if (count <= MAX_WATCHED) {
             /* A stamp shows as POLLERR, which needs no asking for. */
-            fds[count++] = (struct pollfd){.fd = peer->socket->fd};
+            fds[count++] = (struct pollfd){.fd = mca_btl_timed_socket_fd(peer)};
         }
     }
     return count;

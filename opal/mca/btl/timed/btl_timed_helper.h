@@ -2,7 +2,7 @@
 #ifndef MCA_BTL_TIMED_HELPER_H
 #define MCA_BTL_TIMED_HELPER_H
 
-#include "opal/mca/btl/timed/btl_timed.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -21,6 +21,9 @@ void mca_btl_timed_helper_start(void);
 void mca_btl_timed_helper_stop(void);
 
 void mca_btl_timed_helper_wake(void);
+
+/* Makes a socket that has come to owe stamps one of those that a watch covers. */
+void mca_btl_timed_helper_expect(mca_btl_timed_peer_t *peer);
 
 /* Asks for stamps to be read even if this thread never calls MPI again. */
 static inline void mca_btl_timed_helper_watch(void)

@@ -130,7 +130,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
     mca_btl_base_component_progress_fn_t progress = module->btl->btl_component->btl_progress;
 
     module->collected = true;
-    mca_btl_timed.muted = true;
+    mca_btl_timed_thread()->muted = true;
     for (int i = 0; NULL != progress && i < LAST_ROUNDS && has_incomplete(module->route.totals);
          i++) {
         /* A provider's own thread may have to run first. */
@@ -138,17 +138,19 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
             usleep(LAST_ROUND_US);
         }
     }
-    mca_btl_timed.muted = false;
+    mca_btl_timed_thread()->muted = false;
 }
 
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
                      mca_btl_timed_endpoint_t **endpoints)
 {
     /* One component's progress touches all of its modules, so all go before any loses a peer. */
-    for (mca_btl_timed_module_t *module = mca_btl_timed.modules;
-         NULL != module && !module->collected && mca_btl_timed_upper.is_ending();
-         module = module->next) {
-        collect_last_completions(module);
+    for (mca_btl_timed_module_t *module
+         = mca_btl_timed_upper.is_ending() ? mca_btl_timed.modules : NULL;
+         NULL != module; module = module->next) {
+        if (!module->collected) {
+            collect_last_completions(module);
+        }
     }
     for (size_t i = 0; i < count; i++) {
         forget(mca_btl_timed_peer_find(endpoints[i]));
@@ -183,6 +185,7 @@ static int finalize(mca_btl_base_module_t *btl)
     if (NULL != module->transport->detach) {
         module->transport->detach(btl);
     }
+    module->collected = true; /* The real module may be freed while others go on. */
     /* A static module outlives us, and a later MPI session may use it again. */
     btl->btl_add_procs = module->real.btl_add_procs;
     btl->btl_del_procs = module->real.btl_del_procs;

@@ -4,6 +4,7 @@
 
 #include "opal/mca/btl/timed/btl_timed.h"
 #include "opal/mca/btl/timed/btl_timed_meter.h"
+#include "opal/mca/btl/timed/btl_timed_worklist.h"
 #include "opal/timed/map.h"
 
 #pragma GCC visibility push(hidden)
@@ -27,13 +28,15 @@ typedef struct {
     _Atomic unsigned unread; /* Writes since its stamps were last read. */
     _Atomic int state;       /* mca_btl_timed_socket_state_t */
     _Atomic bool occupied;   /* The socket has bytes that have not left. */
+    mca_btl_timed_work_t connecting; /* For the progress engine. */
+    mca_btl_timed_work_t due;        /* For the helper. */
 
     /* The event loop's side. */
     uint8_t idle_events; /* Times that it was ready and no fragment arrived. */
 
     /* The side of whoever holds `reading`. */
     _Atomic bool reading;
-    int fd;
+    _Atomic int fd;  /* Others may poll it. */
     uint64_t cookie; /* The kernel's name for the socket, which a reused `fd` would not have. */
     uint64_t origin; /* The offset of the kernel's key 0. */
     _Atomic uint64_t known[TIMED_STAMP_KINDS];
@@ -98,7 +101,7 @@ mca_btl_timed_peer_find(const mca_btl_timed_endpoint_t *endpoint)
 bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route,
                             mca_btl_timed_endpoint_t *endpoint, int32_t rank);
 
-/* The head of the list of all peers. */
+/* The head of the list of all peers, for the end of a module. */
 mca_btl_timed_peer_t *mca_btl_timed_peer_newest(void);
 
 void mca_btl_timed_peer_close(void);

@@ -83,7 +83,7 @@ static MCA_BTL_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
         record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }
     look_for_am_rdma();
-    if (OPAL_LIKELY(!mca_btl_timed.muted)) {
+    if (OPAL_LIKELY(!mca_btl_timed_thread()->muted)) {
         owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
     }
 }

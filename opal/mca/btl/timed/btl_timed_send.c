@@ -2,6 +2,7 @@
 #include "opal_config.h"
 
 #include "opal/mca/btl/timed/btl_timed_callback.h"
+#include "opal/mca/btl/timed/btl_timed_handover.h"
 #include "opal/mca/btl/timed/btl_timed_post.h"
 
 typedef mca_btl_base_registration_handle_t handle_t;
@@ -24,6 +25,7 @@ static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
     if (OPAL_UNLIKELY(NULL == peer)) {
         return module->real.btl_send(btl, endpoint, des, tag);
     }
+    MCA_BTL_TIMED_TAKE_OVER(des);
     const mca_btl_base_completion_fn_t owner = des->des_cbfunc;
     mca_btl_timed_post_t post;
 
@@ -33,17 +35,23 @@ static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
     mca_btl_timed_upper_describe(tag, des->des_segments[0].seg_addr.pval,
                                  des->des_segments[0].seg_len, &post.fragment);
     des->des_cbfunc = mca_btl_timed_send_callback(owner);
-    /* It is in no list now, and its pool never frees it, so the link can be read afterwards. */
+    /*
+     * It is in no list now, and its pool never frees it, so the link can be read afterwards. If
+     * another thread has it by then, it has completed, and readers ignore a hold that comes later.
+     */
     opal_list_item_t *item = &des->super.super;
     if (module->transport->holds_in_list) {
-        item->opal_list_prev = NULL;
+        __atomic_store_n(&item->opal_list_prev, NULL, __ATOMIC_RELAXED);
     }
 
     mca_btl_timed_post_begin(&post);
+    MCA_BTL_TIMED_HAND_OVER(des);
     int rc = module->real.btl_send(btl, endpoint, des, tag);
-    bool held = 0 == rc && module->transport->holds_in_list && NULL != item->opal_list_prev;
+    bool held = 0 == rc && module->transport->holds_in_list
+                && NULL != __atomic_load_n(&item->opal_list_prev, __ATOMIC_RELAXED);
     if (OPAL_UNLIKELY(rc < 0) && !post.called_back) {
         des->des_cbfunc = owner;
+        MCA_BTL_TIMED_HAND_OVER(des);
     }
     mca_btl_timed_post_end(&post, held ? TIMED_FLAG_HELD : outcome_of(rc));
     return rc;

@@ -139,7 +139,7 @@ int mca_btl_timed_stamps_enable(mca_btl_timed_peer_t *peer, int fd, uint64_t wri
         return error;
     }
     wait_to_read(socket);
-    socket->fd = fd;
+    atomic_store_explicit(&socket->fd, fd, memory_order_relaxed);
     socket->cookie = cookie;
     socket->origin = written - (uint64_t) unacknowledged; /* tcp's handshake may wrap it. */
     socket->wall.shift_ns = socket->wall.earlier_shift_ns = wall_shift_ns();
@@ -352,11 +352,11 @@ __attribute__((noinline)) void mca_btl_timed_stamps_read(mca_btl_timed_peer_t *p
 
     atomic_store_explicit(&socket->unread, 0, memory_order_relaxed);
     if (try_to_read(socket)) {
-        drain(peer, socket->fd);
+        drain(peer, mca_btl_timed_socket_fd(peer));
         stop_reading(socket);
     } else {
         /* The reader may share our core, and the event loop spins until it has finished. */
-        look_for_pressure(socket, socket->fd, BATCH_STAMPS);
+        look_for_pressure(socket, mca_btl_timed_socket_fd(peer), BATCH_STAMPS);
         sched_yield();
     }
     errno = saved_errno;
@@ -432,8 +432,8 @@ bool mca_btl_timed_stamps_read_late(mca_btl_timed_peer_t *peer, bool settle)
         return true;
     }
     /* tcp may close the socket and the application reuse its number, so we hold it ourselves. */
-    bool is_ours = socket->cookie == cookie_of(socket->fd);
-    int fd = is_ours ? fcntl(socket->fd, F_DUPFD_CLOEXEC, 0) : -1;
+    bool is_ours = socket->cookie == cookie_of(mca_btl_timed_socket_fd(peer));
+    int fd = is_ours ? fcntl(mca_btl_timed_socket_fd(peer), F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0 && socket->cookie == cookie_of(fd)) {
         news = drain(peer, fd) > 0 || (settle && settle_dropped(peer, fd));
         look_for_standstill(peer, fd);

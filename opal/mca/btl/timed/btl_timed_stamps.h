@@ -53,6 +53,12 @@ static inline uint16_t mca_btl_timed_socket_occupy(mca_btl_timed_peer_t *peer, b
     return occupied ? TIMED_FLAG_HOLDS : TIMED_FLAG_LETS_GO;
 }
 
+/* A number that tcp has closed since may be another file's. */
+static inline int mca_btl_timed_socket_fd(const mca_btl_timed_peer_t *peer)
+{
+    return atomic_load_explicit(&peer->socket->fd, memory_order_relaxed);
+}
+
 /* Whether the socket owes stamps. It is a hint, so it needs no order. */
 static inline bool mca_btl_timed_stamps_due(const mca_btl_timed_peer_t *peer)
 {

@@ -70,8 +70,9 @@ enum {
 static struct {
     _Atomic(event_callback_fn) real_on_readable;
     _Atomic(event_callback_fn) real_on_writable;
+    mca_btl_timed_worklist_t connections;
     pthread_mutex_t lock; /* For the three fields below. */
-    _Atomic int connecting;
+    int connecting;
     int usual_event_flag;
     bool progress_registered;
     _Atomic int64_t waited_ns;
@@ -102,6 +103,23 @@ static tcp_endpoint_t *endpoint(const mca_btl_timed_peer_t *peer)
     return (tcp_endpoint_t *) peer->endpoint;
 }
 
+static bool try_order(mca_btl_timed_peer_t *peer)
+{
+    return NULL == peer->socket->order || 0 == pthread_mutex_trylock(peer->socket->order);
+}
+
+static void leave_order(mca_btl_timed_peer_t *peer)
+{
+    if (NULL != peer->socket->order) {
+        pthread_mutex_unlock(peer->socket->order);
+    }
+}
+
+static event_callback_fn handler_of(opal_event_t *event)
+{
+    return __atomic_load_n(&MCA_BTL_TIMED_EVENT_CALLBACK(event), __ATOMIC_RELAXED);
+}
+
 static void on_readable(evutil_socket_t fd, short events, void *argument);
 
 /* Whether the endpoint still has the socket that we stamp. A new one comes with tcp's handler. */
@@ -109,7 +127,7 @@ static bool is_stamping(const mca_btl_timed_peer_t *peer)
 {
     return MCA_BTL_TIMED_SOCKET_STAMPING == mca_btl_timed_socket_state(peer)
            && TCP_CONNECTED == endpoint(peer)->state
-           && on_readable == MCA_BTL_TIMED_EVENT_CALLBACK(&endpoint(peer)->recv_event);
+           && on_readable == handler_of(&endpoint(peer)->recv_event);
 }
 
 /*
@@ -130,14 +148,23 @@ static void on_readable(evutil_socket_t fd, short events, void *argument)
     atomic_store_explicit(&peer->socket->unread, WRITES_PER_READ, memory_order_relaxed);
     atomic_load_explicit(&tcp.real_on_readable, memory_order_relaxed)(fd, events, argument);
 
-    if (TCP_CONNECTED != endpoint(peer)->state) {
-        if (MCA_BTL_TIMED_SOCKET_STAMPING == mca_btl_timed_socket_state(peer)) {
+    /*
+     * Once the handler has closed the socket, another thread may free the endpoint. That thread
+     * first sets the state to NONE, under the lock. A sender that has the lock looks for itself.
+     */
+    if (!try_order(peer)) {
+        return;
+    }
+    const int state = mca_btl_timed_socket_state(peer);
+    if (MCA_BTL_TIMED_SOCKET_NONE == state || TCP_CONNECTED != endpoint(peer)->state) {
+        if (MCA_BTL_TIMED_SOCKET_STAMPING == state) {
             mca_btl_timed_stamps_end(peer, MCA_BTL_TIMED_SOCKET_NONE);
         }
     } else if (!due && arrivals == thread->arrivals
                && 0 == ++peer->socket->idle_events % IDLE_EVENTS_PER_READ) {
         mca_btl_timed_stamps_read(peer);
     }
+    leave_order(peer);
 }
 
 /* Stands in for tcp's send handler, which writes what could not be written when it was posted. */
@@ -157,11 +184,10 @@ static void on_writable(evutil_socket_t fd, short events, void *argument)
 
 static void stand_in(opal_event_t *event, event_callback_fn ours, _Atomic(event_callback_fn) *real)
 {
-    if (ours != MCA_BTL_TIMED_EVENT_CALLBACK(event)) {
-        atomic_store_explicit(real, MCA_BTL_TIMED_EVENT_CALLBACK(event), memory_order_relaxed);
+    if (ours != handler_of(event)) {
+        atomic_store_explicit(real, handler_of(event), memory_order_relaxed);
         /* An event loop that sees our handler must also see tcp's, stored above. */
-        atomic_thread_fence(memory_order_release);
-        MCA_BTL_TIMED_EVENT_CALLBACK(event) = ours;
+        __atomic_store_n(&MCA_BTL_TIMED_EVENT_CALLBACK(event), ours, __ATOMIC_RELEASE);
     }
 }
 
@@ -213,7 +239,8 @@ static int watch_connections(void);
 static void count_connecting(int change)
 {
     pthread_mutex_lock(&tcp.lock);
-    int before = atomic_fetch_add_explicit(&tcp.connecting, change, memory_order_relaxed);
+    const int before = tcp.connecting;
+    tcp.connecting += change;
     if (0 == before) {
         tcp.usual_event_flag
             = opal_progress_set_event_flag(OPAL_EVLOOP_ONCE | OPAL_EVLOOP_NONBLOCK);
@@ -245,9 +272,11 @@ static void finish_connecting(mca_btl_timed_peer_t *peer)
                                "no wire_ns.",
                                failure);
         }
-    } else if (mca_btl_timed_stamps_due(peer)
-               && 0 == atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)) {
-        mca_btl_timed_helper_watch();
+    } else if (mca_btl_timed_stamps_due(peer)) {
+        mca_btl_timed_helper_expect(peer);
+        if (0 == atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)) {
+            mca_btl_timed_helper_watch();
+        }
     }
 }
 
@@ -257,17 +286,9 @@ static bool is_connecting(const mca_btl_timed_peer_t *peer)
            && MCA_BTL_TIMED_SOCKET_CONNECTING == mca_btl_timed_socket_state(peer);
 }
 
-static void leave_order(mca_btl_timed_peer_t *peer)
-{
-    if (NULL != peer->socket->order) {
-        pthread_mutex_unlock(peer->socket->order);
-    }
-}
-
 static void check_connection(mca_btl_timed_peer_t *peer)
 {
-    if (!is_connecting(peer)
-        || (NULL != peer->socket->order && 0 != pthread_mutex_trylock(peer->socket->order))) {
+    if (!is_connecting(peer) || !try_order(peer)) {
         return;
     }
     if (is_connecting(peer)) {
@@ -282,13 +303,21 @@ static void check_connection(mca_btl_timed_peer_t *peer)
     leave_order(peer);
 }
 
+static void await_connection(mca_btl_timed_peer_t *peer)
+{
+    if (is_connecting(peer)) {
+        mca_btl_timed_worklist_add(&tcp.connections, &peer->socket->connecting, peer);
+    }
+}
+
 static int watch_connections(void)
 {
-    if (OPAL_UNLIKELY(0 != atomic_load_explicit(&tcp.connecting, memory_order_relaxed))) {
-        for (mca_btl_timed_peer_t *peer = mca_btl_timed_peer_newest(); NULL != peer;
-             peer = peer->next) {
-            check_connection(peer);
-        }
+    mca_btl_timed_work_t *taken = mca_btl_timed_worklist_take(&tcp.connections);
+
+    while (OPAL_UNLIKELY(NULL != taken)) {
+        mca_btl_timed_peer_t *peer = mca_btl_timed_worklist_next(&taken);
+        check_connection(peer);
+        await_connection(peer);
     }
     return 0;
 }
@@ -304,6 +333,7 @@ static __attribute__((noinline)) bool prepare(mca_btl_timed_peer_t *peer)
         count_connecting(1);
     }
     finish_connecting(peer);
+    await_connection(peer);
     return MCA_BTL_TIMED_SOCKET_BROKEN != mca_btl_timed_socket_state(peer);
 }
 
@@ -343,6 +373,7 @@ void mca_btl_timed_tcp_place(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t 
     atomic_store_explicit(&socket->posted, start + bytes, memory_order_release);
     if (OPAL_LIKELY(!is_connecting(peer))) {
         record->flags |= mca_btl_timed_socket_occupy(peer, true);
+        mca_btl_timed_helper_expect(peer);
     }
 }
 
@@ -411,5 +442,7 @@ void mca_btl_timed_tcp_close(void)
         opal_progress_unregister(watch_connections);
         tcp.progress_registered = false;
     }
+    /* Its peers are about to be freed. */
+    atomic_store_explicit(&tcp.connections.first, NULL, memory_order_relaxed);
     atomic_store_explicit(&tcp.waited_ns, 0, memory_order_relaxed);
 }

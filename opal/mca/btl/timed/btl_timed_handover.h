@@ -1,0 +1,20 @@
+/*
+ * Open MPI passes descriptors and requests from thread to thread by atomics that ThreadSanitizer
+ * cannot see. These tell it of such a passage, and are nothing in any other build. They are only
+ * for an order that Open MPI really gives.
+ */
+#ifndef MCA_BTL_TIMED_HANDOVER_H
+#define MCA_BTL_TIMED_HANDOVER_H
+
+#ifdef __SANITIZE_THREAD__
+#    include <sanitizer/tsan_interface.h>
+/* After this thread's last use of an object that goes to Open MPI. */
+#    define MCA_BTL_TIMED_HAND_OVER(object) __tsan_release((void *) (object))
+/* Before its first use of one that comes from Open MPI. */
+#    define MCA_BTL_TIMED_TAKE_OVER(object) __tsan_acquire((void *) (object))
+#else
+#    define MCA_BTL_TIMED_HAND_OVER(object) ((void) (object))
+#    define MCA_BTL_TIMED_TAKE_OVER(object) ((void) (object))
+#endif
+
+#endif
