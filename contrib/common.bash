@@ -72,13 +72,18 @@ autogen() {
     fi
 }
 
-# build_in DIRECTORY [CONFIGURE-OPTION...]: the options count when the directory is new.
-build_in() {
+# configure_in DIRECTORY [CONFIGURE-OPTION...]: the options count when the directory is new.
+configure_in() {
     local directory=$1
     shift
     echo "Building in $directory" >&2
     autogen
     mkdir -p "$directory"
     [[ -f $directory/Makefile ]] || quietly env -C "$directory" "$top/configure" "$@"
-    quietly make -C "$directory" -j"$(nproc)"
+}
+
+# build_in DIRECTORY [CONFIGURE-OPTION...]
+build_in() {
+    configure_in "$@"
+    quietly make -C "$1" -j"$(nproc)"
 }

@@ -1,0 +1,65 @@
+# Prints those of ThreadSanitizer's reports that concern our code, and fails if there are any.
+#
+# Open MPI is not instrumented. TSan sees its calls of the C library but none of its atomics, and so
+# reports much that is in order. TSan's suppressions match any frame, and Open MPI is on nearly all
+# of our stacks. So this goes by who made each access or took each lock: the innermost frame outside
+# TSan. One of ours is enough, unless the other is Open MPI's and
+#   - allocated the memory, for a pool that it shares without locks; or
+#   - used a request on a thread's stack, which our frames took over after it had completed.
+
+BEGIN {
+    WHOLE_REPORTS = 3
+    found = 0
+    begin_report()
+}
+
+function begin_report() {
+    text = places = ""
+    wanted = ours = theirs = allocated = on_stack = is_race = 0
+}
+
+/^WARNING: ThreadSanitizer/ {
+    begin_report()
+    is_race = $0 ~ /data race/
+    wanted = !is_race
+}
+
+{
+    text = text $0 "\n"
+}
+
+/^  (Previous )?([Aa]tomic )?([Rr]ead|[Ww]rite) of size|acquired here while holding/ {
+    wanted = 1
+}
+
+/^  Location is stack of/ {
+    on_stack = 1
+}
+
+wanted && /^    #0 (malloc|calloc|realloc|posix_memalign|mmap|mmap64) / && /\(libtsan/ {
+    wanted = 2
+}
+
+wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
+    if (/\((mca_btl_timed|libtimed)\.so|failed to restore/) {
+        ours++
+    } else {
+        theirs++
+        allocated = allocated || wanted == 2
+    }
+    places = places (places == "" ? "" : " and ") $2 " " ($3 == "<null>" ? $4 : $3)
+    wanted = 0
+}
+
+# Also whatever else went wrong, such as a crash or a failure of TSan itself.
+/^SUMMARY: ThreadSanitizer/ && ours && !(is_race && theirs && (allocated || on_stack)) ||
+/(ERROR|FATAL): ThreadSanitizer|ThreadSanitizer: CHECK failed/ {
+    if (!(places in seen)) {
+        seen[places] = 1
+        print "Found in " places (++found <= WHOLE_REPORTS ? ":\n" text : "")
+    }
+}
+
+END {
+    exit found ? 1 : 0
+}
