@@ -242,13 +242,52 @@ hangs() {
     nothing_went_wrong
 }
 
+@test "the page opens for 1 rank and for 32, whole and in excerpts" {
+    recorded 1 troubles halo 20 2000 1
+    report run
+    opens page.html
+
+    recorded 32 troubles halo 20 2000 1
+    report run
+    holds '.timeline | .period == 0 and (.arrows | length) > 13 * 1000'
+    opens page.html
+
+    generate long 32 4 60000
+    report long
+    holds '.timeline.period > 0'
+    opens page.html
+    # Other counts of lanes and of messages give other views.
+    page "{
+        const [allLanes, allArrows] = [[...lanes], [...arrows]];
+        for (let count = 1; count <= allLanes.length; count++) {
+            lanes.splice(0, Infinity, ...allLanes.slice(0, count));
+            arrows.splice(0, Infinity, ...allArrows.slice(0, count ** 3 - 1));
+            zoomToMessages();
+        }
+    }"
+    nothing_went_wrong
+}
+
+loses_records() {
+    report --dir "$RINGS" && holds '.job.lost > 0 and (.ranks | length) == 3'
+}
+
+@test "the page opens for a running job that has lost records" {
+    start mpi -n 3 --mca btl_timed_ring_size 64k troubles halo 1000000 2000 1
+    eventually loses_records
+    kill "${started:?}"
+    holds '.coverage | any(.kind == "running")'
+    opens page.html
+    shows '#coverage' 'records lost'
+}
+
 @test "a wide or long run is aggregated and says so, and a part of it can be had whole" {
     generate wide 4096 128 70000
     report wide
     (($(stat -c %s page.html) < 10000000))
     is "$(problems)" ''
     holds '.job.messages == 73728 and (.matrix.measures[1] | add) == 73728'
-    browse page.html
+    opens page.html
     shows '#timeline-status' 'Aggregated: a lane is the mean of 16 ranks'
     shows '#matrix' 'Aggregated: each row and column stands for 32 ranks'
 
@@ -284,6 +323,7 @@ hangs() {
     ./rank "$RINGS" job 0 ranks=1 bypass=ucx keep
     report --dir "$RINGS"
     browse page.html
+    is "$(exercised)" ''
     shows '#coverage' 'incomplete.*rank 0 is unobserved, which does not mean idle: the ucx PML'
     shows '#findings' '^ *No messages were observed'
     shows '#totals' 'In MPIunknown'

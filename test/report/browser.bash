@@ -39,8 +39,8 @@ close_browser() {
 
 # page EXPRESSION: its value, once the page has been drawn again.
 page() {
-    drive /execute/async "$(jq -n --arg script \
-        "requestAnimationFrame(() => arguments[0]((() => $1)()))" '{$script, args: []}')"
+    drive /execute/sync "$(jq -n --arg script \
+        "return new Promise(requestAnimationFrame).then(() => $1)" '{$script, args: []}')"
 }
 
 # shows SELECTOR PATTERN: the element's text matches.
@@ -70,6 +70,57 @@ pixels() {
         return all.filter((_, i) => i % 4 === 0
             && (all[i] << 16 | all[i + 1] << 8 | all[i + 2]) === wanted).length;
     }"
+}
+
+# The timeline has its lanes and its overview, and says what it shows.
+timeline_is_drawn() {
+    shows '#timeline-status' '^Showing [0-9.]+ [nµm]?s, from -?[0-9.]+ s to [0-9.]+ s'
+    is "$(page 'lanes.filter(lane => 0 === byId("lanes").getContext("2d").getImageData(
+        GUTTER + plotWidth() / 2, lane.top + 1, 1, 1).data[3]).length')" 0
+    (($(pixels overview mpi) + $(pixels overview late) + $(pixels overview outside) > 1000))
+}
+
+# Uses all of the page, and prints whatever it then shows of a value that is missing.
+exercised() {
+    page '{
+        const wrong = new Set();
+        const look = element => (element.textContent
+            .match(/.{0,40}(NaN|undefined|Infinity|null).{0,40}/g) || []).forEach(t => wrong.add(t));
+        const send = (id, Kind, type, details) => byId(id).dispatchEvent(new Kind(type, details));
+        const hover = (id, readout) => {
+            const box = byId(id).getBoundingClientRect();
+            for (let i = 0; i <= 20; i++) {
+                send(id, PointerEvent, "pointermove",
+                    {clientX: box.x + box.width * (i * 8 % 21) / 20, clientY: box.y + box.height * i / 20});
+                look(byId(readout));
+            }
+        };
+        for (const keys of ["0", "0nnp", "++++ArrowLeft", "+".repeat(40), "ArrowRight--n"]) {
+            keys.match(/Arrow[A-Z](eft|ight)|./g).forEach(key => send("lanes", KeyboardEvent, "keydown", {key}));
+            paintTimeline();
+            look(byId("timeline"));
+            hover("lanes", "timeline-readout");
+            zoomToMessages();
+            hover("lanes", "timeline-readout");
+        }
+        hover("cells", "matrix-readout");
+        // A long table is sorted before all its rows are shown, which is quicker.
+        const buttons = [...document.querySelectorAll("button")];
+        const opens = button => /^Show all/.test(button.textContent);
+        [...buttons.filter(button => !opens(button)), ...buttons.filter(opens)].forEach(b => b.click());
+        look(document.querySelector("main"));
+        return [...wrong].join("\n");
+    }' || echo 'The page threw.'
+}
+
+# opens FILE: the page is drawn, and stays so whatever is done to it.
+opens() {
+    browse "$1"
+    nothing_went_wrong
+    timeline_is_drawn
+    is "$(exercised)" ''
+    timeline_is_drawn
+    nothing_went_wrong
 }
 
 # No script failed, and the page asked for nothing: its policy would have logged that.

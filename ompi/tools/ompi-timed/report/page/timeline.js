@@ -76,7 +76,7 @@ function pan(share) {
 /** Shows a few messages for each lane, from as near the middle of the view as the page has any. */
 function zoomToMessages() {
     const {period, base} = data.timeline;
-    const count = Math.min(clamp(12 * lanes.length, 60, MAX_ARROWS / 3), arrows.length);
+    const count = clamp(12 * lanes.length, 60, Math.floor(MAX_ARROWS / 3));
     const excerptOf = (/** @type {Arrow} */ arrow) => Math.floor((arrow.from - base) / period);
     const kept = arrows.filter(arrow => inExcerpt(arrow.from));
     const next = kept.find(arrow => arrow.from >= (view.from + view.to) / 2) || kept.pop();
@@ -85,8 +85,8 @@ function zoomToMessages() {
         const near = arrows.filter(arrow => period === 0
             || (inExcerpt(arrow.from) && excerptOf(arrow) === excerptOf(next)));
         const first = clamp(near.indexOf(next), 0, near.length - count);
-        const last = near[Math.min(first + count, near.length) - 1];
-        setView(near[first].from, last.to - near[first].from);
+        const shown = near.slice(first, first + count);
+        setView(shown[0].from, shown[shown.length - 1].to - shown[0].from);
     }
 }
 
