@@ -32,6 +32,14 @@ unit() {
     unit links
 }
 
+@test "a message is let go when nothing more can come for it" {
+    unit messages
+}
+
+@test "the ordered set agrees with an array" {
+    unit tree
+}
+
 @test "the hash table agrees with an array" {
     unit map
 }

@@ -14,11 +14,8 @@ libtimed_la_SOURCES = \
     joins.c joins.h \
     live.c live.h \
     merge.h \
-    message.h \
-    messages.c messages.h \
     outputs.c \
     reader.c reader.h \
-    receives.c receives.h \
     record_stream.h \
     recorded.c recorded.h \
     recording_dir.c recording_dir.h \
@@ -27,7 +24,7 @@ libtimed_la_SOURCES = \
     save.c \
     track.c track.h \
     words.c
-libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm
+libtimed_la_LIBADD = libmessages.la $(top_builddir)/opal/timed/libtimed_common.la -lm
 # nodelete: the SIGBUS handler must outlive a dlclose().
 libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
 
@@ -38,3 +35,7 @@ pkgconfig_DATA = timed.pc
 
 include $(srcdir)/gate/Makefile.include
 include $(srcdir)/pace/Makefile.include
+
+# The unit tests link this too.
+noinst_LTLIBRARIES += libmessages.la
+libmessages_la_SOURCES = message.h messages.c messages.h receives.c receives.h

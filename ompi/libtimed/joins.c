@@ -3,6 +3,11 @@
 #include "opal/timed/calls.h"
 
 #include <errno.h>
+#include <sys/param.h>
+
+/* An open message takes about 450 bytes, so a frugal reader holds up to 15 MB of them a rank. */
+#define FRUGAL_OPEN_PER_RANK 32768
+#define FRUGAL_WINDOW 4096
 
 typedef struct {
     timed_queued_t queued;
@@ -45,6 +50,32 @@ int timed_joins_select(timed_joins_t *joins, timed_table_t table)
     joins->taken = joins->ordered
                    | (NULL == joins->fragments ? 0 : TYPE(STEP) | TYPE(OUTCOME) | TYPE(STAMP));
     return 0;
+}
+
+void timed_joins_limit(timed_joins_t *joins, size_t ranks)
+{
+    timed_limits_t limits = TIMED_FULL_LIMITS;
+
+    if (joins->frugal) {
+        limits.open = MIN(limits.open, FRUGAL_OPEN_PER_RANK * MAX(ranks, 2));
+        limits.window = FRUGAL_WINDOW;
+    }
+    if (NULL != joins->fragments) {
+        timed_fragment_queue_limit(joins->fragments, limits);
+    }
+    if (NULL != joins->messages) {
+        timed_messages_limit(joins->messages, limits);
+    }
+}
+
+uint64_t timed_joins_given_up(const timed_joins_t *joins, timed_table_t table)
+{
+    if (TIMED_TABLE_FRAGMENTS == table && NULL != joins->fragments) {
+        return timed_fragment_queue_given_up(joins->fragments);
+    }
+    return TIMED_TABLE_MESSAGES == table && NULL != joins->messages
+               ? timed_messages_given_up(joins->messages)
+               : 0;
 }
 
 int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)

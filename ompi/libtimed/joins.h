@@ -14,6 +14,7 @@ typedef struct {
      * have in their order among other ranks' records. */
     uint32_t taken;
     uint32_t ordered;
+    bool frugal;
     timed_comm_names_t names;
     timed_fragment_queue_t *fragments; /* Messages need these too. */
     timed_messages_t *messages;
@@ -33,6 +34,12 @@ static inline bool timed_record_is_in(uint32_t mask, const timed_record_t *recor
 {
     return record->type < 32 && 0 != (mask >> record->type & 1);
 }
+
+/* Sets the joins' limits for a reader that has this many ranks. */
+void timed_joins_limit(timed_joins_t *joins, size_t ranks);
+
+/* See timed_reader_given_up(). */
+uint64_t timed_joins_given_up(const timed_joins_t *joins, timed_table_t table);
 
 /* Each returns 0 or -ENOMEM. */
 int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track);

@@ -5,6 +5,7 @@
 #include "opal/timed/map.h"
 #include "opal/timed/queue.h"
 #include "opal/timed/record.h"
+#include "opal/timed/tree.h"
 
 #include <sys/queue.h>
 
@@ -25,7 +26,7 @@ typedef struct {
     uint32_t arrivals;
     bool seen;    /* It posted the first fragment, or that arrived. */
     bool done;    /* Its request completed, or we will not hear of that. */
-    bool suspect; /* The first fragment may be among its lost records. */
+    bool suspect; /* It has not, and the first fragment may be among its lost records. */
 } timed_side_t;
 
 struct timed_open_message {
@@ -35,14 +36,20 @@ struct timed_open_message {
     TAILQ_ENTRY(timed_open_message) by_age;
     TAILQ_ENTRY(timed_open_message) in_suspects;
     int64_t suspect_until_ns; /* 0 unless it is in that list. */
+    TAILQ_ENTRY(timed_open_message) in_quiet;
+    int64_t quiet_since_ns; /* 0 unless it is in its sender's list of that name. */
     uint64_t moved_bytes;
+    uint64_t taken_bytes; /* Those that the receiver has had, or has asked to be put. */
+    uint32_t answers;     /* The control fragments that the receiver has sent. */
+    uint32_t open_puts;   /* Those that the receiver has asked for, and had no FIN of. */
     uint32_t open_fragments;
     bool wire_missing;
+    bool unwatched; /* Its receive will report nothing. */
 
     /* These belong to receives.c. */
+    uint32_t recv_request;         /* The token in its ACK or PUT, or 0. */
     struct timed_backlog *backlog; /* Set from its arrival until a receive takes it. */
-    TAILQ_ENTRY(timed_open_message) in_backlog;
-    uint32_t recv_request; /* The token in its ACK or PUT, or 0. */
+    timed_tree_node_t in_backlog;
 };
 
 #endif

@@ -10,6 +10,16 @@
 /* How long after a rank's lost records we still wait for a message that may not be among them. */
 #define SUSPECT_NS TIMED_NS_PER_S
 
+/* ob1 completes a send as it handles the last fragment. One that it has not by then was freed. */
+#define QUIET_NS TIMED_NS_PER_S
+#define UNDATED (-1)
+
+/* Sequence numbers wrap, so only this many before one that was given up are taken to be older. */
+#define GIVEN_UP_SPAN (UINT32_C(1) << 30)
+
+/* A rank may have a send and a receive for each message. */
+#define REQUESTS_PER_ROW 2
+
 /* Each rank's clock is within a microsecond of its host's. */
 #define RANK_SKEW_NS 2000
 
@@ -29,10 +39,14 @@ typedef struct {
 struct timed_messages_rank {
     timed_messages_t *all;
     const timed_status_page_t *page;
-    struct timed_message_list sides[TIMED_SIDES]; /* The messages that wait to hear from it. */
+    /* The messages that wait to hear from it, apart from those whose side is suspect; and those. */
+    struct timed_message_list sides[TIMED_SIDES];
+    struct timed_message_list suspects[TIMED_SIDES];
+    struct timed_message_list quiet; /* Its sends that lack nothing but their completion. */
     timed_map_t requests;
     timed_receives_t receives;
     int64_t blind_until_ns;
+    bool overflowed; /* Messages to it have been given up. */
     bool ended;
 };
 typedef struct timed_messages_rank rank_t;
@@ -44,6 +58,10 @@ struct timed_messages {
     timed_map_t open;
     struct timed_message_list by_age;
     struct timed_message_list suspects;
+    /* By sender, receiver and communicator: the latest sequence number that was given up. */
+    timed_map_t given_up_to;
+    uint64_t given_up;
+    size_t max_open;
     uint64_t clock_error_ns;
     int error;
 };
@@ -51,6 +69,36 @@ struct timed_messages {
 static bool all_bytes_moved(const message_t *message)
 {
     return message->moved_bytes >= message->row.bytes;
+}
+
+static struct timed_message_list *list_of(const timed_side_t *side, int index)
+{
+    return side->suspect ? &side->rank->suspects[index] : &side->rank->sides[index];
+}
+
+static void set_suspect(message_t *message, int index, bool suspect)
+{
+    timed_side_t *side = &message->sides[index];
+
+    TAILQ_REMOVE(list_of(side, index), message, sides[index].in_rank);
+    side->suspect = suspect;
+    TAILQ_INSERT_TAIL(list_of(side, index), message, sides[index].in_rank);
+}
+
+static void leave_suspects(timed_messages_t *all, message_t *message)
+{
+    if (0 != message->suspect_until_ns) {
+        TAILQ_REMOVE(&all->suspects, message, in_suspects);
+        message->suspect_until_ns = 0;
+    }
+}
+
+static void leave_quiet(message_t *message)
+{
+    if (0 != message->quiet_since_ns) {
+        TAILQ_REMOVE(&message->sides[TIMED_SENDER].rank->quiet, message, in_quiet);
+        message->quiet_since_ns = 0;
+    }
 }
 
 static void close_side(message_t *message, int index)
@@ -63,7 +111,11 @@ static void close_side(message_t *message, int index)
         timed_receives_forget(&side->rank->receives, message);
         side->rank->receives.lossy = true;
     }
-    TAILQ_REMOVE(&side->rank->sides[index], message, sides[index].in_rank);
+    if (TIMED_SENDER == index) {
+        leave_quiet(message);
+    }
+    TAILQ_REMOVE(list_of(side, index), message, sides[index].in_rank);
+    side->suspect = false;
     side->rank = NULL;
 }
 
@@ -106,56 +158,108 @@ static void finish(timed_messages_t *all, message_t *message)
     row->unexpected = 0 == row->arrived_ns || 0 == row->recv_posted_ns
                           ? -1
                           : row->arrived_ns < row->recv_posted_ns;
-    if (0 != message->suspect_until_ns) {
-        TAILQ_REMOVE(&all->suspects, message, in_suspects);
-    }
+    leave_suspects(all, message);
     TAILQ_REMOVE(&all->by_age, message, by_age);
     timed_map_take(&all->open, timed_message_key(&row->message));
     timed_queue_finish(&all->queue, &message->queued);
 }
 
+/* Whether the receiver has no more to show. Where its request does not tell, its fragments do. */
+static bool is_received(const message_t *message)
+{
+    const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
+
+    if (NULL == receiver->rank || !message->unwatched) {
+        return NULL == receiver->rank || receiver->done;
+    }
+    return TIMED_PROTOCOL_EAGER == message->row.protocol
+           || TIMED_PROTOCOL_SELF == message->row.protocol
+           || (message->taken_bytes >= message->row.bytes && message->answers > 0
+               && 0 == message->open_puts);
+}
+
+/* Whether the sender has had every fragment that its request can wait for. */
+static bool is_answered(const message_t *message)
+{
+    const uint32_t arrivals = message->sides[TIMED_SENDER].arrivals;
+    const bool receiver_done = message->sides[TIMED_RECEIVER].done;
+
+    switch (message->row.protocol) {
+    case TIMED_PROTOCOL_EAGER:
+        return true;
+    case TIMED_PROTOCOL_SELF:
+        return receiver_done;
+    case TIMED_PROTOCOL_GET:
+        return receiver_done && arrivals > 0 && arrivals >= message->answers;
+    default:
+        return arrivals > 0;
+    }
+}
+
 static void finish_if_whole(timed_messages_t *all, message_t *message)
 {
     const timed_side_t *sender = &message->sides[TIMED_SENDER];
-    const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
+
+    leave_quiet(message);
+    if (0 != message->open_fragments || !is_received(message)) {
+        return;
+    }
     /* A buffered send is complete long before its bytes have gone. */
-    const bool sent = sender->seen && sender->done
+    const bool gone = sender->seen
                       && (all_bytes_moved(message) || TIMED_PROTOCOL_GET == message->row.protocol
                           || TIMED_PROTOCOL_SELF == message->row.protocol);
-
-    if (0 == message->open_fragments && (NULL == sender->rank || sent)
-        && (NULL == receiver->rank || receiver->done)) {
+    if (NULL == sender->rank || (gone && sender->done)) {
         finish(all, message);
+    } else if (gone && is_answered(message)
+               && (0 != message->row.issued_ns || 0 != sender->rank->blind_until_ns)) {
+        message->quiet_since_ns = UNDATED;
+        TAILQ_INSERT_TAIL(&sender->rank->quiet, message, in_quiet);
     }
 }
 
-static int64_t suspect_until_ns(const rank_t *rank)
+/*
+ * Ends the wait for sends whose requests were freed, or whose CALL was lost. Only the sender's own
+ * calls move their time on, so a rank that is stopped or busy elsewhere loses no completion.
+ */
+static void finish_quiet(rank_t *rank, int64_t now_ns)
 {
-    return rank->blind_until_ns > INT64_MAX - SUSPECT_NS ? INT64_MAX
-                                                         : rank->blind_until_ns + SUSPECT_NS;
+    message_t *message = TAILQ_LAST(&rank->quiet, timed_message_list);
+
+    for (; NULL != message && UNDATED == message->quiet_since_ns;
+         message = TAILQ_PREV(message, timed_message_list, in_quiet)) {
+        message->quiet_since_ns = now_ns;
+    }
+    while (NULL != (message = TAILQ_FIRST(&rank->quiet))
+           && now_ns - message->quiet_since_ns > QUIET_NS) {
+        finish(rank->all, message);
+    }
 }
 
-static void suspect(timed_messages_t *all, message_t *message, int index)
+static int64_t suspect_until_ns(int64_t from_ns)
 {
-    const int64_t until_ns = suspect_until_ns(message->sides[index].rank);
+    return from_ns > INT64_MAX - SUSPECT_NS ? INT64_MAX : from_ns + SUSPECT_NS;
+}
 
-    message->sides[index].suspect = true;
-    if (0 == message->suspect_until_ns) {
+/* Further losses do not put the end off, or a rank that keeps losing would keep them all open. */
+static void suspect(timed_messages_t *all, message_t *message, int index, int64_t from_ns)
+{
+    const int64_t until_ns = suspect_until_ns(from_ns);
+
+    set_suspect(message, index, true);
+    if (until_ns > message->suspect_until_ns) {
+        leave_suspects(all, message);
+        message->suspect_until_ns = until_ns;
         TAILQ_INSERT_TAIL(&all->suspects, message, in_suspects);
     }
-    if (until_ns > message->suspect_until_ns) {
-        message->suspect_until_ns = until_ns;
-    }
 }
 
-static void give_up_on_suspects(timed_messages_t *all, int64_t now_ns)
+static void close_suspects(timed_messages_t *all, int64_t now_ns)
 {
     for (message_t *message;
          NULL != (message = TAILQ_FIRST(&all->suspects)) && message->suspect_until_ns < now_ns;) {
-        TAILQ_REMOVE(&all->suspects, message, in_suspects);
-        message->suspect_until_ns = 0;
+        leave_suspects(all, message);
         for (int index = 0; index < TIMED_SIDES; index++) {
-            if (message->sides[index].suspect && !message->sides[index].seen) {
+            if (message->sides[index].suspect) {
                 close_side(message, index);
             }
         }
@@ -163,16 +267,58 @@ static void give_up_on_suspects(timed_messages_t *all, int64_t now_ns)
     }
 }
 
-/* Returns the message, which is new if need be, or NULL after noting that memory ran out. */
+static uint64_t stream_key(timed_message_id_t id)
+{
+    id.seq = 0;
+    return timed_message_key(&id);
+}
+
+/* Whether its row is out already, or was passed by one that is. It must not get a second. */
+static bool was_given_up(const timed_messages_t *all, const timed_message_id_t *id)
+{
+    const uint32_t *latest
+        = 0 == all->given_up ? NULL : timed_map_get(&all->given_up_to, stream_key(*id));
+    return NULL != latest && *latest - id->seq < GIVEN_UP_SPAN;
+}
+
+/* Makes room. A message that lost records have probably cut short goes before the oldest. */
+static void give_up_one(timed_messages_t *all)
+{
+    message_t *message
+        = TAILQ_EMPTY(&all->suspects) ? TAILQ_FIRST(&all->by_age) : TAILQ_FIRST(&all->suspects);
+    const timed_message_id_t *id = &message->row.message;
+    rank_t *receiver = message->sides[TIMED_RECEIVER].rank;
+
+    if (all->given_up_to.count >= all->max_open) {
+        timed_map_clear(&all->given_up_to, free);
+    }
+    uint32_t *latest = timed_map_get(&all->given_up_to, stream_key(*id));
+    const bool fresh = NULL == latest;
+    if (fresh
+        && (NULL == (latest = malloc(sizeof(*latest)))
+            || 0 != timed_map_put(&all->given_up_to, stream_key(*id), latest))) {
+        free(latest);
+        all->error = -ENOMEM;
+    } else if (fresh || !was_given_up(all, id)) {
+        *latest = id->seq;
+    }
+    if (NULL != receiver) {
+        receiver->overflowed = receiver->receives.lossy = true;
+    }
+    all->given_up++;
+    finish(all, message);
+}
+
+/* Returns the message, which is new if need be, or NULL if it was given up or memory ran out. */
 static message_t *open_message(timed_messages_t *all, const timed_message_id_t *id, int64_t now_ns)
 {
     const uint64_t key = timed_message_key(id);
     message_t *message = timed_map_get(&all->open, key);
-    if (NULL != message) {
+    if (NULL != message || was_given_up(all, id)) {
         return message;
     }
-    if (all->open.count >= TIMED_MAX_OPEN_MESSAGES) {
-        finish(all, TAILQ_FIRST(&all->by_age));
+    if (all->open.count >= all->max_open) {
+        give_up_one(all);
     }
     message = timed_queue_add(&all->queue, sizeof(*message), now_ns);
     if (NULL == message) {
@@ -194,8 +340,8 @@ static message_t *open_message(timed_messages_t *all, const timed_message_id_t *
         if (NULL != rank && !rank->ended) {
             message->sides[index].rank = rank;
             TAILQ_INSERT_TAIL(&rank->sides[index], message, sides[index].in_rank);
-            if (0 != rank->blind_until_ns && now_ns <= suspect_until_ns(rank)) {
-                suspect(all, message, index);
+            if (0 != rank->blind_until_ns && now_ns <= suspect_until_ns(rank->blind_until_ns)) {
+                suspect(all, message, index, rank->blind_until_ns);
             }
         }
     }
@@ -204,12 +350,29 @@ static message_t *open_message(timed_messages_t *all, const timed_message_id_t *
 
 static void note_error(timed_messages_t *all, int rc)
 {
-    all->error = 0 != rc ? rc : all->error;
+    all->error = rc < 0 ? rc : all->error;
 }
 
 static bool starts_message(timed_kind_t kind)
 {
     return TIMED_KIND_MATCH == kind || TIMED_KIND_RNDV == kind || TIMED_KIND_RGET == kind;
+}
+
+static void arrive(rank_t *rank, message_t *message, int64_t now_ns)
+{
+    const timed_side_t *sender = &message->sides[TIMED_SENDER];
+
+    message->row.arrived_ns = now_ns;
+    if (rank == message->sides[TIMED_RECEIVER].rank) {
+        const int rc = timed_receives_arrived(&rank->receives, message);
+        message->unwatched = rc > 0;
+        note_error(rank->all, rc);
+    }
+    /* However long ago the sender lost records, the message may have been under way since then. */
+    if (NULL != sender->rank && 0 != sender->rank->blind_until_ns && !sender->seen
+        && !sender->suspect) {
+        suspect(rank->all, message, TIMED_SENDER, now_ns);
+    }
 }
 
 /* Takes in the first fragment, as one of the ends saw it. */
@@ -221,7 +384,10 @@ static void see(rank_t *rank, message_t *message, int index, const timed_record_
 
     row->tag = record->fragment.tag;
     row->collective = row->collective || row->tag < TIMED_NO_TAG;
-    if (TIMED_KIND_MATCH == kind) {
+    if (TIMED_RECORD_SELF == record->type) {
+        row->bytes = record->fragment.bytes;
+        row->protocol = TIMED_PROTOCOL_SELF;
+    } else if (TIMED_KIND_MATCH == kind) {
         row->bytes = timed_payload_bytes(kind, record->fragment.bytes, record->flags);
         row->protocol = TIMED_PROTOCOL_EAGER;
     } else {
@@ -233,12 +399,15 @@ static void see(rank_t *rank, message_t *message, int index, const timed_record_
     if (TIMED_SENDER == index) {
         row->started_ns = record->time_ns;
     } else if (!message->sides[index].seen) {
-        row->arrived_ns = record->time_ns;
-        if (rank == message->sides[index].rank) {
-            note_error(rank->all, timed_receives_arrived(&rank->receives, message));
-        }
+        arrive(rank, message, record->time_ns);
     }
     message->sides[index].seen = true;
+    if (message->sides[index].suspect) {
+        set_suspect(message, index, false);
+        if (!message->sides[1 - index].suspect) {
+            leave_suspects(rank->all, message);
+        }
+    }
 }
 
 static __attribute__((flatten)) void on_fragment_begun(void *context,
@@ -256,6 +425,10 @@ static __attribute__((flatten)) void on_fragment_begun(void *context,
         return;
     }
     message->open_fragments++;
+    leave_quiet(message);
+    if (TIMED_RECEIVER == index && TIMED_KIND_PUT == fragment->kind && NULL != step) {
+        message->taken_bytes += step->length;
+    }
     if (first) {
         see(rank, message, index, record, step);
         if (TIMED_SENDER == index || '\0' == *message->row.rail) {
@@ -288,6 +461,18 @@ static void note_data(message_t *message, const timed_fragment_t *fragment, uint
     }
 }
 
+static void note_receiving(message_t *message, const timed_fragment_t *fragment, uint16_t flags)
+{
+    if (TIMED_CLASS_DATA == fragment->class_) {
+        message->taken_bytes += timed_payload_bytes(fragment->kind, fragment->bytes, flags);
+    } else if (TIMED_OP_SEND == fragment->op) {
+        message->answers++;
+        message->open_puts += TIMED_KIND_PUT == fragment->kind;
+    } else if (TIMED_KIND_FIN == fragment->kind) {
+        message->open_puts--;
+    }
+}
+
 static __attribute__((flatten)) void
 on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t flags)
 {
@@ -301,6 +486,9 @@ on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t f
                ->sides[fragment->rank == fragment->message.sender ? TIMED_SENDER : TIMED_RECEIVER];
 
     message->open_fragments--;
+    if (side == &message->sides[TIMED_RECEIVER] && 0 == (flags & TIMED_FLAG_REFUSED)) {
+        note_receiving(message, fragment, flags);
+    }
     if (TIMED_OP_RECV == fragment->op) {
         side->arrivals++;
     } else if (0 == (flags & TIMED_FLAG_REFUSED)) {
@@ -321,8 +509,6 @@ static void add_self(rank_t *rank, const timed_record_t *record)
     if (NULL != message) {
         see(rank, message, TIMED_SENDER, record, NULL);
         see(rank, message, TIMED_RECEIVER, record, NULL);
-        message->row.bytes = record->fragment.bytes;
-        message->row.protocol = TIMED_PROTOCOL_SELF;
     }
 }
 
@@ -341,6 +527,10 @@ static void side_done(timed_messages_t *all, message_t *message, int index)
 
 static void open_request(rank_t *rank, uint64_t token, request_t request)
 {
+    if (rank->requests.count >= REQUESTS_PER_ROW * rank->all->max_open) {
+        rank->all->given_up += rank->requests.count;
+        timed_map_clear(&rank->requests, free);
+    }
     request_t *entry = timed_map_get(&rank->requests, token);
 
     if (NULL != entry) {
@@ -399,6 +589,7 @@ static message_t *take(rank_t *rank, const timed_record_t *record)
         if (!unsure) {
             break;
         }
+        rank->all->given_up += rank->overflowed;
         side_done(rank->all, message, TIMED_RECEIVER);
     }
     return message;
@@ -417,6 +608,18 @@ static void deliver(rank_t *rank, message_t *message, const request_t *receive, 
     side_done(rank->all, message, TIMED_RECEIVER);
 }
 
+static void add_unwatched(rank_t *rank, const timed_record_t *record, message_t *message)
+{
+    if (NULL == message) {
+        note_error(rank->all, timed_receives_unwatched(&rank->receives, record, &message));
+    }
+    if (NULL != message) {
+        timed_receives_forget(&rank->receives, message);
+        message->unwatched = true;
+        finish_if_whole(rank->all, message);
+    }
+}
+
 static void add_receive(rank_t *rank, const timed_record_t *record)
 {
     const timed_record_call_t *call = &record->call;
@@ -433,6 +636,8 @@ static void add_receive(rank_t *rank, const timed_record_t *record)
     }
     if (0 != call->request) {
         open_request(rank, call->request, receive);
+    } else if (0 != (record->flags & TIMED_CALL_IS_UNWATCHED)) {
+        add_unwatched(rank, record, probed ? message_of(rank, &receive) : NULL);
     } else if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
         deliver(rank, probed ? message_of(rank, &receive) : take(rank, record), &receive,
                 record->time_ns);
@@ -480,12 +685,15 @@ int timed_messages_add(timed_messages_rank_t *rank, const timed_record_t *record
 {
     if (TIMED_RECORD_CALL == record->type) {
         add_call(rank, record);
+        if (record->time_ns > 0) {
+            finish_quiet(rank, record->time_ns);
+        }
     } else if (TIMED_RECORD_DONE == record->type) {
         add_done(rank, record);
     } else if (TIMED_RECORD_SELF == record->type) {
         add_self(rank, record);
     }
-    give_up_on_suspects(rank->all, record->time_ns);
+    close_suspects(rank->all, record->time_ns);
     return rank->all->error;
 }
 
@@ -518,14 +726,14 @@ void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call
 static void break_off(rank_t *rank, bool ended)
 {
     for (int index = 0; index < TIMED_SIDES; index++) {
-        for (message_t *message = TAILQ_FIRST(&rank->sides[index]), *next; NULL != message;
-             message = next) {
-            next = TAILQ_NEXT(message, sides[index].in_rank);
+        for (message_t *message;
+             NULL != (message = TAILQ_FIRST(&rank->sides[index]))
+             || (ended && NULL != (message = TAILQ_FIRST(&rank->suspects[index])));) {
             if (ended || message->sides[index].seen) {
                 close_side(message, index);
                 finish_if_whole(rank->all, message);
             } else {
-                suspect(rank->all, message, index);
+                suspect(rank->all, message, index, rank->blind_until_ns);
             }
         }
     }
@@ -564,8 +772,20 @@ timed_messages_t *timed_messages_new(timed_comm_names_t *names)
         messages->names = names;
         TAILQ_INIT(&messages->by_age);
         TAILQ_INIT(&messages->suspects);
+        timed_messages_limit(messages, TIMED_FULL_LIMITS);
     }
     return messages;
+}
+
+void timed_messages_limit(timed_messages_t *messages, timed_limits_t limits)
+{
+    messages->max_open = limits.open;
+    messages->queue.window = limits.window;
+}
+
+uint64_t timed_messages_given_up(const timed_messages_t *messages)
+{
+    return messages->given_up;
 }
 
 void timed_messages_allow_for(timed_messages_t *messages, int64_t clock_error_ns)
@@ -593,6 +813,7 @@ void timed_messages_free(timed_messages_t *messages)
     }
     timed_map_clear(&messages->ranks, free_rank);
     timed_map_clear(&messages->open, NULL);
+    timed_map_clear(&messages->given_up_to, free);
     timed_queue_clear(&messages->queue);
     free(messages);
 }
@@ -609,8 +830,11 @@ timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,
             free(rank);
             return NULL;
         }
-        TAILQ_INIT(&rank->sides[TIMED_SENDER]);
-        TAILQ_INIT(&rank->sides[TIMED_RECEIVER]);
+        for (int index = 0; index < TIMED_SIDES; index++) {
+            TAILQ_INIT(&rank->sides[index]);
+            TAILQ_INIT(&rank->suspects[index]);
+        }
+        TAILQ_INIT(&rank->quiet);
     }
     rank->all = messages;
     rank->page = page;

@@ -1,28 +1,26 @@
 /*
  * Joins both ends' fragments and calls into rows of the messages table, as a stream. Its memory
- * follows the messages that are under way, up to TIMED_MAX_OPEN_MESSAGES.
+ * follows the messages that are under way, up to a limit.
  */
 #ifndef TIMED_MESSAGES_H
 #define TIMED_MESSAGES_H
 
 #include "opal/timed/comm_names.h"
 #include "opal/timed/fragments.h"
-
-/* Beyond this many, the oldest is given out with what is known of it. */
-#define TIMED_MAX_OPEN_MESSAGES (1 << 20)
+#include "opal/timed/links.h"
 
 typedef struct timed_messages timed_messages_t;
 typedef struct timed_messages_rank timed_messages_rank_t;
 
-static inline uint64_t timed_message_key(const timed_message_id_t *id)
-{
-    uint64_t pair = (uint64_t) (uint32_t) id->sender << 32 | (uint32_t) id->receiver;
-    return timed_hash(timed_hash(pair)) + ((uint64_t) id->comm << 32 | id->seq);
-}
-
 /* Returns NULL if there is no memory, as does adding a rank. Freeing it frees its ranks. */
 timed_messages_t *timed_messages_new(timed_comm_names_t *names);
 void timed_messages_free(timed_messages_t *messages);
+
+/* The limits are TIMED_FULL_LIMITS until then. They hold for all ranks together. */
+void timed_messages_limit(timed_messages_t *messages, timed_limits_t limits);
+
+/* How many rows lack something because of the limit. */
+uint64_t timed_messages_given_up(const timed_messages_t *messages);
 
 /* Tells it how wrong some host's instants can be. */
 void timed_messages_allow_for(timed_messages_t *messages, int64_t clock_error_ns);

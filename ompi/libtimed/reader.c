@@ -188,6 +188,15 @@ int timed_reader_set_follow(timed_reader_t *reader, bool follow)
     return 0;
 }
 
+int timed_reader_set_frugal(timed_reader_t *reader, bool frugal)
+{
+    if (reader->open) {
+        return -EBUSY;
+    }
+    reader->joins.frugal = frugal;
+    return 0;
+}
+
 int timed_reader_select(timed_reader_t *reader, timed_table_t table)
 {
     if (reader->open) {
@@ -230,6 +239,7 @@ static int add_stream(void *context, timed_stream_t *stream)
         return -ENOMEM;
     }
     reader->tracks[reader->count++] = track;
+    timed_joins_limit(&reader->joins, reader->count);
     return 0;
 }
 
@@ -570,6 +580,11 @@ uint64_t timed_reader_lost(const timed_reader_t *reader)
         lost += reader->tracks[i]->stream->missed;
     }
     return lost;
+}
+
+uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_table_t table)
+{
+    return timed_joins_given_up(&reader->joins, table);
 }
 
 double timed_reader_progress(const timed_reader_t *reader)

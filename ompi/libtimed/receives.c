@@ -3,10 +3,52 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* Of kinds of unwatched receives. Past it they are forgotten, and the next ones noted afresh. */
+#define MAX_UNWATCHED 65536
+
+/* The words of a message's key. */
+enum {
+    TAG,
+    BYTES,
+    SPOKEN_FOR, /* It was found matched to a request that was still open. */
+    ORDER,      /* Its sequence number, which here does not wrap. */
+};
+
 typedef struct timed_backlog {
-    struct timed_message_list messages; /* In the order sent. */
+    timed_tree_t messages;
+    uint64_t latest_order;
     uint32_t count;
 } backlog_t;
+
+static timed_open_message_t *message_at(timed_tree_node_t *node)
+{
+    return (void *) ((char *) node - offsetof(timed_open_message_t, in_backlog));
+}
+
+static uint64_t unwatched_key(uint32_t comm, int32_t sender, int32_t tag)
+{
+    return timed_hash(timed_hash((uint32_t) sender)) + ((uint64_t) comm << 32 | (uint32_t) tag);
+}
+
+/*
+ * Only MPI's own receives are unwatched, on communicators of its own. One from any source is
+ * posted again and again, so it stands for all later ones.
+ */
+static bool meets_unwatched(timed_receives_t *receives, const timed_message_t *row)
+{
+    const uint64_t key = unwatched_key(row->message.comm, row->message.sender, row->tag);
+    uint64_t *count = timed_map_get(&receives->unwatched, key);
+
+    if (NULL == count) {
+        return NULL
+               != timed_map_get(&receives->unwatched,
+                                unwatched_key(row->message.comm, TIMED_NO_RANK, row->tag));
+    }
+    if (0 == --*count) {
+        free(timed_map_take(&receives->unwatched, key));
+    }
+    return true;
+}
 
 static uint64_t backlog_key(uint32_t comm, int32_t sender)
 {
@@ -19,6 +61,9 @@ int timed_receives_arrived(timed_receives_t *receives, timed_open_message_t *mes
     const uint64_t key = backlog_key(id->comm, id->sender);
     backlog_t *backlog = timed_map_get(&receives->backlogs, key);
 
+    if (0 != receives->unwatched.count && meets_unwatched(receives, &message->row)) {
+        return 1;
+    }
     if (NULL == backlog) {
         backlog = NULL != receives->spare ? receives->spare : calloc(1, sizeof(*backlog));
         receives->spare = NULL;
@@ -26,18 +71,14 @@ int timed_receives_arrived(timed_receives_t *receives, timed_open_message_t *mes
             free(backlog);
             return -ENOMEM;
         }
-        TAILQ_INIT(&backlog->messages);
+        backlog->latest_order = UINT64_C(1) << 63 | id->seq;
     }
     /* Rails can reorder arrivals, and ob1 puts them back in order. */
-    timed_open_message_t *before = TAILQ_LAST(&backlog->messages, timed_message_list);
-    while (NULL != before && (int32_t) (before->row.message.seq - id->seq) > 0) {
-        before = TAILQ_PREV(before, timed_message_list, in_backlog);
-    }
-    if (NULL == before) {
-        TAILQ_INSERT_HEAD(&backlog->messages, message, in_backlog);
-    } else {
-        TAILQ_INSERT_AFTER(&backlog->messages, before, message, in_backlog);
-    }
+    backlog->latest_order += (int32_t) (id->seq - (uint32_t) backlog->latest_order);
+    message->in_backlog.key = (timed_tree_key_t){{[TAG] = (uint32_t) message->row.tag,
+                                                  [BYTES] = message->row.bytes,
+                                                  [ORDER] = backlog->latest_order}};
+    timed_tree_insert(&backlog->messages, &message->in_backlog);
     backlog->count++;
     message->backlog = backlog;
     return 0;
@@ -62,7 +103,7 @@ void timed_receives_forget(timed_receives_t *receives, timed_open_message_t *mes
     if (message == timed_map_get(&receives->by_request, message->recv_request)) {
         timed_map_take(&receives->by_request, message->recv_request);
     }
-    TAILQ_REMOVE(&backlog->messages, message, in_backlog);
+    timed_tree_remove(&backlog->messages, &message->in_backlog);
     message->backlog = NULL;
     if (0 == --backlog->count) {
         free(receives->spare);
@@ -80,14 +121,50 @@ static bool fits(const timed_open_message_t *message, const timed_record_t *reco
                    : message->row.bytes == record->call.bytes);
 }
 
+static bool comes_before(const timed_tree_node_t *node, const timed_tree_node_t *other)
+{
+    const int word
+        = node->key.words[SPOKEN_FOR] == other->key.words[SPOKEN_FOR] ? ORDER : SPOKEN_FOR;
+    return node->key.words[word] < other->key.words[word];
+}
+
+/*
+ * Finds the oldest with a tag and a size in some range. One that an open request has matched comes
+ * last, but does come: a blocking receive's request can be reused before its thread writes the
+ * record.
+ */
+static timed_open_message_t *find_oldest(backlog_t *backlog, int32_t tag, uint64_t least_bytes,
+                                         uint64_t most_bytes, const timed_map_t *open_requests)
+{
+    timed_tree_key_t from = {{[TAG] = (uint32_t) tag, [BYTES] = least_bytes}};
+    timed_tree_node_t *best = NULL;
+
+    for (timed_tree_node_t *node;
+         NULL != (node = timed_tree_find(&backlog->messages, from, TIMED_TREE_UP))
+         && from.words[TAG] == node->key.words[TAG] && node->key.words[BYTES] <= most_bytes;) {
+        if (0 == node->key.words[SPOKEN_FOR]
+            && NULL != timed_map_get(open_requests, message_at(node)->recv_request)) {
+            timed_tree_remove(&backlog->messages, node);
+            node->key.words[SPOKEN_FOR] = 1;
+            timed_tree_insert(&backlog->messages, node);
+            continue;
+        }
+        best = NULL == best || comes_before(node, best) ? node : best;
+        if (most_bytes == node->key.words[BYTES]) {
+            break;
+        }
+        from.words[BYTES] = node->key.words[BYTES] + 1;
+    }
+    return NULL == best ? NULL : message_at(best);
+}
+
 timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
                                           const timed_record_t *record,
                                           const timed_map_t *open_requests, bool *unsure)
 {
-    const backlog_t *backlog
+    backlog_t *backlog
         = timed_map_get(&receives->backlogs, backlog_key(record->call.comm, record->peer));
     timed_open_message_t *message = timed_map_get(&receives->by_request, record->call.request);
-    timed_open_message_t *spoken_for = NULL;
 
     *unsure = false;
     if (NULL == backlog) {
@@ -98,24 +175,45 @@ timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
     }
     if (receives->lossy && (int32_t) (record->call.backlog - backlog->count) > 0) {
         *unsure = true;
-        return TAILQ_FIRST(&backlog->messages);
+        return message_at(backlog->messages.root);
     }
-    TAILQ_FOREACH (message, &backlog->messages, in_backlog) {
-        if (fits(message, record)) {
-            if (NULL == timed_map_get(open_requests, message->recv_request)) {
-                return message;
-            }
-            /* A blocking receive's request can be reused before its thread writes the record. */
-            spoken_for = NULL == spoken_for ? message : spoken_for;
-        }
+    return find_oldest(backlog, record->call.tag, record->call.bytes,
+                       0 != (record->flags & TIMED_CALL_IS_TRUNCATED) ? UINT64_MAX
+                                                                      : record->call.bytes,
+                       open_requests);
+}
+
+int timed_receives_unwatched(timed_receives_t *receives, const timed_record_t *record,
+                             timed_open_message_t **taken)
+{
+    const timed_record_call_t *call = &record->call;
+    const uint64_t key = unwatched_key(call->comm, record->peer, call->tag);
+    backlog_t *backlog = timed_map_get(&receives->backlogs, backlog_key(call->comm, record->peer));
+
+    *taken = NULL == backlog ? NULL
+                             : find_oldest(backlog, call->tag, 0, UINT64_MAX, &(timed_map_t){0});
+    if (NULL != *taken) {
+        return 0;
     }
-    return spoken_for;
+    if (receives->unwatched.count >= MAX_UNWATCHED) {
+        timed_map_clear(&receives->unwatched, free);
+    }
+    uint64_t *count = timed_map_get(&receives->unwatched, key);
+    if (NULL == count
+        && (NULL == (count = calloc(1, sizeof(*count)))
+            || 0 != timed_map_put(&receives->unwatched, key, count))) {
+        free(count);
+        return -ENOMEM;
+    }
+    ++*count;
+    return 0;
 }
 
 void timed_receives_clear(timed_receives_t *receives)
 {
     timed_map_clear(&receives->backlogs, free);
     timed_map_clear(&receives->by_request, NULL);
+    timed_map_clear(&receives->unwatched, free);
     free(receives->spare);
     receives->spare = NULL;
 }

@@ -242,6 +242,13 @@ TIMED_API int timed_reader_set_job(timed_reader_t *reader, const char *name);
  */
 TIMED_API int timed_reader_set_follow(timed_reader_t *reader, bool follow);
 
+/**
+ * A frugal reader takes little memory from a job that it runs beside. It follows 32,768 unfinished
+ * messages for each rank that it reads, and at least 65,536, and keeps rows in order less strictly.
+ * No reader follows more than 1,048,576. See timed_reader_given_up().
+ */
+TIMED_API int timed_reader_set_frugal(timed_reader_t *reader, bool frugal);
+
 /** Adds a table to those whose rows timed_reader_next() returns. */
 TIMED_API int timed_reader_select(timed_reader_t *reader, timed_table_t table);
 /** @} */
@@ -335,6 +342,12 @@ TIMED_API const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_
 
 /** How many records the reader has missed so far, over all ranks. */
 TIMED_API uint64_t timed_reader_lost(const timed_reader_t *reader);
+
+/**
+ * How many messages or fragments the reader has stopped following so far, because too many were
+ * unfinished at once. Their rows lack what happened later. It is 0 for the other tables.
+ */
+TIMED_API uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_table_t table);
 
 #ifdef __cplusplus
 }

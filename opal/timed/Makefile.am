@@ -19,6 +19,7 @@ libtimed_common_la_SOURCES = \
     ring.c ring.h \
     ring_file.c ring_file.h \
     status.c status.h \
-    stream.h
+    stream.h \
+    tree.c tree.h
 
 include_HEADERS = timed_rows.h

@@ -11,27 +11,34 @@
 /* Bytes further apart than the kernel's usual largest buffer cannot have shared a stamp. */
 #define MAX_SHARED_BYTES 65536
 
+/* A rendezvous has up to four tokens, and ob1 reuses them. */
+#define TOKENS_PER_ROW 4
+
 typedef struct entry {
     timed_queued_t queued;
     timed_fragment_t row;
     TAILQ_ENTRY(entry) in_rank;
-    struct entry *same_key;      /* The next younger fragment that awaits an outcome by this key. */
-    struct entry *last_same_key; /* Kept in the oldest of them. */
+    /* The fragments that await an outcome by one key form a ring: the oldest follows the newest. */
+    struct entry *younger;
+    struct entry *older;
     struct entry *next_in_socket;
     uint64_t stream_end;
-    uint64_t address; /* That of its STEP. */
+    uint64_t address;      /* That of its STEP. */
+    struct socket *socket; /* Set while it is in that socket's list. */
     uint64_t
         stamped_end; /* The offset of the kernel stamp that it took, if that is beyond doubt. */
+    uint32_t key;
+    uint32_t owed; /* Outcomes that belong to older fragments of its key, which were given up. */
     uint16_t flags;
+    uint8_t route;
     uint8_t awaits;
-    bool in_socket;
     bool incomplete;
 } entry_t;
 
 TAILQ_HEAD(entry_list, entry);
 
 /* The fragments that await stamps from one socket, in the order of their bytes. */
-typedef struct {
+typedef struct socket {
     entry_t *oldest;
     entry_t *newest;
     entry_t *first_without[TIMED_STAMP_KINDS];
@@ -39,6 +46,8 @@ typedef struct {
 
 struct timed_fragment_queue {
     timed_queue_t rows;
+    size_t max_open;
+    uint64_t given_up;
 };
 
 struct timed_fragment_join {
@@ -46,6 +55,7 @@ struct timed_fragment_join {
     const timed_route_t *routes;
     int32_t rank;
     struct entry_list unfinished;
+    size_t open;
     timed_map_t by_key;
     timed_map_t sockets;
     timed_links_t links;
@@ -56,7 +66,22 @@ struct timed_fragment_join {
 
 timed_fragment_queue_t *timed_fragment_queue_new(void)
 {
-    return calloc(1, sizeof(timed_fragment_queue_t));
+    timed_fragment_queue_t *queue = calloc(1, sizeof(*queue));
+    if (NULL != queue) {
+        timed_fragment_queue_limit(queue, TIMED_FULL_LIMITS);
+    }
+    return queue;
+}
+
+void timed_fragment_queue_limit(timed_fragment_queue_t *queue, timed_limits_t limits)
+{
+    queue->max_open = limits.open;
+    queue->rows.window = limits.window;
+}
+
+uint64_t timed_fragment_queue_given_up(const timed_fragment_queue_t *queue)
+{
+    return queue->given_up;
 }
 
 void timed_fragment_queue_free(timed_fragment_queue_t *queue)
@@ -123,6 +148,7 @@ static void finish(timed_fragment_join_t *join, entry_t *entry)
         }
     }
     TAILQ_REMOVE(&join->unfinished, entry, in_rank);
+    join->open--;
     timed_queue_finish(&join->queue->rows, &entry->queued);
     if (NULL != join->observer.finished && 0 != row->message.comm) {
         join->observer.finished(join->observer.context, row, entry->flags);
@@ -131,7 +157,7 @@ static void finish(timed_fragment_join_t *join, entry_t *entry)
 
 static void finish_if_whole(timed_fragment_join_t *join, entry_t *entry)
 {
-    if (!entry->incomplete && !entry->in_socket) {
+    if (!entry->incomplete && NULL == entry->socket) {
         finish(join, entry);
     }
 }
@@ -147,25 +173,61 @@ static uint64_t socket_key(const timed_record_t *record)
     return (uint64_t) record->route << 32 | (uint32_t) record->peer;
 }
 
-static uint64_t outcome_key(const timed_record_t *record, uint32_t key)
+static uint64_t outcome_key(uint8_t route, uint32_t key)
 {
-    return (uint64_t) record->route << 32 | key;
+    return (uint64_t) route << 32 | key;
 }
 
-static int await_outcome(timed_fragment_join_t *join, uint64_t key, entry_t *entry)
+static int await_outcome(timed_fragment_join_t *join, entry_t *entry)
 {
+    const uint64_t key = outcome_key(entry->route, entry->key);
     entry_t *oldest = timed_map_get(&join->by_key, key);
+
     if (NULL == oldest) {
         if (0 != timed_map_put(&join->by_key, key, entry)) {
             return -ENOMEM;
         }
-        oldest = entry;
-    } else {
-        oldest->last_same_key->same_key = entry;
+        oldest = entry->older = entry;
     }
-    oldest->last_same_key = entry;
+    entry->older = oldest->older;
+    entry->younger = oldest;
+    entry->older->younger = oldest->older = entry;
     entry->incomplete = true;
     return 0;
+}
+
+static void cease_awaiting_outcome(timed_fragment_join_t *join, entry_t *entry,
+                                   const entry_t *oldest)
+{
+    const uint64_t key = outcome_key(entry->route, entry->key);
+
+    if (entry == oldest) {
+        timed_map_take(&join->by_key, key);
+        if (entry != entry->younger) {
+            entry->younger->owed = entry->owed;
+            (void) timed_map_put(&join->by_key, key, entry->younger); /* There is room. */
+        }
+    }
+    entry->older->younger = entry->younger;
+    entry->younger->older = entry->older;
+    entry->incomplete = false;
+}
+
+/* An outcome that names its fragment's instant was written during the post, so it is a late one. */
+static entry_t *find_posted(entry_t *oldest, int64_t posted_ns)
+{
+    entry_t *entry = oldest->older;
+
+    while (posted_ns != entry->row.posted_ns) {
+        if (entry == oldest) {
+            return NULL;
+        }
+        entry = entry->older;
+    }
+    while (entry != oldest && posted_ns == entry->older->row.posted_ns) {
+        entry = entry->older;
+    }
+    return entry;
 }
 
 static int await_stamps(timed_fragment_join_t *join, uint64_t key, entry_t *entry)
@@ -185,13 +247,50 @@ static int await_stamps(timed_fragment_join_t *join, uint64_t key, entry_t *entr
             socket->first_without[stamp] = entry;
         }
     }
-    entry->in_socket = true;
+    entry->socket = socket;
     return 0;
+}
+
+static void leave_socket(socket_t *socket)
+{
+    entry_t *entry = socket->oldest;
+
+    socket->oldest = entry->next_in_socket;
+    for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
+        if (socket->first_without[stamp] == entry) {
+            socket->first_without[stamp] = socket->oldest;
+        }
+    }
+    entry->socket = NULL;
+}
+
+/* The rank's oldest fragment is also the oldest of its key and of its socket. */
+static void give_up_oldest(timed_fragment_join_t *join)
+{
+    entry_t *entry = TAILQ_FIRST(&join->unfinished);
+
+    if (entry->incomplete) {
+        entry->row.status = TIMED_STATUS_UNKNOWN;
+        entry->owed++;
+        cease_awaiting_outcome(join, entry, entry);
+    }
+    if (NULL != entry->socket) {
+        leave_socket(entry->socket);
+    }
+    join->queue->given_up++;
+    finish(join, entry);
 }
 
 static int add_fragment(timed_fragment_join_t *join, const timed_record_t *record, bool has_step)
 {
     const timed_record_fragment_t *fragment = &record->fragment;
+
+    if (join->open >= join->queue->max_open) {
+        give_up_oldest(join);
+    }
+    if (join->links.tokens.count > TOKENS_PER_ROW * join->queue->max_open) {
+        timed_links_clear(&join->links);
+    }
     entry_t *entry = timed_queue_add(&join->queue->rows, sizeof(*entry), record->time_ns);
     if (NULL == entry) {
         return -ENOMEM;
@@ -207,9 +306,12 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     entry->row.bytes = fragment->bytes;
     entry->row.posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns;
     entry->stream_end = fragment->stream_end;
+    entry->key = fragment->key;
+    entry->route = record->route;
     entry->flags = record->flags;
     entry->awaits = fragment->awaits & ((1 << TIMED_STAMP_KINDS) - 1);
     TAILQ_INSERT_TAIL(&join->unfinished, entry, in_rank);
+    join->open++;
 
     const timed_record_step_t *step
         = has_step && 0 != (record->flags & TIMED_FLAG_STEP) ? &join->step : NULL;
@@ -221,7 +323,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     if (0 != (record->flags & TIMED_FLAG_COMPLETE)) {
         complete(entry, record->flags, (int64_t) ((uint64_t) record->time_ns + fragment->took_ns));
     } else if (0 == rc) {
-        rc = await_outcome(join, outcome_key(record, fragment->key), entry);
+        rc = await_outcome(join, entry);
     }
     if (0 == rc && 0 != entry->awaits) {
         rc = await_stamps(join, socket_key(record), entry);
@@ -234,10 +336,13 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
 static void add_release(timed_fragment_join_t *join, const timed_record_t *record)
 {
     const bool failed = 0 != (record->flags & TIMED_FLAG_FAILED);
-    entry_t *entry = timed_map_get(&join->by_key, outcome_key(record, record->outcome.key));
+    entry_t *oldest = timed_map_get(&join->by_key, outcome_key(record->route, record->outcome.key));
+    entry_t *entry = NULL == oldest || failed || 0 == record->outcome.posted_ns
+                         ? oldest
+                         : find_posted(oldest, record->outcome.posted_ns);
     entry_t *latest = NULL;
 
-    for (; NULL != entry; entry = entry->same_key) {
+    for (; NULL != entry; entry = oldest == entry->younger ? NULL : entry->younger) {
         if (0 == (entry->flags & TIMED_FLAG_HELD)) {
             continue;
         }
@@ -258,41 +363,29 @@ static void add_release(timed_fragment_join_t *join, const timed_record_t *recor
 
 static int add_outcome(timed_fragment_join_t *join, const timed_record_t *record)
 {
-    const uint64_t key = outcome_key(record, record->outcome.key);
-    entry_t *oldest = timed_map_get(&join->by_key, key);
+    const bool ends = 0 != (record->flags & (TIMED_FLAG_COMPLETE | TIMED_FLAG_REFUSED));
+    entry_t *oldest = timed_map_get(&join->by_key, outcome_key(record->route, record->outcome.key));
     entry_t *entry = oldest;
-    entry_t *before = NULL;
 
     /* Identical operations share a key. They are taken to complete in order. */
-    while (NULL != entry && 0 != record->outcome.posted_ns
-           && entry->row.posted_ns != record->outcome.posted_ns) {
-        before = entry;
-        entry = entry->same_key;
+    if (NULL != oldest && 0 != record->outcome.posted_ns) {
+        entry = find_posted(oldest, record->outcome.posted_ns);
+    } else if (NULL != oldest && 0 != oldest->owed) {
+        oldest->owed -= ends;
+        return 0;
     }
     if (NULL == entry) {
         return 0;
     }
     entry->flags |= record->flags;
-    if (0 == (record->flags & (TIMED_FLAG_COMPLETE | TIMED_FLAG_REFUSED))) {
+    if (!ends) {
         return 0;
     }
-    if (NULL != before) {
-        before->same_key = entry->same_key;
-        if (oldest->last_same_key == entry) {
-            oldest->last_same_key = before;
-        }
-    } else {
-        timed_map_take(&join->by_key, key);
-        if (NULL != entry->same_key) {
-            entry->same_key->last_same_key = entry->last_same_key;
-            (void) timed_map_put(&join->by_key, key, entry->same_key); /* There is room. */
-        }
-    }
+    cease_awaiting_outcome(join, entry, oldest);
     const int rc = 0 != (record->flags & TIMED_FLAG_REFUSED)
                        ? timed_links_refused(&join->links, entry->address, &entry->row)
                        : 0;
     complete(entry, record->flags, record->time_ns);
-    entry->incomplete = false;
     finish_if_whole(join, entry);
     return rc;
 }
@@ -360,13 +453,7 @@ static void add_stamp(timed_fragment_join_t *join, const timed_record_t *record)
     }
     while (NULL != socket->oldest && 0 == socket->oldest->awaits) {
         entry_t *entry = socket->oldest;
-        socket->oldest = entry->next_in_socket;
-        for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
-            if (socket->first_without[stamp] == entry) {
-                socket->first_without[stamp] = socket->oldest;
-            }
-        }
-        entry->in_socket = false;
+        leave_socket(socket);
         finish_if_whole(join, entry);
     }
 }

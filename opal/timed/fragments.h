@@ -1,6 +1,6 @@
 /*
  * Makes ranks' records into rows of the fragments table, as a stream. Its memory follows the
- * fragments that are in flight, not the length of the run.
+ * fragments that are in flight, up to a limit, and not the length of the run.
  */
 #ifndef TIMED_FRAGMENTS_H
 #define TIMED_FRAGMENTS_H
@@ -28,6 +28,12 @@ typedef struct {
 /* Each returns NULL if there is no memory. Free the joins before their queue. */
 timed_fragment_queue_t *timed_fragment_queue_new(void);
 void timed_fragment_queue_free(timed_fragment_queue_t *queue);
+
+/* The limits are TIMED_FULL_LIMITS until then. That on open rows holds for each rank. */
+void timed_fragment_queue_limit(timed_fragment_queue_t *queue, timed_limits_t limits);
+
+/* How many rows were finished at the limit, before all was known of them. */
+uint64_t timed_fragment_queue_given_up(const timed_fragment_queue_t *queue);
 
 /* Rows point into `routes`, an array of TIMED_MAX_ROUTES whose text the caller vouches for. */
 timed_fragment_join_t *timed_fragment_join_new(timed_fragment_queue_t *queue, int32_t rank,

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
+
+/* A get that is out of order is compared with this many offers on each side of its address. */
+#define NEIGHBOURS 16
 
 /*
  * A token is an address that ob1 reuses, so a new entry replaces an old one, and the table is no
@@ -17,15 +19,24 @@ typedef enum {
     PEER_TARGET,
 } space_t;
 
-struct timed_link {
+typedef struct {
     timed_message_id_t message;
-    uint64_t address; /* This and the rest serve offers only. */
-    uint64_t length;
-    uint64_t left; /* The bytes that no get has taken. */
-    struct timed_link *next;
-    struct timed_link **back;
+} link_t;
+
+/* The words of an offer's key. */
+enum {
+    SENDER,
+    NEXT_ADDRESS,
+    LEFT, /* The bytes that no get has taken. It is in the tree unless they are 0. */
+    SERIAL,
 };
-typedef struct timed_link link_t;
+
+typedef struct {
+    timed_tree_node_t place;
+    link_t link;
+    uint64_t address;
+    uint64_t length;
+} offer_t;
 
 static uint64_t key_of(space_t space, const timed_fragment_t *row, uint64_t token)
 {
@@ -33,14 +44,39 @@ static uint64_t key_of(space_t space, const timed_fragment_t *row, uint64_t toke
     return timed_hash(owner << 3 | space) ^ token;
 }
 
-static void withdraw(link_t *link)
+static offer_t *offer_of(const timed_links_t *links, const timed_message_id_t *message)
 {
-    if (NULL != link->back) {
-        *link->back = link->next;
-        if (NULL != link->next) {
-            link->next->back = link->back;
-        }
-        link->back = NULL;
+    return timed_map_get(&links->offers, timed_message_key(message));
+}
+
+static uint64_t left_of(const offer_t *offer)
+{
+    return offer->place.key.words[LEFT];
+}
+
+static void set_left(timed_links_t *links, offer_t *offer, uint64_t left)
+{
+    if (0 != left_of(offer)) {
+        timed_tree_remove(&links->places, &offer->place);
+    }
+    offer->place.key.words[NEXT_ADDRESS] = offer->address + offer->length - left;
+    offer->place.key.words[LEFT] = left;
+    if (0 != left) {
+        timed_tree_insert(&links->places, &offer->place);
+    }
+}
+
+/* Takes bytes off a message's offer, which goes once nothing is left of it. */
+static void settle(timed_links_t *links, const timed_message_id_t *message, uint64_t bytes)
+{
+    offer_t *offer = offer_of(links, message);
+
+    if (NULL == offer) {
+        return;
+    }
+    set_left(links, offer, bytes < left_of(offer) ? left_of(offer) - bytes : 0);
+    if (0 == left_of(offer)) {
+        free(timed_map_take(&links->offers, timed_message_key(message)));
     }
 }
 
@@ -63,11 +99,9 @@ static void look_up(timed_links_t *links, space_t space, uint64_t token, timed_f
 static void use_up(timed_links_t *links, space_t space, uint64_t token, timed_fragment_t *row)
 {
     link_t *link = timed_map_take(&links->tokens, key_of(space, row, token));
-    if (NULL != link) {
-        name(row, link);
-        withdraw(link);
-        free(link);
-    }
+
+    name(row, link);
+    free(link);
 }
 
 /* Ties a token to the row's message, even to none: it must not keep naming an earlier one. */
@@ -82,81 +116,95 @@ static link_t *tie(timed_links_t *links, space_t space, uint64_t token, const ti
             return NULL;
         }
     }
-    withdraw(link);
+    if (PEER_TRANSFER == space) {
+        settle(links, &link->message, UINT64_MAX);
+    }
     link->message = row->message;
     return link;
 }
 
-static bool offer(timed_links_t *links, const timed_record_step_t *step,
-                  const timed_fragment_t *row)
+static bool add_offer(timed_links_t *links, const timed_record_step_t *step,
+                      const timed_fragment_t *row)
 {
-    link_t *link = tie(links, PEER_TRANSFER, step->transfer, row);
-    if (NULL == link) {
+    if (NULL == tie(links, PEER_TRANSFER, step->transfer, row)) {
         return false;
     }
-    link->address = step->address;
-    link->length = step->length;
-    link->left = step->length;
-    link->next = links->offers;
-    link->back = &links->offers;
-    if (NULL != link->next) {
-        link->next->back = &link->next;
+    if (0 == row->message.comm) {
+        return true;
     }
-    links->offers = link;
+    settle(links, &row->message, UINT64_MAX);
+    offer_t *offer = malloc(sizeof(*offer));
+    if (NULL == offer
+        || 0 != timed_map_put(&links->offers, timed_message_key(&row->message), offer)) {
+        free(offer);
+        return false;
+    }
+    *offer = (offer_t){.place.key.words
+                       = {[SENDER] = (uint32_t) row->message.sender, [SERIAL] = links->offered++},
+                       .link = {row->message},
+                       .address = step->address,
+                       .length = step->length};
+    set_left(links, offer, step->length);
     return true;
 }
 
-/* How well a get fits an offer: 0 if not at all. Pieces come in order unless one was refused. */
-static int fit(const link_t *link, uint64_t address, const timed_fragment_t *row)
+static offer_t *older(offer_t *best, offer_t *offer)
 {
-    const uint64_t offset = address - link->address;
+    return NULL == best || offer->place.key.words[SERIAL] < best->place.key.words[SERIAL] ? offer
+                                                                                          : best;
+}
 
-    if (link->message.sender != row->peer || offset >= link->length
-        || row->bytes > link->length - offset || row->bytes > link->left) {
-        return 0;
+/* Finds the offer of which a get is all that is left, or else the next piece. */
+static offer_t *find_in_order(timed_links_t *links, timed_tree_key_t get)
+{
+    offer_t *best = NULL;
+
+    for (timed_tree_key_t from = get;; from.words[LEFT]++) {
+        offer_t *offer = (offer_t *) timed_tree_find(&links->places, from, TIMED_TREE_UP);
+        if (NULL == offer || get.words[SENDER] != offer->place.key.words[SENDER]
+            || get.words[NEXT_ADDRESS] != offer->place.key.words[NEXT_ADDRESS]) {
+            return best;
+        }
+        best = older(best, offer);
+        from.words[LEFT] = left_of(offer);
+        if (get.words[LEFT] == left_of(offer) || UINT64_MAX == left_of(offer)) {
+            return best;
+        }
     }
-    if (offset != link->length - link->left) {
-        return 1;
+}
+
+/* Finds an offer that contains a get. Pieces are out of order only after one was refused. */
+static offer_t *find_around(timed_links_t *links, timed_tree_key_t get)
+{
+    const uint64_t bytes = get.words[LEFT];
+    offer_t *best = NULL;
+
+    for (timed_tree_way_t way = TIMED_TREE_DOWN; way <= TIMED_TREE_UP; way++) {
+        timed_tree_node_t *place = timed_tree_find(&links->places, get, way);
+        for (int i = 0;
+             i < NEIGHBOURS && NULL != place && get.words[SENDER] == place->key.words[SENDER];
+             i++, place = timed_tree_step(&links->places, place, way)) {
+            offer_t *offer = (offer_t *) place;
+            const uint64_t offset = get.words[NEXT_ADDRESS] - offer->address;
+            if (offset < offer->length && bytes <= offer->length - offset
+                && bytes <= left_of(offer)) {
+                best = older(best, offer);
+            }
+        }
     }
-    return row->bytes == link->left ? 3 : 2;
+    return best;
 }
 
 /* One buffer may be on offer in several messages. The oldest is taken, as ob1 matches in order. */
 static void take_offer(timed_links_t *links, uint64_t address, timed_fragment_t *row)
 {
-    link_t *best = NULL;
-    int best_fit = 1;
+    const timed_tree_key_t get
+        = {{[SENDER] = (uint32_t) row->peer, [NEXT_ADDRESS] = address, [LEFT] = row->bytes}};
+    offer_t *offer = find_in_order(links, get);
 
-    for (link_t *link = links->offers; NULL != link; link = link->next) {
-        const int its_fit = fit(link, address, row);
-        if (its_fit >= best_fit) {
-            best = link;
-            best_fit = its_fit;
-        }
-    }
-    if (NULL != best) {
-        name(row, best);
-        best->left -= row->bytes;
-    }
-}
-
-static link_t *offer_of(timed_links_t *links, const timed_message_id_t *message)
-{
-    link_t *link = links->offers;
-    while (NULL != link && 0 != memcmp(message, &link->message, sizeof(*message))) {
-        link = link->next;
-    }
-    return link;
-}
-
-/* Takes bytes off an offer, which goes once nothing is left of it. */
-static void settle(link_t *link, uint64_t bytes)
-{
-    if (NULL != link) {
-        link->left -= bytes < link->left ? bytes : link->left;
-        if (0 == link->left) {
-            withdraw(link);
-        }
+    if (NULL != offer || NULL != (offer = find_around(links, get))) {
+        name(row, &offer->link);
+        set_left(links, offer, left_of(offer) - row->bytes);
     }
 }
 
@@ -173,7 +221,7 @@ static bool follow_sent(timed_links_t *links, const timed_record_step_t *step,
     case TIMED_KIND_ACK:
         look_up(links, PEER_SEND, step->send_request, row);
         /* What the receiver asks to be sent, it will not get. A length of 0 means everything. */
-        settle(offer_of(links, &row->message), 0 == step->length ? UINT64_MAX : step->length);
+        settle(links, &row->message, 0 == step->length ? UINT64_MAX : step->length);
         return tie(links, MY_RECV, step->recv_request, row);
     case TIMED_KIND_PUT:
         look_up(links, PEER_SEND, step->send_request, row);
@@ -184,7 +232,7 @@ static bool follow_sent(timed_links_t *links, const timed_record_step_t *step,
         return true;
     case TIMED_KIND_FIN:
         look_up(links, PEER_TRANSFER, step->transfer, row);
-        settle(timed_map_get(&links->tokens, key_of(PEER_TRANSFER, row, step->transfer)), 0);
+        settle(links, &row->message, 0);
         return true;
     default:
         return true;
@@ -198,7 +246,7 @@ static bool follow_arrived(timed_links_t *links, const timed_record_step_t *step
     case TIMED_KIND_RNDV:
         return tie(links, PEER_SEND, step->send_request, row);
     case TIMED_KIND_RGET:
-        return tie(links, PEER_SEND, step->send_request, row) && offer(links, step, row);
+        return tie(links, PEER_SEND, step->send_request, row) && add_offer(links, step, row);
     case TIMED_KIND_ACK:
         look_up(links, MY_SEND, step->send_request, row);
         return true;
@@ -243,10 +291,10 @@ int timed_links_resolve(timed_links_t *links, const timed_record_t *record,
 
 int timed_links_refused(timed_links_t *links, uint64_t address, const timed_fragment_t *row)
 {
-    link_t *offered = TIMED_OP_GET == row->op ? offer_of(links, &row->message) : NULL;
+    offer_t *offered = TIMED_OP_GET == row->op ? offer_of(links, &row->message) : NULL;
 
     if (NULL != offered) {
-        offered->left += row->bytes;
+        set_left(links, offered, left_of(offered) + row->bytes);
     }
     if (TIMED_OP_PUT == row->op && 0 != row->message.comm
         && NULL == tie(links, PEER_TARGET, address, row)) {
@@ -258,5 +306,6 @@ int timed_links_refused(timed_links_t *links, uint64_t address, const timed_frag
 void timed_links_clear(timed_links_t *links)
 {
     timed_map_clear(&links->tokens, free);
-    links->offers = NULL;
+    timed_map_clear(&links->offers, free);
+    *links = (timed_links_t){0};
 }

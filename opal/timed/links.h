@@ -4,12 +4,21 @@
 
 #include "opal/timed/map.h"
 #include "opal/timed/record.h"
+#include "opal/timed/tree.h"
 
 /* Zeroed, it knows of no rendezvous. */
 typedef struct {
     timed_map_t tokens;
-    struct timed_link *offers; /* The RGETs that arrived and have not been answered. */
+    timed_map_t offers;  /* The RGETs that arrived and have not been answered, by message. */
+    timed_tree_t places; /* Those that have bytes left, by where their next get would start. */
+    uint64_t offered;
 } timed_links_t;
+
+static inline uint64_t timed_message_key(const timed_message_id_t *id)
+{
+    uint64_t pair = (uint64_t) (uint32_t) id->sender << 32 | (uint32_t) id->receiver;
+    return timed_hash(timed_hash(pair)) + ((uint64_t) id->comm << 32 | id->seq);
+}
 
 /*
  * Sets the row's message, and its peer if only the message tells. `step` may be NULL.

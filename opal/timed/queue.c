@@ -37,7 +37,8 @@ void timed_queue_finish(timed_queue_t *queue, timed_queued_t *entry)
 void *timed_queue_next(timed_queue_t *queue, int64_t overdue_ns)
 {
     for (timed_queued_t *entry; NULL != (entry = queue->first);) {
-        if (!entry->finished && queue->length <= TIMED_QUEUE_WINDOW
+        if (!entry->finished
+            && queue->length <= (0 == queue->window ? TIMED_QUEUE_WINDOW : queue->window)
             && entry->begin_ns >= overdue_ns) {
             break;
         }

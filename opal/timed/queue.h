@@ -9,6 +9,14 @@
 /* An unfinished row holds back at most this many later ones. Then it comes when it is finished. */
 #define TIMED_QUEUE_WINDOW 65536
 
+/* What a join may hold. */
+typedef struct {
+    size_t open; /* Unfinished rows. Beyond this many, one is given up with what is known of it. */
+    size_t window; /* In place of TIMED_QUEUE_WINDOW. */
+} timed_limits_t;
+
+#define TIMED_FULL_LIMITS ((timed_limits_t){.open = 1 << 20, .window = TIMED_QUEUE_WINDOW})
+
 /* The first member of a queue's entries. */
 typedef struct timed_queued {
     struct timed_queued *next;
@@ -23,6 +31,7 @@ typedef struct {
     timed_queued_t *last;
     timed_queued_t *spare;
     size_t length;
+    size_t window; /* 0 for TIMED_QUEUE_WINDOW. */
 } timed_queue_t;
 
 /* Adds an unfinished entry, zeroed after its first member. Returns NULL if there is no memory. */

@@ -339,6 +339,25 @@ static void an_overdue_row_steps_aside_and_still_comes(void)
     EXPECT_NO_ROW();
 }
 
+static void past_the_limit_the_oldest_is_given_up_and_keeps_its_outcome(void)
+{
+    start();
+    timed_fragment_queue_limit(queue, (timed_limits_t){.open = 2, .window = 8});
+    for (int i = 1; i <= 4; i++) {
+        post(i, 0, 7, 100 * (uint64_t) i, KERNEL);
+    }
+    EQUAL(2, timed_fragment_queue_given_up(queue));
+    stamp(9, TIMED_STAMP_KERNEL, 400, 0);
+    for (int i = 1; i <= 4; i++) {
+        outcome(10 + i, TIMED_FLAG_COMPLETE, 7, 0);
+    }
+    for (int i = 1; i <= 4; i++) {
+        EXPECT(i, i <= 2 ? TIMED_WIRE_NONE : TIMED_WIRE_KERNEL, i <= 2 ? 0 : 9);
+        EQUAL(i <= 2 ? TIMED_STATUS_UNKNOWN : TIMED_STATUS_OK, row.status);
+        EQUAL(i <= 2 ? 0 : 10 + i, row.complete_ns);
+    }
+}
+
 /* In the model, a socket sends packets of whole fragments, and the kernel drops some stamps. */
 enum {
     SOCKETS = 4,
@@ -429,6 +448,7 @@ static void nonsense_records_give_at_most_a_row_a_fragment(void)
 {
     int fragments = 0, refusals = 0, rows = 0;
     start();
+    timed_fragment_queue_limit(queue, (timed_limits_t){.open = 20, .window = 8});
     for (int i = 0; i < 300000; i++) {
         timed_record_t record = {.type = unit_random(6),
                                  .route = 0 == unit_random(50) ? 200 : unit_random(2),
@@ -476,6 +496,7 @@ CU_TestInfo unit_tests[] = {
     TEST(nothing_is_joined_across_lost_records),
     TEST(an_unfinished_row_holds_back_only_a_window_of_others),
     TEST(an_overdue_row_steps_aside_and_still_comes),
+    TEST(past_the_limit_the_oldest_is_given_up_and_keeps_its_outcome),
     TEST(stamps_agree_with_a_model_of_four_sockets),
     TEST(nonsense_records_give_at_most_a_row_a_fragment),
     CU_TEST_INFO_NULL,

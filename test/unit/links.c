@@ -113,7 +113,7 @@ static void an_offer_that_was_declined_takes_no_get(void)
     EQUAL(1, MOVED(GET, 1, 4196, 100));
     EQUAL(0, MOVED(GET, 1, 4096, 100));
     SENT(FIN, 1, 0, .transfer = 1);
-    CU_ASSERT_PTR_NULL(links.offers);
+    EQUAL(0, links.offers.count);
 }
 
 static void a_refused_put_or_get_keeps_its_message_for_the_next_try(void)
