@@ -329,6 +329,17 @@ static void report_clocks(timed_reader_t *reader)
     }
 }
 
+static void report_given_up(const timed_reader_t *reader, timed_table_t table, const char *noun)
+{
+    const uint64_t count = timed_reader_given_up(reader, table);
+
+    if (count > 0) {
+        say("%" PRIu64 " %s%s given up, as too many were unfinished at once. What happened to them "
+            "later is missing.",
+            count, noun, 1 == count ? " was" : "s were");
+    }
+}
+
 void source_report_loss(timed_reader_t *reader)
 {
     const uint64_t lost = timed_reader_lost(reader);
@@ -339,6 +350,8 @@ void source_report_loss(timed_reader_t *reader)
         say("%" PRIu64 " record%s lost, so rows are missing.%s", lost, 1 == lost ? "" : "s",
             job->recorded ? "" : " A larger btl_timed_ring_size holds more.");
     }
+    report_given_up(reader, TIMED_TABLE_MESSAGES, "message");
+    report_given_up(reader, TIMED_TABLE_FRAGMENTS, "fragment");
     if (job->recorded) {
         if (job->rings < job->ranks) {
             say("the recording has %d of the job's %d ranks. Other hosts' directories can be "

@@ -267,6 +267,11 @@ char *trace_caveat(const trace_t *trace)
         unobserved += NULL != rank && ('\0' != *rank->bypass || rank->counters_only);
     }
     remark_loss(&list, timed_reader_lost(trace->reader));
+    const uint64_t given_up = timed_reader_given_up(trace->reader, TIMED_TABLE_MESSAGES)
+                              + timed_reader_given_up(trace->reader, TIMED_TABLE_FRAGMENTS);
+    if (given_up > 0) {
+        remark(&list, text_of("%" PRIu64 " messages or fragments given up", given_up));
+    }
     if (unobserved > 0) {
         remark(&list, text_of("%d of %d ranks unobserved", unobserved, trace->rank_count));
     }

@@ -40,6 +40,18 @@ static void note_loss(const run_t *run, json_t *list)
     }
 }
 
+static void note_given_up(const run_t *run, json_t *list, timed_table_t table, const char *noun)
+{
+    const uint64_t count = timed_reader_given_up(run->reader, table);
+
+    if (count > 0) {
+        add(list, "given-up", true,
+            prose_json("%s %s given up, as too many were unfinished at once. What happened to them "
+                       "later is missing.",
+                       prose_count(count, noun).text, 1 == count ? "was" : "were"));
+    }
+}
+
 static void note_cuts(const run_t *run, json_t *list)
 {
     static const char *const reasons[] = {
@@ -179,6 +191,8 @@ json_t *coverage_describe(const run_t *run, const char *error)
     }
     note_silent_ranks(run, list);
     note_loss(run, list);
+    note_given_up(run, list, TIMED_TABLE_MESSAGES, "message");
+    note_given_up(run, list, TIMED_TABLE_FRAGMENTS, "fragment");
     note_cuts(run, list);
     if (run->partial > 0 && json_array_size(list) > 0) {
         add(list, "partial", true,
