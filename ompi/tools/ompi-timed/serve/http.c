@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netdb.h>
@@ -14,8 +15,15 @@
 enum {
     MAX_PORT = 65535,
     MAX_HEADER_BYTES = 8192,
+    /* Of one client's requests that wait for an earlier reply to be read. */
+    MAX_UNANSWERED_BYTES = 4 * MAX_HEADER_BYTES,
+    /* Of all clients' replies that their sockets have had no room for. */
+    MAX_UNSENT_BYTES = 8 << 20,
     SILENCE_S = 30,
 };
+
+/* libevent may let go of a reply after its server is gone. */
+static size_t unsent_bytes;
 
 struct http {
     struct evhttp *server;
@@ -47,20 +55,32 @@ address_t http_parse_address(const char *option, char *text)
                        .port = strtoul(port, NULL, 10)};
 }
 
-/* An answer to HEAD must have no body, which evhttp would send. */
+static void release_body(const void *body, size_t bytes, void *unused)
+{
+    (void) unused;
+    unsent_bytes -= bytes;
+    free((void *) body);
+}
+
+/* Takes over the body. An answer to HEAD must have none, which evhttp would send. */
 static void reply(struct evhttp_request *request, int code, const char *reason, const char *type,
-                  const char *body, size_t bytes)
+                  char *body, size_t bytes)
 {
     evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", type);
-    if (EVHTTP_REQ_HEAD != evhttp_request_get_command(request)) {
-        evbuffer_add(evhttp_request_get_output_buffer(request), body, bytes);
+    unsent_bytes += bytes;
+    if (EVHTTP_REQ_HEAD == evhttp_request_get_command(request)
+        || 0
+               != evbuffer_add_reference(evhttp_request_get_output_buffer(request), body, bytes,
+                                         release_body, NULL)) {
+        release_body(body, bytes, NULL);
     }
     evhttp_send_reply(request, code, reason, NULL);
 }
 
 static void decline(struct evhttp_request *request, int code, const char *reason)
 {
-    static const char body[] = "There is only GET /metrics here.\n";
+    char *body = text_of(HTTP_SERVUNAVAIL == code ? "Other clients are not reading their replies.\n"
+                                                  : "There is only GET /metrics here.\n");
     reply(request, code, reason, "text/plain", body, strlen(body));
 }
 
@@ -78,13 +98,36 @@ static void answer(struct evhttp_request *request, void *argument)
         decline(request, HTTP_BADMETHOD, "Method Not Allowed");
         return;
     }
+    if (unsent_bytes > MAX_UNSENT_BYTES) {
+        decline(request, HTTP_SERVUNAVAIL, "Service Unavailable");
+        return;
+    }
     char *body;
     size_t bytes;
     FILE *out = must(open_memstream(&body, &bytes));
     http->page(http->context, out);
     must(0 == fclose(out) ? body : NULL);
     reply(request, HTTP_OK, "OK", "text/plain; version=0.0.4; charset=utf-8", body, bytes);
-    free(body);
+}
+
+/* evhttp goes on reading while it writes. A watermark would stop that, but can make it spin. */
+static void drop_if_far_ahead(struct evbuffer *input, const struct evbuffer_cb_info *change,
+                              void *connection)
+{
+    if (change->n_added > 0 && evbuffer_get_length(input) > MAX_UNANSWERED_BYTES) {
+        bufferevent_disable(connection, EV_READ);
+        bufferevent_trigger_event(connection, BEV_EVENT_READING | BEV_EVENT_ERROR,
+                                  BEV_TRIG_DEFER_CALLBACKS);
+    }
+}
+
+static struct bufferevent *new_connection(struct event_base *base, void *unused)
+{
+    struct bufferevent *connection = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+
+    (void) unused;
+    must(evbuffer_add_cb(bufferevent_get_input(connection), drop_if_far_ahead, connection));
+    return connection;
 }
 
 static void resume_accepting(evutil_socket_t fd, short events, void *listener)
@@ -147,6 +190,7 @@ http_t *http_open(struct event_base *base, const address_t *address, http_page_t
     evhttp_set_max_headers_size(http->server, MAX_HEADER_BYTES);
     evhttp_set_max_body_size(http->server, 0);
     evhttp_set_timeout(http->server, SILENCE_S);
+    evhttp_set_bevcb(http->server, new_connection, NULL);
     evhttp_set_gencb(http->server, answer, http);
     return http;
 }

@@ -28,7 +28,8 @@ struct job {
     metrics_t *metrics;
     int64_t since_ns; /* Earlier rows do not count for the host. */
     int64_t last_start_ns;
-    rank_t **ranks; /* As the reader numbers them. */
+    uint64_t given_up[TIMED_TABLE_MESSAGES + 1]; /* Those that have been counted. */
+    rank_t **ranks;                              /* As the reader numbers them. */
     size_t rank_count;
     rank_t *by_number;
 };
@@ -247,6 +248,15 @@ static double gauge_rank(job_t *job, size_t index, int64_t now_ns, bool running)
     return wait_s;
 }
 
+static void count_given_up(job_t *job, timed_table_t table, const char *name)
+{
+    const double rows
+        = take_growth(&job->given_up[table], timed_reader_given_up(job->reader, table));
+
+    metrics_add(job->metrics, JOB_GIVEN_UP_ROWS, name, NULL, rows);
+    metrics_add(job->host, HOST_GIVEN_UP_ROWS, name, NULL, rows);
+}
+
 static void sample(job_t *job, bool running)
 {
     const int64_t now_ns = timed_reader_now_ns(job->reader);
@@ -254,6 +264,8 @@ static void sample(job_t *job, bool running)
     double wait_s = 0;
 
     find_new_ranks(job, true);
+    count_given_up(job, TIMED_TABLE_FRAGMENTS, "fragments");
+    count_given_up(job, TIMED_TABLE_MESSAGES, "messages");
     metrics_clear_gauges(job->metrics);
     for (timed_state_t state = TIMED_STATE_RUNNING; state <= TIMED_STATE_UNOBSERVED; state++) {
         gauge_ranks(job, timed_state_name(state), 0, running);
@@ -310,6 +322,14 @@ bool job_read(job_t *job, int max_rows)
     source_close(job->reader);
     job->reader = NULL;
     return false;
+}
+
+timed_reader_t *job_new_reader(void)
+{
+    timed_reader_t *reader = source_new_reader(ALL_TABLES);
+
+    (void) timed_reader_set_frugal(reader, true); /* It fails only once the reader is open. */
+    return reader;
 }
 
 job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older)

@@ -8,8 +8,11 @@
 
 typedef struct job job_t;
 
+/* A reader for job_new(), once it is open. */
+timed_reader_t *job_new_reader(void);
+
 /*
- * Takes over an open reader of all tables. The past of a job that is `older` than the exporter is
+ * Takes over an open reader. The past of a job that is `older` than the exporter is
  * not added to `host`: Prometheus takes a restarted counter to have grown from 0, and would show it
  * as a spike.
  */

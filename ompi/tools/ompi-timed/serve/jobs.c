@@ -56,6 +56,8 @@ jobs_t *jobs_new(const jobs_settings_t *settings)
     for (size_t i = 0; i < sizeof(always) / sizeof(always[0]); i++) {
         metrics_touch(jobs->host, always[i], NULL);
     }
+    metrics_touch(jobs->host, HOST_GIVEN_UP_ROWS, "fragments");
+    metrics_touch(jobs->host, HOST_GIVEN_UP_ROWS, "messages");
     return jobs;
 }
 
@@ -107,7 +109,7 @@ void jobs_adopt(jobs_t *jobs, timed_reader_t *reader)
 
 static void open_job(jobs_t *jobs, const timed_job_t *listed)
 {
-    timed_reader_t *reader = source_new_reader(ALL_TABLES);
+    timed_reader_t *reader = job_new_reader();
 
     if (0 != timed_reader_set_dir(reader, jobs->settings.dir)
         || 0 != timed_reader_set_job(reader, listed->id)

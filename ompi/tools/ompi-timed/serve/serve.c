@@ -141,7 +141,7 @@ static bool open_source(const source_t *source, const server_t *server, int *sta
     if (server->searches) {
         return jobs_search(server->jobs);
     }
-    timed_reader_t *reader = source_new_reader(ALL_TABLES);
+    timed_reader_t *reader = job_new_reader();
     if (!source_open(source, reader, status)) {
         source_close(reader);
         return false;

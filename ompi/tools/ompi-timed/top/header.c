@@ -131,6 +131,14 @@ static void draw_notices(const view_t *view, const model_t *model, canvas_t *can
                           : "of this host unobserved: without timed, not started or gone.");
         canvas_end_line(canvas);
     }
+    const uint64_t given_up = timed_reader_given_up(model->reader, TIMED_TABLE_MESSAGES)
+                              + timed_reader_given_up(model->reader, TIMED_TABLE_FRAGMENTS);
+    if (given_up > 0) {
+        canvas_print(canvas, STYLE_WARNING,
+                     "%" PRIu64 " messages or fragments given up: too many were open at once.",
+                     given_up);
+        canvas_end_line(canvas);
+    }
     if (0 != model->error) {
         canvas_print(canvas, STYLE_ALARM, "Cannot read %s.", timed_reader_error(model->reader));
         canvas_end_line(canvas);

@@ -269,6 +269,7 @@ static int run(int argc, char **argv)
                       && job_is_running(source);
 
     timed_reader_t *reader = source_new_reader(ALL_TABLES);
+    (void) timed_reader_set_frugal(reader, source->follow); /* It is not open yet. */
     if (source_open(source, reader, &status)) {
         model_t *model = source->follow && TIMED_STATE_RUNNING == timed_reader_job(reader)->state
                              ? model_watch(reader, request.interval_ns)
