@@ -11,6 +11,10 @@ sums() {
     find "$@" -type f -exec cksum {} + | sort
 }
 
+has_ranks() {
+    (($(ompi-timed ranks | tail -n +2 | wc -l) == $1))
+}
+
 # caught_writing PATTERN OPTION...: starts an export of `big`, and stops it once it has such a file
 # open.
 caught_writing() {
@@ -122,7 +126,7 @@ caught_writing() {
     generate run 2 1 20
     mkdir out
 
-    caught_writing 'out/[#.]*[0-9w]' -o out/t.json
+    caught_writing 'out/@(#|*/new)' -o out/t.json
     kill -KILL $!
     wait $! || true
     is "$(ls -A out)" ''
@@ -185,6 +189,17 @@ modes() {
     [[ $output == *'ok    jobs'*'1 kept, 0 dead'* ]]
     run -0 ompi-timed clean --all
     is "$(ls rings)" ''
+}
+
+@test "the rings of a real job with btl_timed_keep outlast its crash and a clean" {
+    [[ -n $OMPI_BINDIR ]] || skip 'it was built without Open MPI'
+    OMPI_MCA_btl_timed_keep=1 start mpi -n 2 --mca pml ob1 --mca btl timed,self "$MPI_PROGRAMS/phases" 100000 8 50
+    eventually has_ranks 2
+    ompi-timed ranks --format jsonl | jq .pid | xargs kill -KILL
+    ended $! || true
+    run -0 ompi-timed clean
+    [[ $output == *'removed 0 rings'*'dead and was kept'* ]]
+    has_ranks 2
 }
 
 @test "clean --job last removes one job" {

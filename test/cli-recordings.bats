@@ -213,7 +213,7 @@ END
     export TZ=UTC
     rank ja 0 ranks=1 program=second skew=60000000000 send=2 keep
     rank jb 0 ranks=1 program=first slurm=7.0 send=1 keep
-    ompi-timed record -o run --job last
+    ompi-timed record -o run --job last --timeout 1s
     is "$(ls run)" ja
     ompi-timed record -o run --job jb
     for source in run --dir=rings; do
