@@ -90,7 +90,7 @@ altered_ompi() {
     make -s -j"$(nproc)" -C opal/mca/btl/timed install DESTDIR="$BATS_TEST_TMPDIR/root"
     components=$("$OMPI_BINDIR/ompi_info" --path pkglibdir --parsable | sed -n 's/^path:pkglibdir://p')
     run -0 find "$BATS_TEST_TMPDIR/root" ! -type d
-    [[ $output == "$BATS_TEST_TMPDIR/root$components/mca_btl_timed.so" ]]
+    is "$(sort <<<"$output")" "$BATS_TEST_TMPDIR/root$components"/mca_{bml,btl}_timed.so
 }
 
 @test "under a prefix, ompi-timed env reaches a rank on another host, and uninstall leaves nothing" {

@@ -41,6 +41,16 @@ bypassed() {
     bypassed cm "${CM[@]}"
 }
 
+@test "a site's silent default adds no line to such a job" {
+    usable "${UCX[@]}"
+    unset OMPI_MCA_btl
+    export OMPI_MCA_btl_timed_enable=1
+    mpi -n 2 "${UCX[@]}" phases 1 8 0 2>errors
+    said_once ucx
+    run -0 mpi -n 2 "${UCX[@]}" --mca btl_timed_print none phases 1 8 0
+    [[ $output == *total_s=* && $output != *timed:* ]]
+}
+
 @test "under ucx the job says so once, and its ranks are unobserved" {
     usable "${UCX[@]}"
     bypassed ucx "${UCX[@]}"

@@ -27,7 +27,7 @@ refused() {
 @test "ompi_info documents each parameter and its default" {
     unset "${!OMPI_MCA_btl@}"
     "$OMPI_BINDIR/ompi_info" --param btl timed --level 9 --parsable >info
-    for parameter in wrap level wire print output ring_size dir group keep; do
+    for parameter in enable wrap level wire print output ring_size dir group keep; do
         grep -E "^mca:btl:timed:param:btl_timed_$parameter:help:.{20}" info
     done
     for default in level:messages wire:on print:summary output:stderr ring_size:4m dir:/dev/shm \
@@ -63,6 +63,64 @@ refused() {
     every 1 'btl == "tcp" && !wire_ns'
     size=$(stat -c %s "$RINGS"/* | uniq)
     ((size > 1 << 19 && size < 1 << 21))
+}
+
+@test "every parameter takes the words for no, and none makes a file of that name" {
+    local name options
+    for word in Off 0 disabled; do
+        options=()
+        for name in level wire print output ring_size dir group keep record record_limit rails reach; do
+            options+=(--mca "btl_timed_$name" "$word")
+        done
+        run -0 mpi -n 2 --mca btl timed,tcp,self --mca btl_timed_wrap "$word" "${options[@]}" traffic send:3:8
+        is "$output" 'traffic: done'
+        is "$(find . -mindepth 1)" ./rings
+    done
+}
+
+@test "and those for yes, where they can have a meaning" {
+    local name options=()
+    for name in enable wrap level wire print output ring_size keep record record_limit; do
+        options+=(--mca "btl_timed_$name" enabled)
+    done
+    run -0 job "${options[@]}" traffic send:3:8
+    is "$(count 1)" 6
+    [[ $output == *"rank 0 recorded in $PWD/timings/j"* ]]
+    refused rails yes measured
+}
+
+@test "a misspelt name gets one line for the job, wherever it is set" {
+    export HOME=$PWD OMPI_MCA_btl_timed_recrod=run OMPI_MCA_btl_timed_print=none
+    mkdir .openmpi
+    printf 'btl_timed_%s = 1\n' enabled recrod >.openmpi/mca-params.conf
+    echo '--mca btl_timed_wier off' >tuned
+    for btl in timed,self tcp,self; do
+        run -0 mpi -n 3 --tune "$PWD/tuned" --mca btl $btl --mca btl_timed_ringsize 1m traffic
+        is "$(sed -n 's/^timed: btl_timed_\(\w*\) .* btl_timed_/\1 /p' <<<"$output" | sort)" \
+            'enabled enable.' 'recrod record.' 'ringsize ring_size.' 'wier wire.'
+    done
+}
+
+# figure RANK WORD: the bytes that follow the word in that rank's summary, in millions.
+figure() {
+    echo $(($(grep -oP "^timed: rank $1 \S+/.* $2 \K\d+(?= bytes)" <<<"$output") / 1000000))
+}
+
+@test "the summary counts bytes in the direction that they moved, by puts and gets too" {
+    export OMPI_MCA_btl_timed_print=ranks
+    for level in counters messages; do
+        run -0 mpi -n 2 --mca btl_timed_level $level --mca btl_timed_wrap tcp \
+            traffic send:3:4000000 back:5:4000000
+        is "$(figure 0 sent) $(figure 0 received) $(figure 1 sent) $(figure 1 received)" '12 20 20 12'
+        run -0 mpi -n 2 --mca btl_timed_level $level traffic send:3:4000000 back:5:4000000
+        is "$(figure 0 received) $(figure 1 received)" 20\ 12
+        # Without a way to copy between processes, shared memory has no gets.
+        if [[ $output == *offered* ]]; then
+            is "$(figure 0 sent) $(figure 0 offered) $(figure 1 sent) $(figure 1 offered)" '0 12 0 20'
+        else
+            is "$(figure 0 sent) $(figure 1 sent)" '12 20'
+        fi
+    done
 }
 
 @test "level=counters writes no fragment" {

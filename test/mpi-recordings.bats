@@ -83,7 +83,50 @@ ends_early() {
     ends_early disk 'No space'
 }
 
-@test "so does its limit" {
+@test "a recording and printed rows leave the job room on its disk" {
+    export OMPI_MCA_btl_timed_ring_size=64k
+    mkdir small
+    for options in 'btl_timed_record small/run' 'btl_timed_print fragments --mca btl_timed_output file:small/rows'; do
+        run -0 unshare --mount sh -ec "mount -t tmpfs -o size=4m tmpfs small
+            mpi -n 2 --mca $options traffic pingpong:20000:8
+            du -sk small | cut -f1 >used
+            head -c 1800k /dev/zero >small/result"
+        [[ $output == *'No space'* ]]
+        (($(<used) > 1500))
+    done
+}
+
+@test "relative paths start where the job was launched, and the summary says where that is" {
+    mkdir a b
+    export OMPI_MCA_btl_timed_record=run OMPI_MCA_btl_timed_dir=rings OMPI_MCA_btl_timed_print=ranks
+    export OMPI_MCA_btl_timed_output=file:totals
+    # Open MPI 5.0.7's mpirun cannot run several programs.
+    local programs=(-n 1 -wdir a traffic : -n 1 -wdir b traffic)
+    # shellcheck disable=SC2016
+    ((OMPI_MAJOR == 4)) || programs=(-n 2 -wdir a sh -c '[ $PMIX_RANK = 0 ] || cd ../b; exec traffic')
+    mpi "${programs[@]}"
+    is "$(find a b -mindepth 1)" ''
+    is "$(find rings -type f | wc -l)" 2
+    is "$(ls run/*)" 0.timed 1.timed
+    grep -Fx "timed: rank 1 recorded in $(echo "$PWD"/run/*)" totals.1
+}
+
+@test "a PWD that is out of date does not move a recording" {
+    mkdir a
+    env -C a OMPI_MCA_btl_tcp_if_include=lo timeout 60 "$OMPI_BINDIR/mpirun" -n 1 --mca btl_timed_record run traffic
+    is "$(ls a/run/*)" 0.timed
+}
+
+@test "a rank that mpirun is no ancestor of learns that directory from rank 0" {
+    mkdir a
+    # Rank 1's program loses its parent, as if it ran on another host, and the shell awaits its end.
+    # shellcheck disable=SC2016
+    mpi -n 2 -wdir a --mca btl_timed_record run sh -c '[ $PMIX_RANK = 1 ] || exec traffic
+        (sh -c "sleep 0.2; exec traffic" &) | cat'
+    is "$(ls run/*)" 0.timed 1.timed
+}
+
+@test "its limit ends a recording with one warning, and the job goes on" {
     run -0 mpi -n 2 --mca btl_timed_print none --mca btl_timed_record run \
         --mca btl_timed_record_limit '256 K' traffic pingpong:20000:8
     is "$(stat -c %s run/*/* | uniq)" 262144

@@ -128,3 +128,40 @@ on_tmpfs() {
     ompi-timed fragments saved --format csv >rows.csv
     is "$(count sent)" 200
 }
+
+# in_container COMMAND...: with a /dev/shm of 64 MiB for Open MPI and for the rings.
+in_container() {
+    unshare --mount sh -ec 'mount -t tmpfs -o size=64m tmpfs /dev/shm; unset OMPI_MCA_btl_timed_dir; eval "$*"' sh "$@"
+}
+
+@test "in a container's /dev/shm, an all-to-all on 16 ranks and a large shared window have room" {
+    run -0 in_container 'mpi -n 16 sharing 0; ompi-timed ranks --format csv >ranks'
+    [[ $output == *'sharing: done'* && $output == *'ring of 64 KiB'* ]]
+    is "$(grep -c finished ranks)" 16
+    run -0 in_container mpi -n 4 sharing 54
+    [[ $output == *'sharing: done'* ]]
+}
+
+@test "kept rings count against the share, and doctor foretells what the next job gets" {
+    local cpus
+    cpus=$(getconf _NPROCESSORS_ONLN)
+    ((cpus <= 16)) || skip "doctor speaks of a job with a rank on each of $cpus CPUs"
+    run -0 in_container "for job in 1 2 3; do
+            ompi-timed doctor | grep ' rings ' >>doctor
+            mpi -n $cpus traffic 2>>summaries
+        done
+        mpi -n 24 traffic 2>last
+        du -sk /dev/shm | cut -f1 >used"
+    cat doctor summaries last used
+    is "$(grep -oP 'spare \K\d+ KiB' doctor)" "$(grep -oP 'ring of \K\d+ KiB' summaries)"
+    (($(grep -o 'spare.*' doctor | uniq | wc -l) > 1))
+    is "$(grep -c 'No space to spare' last)" 1
+    (($(<used) <= 4096))
+}
+
+@test "a job is one job, under Slurm's id, when only some ranks have that" {
+    job on-rank 0 SLURM_JOB_ID=4711 traffic send:3:8
+    is "$(find "$RINGS" -type f -printf '%f\n' | cut -d. -f2 | uniq | wc -l)" 1
+    ompi-timed clean --dir "$RINGS" --job 4711
+    no_rings
+}

@@ -25,3 +25,11 @@ on_ompi5() {
     run -0 on_ompi5
     [[ $output == *total_s=* && $output != *timed* ]]
 }
+
+@test "it costs a job that has only the site's default one line" {
+    for btl in ^ofi,uct tcp,self; do
+        OMPI_MCA_btl_timed_enable=1 run -0 on_ompi5 --mca btl $btl
+        [[ $output == *total_s=* ]]
+        is "$(grep -c timed <<<"$output") $(grep -c 'Rebuild.*without timing' <<<"$output")" '1 1'
+    done
+}

@@ -67,7 +67,7 @@ ENDLESS='srun --exact -n 2 phases 100000 1000 50'
 
     run -0 as alice env OMPI_MCA_btl_timed_print=summary srun -n 2 phases 1 8 0
     [[ $output == *'timed: rank 0 of 2'*/shm* ]]
-    run -0 as alice env OMPI_MCA_btl_timed_print=summary OMPI_MCA_btl=^timed srun -n 2 phases 1 8 0
+    run -0 as alice env OMPI_MCA_btl_timed_print=summary OMPI_MCA_btl_timed_enable=0 srun -n 2 phases 1 8 0
     [[ $output != *timed* ]]
     has_rings 0
 }
@@ -88,6 +88,15 @@ ENDLESS='srun --exact -n 2 phases 100000 1000 50'
     shows 2 bob ompi-timed ranks --job "$second.batch"
     as bob scancel "$second"
     eventually has_rings 0
+}
+
+# Slurm runs a heterogeneous step on several nodes only, so this sets what it would.
+@test "the epilog of a heterogeneous job's second component removes rings with the first one's id" {
+    as alice env OMPI_MCA_btl_timed_keep=1 srun -n 2 env SLURM_JOB_ID=900 phases 1 8 0
+    eventually drained
+    has_rings 2
+    as root env SLURM_JOB_ID=901 SLURM_HET_JOB_ID=900 SLURM_JOB_UID=61001 SLURM_JOB_GID=61001 /run/node/epilog
+    has_rings 0
 }
 
 @test "an epilog that cannot clean does not drain the node" {

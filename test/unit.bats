@@ -16,6 +16,10 @@ unit() {
     unit ring_file
 }
 
+@test "rings take a small share of a small file system" {
+    unit room
+}
+
 @test "the clock follows slewing, and not suspensions or steps" {
     unit clock
 }

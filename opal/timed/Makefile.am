@@ -18,6 +18,7 @@ libtimed_common_la_SOURCES = \
     recording.c recording.h \
     ring.c ring.h \
     ring_file.c ring_file.h \
+    room.c room.h \
     status.c status.h \
     stream.h \
     tree.c tree.h

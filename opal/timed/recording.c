@@ -49,6 +49,12 @@ int timed_recording_update(timed_recording_t *recording, const timed_status_page
     return TIMED_RECORDING_START == (size_t) written ? 0 : -ENOSPC;
 }
 
+static bool take_room(timed_recording_t *recording, uint64_t bytes)
+{
+    recording->out_of_room = !timed_disk_room_take(&recording->room, recording->fd, bytes);
+    return !recording->out_of_room;
+}
+
 int timed_recording_create(timed_recording_t *recording, const char *dir,
                            const timed_status_page_t *page, uint64_t limit_bytes)
 {
@@ -83,7 +89,9 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
     recording->fd = rc;
     /* On a file system without locks, readers take a running rank for a killed one. */
     (void) fcntl(recording->fd, F_OFD_SETLK, &lock);
-    rc = timed_recording_update(recording, page);
+    timed_disk_room_init(&recording->room, recording->fd, page->ranks);
+    rc = take_room(recording, TIMED_RECORDING_START) ? timed_recording_update(recording, page)
+                                                     : -ENOSPC;
     if (0 != rc) {
         unlink(recording->path);
         close(recording->fd);
@@ -101,6 +109,10 @@ int timed_recording_append(timed_recording_t *recording, const timed_record_t *r
 
     if (TIMED_RECORDING_OPEN != recording->header.end) {
         return 0;
+    }
+    if (!take_room(recording, bytes)) {
+        recording->header.end = TIMED_RECORDING_FAILED;
+        return -ENOSPC;
     }
     while (bytes > 0) {
         const ssize_t written = pwrite(recording->fd, next, bytes, (off_t) recording->bytes);

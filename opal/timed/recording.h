@@ -8,6 +8,7 @@
 #define TIMED_RECORDING_H
 
 #include "opal/timed/record.h"
+#include "opal/timed/room.h"
 #include "opal/timed/status.h"
 
 #include <limits.h>
@@ -21,7 +22,7 @@ typedef enum {
     TIMED_RECORDING_OPEN,    /* Its writer holds a lock on it, or was killed. */
     TIMED_RECORDING_WHOLE,   /* It goes on to the rank's end, which the page may show as a death. */
     TIMED_RECORDING_LIMITED, /* It reached its limit of size. */
-    TIMED_RECORDING_FAILED,  /* A write failed, as on a full disk. */
+    TIMED_RECORDING_FAILED,  /* A write failed, or the disk had no more to spare. */
     TIMED_RECORDING_STOPPED, /* Its writer was stopped while the rank ran on. */
 } timed_recording_end_t;
 
@@ -42,6 +43,8 @@ typedef struct {
     timed_recording_header_t header;
     uint64_t bytes;
     uint64_t limit_bytes;
+    timed_disk_room_t room;
+    bool out_of_room; /* It ended to leave the job room on the disk. */
     int fd;
 } timed_recording_t;
 

@@ -38,6 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     require(timed_parse_word(text, words) < 2);
     require(0 != timed_parse_size(text, &bytes) || NULL != strpbrk(text, "0123456789"));
+    require(timed_parse_flag(text) < 2);
+    require(timed_parse_nearest(text, words) < 2);
     try_reach(text);
     free(text);
     return 0;

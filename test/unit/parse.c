@@ -14,6 +14,31 @@ static void words_are_read_in_any_case_but_only_whole(void)
     EQUAL(-EINVAL, timed_parse_word("on off", words));
 }
 
+static void yes_and_no_have_open_mpis_words(void)
+{
+    static const char *const pairs[][2]
+        = {{"0", "1"}, {"False", "TRUE"},       {"f", "t"},    {"no", " yes "},
+           {"n", "y"}, {"disabled", "enabled"}, {"off", "on"}, {"None", "on"}};
+    for (size_t i = 0; i < sizeof(pairs) / sizeof(pairs[0]); i++) {
+        EQUAL(0, timed_parse_flag(pairs[i][0]));
+        EQUAL(1, timed_parse_flag(pairs[i][1]));
+    }
+    EQUAL(-EINVAL, timed_parse_flag("4711"));
+    EQUAL(-EINVAL, timed_parse_flag("./off"));
+}
+
+static void a_slip_leads_to_the_word_that_was_meant(void)
+{
+    static const char *const words[] = {"dir", "wire", "record", "record_limit", "ring_size", NULL};
+    static const char *const typed[][2]
+        = {{"directory", "dir"},     {"wier", "wire"},          {"RECORD", "record"},
+           {"recording", "record"},  {"limit", "record_limit"}, {"size", "ring_size"},
+           {"ringsize", "ring_size"}};
+    for (size_t i = 0; i < sizeof(typed) / sizeof(typed[0]); i++) {
+        CU_ASSERT_STRING_EQUAL(typed[i][1], words[timed_parse_nearest(typed[i][0], words)]);
+    }
+}
+
 static int64_t size_of(const char *text)
 {
     uint64_t bytes = 0;
@@ -46,8 +71,7 @@ static void unclear_and_huge_sizes_are_refused(void)
 }
 
 CU_TestInfo unit_tests[] = {
-    TEST(words_are_read_in_any_case_but_only_whole),
-    TEST(sizes_are_read_as_people_type_them),
-    TEST(unclear_and_huge_sizes_are_refused),
-    CU_TEST_INFO_NULL,
+    TEST(words_are_read_in_any_case_but_only_whole), TEST(yes_and_no_have_open_mpis_words),
+    TEST(a_slip_leads_to_the_word_that_was_meant),   TEST(sizes_are_read_as_people_type_them),
+    TEST(unclear_and_huge_sizes_are_refused),        CU_TEST_INFO_NULL,
 };

@@ -7,16 +7,15 @@
 #include "stamp_probe.h"
 #include "tool.h"
 
+#include "opal/timed/record.h"
+#include "opal/timed/room.h"
+
 #include <errno.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
-
-/* What a ring of the default size takes, rounded up. */
-#define RING_BYTES (4200 * 1024ULL)
 
 static bool needs_mending;
 
@@ -127,26 +126,44 @@ static void check_open_mpi(void)
     check_pml(&info);
 }
 
+/* Says what the component would give a job with a rank on each CPU, and default parameters. */
+static void report_room(const char *dir, const timed_ring_room_t *room)
+{
+    const int ranks = (int) sysconf(_SC_NPROCESSORS_ONLN);
+    const uint64_t capacity = timed_ring_room_capacity(room, ranks, TIMED_DEFAULT_RING_RECORDS);
+    const char *remedy
+        = room->other_bytes > 0
+              ? "Enlarge it, set btl_timed_dir, or free kept rings with 'ompi-timed clean --all'."
+              : "Enlarge it (docker run --shm-size), or set btl_timed_dir.";
+
+    if (0 == capacity) {
+        report("rings",
+               text_of("%s can spare room for 0 rings in a job of %d ranks, so no live reader "
+                       "would see it",
+                       dir, ranks),
+               remedy);
+    } else {
+        report("rings",
+               text_of("%s can spare %llu KiB for each ring of a job of %d ranks%s", dir,
+                       (unsigned long long) (capacity * sizeof(timed_record_t) >> 10), ranks,
+                       TIMED_DEFAULT_RING_RECORDS == capacity ? ""
+                                                              : ", which is less than the default"),
+               TIMED_DEFAULT_RING_RECORDS == capacity ? NULL : remedy);
+    }
+}
+
 static void check_dir(const char *dir)
 {
     static const char remedy[] = "Mend that, or give jobs another with '--mca btl_timed_dir DIR'.";
     char *path = text_of("%s/timed-doctor.XXXXXX", dir);
     const int fd = mkstemp(path);
-    struct statvfs space;
+    timed_ring_room_t room = {0};
+    const int rc = fd < 0 ? -errno : timed_ring_room_measure(dir, NULL, &room);
 
-    if (fd < 0 || 0 != fstatvfs(fd, &space)) {
-        report("rings", text_of("cannot write in %s: %s", dir, strerror(errno)), remedy);
-    } else if (0 == space.f_blocks) {
-        report("rings", text_of("%s is writable, and has no limit of size", dir), NULL);
+    if (0 != rc) {
+        report("rings", text_of("cannot write in %s: %s", dir, strerror(-rc)), remedy);
     } else {
-        const unsigned long long rings = space.f_bavail * space.f_frsize / RING_BYTES;
-        const long cores = sysconf(_SC_NPROCESSORS_ONLN);
-        report("rings",
-               text_of("%s has room for %llu rings of the default size, and this host has %ld CPUs",
-                       dir, rings, cores),
-               rings >= (unsigned long long) cores
-                   ? NULL
-                   : "Free some space, lower btl_timed_ring_size, or set btl_timed_dir.");
+        report_room(dir, &room);
     }
     if (fd >= 0) {
         unlink(path);

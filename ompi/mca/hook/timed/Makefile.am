@@ -17,6 +17,7 @@ libhook_timed_la_SOURCES = \
     hook_timed_comm.c \
     hook_timed_comm.h \
     hook_timed_header.c \
+    hook_timed_load.c \
     hook_timed_pml.c \
     hook_timed_pvar.c \
     hook_timed_pvar.h \

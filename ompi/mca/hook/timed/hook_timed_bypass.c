@@ -24,11 +24,19 @@ const char *ompi_hook_timed_bypass(void)
     return winner;
 }
 
+/* A site's default alone is no reason to add a line to every job on its fabric. */
+static bool expects_timings(void)
+{
+    const mca_btl_timed_params_t *params = &mca_btl_timed.params;
+
+    return params->named || MCA_BTL_TIMED_PRINT_NONE != params->print || NULL != params->record;
+}
+
 void ompi_hook_timed_bypass_warn(const char *pml)
 {
     static bool has_warned;
 
-    if (0 == OPAL_PROC_MY_NAME.vpid && !has_warned) {
+    if (0 == OPAL_PROC_MY_NAME.vpid && !has_warned && expects_timings()) {
         has_warned = true;
         mca_btl_timed_warn("The %s PML carries this job's messages past the BTLs, so its ranks are "
                            "unobserved. Add --mca pml ob1 to time them.",

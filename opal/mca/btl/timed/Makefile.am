@@ -13,6 +13,7 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_helper.c \
     btl_timed_helper.h \
     btl_timed_inner.c \
+    btl_timed_launch.c \
     btl_timed_meter.h \
     btl_timed_module.c \
     btl_timed_nic.c \

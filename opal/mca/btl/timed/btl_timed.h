@@ -121,6 +121,12 @@ typedef struct {
     int64_t ended_ns;
 } mca_btl_timed_thread_t;
 
+/* A route's bytes that move by gets, against the direction of the fragment that is posted. */
+typedef struct {
+    _Atomic uint64_t fetched_bytes; /* By this rank. The page counts them among those sent. */
+    _Atomic uint64_t offered_bytes; /* To peers, who may ask to have them sent instead. */
+} mca_btl_timed_gets_t;
+
 typedef struct {
     timed_clock_t clock;
     timed_ring_t ring;
@@ -133,6 +139,8 @@ typedef struct {
     mca_btl_timed_params_t params;
     mca_btl_timed_module_t *modules;
     pthread_mutex_t lock; /* For adding peers and routes. */
+    bool ring_is_shrunk;  /* Its directory could not spare btl_timed_ring_size. */
+    mca_btl_timed_gets_t gets[TIMED_MAX_ROUTES];
 } mca_btl_timed_state_t;
 
 extern mca_btl_timed_state_t mca_btl_timed;
@@ -184,10 +192,23 @@ void mca_btl_timed_warn(const char *format, ...) __attribute__((format(printf, 1
 /* btl_timed_component.c: these make the ring and finish it, unless that has been done. */
 void mca_btl_timed_start(void);
 void mca_btl_timed_stop(void);
+/* Loads the BTL if one of its parameters is set and `btl` is a list without it. */
+void mca_btl_timed_load_unlisted(void);
+
+/* btl_timed_launch.c. Offer before the start-up exchange of addresses, and ask after it. */
+void mca_btl_timed_launch_offer(void);
+void mca_btl_timed_launch_name(char *job, size_t size);
+/* Leaves `id` alone outside Slurm. */
+void mca_btl_timed_launch_slurm_id(char *id, size_t size);
+/* Where relative paths start: to be freed, or NULL. */
+char *mca_btl_timed_launch_directory(void);
 
 /* btl_timed_inner.c: the real components. */
 bool mca_btl_timed_inner_named(const char *name);
+/* Whether Open MPI itself opens BTLs that reach other ranks. */
 bool mca_btl_timed_inner_has_siblings(void);
+/* Opens the btl framework, and adds timed to it if a list in `btl` left it out. */
+void mca_btl_timed_inner_add_timed(void);
 /* Copies the proper name of an installed BTL, if `name` is some way of writing it. */
 bool mca_btl_timed_inner_find(const char *name, char *proper, size_t size);
 bool mca_btl_timed_inner_open(void);
@@ -218,8 +239,12 @@ extern const mca_btl_timed_transport_t mca_btl_timed_openib_transport;
 bool mca_btl_timed_site_has_file(const char *pattern);
 /* Whether the job or a parameter file sets this parameter, which need not be registered. */
 bool mca_btl_timed_site_sets(const char *name);
-/* False if the files keep a BTL from jobs, unless this job sets one of that BTL's parameters. */
-bool mca_btl_timed_site_allows(const char *btl);
+/* Whether the job, rather than a file, sets one of a BTL's parameters. */
+bool mca_btl_timed_site_job_tunes(const char *btl);
+/* A parameter's value in the files, to be freed, or NULL. Open MPI keeps only the job's. */
+char *mca_btl_timed_site_value(const char *name);
+/* The names that are set anywhere and start so, in any letter case: for opal_argv_free(). */
+char **mca_btl_timed_site_names(const char *prefix);
 
 /* btl_timed_reach.c. Opening returns false after saying what is wrong with the rules. */
 bool mca_btl_timed_reach_open(void);

@@ -21,6 +21,25 @@ void mca_btl_timed_compat_remove_at_exit(char *path)
     }
 }
 
+void mca_btl_timed_compat_offer(const char *key, const char *text)
+{
+    opal_value_t value = {.key = (char *) key, .type = OPAL_STRING, .data.string = (char *) text};
+
+    if (NULL != opal_pmix.put) {
+        opal_pmix.put(OPAL_PMIX_GLOBAL, &value);
+    }
+}
+
+char *mca_btl_timed_compat_fetch(const char *key)
+{
+    opal_process_name_t first = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = 0};
+    char *text = NULL;
+    int rc;
+
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &first, &text, OPAL_STRING);
+    return OPAL_SUCCESS == rc ? text : NULL;
+}
+
 void mca_btl_timed_compat_offer_nonce(void)
 {
 }
@@ -43,28 +62,46 @@ void mca_btl_timed_compat_remove_at_exit(char *path)
     opal_pmix_register_cleanup(path, false, false, false);
 }
 
+void mca_btl_timed_compat_offer(const char *key, const char *text)
+{
+    pmix_value_t value = {.type = PMIX_STRING, .data.string = (char *) text};
+
+    PMIx_Put(PMIX_GLOBAL, key, &value);
+}
+
+char *mca_btl_timed_compat_fetch(const char *key)
+{
+    pmix_proc_t first = opal_process_info.myprocid;
+    pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *value = NULL;
+    char *text = NULL;
+
+    first.rank = 0;
+    if (PMIX_SUCCESS == PMIx_Get(&first, key, &optional, 1, &value)) {
+        text = PMIX_STRING == value->type ? strdup(value->data.string) : NULL;
+        PMIX_VALUE_RELEASE(value);
+    }
+    return text;
+}
+
 void mca_btl_timed_compat_offer_nonce(void)
 {
+    char nonce[24];
+
     /* Without a full exchange, only some ranks would learn it. */
-    if (0 == OPAL_PROC_MY_NAME.vpid && !opal_pmix_base_async_modex && opal_pmix_collect_all_data) {
-        pmix_value_t nonce
-            = {.type = PMIX_UINT64, .data.uint64 = (uint64_t) timed_clock_read_ns(CLOCK_REALTIME)};
-        PMIx_Put(PMIX_GLOBAL, NONCE_KEY, &nonce);
+    if (!opal_pmix_base_async_modex && opal_pmix_collect_all_data) {
+        (void) snprintf(nonce, sizeof(nonce), "%lld",
+                        (long long) timed_clock_read_ns(CLOCK_REALTIME));
+        mca_btl_timed_compat_offer(NONCE_KEY, nonce);
     }
 }
 
 uint64_t mca_btl_timed_compat_nonce(void)
 {
-    pmix_proc_t first = opal_process_info.myprocid;
-    pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
-    pmix_value_t *value = NULL;
-    uint64_t nonce = 0;
+    char *text = mca_btl_timed_compat_fetch(NONCE_KEY);
+    const uint64_t nonce = NULL == text ? 0 : strtoull(text, NULL, 10);
 
-    first.rank = 0;
-    if (PMIX_SUCCESS == PMIx_Get(&first, NONCE_KEY, &optional, 1, &value)) {
-        nonce = value->data.uint64;
-        PMIX_VALUE_RELEASE(value);
-    }
+    free(text);
     return nonce;
 }
 

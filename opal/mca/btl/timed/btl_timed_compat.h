@@ -37,6 +37,7 @@ typedef mca_btl_base_descriptor_t mca_btl_timed_arrival_t;
 /* One-sided operations emulated by sends. */
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 0
 
+#    define MCA_BTL_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_0_0
 #    define MCA_BTL_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_0_0
 
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
@@ -46,6 +47,7 @@ typedef mca_btl_base_descriptor_t mca_btl_timed_arrival_t;
 
 /* The loader binds data at once. Without these it would fail before we can decline in words. */
 #    pragma weak opal_pmix
+#    pragma weak opal_value_t_class
 #    pragma weak orte_process_info
 
 #else
@@ -70,6 +72,7 @@ typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 1
 
+#    define MCA_BTL_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_1_0
 #    define MCA_BTL_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_4_0
 
 /* A communicator made from a session has a different index in each of its ranks. */
@@ -94,9 +97,13 @@ typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 void mca_btl_timed_compat_remove_at_exit(char *path);
 
 /*
- * A number that all of a job's ranks share and other jobs do not, or 0. Offer it before the
- * start-up exchange of addresses, and fetch it after.
+ * Rank 0 offers a text before the start-up exchange of addresses, and any rank fetches it after.
+ * Fetching never waits. It returns a copy to be freed, or NULL.
  */
+void mca_btl_timed_compat_offer(const char *key, const char *text);
+char *mca_btl_timed_compat_fetch(const char *key);
+
+/* A number that all of a job's ranks share and other jobs do not, or 0. Rank 0 offers it. */
 void mca_btl_timed_compat_offer_nonce(void);
 uint64_t mca_btl_timed_compat_nonce(void);
 

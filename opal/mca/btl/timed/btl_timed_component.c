@@ -10,6 +10,8 @@
 #include "opal/mca/btl/timed/btl_timed_publish.h"
 #include "opal/mca/btl/timed/btl_timed_tcp.h"
 #include "opal/runtime/opal.h"
+#include "opal/timed/parse.h"
+#include "opal/util/argv.h"
 
 #include <stdlib.h>
 
@@ -46,25 +48,69 @@ static int refuse(void)
     return OPAL_ERR_NOT_AVAILABLE;
 }
 
+static void warn_of_release(const char *outcome)
+{
+    mca_btl_timed_warn("This component was built for Open MPI %s, but the job runs %s. Rebuild "
+                       "it with ./configure --with-ompi=DIR for this Open MPI.%s",
+                       OPAL_IDENT_STRING, opal_version_string, outcome);
+}
+
+/* Under another Open MPI, all that is safe to read is the environment. */
+static void decline_if_enabled(void)
+{
+    const char *enable = getenv("OMPI_MCA_btl_timed_enable");
+    const char *rank = getenv("PMIX_RANK");
+
+    if (NULL != enable && 1 == timed_parse_flag(enable)
+        && (NULL == rank || 0 == strcmp("0", rank))) {
+        warn_of_release(" The job goes on without timing.");
+    }
+}
+
+void mca_btl_timed_load_unlisted(void)
+{
+    if (!built_for_this_open_mpi()) {
+        decline_if_enabled();
+        return;
+    }
+    char **names = mca_btl_timed_site_names("btl_timed");
+    if (NULL != names) {
+        mca_btl_timed_inner_add_timed();
+    }
+    opal_argv_free(names);
+}
+
 static int component_open(void)
 {
-    if (!mca_btl_timed_inner_named("timed")) {
-        return OPAL_ERR_NOT_AVAILABLE;
-    }
+    const bool named = mca_btl_timed_inner_named("timed");
+
     if (!built_for_this_open_mpi()) {
-        mca_btl_timed_warn("This component was built for Open MPI %s, but the job runs %s. Rebuild "
-                           "it with ./configure --with-ompi=DIR for this Open MPI.",
-                           OPAL_IDENT_STRING, opal_version_string);
+        if (!named) {
+            return OPAL_ERR_NOT_AVAILABLE;
+        }
+        warn_of_release("");
         return refuse();
+    }
+    if (0 == OPAL_PROC_MY_NAME.vpid && !mca_btl_timed_upper.is_spawned()) {
+        mca_btl_timed_params_check_names();
     }
     mca_btl_timed
         = (mca_btl_timed_state_t){.wait_limit = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!mca_btl_timed_params_read(&mca_btl_timed.params) || !mca_btl_timed_reach_open()
-        || !mca_btl_timed_inner_open()) {
+    if (!mca_btl_timed_params_read(&mca_btl_timed.params, named)) {
+        return refuse();
+    }
+    const bool enable = mca_btl_timed.params.enable;
+    /* Where the job names us, it may need the BTLs that we load even if we time none. */
+    if (!enable && !named) {
+        return OPAL_ERR_NOT_AVAILABLE;
+    }
+    if (!mca_btl_timed_reach_open() || !mca_btl_timed_inner_open()) {
         mca_btl_timed_reach_close();
         return refuse();
     }
-    mca_btl_timed_upper.open();
+    if (enable) {
+        mca_btl_timed_upper.open();
+    }
     is_open = true;
     return OPAL_SUCCESS;
 }
@@ -98,8 +144,8 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     }
     mca_btl_base_module_t **modules
         = mca_btl_timed_inner_init(count, progress_threads, mpi_threads);
-    if (NULL == modules) {
-        return NULL;
+    if (NULL == modules || !mca_btl_timed.params.enable) {
+        return modules;
     }
     mca_btl_base_selected_module_t *sibling;
     OPAL_LIST_FOREACH (sibling, &mca_btl_base_modules_initialized, mca_btl_base_selected_module_t) {
@@ -108,7 +154,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     for (int i = 0; i < *count; i++) {
         mca_btl_timed_module_wrap(modules[i]);
     }
-    mca_btl_timed_compat_offer_nonce();
+    mca_btl_timed_launch_offer();
     return modules;
 }
 
@@ -122,6 +168,7 @@ void mca_btl_timed_start(void)
     /* tcp's progress thread counts too: tcp has said so by now. */
     mca_btl_timed.threaded = opal_using_threads();
     timed_clock_init(&mca_btl_timed.clock, !mca_btl_timed.threaded);
+    mca_btl_timed_params_anchor(&mca_btl_timed.params);
     mca_btl_timed_publish_open();
     mca_btl_timed_module_add_routes();
     const char *bypass = mca_btl_timed_upper.bypass();
@@ -151,11 +198,14 @@ void mca_btl_timed_stop(void)
 static int component_close(void)
 {
     if (!is_open) {
+        mca_btl_timed_params_close();
         return OPAL_SUCCESS;
     }
     is_open = false;
     mca_btl_timed_stop();
-    mca_btl_timed_upper.close();
+    if (mca_btl_timed.params.enable) {
+        mca_btl_timed_upper.close();
+    }
     mca_btl_timed_inner_close();
     mca_btl_timed_peer_close();
     mca_btl_timed_module_close();

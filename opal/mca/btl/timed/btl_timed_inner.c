@@ -20,14 +20,15 @@ typedef struct inner {
 
 static inner_t *inners;
 
-/* Calls `match` on each name of the `btl` parameter, if that lists the BTLs to use. */
-static bool any_selected(bool (*match)(const char *, const char *), const char *name)
+static bool is_list(const char *selection)
 {
-    const char *selection = opal_btl_base_framework.framework_selection;
-    if (NULL == selection || '^' == *selection) {
-        return false;
-    }
-    char **names = opal_argv_split(selection, ',');
+    return NULL != selection && '\0' != *selection && '^' != *selection;
+}
+
+/* Calls `match` on each name of a list. */
+static bool any_of(const char *list, bool (*match)(const char *, const char *), const char *name)
+{
+    char **names = opal_argv_split(list, ',');
     bool found = false;
     for (int i = 0; NULL != names && NULL != names[i]; i++) {
         found = found || match(names[i], name);
@@ -54,14 +55,25 @@ static bool carries_traffic(const char *name, const char *unused)
     return !is_same(name, "timed") && !is_same(name, "self");
 }
 
+static bool lists(const char *selection, const char *name)
+{
+    return is_list(selection) && any_of(selection, is_same, name);
+}
+
+/* Whether a value of `btl` leaves the choice to us, as timed,self does. */
+static bool is_only_timed(const char *selection)
+{
+    return lists(selection, "timed") && !any_of(selection, carries_traffic, NULL);
+}
+
 bool mca_btl_timed_inner_named(const char *name)
 {
-    return any_selected(is_same, name);
+    return lists(opal_btl_base_framework.framework_selection, name);
 }
 
 bool mca_btl_timed_inner_has_siblings(void)
 {
-    return any_selected(carries_traffic, NULL);
+    return !is_only_timed(opal_btl_base_framework.framework_selection);
 }
 
 /* The BTLs that this Open MPI has and we could wrap. */
@@ -108,6 +120,45 @@ static void close_one(inner_t *inner)
     mca_base_framework_components_close(&inner->framework, NULL);
 }
 
+/* The copy's list then holds the component, unless that declined. `name` must outlast the copy. */
+static void open_in_copy(mca_base_framework_t *copy, char *name)
+{
+    *copy = opal_btl_base_framework;
+    copy->framework_selection = name;
+    OBJ_CONSTRUCT(&copy->framework_components, opal_list_t);
+    OBJ_CONSTRUCT(&copy->framework_failed_components, opal_list_t);
+
+    if (OPAL_SUCCESS == mca_base_framework_components_register(copy, 0)
+        && !opal_list_is_empty(&copy->framework_components)) {
+        mca_base_framework_components_open(copy, 0);
+    }
+}
+
+static void destruct_copy(mca_base_framework_t *copy)
+{
+    OBJ_DESTRUCT(&copy->framework_components);
+    OPAL_LIST_DESTRUCT(&copy->framework_failed_components);
+}
+
+void mca_btl_timed_inner_add_timed(void)
+{
+    mca_base_framework_t *btls = &opal_btl_base_framework;
+    mca_base_framework_t copy;
+    char name[] = "timed";
+
+    if (OPAL_SUCCESS != mca_base_framework_open(btls, 0)) {
+        return;
+    }
+    /* The bml framework opens it next, and that reference is the one that closes it. */
+    btls->framework_refcnt--;
+    if (is_list(btls->framework_selection) && !mca_btl_timed_inner_named(name)) {
+        open_in_copy(&copy, name);
+        opal_list_join(&btls->framework_components, opal_list_get_end(&btls->framework_components),
+                       &copy.framework_components);
+        destruct_copy(&copy);
+    }
+}
+
 static bool open_one(const char *name, bool required)
 {
     inner_t **end = &inners;
@@ -126,15 +177,7 @@ static bool open_one(const char *name, bool required)
     *end = inner;
     (void) snprintf(inner->name, sizeof(inner->name), "%s", name);
     inner->required = required;
-    inner->framework = opal_btl_base_framework;
-    inner->framework.framework_selection = inner->name;
-    OBJ_CONSTRUCT(&inner->framework.framework_components, opal_list_t);
-    OBJ_CONSTRUCT(&inner->framework.framework_failed_components, opal_list_t);
-
-    if (OPAL_SUCCESS == mca_base_framework_components_register(&inner->framework, 0)
-        && !opal_list_is_empty(&inner->framework.framework_components)) {
-        mca_base_framework_components_open(&inner->framework, 0);
-    }
+    open_in_copy(&inner->framework, inner->name);
     if (required && opal_list_is_empty(&inner->framework.framework_components)) {
         mca_btl_timed_warn("btl_timed_wrap names %s, which cannot be opened on this host.", name);
         return false;
@@ -177,26 +220,56 @@ static bool open_listed(const char *list, char **installed)
     return good;
 }
 
+/* Whether the `btl` line of the parameter files, if there is one, lets a plain job use a BTL. */
+static bool site_selects(const char *site, const char *name)
+{
+    if (NULL == site || is_only_timed(site)) {
+        return true;
+    }
+    return is_list(site) == any_of(site + strspn(site, "^"), is_same, name);
+}
+
+static bool is_wanted(const mca_btl_timed_transport_t *transport, const char *site)
+{
+    const bool selected = site_selects(site, transport->name);
+
+    return NULL == transport->has_device
+               ? selected
+               : transport->has_device()
+                     && (selected || mca_btl_timed_site_job_tunes(transport->name));
+}
+
+/* Opens what Open MPI would have picked, had the job not set `btl`. */
 static bool open_defaults(char **installed)
 {
+    char *site = mca_btl_timed_site_value("btl");
     bool good = true;
+
     for (int i = 0; good && NULL != mca_btl_timed_transports[i]; i++) {
         const mca_btl_timed_transport_t *transport = mca_btl_timed_transports[i];
-        if (is_among(transport->name, installed)
-            && (NULL == transport->has_device
-                || (transport->has_device() && mca_btl_timed_site_allows(transport->name)))) {
+        if (is_among(transport->name, installed) && is_wanted(transport, site)) {
             good = open_one(transport->name, false);
         }
     }
+    for (int i = 0; good && NULL != installed && NULL != installed[i]; i++) {
+        if (NULL == mca_btl_timed_transport_for(installed[i])->name && lists(site, installed[i])) {
+            good = open_one(installed[i], false);
+        }
+    }
+    free(site);
     return good;
 }
 
 bool mca_btl_timed_inner_open(void)
 {
+    const char *wrap = mca_btl_timed.params.wrap;
+
+    if (!mca_btl_timed_inner_named("timed")
+        || (mca_btl_timed_inner_has_siblings() && (NULL == wrap || 0 == timed_parse_flag(wrap)))) {
+        return true;
+    }
     char **installed = installed_names();
-    bool good = NULL == mca_btl_timed.params.wrap
-                    ? open_defaults(installed)
-                    : open_listed(mca_btl_timed.params.wrap, installed);
+    const bool good = NULL == wrap ? open_defaults(installed) : open_listed(wrap, installed);
     opal_argv_free(installed);
     if (!good) {
         mca_btl_timed_inner_close();
@@ -258,8 +331,7 @@ void mca_btl_timed_inner_close(void)
         inner_t *inner = inners;
         inners = inner->next;
         close_one(inner);
-        OBJ_DESTRUCT(&inner->framework.framework_components);
-        OPAL_LIST_DESTRUCT(&inner->framework.framework_failed_components);
+        destruct_copy(&inner->framework);
         free(inner);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "opal/mca/btl/timed/btl_timed_print.h"
 
+#include "opal/timed/room.h"
 #include "opal/util/output.h"
 
 #include <errno.h>
@@ -23,6 +24,7 @@ enum {
 
 static int stream = -1;
 static int file = -1;
+static timed_disk_room_t room;
 
 /* A line may quote the user's text, which must not drive a terminal. */
 static void __attribute__((format(printf, 2, 0)))
@@ -93,6 +95,8 @@ static bool open_file(void)
                            "see btl_timed_output.",
                            path, failure);
         mca_btl_timed_output_close();
+    } else {
+        timed_disk_room_init(&room, file, page->ranks);
     }
     free(path);
     return file >= 0;
@@ -106,6 +110,11 @@ static int append(const char *line)
     if (0 == getrlimit(RLIMIT_FSIZE, &limit) && RLIM_INFINITY != limit.rlim_cur
         && (rlim_t) lseek(file, 0, SEEK_END) + strlen(line) + 1 > limit.rlim_cur) {
         return EFBIG;
+    }
+    /* Totals take a few lines, but rows could fill the job's disk. */
+    if (mca_btl_timed_print_wants_records()
+        && !timed_disk_room_take(&room, file, strlen(line) + 1)) {
+        return ENOSPC;
     }
     return dprintf(file, "%s\n", line) < 0 ? errno : 0;
 }

@@ -9,15 +9,19 @@
 #include "opal/mca/base/mca_base_var.h"
 #include "opal/timed/parse.h"
 #include "opal/timed/ring_file.h"
+#include "opal/timed/room.h"
+#include "opal/util/argv.h"
 
 #include <grp.h>
 #include <stdlib.h>
 #include <strings.h>
 
-#define MIN_FILE_BYTES (UINT64_C(64) << 10)
+#define PREFIX "btl_timed_"
+#define MIN_FILE_BYTES (TIMED_MIN_RING_RECORDS * sizeof(timed_record_t))
 #define MAX_RING_BYTES (UINT64_C(64) << 30)
 
 enum {
+    ENABLE,
     WRAP,
     LEVEL,
     WIRE,
@@ -42,10 +46,12 @@ static const struct {
     const char *valid;
     const char *help;
 } table[PARAM_COUNT] = {
-    [WRAP]
-    = {"wrap", "default", "default, or a list of BTLs such as tcp," MCA_BTL_TIMED_SHM_BTL,
-       "The BTLs to load and time. The default is those of tcp, ofi, openib and shared "
-       "memory that have a device. A BTL listed beside timed, other than self, is timed too"},
+    [ENABLE] = {"enable", "auto", "true, false or auto",
+                "Whether to time the job; auto does if btl names timed. Where it does not, true "
+                "times the BTLs that Open MPI chose, and loads no other"},
+    [WRAP] = {"wrap", "default", "default, or a list of BTLs such as tcp," MCA_BTL_TIMED_SHM_BTL,
+              "The BTLs to load, if btl names timed. By default none if btl lists real ones, and "
+              "otherwise those that Open MPI would pick"},
     [LEVEL] = {"level", "messages", "counters, fragments or messages",
                "How much to observe; each level includes the one before"},
     [WIRE] = {"wire", "on", "off, on, ack or nic",
@@ -54,12 +60,13 @@ static const struct {
     [PRINT] = {"print", "summary", "none, summary, ranks, fragments or calls",
                "What goes to opal_output: nothing, rank 0's totals at the end, every rank's, or "
                "a line for each row, for which a rank may have to wait"},
-    [OUTPUT] = {"output", "stderr", "stderr, stdout, syslog or file:PREFIX",
+    [OUTPUT] = {"output", "stderr", "stderr, stdout, syslog, file:PREFIX or none",
                 "Where printed lines go. Each rank's file is PREFIX.RANK"},
-    [RING_SIZE] = {"ring_size", "4m", "a size from 64k to 64g, such as 4m",
-                   "Bytes of records that a rank holds, rounded down to a power of two. When "
-                   "the ring is full the oldest records are overwritten"},
-    [DIRECTORY] = {"dir", TIMED_DEFAULT_DIR, "a directory", "Where rings live"},
+    [RING_SIZE] = {"ring_size", "4m", "a size from 64k to 64g, such as 4m, or none",
+                   "Bytes of records that a rank holds, rounded down to a power of two, and "
+                   "less where btl_timed_dir is small. When the ring is full the oldest records "
+                   "are overwritten"},
+    [DIRECTORY] = {"dir", TIMED_DEFAULT_DIR, "a directory, or none", "Where rings live"},
     [GROUP] = {"group", "none", "none, or a Unix group's name or number",
                "A group that may read the rings"},
     [KEEP] = {"keep", "false", "true or false",
@@ -67,7 +74,7 @@ static const struct {
     [RECORD] = {"record", "none", "none, or a directory",
                 "Where to save every record, in a folder for each job. If the disk cannot keep up, "
                 "the rank waits"},
-    [RECORD_LIMIT] = {"record_limit", "4g", "a size of 64k or more, such as 4g",
+    [RECORD_LIMIT] = {"record_limit", "4g", "a size of 64k or more, such as 4g, or none",
                       "Bytes a rank at which its recording ends, and the job goes on"},
     [RAILS] = {"rails", "stock", policy_names,
                "How bulk data is split over rails: by the bandwidth that they claim, equally, by "
@@ -77,7 +84,21 @@ static const struct {
                "list of ranks. Other pairs use what is left"},
 };
 
+/* What the words for no and for yes stand for, where they can have a meaning. */
+static const char *const meanings[PARAM_COUNT][2] = {
+    [ENABLE] = {"false", "true"},       [WRAP] = {NULL, "default"},
+    [LEVEL] = {"counters", "messages"}, [WIRE] = {"off", "on"},
+    [PRINT] = {"none", "summary"},      [OUTPUT] = {"none", "stderr"},
+    [RING_SIZE] = {"none", "4m"},       [DIRECTORY] = {"none", TIMED_DEFAULT_DIR},
+    [GROUP] = {"none", NULL},           [KEEP] = {"false", "true"},
+    [RECORD] = {"none", "timings"},     [RECORD_LIMIT] = {"none", "4g"},
+    [RAILS] = {"stock", NULL},          [REACH] = {"none", NULL},
+};
+
 static char *values[PARAM_COUNT];
+
+/* The paths that have been made absolute. */
+static char *anchored[3];
 
 /* Open MPI frees the values before it closes the component, which still needs some. */
 static char *copies[PARAM_COUNT];
@@ -114,14 +135,55 @@ void mca_btl_timed_params_close(void)
         free(copies[i]);
         copies[i] = NULL;
     }
+    for (size_t i = 0; i < sizeof(anchored) / sizeof(anchored[0]); i++) {
+        free(anchored[i]);
+        anchored[i] = NULL;
+    }
+}
+
+void mca_btl_timed_params_check_names(void)
+{
+    const char *known[PARAM_COUNT + 1] = {NULL};
+    char **names = mca_btl_timed_site_names("btl_timed");
+
+    for (int i = 0; i < PARAM_COUNT; i++) {
+        known[i] = table[i].name;
+    }
+    for (char **name = names; NULL != name && NULL != *name; name++) {
+        const char *rest = *name + strnlen(*name, strlen(PREFIX));
+        const char *nearest = known[timed_parse_nearest(rest, known)];
+        if (0 != strncmp(*name, PREFIX, strlen(PREFIX)) || 0 != strcmp(rest, nearest)) {
+            mca_btl_timed_warn("%s is not a parameter, and is ignored. The nearest is " PREFIX
+                               "%s.",
+                               *name, nearest);
+        }
+    }
+    opal_argv_free(names);
 }
 
 /* An empty value asks for the default. */
+static const char *meaning_of(int param)
+{
+    const char *text = values[param];
+    uint64_t bytes = 0;
+
+    if (NULL == text || '\0' == *text) {
+        return table[param].fallback;
+    }
+    /* A size of 1 lacks its unit, and is no yes. */
+    if ((RING_SIZE == param || RECORD_LIMIT == param) && 0 == timed_parse_size(text, &bytes)
+        && bytes > 0) {
+        return text;
+    }
+    const int flag = timed_parse_flag(text);
+    return flag < 0 || NULL == meanings[param][flag] ? text : meanings[param][flag];
+}
+
 static bool copy_values(void)
 {
     mca_btl_timed_params_close();
     for (int i = 0; i < PARAM_COUNT; i++) {
-        copies[i] = strdup(NULL == values[i] || '\0' == *values[i] ? table[i].fallback : values[i]);
+        copies[i] = strdup(meaning_of(i));
         if (NULL == copies[i]) {
             return false;
         }
@@ -137,6 +199,11 @@ static const char *text_of(int param)
 static bool is_fallback(int param)
 {
     return 0 == timed_parse_word(text_of(param), (const char *[]){table[param].fallback, NULL});
+}
+
+static bool is_none(int param)
+{
+    return 0 == strcmp("none", text_of(param));
 }
 
 static void refuse(int param, bool *good)
@@ -156,11 +223,27 @@ static int read_word(int param, const char *const words[], bool *good)
     return index;
 }
 
+/* Open MPI takes any whole number for a boolean. */
+static bool read_flag(int param, bool *good)
+{
+    char *end;
+    const long number = strtol(text_of(param), &end, 10);
+
+    if (end != text_of(param) && '\0' == *end) {
+        return 0 != number;
+    }
+    return 1 == read_word(param, (const char *[]){"false", "true", NULL}, good);
+}
+
 static void read_output(mca_btl_timed_params_t *params, bool *good)
 {
     static const char file[] = "file:";
     const char *text = text_of(OUTPUT) + strspn(text_of(OUTPUT), " ");
 
+    if (is_none(OUTPUT)) {
+        params->print = MCA_BTL_TIMED_PRINT_NONE;
+        return;
+    }
     if (0 != strncasecmp(file, text, strlen(file))) {
         params->output
             = read_word(OUTPUT, (const char *[]){"stderr", "stdout", "syslog", NULL}, good);
@@ -214,13 +297,11 @@ static const mca_btl_timed_policy_t *read_policy(bool *good)
     return mca_btl_timed_policies;
 }
 
-bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
+bool mca_btl_timed_params_read(mca_btl_timed_params_t *params, bool named)
 {
     static const char *const levels[] = {"counters", "fragments", "messages", NULL};
     static const char *const wires[] = {"off", "on", "ack", "nic", NULL};
     static const char *const prints[] = {"none", "summary", "ranks", "fragments", "calls", NULL};
-    static const char *const booleans[]
-        = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
     bool good = true;
 
     if (!copy_values()) {
@@ -228,18 +309,26 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
         return false;
     }
     params->wrap = is_fallback(WRAP) ? NULL : text_of(WRAP);
+    params->named = named;
+    params->enable = is_fallback(ENABLE) ? named : read_flag(ENABLE, &good);
+    if (!params->enable) {
+        return good;
+    }
     params->level = read_word(LEVEL, levels, &good);
     params->wire = read_word(WIRE, wires, &good);
     params->print = read_word(PRINT, prints, &good);
     read_output(params, &good);
-    const uint64_t ring_bytes = read_size(RING_SIZE, MAX_RING_BYTES, &good);
+    const uint64_t ring_bytes = is_none(RING_SIZE)
+                                    ? TIMED_DEFAULT_RING_RECORDS * sizeof(timed_record_t)
+                                    : read_size(RING_SIZE, MAX_RING_BYTES, &good);
     params->ring_records
         = (UINT64_C(1) << (63 - __builtin_clzll(ring_bytes))) / sizeof(timed_record_t);
-    params->dir = text_of(DIRECTORY);
+    params->dir = is_none(DIRECTORY) || is_none(RING_SIZE) ? NULL : text_of(DIRECTORY);
     params->group = read_group(&good);
-    params->keep = 1 == read_word(KEEP, booleans, &good) % 2;
+    params->keep = read_flag(KEEP, &good);
     params->record = is_fallback(RECORD) ? NULL : text_of(RECORD);
-    params->record_limit_bytes = read_size(RECORD_LIMIT, INT64_MAX, &good);
+    params->record_limit_bytes
+        = is_none(RECORD_LIMIT) ? INT64_MAX : read_size(RECORD_LIMIT, INT64_MAX, &good);
     params->rails = read_policy(&good);
     params->reach = is_fallback(REACH) ? NULL : text_of(REACH);
 
@@ -255,4 +344,32 @@ bool mca_btl_timed_params_read(mca_btl_timed_params_t *params)
         return false;
     }
     return good;
+}
+
+static bool is_relative(const char *path)
+{
+    return NULL != path && '/' != *path;
+}
+
+bool mca_btl_timed_params_have_relative_path(void)
+{
+    const mca_btl_timed_params_t *params = &mca_btl_timed.params;
+
+    return is_relative(params->dir) || is_relative(params->record)
+           || is_relative(params->output_prefix);
+}
+
+void mca_btl_timed_params_anchor(mca_btl_timed_params_t *params)
+{
+    const char **paths[] = {&params->dir, &params->record, &params->output_prefix};
+    char *directory
+        = mca_btl_timed_params_have_relative_path() ? mca_btl_timed_launch_directory() : NULL;
+
+    for (size_t i = 0; NULL != directory && i < sizeof(paths) / sizeof(paths[0]); i++) {
+        char *path = NULL;
+        if (is_relative(*paths[i]) && asprintf(&path, "%s/%s", directory, *paths[i]) >= 0) {
+            *paths[i] = anchored[i] = path;
+        }
+    }
+    free(directory);
 }

@@ -34,6 +34,8 @@ typedef enum {
 
 /* The strings last until mca_btl_timed_params_close(). */
 typedef struct {
+    bool named;       /* Whether `btl` lists timed. */
+    bool enable;      /* If false, only `wrap` is read. */
     const char *wrap; /* NULL for the default. */
     timed_level_t level;
     mca_btl_timed_wire_t wire;
@@ -41,8 +43,8 @@ typedef struct {
     mca_btl_timed_output_t output;
     const char *output_prefix;
     uint64_t ring_records;
-    const char *dir;
-    gid_t group; /* -1 for none. */
+    const char *dir; /* NULL if rings have no files. */
+    gid_t group;     /* -1 for none. */
     bool keep;
     const char *record; /* NULL for none. */
     uint64_t record_limit_bytes;
@@ -53,7 +55,15 @@ typedef struct {
 void mca_btl_timed_params_register(const mca_base_component_t *component);
 
 /* Returns false after naming each bad value and the valid ones. */
-bool mca_btl_timed_params_read(mca_btl_timed_params_t *params);
+bool mca_btl_timed_params_read(mca_btl_timed_params_t *params, bool named);
+
+/* Prints a line for each btl_timed_ name that is set and is no parameter. */
+void mca_btl_timed_params_check_names(void);
+
+bool mca_btl_timed_params_have_relative_path(void);
+
+/* Makes relative paths start where the job was launched. */
+void mca_btl_timed_params_anchor(mca_btl_timed_params_t *params);
 
 void mca_btl_timed_params_close(void);
 

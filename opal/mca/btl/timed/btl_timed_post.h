@@ -104,6 +104,22 @@ void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost);
 void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,
                                 int64_t posted_ns, int64_t now_ns);
 
+/* Counts the bytes that a fragment sets moving and that no send or arrival will show. */
+static inline void mca_btl_timed_post_count_rdma(const mca_btl_timed_post_t *post)
+{
+    const timed_record_t *record = &post->fragment.record;
+    mca_btl_timed_gets_t *gets = &mca_btl_timed.gets[record->route];
+
+    if (TIMED_OP_GET == record->fragment.op) {
+        mca_btl_timed_add(&gets->fetched_bytes, record->fragment.bytes);
+    } else if (TIMED_KIND_RGET == record->fragment.kind) {
+        mca_btl_timed_add(&gets->offered_bytes, post->fragment.step.step.length);
+    } else if (TIMED_KIND_PUT == record->fragment.kind && !mca_btl_timed_is_one_sided(post)) {
+        mca_btl_timed_add(&post->peer->route->totals->invited_bytes,
+                          post->fragment.step.step.length);
+    }
+}
+
 /*
  * Counts and records a fragment that the BTL took. `flags` say what else is known by now. Returns
  * its latest instant.
@@ -121,9 +137,8 @@ static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint
         mca_btl_timed_add(&route->totals->completed, 1);
         flags |= mca_btl_timed_end_transfer(route, mca_btl_timed_is_one_sided(post));
     }
-    if (OPAL_UNLIKELY(TIMED_KIND_PUT == record->fragment.kind)
-        && !mca_btl_timed_is_one_sided(post)) {
-        mca_btl_timed_add(&route->totals->invited_bytes, post->fragment.step.step.length);
+    if (OPAL_UNLIKELY(TIMED_KIND_MATCH != record->fragment.kind)) {
+        mca_btl_timed_post_count_rdma(post);
     }
     if (OPAL_LIKELY(!post->published)) {
         if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {

@@ -2,6 +2,7 @@
 
 #include "opal/mca/btl/timed/btl_timed_print.h"
 
+#include "opal/mca/btl/timed/btl_timed_record.h"
 #include "opal/timed/calls.h"
 #include "opal/timed/comm_names.h"
 #include "opal/timed/fragments.h"
@@ -145,18 +146,29 @@ static uint64_t total(const _Atomic uint64_t *value)
     return atomic_load_explicit(value, memory_order_relaxed);
 }
 
-static void print_route(int rank, const timed_route_t *route)
+static void print_route(int rank, const timed_route_t *route, const mca_btl_timed_gets_t *gets)
 {
     const timed_route_totals_t *totals = &route->totals;
     const uint64_t sent = total(&totals->sent_fragments[0]) + total(&totals->sent_fragments[1]);
     const uint64_t received
         = total(&totals->received_fragments[0]) + total(&totals->received_fragments[1]);
     const int64_t delay_ns = atomic_load_explicit(&totals->max_delay_ns, memory_order_relaxed);
+    const uint64_t fetched_bytes = total(&gets->fetched_bytes);
+    const uint64_t sent_bytes
+        = total(&totals->sent_bytes[0]) + total(&totals->sent_bytes[1]) - fetched_bytes;
+    const uint64_t received_bytes = total(&totals->received_bytes[0])
+                                    + total(&totals->received_bytes[1])
+                                    + total(&totals->invited_bytes) + fetched_bytes;
+    char offered[64] = "";
     char delay[64] = "";
     char device[sizeof(route->detail) + sizeof("; through ")] = "";
 
     if (0 == sent + received) {
         return;
+    }
+    if (total(&gets->offered_bytes) > 0) {
+        (void) snprintf(offered, sizeof(offered), ", offered %" PRIu64 " bytes for peers to get",
+                        total(&gets->offered_bytes));
     }
     if (delay_ns > 0) {
         (void) snprintf(delay, sizeof(delay), "; waited up to %" PRId64 " us for the wire",
@@ -166,11 +178,10 @@ static void print_route(int rank, const timed_route_t *route)
         (void) snprintf(device, sizeof(device), "; through %s", route->detail);
     }
     mca_btl_timed_output_line(
-        "rank %d %s/%s: posted %" PRIu64 " fragments (%" PRIu64 " control) of %" PRIu64
-        " bytes, received %" PRIu64 " of %" PRIu64 " bytes%s%s",
-        rank, route->btl, route->rail, sent, total(&totals->sent_fragments[TIMED_CLASS_CONTROL]),
-        total(&totals->sent_bytes[0]) + total(&totals->sent_bytes[1]), received,
-        total(&totals->received_bytes[0]) + total(&totals->received_bytes[1]), delay, device);
+        "rank %d %s/%s: sent %" PRIu64 " bytes%s, received %" PRIu64 " bytes; posted %" PRIu64
+        " fragments (%" PRIu64 " control), and %" PRIu64 " came in%s%s",
+        rank, route->btl, route->rail, sent_bytes, offered, received_bytes, sent,
+        total(&totals->sent_fragments[TIMED_CLASS_CONTROL]), received, delay, device);
 }
 
 static void print_totals(void)
@@ -182,7 +193,16 @@ static void print_totals(void)
                               page->rank, page->ranks, page->job, total(&page->head),
                               (mca_btl_timed_now_ns() - page->start_ns) / TIMED_NS_PER_MS);
     for (uint32_t i = 0; i < routes; i++) {
-        print_route(page->rank, &page->routes[i]);
+        print_route(page->rank, &page->routes[i], &mca_btl_timed.gets[i]);
+    }
+    if (mca_btl_timed.ring_is_shrunk) {
+        mca_btl_timed_output_line(
+            "rank %d had a ring of %" PRIu64 " KiB, as %s could spare no more", page->rank,
+            page->capacity * sizeof(timed_record_t) >> 10, mca_btl_timed.params.dir);
+    }
+    if (mca_btl_timed_record_was_made()) {
+        mca_btl_timed_output_line("rank %d recorded in %s/%s", page->rank,
+                                  mca_btl_timed.params.record, page->job);
     }
 }
 

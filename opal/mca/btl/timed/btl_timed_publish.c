@@ -2,8 +2,8 @@
 
 #include "opal/mca/btl/timed/btl_timed_publish.h"
 
-#include "opal/timed/map.h"
 #include "opal/timed/ring_file.h"
+#include "opal/timed/room.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -20,43 +20,23 @@ static size_t private_bytes;
 /* The last resort. It holds totals, and no records are written to it. */
 static timed_status_page_t bare_page;
 
-static uint64_t hash_variable(uint64_t hash, const char *name)
+static int host_ranks(void)
 {
-    const char *value = getenv(name);
-    return NULL == value ? hash : timed_hash_bytes(hash, value, strlen(value));
-}
-
-/* Every rank must reach the same name without a word to the others, which may not be timed. */
-static void name_job(char *job, size_t size)
-{
-    uint64_t hash = timed_hash(mca_btl_timed_compat_nonce() + OPAL_PROC_MY_NAME.jobid);
-    hash = hash_variable(hash, "PMIX_NAMESPACE");
-    hash = hash_variable(hash, "SLURM_JOB_ID");
-    if (1 == mca_btl_timed_upper.world_size()) {
-        hash = timed_hash(hash + (uint64_t) timed_clock_read_ns(CLOCK_REALTIME));
-    }
-    /* The letter keeps spreadsheets from reading it as a number. */
-    (void) snprintf(job, size, "j%08x", (unsigned) (hash >> 32));
+    return (int) opal_process_info.num_local_peers + 1;
 }
 
 static void describe_rank(timed_status_page_t *page, const char *job)
 {
-    const char *slurm_job = getenv("SLURM_JOB_ID");
-    const char *slurm_step = getenv("SLURM_STEP_ID");
-
     page->start_ns = mca_btl_timed_now_ns();
     page->epoch_offset_ns = mca_btl_timed.clock.epoch_offset_ns;
     page->rank = (int32_t) OPAL_PROC_MY_NAME.vpid;
     page->ranks = mca_btl_timed_upper.world_size();
-    page->host_ranks = (int32_t) opal_process_info.num_local_peers + 1;
+    page->host_ranks = host_ranks();
     page->pid = getpid();
     page->level = mca_btl_timed.params.level;
     page->kept = mca_btl_timed.params.keep;
     (void) snprintf(page->job, sizeof(page->job), "%s", job);
-    if (NULL != slurm_job) {
-        (void) snprintf(page->slurm, sizeof(page->slurm), "%s.%s", slurm_job,
-                        NULL == slurm_step ? "batch" : slurm_step);
-    }
+    mca_btl_timed_launch_slurm_id(page->slurm, sizeof(page->slurm));
     gethostname(page->host, sizeof(page->host) - 1);
     (void) snprintf(page->ompi_version, sizeof(page->ompi_version), "%.31s", OPAL_IDENT_STRING);
     (void) snprintf(page->program, sizeof(page->program), "%s", program_invocation_short_name);
@@ -84,16 +64,31 @@ static void *create_file(const char *job, size_t bytes)
         return NULL;
     }
     pthread_atfork(NULL, NULL, drop_lock_in_child);
-    /* The launcher has another working directory. */
-    char *path = realpath(file.path, NULL);
-    if (NULL != path) {
-        (void) snprintf(file.path, sizeof(file.path), "%s", path);
-        free(path);
-    }
     if (!params->keep) {
         mca_btl_timed_compat_remove_at_exit(file.path);
     }
     return file.memory;
+}
+
+/* Returns the capacity that the directory can spare, or 0. */
+static uint64_t fit(const char *job, uint64_t wanted)
+{
+    const char *dir = mca_btl_timed.params.dir;
+    timed_ring_room_t room;
+
+    /* What is wrong with the directory is said when the ring cannot be made. */
+    if (0 != timed_ring_room_measure(dir, job, &room)) {
+        return wanted;
+    }
+    const uint64_t capacity = timed_ring_room_capacity(&room, host_ranks(), wanted);
+    if (0 == capacity && 0 == opal_process_info.my_local_rank) {
+        mca_btl_timed_warn(
+            "Cannot make the rings %s/" TIMED_RING_PREFIX "%s.*: No space to spare "
+            "for %d. The job goes on, but no live reader will see this host's ranks; "
+            "see btl_timed_dir and 'ompi-timed doctor'.",
+            dir, job, host_ranks());
+    }
+    return capacity;
 }
 
 static void *create_private(size_t bytes)
@@ -108,13 +103,16 @@ static void *create_private(size_t bytes)
 void mca_btl_timed_publish_open(void)
 {
     mca_btl_timed_params_t *params = &mca_btl_timed.params;
-    uint64_t capacity = TIMED_LEVEL_COUNTERS == params->level ? 1 : params->ring_records;
+    const uint64_t wanted = TIMED_LEVEL_COUNTERS == params->level ? 1 : params->ring_records;
     char job[16];
 
-    name_job(job, sizeof(job));
-    void *memory = create_file(job, timed_ring_bytes(capacity));
+    mca_btl_timed_launch_name(job, sizeof(job));
+    uint64_t capacity = NULL == params->dir ? 0 : fit(job, wanted);
+    void *memory = 0 == capacity ? NULL : create_file(job, timed_ring_bytes(capacity));
+    mca_btl_timed.ring_is_shrunk = NULL != memory && capacity < wanted;
+    memset(mca_btl_timed.gets, 0, sizeof(mca_btl_timed.gets));
     if (NULL == memory) {
-        capacity = capacity < MAX_PRIVATE_RECORDS ? capacity : MAX_PRIVATE_RECORDS;
+        capacity = wanted < MAX_PRIVATE_RECORDS ? wanted : MAX_PRIVATE_RECORDS;
         memory = create_private(timed_ring_bytes(capacity));
     }
     if (NULL == memory) {

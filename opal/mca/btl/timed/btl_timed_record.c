@@ -15,6 +15,7 @@ static timed_status_page_t page;
 static uint64_t saved_hash;
 static int64_t saved_ns;
 static bool warned;
+static bool made;
 
 static void warn_once(int rc)
 {
@@ -26,6 +27,10 @@ static void warn_once(int rc)
         mca_btl_timed_warn("The recording %s ends here, at its limit of %llu bytes. The job goes "
                            "on; see btl_timed_record_limit and ulimit -f.",
                            recording.path, (unsigned long long) recording.limit_bytes);
+    } else if (recording.out_of_room) {
+        mca_btl_timed_warn("The recording %s ends here. No space is left on its disk but the %llu "
+                           "bytes that stay free for the job, which goes on.",
+                           recording.path, (unsigned long long) recording.room.reserve_bytes);
     } else {
         mca_btl_timed_warn("Cannot write the recording %s: %s. It ends here, and the job goes on.",
                            recording.path, strerror(-rc));
@@ -51,6 +56,12 @@ void mca_btl_timed_record_open(void)
                                          mca_btl_timed.params.record_limit_bytes));
         pthread_atfork(NULL, NULL, drop_in_child);
     }
+    made = recording.fd >= 0;
+}
+
+bool mca_btl_timed_record_was_made(void)
+{
+    return made;
 }
 
 bool mca_btl_timed_record_wants_records(void)

@@ -8,6 +8,9 @@
 
 void mca_btl_timed_record_open(void);
 
+/* Whether this rank has a file, even one that is closed or cut. */
+bool mca_btl_timed_record_was_made(void);
+
 /* False once the recording has had to end. */
 bool mca_btl_timed_record_wants_records(void);
 

@@ -4,11 +4,12 @@
 #include "opal/mca/btl/timed/btl_timed.h"
 
 #include "opal/mca/base/mca_base_vari.h"
-#include "opal/timed/parse.h"
+#include "opal/mca/installdirs/installdirs.h"
 #include "opal/util/argv.h"
 
 #include <glob.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #define ENVIRONMENT_PREFIX "OMPI_MCA_"
@@ -20,34 +21,6 @@ bool mca_btl_timed_site_has_file(const char *pattern)
 
     globfree(&found);
     return exists;
-}
-
-/*
- * Returns a parameter's value in the files, to be freed, or NULL. Open MPI keeps only the winner.
- */
-static char *value_in_files(const char *name)
-{
-    const char *const *list = NULL;
-    mca_base_var_file_value_t *entry;
-    opal_list_t entries;
-    char *value = NULL;
-
-    mca_base_var_get_value(mca_base_var_find("opal", "mca", "base", "param_files"), &list, NULL,
-                           NULL);
-    char **files = NULL == list ? NULL : opal_argv_split(*list, ',');
-    OBJ_CONSTRUCT(&entries, opal_list_t);
-    /* The first file wins, and each overwrites what was read before it. */
-    for (int i = opal_argv_count(files) - 1; NULL != files && i >= 0; i--) {
-        mca_base_parse_paramfile(files[i], &entries);
-    }
-    OPAL_LIST_FOREACH (entry, &entries, mca_base_var_file_value_t) {
-        if (NULL == value && 0 == strcmp(name, entry->mbvfv_var) && NULL != entry->mbvfv_value) {
-            value = strdup(entry->mbvfv_value);
-        }
-    }
-    OPAL_LIST_DESTRUCT(&entries);
-    opal_argv_free(files);
-    return value;
 }
 
 /* Whether the environment, which has mpirun's --mca options too, sets such a parameter. */
@@ -64,35 +37,111 @@ static bool job_sets(const char *name, const char *after)
     return false;
 }
 
+/* Reads the files that one of Open MPI's mca_base_ parameters lists. The first of them wins. */
+static void read_listed(const char *parameter, opal_list_t *entries)
+{
+    const char *const *list = NULL;
+
+    mca_base_var_get_value(mca_base_var_find("opal", "mca", "base", parameter), &list, NULL, NULL);
+    char **files = NULL == list || NULL == *list ? NULL : opal_argv_split(*list, ',');
+    for (int i = opal_argv_count(files) - 1; NULL != files && i >= 0; i--) {
+        if (0 == access(files[i], R_OK)) {
+            mca_base_parse_paramfile(files[i], entries);
+        }
+    }
+    opal_argv_free(files);
+}
+
+/*
+ * Open MPI 5's mpirun reads a default file itself, passes on what the job does not override, and
+ * sets `given` so that ranks leave the file alone.
+ */
+static void read_given(const char *given, const char *dir, const char *name, opal_list_t *entries)
+{
+    char *path = NULL;
+
+    if (NULL != getenv(given) && NULL != dir && !job_sets("mca_base_param_files", "=")
+        && asprintf(&path, "%s/%s", dir, name) >= 0) {
+        if (0 == access(path, R_OK)) {
+            mca_base_parse_paramfile(path, entries);
+        }
+        free(path);
+    }
+}
+
+/* Each file overwrites what was read before it. The envar list is that of mpirun --tune. */
+static void read_files(opal_list_t *entries)
+{
+    OBJ_CONSTRUCT(entries, opal_list_t);
+    read_given("OPAL_SYS_PARAMS_GIVEN", opal_install_dirs.sysconfdir, "openmpi-mca-params.conf",
+               entries);
+    read_listed("param_files", entries);
+    read_given("OPAL_USER_PARAMS_GIVEN", getenv("HOME"), ".openmpi/mca-params.conf", entries);
+    read_listed("envar_file_prefix", entries);
+    read_listed("override_param_file", entries);
+}
+
+char *mca_btl_timed_site_value(const char *name)
+{
+    mca_base_var_file_value_t *entry;
+    opal_list_t entries;
+    char *value = NULL;
+
+    read_files(&entries);
+    OPAL_LIST_FOREACH (entry, &entries, mca_base_var_file_value_t) {
+        if (NULL == value && 0 == strcmp(name, entry->mbvfv_var) && NULL != entry->mbvfv_value) {
+            value = strdup(entry->mbvfv_value);
+        }
+    }
+    OPAL_LIST_DESTRUCT(&entries);
+    return value;
+}
+
+/* `setting` is NAME or NAME=VALUE. Open MPI also takes a name with its project before it. */
+static void add_name(char ***names, const char *setting, const char *prefix)
+{
+    setting += 0 == strncmp(setting, "opal_", strlen("opal_")) ? strlen("opal_") : 0;
+    char *name = 0 == strncasecmp(setting, prefix, strlen(prefix))
+                     ? strndup(setting, strcspn(setting, "="))
+                     : NULL;
+    if (NULL != name) {
+        opal_argv_append_unique_nosize(names, name, false);
+    }
+    free(name);
+}
+
+char **mca_btl_timed_site_names(const char *prefix)
+{
+    mca_base_var_file_value_t *entry;
+    opal_list_t entries;
+    char **names = NULL;
+
+    for (char **variable = environ; NULL != *variable; variable++) {
+        if (0 == strncmp(*variable, ENVIRONMENT_PREFIX, strlen(ENVIRONMENT_PREFIX))) {
+            add_name(&names, *variable + strlen(ENVIRONMENT_PREFIX), prefix);
+        }
+    }
+    read_files(&entries);
+    OPAL_LIST_FOREACH (entry, &entries, mca_base_var_file_value_t) {
+        add_name(&names, entry->mbvfv_var, prefix);
+    }
+    OPAL_LIST_DESTRUCT(&entries);
+    return names;
+}
+
 bool mca_btl_timed_site_sets(const char *name)
 {
-    char *value = value_in_files(name);
+    char *value = mca_btl_timed_site_value(name);
     const bool in_files = NULL != value;
 
     free(value);
     return in_files || job_sets(name, "=");
 }
 
-/* `selection` is a value of the btl parameter. A list that has timed leaves the choice to us. */
-static bool selects(const char *selection, const char *btl)
+bool mca_btl_timed_site_job_tunes(const char *btl)
 {
-    const bool excludes = '^' == *selection;
-    char **names = opal_argv_split(selection + excludes, ',');
-    const char *const *list = (const char *const *) names;
-    const bool selected = NULL == list || excludes != (timed_parse_word(btl, list) >= 0)
-                          || (!excludes && timed_parse_word("timed", list) >= 0);
-
-    opal_argv_free(names);
-    return selected;
-}
-
-bool mca_btl_timed_site_allows(const char *btl)
-{
-    char *selection = value_in_files("btl");
     char parameters[MCA_BASE_MAX_COMPONENT_NAME_LEN + sizeof("btl_")];
 
     (void) snprintf(parameters, sizeof(parameters), "btl_%s", btl);
-    const bool allowed = NULL == selection || selects(selection, btl) || job_sets(parameters, "_");
-    free(selection);
-    return allowed;
+    return job_sets(parameters, "_");
 }

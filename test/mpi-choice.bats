@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# Which jobs are timed, and over which BTLs.
+
+load helpers
+load mpi/jobs
+
+# site LINE...: the parameter file of the jobs that follow, which set no `btl` of their own.
+site() {
+    export HOME=$PWD
+    mkdir -p .openmpi
+    printf '%s\n' "$@" >.openmpi/mca-params.conf
+    unset OMPI_MCA_btl
+    export OMPI_MCA_pml=ob1
+}
+
+shipped() {
+    grep -v _group "$TIMED_SOURCE/contrib/slurm/openmpi-mca-params.conf"
+}
+
+# timed_over BTL MPIRUN-ARGUMENT...
+timed_over() {
+    job "${@:2}" traffic send:5:100
+    is "$(tally 1 'btl, op')" "5 $1 recv" "5 $1 send"
+}
+
+# untimed_over BTL MPIRUN-ARGUMENT...: Open MPI's own word on the BTL that reaches the other rank.
+untimed_over() {
+    rm -f "$RINGS"/*
+    run -0 mpi -n 2 --mca bml_base_verbose 100 --mca btl_base_verbose 100 "${@:2}" traffic send:5:100
+    [[ $output == *'traffic: done'* && $output != *'timed: '* ]]
+    is "$(grep -oP 'mca: bml: Using \K\w+' <<<"$output" | grep -v self | sort -u)" "$1"
+    is "$(ls "$RINGS")" ''
+}
+
+@test "the shipped site file times the BTLs that Open MPI chose, however btl is set" {
+    site "$(shipped)"
+    timed_over "$SHM_BTL"
+    timed_over tcp --mca btl "^$SHM_BTL,ofi,openib,uct"
+    timed_over tcp --mca btl tcp,self --mca btl_timed_wrap "$SHM_BTL"
+    all_stamped 1
+    site "$(shipped)" 'btl = self,tcp'
+    timed_over tcp
+}
+
+@test "the shipped site file does nothing where the component is missing" {
+    site "$(shipped)"
+    OMPI_MCA_opal_mca_base_component_path=SYSTEM_DEFAULT untimed_over "$SHM_BTL"
+}
+
+@test "enable=0 times nothing, and the job keeps its transports" {
+    site "$(shipped)" 'btl_timed_print = summary'
+    export OMPI_MCA_btl_timed_enable=0 OMPI_MCA_btl_timed_record=run OMPI_MCA_btl_timed_wire=maybe
+    untimed_over "$SHM_BTL"
+    untimed_over tcp --mca btl tcp,self
+    untimed_over "$SHM_BTL" --mca btl timed,self
+    untimed_over tcp --mca btl timed,self --mca btl_timed_wrap tcp
+    [[ ! -e run ]]
+}
+
+@test "enable reaches a job with a list of BTLs if MPI_T starts first" {
+    site "$(shipped)" 'btl = tcp,self'
+    "$OMPI_BINDIR/mpicc" -x c -o tool - <<'END'
+#include <mpi.h>
+int main(void)
+{
+    int provided;
+    MPI_T_init_thread(MPI_THREAD_SINGLE, &provided);
+    MPI_Init(0, 0);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_T_finalize();
+    return MPI_Finalize();
+}
+END
+    job ./tool
+    every 1 'btl == "tcp"'
+}
+
+@test "a bad value ends no job that has only the site's default" {
+    site "$(shipped)" 'btl_timed_wire = maybe'
+    run -0 mpi -n 2 traffic send:1:8
+    [[ $output == *btl_timed_wire*'without timing'* && $output == *'traffic: done'* ]]
+}
+
+@test "a list of real BTLs is exhaustive, unless wrap adds to it" {
+    timed_over tcp --mca btl timed,tcp,self
+    timed_over "$SHM_BTL" --mca btl timed,tcp,self --mca btl_timed_wrap shm
+}
+
+@test "timed,self keeps to the BTLs of the parameter files" {
+    site 'btl = tcp,self'
+    timed_over tcp --mca btl timed,self
+    site "btl = ^$SHM_BTL,ofi,openib"
+    timed_over tcp --mca btl timed,self
+}
