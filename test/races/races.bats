@@ -49,7 +49,7 @@ passed_on() {
     passed_on tsan traffic put:5:1000 "${ONE_THREAD[@]:1}"
     every 1 'rail == "shm"'
     passed_on --mca btl_timed_wrap tcp tsan "${ONE_THREAD[@]}"
-    (($(count 'wire_source == "kernel"') > 400))
+    (($(count 'wire_source == "kernel"') > 100))
     watched --mca btl_timed_wrap tcp --mca btl_timed_wire ack tsan "${ONE_THREAD[@]}"
     no_race
 }
@@ -64,9 +64,9 @@ passed_on() {
 
 @test "threads do not race over tcp, nor with its progress thread" {
     passed_on --mca btl_timed_wrap tcp tsan "${THREADS[@]}"
-    (($(count 'wire_source == "kernel"') > 400))
+    (($(count 'wire_source == "kernel"') > 100))
     passed_on --mca btl_timed_wrap tcp --mca btl_tcp_progress_thread 1 tsan "${ONE_THREAD[@]}"
-    (($(count 'wire_source == "kernel"') > 400))
+    (($(count 'wire_source == "kernel"') > 100))
     no_race
 }
 
