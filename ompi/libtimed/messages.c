@@ -665,18 +665,18 @@ static void add_done(rank_t *rank, const timed_record_t *record)
 {
     request_t *request = timed_map_take(&rank->requests, record->call.request);
     message_t *message = message_of(rank, request);
+    const int64_t done_ns = 0 != (record->flags & TIMED_CALL_IS_UNTIMED) ? 0 : record->time_ns;
 
     if (NULL != request && request->sends) {
         if (NULL != message && 0 == (record->flags & TIMED_CALL_IS_FRUITLESS)) {
-            message->row.complete_ns = record->time_ns;
+            message->row.complete_ns = done_ns;
         }
         side_done(rank->all, message, TIMED_SENDER);
     } else if (0 != record->call.backlog) {
         /* Its CALL may have been lost, and it has taken a message all the same. */
-        deliver(rank, take(rank, record), NULL == request ? &(request_t){0} : request,
-                record->time_ns);
+        deliver(rank, take(rank, record), NULL == request ? &(request_t){0} : request, done_ns);
     } else if (NULL != request) {
-        deliver(rank, message, request, record->time_ns);
+        deliver(rank, message, request, done_ns);
     }
     free(request);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Of kinds of unwatched receives. Past it they are forgotten, and the next ones noted afresh. */
 #define MAX_UNWATCHED 65536
@@ -158,6 +159,16 @@ static timed_open_message_t *find_oldest(backlog_t *backlog, int32_t tag, uint64
     return NULL == best ? NULL : message_at(best);
 }
 
+/* A matched probe names its message. If another thread's receive was given that one, they swap. */
+static timed_open_message_t *find_numbered(timed_open_message_t *oldest, uint16_t seq)
+{
+    timed_tree_key_t key = oldest->in_backlog.key;
+
+    key.words[ORDER] += (uint16_t) (seq - oldest->row.message.seq);
+    timed_tree_node_t *node = timed_tree_find(&oldest->backlog->messages, key, TIMED_TREE_UP);
+    return NULL != node && 0 == memcmp(&key, &node->key, sizeof(key)) ? message_at(node) : oldest;
+}
+
 timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
                                           const timed_record_t *record,
                                           const timed_map_t *open_requests, bool *unsure)
@@ -177,10 +188,13 @@ timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
         *unsure = true;
         return message_at(backlog->messages.root);
     }
-    return find_oldest(backlog, record->call.tag, record->call.bytes,
-                       0 != (record->flags & TIMED_CALL_IS_TRUNCATED) ? UINT64_MAX
-                                                                      : record->call.bytes,
-                       open_requests);
+    message = find_oldest(backlog, record->call.tag, record->call.bytes,
+                          0 != (record->flags & TIMED_CALL_IS_TRUNCATED) ? UINT64_MAX
+                                                                         : record->call.bytes,
+                          open_requests);
+    return NULL != message && 0 != (record->flags & TIMED_CALL_IS_NUMBERED)
+               ? find_numbered(message, record->call.found_seq)
+               : message;
 }
 
 int timed_receives_unwatched(timed_receives_t *receives, const timed_record_t *record,

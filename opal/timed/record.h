@@ -145,6 +145,8 @@ enum {
     TIMED_CALL_IS_UNLISTED = 1 << 6,  /* A SPIN stands for it in `calls`. */
     TIMED_CALL_IS_HOLDING
         = 1 << 7, /* It may wait for another host, and a HOLD marked its beginning. */
+    TIMED_CALL_IS_UNTIMED = 1 << 8,  /* A DONE: the request completed at some earlier time. */
+    TIMED_CALL_IS_NUMBERED = 1 << 9, /* A matched probe: `found_seq` is set. */
 };
 
 /* Serves CALL and DONE records, whose time is the end. */
@@ -160,8 +162,9 @@ typedef struct {
     };
     /* When it takes a message: those from that peer that had arrived and not been taken, it too. */
     uint32_t backlog;
-    uint8_t call;  /* timed_call_id_t */
-    uint8_t cause; /* The collective that made this call, or 0. */
+    uint8_t call;       /* timed_call_id_t */
+    uint8_t cause;      /* The collective that made this call, or 0. */
+    uint16_t found_seq; /* The low bits of its message's. */
 } timed_record_call_t;
 
 typedef struct {

@@ -95,6 +95,8 @@ void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_pa
 
     count = count < TIMED_MAX_ACTIVITIES ? count : TIMED_MAX_ACTIVITIES;
     atomic_init(&copy->activity_count, count);
+    atomic_init(&copy->unseen_calls,
+                atomic_load_explicit(&page->unseen_calls, memory_order_relaxed));
     for (uint32_t i = 0; i < count; i++) {
         copy_activity(&copy->activities[i], &page->activities[i]);
     }

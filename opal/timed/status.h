@@ -120,6 +120,8 @@ typedef struct {
     _Alignas(64) _Atomic uint32_t state; /* timed_page_state_t */
     _Atomic uint32_t route_count;
     _Atomic uint32_t activity_count; /* No thread has had an entry beyond these. */
+    _Atomic uint32_t unseen_calls;   /* Those in progress that have no entry, as all are taken. */
+    _Atomic uint32_t unseen_holds;   /* Of those, the ones with TIMED_CALL_IS_HOLDING. */
 
     /* Slots given out so far. It has a line to itself, as every record changes it. */
     _Alignas(64) _Atomic uint64_t head;

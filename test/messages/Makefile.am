@@ -1,7 +1,8 @@
 AM_CPPFLAGS += $(MPI_CPPFLAGS)
 LDADD = $(MPI_LIBS) -lpthread
 
-check_PROGRAMS = scenes write-all
+check_PROGRAMS = scenes shuffle write-all
 scenes_SOURCES = scenes.c witness.c witness.h
+shuffle_SOURCES = shuffle.c witness.c witness.h
 
 EXTRA_DIST = check messages.bash monitored melt.lammps ring.f90 ring.py

@@ -616,44 +616,15 @@ static void play(MPI_Comm everyone, const char *label, char **names)
     witness_close();
 }
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-static void play_in_session(char **names)
-{
-    MPI_Session session;
-    MPI_Group group;
-    MPI_Comm everyone;
-
-    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
-    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
-    MPI_Comm_create_from_group(group, "scenes", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &everyone);
-    MPI_Comm_set_name(everyone, "session");
-    MPI_Group_free(&group);
-    play(everyone, "session", names);
-    MPI_Comm_free(&everyone);
-    MPI_Session_finalize(&session);
-}
-#else
-static void play_in_session(char **names)
-{
-    require(NULL == names, "sessions");
-}
-#endif
-
 /* A first argument of `session` does without MPI_Init. One of `threads` allows them. */
 int main(int argc, char **argv)
 {
-    int provided;
-
     require(argc > 1, "a scene");
-    if (0 == strcmp("session", argv[1])) {
-        play_in_session(argv + 2);
-        return 0;
-    }
-    MPI_Init_thread(NULL, NULL,
-                    0 == strcmp("threads", argv[1]) ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                    &provided);
-    play(MPI_COMM_WORLD, "MPI_COMM_WORLD", argv + 1);
-    MPI_Finalize();
+
+    const bool in_session = 0 == strcmp("session", argv[1]);
+    MPI_Comm everyone = begin_mpi(in_session, 0 == strcmp("threads", argv[1]));
+    play(everyone, in_session ? "session" : "MPI_COMM_WORLD", argv + 1 + in_session);
+    end_mpi(everyone);
     return 0;
 }
 

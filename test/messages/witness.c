@@ -51,6 +51,59 @@ void barrier(void)
     MPI_Barrier(world.mpi);
 }
 
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+static MPI_Session session;
+
+/* A communicator of its own gives each rank other indices than its peers have. */
+static MPI_Comm begin_session(bool with_threads)
+{
+    MPI_Comm everyone, own;
+    MPI_Group group;
+    MPI_Info info;
+
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "thread_level", with_threads ? "MPI_THREAD_MULTIPLE" : "MPI_THREAD_SINGLE");
+    MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Info_free(&info);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "scenes", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &everyone);
+    MPI_Comm_set_name(everyone, "session");
+    MPI_Group_free(&group);
+    MPI_Comm_rank(everyone, &rank);
+    MPI_Comm_split(everyone, 0 == rank ? 0 : MPI_UNDEFINED, 0, &own);
+    return everyone;
+}
+
+static void end_session(MPI_Comm everyone)
+{
+    MPI_Comm_free(&everyone);
+    MPI_Session_finalize(&session);
+}
+#else
+#    define begin_session(with_threads) (require(false, "sessions"), MPI_COMM_NULL)
+#    define end_session(everyone) ((void) 0)
+#endif
+
+MPI_Comm begin_mpi(bool in_session, bool with_threads)
+{
+    int provided;
+
+    if (in_session) {
+        return begin_session(with_threads);
+    }
+    MPI_Init_thread(NULL, NULL, with_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &provided);
+    return MPI_COMM_WORLD;
+}
+
+void end_mpi(MPI_Comm everyone)
+{
+    if (MPI_COMM_WORLD == everyone) {
+        MPI_Finalize();
+    } else {
+        end_session(everyone);
+    }
+}
+
 void witness_open(MPI_Comm everyone, const char *label)
 {
     char path[32];

@@ -69,6 +69,10 @@ typedef struct {
 extern comm_t world;
 extern int rank;
 
+/* Returns a communicator of all ranks. That of a session is named "session". */
+MPI_Comm begin_mpi(bool in_session, bool with_threads);
+void end_mpi(MPI_Comm everyone);
+
 void witness_open(MPI_Comm everyone, const char *label);
 void witness_scene(const char *name);
 void witness_close(void);

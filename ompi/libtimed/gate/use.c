@@ -59,6 +59,10 @@ static void learn_routes(timed_watched_rank_t *rank, const char *rail)
 /* In these two, the loads that show an end acquire the instant of that end. */
 static bool is_held_by_calls(const timed_status_page_t *page, int64_t *used_ns)
 {
+    /* A call that gets an entry is shown there before it leaves this count. */
+    if (0 != atomic_load_explicit(&page->unseen_holds, memory_order_acquire)) {
+        return true;
+    }
     const uint32_t count = LOAD(page->activity_count);
 
     for (uint32_t i = 0; i < count && i < TIMED_MAX_ACTIVITIES; i++) {

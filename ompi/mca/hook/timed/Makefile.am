@@ -5,6 +5,8 @@ noinst_LTLIBRARIES = libhook_timed.la
 libhook_timed_la_SOURCES = \
     hook_timed.c \
     hook_timed.h \
+    hook_timed_activity.c \
+    hook_timed_activity.h \
     hook_timed_bypass.c \
     hook_timed_bypass.h \
     hook_timed_call.c \
@@ -18,6 +20,7 @@ libhook_timed_la_SOURCES = \
     hook_timed_comm.h \
     hook_timed_header.c \
     hook_timed_load.c \
+    hook_timed_ob1.h \
     hook_timed_pml.c \
     hook_timed_pvar.c \
     hook_timed_pvar.h \
@@ -27,4 +30,6 @@ libhook_timed_la_SOURCES = \
     hook_timed_request.c \
     hook_timed_request.h \
     hook_timed_tags.c \
-    hook_timed_tags.h
+    hook_timed_tags.h \
+    hook_timed_watch.c \
+    hook_timed_watch.h

@@ -5,6 +5,7 @@
 
 #include "ompi/mca/hook/base/base.h"
 #include "ompi/mca/hook/timed/hook_timed_bypass.h"
+#include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 #include "ompi/mca/hook/timed/hook_timed_queue.h"
@@ -16,26 +17,34 @@
 static mca_pml_base_module_t real_pml;
 static bool world_is_gone;
 
+static void forget(ompi_communicator_t *comm)
+{
+    ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_remove(comm);
+
+    if (NULL != timed) {
+        ompi_hook_timed_queue_remove(timed);
+        ompi_hook_timed_comm_free(timed);
+    }
+}
+
 /* Our entry comes first: the PML may deliver early fragments at once. */
 static int add_comm(ompi_communicator_t *comm)
 {
     ompi_hook_timed_comm_add(comm);
     int rc = real_pml.pml_add_comm(comm);
     if (OMPI_SUCCESS == rc) {
-        ompi_hook_timed_queue_add(comm);
+        ompi_hook_timed_comm_ready(comm);
     } else {
-        ompi_hook_timed_comm_remove(comm);
+        forget(comm);
     }
     return rc;
 }
 
 static int del_comm(ompi_communicator_t *comm)
 {
-    ompi_hook_timed_queue_remove(comm);
-    int rc = real_pml.pml_del_comm(comm);
-    ompi_hook_timed_comm_remove(comm);
+    forget(comm);
     world_is_gone = world_is_gone || &ompi_mpi_comm_world.comm == comm;
-    return rc;
+    return real_pml.pml_del_comm(comm);
 }
 
 static void attach(void)
@@ -51,7 +60,6 @@ static void attach(void)
     real_pml = mca_pml;
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
-    ompi_hook_timed_queue_open();
     if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
         ompi_hook_timed_call_open();
         ompi_hook_timed_pml_open();

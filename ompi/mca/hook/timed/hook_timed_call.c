@@ -2,6 +2,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
+#include "ompi/mca/hook/timed/hook_timed_activity.h"
 #include "ompi/mca/hook/timed/hook_timed_queue.h"
 #include "opal/runtime/opal_progress.h"
 
@@ -11,17 +12,18 @@
 /* What a thread keeps between its calls. */
 typedef struct caller {
     timed_record_t spin; /* Its count is 0 unless the thread is in one. */
-    timed_activity_t *activity;
+    ompi_hook_timed_activity_t activity;
     int64_t polled_ns; /* The end of its latest poll, or 0 if another call has come since. */
     bool polls_hold;   /* They come so close together that it is waiting. */
-    struct caller *next;
+    bool is_known;
+    LIST_ENTRY(caller) in_callers;
 } caller_t;
 
 static caller_t only_caller;
 static _Thread_local caller_t this_caller;
 
-/* Those that have an activity. A pool's threads outlive MPI, which must then retire them. */
-static caller_t *callers;
+/* A pool's threads outlive MPI, which must then retire them. */
+static LIST_HEAD(, caller) callers;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Its destructor retires a thread that ends first. */
@@ -30,10 +32,8 @@ static bool has_key;
 
 static bool watches_turns;
 
-/* For threads beyond those that the status page has room for. */
-static timed_activity_t unseen_activity;
-
-static _Atomic unsigned names_published;
+/* The lock guards this, and the names on the status page. */
+static unsigned names_published;
 
 static void let_polls_go(caller_t *caller)
 {
@@ -46,7 +46,7 @@ static void let_polls_go(caller_t *caller)
 static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool remote)
 {
     if (remote && begin_ns - caller->polled_ns < DENSE_POLLS_NS) {
-        atomic_store_explicit(&caller->activity->remote_end_ns, end_ns, memory_order_relaxed);
+        ompi_hook_timed_activity_was_remote(&caller->activity, end_ns);
         if (!caller->polls_hold) {
             mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, caller->polled_ns);
             caller->polls_hold = true;
@@ -67,53 +67,34 @@ static __attribute__((noinline)) void end_spin(caller_t *caller)
     }
 }
 
-/* Records a listed caller's last spin, and gives its activity back. The lock is held. */
-static void retire(caller_t **link)
+/* Records a listed caller's last spin. The lock is held. */
+static void retire(caller_t *caller)
 {
-    caller_t *caller = *link;
-
-    *link = caller->next;
+    LIST_REMOVE(caller, in_callers);
     end_spin(caller);
-    /* Pairs with the acquire in claim_activity(). */
-    atomic_store_explicit(&caller->activity->owner, 0, memory_order_release);
-    caller->activity = NULL;
+    *caller = (caller_t){0};
 }
 
-static void on_thread_exit(void *caller)
+static void on_thread_exit(void *argument)
 {
+    caller_t *caller = argument;
+
     pthread_mutex_lock(&lock);
-    for (caller_t **link = &callers; NULL != *link; link = &(*link)->next) {
-        if (caller == *link) {
-            retire(link);
-            break;
-        }
+    if (caller->is_known) {
+        retire(caller);
     }
     pthread_mutex_unlock(&lock);
 }
 
-static __attribute__((noinline)) void claim_activity(caller_t *caller)
+static __attribute__((noinline)) void enlist(caller_t *caller)
 {
-    timed_activity_t *activities = mca_btl_timed.ring.page->activities;
-
-    caller->activity = &unseen_activity;
-    for (int i = 0; i < TIMED_MAX_ACTIVITIES; i++) {
-        if (0 == atomic_exchange_explicit(&activities[i].owner, 1, memory_order_acquire)) {
-            caller->activity = &activities[i];
-            for (uint32_t seen = 0; seen <= (uint32_t) i
-                                    && !atomic_compare_exchange_strong_explicit(
-                                        &mca_btl_timed.ring.page->activity_count, &seen, i + 1,
-                                        memory_order_relaxed, memory_order_relaxed);) {
-            }
-            break;
-        }
-    }
     /* A thread whose end we would miss must not be listed. */
     if (!mca_btl_timed.threaded || (has_key && 0 == pthread_setspecific(caller_key, caller))) {
         pthread_mutex_lock(&lock);
-        caller->next = callers;
-        callers = caller;
+        LIST_INSERT_HEAD(&callers, caller, in_callers);
         pthread_mutex_unlock(&lock);
     }
+    caller->is_known = true;
 }
 
 static caller_t *this(void)
@@ -121,53 +102,70 @@ static caller_t *this(void)
     return mca_btl_timed.threaded ? &this_caller : &only_caller;
 }
 
+static caller_t *this_enlisted(void)
+{
+    caller_t *caller = this();
+
+    if (OPAL_UNLIKELY(!caller->is_known)) {
+        enlist(caller);
+    }
+    return caller;
+}
+
+#define NAME_WORDS (TIMED_NAME_BYTES / sizeof(uint64_t))
+
+/* Another thread may be publishing the name. A mixture of two only makes us look again. */
+static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_comm_t *comm)
+{
+    uint64_t words[NAME_WORDS];
+
+    for (size_t i = 0; i < NAME_WORDS; i++) {
+        words[i] = atomic_load_explicit(&comm->name[i], memory_order_relaxed);
+    }
+    return 0 == strncmp((const char *) words, comm->comm->c_name, TIMED_NAME_BYTES - 1);
+}
+
+static bool is_published(const ompi_hook_timed_comm_t *comm)
+{
+    return mca_btl_timed.threaded
+               ? is_published_by_any(comm)
+               : 0 == strncmp((const char *) comm->name, comm->comm->c_name, TIMED_NAME_BYTES - 1);
+}
+
 static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
 {
+    uint64_t words[NAME_WORDS] = {0};
+    const char *name = (const char *) words;
     timed_record_t halves[2];
-    timed_comm_name_t *shown
-        = &mca_btl_timed.ring.page
-               ->names[atomic_fetch_add_explicit(&names_published, 1, memory_order_relaxed)
-                       % TIMED_MAX_NAMES];
 
-    (void) snprintf(comm->name, sizeof(comm->name), "%s", comm->comm->c_name);
+    pthread_mutex_lock(&lock);
+    /* MPI_Comm_set_name holds this one. */
+    OPAL_THREAD_LOCK(&comm->comm->c_lock);
+    (void) snprintf((char *) words, sizeof(words), "%s", comm->comm->c_name);
+    OPAL_THREAD_UNLOCK(&comm->comm->c_lock);
+    for (size_t i = 0; i < NAME_WORDS; i++) {
+        atomic_store_explicit(&comm->name[i], words[i], memory_order_relaxed);
+    }
     for (uint32_t half = 0; half < 2; half++) {
         halves[half] = (timed_record_t){.type = TIMED_RECORD_NAME,
                                         .time_ns = mca_btl_timed_now_ns(),
                                         .name = {.comm = comm->id, .half = half}};
-        memcpy(halves[half].name.text, comm->name + half * sizeof(halves[half].name.text),
+        memcpy(halves[half].name.text, name + half * sizeof(halves[half].name.text),
                sizeof(halves[half].name.text));
     }
     mca_btl_timed_publish(halves, 2);
-
-    /* A reader keeps the text only if it saw the same communicator before and after. */
-    atomic_store_explicit(&shown->comm, 0, memory_order_relaxed);
-    atomic_thread_fence(memory_order_release);
-    memcpy(shown->text, comm->name, sizeof(shown->text));
-    atomic_store_explicit(&shown->comm, comm->id, memory_order_release);
+    timed_status_set_name(&mca_btl_timed.ring.page->names[names_published++ % TIMED_MAX_NAMES],
+                          comm->id, name);
+    pthread_mutex_unlock(&lock);
 }
 
 /* MPI_Comm_set_name reaches no component, so each call looks for a change. */
 static void look_for_name(ompi_hook_timed_comm_t *comm)
 {
     if (NULL != comm && 0 != (comm->comm->c_flags & OMPI_COMM_NAMEISSET)
-        && OPAL_UNLIKELY(0 != strncmp(comm->name, comm->comm->c_name, sizeof(comm->name) - 1))) {
+        && OPAL_UNLIKELY(!is_published(comm))) {
         publish_name(comm);
     }
-}
-
-static void show(timed_activity_t *activity, const timed_record_t *record, int64_t since_ns)
-{
-    /* Whoever sees the new fields also sees that since_ns has been 0. */
-    atomic_thread_fence(memory_order_release);
-    atomic_store_explicit(&activity->what,
-                          record->call.call | (uint64_t) record->flags << 8
-                              | (uint64_t) (uint32_t) record->peer << 32,
-                          memory_order_relaxed);
-    atomic_store_explicit(&activity->where,
-                          record->call.comm | (uint64_t) (uint32_t) record->call.tag << 32,
-                          memory_order_relaxed);
-    atomic_store_explicit(&activity->bytes, record->call.bytes, memory_order_relaxed);
-    atomic_store_explicit(&activity->since_ns, since_ns, memory_order_release);
 }
 
 static bool is_poll(const ompi_hook_timed_call_t *call)
@@ -196,10 +194,7 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
             = 0 != call->outer->collective ? call->outer->collective : call->collective;
         return;
     }
-    caller_t *caller = this();
-    if (OPAL_UNLIKELY(NULL == caller->activity)) {
-        claim_activity(caller);
-    }
+    caller_t *caller = this_enlisted();
     if (OPAL_UNLIKELY(0 != caller->polled_ns) && !is_poll(call)) {
         end_spin(caller);
     }
@@ -208,7 +203,7 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
         mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, call->record.call.begin_ns);
     }
     look_for_name(call->comm);
-    show(caller->activity, &call->record, call->record.call.begin_ns);
+    ompi_hook_timed_activity_begin(&caller->activity, &call->record);
 }
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
@@ -218,16 +213,18 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
     call->record.time_ns = 0 != thread->ended_ns ? thread->ended_ns : mca_btl_timed_now_ns();
     thread->began_ns = thread->ended_ns = 0;
     thread->call = call->outer;
-    if (NULL != call->outer) {
-        return;
+    if (NULL == call->outer) {
+        ompi_hook_timed_activity_t *activity = &this()->activity;
+        if (0 != (call->record.flags & TIMED_CALL_IS_HOLDING)) {
+            ompi_hook_timed_activity_was_remote(activity, call->record.time_ns);
+        }
+        ompi_hook_timed_activity_end(activity);
+        ompi_hook_timed_queue_changed();
     }
-    timed_activity_t *activity = this()->activity;
-    if (0 != (call->record.flags & TIMED_CALL_IS_HOLDING)) {
-        atomic_store_explicit(&activity->remote_end_ns, call->record.time_ns, memory_order_relaxed);
+    call->comm = NULL;
+    if (NULL != call->retained) {
+        OBJ_RELEASE(call->retained);
     }
-    /* Whoever sees that the call is over also sees when it ended. */
-    atomic_store_explicit(&activity->since_ns, 0, memory_order_release);
-    ompi_hook_timed_queue_changed();
 }
 
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
@@ -268,20 +265,16 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
  */
 static int note_turn(void)
 {
-    caller_t *caller = this();
-
     if (NULL == mca_btl_timed_thread()->call) {
         const int64_t now_ns = mca_btl_timed_now_ns();
-        if (NULL == caller->activity) {
-            claim_activity(caller);
-        }
-        note_poll(caller, now_ns, now_ns, true);
+        note_poll(this_enlisted(), now_ns, now_ns, true);
     }
     return 0;
 }
 
 void ompi_hook_timed_call_open(void)
 {
+    ompi_hook_timed_activity_open();
     has_key = mca_btl_timed.threaded && 0 == pthread_key_create(&caller_key, on_thread_exit);
     watches_turns = mca_btl_timed.ring.page->host_ranks < mca_btl_timed.ring.page->ranks
                     && OPAL_SUCCESS == opal_progress_register(note_turn);
@@ -295,8 +288,8 @@ void ompi_hook_timed_call_close(void)
     }
     /* MPI ends only when no other thread is in it. */
     pthread_mutex_lock(&lock);
-    while (NULL != callers) {
-        retire(&callers);
+    while (!LIST_EMPTY(&callers)) {
+        retire(LIST_FIRST(&callers));
     }
     pthread_mutex_unlock(&lock);
     if (has_key) {

@@ -17,7 +17,9 @@ typedef struct ompi_hook_timed_call {
     struct ompi_hook_timed_call *outer;
     mca_btl_timed_thread_t *thread;
     ompi_hook_timed_comm_t *comm;
-    uint8_t collective; /* The outermost collective that this thread is in, or 0. */
+    ompi_communicator_t *retained;
+    uint32_t issued_before; /* A send, with threads: its message's number is above this. */
+    uint8_t collective;     /* The outermost collective that this thread is in, or 0. */
     bool is_send;
 } ompi_hook_timed_call_t;
 
@@ -46,6 +48,7 @@ static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed
                                     .peer = TIMED_NO_RANK,
                                     .call = {.bytes = bytes, .tag = tag, .call = id}};
     call->comm = NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
+    call->retained = NULL;
     call->collective = 0;
     call->is_send = false;
     if (OPAL_LIKELY(NULL != call->comm)) {
@@ -70,10 +73,21 @@ static inline void ompi_hook_timed_collective_init(ompi_hook_timed_call_t *call,
     }
 }
 
+/*
+ * Keeps the communicator until the call returns. Otherwise the real call may drop the last
+ * reference to one that the program has freed, and `comm` is good only until then.
+ */
+static inline void ompi_hook_timed_call_retain(ompi_hook_timed_call_t *call,
+                                               ompi_communicator_t *comm)
+{
+    OBJ_RETAIN(comm);
+    call->retained = comm;
+}
+
 /* Comes just before the real call. */
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call);
 
-/* Comes just after it. The record may still be changed, and must then be published. */
+/* Comes just after it. Only the record is left, which may be changed and must be published. */
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call);
 
 static inline void ompi_hook_timed_call_publish(const ompi_hook_timed_call_t *call)

@@ -61,18 +61,35 @@ typedef struct {
     ompi_hook_timed_tag_run_t tags;
 } frame_t;
 
+static void begin_tags(frame_t *frame)
+{
+    ompi_hook_timed_comm_t *comm = frame->call.comm;
+
+    frame->tags = NULL == comm
+                      ? 0
+                      : ompi_hook_timed_tags_begin(&comm->tags, comm->comm, frame->call.collective);
+}
+
+static ompi_hook_timed_tag_run_t end_tags(const frame_t *frame)
+{
+    ompi_hook_timed_comm_t *comm = frame->call.comm;
+
+    return NULL == comm ? 0 : ompi_hook_timed_tags_end(&comm->tags, comm->comm, frame->tags);
+}
+
 static void enter(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm, int root,
                   uint64_t bytes)
 {
     ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
+    ompi_hook_timed_call_retain(&frame->call, comm);
     ompi_hook_timed_call_begin(&frame->call);
     /* Blocking collectives reserve tags too, where they are made of nonblocking ones. */
-    frame->tags = ompi_hook_timed_tags_begin(frame->call.comm, frame->call.collective);
+    begin_tags(frame);
 }
 
 static void leave(frame_t *frame)
 {
-    ompi_hook_timed_tags_end(frame->call.comm, frame->tags);
+    end_tags(frame);
     ompi_hook_timed_call_end(&frame->call);
 }
 
@@ -81,12 +98,12 @@ static void prepare(frame_t *frame, timed_call_id_t id, ompi_communicator_t *com
                     uint64_t bytes)
 {
     ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
-    frame->tags = ompi_hook_timed_tags_begin(frame->call.comm, id);
+    begin_tags(frame);
 }
 
 static int prepared(frame_t *frame, int rc, ompi_request_t **request)
 {
-    ompi_hook_timed_tag_run_t tags = ompi_hook_timed_tags_end(frame->call.comm, frame->tags);
+    ompi_hook_timed_tag_run_t tags = end_tags(frame);
     /* MPI_Start does not pass on a request that has nothing to do. */
     if (OMPI_SUCCESS == rc && OMPI_REQUEST_NOOP != (*request)->req_type) {
         ompi_hook_timed_persistent_watch(*request, &frame->call, tags);
@@ -161,7 +178,6 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 #define TAKE_FORMS(ID, slot, ...) EACH_FORM(TAKE, slot)
     EACH_COLLECTIVE(TAKE_FORMS)
     module->comm = comm;
-    ompi_hook_timed_tags_create(ompi_hook_timed_comm_of(comm));
     return OMPI_SUCCESS;
 }
 

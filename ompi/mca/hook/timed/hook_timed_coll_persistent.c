@@ -15,22 +15,24 @@ typedef struct {
 
 /*
  * By the request's address. Open MPI chains its own functions through req_free, so we stay out of
- * that: requests come from a free list, and the next one at an address takes its plan over.
+ * that: requests come from a free list, and the next one at an address takes its plan over. A start
+ * needs neither the map nor its lock, as the request points to its plan from the word that the
+ * free list keeps for an item's buffer. A request has none.
  */
 static timed_map_t plans;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int start_one(ompi_request_t **request)
 {
-    pthread_mutex_lock(&lock);
-    plan_t plan = *(plan_t *) timed_map_get(&plans, (uintptr_t) *request);
-    pthread_mutex_unlock(&lock);
+    plan_t plan = *(const plan_t *) (*request)->super.ptr;
 
     /* The communicator may have been freed since. */
-    ompi_hook_timed_comm_t *comm = ompi_hook_timed_comms[plan.comm_index];
+    ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_at(plan.comm_index);
     plan.call.comm = NULL != comm && comm->id == plan.call.record.call.comm ? comm : NULL;
 
-    ompi_hook_timed_tags_renew(plan.call.comm, plan.tags);
+    if (NULL != plan.call.comm) {
+        ompi_hook_timed_tags_renew(&comm->tags, plan.tags);
+    }
     ompi_hook_timed_call_begin(&plan.call);
     int rc = plan.real_start(1, request);
     ompi_hook_timed_call_end(&plan.call);
@@ -70,6 +72,7 @@ void ompi_hook_timed_persistent_watch(ompi_request_t *request, const ompi_hook_t
         plan->call = *call;
         plan->tags = tags;
         plan->comm_index = NULL == call->comm ? 0 : MCA_BTL_TIMED_COMM_INDEX(call->comm->comm);
+        request->super.ptr = plan;
         if (start != request->req_start) {
             plan->real_start = request->req_start;
             request->req_start = start;

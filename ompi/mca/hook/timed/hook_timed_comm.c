@@ -6,11 +6,18 @@
 
 #include <stdlib.h>
 
-ompi_hook_timed_comm_t *ompi_hook_timed_comms[OMPI_HOOK_TIMED_MAX_COMMS];
-_Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_extended_comms;
+_Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_comms[OMPI_HOOK_TIMED_MAX_COMMS];
+_Atomic bool ompi_hook_timed_has_extended_comms;
+_Atomic bool ompi_hook_timed_ob1_differs;
 
-/* Guards the list of extended communicators, and `generations`. */
+/* Guards all below, and keeps a communicator from being removed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* The newest comes first. */
+static LIST_HEAD(, ompi_hook_timed_comm) all;
+
+/* Our index for a communicator, by a hash of a member and its index. Each use checks it. */
+static uint16_t guesses[OMPI_HOOK_TIMED_MAX_COMMS];
 
 /*
  * How many communicators there have been with each set of members and index. The count takes the
@@ -111,14 +118,21 @@ static bool list_members(ompi_hook_timed_comm_t *timed, ompi_group_t *group)
     return true;
 }
 
-static void release(ompi_hook_timed_comm_t *timed)
+void ompi_hook_timed_comm_free(ompi_hook_timed_comm_t *comm)
 {
-    if (NULL != timed) {
-        free(timed->tags);
-        free(timed->worlds);
-        free(timed->by_world);
-        free(timed);
+    if (NULL != comm) {
+        ompi_hook_timed_tags_free(&comm->tags);
+        free(comm->worlds);
+        free(comm->by_world);
+        free(comm);
     }
+}
+
+/* Pairs with the acquire in ompi_hook_timed_comm_at(). */
+static void set_entry(const ompi_communicator_t *comm, ompi_hook_timed_comm_t *timed)
+{
+    atomic_store_explicit(&ompi_hook_timed_comms[(uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm)], timed,
+                          memory_order_release);
 }
 
 void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
@@ -134,79 +148,138 @@ void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
     }
     if (NULL == timed || !list_members(timed, comm->c_remote_group)) {
         mca_btl_timed_warn("There is no memory for a communicator, so its messages go unnamed.");
-        release(timed);
+        ompi_hook_timed_comm_free(timed);
         return;
     }
     pthread_mutex_lock(&lock);
     timed->id = id_of(comm);
     if (!MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm)) {
-        timed->next_extended = atomic_exchange_explicit(&ompi_hook_timed_extended_comms, timed,
-                                                        memory_order_relaxed);
+        atomic_store_explicit(&ompi_hook_timed_has_extended_comms, true, memory_order_relaxed);
     }
-    /* A thread that handles an arrival may look at once, and must find the fields set. */
-    atomic_thread_fence(memory_order_release);
-    ompi_hook_timed_comms[(uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm)] = timed;
+    LIST_INSERT_HEAD(&all, timed, in_all);
+    set_entry(comm, timed);
     pthread_mutex_unlock(&lock);
 }
 
-void ompi_hook_timed_comm_remove(ompi_communicator_t *comm)
+static void note_difference(void)
+{
+    if (!atomic_exchange_explicit(&ompi_hook_timed_ob1_differs, true, memory_order_relaxed)) {
+        mca_btl_timed_warn("This Open MPI's ob1 differs from the release's, so fragments name no "
+                           "message and unexpected messages are not counted.");
+    }
+}
+
+void ompi_hook_timed_comm_ready(ompi_communicator_t *comm)
+{
+    ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_of(comm);
+    const ompi_hook_timed_ob1_comm_t *ob1 = (const void *) comm->c_pml_comm;
+
+    if (NULL == timed) {
+        return;
+    }
+    if (NULL != ob1 && ompi_hook_timed_ob1_fits(&ob1->super, sizeof(*ob1))
+        && (size_t) timed->size == ob1->size) {
+        atomic_store_explicit(&timed->ob1, ob1, memory_order_release);
+    } else {
+        note_difference();
+    }
+}
+
+/* Each load acquires the structure from the thread that made it, or that found it. */
+__attribute__((noinline)) const ompi_hook_timed_ob1_peer_t *
+ompi_hook_timed_comm_find_peer(ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    const ompi_hook_timed_ob1_comm_t *ob1 = atomic_load_explicit(&comm->ob1, memory_order_acquire);
+    const ompi_hook_timed_ob1_peer_t *peer
+        = NULL == ob1 ? NULL : atomic_load_explicit(&ob1->peers[rank], memory_order_acquire);
+
+    if (NULL == peer) {
+        return NULL;
+    }
+    if (!ompi_hook_timed_ob1_fits(&peer->super, sizeof(*peer))) {
+        note_difference();
+        return NULL;
+    }
+    atomic_store_explicit(&comm->traffic[rank].peer, peer, memory_order_release);
+    return peer;
+}
+
+ompi_hook_timed_comm_t *ompi_hook_timed_comm_remove(const ompi_communicator_t *comm)
 {
     ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_of(comm);
     if (NULL == timed || comm != timed->comm) {
-        return;
+        return NULL;
     }
     pthread_mutex_lock(&lock);
-    ompi_hook_timed_comms[(uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm)] = NULL;
-    ompi_hook_timed_comm_t *first
-        = atomic_load_explicit(&ompi_hook_timed_extended_comms, memory_order_relaxed);
-    for (ompi_hook_timed_comm_t **link = &first; NULL != *link; link = &(*link)->next_extended) {
-        if (timed == *link) {
-            *link = timed->next_extended;
-            break;
-        }
-    }
-    atomic_store_explicit(&ompi_hook_timed_extended_comms, first, memory_order_relaxed);
+    set_entry(comm, NULL);
+    LIST_REMOVE(timed, in_all);
     pthread_mutex_unlock(&lock);
-    release(timed);
-}
-
-static bool is_known_as(const ompi_hook_timed_comm_t *timed, const void *extended_id, int32_t world,
-                        uint16_t index_there)
-{
-    if (NULL != extended_id) {
-        return timed->id == ompi_hook_timed_comm_extended_id(extended_id);
-    }
-    int32_t rank = ompi_hook_timed_comm_rank(timed, world);
-    return rank >= 0 && 0 != index_there
-           && index_there == MCA_BTL_TIMED_COMM_INDEX_AT(timed->comm, rank);
-}
-
-ompi_hook_timed_comm_t *ompi_hook_timed_comm_find_extended(const void *extended_id, int32_t world,
-                                                           uint16_t index_there)
-{
-    if (mca_btl_timed.threaded) {
-        pthread_mutex_lock(&lock);
-    }
-    ompi_hook_timed_comm_t *timed
-        = atomic_load_explicit(&ompi_hook_timed_extended_comms, memory_order_relaxed);
-    while (NULL != timed && !is_known_as(timed, extended_id, world, index_there)) {
-        timed = timed->next_extended;
-    }
-    if (mca_btl_timed.threaded) {
-        pthread_mutex_unlock(&lock);
-    }
     return timed;
 }
 
+void ompi_hook_timed_comm_each(void (*visit)(ompi_hook_timed_comm_t *))
+{
+    ompi_hook_timed_comm_t *comm;
+
+    pthread_mutex_lock(&lock);
+    LIST_FOREACH(comm, &all, in_all)
+    {
+        visit(comm);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool ompi_hook_timed_comm_is_known_as(ompi_hook_timed_comm_t *comm, int32_t world, uint16_t index)
+{
+    const int32_t rank = NULL == comm ? TIMED_NO_RANK : ompi_hook_timed_comm_rank(comm, world);
+    const ompi_hook_timed_ob1_peer_t *peer
+        = rank < 0 ? NULL : ompi_hook_timed_comm_peer(comm, rank);
+
+    return NULL != peer && index == atomic_load_explicit(&peer->index_there, memory_order_relaxed);
+}
+
+__attribute__((noinline)) ompi_hook_timed_comm_t *ompi_hook_timed_comm_known_as(int32_t world,
+                                                                                uint16_t index)
+{
+    /* One member's indices never collide with each other. */
+    uint16_t *guess = &guesses[(uint16_t) ((timed_hash((uint32_t) world) >> 48) + index)];
+
+    pthread_mutex_lock(&lock);
+    ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_at(index);
+    if (!ompi_hook_timed_comm_is_known_as(comm, world, index)) {
+        comm = ompi_hook_timed_comm_at(*guess);
+    }
+    if (!ompi_hook_timed_comm_is_known_as(comm, world, index)) {
+        LIST_FOREACH(comm, &all, in_all)
+        {
+            if (ompi_hook_timed_comm_is_known_as(comm, world, index)) {
+                *guess = MCA_BTL_TIMED_COMM_INDEX(comm->comm);
+                break;
+            }
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return comm;
+}
+
+__attribute__((noinline)) ompi_hook_timed_comm_t *
+ompi_hook_timed_comm_by_extended_id(const void *extended_id)
+{
+    const ompi_communicator_t *comm = MCA_BTL_TIMED_COMM_BY_EXTENDED_ID(extended_id);
+    return NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
+}
+
+/* Open MPI may have freed its side of those that are left. */
 void ompi_hook_timed_comm_close(void)
 {
     for (size_t i = 0; i < OMPI_HOOK_TIMED_MAX_COMMS; i++) {
         /* Writing to every entry would make the whole table resident. */
-        if (NULL != ompi_hook_timed_comms[i]) {
-            release(ompi_hook_timed_comms[i]);
-            ompi_hook_timed_comms[i] = NULL;
+        if (NULL != ompi_hook_timed_comm_at(i)) {
+            ompi_hook_timed_comm_free(
+                atomic_exchange_explicit(&ompi_hook_timed_comms[i], NULL, memory_order_relaxed));
         }
     }
-    atomic_store_explicit(&ompi_hook_timed_extended_comms, NULL, memory_order_relaxed);
+    LIST_INIT(&all);
+    atomic_store_explicit(&ompi_hook_timed_has_extended_comms, false, memory_order_relaxed);
     timed_map_clear(&generations, NULL);
 }

@@ -70,38 +70,101 @@ static inline uint64_t field(const char *header, size_t at, size_t bytes)
 static inline ompi_hook_timed_comm_t *comm_for(uint16_t index, const char *extended_id,
                                                const timed_record_t *record)
 {
-    ompi_hook_timed_comm_t *comm = NULL;
-
-    /* The index is the receiver's, and only in communicators from sessions does ours differ. */
-    if (OPAL_UNLIKELY(
-            NULL != atomic_load_explicit(&ompi_hook_timed_extended_comms, memory_order_relaxed))
-        && (NULL != extended_id || TIMED_OP_RECV != record->fragment.op)) {
-        comm = ompi_hook_timed_comm_find_extended(extended_id, record->peer, index);
+    if (OPAL_UNLIKELY(NULL != extended_id)) {
+        return ompi_hook_timed_comm_by_extended_id(extended_id);
     }
-    return NULL != comm || NULL != extended_id ? comm : ompi_hook_timed_comms[index];
+    /* The index is the receiver's, and only in communicators from sessions does ours differ. */
+    if (OPAL_LIKELY(
+            !atomic_load_explicit(&ompi_hook_timed_has_extended_comms, memory_order_relaxed))
+        || TIMED_OP_RECV == record->fragment.op) {
+        return ompi_hook_timed_comm_at(index);
+    }
+    const ompi_hook_timed_call_t *call = mca_btl_timed_thread()->call;
+    return NULL != call && call->is_send
+                   && ompi_hook_timed_comm_is_known_as(call->comm, record->peer, index)
+               ? call->comm
+               : ompi_hook_timed_comm_known_as(record->peer, index);
 }
 
 /* Numbers the messages of a communicator that allows overtaking, apart from all others. */
 #define UNORDERED_SEQ UINT32_C(0x80000000)
 
-static inline uint32_t number(const ompi_hook_timed_comm_t *comm,
-                              ompi_hook_timed_traffic_t *traffic, bool arrived, uint16_t seq,
-                              timed_record_t *record)
+/*
+ * A header has 16 bits of its message's number. ob1 puts sends off when it lacks buffers, and later
+ * ones may overtake them by any distance that the receiver can tell apart. So an arrival is the
+ * first with those bits that ob1 has yet to match.
+ */
+static inline uint32_t number_arrival(ompi_hook_timed_traffic_t *traffic,
+                                      const ompi_hook_timed_ob1_peer_t *peer, uint16_t seq)
 {
-    if (OPAL_UNLIKELY(0 == seq && OMPI_COMM_CHECK_ASSERT_ALLOW_OVERTAKE(comm->comm))) {
-        record->flags |= TIMED_FLAG_UNORDERED;
-        mca_btl_timed_thread()->counted = &traffic->unordered[arrived];
-        return UNORDERED_SEQ | ompi_hook_timed_count(&traffic->unordered[arrived], 1);
+    /* Acquire and release, so that ob1's number is never older than the one that we widen it by. */
+    uint32_t next = atomic_load_explicit(&traffic->next_arrival, memory_order_acquire);
+
+    if (OPAL_LIKELY(NULL != peer)) {
+        next = ompi_hook_timed_widen_up(
+            next, atomic_load_explicit(&peer->next_arrival, memory_order_relaxed));
+        atomic_store_explicit(&traffic->next_arrival, next, memory_order_release);
     }
-    uint32_t widened = ompi_hook_timed_widen(&traffic->seq[arrived], seq);
-    atomic_store_explicit(&traffic->seq[arrived], widened, memory_order_relaxed);
-    return widened;
+    return ompi_hook_timed_widen_up(next, seq);
 }
 
 /*
- * Tells a send call its message's number. Earlier messages that were put off may go out too, and
- * with threads so may later ones, but only after the call has tried its own.
+ * A send is the last with those bits that was issued, unless more wait than the bits can number.
+ * They then leave in order, but for a few.
  */
+static inline uint32_t number_send(uint32_t sent, uint32_t issued, uint16_t seq)
+{
+    const int32_t most_ahead = UINT16_MAX - 1024;
+
+    return ompi_hook_timed_widen_down(
+        (int32_t) (issued - sent) > most_ahead ? sent + most_ahead : issued, seq);
+}
+
+/* Returns false if the message has no number that we could tell. */
+static inline bool number(ompi_hook_timed_comm_t *comm, int32_t rank, uint16_t seq,
+                          mca_btl_timed_fragment_t *fragment)
+{
+    timed_record_fragment_t *own = &fragment->record.fragment;
+    ompi_hook_timed_traffic_t *traffic = &comm->traffic[rank];
+    const ompi_hook_timed_ob1_peer_t *peer = ompi_hook_timed_comm_peer(comm, rank);
+    const bool arrived = TIMED_OP_RECV == own->op;
+
+    if (OPAL_UNLIKELY(NULL == peer)
+        && (!arrived || atomic_load_explicit(&ompi_hook_timed_ob1_differs, memory_order_relaxed))) {
+        return false;
+    }
+    if (OPAL_UNLIKELY(!ompi_hook_timed_ob1_is_ordered(comm->comm, own->tag))) {
+        fragment->record.flags |= TIMED_FLAG_UNORDERED;
+        fragment->counted = &traffic->unordered[arrived];
+        own->seq = UNORDERED_SEQ | ompi_hook_timed_count(fragment->counted, 1);
+    } else if (arrived) {
+        own->seq = number_arrival(traffic, peer, seq);
+    } else {
+        fragment->counted = &traffic->sent;
+        own->seq = number_send(ompi_hook_timed_count(fragment->counted, 1),
+                               ompi_hook_timed_ob1_issued(peer), seq);
+    }
+    return true;
+}
+
+/*
+ * Earlier messages that were put off may go out in a call too, and with threads so may later ones,
+ * but only after the call has tried its own.
+ */
+static inline bool is_likelier(const ompi_hook_timed_call_t *call, const timed_record_t *record)
+{
+    const uint32_t seq = record->fragment.seq;
+    const uint32_t known = call->record.call.seq;
+
+    if (OPAL_LIKELY(!mca_btl_timed.threaded)) {
+        return 0 == known || (int32_t) (seq - known) > 0;
+    }
+    return 0 == known
+           && (0 != (record->flags & TIMED_FLAG_UNORDERED)
+               || (int32_t) (seq - call->issued_before) > 0);
+}
+
+/* Tells a send call its message's number. */
 static inline void tell_call(const timed_record_t *record)
 {
     for (ompi_hook_timed_call_t *call = mca_btl_timed_thread()->call; NULL != call;
@@ -109,8 +172,7 @@ static inline void tell_call(const timed_record_t *record)
         timed_record_call_t *own = &call->record.call;
         if (call->is_send && record->fragment.comm == own->comm && record->peer == call->record.peer
             && record->fragment.tag == own->tag) {
-            if (0 == own->seq
-                || (!mca_btl_timed.threaded && (int32_t) (record->fragment.seq - own->seq) > 0)) {
+            if (is_likelier(call, record)) {
                 own->seq = record->fragment.seq;
             }
             return;
@@ -118,8 +180,10 @@ static inline void tell_call(const timed_record_t *record)
     }
 }
 
-static inline void name_message(const char *header, const char *extended_id, timed_record_t *record)
+static inline void name_message(const char *header, const char *extended_id,
+                                mca_btl_timed_fragment_t *fragment)
 {
+    timed_record_t *record = &fragment->record;
     ompi_hook_timed_comm_t *comm = comm_for(field(header, MATCH_INDEX_AT, 2), extended_id, record);
     const bool arrived = TIMED_OP_RECV == record->fragment.op;
     const uint16_t seq = field(header, MATCH_SEQ_AT, 2);
@@ -138,11 +202,12 @@ static inline void name_message(const char *header, const char *extended_id, tim
         return;
     }
     record->peer = ompi_hook_timed_world_rank(comm, rank);
+    if (OPAL_UNLIKELY(!number(comm, rank, seq, fragment))) {
+        return;
+    }
     record->fragment.comm = comm->id;
-    record->fragment.seq = number(comm, &comm->traffic[rank], arrived, seq, record);
     if (arrived) {
-        ompi_hook_timed_count(&comm->traffic[rank].backlog, 1);
-        ompi_hook_timed_queue_count(comm, 1);
+        ompi_hook_timed_queue_arrive(comm, rank);
     }
     if (!arrived || TIMED_RECORD_SELF == record->type) {
         tell_call(record);
@@ -190,8 +255,10 @@ static void describe_am_rdma(mca_btl_base_tag_t tag, timed_record_fragment_t *fr
 }
 
 static inline bool describe_match(mca_btl_base_tag_t tag, const char *header, size_t header_bytes,
-                                  const char *extended_id, timed_record_t *record)
+                                  const char *extended_id, mca_btl_timed_fragment_t *fragment)
 {
+    timed_record_t *record = &fragment->record;
+
     if (TAG_MATCH != tag || header_bytes < MCA_BTL_TIMED_MATCH_BYTES) {
         return false;
     }
@@ -199,7 +266,7 @@ static inline bool describe_match(mca_btl_base_tag_t tag, const char *header, si
     record->fragment.class_ = TIMED_CLASS_DATA;
     record->flags |= TIMED_MATCH_HEADER_BYTES == MCA_BTL_TIMED_MATCH_BYTES ? 0 : TIMED_FLAG_PADDED;
     if (mca_btl_timed.recording) {
-        name_message(header, extended_id, record);
+        name_message(header, extended_id, fragment);
     }
     return true;
 }
@@ -223,7 +290,7 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
         header_bytes -= CID_BYTES;
         bytes -= CID_BYTES;
         tag = (mca_btl_base_tag_t) *header;
-        if (describe_match(tag, header, header_bytes, extended_id, record)) {
+        if (describe_match(tag, header, header_bytes, extended_id, fragment)) {
             return;
         }
     }
@@ -235,7 +302,7 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
     if (0 != layout->bytes && header_bytes >= layout->bytes) {
         describe_step(layout, header, bytes - layout->bytes, fragment);
         if (layout->starts_message && mca_btl_timed.recording) {
-            name_message(header, extended_id, record);
+            name_message(header, extended_id, fragment);
         }
         if (NULL != mca_btl_timed.params.rails->weigh) {
             ompi_hook_timed_rails_step(fragment);
@@ -246,7 +313,7 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
 void mca_btl_timed_upper_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
                                   mca_btl_timed_fragment_t *fragment)
 {
-    if (!describe_match(tag, header, header_bytes, NULL, &fragment->record)) {
+    if (!describe_match(tag, header, header_bytes, NULL, fragment)) {
         describe_other(tag, header, header_bytes, fragment);
     }
 }

@@ -3,10 +3,11 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
-#include "ompi/mca/hook/timed/hook_timed_tags.h"
+#include "ompi/mca/hook/timed/hook_timed_watch.h"
 #include "ompi/mca/pml/base/pml_base_request.h"
 #include "ompi/mca/pml/pml.h"
 #include "ompi/message/message.h"
+#include "opal/timed/map.h"
 
 /* ob1 hands a message of up to this size straight to its BTL's sendi. */
 #define INLINE_BYTES 256
@@ -17,23 +18,29 @@ static mca_pml_base_module_t real;
 static _Atomic(ompi_request_start_fn_t) real_request_start;
 
 static inline void begin(ompi_hook_timed_call_t *call, timed_call_id_t id,
-                         const ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+                         ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
 {
     ompi_hook_timed_call_init(call, id, comm, rank, tag, bytes);
+    ompi_hook_timed_call_retain(call, comm);
     ompi_hook_timed_call_begin(call);
     /* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
     if (tag < MPI_ANY_TAG && NULL != call->comm) {
-        uint8_t cause = ompi_hook_timed_tag_cause(call->comm, tag);
+        uint8_t cause = ompi_hook_timed_tag_cause(&call->comm->tags, tag);
         call->record.call.cause = 0 != cause ? cause : call->collective;
         call->record.flags |= TIMED_CALL_IS_NESTED;
     }
 }
 
 static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
-                              const ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+                              ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
+    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
+        const ompi_hook_timed_ob1_peer_t *peer
+            = NULL == call->comm ? NULL : ompi_hook_timed_comm_peer(call->comm, rank);
+        call->issued_before = NULL == peer ? 0 : ompi_hook_timed_ob1_issued(peer);
+    }
     if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id) && bytes <= INLINE_BYTES
         && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE)) {
         call->thread->began_ns = call->record.call.begin_ns;
@@ -41,7 +48,7 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 }
 
 static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t id,
-                                 const ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+                                 ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
 {
     begin(call, id, comm, rank, tag, bytes);
     ompi_hook_timed_queue_changed();
@@ -76,18 +83,11 @@ static MCA_BTL_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_d
     return rc;
 }
 
-/* `request` is NULL if the call failed. */
-static void end_isend(ompi_hook_timed_call_t *call, int rank, ompi_request_t *request)
+static int end_nonblocking(ompi_hook_timed_call_t *call, ompi_request_t **request, int rc,
+                           ompi_hook_timed_purpose_t purpose)
 {
-    ompi_hook_timed_call_return(call);
-    /* ob1 may have put the first fragment off, but the request has its number. */
-    if (0 == call->record.call.seq && NULL != request && OMPI_REQUEST_PML == request->req_type
-        && NULL != call->comm && !OMPI_COMM_CHECK_ASSERT_ALLOW_OVERTAKE(call->comm->comm)) {
-        call->record.call.seq
-            = ompi_hook_timed_widen(&call->comm->traffic[rank].seq[0],
-                                    (uint16_t) ((mca_pml_base_request_t *) request)->req_sequence);
-    }
-    ompi_hook_timed_request_watch(call, request, OMPI_HOOK_TIMED_SENDS);
+    ompi_hook_timed_watch(call, OMPI_SUCCESS == rc ? *request : NULL, purpose);
+    return rc;
 }
 
 static MCA_BTL_TIMED_HOT int timed_isend(const void *buffer, size_t count, ompi_datatype_t *type,
@@ -99,8 +99,7 @@ static MCA_BTL_TIMED_HOT int timed_isend(const void *buffer, size_t count, ompi_
     begin_send(&call, send_call(TIMED_CALL_ISEND, mode), comm, rank, tag,
                ompi_hook_timed_bytes(count, type));
     int rc = real.pml_isend(buffer, count, type, rank, tag, mode, comm, request);
-    end_isend(&call, rank, OMPI_SUCCESS == rc ? *request : NULL);
-    return rc;
+    return end_nonblocking(&call, request, rc, OMPI_HOOK_TIMED_SENDS);
 }
 
 /* We need the status even if the caller does not. */
@@ -128,14 +127,6 @@ static MCA_BTL_TIMED_HOT int timed_recv(void *buffer, size_t count, ompi_datatyp
                         true);
 }
 
-static int end_irecv(ompi_hook_timed_call_t *call, ompi_request_t **request, int rc,
-                     ompi_hook_timed_purpose_t purpose)
-{
-    ompi_hook_timed_call_return(call);
-    ompi_hook_timed_request_watch(call, OMPI_SUCCESS == rc ? *request : NULL, purpose);
-    return rc;
-}
-
 static MCA_BTL_TIMED_HOT int timed_irecv(void *buffer, size_t count, ompi_datatype_t *type,
                                          int rank, int tag, ompi_communicator_t *comm,
                                          ompi_request_t **request)
@@ -143,8 +134,9 @@ static MCA_BTL_TIMED_HOT int timed_irecv(void *buffer, size_t count, ompi_dataty
     ompi_hook_timed_call_t call;
 
     begin_receive(&call, TIMED_CALL_IRECV, comm, rank, tag, ompi_hook_timed_bytes(count, type));
-    return end_irecv(&call, request, real.pml_irecv(buffer, count, type, rank, tag, comm, request),
-                     OMPI_HOOK_TIMED_RECEIVES);
+    return end_nonblocking(&call, request,
+                           real.pml_irecv(buffer, count, type, rank, tag, comm, request),
+                           OMPI_HOOK_TIMED_RECEIVES);
 }
 
 static int timed_probe(int rank, int tag, ompi_communicator_t *comm, ompi_status_public_t *status)
@@ -156,6 +148,35 @@ static int timed_probe(int rank, int tag, ompi_communicator_t *comm, ompi_status
     return end_blocking(&call, status, real.pml_probe(rank, tag, comm, status), false);
 }
 
+static const mca_pml_base_request_t *request_of(const ompi_message_t *message)
+{
+    return message->req_ptr;
+}
+
+/*
+ * ob1 gives the MPI_Message to another thread before its receive has returned, so the address
+ * cannot tie the two records. The probe's place among its communicator's receives can.
+ */
+static uint32_t handle_of(const ompi_hook_timed_call_t *call, const ompi_message_t *message)
+{
+    return (uint32_t) (timed_hash(call->record.call.comm) >> 32)
+           + (uint32_t) request_of(message)->req_sequence;
+}
+
+/* Threads that probe at once write their records in any order, so each names what it found. */
+static void note_matched(ompi_hook_timed_call_t *call, const ompi_message_t *message,
+                         const ompi_status_public_t *status)
+{
+    const ompi_hook_timed_ob1_match_t *match = request_of(message)->req_addr;
+
+    call->record.call.handle = handle_of(call, message);
+    if (ompi_hook_timed_ob1_is_ordered(message->comm, status->MPI_TAG)
+        && status->MPI_SOURCE == match->source && status->MPI_TAG == match->tag) {
+        call->record.call.found_seq = match->seq;
+        call->record.flags |= TIMED_CALL_IS_NUMBERED;
+    }
+}
+
 static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_t **message,
                         ompi_status_public_t *status)
 {
@@ -164,7 +185,9 @@ static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_messa
     status = STATUS_OR_OURS(status);
     begin_receive(&call, TIMED_CALL_MPROBE, comm, rank, tag, 0);
     int rc = real.pml_mprobe(rank, tag, comm, message, status);
-    call.record.call.handle = OMPI_SUCCESS == rc ? timed_token((uintptr_t) *message) : 0;
+    if (OMPI_SUCCESS == rc) {
+        note_matched(&call, *message, status);
+    }
     return end_blocking(&call, status, rc, true);
 }
 
@@ -176,10 +199,10 @@ static MCA_BTL_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t
     status = STATUS_OR_OURS(status);
     begin(&call, TIMED_CALL_IPROBE, comm, rank, tag, 0);
     int rc = real.pml_iprobe(rank, tag, comm, found, status);
-    ompi_hook_timed_call_return(&call);
     if (OMPI_SUCCESS == rc && 0 != *found) {
         ompi_hook_timed_found(&call.record, call.comm, status, rc, false);
     }
+    ompi_hook_timed_call_return(&call);
     ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
     return rc;
 }
@@ -192,12 +215,12 @@ static int timed_improbe(int rank, int tag, ompi_communicator_t *comm, int *foun
     status = STATUS_OR_OURS(status);
     begin_receive(&call, TIMED_CALL_IMPROBE, comm, rank, tag, 0);
     int rc = real.pml_improbe(rank, tag, comm, found, message, status);
-    ompi_hook_timed_call_return(&call);
     if (OMPI_SUCCESS == rc && 0 != *found) {
-        ompi_hook_timed_found(&call.record, call.comm, status, rc, true);
-        call.record.call.handle = timed_token((uintptr_t) *message);
+        note_matched(&call, *message, status);
         call.record.flags |= TIMED_CALL_IS_UNLISTED;
-        ompi_hook_timed_call_publish(&call);
+        end_blocking(&call, status, rc, true);
+    } else {
+        ompi_hook_timed_call_return(&call);
     }
     ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
     return rc;
@@ -207,7 +230,7 @@ static void begin_mrecv(ompi_hook_timed_call_t *call, timed_call_id_t id,
                         const ompi_message_t *message)
 {
     begin(call, id, message->comm, message->peer, TIMED_NO_TAG, message->count);
-    call->record.call.handle = timed_token((uintptr_t) message);
+    call->record.call.handle = handle_of(call, message);
 }
 
 static int timed_mrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_message_t **message,
@@ -226,8 +249,8 @@ static int timed_imrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_
     ompi_hook_timed_call_t call;
 
     begin_mrecv(&call, TIMED_CALL_IMRECV, *message);
-    return end_irecv(&call, request, real.pml_imrecv(buffer, count, type, message, request),
-                     OMPI_HOOK_TIMED_RECEIVES_PROBED);
+    return end_nonblocking(&call, request, real.pml_imrecv(buffer, count, type, message, request),
+                           OMPI_HOOK_TIMED_RECEIVES_PROBED);
 }
 
 static int start_requests(size_t count, ompi_request_t **requests);
@@ -254,13 +277,10 @@ static int start_one(ompi_request_t **request, ompi_request_start_fn_t start)
     const int rank = pml->req_peer;
     if (MCA_PML_REQUEST_SEND != pml->req_type) {
         begin_receive(&call, TIMED_CALL_START_RECV, pml->req_comm, rank, pml->req_tag, bytes);
-        return end_irecv(&call, request, start(1, request), OMPI_HOOK_TIMED_RECEIVES);
+        return ompi_hook_timed_watch_start(&call, request, start, OMPI_HOOK_TIMED_RECEIVES);
     }
     begin_send(&call, TIMED_CALL_START_SEND, pml->req_comm, rank, pml->req_tag, bytes);
-    /* A buffered send that is still under way is replaced by a new request. */
-    int rc = adopt(request, start(1, request));
-    end_isend(&call, rank, OMPI_SUCCESS == rc ? *request : NULL);
-    return rc;
+    return ompi_hook_timed_watch_start(&call, request, start, OMPI_HOOK_TIMED_SENDS);
 }
 
 static int start_each(size_t count, ompi_request_t **requests, ompi_request_start_fn_t start)

@@ -2,85 +2,91 @@
 
 #include "ompi/mca/hook/timed/hook_timed_queue.h"
 
-#include "opal/mca/base/mca_base_pvar.h"
-
-#include <stdlib.h>
-
-/*
- * Each review pays for looking at this many ranks, so larger jobs take their samples more rarely.
- */
-#define RANKS_PER_REVIEW 64
+typedef ompi_hook_timed_traffic_t traffic_t;
 
 _Atomic uint64_t ompi_hook_timed_backlog;
-_Atomic uint64_t ompi_hook_timed_backlogs[OMPI_HOOK_TIMED_MAX_COMMS];
+_Atomic(traffic_t *) ompi_hook_timed_changed_traffic;
 
-/* Guards all below, and keeps a communicator from being freed while it is sampled. */
+/* Guards the sum and its parts, and keeps a listed member's communicator from being freed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint64_t depth;
 
-static const mca_base_pvar_t *lengths_variable; /* ob1's. */
-static ompi_communicator_t *comms[OMPI_HOOK_TIMED_MAX_COMMS];
-static size_t comms_end;
-static unsigned *lengths; /* Room for the largest communicator. */
-static int lengths_room;
-static int64_t debt;             /* Ranks looked at, and not yet paid for. */
-static uint64_t sampled_backlog; /* The lowest since the last sample. */
-
-static uint64_t depth_of(const ompi_communicator_t *comm)
+static void push(traffic_t *traffic)
 {
-    /* ob1 keeps a queue for each remote rank, but counts them by the local group. */
-    static ompi_communicator_t stand_in;
-    const int size = comm->c_remote_group->grp_proc_count;
-    uint64_t depth = 0;
-
-    stand_in.c_pml_comm = comm->c_pml_comm;
-    stand_in.c_local_group = comm->c_remote_group;
-    if (OPAL_SUCCESS == lengths_variable->get_value(lengths_variable, lengths, &stand_in)) {
-        for (int rank = 0; rank < size; rank++) {
-            depth += lengths[rank];
-        }
+    traffic->next_changed
+        = atomic_load_explicit(&ompi_hook_timed_changed_traffic, memory_order_relaxed);
+    /* Releases the link to whoever takes the list. */
+    while (!atomic_compare_exchange_weak_explicit(&ompi_hook_timed_changed_traffic,
+                                                  &traffic->next_changed, traffic,
+                                                  memory_order_release, memory_order_relaxed)) {
     }
-    debt += size;
-    return depth;
 }
 
-static void sample(bool everywhere)
+__attribute__((noinline)) void ompi_hook_timed_queue_list(ompi_hook_timed_comm_t *comm,
+                                                          int32_t rank)
+{
+    traffic_t *traffic = &comm->traffic[rank];
+
+    /* Acquires the link from the review that unlisted it. */
+    if (OMPI_HOOK_TIMED_UNLISTED
+        == atomic_exchange_explicit(&traffic->change, OMPI_HOOK_TIMED_CHANGED,
+                                    memory_order_acq_rel)) {
+        atomic_store_explicit(&traffic->rank, rank, memory_order_relaxed);
+        push(traffic);
+    }
+}
+
+static void read_list(traffic_t *traffic, const ompi_hook_timed_ob1_peer_t *peer)
+{
+    const uint32_t length = NULL == peer ? 0 : ompi_hook_timed_ob1_unexpected(peer);
+
+    if (length != traffic->unexpected) {
+        depth += (uint64_t) length - traffic->unexpected;
+        traffic->unexpected = length;
+    }
+}
+
+static const ompi_hook_timed_ob1_peer_t *peer_of(traffic_t *traffic)
+{
+    const int32_t rank = atomic_load_explicit(&traffic->rank, memory_order_relaxed);
+    char *comm = (char *) (traffic - rank) - offsetof(ompi_hook_timed_comm_t, traffic);
+
+    return ompi_hook_timed_comm_peer((ompi_hook_timed_comm_t *) comm, rank);
+}
+
+/* Relaxed, as these are only statistics. */
+static void show_depth(void)
 {
     timed_status_page_t *page = mca_btl_timed.ring.page;
-    uint64_t depth = 0;
 
-    sampled_backlog = atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed);
-    debt = (int64_t) comms_end;
-    for (size_t i = 0; i < comms_end; i++) {
-        if ((everywhere
-             || 0 != atomic_load_explicit(&ompi_hook_timed_backlogs[i], memory_order_relaxed))
-            && NULL != comms[i]) {
-            depth += depth_of(comms[i]);
-        }
-    }
-    /* Totals order nothing. */
     if (depth > atomic_load_explicit(&page->max_unexpected, memory_order_relaxed)) {
         atomic_store_explicit(&page->max_unexpected, depth, memory_order_relaxed);
     }
     atomic_store_explicit(&page->unexpected, depth, memory_order_relaxed);
 }
 
+static traffic_t *take_list(void)
+{
+    return atomic_exchange_explicit(&ompi_hook_timed_changed_traffic, NULL, memory_order_acquire);
+}
+
+/* An arrival is listed before ob1 queues it, so each member is read by two reviews. */
 static void review(void)
 {
-    timed_status_page_t *page = mca_btl_timed.ring.page;
-    const uint64_t backlog = atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed);
-    const bool may_be_highest
-        = backlog > sampled_backlog
-          && backlog > atomic_load_explicit(&page->max_unexpected, memory_order_relaxed);
+    for (traffic_t *traffic = take_list(), *next; NULL != traffic; traffic = next) {
+        uint8_t read_once = OMPI_HOOK_TIMED_READ_ONCE;
 
-    debt -= RANKS_PER_REVIEW;
-    if (0 != backlog && (may_be_highest || debt <= 0)) {
-        sample(false);
-        return;
+        next = traffic->next_changed;
+        if (!atomic_compare_exchange_strong_explicit(&traffic->change, &read_once,
+                                                     OMPI_HOOK_TIMED_UNLISTED, memory_order_acq_rel,
+                                                     memory_order_relaxed)) {
+            atomic_store_explicit(&traffic->change, OMPI_HOOK_TIMED_READ_ONCE,
+                                  memory_order_relaxed);
+            push(traffic);
+        }
+        read_list(traffic, peer_of(traffic));
     }
-    sampled_backlog = backlog < sampled_backlog ? backlog : sampled_backlog;
-    if (backlog < atomic_load_explicit(&page->unexpected, memory_order_relaxed)) {
-        atomic_store_explicit(&page->unexpected, backlog, memory_order_relaxed);
-    }
+    show_depth();
 }
 
 __attribute__((noinline)) void ompi_hook_timed_queue_review(void)
@@ -92,70 +98,46 @@ __attribute__((noinline)) void ompi_hook_timed_queue_review(void)
     }
 }
 
+static void sample_comm(ompi_hook_timed_comm_t *comm)
+{
+    for (int rank = 0; rank < comm->size; rank++) {
+        read_list(&comm->traffic[rank], ompi_hook_timed_comm_peer(comm, rank));
+    }
+}
+
 void ompi_hook_timed_queue_sample(void)
 {
     pthread_mutex_lock(&lock);
-    sample(true);
+    ompi_hook_timed_comm_each(sample_comm);
+    show_depth();
     pthread_mutex_unlock(&lock);
 }
 
-void ompi_hook_timed_queue_add(ompi_communicator_t *comm)
+void ompi_hook_timed_queue_remove(ompi_hook_timed_comm_t *comm)
 {
-    const size_t index = (uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm);
-    const int size = comm->c_remote_group->grp_proc_count;
-
     pthread_mutex_lock(&lock);
-    if (size > lengths_room) {
-        unsigned *larger = realloc(lengths, size * sizeof(*lengths));
-        if (NULL != larger) {
-            lengths = larger;
-            lengths_room = size;
+    /* Messages that nobody received go with their communicator. */
+    for (traffic_t *traffic = comm->traffic; traffic < comm->traffic + comm->size; traffic++) {
+        const int32_t backlog
+            = (int32_t) atomic_load_explicit(&traffic->backlog, memory_order_relaxed);
+        if (backlog > 0) {
+            mca_btl_timed_add(&ompi_hook_timed_backlog, 0 - (uint64_t) backlog);
         }
-    }
-    if (NULL != lengths_variable && size <= lengths_room && NULL != comm->c_pml_comm) {
-        comms[index] = comm;
-        comms_end = index < comms_end ? comms_end : index + 1;
-    }
-    pthread_mutex_unlock(&lock);
-}
-
-void ompi_hook_timed_queue_remove(ompi_communicator_t *comm)
-{
-    const size_t index = (uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm);
-
-    pthread_mutex_lock(&lock);
-    if (comm == comms[index]) {
-        comms[index] = NULL;
-        while (comms_end > 0 && NULL == comms[comms_end - 1]) {
-            comms_end--;
+        /* Reviews also unlist the others, so freeing many communicators walks each of them twice.
+         */
+        while (OMPI_HOOK_TIMED_UNLISTED
+               != atomic_load_explicit(&traffic->change, memory_order_relaxed)) {
+            review();
         }
-        /* Messages that nobody received go with their communicator. */
-        mca_btl_timed_add(&ompi_hook_timed_backlog,
-                          0
-                              - atomic_exchange_explicit(&ompi_hook_timed_backlogs[index], 0,
-                                                         memory_order_relaxed));
+        read_list(traffic, NULL);
     }
+    show_depth();
     pthread_mutex_unlock(&lock);
-}
-
-void ompi_hook_timed_queue_open(void)
-{
-    const int index = mca_base_pvar_find("ompi", "pml", "ob1", "unexpected_msgq_length");
-
-    if (index < 0 || OPAL_SUCCESS != mca_base_pvar_get(index, &lengths_variable)) {
-        lengths_variable = NULL;
-    }
 }
 
 void ompi_hook_timed_queue_close(void)
 {
-    for (; comms_end > 0; comms_end--) {
-        comms[comms_end - 1] = NULL;
-        atomic_store_explicit(&ompi_hook_timed_backlogs[comms_end - 1], 0, memory_order_relaxed);
-    }
+    take_list();
     atomic_store_explicit(&ompi_hook_timed_backlog, 0, memory_order_relaxed);
-    free(lengths);
-    lengths = NULL;
-    lengths_room = 0;
-    lengths_variable = NULL;
+    depth = 0;
 }

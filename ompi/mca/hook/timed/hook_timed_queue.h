@@ -1,7 +1,8 @@
 /*
- * The depth of ob1's unexpected queue. Only ob1 knows it, and asking takes a walk over the ranks.
- * But the backlog, the messages that have arrived and that no completed receive has taken, is an
- * upper bound that costs little to keep, and it says when and where asking is worth while.
+ * The depth of ob1's unexpected queue, which is a list for each member of each communicator. We
+ * keep the sum, and read again only the lists that may have changed. The backlog, the messages that
+ * have arrived and that no completed receive has taken, is an upper bound: while it is 0, as in
+ * most jobs at most times, nothing is read.
  */
 #ifndef OMPI_HOOK_TIMED_QUEUE_H
 #define OMPI_HOOK_TIMED_QUEUE_H
@@ -9,41 +10,75 @@
 #include "ompi_config.h"
 
 #include "ompi/mca/hook/timed/hook_timed_comm.h"
+#include "ompi/request/request.h"
 
 #pragma GCC visibility push(hidden)
 
-/* In all, and by a communicator's index. They only steer the sampling, and order nothing. */
+/* Relaxed, as these only say when to sample. */
 extern _Atomic uint64_t ompi_hook_timed_backlog;
-extern _Atomic uint64_t ompi_hook_timed_backlogs[OMPI_HOOK_TIMED_MAX_COMMS];
+extern _Atomic(ompi_hook_timed_traffic_t *) ompi_hook_timed_changed_traffic;
 
+void ompi_hook_timed_queue_list(ompi_hook_timed_comm_t *comm, int32_t rank);
 void ompi_hook_timed_queue_review(void);
 
-/* Goes with every change of a member's `backlog`: 1 for an arrival, -1 when one is taken. */
-static inline void ompi_hook_timed_queue_count(const ompi_hook_timed_comm_t *comm, int change)
+/* Says that a member's list may have changed, or is about to. */
+static inline void ompi_hook_timed_queue_touch(ompi_hook_timed_comm_t *comm, int32_t rank)
 {
-    _Atomic uint64_t *own
-        = &ompi_hook_timed_backlogs[(uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm->comm)];
+    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_CHANGED
+                      != atomic_load_explicit(&comm->traffic[rank].change, memory_order_relaxed))) {
+        ompi_hook_timed_queue_list(comm, rank);
+    }
+}
 
-    /* What came before its communicator was made has not been counted. */
-    if (change > 0 || OPAL_LIKELY((int64_t) atomic_load_explicit(own, memory_order_relaxed) > 0)) {
-        mca_btl_timed_add(own, (uint64_t) change);
-        mca_btl_timed_add(&ompi_hook_timed_backlog, (uint64_t) change);
+static inline uint64_t ompi_hook_timed_queue_depth(void)
+{
+    return atomic_load_explicit(&mca_btl_timed.ring.page->unexpected, memory_order_relaxed);
+}
+
+/* A member's backlog is negative by what came before its communicator was made. */
+static inline void ompi_hook_timed_queue_arrive(ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    if (OPAL_LIKELY((int32_t) ompi_hook_timed_count(&comm->traffic[rank].backlog, 1) > 0)) {
+        mca_btl_timed_add(&ompi_hook_timed_backlog, 1);
+    }
+    ompi_hook_timed_queue_touch(comm, rank);
+}
+
+/* Returns the member's backlog as it was before. */
+static inline uint32_t ompi_hook_timed_queue_take(ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    const uint32_t backlog = ompi_hook_timed_count(&comm->traffic[rank].backlog, -1) + 1;
+
+    if (OPAL_LIKELY((int32_t) backlog > 0)) {
+        mca_btl_timed_add(&ompi_hook_timed_backlog, (uint64_t) -1);
     }
     /* A call may have returned by now, and be the last for a long time. */
-    if (change < 0
-        && OPAL_UNLIKELY(
-            atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
-            < atomic_load_explicit(&mca_btl_timed.ring.page->unexpected, memory_order_relaxed))) {
+    if (OPAL_UNLIKELY(0 != ompi_hook_timed_queue_depth())) {
+        ompi_hook_timed_queue_touch(comm, rank);
         ompi_hook_timed_queue_review();
+    }
+    return backlog;
+}
+
+/* A receive that has matched a large message has taken it from the queue, and is not complete. */
+static inline void ompi_hook_timed_queue_posted(ompi_hook_timed_comm_t *comm,
+                                                const ompi_request_t *request)
+{
+    if (OPAL_UNLIKELY(0 != ompi_hook_timed_queue_depth()) && NULL != comm) {
+        const uint32_t source = request->req_status.MPI_SOURCE;
+        if (source < (uint32_t) comm->size) {
+            ompi_hook_timed_queue_touch(comm, (int32_t) source);
+        }
     }
 }
 
 /* Comes before a receive or a matched probe is posted, and when an outermost call returns. */
 static inline void ompi_hook_timed_queue_changed(void)
 {
-    if (OPAL_UNLIKELY(
-            atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
-            != atomic_load_explicit(&mca_btl_timed.ring.page->unexpected, memory_order_relaxed))) {
+    if (OPAL_UNLIKELY(0
+                      != (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
+                          | ompi_hook_timed_queue_depth()))
+        && NULL != atomic_load_explicit(&ompi_hook_timed_changed_traffic, memory_order_relaxed)) {
         ompi_hook_timed_queue_review();
     }
 }
@@ -51,11 +86,9 @@ static inline void ompi_hook_timed_queue_changed(void)
 /* Brings the status page up to date, whatever that costs. It works at every level. */
 void ompi_hook_timed_queue_sample(void);
 
-/* A communicator is sampled from after ob1 has it until before ob1 lets go of it. */
-void ompi_hook_timed_queue_add(ompi_communicator_t *comm);
-void ompi_hook_timed_queue_remove(ompi_communicator_t *comm);
+/* Comes before ob1 lets go of a communicator, when nobody else can find it any more. */
+void ompi_hook_timed_queue_remove(ompi_hook_timed_comm_t *comm);
 
-void ompi_hook_timed_queue_open(void);
 void ompi_hook_timed_queue_close(void);
 
 #pragma GCC visibility pop

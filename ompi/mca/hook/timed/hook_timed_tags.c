@@ -15,11 +15,10 @@ enum {
 };
 
 /* Every word stands alone, and a stale one only leaves a message unnamed: nothing needs order. */
-struct ompi_hook_timed_tags {
-    _Atomic run_t open; /* Of the call in progress, which has every tag from the first on. */
+typedef struct ompi_hook_timed_tag_log {
     _Atomic uint64_t written;
     _Atomic run_t runs[RUNS]; /* The latest ones. */
-};
+} log_t;
 
 static run_t make_run(uint32_t first, uint32_t count, uint8_t cause)
 {
@@ -47,17 +46,25 @@ static bool holds(run_t run, uint32_t negated_tag)
     return negated_tag - first_of(run) < count_of(run);
 }
 
-static uint32_t next_tag(const ompi_hook_timed_comm_t *comm)
+static uint32_t next_tag(const ompi_communicator_t *comm)
 {
-    return 0 - (uint32_t) comm->comm->c_nbc_tag;
+    return 0 - (uint32_t) comm->c_nbc_tag;
 }
 
-static uint8_t search(const struct ompi_hook_timed_tags *tags, uint32_t negated_tag, unsigned runs)
+/* Acquires the zeroed log from the thread that made it. */
+static log_t *log_of(const ompi_hook_timed_tags_t *tags)
 {
-    const uint64_t written = atomic_load_explicit(&tags->written, memory_order_relaxed);
+    return atomic_load_explicit(&tags->log, memory_order_acquire);
+}
+
+static uint8_t search(const ompi_hook_timed_tags_t *tags, uint32_t negated_tag, unsigned runs)
+{
+    const log_t *log = log_of(tags);
+    const uint64_t written
+        = NULL == log ? 0 : atomic_load_explicit(&log->written, memory_order_relaxed);
 
     for (uint64_t age = 1; age <= runs && age <= written; age++) {
-        run_t run = atomic_load_explicit(&tags->runs[(written - age) % RUNS], memory_order_relaxed);
+        run_t run = atomic_load_explicit(&log->runs[(written - age) % RUNS], memory_order_relaxed);
         if (holds(run, negated_tag)) {
             return cause_of(run);
         }
@@ -65,7 +72,7 @@ static uint8_t search(const struct ompi_hook_timed_tags *tags, uint32_t negated_
     return 0;
 }
 
-uint8_t ompi_hook_timed_tags_search(const struct ompi_hook_timed_tags *tags, int tag)
+uint8_t ompi_hook_timed_tags_search(const ompi_hook_timed_tags_t *tags, int tag)
 {
     const run_t open = atomic_load_explicit(&tags->open, memory_order_relaxed);
     const uint32_t negated_tag = 0 - (uint32_t) tag;
@@ -76,10 +83,25 @@ uint8_t ompi_hook_timed_tags_search(const struct ompi_hook_timed_tags *tags, int
     return holds(open, negated_tag) ? cause_of(open) : search(tags, negated_tag, RUNS);
 }
 
-static void append(struct ompi_hook_timed_tags *tags, run_t run)
+/* Most communicators never need a log. Without memory for one, these tags go unnamed. */
+static void append(ompi_hook_timed_tags_t *tags, run_t run)
 {
-    uint64_t written = atomic_load_explicit(&tags->written, memory_order_relaxed);
-    _Atomic run_t *latest = &tags->runs[(written - 1) % RUNS];
+    log_t *log = log_of(tags);
+
+    if (NULL == log) {
+        log_t *made = calloc(1, sizeof(*made));
+        if (NULL == made) {
+            return;
+        }
+        if (atomic_compare_exchange_strong_explicit(&tags->log, &log, made, memory_order_acq_rel,
+                                                    memory_order_acquire)) {
+            log = made;
+        } else {
+            free(made);
+        }
+    }
+    uint64_t written = atomic_load_explicit(&log->written, memory_order_relaxed);
+    _Atomic run_t *latest = &log->runs[(written - 1) % RUNS];
     run_t before = atomic_load_explicit(latest, memory_order_relaxed);
     const uint32_t count = count_of(before) + count_of(run);
 
@@ -90,32 +112,21 @@ static void append(struct ompi_hook_timed_tags *tags, run_t run)
                                                    memory_order_relaxed, memory_order_relaxed)) {
         return;
     }
-    written = atomic_fetch_add_explicit(&tags->written, 1, memory_order_relaxed);
-    atomic_store_explicit(&tags->runs[written % RUNS], run, memory_order_relaxed);
+    written = atomic_fetch_add_explicit(&log->written, 1, memory_order_relaxed);
+    atomic_store_explicit(&log->runs[written % RUNS], run, memory_order_relaxed);
 }
 
-void ompi_hook_timed_tags_create(ompi_hook_timed_comm_t *comm)
+run_t ompi_hook_timed_tags_begin(ompi_hook_timed_tags_t *tags, const ompi_communicator_t *comm,
+                                 uint8_t cause)
 {
-    if (NULL != comm && NULL == comm->tags) {
-        comm->tags = calloc(1, sizeof(*comm->tags));
-    }
-}
-
-run_t ompi_hook_timed_tags_begin(ompi_hook_timed_comm_t *comm, uint8_t cause)
-{
-    if (NULL == comm || NULL == comm->tags) {
-        return 0;
-    }
     const run_t begun = make_run(next_tag(comm), MAX_COUNT, cause);
-    atomic_store_explicit(&comm->tags->open, begun, memory_order_relaxed);
+    atomic_store_explicit(&tags->open, begun, memory_order_relaxed);
     return begun;
 }
 
-run_t ompi_hook_timed_tags_end(ompi_hook_timed_comm_t *comm, run_t begun)
+run_t ompi_hook_timed_tags_end(ompi_hook_timed_tags_t *tags, const ompi_communicator_t *comm,
+                               run_t begun)
 {
-    if (0 == begun) {
-        return 0;
-    }
     const uint32_t next = next_tag(comm);
     /* After a billion tags Open MPI starts again from the first. */
     const uint32_t first
@@ -123,17 +134,21 @@ run_t ompi_hook_timed_tags_end(ompi_hook_timed_comm_t *comm, run_t begun)
     const run_t run = make_run(first, next - first, cause_of(begun));
 
     if (next != first) {
-        append(comm->tags, run);
+        append(tags, run);
     }
-    atomic_store_explicit(&comm->tags->open, 0, memory_order_relaxed);
+    atomic_store_explicit(&tags->open, 0, memory_order_relaxed);
     return run;
 }
 
-void ompi_hook_timed_tags_renew(ompi_hook_timed_comm_t *comm, run_t run)
+void ompi_hook_timed_tags_renew(ompi_hook_timed_tags_t *tags, run_t run)
 {
     /* A loop of starts must not push the other collectives out. */
-    if (NULL != comm && NULL != comm->tags && 0 != count_of(run)
-        && cause_of(run) != search(comm->tags, first_of(run), RUNS / 2)) {
-        append(comm->tags, run);
+    if (0 != count_of(run) && cause_of(run) != search(tags, first_of(run), RUNS / 2)) {
+        append(tags, run);
     }
+}
+
+void ompi_hook_timed_tags_free(ompi_hook_timed_tags_t *tags)
+{
+    free(log_of(tags));
 }

@@ -77,6 +77,7 @@ struct mca_btl_timed_module {
 typedef struct {
     timed_record_t step;
     timed_record_t record;
+    _Atomic uint32_t *counted; /* A count of messages that this send has added to, or NULL. */
 } mca_btl_timed_fragment_t;
 
 /* The half that knows MPI, in ompi/mca/hook/timed. The component reaches it only through these. */
@@ -110,7 +111,6 @@ typedef struct {
     struct mca_btl_timed_post *post;   /* The innermost call into a real BTL. */
     mca_btl_timed_peer_t *locked;      /* The peer whose socket's order it is keeping. */
     struct ompi_hook_timed_call *call; /* The innermost MPI call. */
-    _Atomic uint32_t *counted; /* What numbered its latest fragment with TIMED_FLAG_UNORDERED. */
     unsigned arrivals;
     bool muted; /* MPI is ending, and callbacks that only we asked for stop with us. */
     /*

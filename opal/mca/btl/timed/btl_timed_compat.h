@@ -42,7 +42,9 @@ typedef mca_btl_base_descriptor_t mca_btl_timed_arrival_t;
 
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
 #    define MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
-#    define MCA_BTL_TIMED_COMM_INDEX_AT(comm, rank) ((void) (rank), (comm)->c_contextid)
+#    define MCA_BTL_TIMED_COMM_BY_EXTENDED_ID(id) ((void) (id), NULL)
+#    define MCA_BTL_TIMED_OB1_MATCHES_IN_LISTS 1
+#    define MCA_BTL_TIMED_OB1_ORDERS_OWN_TAGS 0
 #    define MCA_BTL_TIMED_MATCH_BYTES (OPAL_ENABLE_HETEROGENEOUS_SUPPORT ? 16 : 14)
 
 /* The loader binds data at once. Without these it would fail before we can decline in words. */
@@ -78,11 +80,23 @@ typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define MCA_BTL_TIMED_COMM_INDEX(comm) ((comm)->c_index)
 #    define MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm) (0 != OMPI_COMM_IS_GLOBAL_INDEX(comm))
-#    define MCA_BTL_TIMED_COMM_INDEX_AT(comm, rank) ((comm)->c_index_vec[rank])
+#    define MCA_BTL_TIMED_COMM_BY_EXTENDED_ID(id)                                                  \
+        ompi_comm_lookup_cid(*(ompi_comm_extended_cid_t *) memcpy(                                 \
+            &(ompi_comm_extended_cid_t){0}, id, sizeof(ompi_comm_extended_cid_t)))
+
+/* ob1 can be configured with other queues. opal_config.h names the choice, but has no numbers. */
+#    define MCA_PML_OB1_CUSTOM_MATCHING_NONE 1
+#    define MCA_BTL_TIMED_OB1_MATCHES_IN_LISTS                                                     \
+        (MCA_PML_OB1_CUSTOM_MATCHING == MCA_PML_OB1_CUSTOM_MATCHING_NONE)
+
+/* Negative tags keep their order even where overtaking is allowed. */
+#    define MCA_BTL_TIMED_OB1_ORDERS_OWN_TAGS 1
+
 #    define MCA_BTL_TIMED_MATCH_BYTES                                                              \
         (OPAL_ENABLE_HETEROGENEOUS_SUPPORT || OPAL_ENABLE_DEBUG ? 16 : 14)
 
 #    pragma weak opal_pmix_base_async_modex
+#    pragma weak ompi_comm_hash
 
 #endif
 

@@ -35,8 +35,8 @@ __attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *p
           | mca_btl_timed_end_transfer(post->peer->route, mca_btl_timed_is_one_sided(post));
 
     /* ob1 will try again, and the message must then get the same number. */
-    if (0 != (record->flags & TIMED_FLAG_UNORDERED)) {
-        atomic_fetch_sub_explicit(post->thread->counted, 1, memory_order_relaxed);
+    if (NULL != post->fragment.counted) {
+        atomic_fetch_sub_explicit(post->fragment.counted, 1, memory_order_relaxed);
     }
     if (post->published) {
         mca_btl_timed_post_outcome(post->peer, record->fragment.key, flags, record->time_ns,

@@ -38,6 +38,7 @@ static inline void mca_btl_timed_post_init(mca_btl_timed_post_t *post, mca_btl_t
                                              .flags = peer->module->transport->wire_flags,
                                              .peer = peer->rank,
                                              .fragment = {.bytes = bytes, .key = key, .op = op}};
+    post->fragment.counted = NULL;
     post->peer = peer;
     post->published = false;
     post->called_back = false;

@@ -1,0 +1,48 @@
+/* Records the completion of each point-to-point request exactly once. */
+#ifndef OMPI_HOOK_TIMED_WATCH_H
+#define OMPI_HOOK_TIMED_WATCH_H
+
+#include "ompi/mca/hook/timed/hook_timed_call.h"
+#include "ompi/mca/hook/timed/hook_timed_queue.h"
+#include "ompi/request/request.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef enum {
+    OMPI_HOOK_TIMED_SENDS = 1,
+    OMPI_HOOK_TIMED_RECEIVES,
+    OMPI_HOOK_TIMED_RECEIVES_PROBED, /* A matched probe has taken the message already. */
+} ompi_hook_timed_purpose_t;
+
+/* Ends a nonblocking call, and has its request's completion recorded. That is NULL if it failed. */
+void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request,
+                           ompi_hook_timed_purpose_t purpose);
+
+/* Starts a persistent request, and then does the same. Returns what `start` does. */
+int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **request,
+                                ompi_request_start_fn_t start, ompi_hook_timed_purpose_t purpose);
+
+/* Makes a record say which message a receive or a probe found, and `takes` it from the backlog. */
+static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed_comm_t *comm,
+                                         const ompi_status_public_t *status, int error, bool takes)
+{
+    record->flags |= TIMED_CALL_IS_COMPLETE;
+    if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error) || NULL == comm
+                      || status->_cancelled
+                      || (uint32_t) status->MPI_SOURCE >= (uint32_t) comm->size)) {
+        record->flags |= TIMED_CALL_IS_FRUITLESS;
+        return;
+    }
+    record->flags |= MPI_ERR_TRUNCATE == error ? TIMED_CALL_IS_TRUNCATED : 0;
+    record->peer = ompi_hook_timed_world_rank(comm, status->MPI_SOURCE);
+    record->call.comm = comm->id;
+    record->call.tag = status->MPI_TAG;
+    record->call.bytes = status->_ucount;
+    if (takes) {
+        record->call.backlog = ompi_hook_timed_queue_take(comm, status->MPI_SOURCE);
+    }
+}
+
+#pragma GCC visibility pop
+
+#endif
