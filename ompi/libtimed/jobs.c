@@ -27,8 +27,11 @@ void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream, int64_t 
 {
     const timed_status_page_t *page = stream->page;
 
-    if (0 == job->rings++) {
+    /* Some ranks may have been started without Slurm's variables. */
+    if (0 == job->rings || '\0' != page->slurm[0]) {
         job->slurm = page->slurm;
+    }
+    if (0 == job->rings++) {
         job->program = page->program;
         job->ranks = page->ranks;
         job->host_ranks = page->host_ranks;
@@ -75,7 +78,9 @@ static listed_t *find_or_add(timed_jobs_t *jobs, const char id[TIMED_JOB_ID_MAX]
 static void add_rank(listed_t *item, const timed_stream_t *stream)
 {
     timed_job_add_rank(&item->job, stream, stream->page->start_ns);
-    memcpy(item->slurm, stream->page->slurm, sizeof(item->slurm));
+    if ('\0' != stream->page->slurm[0]) {
+        memcpy(item->slurm, stream->page->slurm, sizeof(item->slurm));
+    }
     memcpy(item->program, stream->page->program, sizeof(item->program));
 }
 

@@ -582,6 +582,15 @@ uint64_t timed_reader_lost(const timed_reader_t *reader)
     return lost;
 }
 
+uint64_t timed_reader_unseen_calls(const timed_reader_t *reader)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < reader->count; i++) {
+        calls += reader->tracks[i]->stream->page->unseen_calls;
+    }
+    return calls;
+}
+
 uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_table_t table)
 {
     return timed_joins_given_up(&reader->joins, table);

@@ -343,6 +343,9 @@ TIMED_API const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_
 /** How many records the reader has missed so far, over all ranks. */
 TIMED_API uint64_t timed_reader_lost(const timed_reader_t *reader);
 
+/** How many calls in progress have no row yet, because over 32 threads of a rank are in MPI. */
+TIMED_API uint64_t timed_reader_unseen_calls(const timed_reader_t *reader);
+
 /**
  * How many messages or fragments the reader has stopped following so far, because too many were
  * unfinished at once. Their rows lack what happened later. It is 0 for the other tables.

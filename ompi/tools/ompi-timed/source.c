@@ -350,6 +350,9 @@ void source_report_loss(timed_reader_t *reader)
         say("%" PRIu64 " record%s lost, so rows are missing.%s", lost, 1 == lost ? "" : "s",
             job->recorded ? "" : " A larger btl_timed_ring_size holds more.");
     }
+    if (timed_reader_unseen_calls(reader) > 0) {
+        say(UNSEEN_CALLS, timed_reader_unseen_calls(reader));
+    }
     report_given_up(reader, TIMED_TABLE_MESSAGES, "message");
     report_given_up(reader, TIMED_TABLE_FRAGMENTS, "fragment");
     if (job->recorded) {

@@ -2,6 +2,7 @@
 #ifndef SOURCE_H
 #define SOURCE_H
 
+#include <inttypes.h>
 #include <getopt.h>
 #include <timed.h>
 
@@ -67,5 +68,9 @@ void source_report_loss(timed_reader_t *reader);
 
 /* Frees the reader. */
 void source_close(timed_reader_t *reader);
+
+/* A format for timed_reader_unseen_calls(). */
+#define UNSEEN_CALLS                                                                               \
+    "%" PRIu64 " more in MPI than shown: a rank shows the calls of 32 threads at once."
 
 #endif

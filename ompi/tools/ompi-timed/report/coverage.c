@@ -1,5 +1,6 @@
 #include "coverage.h"
 
+#include "../source.h"
 #include "../tool.h"
 #include "prose.h"
 
@@ -193,6 +194,10 @@ json_t *coverage_describe(const run_t *run, const char *error)
     note_loss(run, list);
     note_given_up(run, list, TIMED_TABLE_MESSAGES, "message");
     note_given_up(run, list, TIMED_TABLE_FRAGMENTS, "fragment");
+    if (timed_reader_unseen_calls(run->reader) > 0) {
+        add(list, "unseen-calls", true,
+            prose_json(UNSEEN_CALLS, timed_reader_unseen_calls(run->reader)));
+    }
     note_cuts(run, list);
     if (run->partial > 0 && json_array_size(list) > 0) {
         add(list, "partial", true,

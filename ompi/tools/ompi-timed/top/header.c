@@ -1,5 +1,6 @@
 #include "header.h"
 
+#include "../source.h"
 #include "../units.h"
 #include "waits.h"
 
@@ -137,6 +138,10 @@ static void draw_notices(const view_t *view, const model_t *model, canvas_t *can
         canvas_print(canvas, STYLE_WARNING,
                      "%" PRIu64 " messages or fragments given up: too many were open at once.",
                      given_up);
+        canvas_end_line(canvas);
+    }
+    if (timed_reader_unseen_calls(model->reader) > 0) {
+        canvas_print(canvas, STYLE_WARNING, UNSEEN_CALLS, timed_reader_unseen_calls(model->reader));
         canvas_end_line(canvas);
     }
     if (0 != model->error) {
