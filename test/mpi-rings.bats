@@ -160,8 +160,10 @@ in_container() {
 }
 
 @test "a job is one job, under Slurm's id, when only some ranks have that" {
-    job on-rank 0 SLURM_JOB_ID=4711 traffic send:3:8
-    is "$(find "$RINGS" -type f -printf '%f\n' | cut -d. -f2 | uniq | wc -l)" 1
-    ompi-timed clean --dir "$RINGS" --job 4711
-    no_rings
+    for rank in 0 1; do
+        job on-rank $rank SLURM_JOB_ID=4711 traffic send:3:8
+        is "$(find "$RINGS" -type f -printf '%f\n' | cut -d. -f2 | uniq | wc -l)" 1
+        ompi-timed clean --dir "$RINGS" --job 4711
+        no_rings
+    done
 }

@@ -17,7 +17,7 @@ nothing_of_ours_is_left() {
     local log
     for log in left.*; do
         grep -q '#1 .*libopen-pal' "$log"
-        if grep -B 2 -E '#1 .*mca_btl_timed|ERROR: AddressSanitizer|runtime error' "$log"; then false; fi
+        if grep -B 2 -E '#1 .*mca_b.l_timed|ERROR: AddressSanitizer|runtime error' "$log"; then false; fi
     done
     rm left.*
 }

@@ -102,9 +102,11 @@ crowd() {
 # own_work STRAIN...: our instructions in rank 1's MPI_Sendrecv and MPI_Start, and the locks that
 # they take.
 own_work() {
-    mpi -n 1 strains "$@" : -n 1 valgrind -q --tool=callgrind --toggle-collect=PMPI_Sendrecv \
-        --toggle-collect=PMPI_Start --compress-strings=no --callgrind-out-file=work strains "$@" >&2
-    awk '/^ob=/ { ours = /mca_btl_timed/ }
+    # shellcheck disable=SC2016
+    mpi -n 2 sh -c '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || set -- valgrind -q --tool=callgrind \
+        --toggle-collect=PMPI_Sendrecv --toggle-collect=PMPI_Start --compress-strings=no \
+        --callgrind-out-file=work "$@"; exec "$@"' sh strains "$@" >&2
+    awk '/^ob=/ { ours = /mca_b.l_timed/ }
         /^cfn=/ { callee = $0 }
         sub(/^calls=/, "") { if (ours && callee ~ /pthread_mutex_lock/) locks += $1; getline; next }
         ours && /^[-+*0-9]/ { instructions += $2 }

@@ -13,10 +13,10 @@ class OmpiTimed(AutotoolsPackage):
     """An Open MPI component that records when a job's bytes reach the wire, with its reader
     library and the ompi-timed tool."""
 
-    url = "file:///timed-0.1.0.tar.gz"
+    url = "file:///timed-0.2.0.tar.gz"
     manual_download = True
 
-    version("0.1.0")
+    version("0.2.0")
 
     variant("component", default=True, description="Build the component, not only the readers")
 

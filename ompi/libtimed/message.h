@@ -39,12 +39,9 @@ struct timed_open_message {
     TAILQ_ENTRY(timed_open_message) in_quiet;
     int64_t quiet_since_ns; /* 0 unless it is in its sender's list of that name. */
     uint64_t moved_bytes;
-    uint64_t taken_bytes; /* Those that the receiver has had, or has asked to be put. */
-    uint32_t answers;     /* The control fragments that the receiver has sent. */
-    uint32_t open_puts;   /* Those that the receiver has asked for, and had no FIN of. */
+    uint32_t answers; /* The control fragments that the receiver has sent. */
     uint32_t open_fragments;
     bool wire_missing;
-    bool unwatched; /* Its receive will report nothing. */
 
     /* These belong to receives.c. */
     uint32_t recv_request;         /* The token in its ACK or PUT, or 0. */

@@ -10,7 +10,7 @@
 /* How long after a rank's lost records we still wait for a message that may not be among them. */
 #define SUSPECT_NS TIMED_NS_PER_S
 
-/* ob1 completes a send as it handles the last fragment. One that it has not by then was freed. */
+/* ob1 completes a send as it handles the last fragment. By then its DONE will not come. */
 #define QUIET_NS TIMED_NS_PER_S
 #define UNDATED (-1)
 
@@ -164,20 +164,6 @@ static void finish(timed_messages_t *all, message_t *message)
     timed_queue_finish(&all->queue, &message->queued);
 }
 
-/* Whether the receiver has no more to show. Where its request does not tell, its fragments do. */
-static bool is_received(const message_t *message)
-{
-    const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
-
-    if (NULL == receiver->rank || !message->unwatched) {
-        return NULL == receiver->rank || receiver->done;
-    }
-    return TIMED_PROTOCOL_EAGER == message->row.protocol
-           || TIMED_PROTOCOL_SELF == message->row.protocol
-           || (message->taken_bytes >= message->row.bytes && message->answers > 0
-               && 0 == message->open_puts);
-}
-
 /* Whether the sender has had every fragment that its request can wait for. */
 static bool is_answered(const message_t *message)
 {
@@ -199,9 +185,10 @@ static bool is_answered(const message_t *message)
 static void finish_if_whole(timed_messages_t *all, message_t *message)
 {
     const timed_side_t *sender = &message->sides[TIMED_SENDER];
+    const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
 
     leave_quiet(message);
-    if (0 != message->open_fragments || !is_received(message)) {
+    if (0 != message->open_fragments || (NULL != receiver->rank && !receiver->done)) {
         return;
     }
     /* A buffered send is complete long before its bytes have gone. */
@@ -218,7 +205,7 @@ static void finish_if_whole(timed_messages_t *all, message_t *message)
 }
 
 /*
- * Ends the wait for sends whose requests were freed, or whose CALL was lost. Only the sender's own
+ * Ends the wait for sends that get no DONE, as their CALL was lost. Only the sender's own
  * calls move their time on, so a rank that is stopped or busy elsewhere loses no completion.
  */
 static void finish_quiet(rank_t *rank, int64_t now_ns)
@@ -364,9 +351,7 @@ static void arrive(rank_t *rank, message_t *message, int64_t now_ns)
 
     message->row.arrived_ns = now_ns;
     if (rank == message->sides[TIMED_RECEIVER].rank) {
-        const int rc = timed_receives_arrived(&rank->receives, message);
-        message->unwatched = rc > 0;
-        note_error(rank->all, rc);
+        note_error(rank->all, timed_receives_arrived(&rank->receives, message));
     }
     /* However long ago the sender lost records, the message may have been under way since then. */
     if (NULL != sender->rank && 0 != sender->rank->blind_until_ns && !sender->seen
@@ -426,9 +411,6 @@ static __attribute__((flatten)) void on_fragment_begun(void *context,
     }
     message->open_fragments++;
     leave_quiet(message);
-    if (TIMED_RECEIVER == index && TIMED_KIND_PUT == fragment->kind && NULL != step) {
-        message->taken_bytes += step->length;
-    }
     if (first) {
         see(rank, message, index, record, step);
         if (TIMED_SENDER == index || '\0' == *message->row.rail) {
@@ -461,18 +443,6 @@ static void note_data(message_t *message, const timed_fragment_t *fragment, uint
     }
 }
 
-static void note_receiving(message_t *message, const timed_fragment_t *fragment, uint16_t flags)
-{
-    if (TIMED_CLASS_DATA == fragment->class_) {
-        message->taken_bytes += timed_payload_bytes(fragment->kind, fragment->bytes, flags);
-    } else if (TIMED_OP_SEND == fragment->op) {
-        message->answers++;
-        message->open_puts += TIMED_KIND_PUT == fragment->kind;
-    } else if (TIMED_KIND_FIN == fragment->kind) {
-        message->open_puts--;
-    }
-}
-
 static __attribute__((flatten)) void
 on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t flags)
 {
@@ -486,15 +456,14 @@ on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t f
                ->sides[fragment->rank == fragment->message.sender ? TIMED_SENDER : TIMED_RECEIVER];
 
     message->open_fragments--;
-    if (side == &message->sides[TIMED_RECEIVER] && 0 == (flags & TIMED_FLAG_REFUSED)) {
-        note_receiving(message, fragment, flags);
-    }
     if (TIMED_OP_RECV == fragment->op) {
         side->arrivals++;
     } else if (0 == (flags & TIMED_FLAG_REFUSED)) {
         side->posts++;
         if (TIMED_CLASS_DATA == fragment->class_) {
             note_data(message, fragment, flags);
+        } else if (side == &message->sides[TIMED_RECEIVER]) {
+            message->answers++;
         }
     }
     finish_if_whole(all, message);
@@ -608,18 +577,6 @@ static void deliver(rank_t *rank, message_t *message, const request_t *receive, 
     side_done(rank->all, message, TIMED_RECEIVER);
 }
 
-static void add_unwatched(rank_t *rank, const timed_record_t *record, message_t *message)
-{
-    if (NULL == message) {
-        note_error(rank->all, timed_receives_unwatched(&rank->receives, record, &message));
-    }
-    if (NULL != message) {
-        timed_receives_forget(&rank->receives, message);
-        message->unwatched = true;
-        finish_if_whole(rank->all, message);
-    }
-}
-
 static void add_receive(rank_t *rank, const timed_record_t *record)
 {
     const timed_record_call_t *call = &record->call;
@@ -636,8 +593,6 @@ static void add_receive(rank_t *rank, const timed_record_t *record)
     }
     if (0 != call->request) {
         open_request(rank, call->request, receive);
-    } else if (0 != (record->flags & TIMED_CALL_IS_UNWATCHED)) {
-        add_unwatched(rank, record, probed ? message_of(rank, &receive) : NULL);
     } else if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
         deliver(rank, probed ? message_of(rank, &receive) : take(rank, record), &receive,
                 record->time_ns);

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Of kinds of unwatched receives. Past it they are forgotten, and the next ones noted afresh. */
-#define MAX_UNWATCHED 65536
-
 /* The words of a message's key. */
 enum {
     TAG,
@@ -26,31 +23,6 @@ static timed_open_message_t *message_at(timed_tree_node_t *node)
     return (void *) ((char *) node - offsetof(timed_open_message_t, in_backlog));
 }
 
-static uint64_t unwatched_key(uint32_t comm, int32_t sender, int32_t tag)
-{
-    return timed_hash(timed_hash((uint32_t) sender)) + ((uint64_t) comm << 32 | (uint32_t) tag);
-}
-
-/*
- * Only MPI's own receives are unwatched, on communicators of its own. One from any source is
- * posted again and again, so it stands for all later ones.
- */
-static bool meets_unwatched(timed_receives_t *receives, const timed_message_t *row)
-{
-    const uint64_t key = unwatched_key(row->message.comm, row->message.sender, row->tag);
-    uint64_t *count = timed_map_get(&receives->unwatched, key);
-
-    if (NULL == count) {
-        return NULL
-               != timed_map_get(&receives->unwatched,
-                                unwatched_key(row->message.comm, TIMED_NO_RANK, row->tag));
-    }
-    if (0 == --*count) {
-        free(timed_map_take(&receives->unwatched, key));
-    }
-    return true;
-}
-
 static uint64_t backlog_key(uint32_t comm, int32_t sender)
 {
     return (uint64_t) comm << 32 | (uint32_t) sender;
@@ -62,9 +34,6 @@ int timed_receives_arrived(timed_receives_t *receives, timed_open_message_t *mes
     const uint64_t key = backlog_key(id->comm, id->sender);
     backlog_t *backlog = timed_map_get(&receives->backlogs, key);
 
-    if (0 != receives->unwatched.count && meets_unwatched(receives, &message->row)) {
-        return 1;
-    }
     if (NULL == backlog) {
         backlog = NULL != receives->spare ? receives->spare : calloc(1, sizeof(*backlog));
         receives->spare = NULL;
@@ -197,37 +166,10 @@ timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
                : message;
 }
 
-int timed_receives_unwatched(timed_receives_t *receives, const timed_record_t *record,
-                             timed_open_message_t **taken)
-{
-    const timed_record_call_t *call = &record->call;
-    const uint64_t key = unwatched_key(call->comm, record->peer, call->tag);
-    backlog_t *backlog = timed_map_get(&receives->backlogs, backlog_key(call->comm, record->peer));
-
-    *taken = NULL == backlog ? NULL
-                             : find_oldest(backlog, call->tag, 0, UINT64_MAX, &(timed_map_t){0});
-    if (NULL != *taken) {
-        return 0;
-    }
-    if (receives->unwatched.count >= MAX_UNWATCHED) {
-        timed_map_clear(&receives->unwatched, free);
-    }
-    uint64_t *count = timed_map_get(&receives->unwatched, key);
-    if (NULL == count
-        && (NULL == (count = calloc(1, sizeof(*count)))
-            || 0 != timed_map_put(&receives->unwatched, key, count))) {
-        free(count);
-        return -ENOMEM;
-    }
-    ++*count;
-    return 0;
-}
-
 void timed_receives_clear(timed_receives_t *receives)
 {
     timed_map_clear(&receives->backlogs, free);
     timed_map_clear(&receives->by_request, NULL);
-    timed_map_clear(&receives->unwatched, free);
     free(receives->spare);
     receives->spare = NULL;
 }

@@ -12,15 +12,12 @@
 typedef struct {
     timed_map_t backlogs;        /* By communicator and sender. */
     timed_map_t by_request;      /* Those that have been matched to a request, by its token. */
-    timed_map_t unwatched;       /* Receives that await a message and will not report it. */
     struct timed_backlog *spare; /* The latest to become empty. */
     bool lossy; /* Some may be missing, so a receive's own count must confirm ours. */
 } timed_receives_t;
 
-/* Returns 0, -ENOMEM, or 1 if a receive took it that will report nothing. */
+/* These two return 0 or -ENOMEM. */
 int timed_receives_arrived(timed_receives_t *receives, timed_open_message_t *message);
-
-/* Returns 0 or -ENOMEM. */
 int timed_receives_matched(timed_receives_t *receives, timed_open_message_t *message,
                            uint32_t request);
 
@@ -34,13 +31,6 @@ void timed_receives_forget(timed_receives_t *receives, timed_open_message_t *mes
 timed_open_message_t *timed_receives_find(const timed_receives_t *receives,
                                           const timed_record_t *record,
                                           const timed_map_t *open_requests, bool *unsure);
-
-/*
- * Takes the CALL of a receive that will report nothing. Sets `taken` to its message, which the
- * caller must forget, or to NULL if that has yet to arrive. Returns 0 or -ENOMEM.
- */
-int timed_receives_unwatched(timed_receives_t *receives, const timed_record_t *record,
-                             timed_open_message_t **taken);
 
 /* Every message must have been forgotten. */
 void timed_receives_clear(timed_receives_t *receives);

@@ -141,8 +141,8 @@ enum {
     TIMED_CALL_IS_REMOTE = 1 << 2, /* It may involve another host. */
     TIMED_CALL_IS_FRUITLESS = 1 << 3, /* It failed, found nothing or was cancelled. */
     TIMED_CALL_IS_TRUNCATED = 1 << 4, /* The message was longer than `bytes`. */
-    TIMED_CALL_IS_UNWATCHED = 1 << 5, /* No DONE will come for its request. */
-    TIMED_CALL_IS_UNLISTED = 1 << 6,  /* A SPIN stands for it in `calls`. */
+    /* 1 << 5 is in old recordings, on calls whose request has no DONE. */
+    TIMED_CALL_IS_UNLISTED = 1 << 6, /* A SPIN stands for it in `calls`. */
     TIMED_CALL_IS_HOLDING
         = 1 << 7, /* It may wait for another host, and a HOLD marked its beginning. */
     TIMED_CALL_IS_UNTIMED = 1 << 8,  /* A DONE: the request completed at some earlier time. */

@@ -34,7 +34,7 @@ static void *note(void *memory, size_t size, const void *caller)
     Dl_info code;
 
     if (NULL != memory && 0 != dladdr(caller, &code)
-        && NULL != strstr(code.dli_fname, "mca_btl_timed")) {
+        && NULL != strstr(code.dli_fname, "_timed.so")) {
         if (MAX_BLOCKS == own.count) {
             abort();
         }

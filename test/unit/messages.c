@@ -119,11 +119,6 @@ static int64_t receive(int32_t tag)
     return now_ns;
 }
 
-static void receive_unwatched(int32_t peer, int32_t tag)
-{
-    call(1, TIMED_CALL_START_RECV, TIMED_CALL_IS_UNWATCHED, peer, CALL(.tag = tag));
-}
-
 static void idle(int rank, int64_t length_ns)
 {
     call(rank, TIMED_CALL_WAIT, 0, TIMED_NO_RANK, CALL());
@@ -155,42 +150,6 @@ static void a_receive_takes_the_oldest_of_its_tag_however_they_arrived(void)
     EQUAL(delivered_ns[2], rows[MAX_ROWS - 1].delivered_ns);
     EQUAL(delivered_ns[3], rows[1].delivered_ns);
     EQUAL(delivered_ns[4], rows[2].delivered_ns);
-}
-
-static void an_unwatched_receive_ends_one_message_before_it_or_after(void)
-{
-    start();
-    pass(1, 7);
-    receive_unwatched(0, 7);
-    EQUAL(1, finished());
-    receive_unwatched(0, 7);
-    pass(2, 8);
-    pass(3, 7);
-    pass(4, 7);
-    EQUAL(2, finished());
-    EQUAL(0, rows[3].delivered_ns);
-    receive_unwatched(TIMED_NO_RANK, 6);
-    pass(5, 6);
-    pass(6, 6);
-    EQUAL(4, finished());
-
-    const int64_t delivered_ns = receive(7);
-    EQUAL(5, finished());
-    EQUAL(delivered_ns, rows[4].delivered_ns);
-}
-
-static void an_unwatched_rendezvous_is_followed_to_its_end(void)
-{
-    start();
-    receive_unwatched(0, 7);
-    send_as(TIMED_KIND_RGET, 1, 7, 0);
-    fragment(1, TIMED_OP_RECV, TIMED_KIND_RGET, 1, 7);
-    fragment(1, TIMED_OP_GET, TIMED_KIND_GET, 0, 0);
-    EQUAL(0, finished());
-    fragment(1, TIMED_OP_SEND, TIMED_KIND_FIN, 0, 0);
-    EQUAL(1, finished());
-    EQUAL(3, rows[1].fragments);
-    EQUAL(TIMED_WIRE_BOUND, rows[1].wire_source);
 }
 
 static void a_freed_send_ends_once_its_sender_has_gone_on(void)
@@ -277,8 +236,6 @@ static void at_the_limit_each_message_has_one_row_and_each_hole_is_counted(void)
 
 CU_TestInfo unit_tests[] = {
     TEST(a_receive_takes_the_oldest_of_its_tag_however_they_arrived),
-    TEST(an_unwatched_receive_ends_one_message_before_it_or_after),
-    TEST(an_unwatched_rendezvous_is_followed_to_its_end),
     TEST(a_freed_send_ends_once_its_sender_has_gone_on),
     TEST(a_send_whose_answer_has_yet_to_arrive_keeps_its_completion),
     TEST(repeated_losses_keep_no_message_open),
