@@ -22,6 +22,7 @@ static void forget(ompi_communicator_t *comm)
     ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_remove(comm);
 
     if (NULL != timed) {
+        MCA_BTL_TIMED_TAKE_OVER(timed);
         ompi_hook_timed_queue_remove(timed);
         ompi_hook_timed_comm_free(timed);
     }
@@ -43,7 +44,9 @@ static int add_comm(ompi_communicator_t *comm)
 static int del_comm(ompi_communicator_t *comm)
 {
     forget(comm);
-    world_is_gone = world_is_gone || &ompi_mpi_comm_world.comm == comm;
+    if (&ompi_mpi_comm_world.comm == comm) {
+        world_is_gone = true;
+    }
     return real_pml.pml_del_comm(comm);
 }
 

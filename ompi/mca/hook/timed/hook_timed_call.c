@@ -203,6 +203,7 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
         mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, call->record.call.begin_ns);
     }
     look_for_name(call->comm);
+    MCA_BTL_TIMED_HAND_OVER(call->comm);
     ompi_hook_timed_activity_begin(&caller->activity, &call->record);
 }
 
@@ -221,6 +222,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
         ompi_hook_timed_activity_end(activity);
         ompi_hook_timed_queue_changed();
     }
+    MCA_BTL_TIMED_HAND_OVER(call->comm);
     call->comm = NULL;
     if (NULL != call->retained) {
         OBJ_RELEASE(call->retained);

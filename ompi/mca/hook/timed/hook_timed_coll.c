@@ -25,6 +25,7 @@ typedef struct {
  */
 static uint32_t step_aside(module_t *module)
 {
+    MCA_BTL_TIMED_TAKE_OVER(module);
     mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
     uint32_t ours = 0;
     uint32_t bit = 1;
@@ -114,7 +115,7 @@ static int prepared(frame_t *frame, int rc, ompi_request_t **request)
 #define PARAMETER(type, name) type name,
 #define ARGUMENT(type, name) name,
 #define FORWARD(slot, ...)                                                                         \
-    ((module_t *) base)                                                                            \
+    (MCA_BTL_TIMED_TAKE_OVER(base), (module_t *) base)                                             \
         ->real.coll_##slot(__VA_ARGS__, ((module_t *) base)->real.coll_##slot##_module)
 
 #define WRAPPERS(ID, slot, LIST, root, share)                                                      \
@@ -178,6 +179,7 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 #define TAKE_FORMS(ID, slot, ...) EACH_FORM(TAKE, slot)
     EACH_COLLECTIVE(TAKE_FORMS)
     module->comm = comm;
+    MCA_BTL_TIMED_HAND_OVER(module); /* Any thread may finish an MPI_Comm_idup. */
     return OMPI_SUCCESS;
 }
 
@@ -190,6 +192,8 @@ static void construct(module_t *module)
 /* It runs while the communicator is being taken apart. */
 static void destruct(module_t *module)
 {
+    MCA_BTL_TIMED_TAKE_OVER(module);
+    MCA_BTL_TIMED_TAKE_OVER(ompi_hook_timed_comm_of(module->comm));
 #define LET_GO(slot) let_go(module->real.coll_##slot##_module, module->comm);
 #define LET_GO_FORMS(ID, slot, ...) EACH_FORM(LET_GO, slot)
     EACH_COLLECTIVE(LET_GO_FORMS)

@@ -6,6 +6,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_ob1.h"
 #include "ompi/mca/hook/timed/hook_timed_tags.h"
+#include "opal/mca/btl/timed/btl_timed_handover.h"
 
 #include <sys/queue.h>
 

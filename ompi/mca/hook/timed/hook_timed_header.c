@@ -212,6 +212,7 @@ static inline void name_message(const char *header, const char *extended_id,
     if (!arrived || TIMED_RECORD_SELF == record->type) {
         tell_call(record);
     }
+    MCA_BTL_TIMED_HAND_OVER(comm);
 }
 
 static void describe_step(const layout_t *layout, const char *header, size_t payload_bytes,

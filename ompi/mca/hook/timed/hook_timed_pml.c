@@ -258,6 +258,7 @@ static int start_requests(size_t count, ompi_request_t **requests);
 /* MPI_Start goes straight to the request's own function. */
 static int adopt(ompi_request_t **request, int rc)
 {
+    MCA_BTL_TIMED_TAKE_OVER(OMPI_SUCCESS == rc ? *request : NULL);
     if (OMPI_SUCCESS == rc && start_requests != (*request)->req_start) {
         atomic_store_explicit(&real_request_start, (*request)->req_start, memory_order_relaxed);
         (*request)->req_start = start_requests;

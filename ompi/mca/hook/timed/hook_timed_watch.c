@@ -60,6 +60,7 @@ static _Atomic(ompi_request_free_fn_t) *real_free_of(const ompi_request_t *reque
 
 static int really_free(ompi_request_t **request)
 {
+    MCA_BTL_TIMED_HAND_OVER(*request);
     return atomic_load_explicit(real_free_of(*request), memory_order_relaxed)(request);
 }
 
@@ -107,6 +108,7 @@ static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_pur
         ompi_hook_timed_found(&record, ompi_hook_timed_comm_of(request->req_mpi_object.comm),
                               &request->req_status, request->req_status.MPI_ERROR,
                               OMPI_HOOK_TIMED_RECEIVES == purpose);
+        MCA_BTL_TIMED_HAND_OVER(ompi_hook_timed_comm_of(request->req_mpi_object.comm));
     } else if (OMPI_SUCCESS != request->req_status.MPI_ERROR) {
         record.flags = TIMED_CALL_IS_FRUITLESS;
     }
@@ -172,9 +174,10 @@ static int on_complete(ompi_request_t *request)
     }
     if (NULL == next) {
         /* Another thread may have set its own callback while ours ran, and would wait for ever. */
-        next = request->req_complete_cb;
-        request->req_complete_cb = NULL;
+        next = __atomic_load_n(&request->req_complete_cb, __ATOMIC_RELAXED);
+        __atomic_store_n(&request->req_complete_cb, NULL, __ATOMIC_RELAXED);
     }
+    MCA_BTL_TIMED_HAND_OVER(request);
     return NULL == next ? 0 : next(request);
 }
 
@@ -195,7 +198,8 @@ static void settle(ompi_request_t *request, uint16_t flags)
 /* Whoever sets a callback also sets its data. Without either, a thread is about to call ours. */
 static bool will_call_us(const ompi_request_t *request, uintptr_t state)
 {
-    const ompi_request_complete_fn_t callback = request->req_complete_cb;
+    const ompi_request_complete_fn_t callback
+        = __atomic_load_n(&request->req_complete_cb, __ATOMIC_RELAXED);
 
     return 0 != (state & RECORDING)
            || (!REQUEST_COMPLETE(request)
@@ -235,6 +239,7 @@ static void arm(ompi_request_t *request, uintptr_t state)
 {
     watch_t *watch = watch_of(request);
 
+    MCA_BTL_TIMED_TAKE_OVER(request);
     if (OPAL_UNLIKELY(free_request != request->req_free)) {
         atomic_store_explicit(real_free_of(request), request->req_free, memory_order_relaxed);
         request->req_free = free_request;
@@ -330,6 +335,7 @@ static __attribute__((noinline)) int start_owned(ompi_hook_timed_call_t *call,
 int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **request,
                                 ompi_request_start_fn_t start, ompi_hook_timed_purpose_t purpose)
 {
+    MCA_BTL_TIMED_TAKE_OVER(*request);
     if (OPAL_UNLIKELY(free_request == (*request)->req_free && 0 != state_of(watch_of(*request)))) {
         settle(*request, TIMED_CALL_IS_UNTIMED);
     }

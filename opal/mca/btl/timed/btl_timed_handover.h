@@ -1,7 +1,7 @@
 /*
- * Open MPI passes descriptors and requests from thread to thread by atomics that ThreadSanitizer
- * cannot see. These tell it of such a passage, and are nothing in any other build. They are only
- * for an order that Open MPI really gives.
+ * Open MPI passes descriptors, requests and communicators from thread to thread by atomics that
+ * ThreadSanitizer cannot see. These tell it of such a passage, and are nothing in any other build.
+ * They are only for an order that Open MPI really gives.
  */
 #ifndef MCA_BTL_TIMED_HANDOVER_H
 #define MCA_BTL_TIMED_HANDOVER_H
@@ -13,8 +13,8 @@
 /* Before its first use of one that comes from Open MPI. */
 #    define MCA_BTL_TIMED_TAKE_OVER(object) __tsan_acquire((void *) (object))
 #else
-#    define MCA_BTL_TIMED_HAND_OVER(object) ((void) (object))
-#    define MCA_BTL_TIMED_TAKE_OVER(object) ((void) (object))
+#    define MCA_BTL_TIMED_HAND_OVER(object) ((void) 0)
+#    define MCA_BTL_TIMED_TAKE_OVER(object) ((void) 0)
 #endif
 
 #endif
