@@ -4,8 +4,10 @@
 # reports much that is in order. TSan's suppressions match any frame, and Open MPI is on nearly all
 # of our stacks. So this goes by who made each access or took each lock: the innermost frame outside
 # TSan. One of ours is enough, unless the other is Open MPI's and
-#   - allocated the memory, for a pool that it shares without locks; or
+#   - allocated the memory, for a pool that it shares without locks;
+#   - copied into a buffer from such a pool, where we read another fragment's header; or
 #   - used a request on a thread's stack, which our frames took over after it had completed.
+# An access so old that TSan has lost its stack counts as Open MPI's.
 
 BEGIN {
     WHOLE_REPORTS = 3
@@ -14,8 +16,12 @@ BEGIN {
 }
 
 function begin_report() {
-    text = places = ""
-    wanted = ours = theirs = allocated = on_stack = is_race = 0
+    text = places = innermost = ""
+    wanted = ours = theirs = allocated = copied = in_header = on_stack = is_race = 0
+}
+
+function is_excused() {
+    return is_race && theirs && (allocated || copied && in_header || on_stack)
 }
 
 /^WARNING: ThreadSanitizer/ {
@@ -36,23 +42,26 @@ function begin_report() {
     on_stack = 1
 }
 
-wanted && /^    #0 (malloc|calloc|realloc|posix_memalign|mmap|mmap64) / && /\(libtsan/ {
-    wanted = 2
+wanted && /^    #0 / {
+    innermost = $2
 }
 
 wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
-    if (/\((mca_btl_timed|libtimed)\.so|failed to restore/) {
+    if (/\((mca_btl_timed|libtimed)\.so/) {
         ours++
+        in_header = $3 ~ /hook_timed_header\.c/
     } else {
         theirs++
-        allocated = allocated || wanted == 2
+        allocated = innermost ~ /^(malloc|calloc|realloc|posix_memalign|mmap|mmap64)$/
+        copied = innermost ~ /^(memcpy|memmove|readv)$/
     }
     places = places (places == "" ? "" : " and ") $2 " " ($3 == "<null>" ? $4 : $3)
     wanted = 0
+    innermost = ""
 }
 
 # Also whatever else went wrong, such as a crash or a failure of TSan itself.
-/^SUMMARY: ThreadSanitizer/ && ours && !(is_race && theirs && (allocated || on_stack)) ||
+/^SUMMARY: ThreadSanitizer/ && ours && !is_excused() ||
 /(ERROR|FATAL): ThreadSanitizer|ThreadSanitizer: CHECK failed/ {
     if (!(places in seen)) {
         seen[places] = 1

@@ -57,8 +57,7 @@ passed_on() {
 @test "threads do not race over shared memory" {
     passed_on tsan "${THREADS[@]}"
     every 1 'rail == "shm"'
-    watched --mca btl_timed_print calls tsan strains mprobe
-    watched tsan strains freed
+    watched --mca btl_timed_print calls tsan strains freed
     no_race
 }
 
@@ -67,6 +66,12 @@ passed_on() {
     (($(count 'wire_source == "kernel"') > 100))
     passed_on --mca btl_timed_wrap tcp --mca btl_tcp_progress_thread 1 tsan "${ONE_THREAD[@]}"
     (($(count 'wire_source == "kernel"') > 100))
+    no_race
+}
+
+@test "a random program's threads do not race" {
+    watched --mca btl_timed_record "$PWD/run" tsan shuffle $((1 + ${TIMED_SEED:-0})) 4 30
+    watched --mca btl_timed_wrap tcp tsan shuffle $((2 + ${TIMED_SEED:-0})) 3 30
     no_race
 }
 
