@@ -6,6 +6,9 @@ load ../mpi/jobs
 
 PATH=$PATH:$BATS_TEST_DIRNAME:$TIMED_BUILD/test/gaps:$TIMED_BUILD/test/messages
 
+# PMIx would otherwise ask for an address that TSan has taken.
+export PMIX_MCA_gds=hash
+
 ONE_THREAD=(traffic pingpong:100:100 burst:200:20000 0/sleep:30 send:3:1000000
     abandon:100 0/sleep:30)
 THREADS=(traffic threads:100:100 threads:10:200000 idle_threads:100)
