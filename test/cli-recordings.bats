@@ -271,3 +271,15 @@ END
     run -1 ompi-timed record -o run
     [[ $output == *run/j1/0.timed* && -z $(ls elsewhere) ]]
 }
+
+@test "an older recorded job does not pass for the last because the last is unreadable" {
+    rank old 0 ranks=1 send=1 keep
+    ompi-timed record -o run
+    mkdir run/new
+    head -c 100 run/old/0.timed >run/new/0.timed
+    touch -d @1700000000 run/new/0.timed
+    ompi-timed ranks run --job last
+    touch -d @1900000000 run/new/0.timed
+    run -1 ompi-timed ranks run --job last
+    [[ $output == *run/new/0.timed* ]]
+}

@@ -92,3 +92,19 @@ END
     site "btl = ^$SHM_BTL,ofi,openib"
     timed_over tcp --mca btl timed,self
 }
+
+@test "an unknown name in btl fails the job as it does without us" {
+    for list in foo,tcp,self timed,tpc,self; do
+        OMPI_MCA_btl=$list OMPI_MCA_btl_timed_enable=1 run ! mpi -n 2 traffic
+        [[ $output == *'requested component was not found'* && $output != *Segmentation* ]]
+    done
+}
+
+@test "a job that has not asked for timing hears no more of a faulty parameter file" {
+    unset "${!OMPI_MCA_btl@}"
+    echo '= junk =' >params.conf
+    export OMPI_MCA_mca_base_param_files=$PWD/params.conf
+    mpi -n 1 traffic >with 2>&1
+    OMPI_MCA_opal_mca_base_component_path=SYSTEM_DEFAULT mpi -n 1 traffic >without 2>&1
+    is "$(grep -c 'keyval parser' with)" "$(grep -c 'keyval parser' without)"
+}

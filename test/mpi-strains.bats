@@ -39,6 +39,13 @@ whole() {
     is "$(count 'tag == 0')" 67000
 }
 
+@test "a blocking send that is put off keeps its own message, whichever thread posts it" {
+    launch 2 strains flood
+    whole 'tag == 0'
+    is "$(tally 'tag == 0 && bytes == 900' call)" '5000 MPI_Isend'
+    is "$(rows 'call == "MPI_Send"' bytes | sort -n)" "$(seq 1000 2199)"
+}
+
 @test "threads that share matched probes lose no receive" {
     launch 2 strains mprobe
     whole 'tag == 0'

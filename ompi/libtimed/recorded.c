@@ -1,5 +1,6 @@
 #include "recorded.h"
 
+#include "opal/timed/clock.h"
 #include "file_stream.h"
 #include "jobs.h"
 #include "recording_dir.h"
@@ -118,6 +119,27 @@ static void list_file(void *context, const char *path, const struct stat *about)
     }
 }
 
+/* An older job must not pass for the last because no file of the last can be read. */
+static void refuse_if_later_is_skipped(search_t *search)
+{
+    const timed_skipped_t *skipped;
+    const timed_job_t *job;
+    struct stat about;
+
+    (void) timed_jobs_select(search->jobs, NULL);
+    for (size_t i = 0; NULL != (skipped = timed_get_skipped(search->failure, i)); i++) {
+        bool may_be_last = timed_recording_dir_is_rank(basename(skipped->path))
+                           && 0 == stat(skipped->path, &about);
+        for (size_t j = 0; may_be_last && NULL != (job = timed_jobs_get(search->jobs, j)); j++) {
+            may_be_last = !mentions(skipped->path, job->id)
+                          && about.st_mtim.tv_sec >= job->start_ns / TIMED_NS_PER_S;
+        }
+        if (may_be_last) {
+            timed_fail(search->failure, skipped->error, skipped->path);
+        }
+    }
+}
+
 /* Sets the search's `jobs`, even if it fails. Returns their number, or the failure's code. */
 static int list_jobs(search_t *search, const char *const *sources, size_t count, const char *name)
 {
@@ -127,6 +149,9 @@ static int list_jobs(search_t *search, const char *const *sources, size_t count,
         return timed_fail(search->failure, -ENOMEM, "the jobs");
     }
     walk(search, sources, count, &visitor);
+    if (timed_job_means_last(name)) {
+        refuse_if_later_is_skipped(search);
+    }
     return 0 != search->failure->code ? search->failure->code
                                       : timed_jobs_select(search->jobs, name);
 }

@@ -77,8 +77,10 @@ uint64_t timed_ring_room_capacity(const timed_ring_room_t *room, int host_ranks,
     const uint64_t each = (share - MIN(share, room->other_bytes)) / (uint64_t) MAX(host_ranks, 1);
     uint64_t capacity = wanted;
 
-    /* Half is left for the next job, as long as this one's rings can shrink. */
-    while (capacity > TIMED_MIN_RING_RECORDS && file_bytes(room, capacity) > each / 2) {
+    /* Half is left for the next job, unless this one has asked for large rings or cannot shrink. */
+    while (capacity > TIMED_MIN_RING_RECORDS
+           && file_bytes(room, capacity)
+                  > (capacity > TIMED_DEFAULT_RING_RECORDS ? each : each / 2)) {
         capacity /= 2;
     }
     return file_bytes(room, capacity) <= each ? capacity : 0;

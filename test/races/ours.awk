@@ -47,7 +47,7 @@ wanted && /^    #0 / {
 }
 
 wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
-    if (/\((mca_btl_timed|libtimed)\.so/) {
+    if (/\((mca_b.l_timed|libtimed)\.so/) {
         ours++
         in_header = $3 ~ /hook_timed_header\.c/
     } else {

@@ -17,6 +17,7 @@ static void rings_shrink_only_where_space_is_short(void)
     EQUAL(WANTED, capacity_in(UINT64_MAX, 256, WANTED));
     EQUAL(WANTED, capacity_in(8192 * MIB, 256, WANTED));
     EQUAL(WANTED << 8, capacity_in(32768 * MIB, 4, WANTED << 8));
+    EQUAL(WANTED << 8, capacity_in(12288 * MIB, 4, WANTED << 8));
     EQUAL(WANTED / 8, capacity_in(64 * MIB, 2, WANTED));
     EQUAL(TIMED_MIN_RING_RECORDS, capacity_in(64 * MIB, 16, WANTED));
     EQUAL(0, capacity_in(64 * MIB, 64, WANTED));

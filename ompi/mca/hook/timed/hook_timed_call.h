@@ -18,8 +18,7 @@ typedef struct ompi_hook_timed_call {
     mca_btl_timed_thread_t *thread;
     ompi_hook_timed_comm_t *comm;
     ompi_communicator_t *retained;
-    uint32_t issued_before; /* A send, with threads: its message's number is above this. */
-    uint8_t collective;     /* The outermost collective that this thread is in, or 0. */
+    uint8_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
 } ompi_hook_timed_call_t;
 

@@ -148,23 +148,9 @@ static inline bool number(ompi_hook_timed_comm_t *comm, int32_t rank, uint16_t s
 }
 
 /*
- * Earlier messages that were put off may go out in a call too, and with threads so may later ones,
- * but only after the call has tried its own.
+ * Tells a send call its message's number. Earlier messages that were put off may go out too. With
+ * threads so may later ones, but only after the call's own; one that is put off has its request.
  */
-static inline bool is_likelier(const ompi_hook_timed_call_t *call, const timed_record_t *record)
-{
-    const uint32_t seq = record->fragment.seq;
-    const uint32_t known = call->record.call.seq;
-
-    if (OPAL_LIKELY(!mca_btl_timed.threaded)) {
-        return 0 == known || (int32_t) (seq - known) > 0;
-    }
-    return 0 == known
-           && (0 != (record->flags & TIMED_FLAG_UNORDERED)
-               || (int32_t) (seq - call->issued_before) > 0);
-}
-
-/* Tells a send call its message's number. */
 static inline void tell_call(const timed_record_t *record)
 {
     for (ompi_hook_timed_call_t *call = mca_btl_timed_thread()->call; NULL != call;
@@ -172,7 +158,8 @@ static inline void tell_call(const timed_record_t *record)
         timed_record_call_t *own = &call->record.call;
         if (call->is_send && record->fragment.comm == own->comm && record->peer == call->record.peer
             && record->fragment.tag == own->tag) {
-            if (is_likelier(call, record)) {
+            if (0 == own->seq
+                || (!mca_btl_timed.threaded && (int32_t) (record->fragment.seq - own->seq) > 0)) {
                 own->seq = record->fragment.seq;
             }
             return;

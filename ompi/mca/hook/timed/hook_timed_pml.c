@@ -36,11 +36,6 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
-    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
-        const ompi_hook_timed_ob1_peer_t *peer
-            = NULL == call->comm ? NULL : ompi_hook_timed_comm_peer(call->comm, rank);
-        call->issued_before = NULL == peer ? 0 : ompi_hook_timed_ob1_issued(peer);
-    }
     if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id) && bytes <= INLINE_BYTES
         && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE)) {
         call->thread->began_ns = call->record.call.begin_ns;
@@ -68,6 +63,31 @@ static timed_call_id_t send_call(timed_call_id_t standard, mca_pml_base_send_mod
     }
 }
 
+/*
+ * ob1 may put a send off before any BTL sees it, and then any thread may post it. Only its request
+ * tells which message it is. So with threads we take the two steps that ob1's own send consists of.
+ */
+static __attribute__((noinline)) int send_by_request(ompi_hook_timed_call_t *call,
+                                                     const void *buffer, size_t count,
+                                                     ompi_datatype_t *type, int rank, int tag,
+                                                     mca_pml_base_send_mode_t mode,
+                                                     ompi_communicator_t *comm)
+{
+    ompi_request_t *request;
+    int rc = real.pml_isend(buffer, count, type, rank, tag, mode, comm, &request);
+
+    call->is_send = false;
+    if (OMPI_SUCCESS != rc || OMPI_REQUEST_PML != request->req_type) {
+        return rc;
+    }
+    ompi_hook_timed_number(call, request);
+    rc = ompi_request_wait(&request, MPI_STATUS_IGNORE);
+    if (MPI_REQUEST_NULL != request) {
+        ompi_request_free(&request); /* The wait keeps one that has failed. */
+    }
+    return rc;
+}
+
 static MCA_BTL_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_datatype_t *type,
                                         int rank, int tag, mca_pml_base_send_mode_t mode,
                                         ompi_communicator_t *comm)
@@ -76,7 +96,9 @@ static MCA_BTL_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_d
 
     begin_send(&call, send_call(TIMED_CALL_SEND, mode), comm, rank, tag,
                ompi_hook_timed_bytes(count, type));
-    int rc = real.pml_send(buffer, count, type, rank, tag, mode, comm);
+    int rc = OPAL_UNLIKELY(mca_btl_timed.threaded)
+                 ? send_by_request(&call, buffer, count, type, rank, tag, mode, comm)
+                 : real.pml_send(buffer, count, type, rank, tag, mode, comm);
     ompi_hook_timed_call_return(&call);
     call.record.flags |= OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_IS_FRUITLESS;
     ompi_hook_timed_call_publish(&call);

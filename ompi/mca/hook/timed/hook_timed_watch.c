@@ -142,6 +142,11 @@ static void number(ompi_hook_timed_call_t *call, uint32_t seq)
     call->record.call.seq = 0 == seq ? call->record.call.seq : seq;
 }
 
+void ompi_hook_timed_number(ompi_hook_timed_call_t *call, const ompi_request_t *request)
+{
+    number(call, seq_of(request));
+}
+
 static __attribute__((noinline)) void tell_starter(ompi_request_t *request, starting_t *starting)
 {
     starting->done = describe_done(request, starting->purpose);
@@ -280,7 +285,7 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
 
     if (OPAL_LIKELY(NULL != request) && OMPI_REQUEST_PML == request->req_type) {
         if (sends) {
-            number(call, seq_of(request));
+            ompi_hook_timed_number(call, request);
         } else {
             ompi_hook_timed_queue_posted(call->comm, request);
         }

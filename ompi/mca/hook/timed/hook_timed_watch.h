@@ -14,6 +14,9 @@ typedef enum {
     OMPI_HOOK_TIMED_RECEIVES_PROBED, /* A matched probe has taken the message already. */
 } ompi_hook_timed_purpose_t;
 
+/* Gives a send's call the number that its request of ob1's has, if its messages are ordered. */
+void ompi_hook_timed_number(ompi_hook_timed_call_t *call, const ompi_request_t *request);
+
 /* Ends a nonblocking call, and has its request's completion recorded. That is NULL if it failed. */
 void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request,
                            ompi_hook_timed_purpose_t purpose);

@@ -147,6 +147,9 @@ void mca_btl_timed_inner_add_timed(void)
     char name[] = "timed";
 
     if (OPAL_SUCCESS != mca_base_framework_open(btls, 0)) {
+        /* An unknown name leaves it half registered, and Open MPI's own try would then crash. */
+        btls->framework_flags |= MCA_BASE_FRAMEWORK_FLAG_REGISTERED;
+        mca_base_framework_close(btls);
         return;
     }
     /* The bml framework opens it next, and that reference is the one that closes it. */

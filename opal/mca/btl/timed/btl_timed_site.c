@@ -37,17 +37,31 @@ static bool job_sets(const char *name, const char *after)
     return false;
 }
 
+/* The parser repeats its complaints about any line, so it sees only files that mention `word`. */
+static void read_file(const char *path, const char *word, opal_list_t *entries)
+{
+    FILE *file = fopen(path, "re");
+    char *text = NULL;
+
+    if (NULL == file) {
+        return;
+    }
+    if (getdelim(&text, &(size_t){0}, '\0', file) > 0 && NULL != strcasestr(text, word)) {
+        mca_base_parse_paramfile(path, entries);
+    }
+    free(text);
+    (void) fclose(file);
+}
+
 /* Reads the files that one of Open MPI's mca_base_ parameters lists. The first of them wins. */
-static void read_listed(const char *parameter, opal_list_t *entries)
+static void read_listed(const char *parameter, const char *word, opal_list_t *entries)
 {
     const char *const *list = NULL;
 
     mca_base_var_get_value(mca_base_var_find("opal", "mca", "base", parameter), &list, NULL, NULL);
     char **files = NULL == list || NULL == *list ? NULL : opal_argv_split(*list, ',');
     for (int i = opal_argv_count(files) - 1; NULL != files && i >= 0; i--) {
-        if (0 == access(files[i], R_OK)) {
-            mca_base_parse_paramfile(files[i], entries);
-        }
+        read_file(files[i], word, entries);
     }
     opal_argv_free(files);
 }
@@ -56,29 +70,28 @@ static void read_listed(const char *parameter, opal_list_t *entries)
  * Open MPI 5's mpirun reads a default file itself, passes on what the job does not override, and
  * sets `given` so that ranks leave the file alone.
  */
-static void read_given(const char *given, const char *dir, const char *name, opal_list_t *entries)
+static void read_given(const char *given, const char *dir, const char *name, const char *word,
+                       opal_list_t *entries)
 {
     char *path = NULL;
 
     if (NULL != getenv(given) && NULL != dir && !job_sets("mca_base_param_files", "=")
         && asprintf(&path, "%s/%s", dir, name) >= 0) {
-        if (0 == access(path, R_OK)) {
-            mca_base_parse_paramfile(path, entries);
-        }
+        read_file(path, word, entries);
         free(path);
     }
 }
 
 /* Each file overwrites what was read before it. The envar list is that of mpirun --tune. */
-static void read_files(opal_list_t *entries)
+static void read_files(const char *word, opal_list_t *entries)
 {
     OBJ_CONSTRUCT(entries, opal_list_t);
     read_given("OPAL_SYS_PARAMS_GIVEN", opal_install_dirs.sysconfdir, "openmpi-mca-params.conf",
-               entries);
-    read_listed("param_files", entries);
-    read_given("OPAL_USER_PARAMS_GIVEN", getenv("HOME"), ".openmpi/mca-params.conf", entries);
-    read_listed("envar_file_prefix", entries);
-    read_listed("override_param_file", entries);
+               word, entries);
+    read_listed("param_files", word, entries);
+    read_given("OPAL_USER_PARAMS_GIVEN", getenv("HOME"), ".openmpi/mca-params.conf", word, entries);
+    read_listed("envar_file_prefix", word, entries);
+    read_listed("override_param_file", word, entries);
 }
 
 char *mca_btl_timed_site_value(const char *name)
@@ -87,7 +100,7 @@ char *mca_btl_timed_site_value(const char *name)
     opal_list_t entries;
     char *value = NULL;
 
-    read_files(&entries);
+    read_files(name, &entries);
     OPAL_LIST_FOREACH (entry, &entries, mca_base_var_file_value_t) {
         if (NULL == value && 0 == strcmp(name, entry->mbvfv_var) && NULL != entry->mbvfv_value) {
             value = strdup(entry->mbvfv_value);
@@ -121,7 +134,7 @@ char **mca_btl_timed_site_names(const char *prefix)
             add_name(&names, *variable + strlen(ENVIRONMENT_PREFIX), prefix);
         }
     }
-    read_files(&entries);
+    read_files(prefix, &entries);
     OPAL_LIST_FOREACH (entry, &entries, mca_base_var_file_value_t) {
         add_name(&names, entry->mbvfv_var, prefix);
     }
