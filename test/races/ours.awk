@@ -5,8 +5,9 @@
 # of our stacks. So this goes by who made each access or took each lock: the innermost frame outside
 # TSan. One of ours is enough, unless the other is Open MPI's and
 #   - allocated the memory, for a pool that it shares without locks;
-#   - copied into a buffer from such a pool, where we read another fragment's header; or
-#   - used a request on a thread's stack, which our frames took over after it had completed.
+#   - copied into a buffer from such a pool, where we read another fragment's header;
+#   - used a request on a thread's stack, which our frames took over after it had completed; or
+#   - freed an object after we had dropped a reference, by Open MPI's own inline atomics.
 # An access so old that TSan has lost its stack counts as Open MPI's.
 
 BEGIN {
@@ -17,11 +18,11 @@ BEGIN {
 
 function begin_report() {
     text = places = innermost = ""
-    wanted = ours = theirs = allocated = copied = in_header = on_stack = is_race = 0
+    wanted = ours = theirs = allocated = copied = in_header = on_stack = counted = is_race = 0
 }
 
 function is_excused() {
-    return is_race && theirs && (allocated || copied && in_header || on_stack)
+    return is_race && theirs && (allocated || copied && in_header || on_stack || counted)
 }
 
 /^WARNING: ThreadSanitizer/ {
@@ -50,6 +51,7 @@ wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
     if (/\((mca_b.l_timed|libtimed)\.so/) {
         ours++
         in_header = $3 ~ /hook_timed_header\.c/
+        counted = $2 ~ /^opal_atomic_/
     } else {
         theirs++
         allocated = innermost ~ /^(malloc|calloc|realloc|posix_memalign|mmap|mmap64)$/
