@@ -353,7 +353,9 @@ int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **r
     }
     /* A buffered send that is still under way is replaced by a new request. */
     const ompi_request_start_fn_t own_start = (*request)->req_start;
+    MCA_BTL_TIMED_HAND_OVER(*request);
     const int rc = start(1, request);
+    MCA_BTL_TIMED_TAKE_OVER(*request);
     (*request)->req_start = own_start;
     ompi_hook_timed_watch(call, OMPI_SUCCESS == rc ? *request : NULL, purpose);
     return rc;
