@@ -285,6 +285,7 @@ static int adopt(ompi_request_t **request, int rc)
         atomic_store_explicit(&real_request_start, (*request)->req_start, memory_order_relaxed);
         (*request)->req_start = start_requests;
     }
+    MCA_BTL_TIMED_HAND_OVER(OMPI_SUCCESS == rc ? *request : NULL);
     return rc;
 }
 

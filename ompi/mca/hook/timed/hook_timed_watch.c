@@ -357,6 +357,7 @@ int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **r
     const int rc = start(1, request);
     MCA_BTL_TIMED_TAKE_OVER(*request);
     (*request)->req_start = own_start;
+    MCA_BTL_TIMED_HAND_OVER(*request); /* If it is complete already, it is freed without us. */
     ompi_hook_timed_watch(call, OMPI_SUCCESS == rc ? *request : NULL, purpose);
     return rc;
 }
