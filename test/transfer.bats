@@ -43,8 +43,7 @@ a rate with its unit|copy --min-rate 5Mbps a b
 --min-rate needs a value|copy a b --min-rate
 -e needs a value|copy a 127.0.0.1:b -e
 not closed|copy -e "ssh '" a 127.0.0.1:b
-cannot take --delete|copy --delete a b
-cannot take -z|copy -avz a b
+cannot take --append|copy --watch --append a b
 cannot pass --old-args|copy --old-args a 127.0.0.1:b
 cannot both|copy 127.0.0.1:a 127.0.0.1:b
 not on one host|copy a 127.0.0.1:a b
@@ -89,6 +88,7 @@ waiting() {
     kill -0 "$job"
 }
 
+# bats test_tags=alone
 @test "wait-idle and copy heed only their own rail, and wait-idle the length promised" {
     scene -r 1gbit -r 1gbit waiting
 }
@@ -109,6 +109,7 @@ peer.sendall(b\"end\")"' &
     [[ -z $(compgen -G '/dev/shm/timed-budget.*') ]]
 }
 
+# bats test_tags=alone
 @test "connect carries both directions whole beside a job" {
     needs python3
     scene relaying
@@ -138,6 +139,7 @@ round_trips() {
     [[ -z $(find . -name ran) ]]
 }
 
+# bats test_tags=alone
 @test "trees with hostile names arrive intact over ssh and from a daemon, and nothing runs" {
     scene round_trips
 }
@@ -352,6 +354,7 @@ stopping() {
     eventually has_carried $(($(carried) + 2000000))
 }
 
+# bats test_tags=alone
 @test "neither the job nor another copy waits for one that is stopped or killed" {
     scene -r 200mbit stopping
 }
@@ -387,88 +390,16 @@ crowded() {
     scene -r 100mbit crowded
 }
 
-@test "a mounted copy keeps a tree as rsync does, and skips what is there" {
-    needs rsync
-    make_tree near
-    mkfifo pipe
-    mkdir ours theirs
-    for pair in 'near a' 'near/ b' 'near/data c' 'near/data d/' 'near/. e' 'near/link near/data f'; do
-        # shellcheck disable=SC2086
-        ompi-timed copy -a ${pair% *} "ours/${pair##* }"
-        # shellcheck disable=SC2086
-        rsync -rlpt ${pair% *} "theirs/${pair##* }"
-    done
-    same_tree ours theirs
-    echo more >>near/nothing
-    run -0 --separate-stderr ompi-timed copy -v near/ ours/b
-    [[ $output == ours/b/nothing && $stderr == *'moved 5 B '* ]]
-    ompi-timed copy near/ near/inside
-    same_tree near/inside ours/b
-    fails 0 'left out pipe' ompi-timed copy pipe ours
-    fails 1 'cannot read missing' ompi-timed copy near missing new
-    fails 1 'cannot replace pipe' ompi-timed copy near/data pipe
-    fails 1 'Not a directory' ompi-timed copy near ours/c
-    [[ ! -e new && -p pipe && -z $(ls -A "$RINGS") ]]
-}
-
-# interrupt SIGNAL: ends a copy of `large` to `copied` when more than 12 MiB have moved.
-interrupt() {
-    start ompi-timed copy --min-rate 30M large copied
-    eventually has_larger 12288 . ./.copied.timed-part
-    kill -STOP $!
-    fails 1 'another copy is writing' ompi-timed copy --min-rate 1G large copied
-    kill "-$1" $!
-    kill -CONT $! || true
-    ended $! || (($? == 128 + $(kill -l "$1")))
-    [[ $(<copied) == old ]]
-}
-
-@test "a mounted copy waits for the gate, resumes, and starts again if the source has changed" {
-    noise 60 large
-    echo old >copied
+@test "a copy between paths waits for the gate, and says why" {
+    noise 4 data
     unobserved_job
-    start ompi-timed copy large waited 2>said
-    local waiting=$!
+    start ompi-timed copy data waited 2>said
     eventually grep -q 'cannot be seen' said
-    [[ ! -e waited && ! -s .waited.timed-part ]]
-
-    interrupt KILL
-    run -0 ompi-timed copy --min-rate 1G large copied
-    [[ $output =~ moved\ ([0-9]+) ]]
-    ((BASH_REMATCH[1] <= 56))
-    cmp large copied
-
-    echo old >copied
-    interrupt TERM
-    printf changed | dd of=large conv=notrunc status=none
+    [[ ! -e waited ]]
     touch go
-    ended $waiting
-    ompi-timed copy large copied
-    cmp large copied
+    ended $!
+    cmp data waited
     grep -qE "$SUMMARY" said
-    [[ -z $(find . -name '.*.timed-*') ]]
-}
-
-@test "a mounted copy that fails leaves the old file, and follows no link" {
-    noise 2 data
-    mkdir small
-    echo precious | tee old >other
-    ln -s other .old.timed-part
-    fails 1 'cannot write .old.timed-part' ompi-timed copy data old
-    run -0 unshare --mount sh -c \
-        'mount -t tmpfs -o size=1m tmpfs small; ompi-timed copy -q data small; echo $?; ls small'
-    [[ $output == *$'No space left on device.\n1' ]]
-    rm .old.timed-part
-    unobserved_job
-    start ompi-timed copy --min-rate 1M data old 2>said
-    eventually test -s .old.timed-part
-    echo more >>data
-    touch go
-    local status=0
-    ended $! || status=$?
-    ((status == 1))
-    grep -q 'data changed while it was copied' said
-    [[ $(cat old other) == $'precious\nprecious' ]]
 }
 
 checkpointing() {

@@ -7,6 +7,9 @@
  * promised gap ends. Without a job it sets no limit. All of a user's paces on a host and rail share
  * one budget, and one that is killed or stopped gives up its share within 50 ms.
  *
+ * A pace also leaves the ranks their cores. It watches how long they wait for one, and rests when
+ * it adds more than a fiftieth of the time to that. See timed_pace_set_idle() too.
+ *
  * Over a TCP socket, call timed_pace_send() and timed_pace_recv() in place of send() and recv().
  * With anything else, such as a file on Lustre, move one piece at a time:
  *
@@ -47,6 +50,11 @@ typedef struct {
     int64_t stalled_ns; /**< How long that has now lasted without a break. */
     uint64_t link_rate; /**< Bytes a second, as measured in the faster direction. */
     bool shared;        /**< False if the budget's file could not be had, so that it is alone. */
+    bool rests;         /**< It moves nothing but a minimum rate, as the ranks need their cores. */
+    bool is_idle;       /**< It wants its thread to run only on cores that are idle. */
+    int32_t ranks;      /**< Those on this host, whatever rails they use. */
+    int32_t unseen_ranks; /**< Of those, the ones whose wait for a core cannot be read. */
+    int64_t crowded_ns;   /**< How long it has rested, or waited for a core itself, beside them. */
 } timed_pace_status_t;
 
 /**
@@ -67,6 +75,13 @@ TIMED_API void timed_pace_close(timed_pace_t *pace);
 /** Lets this many bytes a second pass each way even if that delays MPI. The default is 0. */
 TIMED_API void timed_pace_set_min_rate(timed_pace_t *pace, uint64_t rate);
 
+/**
+ * Lets the pace put the thread that uses it into SCHED_IDLE while a job runs on this host, unless
+ * it has a minimum rate. Do this only in a thread of its own, which holds no lock that a rank
+ * needs. Without CAP_SYS_NICE or an RLIMIT_NICE that allows it, the thread stays there afterwards.
+ */
+TIMED_API void timed_pace_set_idle(timed_pace_t *pace, bool may_idle);
+
 /** The result is valid until the pace is closed, and the calls below keep it up to date. */
 TIMED_API const timed_pace_status_t *timed_pace_status(const timed_pace_t *pace);
 
@@ -80,7 +95,8 @@ TIMED_API ssize_t timed_pace_begin(timed_pace_t *pace, size_t bytes, int64_t tim
 TIMED_API void timed_pace_end(timed_pace_t *pace, size_t bytes);
 
 /**
- * Sends as much as may be in flight now. It raises no SIGPIPE.
+ * Sends as much as may be in flight now, and while it is held 640 bytes a second, for the peer's
+ * keep-alive. It raises no SIGPIPE.
  * @return How many bytes it took; -ENOTSOCK if the pace has no socket; or an error of send().
  */
 TIMED_API ssize_t timed_pace_send(timed_pace_t *pace, const void *data, size_t bytes,

@@ -122,6 +122,7 @@ typedef struct {
     _Atomic uint32_t activity_count; /* No thread has had an entry beyond these. */
     _Atomic uint32_t unseen_calls;   /* Those in progress that have no entry, as all are taken. */
     _Atomic uint32_t unseen_holds;   /* Of those, the ones with TIMED_CALL_IS_HOLDING. */
+    _Atomic int32_t helper_tid;      /* Our own thread, or 0. Its wait for a core delays no job. */
 
     /* Slots given out so far. It has a line to itself, as every record changes it. */
     _Alignas(64) _Atomic uint64_t head;

@@ -1,5 +1,6 @@
 /* Flows on a simulated link beside a simulated job, and the budget that real ones share. */
 #include "pace/budget.h"
+#include "pace/cores.h"
 #include "pace/flow.h"
 #include "pace/tuning.h"
 #include "test/unit/unit.h"
@@ -213,6 +214,59 @@ static void a_link_in_the_budget_s_place_is_not_followed(void)
     EQUAL(0, unlink(path));
 }
 
+/* The ranks wait for these shares of the time: anyway, more in the first 200 ms, and while it runs.
+ */
+typedef struct {
+    double usual;
+    double burst;
+    double added;
+    double idle_cores;
+} host_t;
+
+/* Returns the share of a minute for which a transfer runs. */
+static double run_beside(host_t host)
+{
+    const int64_t end_ns = 60000 * MS;
+    timed_cores_t cores = {0};
+    timed_cores_sample_t sample = {.cost_ns = 20000, .is_alone = true};
+    int64_t ran_ns = 0;
+
+    for (sample.now_ns = MS; sample.now_ns < end_ns; sample.now_ns += MS) {
+        if (timed_cores_look(&cores, true, sample.now_ns)) {
+            timed_cores_learn(&cores, sample);
+            sample.waited_ns = sample.idle_ns = 0;
+        }
+        const double share = host.usual + (sample.now_ns < 200 * MS ? host.burst : 0)
+                             + (cores.rests ? 0 : host.added);
+        sample.waited_ns += (int64_t) (share * MS);
+        sample.idle_ns += (int64_t) (host.idle_cores * MS);
+        ran_ns += cores.rests ? 0 : MS;
+    }
+    return (double) ran_ns / (double) end_ns;
+}
+
+static void a_transfer_that_takes_the_ranks_cores_costs_them_under_a_hundredth(void)
+{
+    static const host_t hosts[] = {{.added = 1},
+                                   {.added = 0.1, .usual = 0.05},
+                                   {.added = 0.3, .usual = 1},
+                                   {.added = 0.3, .burst = 0.5},
+                                   {.added = 0.3, .burst = 0.5, .idle_cores = 1}};
+
+    for (size_t i = 0; i < sizeof(hosts) / sizeof(hosts[0]); i++) {
+        const double cost = run_beside(hosts[i]) * hosts[i].added;
+        CU_ASSERT(0.003 < cost && cost < 0.01);
+    }
+}
+
+static void one_that_does_not_runs_on_whatever_they_wait(void)
+{
+    CU_ASSERT(run_beside((host_t){.idle_cores = 1}) > 0.999);
+    CU_ASSERT(run_beside((host_t){.added = 0.015, .idle_cores = 1}) > 0.99);
+    CU_ASSERT(run_beside((host_t){.burst = 1, .idle_cores = 1}) > 0.98);
+    CU_ASSERT(run_beside((host_t){.usual = 0.5, .idle_cores = 1}) > 0.85);
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(a_promised_gap_is_filled_and_the_link_drains_before_its_end),
     TEST(without_a_promise_mpi_loses_a_hundredth_of_the_gap),
@@ -220,6 +274,8 @@ CU_TestInfo unit_tests[] = {
     TEST(only_a_minimum_rate_moves_data_without_gaps),
     TEST(a_minimum_rate_that_the_gaps_meet_changes_nothing),
     TEST(the_rate_follows_a_link_that_slows_but_not_a_source_that_does),
+    TEST(a_transfer_that_takes_the_ranks_cores_costs_them_under_a_hundredth),
+    TEST(one_that_does_not_runs_on_whatever_they_wait),
     TEST(shares_are_by_rail_and_direction_and_lapse),
     TEST(a_link_in_the_budget_s_place_is_not_followed),
     CU_TEST_INFO_NULL,

@@ -112,3 +112,24 @@ same_tree() {
 describe() {
     find "$1" -mindepth 1 -type f -printf '%P %m %Ts\n' -o -printf '%P %y %m\n' | LC_ALL=C sort
 }
+
+# Mounts hostB's folder as `mounted`, by sshfs.
+mount_far() {
+    mkdir mounted
+    sshfs -f -F "$SSH_CONFIG" -o sftp_server=/usr/lib/openssh/sftp-server hostB: mounted 3>&- &
+    eventually mountpoint -q mounted
+}
+
+# in_gaps SRC DEST: prints what in-gaps.awk makes of that copy beside the steady job.
+in_gaps() {
+    tcpdump -Z root -i rail0 -s 96 -B 32768 -w link.pcap tcp 2>tcpdump.log &
+    local capture=$! copy
+    eventually grep -q listening tcpdump.log
+    start_phases 60 2000000 40
+    ompi-timed copy -q --rail rail0 "$@" 2>copy.log &
+    copy=$!
+    wait "$job"
+    kill $capture $copy || true
+    wait $capture $copy || true
+    tcpdump -Z root -ttqn -r link.pcap 2>/dev/null | awk -f "$TIMED_SOURCE/test/transfer/in-gaps.awk"
+}

@@ -4,6 +4,7 @@
 
 # start_servers ROOT: serves the folder ROOT as the home of ssh's user and as the module `files`.
 # Afterwards rsync's ssh is configured by $SSH_CONFIG, in which a later line yields to an earlier.
+# sshd also takes the lines of $SSHD_SETTINGS.
 start_servers() {
     local root=$1 dir=${TWO_HOSTS_DIR:?}/servers
     mkdir "$dir"
@@ -18,6 +19,7 @@ AuthorizedKeysFile $dir/user.pub
 PidFile none
 StrictModes no
 UsePAM no
+${SSHD_SETTINGS:-}
 END
     cat >"$dir/rsyncd.conf" <<END
 port = 8730

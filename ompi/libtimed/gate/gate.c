@@ -3,6 +3,7 @@
 
 #include "gate/traffic.h"
 #include "gate/use.h"
+#include "gate/waits.h"
 #include "opal/timed/clock.h"
 #include "opal/timed/rail.h"
 
@@ -131,6 +132,27 @@ int timed_gate_wait(timed_gate_t *gate, int64_t length_ns, int64_t timeout_ns)
 void timed_gate_account(timed_gate_t *gate, uint64_t bytes)
 {
     atomic_fetch_add_explicit(&gate->accounted_bytes, bytes, memory_order_relaxed);
+}
+
+timed_waits_t timed_gate_waits(timed_gate_t *gate)
+{
+    timed_waits_t waits = {0};
+
+    timed_watcher_enter(&gate->watcher);
+    for (timed_watched_job_t *job = gate->watcher.jobs; NULL != job; job = job->next) {
+        for (timed_watched_rank_t *rank = job->ranks; NULL != rank; rank = rank->next) {
+            if (timed_watched_counts(job, rank)) {
+                timed_waits_add(&waits, rank);
+            }
+        }
+    }
+    timed_watcher_leave(&gate->watcher);
+    return waits;
+}
+
+void timed_gate_doze(timed_gate_t *gate, bool dozes)
+{
+    gate->watcher.dozes = dozes;
 }
 
 static bool some_job_has_rail(timed_gate_t *gate)

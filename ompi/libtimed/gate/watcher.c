@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define LOOK_MS 10
+#define DOZING_LOOK_MS 100
 
 /* Some file systems keep a directory's time to the second, so it is read that often regardless. */
 #define MOST_SKIPPED_LOOKS (1000 / LOOK_MS)
@@ -188,7 +189,9 @@ static void *run(void *argument)
 {
     timed_watcher_t *watcher = argument;
 
-    while (poll(&(struct pollfd){.fd = watcher->stop_fd, .events = POLLIN}, 1, LOOK_MS) <= 0) {
+    while (poll(&(struct pollfd){.fd = watcher->stop_fd, .events = POLLIN}, 1,
+                watcher->dozes ? DOZING_LOOK_MS : LOOK_MS)
+           <= 0) {
         const int rc = look_for_new(watcher);
         /* The directory may go away with its last job. */
         watcher->blind = 0 != rc && -ENOENT != rc;

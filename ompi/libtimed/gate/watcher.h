@@ -21,10 +21,12 @@ typedef struct timed_watched_rank {
     atomic_bool gone;
     bool is_here; /* It gives this host's name as its own. */
 
-    /* These are the walker's: masks of the first `routes_known` routes. */
+    /* These are the walker's. The masks are of the first `routes_known` routes. */
     uint64_t on_rail;
     uint64_t network;
     uint32_t routes_known;
+    int32_t pid;       /* 0 until it is looked for, and -1 if it cannot be seen. */
+    int64_t waited_ns; /* For a core, at the last look. */
 } timed_watched_rank_t;
 
 typedef struct timed_watched_job {
@@ -40,6 +42,7 @@ typedef struct {
     timed_watched_job_t *_Atomic jobs;
     atomic_uint walks; /* Odd during one. */
     atomic_bool blind; /* The last look failed, so there may be jobs that it does not know of. */
+    atomic_bool dozes; /* The walker moves nothing for now, so it looks seldom. */
     char *dir;
     char host[256];
     pthread_t thread;

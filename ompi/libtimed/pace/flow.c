@@ -58,6 +58,11 @@ void timed_flow_earn(timed_flow_t *flow, int64_t span_ns)
 {
     flow->credit_bytes = fmin(flow->credit_bytes + bytes_in(flow->min_rate, span_ns),
                               bytes_in(flow->min_rate, PACE_ARREARS_NS) + PACE_MIN_FLIGHT_BYTES);
+    flow->trickled_ns += span_ns;
+    if (flow->trickles && flow->trickled_ns >= PACE_TRICKLE_NS) {
+        flow->opening_bytes = MAX(flow->opening_bytes, PACE_TRICKLE_BYTES);
+        flow->trickled_ns = 0;
+    }
 }
 
 void timed_flow_spend(timed_flow_t *flow, size_t bytes)

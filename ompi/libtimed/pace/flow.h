@@ -9,7 +9,9 @@ typedef struct {
     int64_t latency_ns; /* The round trip of an empty path. */
     double min_rate;
     double credit_bytes;  /* What the minimum rate owes it. */
-    size_t opening_bytes; /* What is left of PACE_OPENING_BYTES. */
+    size_t opening_bytes; /* What is left of PACE_OPENING_BYTES, or of the latest trickle. */
+    bool trickles;
+    int64_t trickled_ns; /* How long ago. */
 
     int64_t age_ns;          /* Of the gap, when it was last seen. */
     int64_t promised_age_ns; /* That at which its promise ends, or 0. */

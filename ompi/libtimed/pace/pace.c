@@ -1,6 +1,7 @@
 /* Joins the gate's view, the shared budget and a flow's arithmetic; and moves pieces. */
 #include "pace/pace.h"
 
+#include "gate/waits.h"
 #include "opal/timed/clock.h"
 #include "opal/timed/rail.h"
 #include "pace/tuning.h"
@@ -8,6 +9,7 @@
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -65,9 +67,23 @@ free_pace:
     return rc;
 }
 
+/* The kernel lets a thread leave the idle class only if RLIMIT_NICE allows it its nice value. */
+static void set_idle(timed_pace_t *pace, bool is_idle)
+{
+    if (is_idle != pace->status.is_idle) {
+        pace->policy = is_idle ? sched_getscheduler(0) : pace->policy;
+        if (SCHED_OTHER == pace->policy || SCHED_BATCH == pace->policy) {
+            (void) sched_setscheduler(0, is_idle ? SCHED_IDLE : pace->policy,
+                                      &(struct sched_param){0});
+        }
+        pace->status.is_idle = is_idle;
+    }
+}
+
 void timed_pace_close(timed_pace_t *pace)
 {
     if (NULL != pace) {
+        set_idle(pace, false);
         timed_pace_release_socket(pace);
         timed_budget_close(&pace->budget);
         timed_gate_close(pace->gate);
@@ -81,6 +97,12 @@ void timed_pace_set_min_rate(timed_pace_t *pace, uint64_t rate)
         = (double) rate;
 }
 
+void timed_pace_set_idle(timed_pace_t *pace, bool may_idle)
+{
+    pace->may_idle = may_idle;
+    pace->cores.due_ns = 0;
+}
+
 const timed_pace_status_t *timed_pace_status(const timed_pace_t *pace)
 {
     return &pace->status;
@@ -91,6 +113,51 @@ static bool is_yielding(const timed_way_t *way)
     return way->refused && way->flow.yields;
 }
 
+static bool has_min_rate(const timed_pace_t *pace)
+{
+    return 0 != pace->ways[TIMED_OUTWARD].flow.min_rate;
+}
+
+static bool is_alone(timed_pace_t *pace, int64_t at_ns)
+{
+    return 1 == timed_budget_share(&pace->budget, TIMED_OUTWARD, false, at_ns)
+           && 1 == timed_budget_share(&pace->budget, TIMED_INWARD, false, at_ns);
+}
+
+static void look_at_cores(timed_pace_t *pace, int64_t at_ns)
+{
+    timed_pace_status_t *status = &pace->status;
+    timed_cores_t *cores = &pace->cores;
+    const int64_t cpu_ns = timed_clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    const timed_waits_t waits = timed_gate_waits(pace->gate);
+
+    status->ranks = waits.ranks;
+    status->unseen_ranks = waits.unseen;
+    if (0 == waits.ranks) {
+        *cores = (timed_cores_t){.due_ns = at_ns + PACE_IDLE_LOOK_NS};
+    } else {
+        const int64_t own_wait_ns = timed_own_wait_ns();
+        const int64_t idle_ns = cores->rests ? timed_idle_ns() : 0;
+        if (0 != cores->sampled_ns) {
+            status->crowded_ns += cores->rests ? at_ns - cores->sampled_ns
+                                               : MAX(own_wait_ns - pace->own_wait_ns, 0);
+        }
+        pace->own_wait_ns = own_wait_ns;
+        timed_cores_learn(
+            cores,
+            (timed_cores_sample_t){.now_ns = at_ns,
+                                   .waited_ns = waits.waited_ns,
+                                   .idle_ns = MAX(idle_ns - pace->idle_ns, 0),
+                                   .cost_ns = timed_clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns,
+                                   .is_alone = cores->rests && is_alone(pace, at_ns)});
+        pace->idle_ns = idle_ns;
+    }
+    status->rests = cores->rests;
+    timed_gate_doze(pace->gate, cores->rests);
+    /* In the idle class nothing could make a minimum rate hold. */
+    set_idle(pace, pace->may_idle && waits.ranks > 0 && !has_min_rate(pace));
+}
+
 int64_t timed_pace_look(timed_pace_t *pace)
 {
     const timed_way_t *out = &pace->ways[TIMED_OUTWARD];
@@ -99,6 +166,10 @@ int64_t timed_pace_look(timed_pace_t *pace)
 
     if (now_ns() - pace->looked_ns < PACE_VIEW_NS) {
         return pace->looked_ns;
+    }
+    /* It takes time, so it comes before the view that a grant rests on, and has the last one. */
+    if (timed_cores_look(&pace->cores, TIMED_RAIL_FREE == status->view->state, now_ns())) {
+        look_at_cores(pace, now_ns());
     }
     /* The user's other transfers are not foreign traffic either. */
     const uint64_t delivered_bytes = delivered_by_all(pace);
@@ -138,13 +209,16 @@ size_t timed_pace_grant(timed_pace_t *pace, timed_direction_t direction, size_t 
                         uint64_t delivered_bytes, size_t flight_bytes)
 {
     timed_way_t *way = &pace->ways[direction];
+    static const timed_gate_view_t shut = {.state = TIMED_RAIL_BUSY};
+    const bool rests = pace->cores.rests;
 
     catch_up(pace, direction, delivered_bytes, pace->looked_ns);
-    const int sharers = timed_budget_share(&pace->budget, direction, way->quiet_ns < PACE_QUIET_NS,
-                                           pace->looked_ns);
-    const size_t room = timed_flow_room(&way->flow, pace->status.view, sharers, flight_bytes);
+    const int sharers = timed_budget_share(
+        &pace->budget, direction, !rests && way->quiet_ns < PACE_QUIET_NS, pace->looked_ns);
+    const size_t room
+        = timed_flow_room(&way->flow, rests ? &shut : pace->status.view, sharers, flight_bytes);
     way->pressed = room < wanted_bytes && wanted_bytes + flight_bytes >= PACE_MIN_FLIGHT_BYTES;
-    way->refused = 0 == room && wanted_bytes > 0;
+    way->refused = room < wanted_bytes && (0 == room || 0 == way->flow.window_ns);
     return MIN(room, wanted_bytes);
 }
 
@@ -167,12 +241,15 @@ static int64_t retry_ns(const timed_pace_t *pace, const timed_flow_t *flow)
 int64_t timed_pace_poll(const timed_pace_t *pace, short *events)
 {
     static const short of_way[] = {[TIMED_OUTWARD] = POLLOUT, [TIMED_INWARD] = POLLIN};
-    int64_t wait_ns = PACE_IDLE_LOOK_NS;
+    /* Each waking takes a core from a rank too. */
+    const bool sleeps = pace->cores.rests && !has_min_rate(pace);
+    int64_t wait_ns = sleeps ? MIN(MAX(pace->cores.due_ns - pace->looked_ns, 0), PACE_TRICKLE_NS)
+                             : PACE_IDLE_LOOK_NS;
 
     for (int i = 0; i < TIMED_DIRECTIONS; i++) {
         if (0 != (*events & of_way[i]) && pace->ways[i].refused) {
             *events &= (short) ~of_way[i];
-            wait_ns = MIN(wait_ns, retry_ns(pace, &pace->ways[i].flow));
+            wait_ns = sleeps ? wait_ns : MIN(wait_ns, retry_ns(pace, &pace->ways[i].flow));
         }
     }
     return wait_ns;

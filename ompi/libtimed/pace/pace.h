@@ -3,6 +3,7 @@
 #define TIMED_PACE_PRIVATE_H
 
 #include "pace/budget.h"
+#include "pace/cores.h"
 #include "pace/flow.h"
 
 #define TIMED_CONGESTION_NAME_MAX 16
@@ -35,6 +36,11 @@ struct timed_pace {
     timed_budget_t budget;
     timed_way_t ways[TIMED_DIRECTIONS];
     timed_socket_t socket;
+    timed_cores_t cores;
+    int64_t own_wait_ns; /* The calling thread's, at the last sample. */
+    int64_t idle_ns;     /* The host's, likewise. */
+    bool may_idle;
+    int policy; /* The thread's own, to go back to. */
     int64_t looked_ns;
     uint64_t accounted_bytes;
     char rail[TIMED_RAIL_NAME_MAX];

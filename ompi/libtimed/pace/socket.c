@@ -120,6 +120,7 @@ int timed_pace_take_socket(timed_pace_t *pace)
     if (0 == rc) {
         pace->ways[TIMED_OUTWARD].flow.opening_bytes = PACE_OPENING_BYTES;
         pace->ways[TIMED_INWARD].flow.opening_bytes = PACE_OPENING_BYTES;
+        pace->ways[TIMED_OUTWARD].flow.trickles = true;
         (void) look_and_tend(pace);
     }
     return rc;

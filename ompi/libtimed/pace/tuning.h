@@ -35,6 +35,14 @@
 /* This much passes at the start whatever MPI does, so that a login does not time out. */
 #define PACE_OPENING_BYTES 16384
 
+/*
+ * While a socket is held, this much still leaves this often, so that the peer's keep-alive hears
+ * from it. It is room for a few of ssh's probes, and the period is under the shortest that sshd
+ * takes.
+ */
+#define PACE_TRICKLE_BYTES 256
+#define PACE_TRICKLE_NS 400000000
+
 /* The rate that is assumed until more is measured, 10 Mbit/s. Each sample can quadruple it. */
 #define PACE_FIRST_RATE 1.25e6
 
@@ -80,5 +88,59 @@
 
 /* A smaller receive buffer cannot hold two of the packets that the kernel merges. */
 #define PACE_MIN_BUFFER_BYTES 65536
+
+/*
+ * A transfer runs on while it adds no more than the first share of the time to the ranks' wait for
+ * a core, all of them together. If it adds more, it rests until that comes to the second. A rank
+ * that is late makes the others wait, so the job loses no more.
+ */
+#define PACE_RUN_SHARE 0.02
+#define PACE_REST_SHARE 0.005
+
+/* The wait that it may cause at first, after a rest, and save up. Waits come in bursts. */
+#define PACE_FIRST_CREDIT_NS 10e6
+#define PACE_RESTED_CREDIT_NS 2e6
+#define PACE_MAX_CREDIT_NS 20e6
+
+/*
+ * One burst, as when a job starts, may not be our doing. So a first rest is short whatever is owed,
+ * and each that follows soon after may be so many times as long, up to the last.
+ */
+#define PACE_FIRST_REST_NS INT64_C(100000000)
+#define PACE_REST_GROWTH 4
+#define PACE_MAX_REST_NS INT64_C(2000000000)
+#define PACE_SOON_NS 250000000
+
+/* The ranks' wait is read this often, but for many threads at most once in so many times its cost.
+ */
+#define PACE_FIRST_SLICE_NS 2000000
+#define PACE_SLICE_NS 10000000
+#define PACE_REST_SAMPLE_NS 50000000
+#define PACE_SAMPLE_COSTS 100
+#define PACE_EXTRA_SAMPLE_COSTS 20
+
+/*
+ * While the gate is shut a transfer does little, and a rank that loses its core is mostly waiting
+ * for the network anyway. So from this long after it shut, the ranks' wait counts only for this
+ * share.
+ */
+#define PACE_SHUT_NS 3000000
+#define PACE_SHUT_WEIGHT 0.125
+
+/*
+ * If less than this much of a core is idle while a transfer rests, all that it uses is taken from
+ * someone. It then keeps to PACE_REST_SHARE throughout, and no wait counts for less.
+ */
+#define PACE_FULL_IDLE_CORES 0.25
+
+/* By this time into a rest, pipes have drained and the leases of others that rest have lapsed. */
+#define PACE_DRAIN_NS PACE_LEASE_NS
+
+/*
+ * What the ranks wait without us is averaged over this much rest. A short rest may have met a
+ * burst, so a run that needs that excuse lasts only so many times as long as the rests behind it.
+ */
+#define PACE_USUAL_SPAN_NS 2e9
+#define PACE_USUAL_TRUST 2
 
 #endif

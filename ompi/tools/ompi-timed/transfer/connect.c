@@ -1,12 +1,13 @@
 /* ompi-timed connect */
 #include "../tool.h"
 #include "../values.h"
+#include "family.h"
 #include "gated.h"
-#include "tally.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,7 @@ typedef struct {
     timed_pace_t *pace;
     int fd;
     int output_flags;
+    bool has_min_rate;
     stream_t up;
     stream_t down;
 } relay_t;
@@ -186,6 +188,9 @@ static int relay_all(relay_t *relay)
     const char *failed = NULL;
     int rc = 0;
 
+    /* It takes the place of ssh's own keep-alive, which cannot tell a held peer from a dead one. */
+    (void) setsockopt(relay->fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &tally->patience_ms,
+                      sizeof(tally->patience_ms));
     (void) fcntl(STDIN_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
     (void) fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
     /* A full output must not hold up the other direction, on which its reader may be waiting. */
@@ -194,11 +199,11 @@ static int relay_all(relay_t *relay)
     while (NULL == failed && 0 == gated_signal && !(relay->up.ended && relay->down.ended)) {
         failed = move_up(relay, wait_for_work(relay), &rc);
         failed = NULL != failed ? failed : move_down(relay, &rc);
-        gated_explain(status);
-        if (NULL != tally) {
-            tally_update(tally, status);
-        }
+        gated_explain(tally, status);
+        tally_update(tally, status);
+        family_follow(tally, status, status->rests && !relay->has_min_rate);
     }
+    family_release();
     (void) fcntl(STDOUT_FILENO, F_SETFL, relay->output_flags);
     /* That our caller has left is no failure, as for the other commands. */
     if (NULL == failed
@@ -255,6 +260,7 @@ static int run(int argc, char **argv)
     relay.fd = open_socket(&peer);
     gated_catch_signals();
     relay.pace = gated_open_pace(&gated, relay.fd);
+    relay.has_min_rate = 0 != gated.min_rate;
     const int status = relay_all(&relay);
     timed_pace_close(relay.pace);
     close(relay.fd);

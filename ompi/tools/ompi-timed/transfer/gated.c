@@ -3,7 +3,6 @@
 #include "../tool.h"
 #include "../units.h"
 #include "../values.h"
-#include "tally.h"
 
 #include <errno.h>
 #include <math.h>
@@ -12,6 +11,9 @@
 #include <strings.h>
 
 #define LONG_STALL_NS INT64_C(5000000000)
+
+/* A transfer is starved if it has had no core for half of this. */
+#define STARVED_SPAN_NS INT64_C(3000000000)
 
 /* Foreign traffic is heavy from 1 MiB/s, or a tenth of the link if that is more. */
 #define HEAVY_RATE (1 << 20)
@@ -97,6 +99,7 @@ timed_pace_t *gated_open_pace(const gated_t *gated, int fd)
 
     check_opened(gated, timed_pace_open(gated->dir, gated->rail, fd, &pace));
     timed_pace_set_min_rate(pace, gated->min_rate);
+    timed_pace_set_idle(pace, true);
     if (!timed_pace_status(pace)->shared) {
         say("cannot keep a file of our own in %s, so this transfer shares its budget with no "
             "other.",
@@ -116,22 +119,61 @@ bool gated_mention_foreign(const char *rail, const timed_gate_view_t *view, uint
     return true;
 }
 
-void gated_explain(const timed_pace_status_t *status)
-{
-    static bool told_foreign;
-    static bool told_stall;
+enum {
+    TOLD_FOREIGN = 1 << 0,
+    TOLD_STALL = 1 << 1,
+    TOLD_STARVED = 1 << 2,
+    TOLD_UNSEEN = 1 << 3,
+};
 
-    told_foreign
-        = told_foreign || gated_mention_foreign(status->rail, status->view, status->link_rate);
-    if (told_stall || 0 == status->stalled_ns) {
-        return;
+static bool is_news(tally_t *tally, unsigned what)
+{
+    return 0 == (atomic_fetch_or(&tally->told, what) & what);
+}
+
+static bool is_starved(const timed_pace_status_t *status)
+{
+    static int64_t since_ns;
+    static int64_t crowded_ns;
+    const int64_t now_ns = monotonic_ns();
+
+    if (now_ns - since_ns < STARVED_SPAN_NS) {
+        return false;
     }
-    if (TIMED_RAIL_UNOBSERVED == status->view->state && status->stalled_ns > LONG_STALL_NS / 10) {
-        told_stall = true;
+    const bool starved = 0 != since_ns && status->crowded_ns - crowded_ns > (now_ns - since_ns) / 2;
+    since_ns = now_ns;
+    crowded_ns = status->crowded_ns;
+    return starved;
+}
+
+/* A rank that is just ending cannot be seen either. */
+static bool are_unseen(const timed_pace_status_t *status)
+{
+    static int64_t since_ns;
+
+    since_ns = 0 == status->unseen_ranks ? 0 : 0 == since_ns ? monotonic_ns() : since_ns;
+    return 0 != since_ns && monotonic_ns() - since_ns > STARVED_SPAN_NS;
+}
+
+void gated_explain(tally_t *tally, const timed_pace_status_t *status)
+{
+    if (0 == (tally->told & TOLD_FOREIGN)
+        && gated_mention_foreign(status->rail, status->view, status->link_rate)) {
+        tally->told |= TOLD_FOREIGN;
+    }
+    if (is_starved(status) && is_news(tally, TOLD_STARVED)) {
+        say("this is slow because the job needs this host's cores. Leave one free, or give a "
+            "--min-rate.");
+    }
+    if (are_unseen(status) && is_news(tally, TOLD_UNSEEN)) {
+        say("cannot see how long the job's ranks wait for a core, as they are another user's or in "
+            "a container. This may take cores from them.");
+    }
+    if (TIMED_RAIL_UNOBSERVED == status->view->state && status->stalled_ns > LONG_STALL_NS / 10
+        && is_news(tally, TOLD_STALL)) {
         say("waiting for a job whose traffic cannot be seen: 'ompi-timed ranks' says why. "
             "--min-rate moves data all the same.");
-    } else if (status->stalled_ns > LONG_STALL_NS) {
-        told_stall = true;
+    } else if (status->stalled_ns > LONG_STALL_NS && is_news(tally, TOLD_STALL)) {
         say("MPI has left no gap on %s for 5 s. --min-rate moves data all the same.",
             rail_in_words(status->rail));
     }

@@ -3,6 +3,7 @@
 #define GATED_H
 
 #include "../source.h"
+#include "tally.h"
 
 #include <signal.h>
 
@@ -35,8 +36,8 @@ bool gated_take_option(gated_t *gated, int option, char *value);
 timed_gate_t *gated_open_gate(const gated_t *gated);
 timed_pace_t *gated_open_pace(const gated_t *gated, int fd);
 
-/* Says, once each, why a transfer has long stood still and that others load its rail. */
-void gated_explain(const timed_pace_status_t *status);
+/* Says, once each, why a transfer stands still or is slow, and that others load its rail. */
+void gated_explain(tally_t *tally, const timed_pace_status_t *status);
 
 /* Says so if the rail carries heavy traffic that nothing explains, and returns whether it did. */
 bool gated_mention_foreign(const char *rail, const timed_gate_view_t *view, uint64_t link_rate);

@@ -1,262 +1,268 @@
-/* Copies trees between file systems that this host has mounted, as rsync -rlpt would. */
-#include "copy.h"
+/*
+ * rsync's two halves run here, and the stream between them goes through us in pieces. The page
+ * cache of Lustre or NFS would send whenever it liked, so each piece is flushed before the next.
+ */
+#include "mounted.h"
 
-#include "../escape.h"
-#include "../progress.h"
 #include "../tool.h"
-#include "pieces.h"
+#include "child.h"
+#include "family.h"
+#include "rsync.h"
+#include "writers.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdio.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define WALK_FLAGS (FTS_PHYSICAL | FTS_NOCHDIR)
+#define PATIENCE_NS 100000000
+
+/* Where rsync is slower than the link, as with small files, the gate is still asked this often. */
+#define MIN_PIECE_NS 500000
+#define MAX_PIECE_NS 4000000
+
+#define BUFFER_BYTES (64 << 10)
 
 typedef struct {
-    pieces_t pieces;
-    const char *dest;
-    bool is_folder;   /* DEST holds the copies, and is not itself the copy. */
-    struct stat root; /* DEST, if it is a folder. */
-    bool verbose;
-} tree_t;
+    timed_pace_t *pace;
+    tally_t *tally;
+    pid_t server; /* It forks the process that writes the files. */
+    int to_server;
+    char buffer[BUFFER_BYTES];
+    size_t start;
+    size_t end;
+    bool ended;
+    /* The file that is being written, under its name at the time. */
+    int file;
+    char name[PATH_MAX];
+} relay_t;
 
-static bool ends_with(const char *text, const char *end)
+void mounted_route(const gated_t *gated, const char *self, words_t *options)
 {
-    return strlen(text) >= strlen(end) && 0 == strcmp(text + strlen(text) - strlen(end), end);
+    char *rate = text_of("%" PRIu64, gated->min_rate);
+    words_t shell = {0};
+
+    WORDS_ADD(&shell, self, "copy", MOUNTED_SHELL_OPTION, gated->dir,
+              NULL == gated->rail ? "" : gated->rail, rate);
+    char *text = words_join(&shell);
+    /* As between any two paths, the old file is not read. Its blocks would cross the link too. */
+    WORDS_ADD(options, "-e", text, "--whole-file");
+    if (rsync_has_option("--fsync")) {
+        WORDS_ADD(options, "--fsync");
+    } else {
+        say("this rsync is older than 3.2.4, so the end of each file stays in the page cache, "
+            "which Lustre may send in MPI's time.");
+    }
+    /* No shell reads the arguments, so rsync must leave them as they are. */
+    setenv("RSYNC_OLD_ARGS", "2", 1);
+    setenv("RSYNC_PROTECT_ARGS", "0", 1);
+    free(text);
+    free(rate);
+    words_clear(&shell);
 }
 
-/* Some file systems keep only whole seconds. */
-static bool is_current(const struct stat *source, const struct stat *copy)
+/* Returns false if that end is not ready by the deadline. The receiver's end is the last to close.
+ */
+static bool await(relay_t *relay, bool reads, int64_t end_ns)
 {
-    return S_ISREG(copy->st_mode) && source->st_size == copy->st_size
-           && source->st_mtim.tv_sec == copy->st_mtim.tv_sec
-           && (source->st_mtim.tv_nsec == copy->st_mtim.tv_nsec || 0 == copy->st_mtim.tv_nsec);
+    const int64_t left_ns = end_ns - monotonic_ns();
+    struct pollfd ends[] = {{.fd = relay->to_server, .events = reads ? 0 : POLLOUT},
+                            {.fd = reads ? STDIN_FILENO : -1, .events = POLLIN}};
+
+    if (left_ns <= 0 || ppoll(ends, 2, &(struct timespec){.tv_nsec = left_ns}, NULL) <= 0) {
+        return false;
+    }
+    relay->ended = 0 != (ends[0].revents & POLLERR);
+    return !relay->ended;
 }
 
-static bool copy_file(tree_t *tree, const FTSENT *entry, const char *to)
+static size_t forward(relay_t *relay, size_t piece, int64_t end_ns)
 {
-    struct stat copy;
-    const bool exists = 0 == lstat(to, &copy);
+    size_t moved = 0;
 
-    if (exists && is_current(entry->fts_statp, &copy)) {
-        tree->pieces.done_bytes += (uint64_t) copy.st_size;
-        return true;
-    }
-    if (exists && !S_ISREG(copy.st_mode) && !S_ISLNK(copy.st_mode)) {
-        errno = S_ISDIR(copy.st_mode) ? EISDIR : EEXIST;
-        return pieces_fail("replace", to);
-    }
-    if (tree->verbose) {
-        char *name = escape_for_terminal(to);
-        (void) puts(name);
-        free(name);
-    }
-    return pieces_copy(&tree->pieces, entry->fts_path, to);
-}
-
-static bool copy_link(const FTSENT *entry, const char *to)
-{
-    char target[PATH_MAX] = "";
-    if (readlink(entry->fts_path, target, sizeof(target) - 1) < 0) {
-        return pieces_fail("read", entry->fts_path);
-    }
-    char *temporary = pieces_name_beside(to, "link");
-    unlink(temporary);
-    const bool made = (0 == symlink(target, temporary) && 0 == rename(temporary, to))
-                      || pieces_fail("make the link", to);
-    if (!made) {
-        unlink(temporary);
-    }
-    free(temporary);
-    return made;
-}
-
-/* It stays ours to write in until it is full. A link in its place is not followed. */
-static bool begin_folder(const FTSENT *entry, const char *to)
-{
-    struct stat there;
-
-    if (0 == mkdir(to, (entry->fts_statp->st_mode & ACCESSPERMS) | S_IRWXU)) {
-        return true;
-    }
-    if (EEXIST == errno && 0 == lstat(to, &there) && S_ISDIR(there.st_mode)) {
-        return S_IRWXU == (there.st_mode & S_IRWXU)
-               || 0 == chmod(to, (there.st_mode & ALLPERMS) | S_IRWXU) || 0 == access(to, W_OK)
-               || pieces_fail("write in", to);
-    }
-    return pieces_fail("make the folder", to);
-}
-
-/* Only the owner may set a folder's time and mode, and DEST may well be shared. */
-static bool end_folder(const struct stat *source, const char *path)
-{
-    const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct stat there;
-
-    if (fd < 0) {
-        return EACCES == errno || pieces_fail("sync", path);
-    }
-    if (NULL != source && 0 == fstat(fd, &there)) {
-        (void) fchmod(fd, (source->st_mode & ACCESSPERMS) | (there.st_mode & (S_ISGID | S_ISVTX)));
-        (void) futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, source->st_mtim});
-    }
-    const bool synced = 0 == fsync(fd) || EINVAL == errno || pieces_fail("sync", path);
-    close(fd);
-    return synced;
-}
-
-static bool is_dest(const tree_t *tree, const FTSENT *entry)
-{
-    return tree->is_folder && tree->root.st_dev == entry->fts_statp->st_dev
-           && tree->root.st_ino == entry->fts_statp->st_ino;
-}
-
-static bool copy_entry(tree_t *tree, FTS *walk, FTSENT *entry, const char *to)
-{
-    switch (entry->fts_info) {
-    case FTS_F:
-        return copy_file(tree, entry, to);
-    case FTS_SL:
-        return copy_link(entry, to);
-    case FTS_D:
-        /* A DEST that lies within SRC is not copied into itself. */
-        entry->fts_number = !is_dest(tree, entry) && begin_folder(entry, to);
-        if (0 == entry->fts_number) {
-            fts_set(walk, entry, FTS_SKIP);
+    while (moved < piece && !relay->ended) {
+        const bool reads = relay->start == relay->end;
+        if (!await(relay, reads, end_ns)) {
+            break;
         }
-        return 0 != entry->fts_number || is_dest(tree, entry);
-    case FTS_DP:
-        return 0 == entry->fts_number || end_folder(entry->fts_statp, to);
-    case FTS_DEFAULT:
-        say("left out %s, which is not a file, a folder or a link.", entry->fts_path);
-        return true;
-    default:
-        errno = FTS_DC == entry->fts_info ? ELOOP : entry->fts_errno;
-        return pieces_fail("read", entry->fts_path);
-    }
-}
-
-/* Where SRC itself goes. The caller frees it. */
-static char *place_of(const tree_t *tree, const char *source)
-{
-    const char *slash = strrchr(source, '/');
-    const char *name = NULL == slash ? source : slash + 1;
-    const bool only_contents = '\0' == *name || 0 == strcmp(name, ".") || 0 == strcmp(name, "..");
-
-    return !tree->is_folder ? text_of("%s", tree->dest)
-                            : text_of("%s%s%s", tree->dest, ends_with(tree->dest, "/") ? "" : "/",
-                                      only_contents ? "" : name);
-}
-
-static bool copy_source(tree_t *tree, char *source)
-{
-    FTS *walk = must(fts_open((char *[]){source, NULL}, WALK_FLAGS, NULL));
-    char *place = place_of(tree, source);
-    bool copied = true;
-
-    for (FTSENT *entry; pieces_await_gap(&tree->pieces) && NULL != (entry = fts_read(walk));) {
-        const char *below = 0 == entry->fts_level ? "" : entry->fts_path + strlen(source);
-        char *to = text_of("%s%s", place, below);
-        copied = copy_entry(tree, walk, entry, to) && copied;
-        free(to);
-    }
-    free(place);
-    fts_close(walk);
-    return copied;
-}
-
-/* Only a terminal shows the total, and this walk does not pass the gate. */
-static uint64_t total_bytes(const words_t *operands)
-{
-    uint64_t bytes = 0;
-
-    for (size_t i = 0; i + 1 < operands->count; i++) {
-        FTS *walk = must(fts_open((char *[]){operands->at[i], NULL}, WALK_FLAGS, NULL));
-        for (const FTSENT *entry; NULL != (entry = fts_read(walk));) {
-            bytes += FTS_F == entry->fts_info ? (uint64_t) entry->fts_statp->st_size : 0;
+        const ssize_t bytes = reads ? read(STDIN_FILENO, relay->buffer, BUFFER_BYTES)
+                                    : write(relay->to_server, relay->buffer + relay->start,
+                                            MIN(relay->end - relay->start, piece - moved));
+        if (bytes <= 0) {
+            /* Whichever half has failed says why. */
+            relay->ended = 0 == bytes || (EAGAIN != errno && EINTR != errno);
+        } else if (reads) {
+            relay->start = 0;
+            relay->end = (size_t) bytes;
+        } else {
+            relay->start += (size_t) bytes;
+            moved += (size_t) bytes;
         }
-        fts_close(walk);
     }
-    return bytes;
+    return moved;
 }
 
-/* Nothing is made until every SRC is known to be there. */
-static bool prepare(tree_t *tree, const words_t *operands)
+/* Opening it anew for each piece would cost a request to the server. */
+static void take_file(void *context, int fds, const char *fd)
 {
+    relay_t *relay = context;
+    char name[PATH_MAX] = "";
     struct stat file;
 
-    tree->is_folder = operands->count > 2 || ends_with(tree->dest, "/")
-                      || (0 == stat(tree->dest, &file) && S_ISDIR(file.st_mode));
-    for (size_t i = 0; i + 1 < operands->count; i++) {
-        if (0 != lstat(operands->at[i], &file)) {
-            return pieces_fail("read", operands->at[i]);
-        }
-        tree->is_folder = tree->is_folder || S_ISDIR(file.st_mode);
+    if (strtol(fd, NULL, 10) <= STDERR_FILENO || readlinkat(fds, fd, name, sizeof(name) - 1) < 0
+        || '/' != *name || 0 == strcmp(name, relay->name) || 0 != fstatat(fds, fd, &file, 0)
+        || !S_ISREG(file.st_mode)) {
+        return;
     }
-    if (!tree->is_folder) {
+    close(relay->file);
+    relay->file = openat(fds, fd, O_RDONLY | O_CLOEXEC);
+    memcpy(relay->name, name, sizeof(name));
+}
+
+static bool flush(relay_t *relay)
+{
+    const pid_t receiver = family_child_of(relay->tally, relay->server);
+
+    if (0 != receiver) {
+        writers_visit(receiver, take_file, relay);
+    }
+    if (relay->file < 0) {
         return true;
     }
-    if ((0 != mkdir(tree->dest, ACCESSPERMS) && EEXIST != errno)
-        || 0 != stat(tree->dest, &tree->root)) {
-        return pieces_fail("make the folder", tree->dest);
+    if (0 != fdatasync(relay->file) && EINVAL != errno && ESTALE != errno) {
+        say("cannot write %s: %s.", relay->name, strerror(errno));
+        return false;
     }
-    errno = ENOTDIR;
-    return S_ISDIR(tree->root.st_mode) || pieces_fail("copy into", tree->dest);
+    /* The job has better uses for this host's memory. */
+    (void) posix_fadvise(relay->file, 0, 0, POSIX_FADV_DONTNEED);
+    return true;
 }
 
-/* A rename is safe only once its folder is synced. */
-static bool sync_dest(tree_t *tree)
+/* A half that is stopped does not see that the other has gone. */
+static bool has_lost_a_half(const relay_t *relay)
 {
-    char *folder = text_of("%s", tree->dest);
-    const bool synced = end_folder(NULL, tree->is_folder ? folder : dirname(folder));
-    free(folder);
-    return synced;
+    struct pollfd ends[] = {{.fd = STDIN_FILENO}, {.fd = relay->to_server}};
+    return poll(ends, 2, 0) > 0;
 }
 
-int copy_to_mounted(const arguments_t *arguments)
+/* Returns the size of the next piece, or 0 if there is none yet. */
+static size_t begin_piece(relay_t *relay)
 {
-    const words_t *operands = &arguments->operands;
-    tree_t tree = {.dest = operands->at[operands->count - 1], .verbose = arguments->verbose};
-    pieces_t *pieces = &tree.pieces;
+    const timed_pace_status_t *status = timed_pace_status(relay->pace);
+    ssize_t piece = timed_pace_begin(relay->pace, TIMED_PACE_MAX_PIECE_BYTES, 0);
 
-    if (NULL != arguments->rsync_only) {
-        refuse("a copy between mounted file systems does not run rsync, so it cannot take %s.",
-               arguments->rsync_only);
+    if (piece < 0) {
+        family_follow(relay->tally, status, true);
+        piece = timed_pace_begin(relay->pace, TIMED_PACE_MAX_PIECE_BYTES, PATIENCE_NS);
     }
-    pieces->pace = gated_open_pace(&arguments->gated, -1);
-    if (!prepare(&tree, operands)) {
-        timed_pace_close(pieces->pace);
-        return EXIT_FAILURE;
+    family_follow(relay->tally, status, piece < 0);
+    gated_explain(relay->tally, status);
+    tally_update(relay->tally, status);
+    relay->ended = piece < 0 && has_lost_a_half(relay);
+    return piece < 0 ? 0 : (size_t) piece;
+}
+
+static bool relay_all(relay_t *relay)
+{
+    bool is_flushed = true;
+
+    while (is_flushed && !relay->ended && 0 == gated_signal) {
+        const size_t piece = begin_piece(relay);
+        if (0 == piece) {
+            continue;
+        }
+        const int64_t promised_ns = timed_pace_status(relay->pace)->view->promised_ns;
+        const int64_t length_ns = TIMED_ENDLESS_NS == promised_ns
+                                      ? PATIENCE_NS
+                                      : MAX(MIN(promised_ns, MAX_PIECE_NS), MIN_PIECE_NS);
+        const size_t moved = forward(relay, piece, monotonic_ns() + length_ns);
+        is_flushed = 0 == moved || flush(relay);
+        timed_pace_end(relay->pace, moved);
     }
-    pieces->quiet = arguments->quiet;
-    if (!arguments->quiet && !arguments->verbose && isatty(STDERR_FILENO)) {
-        pieces->total_bytes = total_bytes(operands);
-        progress_begin("Copying");
+    tally_update(relay->tally, timed_pace_status(relay->pace));
+    return is_flushed;
+}
+
+static void close_on_exec(void *unused, int fds, const char *name)
+{
+    const long fd = strtol(name, NULL, 10);
+
+    (void) unused;
+    (void) fds;
+    if (fd > STDERR_FILENO) {
+        (void) fcntl((int) fd, F_SETFD, FD_CLOEXEC);
     }
-    pieces->buffer = must(malloc(TIMED_PACE_MAX_PIECE_BYTES));
-    pieces->start_ns = pieces->shown_ns = monotonic_ns();
+}
+
+/* After ours, the arguments are those of any remote shell: a host and a command. */
+int mounted_run_shell(int argc, char **argv)
+{
+    enum {
+        DIR_AT = 2,
+        RAIL_AT,
+        RATE_AT,
+        HOST_AT,
+        COMMAND_AT
+    };
+    static relay_t relay = {.file = -1};
+    words_t command = {0};
+    int ends[2];
+
+    if (argc <= COMMAND_AT || 0 != pipe2(ends, O_CLOEXEC)) {
+        refuse("%s is for rsync to call.", MOUNTED_SHELL_OPTION);
+    }
+    const gated_t gated = {.dir = argv[DIR_AT],
+                           .rail = '\0' == *argv[RAIL_AT] ? NULL : argv[RAIL_AT],
+                           .min_rate = strtoull(argv[RATE_AT], NULL, 10)};
+
+    /* What rsync was left by our caller is none of the receiver's files. */
+    writers_visit(getpid(), close_on_exec, NULL);
     gated_catch_signals();
+    words_add_all(&command, (const char *const *) argv + COMMAND_AT);
+    /* It answers its other half directly, and ends at the end of its input. */
+    relay.server = child_start(&command, (child_setup_t){.input = ends[0], .outlives = true});
+    words_clear(&command);
+    close(ends[0]);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    relay.to_server = ends[1];
+    (void) fcntl(relay.to_server, F_SETFL, O_NONBLOCK);
+    relay.tally = tally_find();
+    relay.pace = gated_open_pace(&gated, -1);
 
-    bool copied = true;
-    for (size_t i = 0; i + 1 < operands->count; i++) {
-        copied = copy_source(&tree, operands->at[i]) && copied;
+    const bool is_flushed = relay_all(&relay);
+    family_release();
+    timed_pace_close(relay.pace);
+    close(relay.file);
+    close(relay.to_server);
+    close(STDIN_FILENO);
+    const int status = child_wait(relay.server, -1);
+    return gated_finish(0 == status && !is_flushed ? EXIT_FAILURE : status);
+}
+
+bool mounted_keeps_nanoseconds(const char *path)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {1000000001, 123456789}};
+    char *copy = text_of("%s", path);
+    struct stat about;
+    const bool is_folder = 0 == stat(path, &about) && S_ISDIR(about.st_mode);
+    char *probe = text_of("%s/.ompi-timed.XXXXXX", is_folder ? path : dirname(copy));
+    const int fd = mkostemp(probe, O_CLOEXEC);
+    bool keeps = true;
+
+    if (fd >= 0) {
+        keeps = 0 != futimens(fd, times) || 0 != fstat(fd, &about)
+                || times[1].tv_nsec == about.st_mtim.tv_nsec;
+        close(fd);
+        unlink(probe);
     }
-    copied = copied && sync_dest(&tree);
-    progress_end();
-    tally_update(&pieces->tally, timed_pace_status(pieces->pace));
-    if (!arguments->quiet) {
-        tally_say(&pieces->tally, pieces->start_ns, true);
-    }
-    if (0 != gated_signal) {
-        say("the copy is not finished. The same command resumes it.");
-    }
-    timed_pace_close(pieces->pace);
-    free(pieces->buffer);
-    return copied ? EXIT_SUCCESS : EXIT_FAILURE;
+    free(probe);
+    free(copy);
+    return keeps;
 }

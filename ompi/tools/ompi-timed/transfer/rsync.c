@@ -1,197 +1,221 @@
-/* Runs rsync with `ompi-timed connect` as its only way to the other host. */
-#include "copy.h"
+#include "rsync.h"
 
 #include "../tool.h"
-#include "ssh.h"
-#include "tally.h"
+#include "child.h"
+#include "mounted.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#define DAEMON_PORT "873"
+/* A dry run into a folder that cannot exist lists every file that the options select. */
+#define NOWHERE "/proc/self/nowhere/"
 
-/* An unfinished file waits in this folder, so that none has its real name before it is whole. */
-#define PARTIAL_OPTION "--partial-dir=.timed-partial"
-
-/* Adds an argument to a shell's command by way of a variable, which no shell reads as code. */
-static void add_argument(char **command, const char *prefix, const char *name, const char *value)
+bool rsync_has_option(const char *option)
 {
-    if (NULL == value) {
-        return;
-    }
-    char *variable = text_of("TIMED_COPY_%s", name);
-    char *longer = text_of("%s%s\"$%s\"", *command, prefix, variable);
-    setenv(variable, value, 1);
-    free(variable);
-    free(*command);
-    *command = longer;
-}
-
-/* ssh and rsync both give it to a shell. */
-static char *connect_command_line(const gated_t *gated, const destination_t *destination)
-{
-    char *self = realpath("/proc/self/exe", NULL);
-    char *rate = text_of("%" PRIu64 "B", gated->min_rate);
-    char *command = text_of("%s", "");
-
-    add_argument(&command, "", "PROGRAM", NULL == self ? "ompi-timed" : self);
-    add_argument(&command, " connect --dir ", "DIR", gated->dir);
-    add_argument(&command, " --min-rate ", "RATE", rate);
-    add_argument(&command, " --rail ", "RAIL", gated->rail);
-    add_argument(&command, " --bind ", "ADDRESS", destination->address);
-    add_argument(&command, " ", "FAMILY", destination->family);
-    add_argument(&command, " -- ", "HOST", destination->host);
-    add_argument(&command, " ", "PORT", destination->port);
-    free(rate);
-    free(self);
-    return command;
-}
-
-static const char *setting(const char *variable)
-{
-    const char *value = getenv(variable);
-    return NULL == value || '\0' == *value ? NULL : value;
-}
-
-static void route_to_daemon(const arguments_t *arguments, destination_t *destination)
-{
-    static const char *const bypasses[] = {"RSYNC_CONNECT_PROG", "RSYNC_PROXY"};
-
-    for (size_t i = 0; i < sizeof(bypasses) / sizeof(bypasses[0]); i++) {
-        if (NULL != setting(bypasses[i])) {
-            say("%s is set, which would bypass the gate. Unset it.", bypasses[i]);
-            exit(EXIT_FAILURE);
-        }
-    }
-    destination->host = arguments->remote.host;
-    destination->port = NULL != arguments->remote.port ? arguments->remote.port
-                        : NULL != arguments->port      ? arguments->port
-                                                       : DAEMON_PORT;
-    char *proxy = connect_command_line(&arguments->gated, destination);
-    char *program = text_of("exec %s", proxy);
-    setenv("RSYNC_CONNECT_PROG", program, 1);
-    free(program);
-    free(proxy);
-}
-
-static void route_by_ssh(const arguments_t *arguments, destination_t *destination, words_t *command)
-{
-    const char *text = NULL != arguments->shell ? arguments->shell : setting("RSYNC_RSH");
-    words_t shell = {0};
-
-    words_split(&shell, NULL == text ? "ssh" : text);
-    if (0 == shell.count) {
-        refuse("the remote shell cannot be empty.");
-    }
-    ssh_find_destination(&shell, &arguments->remote, destination);
-    char *proxy = connect_command_line(&arguments->gated, destination);
-    char *through = ssh_through(&shell, destination, proxy);
-    /* With -s, names go in rsync's protocol and not by way of the remote shell. */
-    WORDS_ADD(command, "-s", "-e", through);
-    unsetenv("RSYNC_OLD_ARGS");
-    free(through);
-    free(proxy);
-    words_clear(&shell);
-}
-
-static void build(const arguments_t *arguments, bool shows_progress, words_t *command)
-{
-    destination_t destination = {.address = arguments->address, .family = arguments->family};
-
-    WORDS_ADD(command, "rsync", "-rlpt", arguments->sets_partial ? NULL : PARTIAL_OPTION);
-    if (shows_progress && !arguments->progress) {
-        WORDS_ADD(command, "--info=progress2");
-    }
-    if (arguments->remote.is_daemon && NULL == arguments->shell) {
-        route_to_daemon(arguments, &destination);
-    } else {
-        route_by_ssh(arguments, &destination, command);
-    }
-    words_append(command, &arguments->options, 0);
-    WORDS_ADD(command, "--");
-    words_append(command, &arguments->operands, 0);
-}
-
-static void wake(int number)
-{
-    (void) number;
-}
-
-/* Returns rsync's status as waitpid() gives it. */
-static int run(const words_t *command, const tally_t *tally, int64_t start_ns, bool reports)
-{
-    const pid_t parent = getpid();
-    sigset_t all;
-    sigset_t before;
+    words_t command = {0};
     int status;
 
-    /* Signals are taken only while we sleep, so none comes between a look and the sleep. */
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    const pid_t child = fork();
-    if (child < 0) {
-        say("cannot run rsync: %s.", strerror(errno));
+    WORDS_ADD(&command, "rsync", option, "--version");
+    (void) fclose(child_output(&command, (child_setup_t){.hides_errors = true}, &status));
+    words_clear(&command);
+    if (CHILD_NOT_RUN == status) {
         exit(EXIT_FAILURE);
     }
-    if (0 == child) {
-        /* If we are killed, rsync puts away what it has for the next time, and ends too. */
-        if (0 != prctl(PR_SET_PDEATHSIG, SIGTERM) || parent != getppid()) {
-            _exit(EXIT_FAILURE);
-        }
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        words_exec(command);
+    return 0 == status;
+}
+
+bool rsync_has_job(const rsync_t *rsync)
+{
+    timed_jobs_t *jobs = NULL;
+    const int count = timed_jobs_list(rsync->arguments->gated.dir, NULL, &jobs);
+    bool runs = false;
+
+    for (int i = 0; i < count; i++) {
+        runs = runs || TIMED_STATE_RUNNING == timed_jobs_get(jobs, i)->state;
     }
-    gated_catch_signals();
-    (void) signal(SIGCHLD, wake);
-    while (child != waitpid(child, &status, WNOHANG)) {
-        const struct timespec period = {.tv_sec = TALLY_EVERY_NS / 1000000000};
-        if (0 == ppoll(NULL, 0, &period, &before) && reports && tally->begun) {
-            tally_say(tally, start_ns, false);
-        }
-        if (0 != gated_signal) {
-            kill(child, SIGTERM);
+    timed_jobs_free(jobs);
+    return runs;
+}
+
+static child_setup_t setup_for(const rsync_t *rsync)
+{
+    return (child_setup_t){.has_own_group = !rsync->arguments->may_prompt,
+                           .is_idle
+                           = 0 == rsync->arguments->gated.min_rate && rsync_has_job(rsync)};
+}
+
+/* rsync gives a file's path without its first slash, so all start at the root. -R keeps its names.
+ */
+static void add_absolute(words_t *command, const char *path)
+{
+    char *here = '/' == *path ? NULL : getcwd(NULL, 0);
+    char *absolute = NULL == here
+                         ? text_of("%s", path)
+                         : text_of("%s/%s%s", here, NULL == strstr(path, "/./") ? "./" : "", path);
+
+    WORDS_ADD(command, absolute);
+    free(absolute);
+    free(here);
+}
+
+int rsync_list(rsync_t *rsync)
+{
+    const arguments_t *arguments = rsync->arguments;
+    child_setup_t setup = setup_for(rsync);
+    words_t command = {0};
+    int status;
+
+    WORDS_ADD(&command, "rsync", "-rlD", "--dry-run", "--out-format", FILES_FORMAT);
+    if (arguments->downloads) {
+        words_append(&command, &rsync->route, 0);
+        words_append(&command, &arguments->reaching, 0);
+    }
+    words_append(&command, &arguments->selecting, 0);
+    /* Another host's rsync may be too old for it. */
+    if (!arguments->downloads || arguments->watches || arguments->removes_source) {
+        WORDS_ADD(&command, "--ignore-missing-args");
+    }
+    WORDS_ADD(&command, "--");
+    for (size_t i = 0; i + 1 < arguments->operands.count; i++) {
+        if (arguments->downloads) {
+            WORDS_ADD(&command, arguments->operands.at[i]);
+        } else {
+            add_absolute(&command, arguments->operands.at[i]);
         }
     }
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    WORDS_ADD(&command, NOWHERE);
+    /* The run that copies will say the same. */
+    setup.hides_errors = !arguments->downloads;
+    FILE *listing = child_output(&command, setup, &status);
+    files_update(&rsync->files, listing);
+    (void) fclose(listing);
+    words_clear(&command);
     return status;
 }
 
-int copy_with_rsync(const arguments_t *arguments)
+/* A rule is a line, and a pattern. */
+static char *rule_for(const char *action, const char *name)
 {
-    const bool shows_progress = !arguments->quiet && isatty(STDOUT_FILENO);
+    char *rule = NULL;
+    size_t length;
+    FILE *out = must(open_memstream(&rule, &length));
+
+    (void) fprintf(out, "%s /", action);
+    for (; '\0' != *name; name++) {
+        if ('\n' == *name || '\r' == *name) {
+            (void) fputs("[[:cntrl:]]", out);
+        } else {
+            (void) fprintf(out, NULL == strchr("*?[\\", *name) ? "%c" : "[\\%c]", *name);
+        }
+    }
+    return must(0 == fclose(out) ? rule : NULL);
+}
+
+static void write_rule(FILE *rules, const char *action, const char *name)
+{
+    char *rule = rule_for(action, name);
+
+    (void) fprintf(rules, "%s\n", rule);
+    free(rule);
+}
+
+/* They come before the user's, which the files have passed already. Returns NULL without any. */
+static FILE *write_rules(const files_t *files, bool only_chosen)
+{
+    FILE *rules = child_file();
+
+    for (const file_t *file = files->all; NULL != file; file = file->hh.next) {
+        if (only_chosen && file->is_chosen) {
+            write_rule(rules, "show", file->name);
+        } else if (!only_chosen && file->is_withheld) {
+            write_rule(rules, "hide", file->name);
+            write_rule(rules, "protect", file->name);
+        }
+    }
+    /* No other file is sent, and --delete takes none for gone. */
+    (void) fputs(only_chosen ? "hide,! */\nprotect *\n" : "", rules);
+    if (0 == ftell(rules)) {
+        (void) fclose(rules);
+        return NULL;
+    }
+    if (0 != fflush(rules) || 0 != ferror(rules)) {
+        must(NULL);
+    }
+    rewind(rules);
+    return rules;
+}
+
+static void add_freed(words_t *command, char *word)
+{
+    WORDS_ADD(command, word);
+    free(word);
+}
+
+/* Only the receiver compares. Before 3.1.3 it knows the option only by its long name. */
+static void add_comparison(const rsync_t *rsync, rsync_scope_t scope, words_t *command)
+{
+    if (RSYNC_CHOSEN_ANEW == scope) {
+        WORDS_ADD(command, "--ignore-times");
+    } else if (RSYNC_THE_REST != scope && !rsync->compares_seconds) {
+        WORDS_ADD(command,
+                  rsync->arguments->downloads ? "--modify-window=-1" : "-M--modify-window=-1");
+    }
+}
+
+/* A run that sends one file of several must not take DEST for that file's name. */
+static char *dest_of(const rsync_t *rsync)
+{
+    const arguments_t *arguments = rsync->arguments;
+    const char *dest = arguments->operands.at[arguments->operands.count - 1];
+    const bool is_folder = arguments->operands.count > 2 || HASH_COUNT(rsync->files.all) > 1;
+    const char last = dest[strlen(dest) - 1];
+    const bool is_ended
+        = '/' == last || (':' == last && NULL != arguments->remote.host && !arguments->downloads);
+
+    return text_of("%s%s%s",
+                   NULL != arguments->remote.host ? ""
+                   : '/' == *dest                 ? MOUNTED_HOST ":"
+                                                  : MOUNTED_HOST ":./",
+                   dest, is_folder && !is_ended ? "/" : "");
+}
+
+int rsync_send(const rsync_t *rsync, rsync_scope_t scope)
+{
+    const arguments_t *arguments = rsync->arguments;
+    FILE *rules = write_rules(&rsync->files, RSYNC_CHOSEN == scope || RSYNC_CHOSEN_ANEW == scope);
+    child_setup_t setup = setup_for(rsync);
     words_t command = {0};
 
-    /* A wrong --rail or --dir is better found now than by a proxy that ssh has started. */
-    timed_gate_close(gated_open_gate(&arguments->gated));
-    (void) signal(SIGCHLD, SIG_DFL);
-    build(arguments, shows_progress, &command);
+    /* The whole list is made first, and so just after ours. */
+    WORDS_ADD(&command, "rsync", "-rlpt", "--no-inc-recursive");
+    if (NULL != rsync->files.dest_name) {
+        add_freed(&command, rule_for("--filter=hide", rsync->files.dest_name));
+    }
+    if (NULL != rules) {
+        WORDS_ADD(&command, "--filter=merge -");
+        setup.input = fileno(rules);
+    }
+    /* An unfinished file waits there, so that none has its real name before it is whole. */
+    if (NULL != arguments->remote.host && !arguments->sets_partial) {
+        add_freed(&command, text_of("--partial-dir=%s", rsync->files.unused_name));
+    }
+    if (rsync->shows_progress && !arguments->progress) {
+        WORDS_ADD(&command, "--info=progress2");
+    }
+    add_comparison(rsync, scope, &command);
+    words_append(&command, &rsync->route, 0);
+    words_append(&command, &arguments->options, 0);
+    WORDS_ADD(&command, "--");
+    for (size_t i = 0; i + 1 < arguments->operands.count; i++) {
+        WORDS_ADD(&command, arguments->operands.at[i]);
+    }
+    add_freed(&command, dest_of(rsync));
 
-    const tally_t *tally = tally_share();
-    const int64_t start_ns = monotonic_ns();
-    const int status = run(&command, tally, start_ns, !arguments->quiet && !shows_progress);
-    const int code = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    const int status = child_wait(child_start(&command, setup), -1);
     words_clear(&command);
-
-    if (tally->begun && !arguments->quiet) {
-        tally_say(tally, start_ns, true);
+    if (NULL != rules) {
+        (void) fclose(rules);
     }
-    if (0 == code && !tally->begun) {
-        say("rsync did not connect through the gate, so whatever it moved did not yield to MPI.");
-        return EXIT_FAILURE;
-    }
-    if (0 != code && WORDS_NOT_RUN != code) {
-        say("rsync ended with status %d.%s", code,
-            tally->bytes > 0 ? " The same command resumes the copy." : "");
-    }
-    /* These are rsync's codes for a wrong call and for its two time-outs. */
-    return 0 == code                    ? EXIT_SUCCESS
-           : 1 == code && !tally->begun ? EXIT_USAGE
-           : 30 == code || 35 == code   ? EXIT_TIMEOUT
-                                        : EXIT_FAILURE;
+    return status;
 }

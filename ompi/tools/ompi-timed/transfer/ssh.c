@@ -1,43 +1,19 @@
 #include "ssh.h"
 
 #include "../tool.h"
+#include "child.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-/* Returns what a program prints, or NULL if it fails. */
-static char *output_of(const words_t *command)
-{
-    int ends[2];
-    const pid_t child = 0 == pipe2(ends, O_CLOEXEC) ? fork() : -1;
+#define MASTER_LOOK_NS 2000000
 
-    if (child < 0) {
-        say("cannot run %s: %s.", command->at[0], strerror(errno));
-        exit(EXIT_FAILURE);
-    }
-    if (0 == child) {
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        dup2(ends[1], STDOUT_FILENO);
-        words_exec(command);
-    }
-    close(ends[1]);
-    FILE *in = must(fdopen(ends[0], "r"));
-    char *text = NULL;
-    const bool printed = getdelim(&text, &(size_t){0}, '\0', in) > 0;
-    int status = -1;
-    (void) fclose(in);
-    waitpid(child, &status, 0);
-    if (!printed || 0 != status) {
-        free(text);
-        return NULL;
-    }
-    return text;
-}
+static const char *master_socket;
+static pid_t master;
 
 /* A setting that would take the connection where the gate is not. */
 static _Noreturn void refuse_setting(const char *host, const char *name, const char *value)
@@ -62,6 +38,10 @@ static void take_setting(const remote_t *remote, const char *name, const char *v
         destination->family = 0 == strcmp(value, "inet") ? "-4" : "-6";
     } else if (0 == strcmp(name, "canonicalizehostname")) {
         destination->is_canonical = 0 == strcmp(value, "true");
+    } else if (0 == strcmp(name, "serveraliveinterval")
+               || 0 == strcmp(name, "serveralivecountmax")) {
+        destination->patience_ms
+            = MIN(destination->patience_ms * strtoull(value, NULL, 10), INT_MAX);
     } else if (0 == strcmp(name, "bindinterface")) {
         say("copy cannot honour ssh's BindInterface %s. Use BindAddress instead.", value);
         exit(EXIT_FAILURE);
@@ -73,24 +53,36 @@ static void take_setting(const remote_t *remote, const char *name, const char *v
     }
 }
 
+static void add_host(words_t *command, const remote_t *remote)
+{
+    if (NULL != remote->user) {
+        WORDS_ADD(command, "-l", remote->user);
+    }
+    WORDS_ADD(command, "-T", remote->host);
+}
+
 void ssh_find_destination(const words_t *shell, const remote_t *remote, destination_t *destination)
 {
     words_t command = {0};
+    char *line = NULL;
+    size_t room = 0;
+    int status;
 
     words_append(&command, shell, 0);
-    if (NULL != remote->user) {
-        WORDS_ADD(&command, "-l", remote->user);
-    }
-    WORDS_ADD(&command, "-G", "-T", remote->host);
-    char *settings = output_of(&command);
+    WORDS_ADD(&command, "-G");
+    add_host(&command, remote);
+    FILE *settings = child_output(&command, (child_setup_t){0}, &status);
     destination->host = destination->port = NULL;
-    for (char *rest = settings, *value; NULL != (value = strsep(&rest, "\n"));) {
-        const char *name = strsep(&value, " ");
-        if (NULL != value) {
-            take_setting(remote, name, value, destination);
+    destination->patience_ms = 1000;
+    while (0 == status && getline(&line, &room, settings) > 0) {
+        char *rest = line;
+        const char *name = strsep(&rest, " ");
+        if (NULL != rest) {
+            take_setting(remote, name, strsep(&rest, "\n"), destination);
         }
     }
-    free(settings);
+    free(line);
+    (void) fclose(settings);
     words_clear(&command);
     if (NULL == destination->host || NULL == destination->port) {
         say("'%s -G' did not say how it reaches %s. The remote shell must be OpenSSH's ssh, to be "
@@ -100,20 +92,61 @@ void ssh_find_destination(const words_t *shell, const remote_t *remote, destinat
     }
 }
 
-char *ssh_through(const words_t *shell, const destination_t *destination, const char *proxy)
+/*
+ * The answers to ssh's probes are held like all else, so it must not count them. But it probes each
+ * second, as the trickle that the gate lets out is what keeps the server from giving up.
+ */
+static void lead_through(words_t *command, const words_t *shell, const destination_t *destination,
+                         const char *proxy, const char *role)
 {
     char *option = text_of("ProxyCommand=%s", proxy);
+
+    /* The first -o counts, and the last -S. The user's master would pass the gate by. */
+    WORDS_ADD(command, shell->at[0], "-o", option, "-o", "ProxyUseFdpass=no", "-o", role, "-o",
+              "ControlPersist=no", "-o", "ServerAliveInterval=1", "-o",
+              "ServerAliveCountMax=1000000000");
+    if (destination->is_canonical) {
+        WORDS_ADD(command, "-o", "CanonicalizeHostname=always");
+    }
+    words_append(command, shell, 1);
+    WORDS_ADD(command, "-S", NULL == master_socket ? "none" : master_socket);
+    free(option);
+}
+
+char *ssh_through(const words_t *shell, const destination_t *destination, const char *proxy)
+{
     words_t command = {0};
 
-    /* The first -o counts, and the last -S. Without a socket there is no master to borrow. */
-    WORDS_ADD(&command, shell->at[0], "-o", option, "-o", "ProxyUseFdpass=no");
-    if (destination->is_canonical) {
-        WORDS_ADD(&command, "-o", "CanonicalizeHostname=always");
-    }
-    words_append(&command, shell, 1);
-    WORDS_ADD(&command, "-S", "none");
+    lead_through(&command, shell, destination, proxy, "ControlMaster=no");
+    /* Should the master have gone, it has no terminal to ask on. */
+    WORDS_ADD(&command, "-o", "BatchMode=yes");
     char *text = words_join(&command);
     words_clear(&command);
-    free(option);
     return text;
+}
+
+bool ssh_open_master(const words_t *shell, const remote_t *remote, const destination_t *destination,
+                     const char *proxy)
+{
+    words_t command = {0};
+
+    master_socket = child_scratch_path();
+    lead_through(&command, shell, destination, proxy, "ControlMaster=yes");
+    WORDS_ADD(&command, "-N");
+    add_host(&command, remote);
+    master = child_start(&command, (child_setup_t){.input = CHILD_NOTHING});
+    words_clear(&command);
+    /* It makes the socket once it has logged in. */
+    while (0 != master && 0 != access(master_socket, F_OK)) {
+        master = child_wait(master, MASTER_LOOK_NS) < 0 ? master : 0;
+    }
+    return 0 != master;
+}
+
+void ssh_close_master(void)
+{
+    if (0 != master) {
+        kill(master, SIGTERM);
+        (void) child_wait(master, -1);
+    }
 }

@@ -2,12 +2,9 @@
 
 #include "../tool.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 void words_add_all(words_t *words, const char *const *more)
 {
@@ -74,13 +71,4 @@ char *words_join(const words_t *words)
         (void) fputc('\'', out);
     }
     return must(0 == fclose(out) ? text : NULL);
-}
-
-void words_exec(const words_t *words)
-{
-    (void) signal(SIGPIPE, SIG_DFL);
-    (void) signal(SIGXFSZ, SIG_DFL);
-    execvp(words->at[0], words->at);
-    say("cannot run %s: %s.", words->at[0], strerror(errno));
-    _exit(WORDS_NOT_RUN);
 }

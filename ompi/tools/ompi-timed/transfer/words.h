@@ -24,8 +24,4 @@ void words_clear(words_t *words);
 void words_split(words_t *words, const char *text);
 char *words_join(const words_t *words);
 
-/* Replaces this process, which is a child, with the program; or says why not, with this status. */
-#define WORDS_NOT_RUN 126
-_Noreturn void words_exec(const words_t *words);
-
 #endif

@@ -10,6 +10,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -197,6 +198,8 @@ static void *run(void *unused)
     struct pollfd fds[1 + MAX_WATCHED] = {{.fd = helper.wake_fd, .events = POLLIN}};
     int quiet = 0;
 
+    atomic_store_explicit(&mca_btl_timed.ring.page->helper_tid, (int32_t) syscall(SYS_gettid),
+                          memory_order_relaxed);
     is_helper = true;
     while (!atomic_load_explicit(&helper.stopping, memory_order_relaxed)) {
         nfds_t count;
