@@ -33,7 +33,7 @@ unit() {
 }
 
 @test "rendezvous steps are tied to their message" {
-    unit links
+    unit rndv_tokens
 }
 
 @test "a message is let go when nothing more can come for it" {

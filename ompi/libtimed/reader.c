@@ -4,13 +4,13 @@
  */
 #include "reader.h"
 
-#include "clocks/clocks.h"
-#include "jobs.h"
-#include "joins.h"
-#include "live.h"
-#include "merge.h"
+#include "source/clocks/clocks.h"
+#include "source/jobs.h"
+#include "join/joins.h"
+#include "source/live.h"
+#include "source/merge.h"
 #include "opal/timed/clock.h"
-#include "recorded.h"
+#include "source/recorded.h"
 
 #include <errno.h>
 #include <stdlib.h>

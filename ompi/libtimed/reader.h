@@ -2,7 +2,7 @@
 #ifndef TIMED_READER_H
 #define TIMED_READER_H
 
-#include "record_stream.h"
+#include "source/record_stream.h"
 
 /* Whether it is open, and no table takes its records. */
 bool timed_reader_can_save(const timed_reader_t *reader);

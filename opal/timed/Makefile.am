@@ -3,15 +3,15 @@ AM_CFLAGS += $(LTO_CFLAGS)
 noinst_LTLIBRARIES = libtimed_common.la
 libtimed_common_la_SOURCES = \
     call_names.h \
-    calls.c calls.h \
     clock.c clock.h \
-    comm_names.c comm_names.h \
-    fragments.c fragments.h \
-    links.c links.h \
+    join/calls.c join/calls.h \
+    join/comm_names.c join/comm_names.h \
+    join/fragments.c join/fragments.h \
+    join/queue.c join/queue.h \
+    join/rndv_tokens.c join/rndv_tokens.h \
     map.c map.h \
     names.c \
     parse.c parse.h \
-    queue.c queue.h \
     rail.c rail.h \
     reach.c reach.h \
     record.h \

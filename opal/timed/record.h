@@ -14,30 +14,30 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
 typedef enum {
-    TIMED_RECORD_VOID,     /* Nothing: a slot that its writer could not use. */
-    TIMED_RECORD_FRAGMENT, /* A fragment was handed to a BTL, or arrived. */
-    TIMED_RECORD_STEP,     /* The rendezvous fields of the FRAGMENT in the very next slot. */
-    TIMED_RECORD_OUTCOME,  /* What became of an earlier FRAGMENT. */
-    TIMED_RECORD_STAMP,    /* A socket's bytes up to some offset left, or were acknowledged. */
+    TIMED_RECORD_VOID,        /* Nothing: a slot that its writer could not use. */
+    TIMED_RECORD_FRAGMENT,    /* A fragment was handed to a BTL, or arrived. */
+    TIMED_RECORD_RNDV_HEADER, /* The rendezvous fields of the FRAGMENT in the very next slot. */
+    TIMED_RECORD_OUTCOME,     /* What became of an earlier FRAGMENT. */
+    TIMED_RECORD_STAMP,       /* A socket's bytes up to some offset left, or were acknowledged. */
     TIMED_RECORD_SELF, /* As a FRAGMENT, for a message to the rank itself; bytes is its payload. */
     TIMED_RECORD_CALL, /* A call returned. */
     TIMED_RECORD_SPIN, /* A run of tests or probes ended. */
     TIMED_RECORD_DONE, /* A nonblocking call's request completed. */
     TIMED_RECORD_NAME, /* Half of the name that the application gave a communicator. */
-    TIMED_RECORD_HOLD, /* A route begins or ceases to be held, where no other record says so. */
+    TIMED_RECORD_BUSY, /* A route begins or ceases to be held, where no other record says so. */
 } timed_record_type_t;
 
 /*
  * A rail is in use while a socket has bytes, a put or get is in flight or a call may wait on it.
- * These flags of FRAGMENT, OUTCOME, STAMP and HOLD records mark where each such hold begins and
+ * These flags of FRAGMENT, OUTCOME, STAMP and BUSY records mark where each such hold begins and
  * ends.
  */
 enum {
-    TIMED_FLAG_HOLDS = 1 << 14,
-    TIMED_FLAG_LETS_GO = 1 << 15,
+    TIMED_FLAG_BUSY_BEGIN = 1 << 14,
+    TIMED_FLAG_BUSY_END = 1 << 15,
 };
 
-/* The route of a call's HOLD. */
+/* The route of a call's BUSY. */
 #define TIMED_ANY_ROUTE UINT8_MAX
 
 /* Flags of FRAGMENT and OUTCOME records. */
@@ -46,8 +46,8 @@ enum {
     TIMED_FLAG_FAILED = 1 << 1,      /* ... with an error. */
     TIMED_FLAG_REFUSED = 1 << 2,     /* The BTL did not take it after all: there is no fragment. */
     TIMED_FLAG_WIRE_POSTED = 1 << 3, /* Being accepted is the last that its transport shows. */
-    TIMED_FLAG_HELD = 1 << 4,        /* The BTL held it back, so being accepted showed nothing. */
-    TIMED_FLAG_STEP = 1 << 5,        /* The slot before this one holds its STEP. */
+    TIMED_FLAG_DEFERRED = 1 << 4,    /* The BTL held it back, so being accepted showed nothing. */
+    TIMED_FLAG_RNDV_HEADER = 1 << 5, /* The slot before this one holds its RNDV_HEADER. */
     /* These add to the size of its header. */
     TIMED_FLAG_PADDED = 1 << 6, /* 2 bytes. */
     TIMED_FLAG_CID = 1 << 7,    /* 32 bytes. */
@@ -61,7 +61,7 @@ enum {
 /* What of a fragment's bytes is ob1's and not the user's. */
 enum {
     TIMED_MATCH_HEADER_BYTES = 14,
-    TIMED_STEP_HEADER_BYTES = 32, /* That of a rndv or a frag. */
+    TIMED_RNDV_HEADER_BYTES = 32, /* That of a rndv or a frag. */
     TIMED_CID_HEADER_BYTES = 32,
 };
 
@@ -72,7 +72,7 @@ static inline uint64_t timed_payload_bytes(timed_kind_t kind, uint64_t bytes, ui
     if (TIMED_KIND_MATCH == kind) {
         header += TIMED_MATCH_HEADER_BYTES + (0 != (flags & TIMED_FLAG_PADDED) ? 2 : 0);
     } else if (TIMED_KIND_RNDV == kind || TIMED_KIND_FRAG == kind) {
-        header += TIMED_STEP_HEADER_BYTES;
+        header += TIMED_RNDV_HEADER_BYTES;
     }
     return bytes > header ? bytes - header : 0;
 }
@@ -91,7 +91,8 @@ typedef enum {
 
 /* Flags of STAMP records. */
 enum {
-    TIMED_FLAG_DOUBT = 1 << 0,   /* The kernel may have dropped stamps just before this one. */
+    TIMED_FLAG_MAYBE_DROPPED
+        = 1 << 0,                /* The kernel may have dropped stamps just before this one. */
     TIMED_FLAG_INEXACT = 1 << 1, /* Its time fits no clock, and is when it was read. */
 };
 
@@ -121,7 +122,7 @@ typedef struct {
     uint32_t send_request;
     uint32_t recv_request;
     uint32_t transfer; /* What a FIN will answer, or answers. */
-} timed_record_step_t;
+} timed_record_rndv_t;
 
 typedef struct {
     int64_t posted_ns; /* The fragment's if the writer knows it, else 0. */
@@ -139,12 +140,12 @@ enum {
     TIMED_CALL_IS_COMPLETE = 1 << 0,
     TIMED_CALL_IS_NESTED = 1 << 1, /* MPI made it inside another call: it has no row in `calls`. */
     TIMED_CALL_IS_REMOTE = 1 << 2, /* It may involve another host. */
-    TIMED_CALL_IS_FRUITLESS = 1 << 3, /* It failed, found nothing or was cancelled. */
-    TIMED_CALL_IS_TRUNCATED = 1 << 4, /* The message was longer than `bytes`. */
+    TIMED_CALL_HAS_NO_MESSAGE = 1 << 3, /* It failed, found nothing or was cancelled. */
+    TIMED_CALL_IS_TRUNCATED = 1 << 4,   /* The message was longer than `bytes`. */
     /* 1 << 5 is in old recordings, on calls whose request has no DONE. */
     TIMED_CALL_IS_UNLISTED = 1 << 6, /* A SPIN stands for it in `calls`. */
-    TIMED_CALL_IS_HOLDING
-        = 1 << 7, /* It may wait for another host, and a HOLD marked its beginning. */
+    TIMED_CALL_IS_BUSY
+        = 1 << 7, /* It may wait for another host, and a BUSY marked its beginning. */
     TIMED_CALL_IS_UNTIMED = 1 << 8,  /* A DONE: the request completed at some earlier time. */
     TIMED_CALL_IS_NUMBERED = 1 << 9, /* A matched probe: `found_seq` is set. */
 };
@@ -195,7 +196,7 @@ typedef struct {
     union {
         uint64_t words[5];
         timed_record_fragment_t fragment;
-        timed_record_step_t step;
+        timed_record_rndv_t rndv;
         timed_record_outcome_t outcome;
         timed_record_stamp_t stamp;
         timed_record_call_t call;

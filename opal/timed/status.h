@@ -43,8 +43,8 @@ typedef struct {
     _Atomic uint64_t stream_posted; /* Bytes for the sockets, the BTL's framing included. */
     _Atomic int64_t last_use_ns;    /* The latest post, completion or arrival on a network route. */
     _Atomic uint64_t transfers; /* One-sided operations in flight, where no socket shows them. */
-    _Atomic uint64_t
-        invited_bytes; /* What the rank has asked peers to put, which it does not see arrive. */
+    _Atomic uint64_t put_requested_bytes; /* What the rank has asked peers to put, which it does not
+                                             see arrive. */
     uint64_t reserved[2];
 
     /* Whoever reads the kernel's stamps writes these, and that may be the helper thread. */
@@ -121,7 +121,7 @@ typedef struct {
     _Atomic uint32_t route_count;
     _Atomic uint32_t activity_count; /* No thread has had an entry beyond these. */
     _Atomic uint32_t unseen_calls;   /* Those in progress that have no entry, as all are taken. */
-    _Atomic uint32_t unseen_holds;   /* Of those, the ones with TIMED_CALL_IS_HOLDING. */
+    _Atomic uint32_t unseen_holds;   /* Of those, the ones with TIMED_CALL_IS_BUSY. */
     _Atomic int32_t helper_tid;      /* Our own thread, or 0. Its wait for a core delays no job. */
 
     /* Slots given out so far. It has a line to itself, as every record changes it. */

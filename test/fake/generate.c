@@ -106,14 +106,14 @@ static void add_send(int32_t peer, int64_t step, int64_t now_ns)
     timed_record_t call = call_of(peer, TIMED_CALL_SEND, now_ns, now_ns + 4500);
     const uint64_t stream_end = (uint64_t) fragment.fragment.seq * FRAGMENT_BYTES;
 
-    fragment.flags |= TIMED_FLAG_HOLDS;
+    fragment.flags |= TIMED_FLAG_BUSY_BEGIN;
     fragment.fragment.took_ns = 4000;
     fragment.fragment.awaits = 1 << TIMED_STAMP_KERNEL;
     fragment.fragment.stream_end = stream_end;
     call.call.seq = fragment.fragment.seq;
     add(fragment);
     add((timed_record_t){.type = TIMED_RECORD_STAMP,
-                         .flags = TIMED_FLAG_LETS_GO,
+                         .flags = TIMED_FLAG_BUSY_END,
                          .peer = peer,
                          .time_ns = now_ns + 3000,
                          .stamp = {.stream_end = stream_end}});
@@ -125,11 +125,11 @@ static void add_receive(int32_t peer, int64_t step, int64_t now_ns)
     const int64_t arrived_ns = issued_ns(peer, step) + 15000 + noise_ns(peer, step, 20000);
     timed_record_t call = call_of(peer, TIMED_CALL_RECV, now_ns, arrived_ns + 500);
 
-    call.flags |= TIMED_CALL_IS_HOLDING;
+    call.flags |= TIMED_CALL_IS_BUSY;
     call.call.backlog = 1;
-    add((timed_record_t){.type = TIMED_RECORD_HOLD,
+    add((timed_record_t){.type = TIMED_RECORD_BUSY,
                          .route = TIMED_ANY_ROUTE,
-                         .flags = TIMED_FLAG_HOLDS,
+                         .flags = TIMED_FLAG_BUSY_BEGIN,
                          .peer = TIMED_NO_RANK,
                          .time_ns = now_ns});
     add(fragment_of(peer, step, TIMED_OP_RECV, arrived_ns));

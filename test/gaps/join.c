@@ -1,5 +1,5 @@
 /* The gaps join on records made by hand. Times are in microseconds. */
-#include "gate/gaps.h"
+#include "join/gaps.h"
 #include "test/unit/unit.h"
 
 #include <inttypes.h>
@@ -55,12 +55,12 @@ static void fragment(int rank, int64_t time_us, uint8_t route)
 
 static void enter(int rank, int64_t time_us)
 {
-    add(rank, time_us, TIMED_RECORD_HOLD, TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS);
+    add(rank, time_us, TIMED_RECORD_BUSY, TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN);
 }
 
 static void leave(int rank, int64_t time_us)
 {
-    add(rank, time_us, TIMED_RECORD_CALL, 0, TIMED_CALL_IS_HOLDING);
+    add(rank, time_us, TIMED_RECORD_CALL, 0, TIMED_CALL_IS_BUSY);
 }
 
 /* Ends a test. The rows read "HOST RAIL FROM-TO;". */
@@ -98,11 +98,11 @@ static void a_gap_is_100_us_or_more_of_one_host_and_rail(void)
 static void bytes_hold_the_rail_until_the_last_has_left(void)
 {
     begin();
-    add(0, 1000, TIMED_RECORD_FRAGMENT, ETH, TIMED_FLAG_HOLDS);
-    add(1, 1500, TIMED_RECORD_FRAGMENT, ETH, TIMED_FLAG_HOLDS);
-    add(0, 2000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_LETS_GO);
+    add(0, 1000, TIMED_RECORD_FRAGMENT, ETH, TIMED_FLAG_BUSY_BEGIN);
+    add(1, 1500, TIMED_RECORD_FRAGMENT, ETH, TIMED_FLAG_BUSY_BEGIN);
+    add(0, 2000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_BUSY_END);
     add(1, 3000, TIMED_RECORD_STAMP, ETH, 0);
-    add(1, 4000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_LETS_GO);
+    add(1, 4000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_BUSY_END);
     fragment(0, 5000, ETH);
     EXPECT("a eth 4000-5000;");
 }
@@ -175,7 +175,7 @@ static void no_gap_lies_among_bytes_that_were_posted_in_a_loss(void)
     fragment(0, 1100, ETH);
     add(0, 2000, TIMED_RECORD_STAMP, ETH, 0);
     fragment(0, 2050, ETH);
-    add(0, 3000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_LETS_GO);
+    add(0, 3000, TIMED_RECORD_STAMP, ETH, TIMED_FLAG_BUSY_END);
     fragment(0, 4000, ETH);
     EXPECT("a eth 3000-4000;");
 }
@@ -223,9 +223,9 @@ static void the_open_gap_has_the_promise_that_its_row_will_have(void)
 static void a_route_that_the_page_lacks_is_ignored(void)
 {
     begin();
-    for (timed_record_type_t type = 0; type <= TIMED_RECORD_HOLD; type++) {
-        add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_HOLDS);
-        add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_LETS_GO);
+    for (timed_record_type_t type = 0; type <= TIMED_RECORD_BUSY; type++) {
+        add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_BUSY_BEGIN);
+        add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_BUSY_END);
     }
     EXPECT("");
 }

@@ -1,4 +1,4 @@
-#include "opal/timed/fragments.h"
+#include "opal/timed/join/fragments.h"
 #include "test/unit/unit.h"
 
 #include <string.h>
@@ -117,7 +117,7 @@ static void a_stamp_that_may_follow_dropped_ones_is_a_bound_for_all_but_its_own(
     start();
     wrote(10, 100, KERNEL);
     wrote(11, 200, KERNEL);
-    stamp(20, TIMED_STAMP_KERNEL, 200, TIMED_FLAG_DOUBT);
+    stamp(20, TIMED_STAMP_KERNEL, 200, TIMED_FLAG_MAYBE_DROPPED);
     EXPECT(10, TIMED_WIRE_BOUND, 20);
     EXPECT(11, TIMED_WIRE_KERNEL, 20);
 }
@@ -174,7 +174,7 @@ static void an_acknowledgement_is_awaited_and_never_guessed(void)
     wrote(11, 200, KERNEL | ACK);
     stamp(20, TIMED_STAMP_KERNEL, 200, 0);
     EXPECT_NO_ROW();
-    stamp(30, TIMED_STAMP_ACK, 200, TIMED_FLAG_DOUBT);
+    stamp(30, TIMED_STAMP_ACK, 200, TIMED_FLAG_MAYBE_DROPPED);
     EXPECT(10, TIMED_WIRE_KERNEL, 20);
     EQUAL(0, row.acked_ns);
     EXPECT(11, TIMED_WIRE_KERNEL, 20);
@@ -235,14 +235,14 @@ static void being_accepted_is_the_wire_instant_unless_held_or_failed(void)
     post(10, TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_COMPLETE, 0, 0, 0);
     EXPECT(10, TIMED_WIRE_POSTED, 10);
     post(20, TIMED_FLAG_WIRE_POSTED, 7, 0, 0);
-    outcome(21, TIMED_FLAG_HELD, 7, 20);
+    outcome(21, TIMED_FLAG_DEFERRED, 7, 20);
     EXPECT_NO_ROW();
     outcome(29, TIMED_FLAG_COMPLETE, 7, 0);
     EXPECT(20, TIMED_WIRE_BOUND, 29);
     post(30, TIMED_FLAG_WIRE_POSTED, 7, 0, 0);
     outcome(39, TIMED_FLAG_COMPLETE | TIMED_FLAG_FAILED, 7, 0);
     EXPECT(30, TIMED_WIRE_NONE, 0);
-    post(40, TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_HELD, 7, 0, 0);
+    post(40, TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_DEFERRED, 7, 0, 0);
     timed_fragment_join_flush(join, TIMED_STATUS_PENDING);
     EXPECT(40, TIMED_WIRE_NONE, 0);
     EQUAL(TIMED_STATUS_PENDING, row.status);
@@ -250,7 +250,7 @@ static void being_accepted_is_the_wire_instant_unless_held_or_failed(void)
 }
 
 enum {
-    WATCHED = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_HELD,
+    WATCHED = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_DEFERRED,
     TOGETHER = TIMED_FLAG_RELEASED | TIMED_FLAG_COALESCED,
 };
 
@@ -402,7 +402,7 @@ static void send_packet(int socket, int posted, int64_t now_ns)
         model[last].doubted = false;
         if (!drop) {
             stamp(now_ns, TIMED_STAMP_KERNEL, model[last].end,
-                  sockets[socket].doubt ? TIMED_FLAG_DOUBT : 0);
+                  sockets[socket].doubt ? TIMED_FLAG_MAYBE_DROPPED : 0);
         }
         sockets[socket].doubt = drop;
     }

@@ -1,5 +1,5 @@
 /* When the messages join lets go of a message. Rank 0 sends, and rank 1 receives. */
-#include "messages.h"
+#include "join/messages.h"
 #include "opal/timed/call_names.h"
 #include "opal/timed/clock.h"
 #include "test/unit/unit.h"
@@ -65,11 +65,11 @@ static void fragment(int rank, timed_op_t op, timed_kind_t kind, uint32_t seq, i
     const bool eager = TIMED_KIND_MATCH == kind;
     const bool get = TIMED_KIND_GET == kind;
 
-    add(rank, (timed_record_t){.type = TIMED_RECORD_STEP,
-                               .step = {.length = BYTES, .address = 4096, .transfer = 5}});
+    add(rank, (timed_record_t){.type = TIMED_RECORD_RNDV_HEADER,
+                               .rndv = {.length = BYTES, .address = 4096, .transfer = 5}});
     add(rank, (timed_record_t){
                   .type = TIMED_RECORD_FRAGMENT,
-                  .flags = TIMED_FLAG_COMPLETE | (eager ? 0 : TIMED_FLAG_STEP),
+                  .flags = TIMED_FLAG_COMPLETE | (eager ? 0 : TIMED_FLAG_RNDV_HEADER),
                   .peer = 1 - rank,
                   .fragment = {.bytes = BYTES + (get ? 0 : TIMED_MATCH_HEADER_BYTES),
                                .comm = 0 == seq ? 0 : COMM,

@@ -68,7 +68,7 @@ static bool is_held_by_calls(const timed_status_page_t *page, int64_t *used_ns)
     for (uint32_t i = 0; i < count && i < TIMED_MAX_ACTIVITIES; i++) {
         const timed_activity_t *activity = &page->activities[i];
         if (0 != atomic_load_explicit(&activity->since_ns, memory_order_acquire)
-            && 0 != (LOAD(activity->what) >> 8 & TIMED_CALL_IS_HOLDING)) {
+            && 0 != (LOAD(activity->what) >> 8 & TIMED_CALL_IS_BUSY)) {
             return true;
         }
         *used_ns = later(*used_ns, LOAD(activity->remote_end_ns));
@@ -222,7 +222,7 @@ int64_t timed_use_promised_until_ns(timed_watched_job_t *job, const char *rail)
 /* A put's target sees nothing of it, so the bytes that a rank asked for are counted instead. */
 static uint64_t bytes_of_route(const timed_route_totals_t *totals)
 {
-    uint64_t bytes = LOAD(totals->invited_bytes);
+    uint64_t bytes = LOAD(totals->put_requested_bytes);
 
     for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
         bytes += LOAD(totals->sent_bytes[class_]) + LOAD(totals->received_bytes[class_]);

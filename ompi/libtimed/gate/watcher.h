@@ -6,9 +6,9 @@
 #define TIMED_WATCHER_H
 
 #include "gate/promises.h"
-#include "guard.h"
+#include "source/guard.h"
 #include "opal/timed/status.h"
-#include "ring_dir.h"
+#include "source/ring_dir.h"
 
 #include <pthread.h>
 #include <stdbool.h>

@@ -27,8 +27,8 @@ typedef struct {
     int64_t tended_ns;
     uint64_t acked_bytes;
     uint64_t arrived_bytes;
-    uint64_t invited_bytes; /* What reading has let the peer send, and has not come. */
-    int64_t awaited_ns;     /* Since when nothing has come. */
+    uint64_t put_requested_bytes; /* What reading has let the peer send, and has not come. */
+    int64_t awaited_ns;           /* Since when nothing has come. */
 } timed_socket_t;
 
 struct timed_pace {

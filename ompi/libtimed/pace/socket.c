@@ -158,17 +158,17 @@ static ssize_t try_to_receive(timed_pace_t *pace, void *data, size_t bytes)
           - socket->arrived_bytes;
 
     socket->arrived_bytes += arrived_bytes;
-    socket->invited_bytes -= MIN(socket->invited_bytes, arrived_bytes);
+    socket->put_requested_bytes -= MIN(socket->put_requested_bytes, arrived_bytes);
     if (arrived_bytes > 0) {
         socket->awaited_ns = pace->looked_ns;
     } else if (pace->looked_ns - socket->awaited_ns > flow->horizon_ns + flow->latency_ns) {
-        socket->invited_bytes = 0; /* The peer has no more to send. */
+        socket->put_requested_bytes = 0; /* The peer has no more to send. */
     }
     bytes = timed_pace_grant(pace, TIMED_INWARD, MIN(bytes, waiting_bytes), arrived_bytes,
-                             socket->invited_bytes);
+                             socket->put_requested_bytes);
     /* Likewise, while the peer is still working through what it may send. */
     pace->ways[TIMED_INWARD].pressed
-        |= arrived_bytes > 0 && socket->invited_bytes >= PACE_MIN_FLIGHT_BYTES;
+        |= arrived_bytes > 0 && socket->put_requested_bytes >= PACE_MIN_FLIGHT_BYTES;
     if (0 == bytes) {
         /* Only a read tells the end of the stream, or its failure, from silence. */
         const ssize_t peeked
@@ -179,7 +179,7 @@ static ssize_t try_to_receive(timed_pace_t *pace, void *data, size_t bytes)
     if (received < 0) {
         return -errno;
     }
-    socket->invited_bytes += socket->held ? (size_t) received : 0;
+    socket->put_requested_bytes += socket->held ? (size_t) received : 0;
     socket->awaited_ns = pace->looked_ns;
     timed_pace_moved(pace, TIMED_INWARD, (size_t) received);
     return received;

@@ -62,7 +62,7 @@ static void count_unseen(const activity_t *activity, int change)
 {
     timed_status_page_t *page = mca_btl_timed.ring.page;
 
-    if (0 != (activity->call.flags & TIMED_CALL_IS_HOLDING)) {
+    if (0 != (activity->call.flags & TIMED_CALL_IS_BUSY)) {
         atomic_fetch_add(&page->unseen_holds, change);
     }
     atomic_fetch_add(&page->unseen_calls, change);

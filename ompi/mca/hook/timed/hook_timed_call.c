@@ -38,7 +38,7 @@ static unsigned names_published;
 static void let_polls_go(caller_t *caller)
 {
     if (caller->polls_hold) {
-        mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_LETS_GO, caller->polled_ns);
+        mca_btl_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_END, caller->polled_ns);
         caller->polls_hold = false;
     }
 }
@@ -48,7 +48,7 @@ static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool r
     if (remote && begin_ns - caller->polled_ns < DENSE_POLLS_NS) {
         ompi_hook_timed_activity_was_remote(&caller->activity, end_ns);
         if (!caller->polls_hold) {
-            mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, caller->polled_ns);
+            mca_btl_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN, caller->polled_ns);
             caller->polls_hold = true;
         }
     } else {
@@ -199,8 +199,9 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
         end_spin(caller);
     }
     if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call)) {
-        call->record.flags |= TIMED_CALL_IS_HOLDING;
-        mca_btl_timed_publish_hold(TIMED_ANY_ROUTE, TIMED_FLAG_HOLDS, call->record.call.begin_ns);
+        call->record.flags |= TIMED_CALL_IS_BUSY;
+        mca_btl_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
+                                   call->record.call.begin_ns);
     }
     look_for_name(call->comm);
     MCA_BTL_TIMED_HAND_OVER(call->comm);
@@ -216,7 +217,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
     thread->call = call->outer;
     if (NULL == call->outer) {
         ompi_hook_timed_activity_t *activity = &this()->activity;
-        if (0 != (call->record.flags & TIMED_CALL_IS_HOLDING)) {
+        if (0 != (call->record.flags & TIMED_CALL_IS_BUSY)) {
             ompi_hook_timed_activity_was_remote(activity, call->record.time_ns);
         }
         ompi_hook_timed_activity_end(activity);

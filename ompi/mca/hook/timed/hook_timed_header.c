@@ -30,7 +30,7 @@ enum {
     MATCH_SEQ_AT = 12,
 };
 
-/* Where each header has the fields of a STEP, or 0. */
+/* Where each header has the fields of a RNDV_HEADER, or 0. */
 typedef struct {
     uint8_t kind;
     uint8_t bytes;
@@ -210,9 +210,9 @@ static void describe_step(const layout_t *layout, const char *header, size_t pay
         = TIMED_KIND_RNDV == layout->kind && 0 == field(header, layout->length_at, 8);
     fragment->record.fragment.class_
         = whole_and_empty || (layout->has_payload && payload_bytes > 0);
-    fragment->record.flags |= TIMED_FLAG_STEP;
-    fragment->step = (timed_record_t){
-        .step = {.length = field(header, layout->length_at, 8),
+    fragment->record.flags |= TIMED_FLAG_RNDV_HEADER;
+    fragment->rndv = (timed_record_t){
+        .rndv = {.length = field(header, layout->length_at, 8),
                  .address = field(header, layout->address_at, 8),
                  .send_request = timed_token(field(header, layout->send_request_at, 8)),
                  .recv_request = timed_token(field(header, layout->recv_request_at, 8)),

@@ -100,7 +100,7 @@ static MCA_BTL_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_d
                  ? send_by_request(&call, buffer, count, type, rank, tag, mode, comm)
                  : real.pml_send(buffer, count, type, rank, tag, mode, comm);
     ompi_hook_timed_call_return(&call);
-    call.record.flags |= OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_IS_FRUITLESS;
+    call.record.flags |= OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_HAS_NO_MESSAGE;
     ompi_hook_timed_call_publish(&call);
     return rc;
 }

@@ -91,14 +91,14 @@ static open_put_t *slot_of(uint32_t transfer)
 static void note_asked(const mca_bml_base_endpoint_t *endpoint,
                        const mca_btl_timed_fragment_t *fragment)
 {
-    const timed_record_step_t *step = &fragment->step.step;
+    const timed_record_rndv_t *rndv = &fragment->rndv.rndv;
 
     for (size_t i = 0; i < endpoint->btl_rdma.arr_size; i++) {
         mca_btl_timed_peer_t *peer
             = mca_btl_timed_peer_find(endpoint->btl_rdma.bml_btls[i].btl_endpoint);
         if (NULL != peer && fragment->record.route == peer->route->index) {
-            *slot_of(step->transfer)
-                = (open_put_t){peer, step->length, mca_btl_timed_now_ns(), step->transfer};
+            *slot_of(rndv->transfer)
+                = (open_put_t){peer, rndv->length, mca_btl_timed_now_ns(), rndv->transfer};
         }
     }
 }
@@ -126,7 +126,7 @@ void ompi_hook_timed_rails_step(const mca_btl_timed_fragment_t *fragment)
         pthread_mutex_lock(&lock);
     }
     if (TIMED_KIND_FIN == kind && arrived) {
-        note_finished(fragment->step.step.transfer);
+        note_finished(fragment->rndv.rndv.transfer);
     }
     if (NULL != endpoint && TIMED_KIND_PUT == kind && !arrived) {
         note_asked(endpoint, fragment);

@@ -110,7 +110,7 @@ static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_pur
                               OMPI_HOOK_TIMED_RECEIVES == purpose);
         MCA_BTL_TIMED_HAND_OVER(ompi_hook_timed_comm_of(request->req_mpi_object.comm));
     } else if (OMPI_SUCCESS != request->req_status.MPI_ERROR) {
-        record.flags = TIMED_CALL_IS_FRUITLESS;
+        record.flags = TIMED_CALL_HAS_NO_MESSAGE;
     }
     return record;
 }
@@ -230,7 +230,7 @@ static __attribute__((noinline)) int free_watched(ompi_request_t **handle)
     /* A callback that displaced ours frees the request while it is being completed. */
     settle(request, REQUEST_COMPLETE(request)           ? TIMED_CALL_IS_UNTIMED
                     : pml_of(request)->req_pml_complete ? 0
-                                                        : TIMED_CALL_IS_FRUITLESS);
+                                                        : TIMED_CALL_HAS_NO_MESSAGE);
     return really_free(handle);
 }
 
@@ -293,7 +293,7 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
     ompi_hook_timed_call_return(call);
     if (OPAL_UNLIKELY(NULL == request) || (sends && REQUEST_COMPLETE(request))) {
         /* It may be the request that all finished sends share, which must not be changed. */
-        call->record.flags |= NULL == request ? TIMED_CALL_IS_FRUITLESS : TIMED_CALL_IS_COMPLETE;
+        call->record.flags |= NULL == request ? TIMED_CALL_HAS_NO_MESSAGE : TIMED_CALL_IS_COMPLETE;
         ompi_hook_timed_call_publish(call);
         return;
     }
@@ -330,7 +330,7 @@ static __attribute__((noinline)) int start_owned(ompi_hook_timed_call_t *call,
         publish_watched(call, request);
         set_state(watch, purpose);
     } else {
-        call->record.flags |= TIMED_CALL_IS_FRUITLESS;
+        call->record.flags |= TIMED_CALL_HAS_NO_MESSAGE;
         ompi_hook_timed_call_publish(call);
         set_state(watch, 0);
     }

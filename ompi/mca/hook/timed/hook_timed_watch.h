@@ -33,7 +33,7 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
     if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error) || NULL == comm
                       || status->_cancelled
                       || (uint32_t) status->MPI_SOURCE >= (uint32_t) comm->size)) {
-        record->flags |= TIMED_CALL_IS_FRUITLESS;
+        record->flags |= TIMED_CALL_HAS_NO_MESSAGE;
         return;
     }
     record->flags |= MPI_ERR_TRUNCATE == error ? TIMED_CALL_IS_TRUNCATED : 0;

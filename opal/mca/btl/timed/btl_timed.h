@@ -73,9 +73,10 @@ struct mca_btl_timed_module {
     mca_btl_timed_module_t *next;
 };
 
-/* A fragment's records. The STEP is written only if the FRAGMENT has TIMED_FLAG_STEP. */
+/* A fragment's records. The RNDV_HEADER is written only if the FRAGMENT has TIMED_FLAG_RNDV_HEADER.
+ */
 typedef struct {
-    timed_record_t step;
+    timed_record_t rndv;
     timed_record_t record;
     _Atomic uint32_t *counted; /* A count of messages that this send has added to, or NULL. */
 } mca_btl_timed_fragment_t;
@@ -112,7 +113,7 @@ typedef struct {
     mca_btl_timed_peer_t *locked;      /* The peer whose socket's order it is keeping. */
     struct ompi_hook_timed_call *call; /* The innermost MPI call. */
     unsigned arrivals;
-    bool muted; /* MPI is ending, and callbacks that only we asked for stop with us. */
+    bool finalizing; /* MPI is ending, and callbacks that only we asked for stop with us. */
     /*
      * A small send within the host is all but its BTL's sendi, so the two share their readings of
      * the clock. The call offers the first, and sendi the second. Each is 0 otherwise.

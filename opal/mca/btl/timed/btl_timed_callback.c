@@ -30,7 +30,7 @@ static __attribute__((noinline)) void on_sent(mca_btl_base_module_t *btl,
         = mca_btl_timed_post_complete(endpoint, mca_btl_timed_send_key(des), false, status);
     des->des_cbfunc = owner;
     MCA_BTL_TIMED_HAND_OVER(des);
-    if (NULL != owner && !mca_btl_timed_thread()->muted) {
+    if (NULL != owner && !mca_btl_timed_thread()->finalizing) {
         owner(btl, endpoint, des, status);
     }
     mca_btl_timed_post_completed(peer, status);
@@ -47,7 +47,7 @@ static __attribute__((noinline)) void on_rdma_done(mca_btl_base_module_t *btl,
                                                                    memory_order_relaxed);
     mca_btl_timed_peer_t *peer = mca_btl_timed_post_complete(
         endpoint, mca_btl_timed_rdma_key(endpoint, owner, context, data), true, status);
-    if (NULL != owner && !mca_btl_timed_thread()->muted) {
+    if (NULL != owner && !mca_btl_timed_thread()->finalizing) {
         owner(btl, endpoint, local_address, handle, context, data, status);
     }
     mca_btl_timed_post_completed(peer, status);

@@ -130,7 +130,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
     mca_btl_base_component_progress_fn_t progress = module->btl->btl_component->btl_progress;
 
     module->collected = true;
-    mca_btl_timed_thread()->muted = true;
+    mca_btl_timed_thread()->finalizing = true;
     for (int i = 0; NULL != progress && i < LAST_ROUNDS && has_incomplete(module->route.totals);
          i++) {
         /* A provider's own thread may have to run first. */
@@ -138,7 +138,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
             usleep(LAST_ROUND_US);
         }
     }
-    mca_btl_timed_thread()->muted = false;
+    mca_btl_timed_thread()->finalizing = false;
 }
 
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,

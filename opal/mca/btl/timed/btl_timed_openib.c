@@ -134,7 +134,7 @@ static void release(const mca_btl_timed_peer_t *peer, openib_fragment_t *fragmen
     if (OPAL_LIKELY(TIMED_FLAG_RELEASED == flags && NULL != post && peer == post->peer
                     && key == post->fragment.record.fragment.key)) {
         timed_record_t *record = &post->fragment.record;
-        record->flags &= ~TIMED_FLAG_HELD;
+        record->flags &= ~TIMED_FLAG_DEFERRED;
         if (post->published) {
             mca_btl_timed_post_outcome(peer, key, flags, record->time_ns, record->time_ns);
         }
@@ -252,7 +252,7 @@ const mca_btl_timed_transport_t mca_btl_timed_openib_transport = {
     .attach = attach,
     .detach = detach,
     .origin_of = origin_of,
-    .wire_flags = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_HELD,
+    .wire_flags = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_DEFERRED,
 };
 
 #endif

@@ -60,7 +60,7 @@ static inline bool mca_btl_timed_is_transfer(const mca_btl_timed_route_t *route,
     return one_sided && route->counts_transfers;
 }
 
-/* Returns TIMED_FLAG_LETS_GO if the end of this operation is the end of a hold. */
+/* Returns TIMED_FLAG_BUSY_END if the end of this operation is the end of a hold. */
 static inline uint16_t mca_btl_timed_end_transfer(const mca_btl_timed_route_t *route,
                                                   bool one_sided)
 {
@@ -68,7 +68,7 @@ static inline uint16_t mca_btl_timed_end_transfer(const mca_btl_timed_route_t *r
         return 0;
     }
     mca_btl_timed_add(&route->totals->transfers, (uint64_t) -1);
-    return TIMED_FLAG_LETS_GO;
+    return TIMED_FLAG_BUSY_END;
 }
 
 static inline bool mca_btl_timed_is_one_sided(const mca_btl_timed_post_t *post)
@@ -90,7 +90,7 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
         mca_btl_timed_tcp_place(post->peer, post->thread, &post->fragment.record);
     } else if (mca_btl_timed_is_transfer(route, mca_btl_timed_is_one_sided(post))) {
         mca_btl_timed_add(&route->totals->transfers, 1);
-        post->fragment.record.flags |= TIMED_FLAG_HOLDS;
+        post->fragment.record.flags |= TIMED_FLAG_BUSY_BEGIN;
     }
     if (mca_btl_timed.threaded || (0 != route->stamps && mca_btl_timed_ring_is_shared())) {
         mca_btl_timed_publish_fragment(&post->fragment);
@@ -114,10 +114,10 @@ static inline void mca_btl_timed_post_count_rdma(const mca_btl_timed_post_t *pos
     if (TIMED_OP_GET == record->fragment.op) {
         mca_btl_timed_add(&gets->fetched_bytes, record->fragment.bytes);
     } else if (TIMED_KIND_RGET == record->fragment.kind) {
-        mca_btl_timed_add(&gets->offered_bytes, post->fragment.step.step.length);
+        mca_btl_timed_add(&gets->offered_bytes, post->fragment.rndv.rndv.length);
     } else if (TIMED_KIND_PUT == record->fragment.kind && !mca_btl_timed_is_one_sided(post)) {
-        mca_btl_timed_add(&post->peer->route->totals->invited_bytes,
-                          post->fragment.step.step.length);
+        mca_btl_timed_add(&post->peer->route->totals->put_requested_bytes,
+                          post->fragment.rndv.rndv.length);
     }
 }
 

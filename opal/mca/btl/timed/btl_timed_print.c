@@ -3,9 +3,9 @@
 #include "opal/mca/btl/timed/btl_timed_print.h"
 
 #include "opal/mca/btl/timed/btl_timed_record.h"
-#include "opal/timed/calls.h"
-#include "opal/timed/comm_names.h"
-#include "opal/timed/fragments.h"
+#include "opal/timed/join/calls.h"
+#include "opal/timed/join/comm_names.h"
+#include "opal/timed/join/fragments.h"
 
 #include <inttypes.h>
 
@@ -158,7 +158,7 @@ static void print_route(int rank, const timed_route_t *route, const mca_btl_time
         = total(&totals->sent_bytes[0]) + total(&totals->sent_bytes[1]) - fetched_bytes;
     const uint64_t received_bytes = total(&totals->received_bytes[0])
                                     + total(&totals->received_bytes[1])
-                                    + total(&totals->invited_bytes) + fetched_bytes;
+                                    + total(&totals->put_requested_bytes) + fetched_bytes;
     char offered[64] = "";
     char delay[64] = "";
     char device[sizeof(route->detail) + sizeof("; through ")] = "";

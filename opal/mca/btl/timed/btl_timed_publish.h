@@ -38,11 +38,11 @@ static inline void mca_btl_timed_publish(const timed_record_t *records, unsigned
     }
 }
 
-/* `flag` is TIMED_FLAG_HOLDS or TIMED_FLAG_LETS_GO. */
-static inline void mca_btl_timed_publish_hold(uint8_t route, uint16_t flag, int64_t time_ns)
+/* `flag` is TIMED_FLAG_BUSY_BEGIN or TIMED_FLAG_BUSY_END. */
+static inline void mca_btl_timed_publish_busy(uint8_t route, uint16_t flag, int64_t time_ns)
 {
     if (mca_btl_timed.recording) {
-        mca_btl_timed_publish(&(timed_record_t){.type = TIMED_RECORD_HOLD,
+        mca_btl_timed_publish(&(timed_record_t){.type = TIMED_RECORD_BUSY,
                                                 .route = route,
                                                 .flags = flag,
                                                 .peer = TIMED_NO_RANK,
@@ -56,13 +56,13 @@ static inline void mca_btl_timed_publish_fragment(mca_btl_timed_fragment_t *frag
     if (!mca_btl_timed.recording) {
         return;
     }
-    if (OPAL_LIKELY(0 == (fragment->record.flags & TIMED_FLAG_STEP))) {
+    if (OPAL_LIKELY(0 == (fragment->record.flags & TIMED_FLAG_RNDV_HEADER))) {
         mca_btl_timed_publish(&fragment->record, 1);
         return;
     }
-    fragment->step.type = TIMED_RECORD_STEP;
-    fragment->step.time_ns = fragment->record.time_ns;
-    mca_btl_timed_publish((const timed_record_t[]){fragment->step, fragment->record}, 2);
+    fragment->rndv.type = TIMED_RECORD_RNDV_HEADER;
+    fragment->rndv.time_ns = fragment->record.time_ns;
+    mca_btl_timed_publish((const timed_record_t[]){fragment->rndv, fragment->record}, 2);
 }
 
 #pragma GCC visibility pop

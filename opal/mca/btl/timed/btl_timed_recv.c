@@ -45,8 +45,8 @@ record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size
     mca_btl_timed_thread()->began_ns = 0;
     if (0 != self->fragment.comm && mca_btl_timed.ring.page->rank == self->peer) {
         self->fragment.bytes
-            = 0 != (self->flags & TIMED_FLAG_STEP)
-                  ? fragment.step.step.length
+            = 0 != (self->flags & TIMED_FLAG_RNDV_HEADER)
+                  ? fragment.rndv.rndv.length
                   : timed_payload_bytes(TIMED_KIND_MATCH, self->fragment.bytes, self->flags);
         mca_btl_timed_publish(self, 1);
     }
@@ -83,7 +83,7 @@ static MCA_BTL_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
         record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }
     look_for_am_rdma();
-    if (OPAL_LIKELY(!mca_btl_timed_thread()->muted)) {
+    if (OPAL_LIKELY(!mca_btl_timed_thread()->finalizing)) {
         owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
     }
 }

@@ -53,7 +53,7 @@ static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
         des->des_cbfunc = owner;
         MCA_BTL_TIMED_HAND_OVER(des);
     }
-    mca_btl_timed_post_end(&post, held ? TIMED_FLAG_HELD : outcome_of(rc));
+    mca_btl_timed_post_end(&post, held ? TIMED_FLAG_DEFERRED : outcome_of(rc));
     return rc;
 }
 
@@ -142,8 +142,8 @@ static mca_btl_base_rdma_completion_fn_t begin_rdma(mca_btl_timed_post_t *post, 
     post->fragment.record.fragment.kind = kinds[rdma.op];
     post->fragment.record.fragment.class_ = TIMED_CLASS_DATA;
     if (TIMED_OP_ATOMIC != rdma.op) {
-        post->fragment.record.flags |= TIMED_FLAG_STEP;
-        post->fragment.step = (timed_record_t){.step.address = rdma.remote_address};
+        post->fragment.record.flags |= TIMED_FLAG_RNDV_HEADER;
+        post->fragment.rndv = (timed_record_t){.rndv.address = rdma.remote_address};
     }
     mca_btl_timed_post_begin(post);
     return mca_btl_timed_rdma_callback(owner);

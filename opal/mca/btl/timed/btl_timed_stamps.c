@@ -229,7 +229,7 @@ static void count_left(mca_btl_timed_peer_t *peer, uint64_t end, int64_t wire_ns
     atomic_fetch_add_explicit(&totals->stream_left, end - known, memory_order_release);
 }
 
-/* Returns TIMED_FLAG_LETS_GO if the bytes up to `end` were the socket's last. */
+/* Returns TIMED_FLAG_BUSY_END if the bytes up to `end` were the socket's last. */
 static uint16_t vacate(mca_btl_timed_peer_t *peer, uint64_t end)
 {
     if (end < peek(&peer->socket->posted)) {
@@ -287,7 +287,7 @@ static void take(mca_btl_timed_peer_t *peer, const stamp_t *stamp, int64_t lates
     int64_t earliest_ns
         = atomic_load_explicit(&socket->read_ns, memory_order_relaxed) - QUEUEING_NS;
     int64_t time_ns = timed_wall_convert(&clock, stamp->time_ns, earliest_ns, latest_ns);
-    uint16_t flags = (known < peek(&socket->doubt_until) ? TIMED_FLAG_DOUBT : 0)
+    uint16_t flags = (known < peek(&socket->doubt_until) ? TIMED_FLAG_MAYBE_DROPPED : 0)
                      | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
     record(peer, stamp->stamp, end, 0 == time_ns ? latest_ns : time_ns, flags);
 }
@@ -415,7 +415,7 @@ static void look_for_standstill(mca_btl_timed_peer_t *peer, int fd)
     }
     uint16_t flag = mca_btl_timed_socket_occupy(peer, queued > 0);
     if (0 != flag) {
-        mca_btl_timed_publish_hold(
+        mca_btl_timed_publish_busy(
             peer->route->index, flag,
             queued > 0
                 ? now_ns()

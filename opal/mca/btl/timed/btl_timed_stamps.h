@@ -50,7 +50,7 @@ static inline uint16_t mca_btl_timed_socket_occupy(mca_btl_timed_peer_t *peer, b
     /* A gate that sees the socket empty also sees when its last byte left. */
     atomic_fetch_add_explicit(&peer->route->totals->occupied_sockets, occupied ? 1 : (uint64_t) -1,
                               memory_order_release);
-    return occupied ? TIMED_FLAG_HOLDS : TIMED_FLAG_LETS_GO;
+    return occupied ? TIMED_FLAG_BUSY_BEGIN : TIMED_FLAG_BUSY_END;
 }
 
 /* A number that tcp has closed since may be another file's. */

@@ -176,7 +176,7 @@ static void on_writable(evutil_socket_t fd, short events, void *argument)
         && mca_btl_timed_stamps_due(peer) && 0 != mca_btl_timed_socket_occupy(peer, true)) {
         int64_t now_ns = mca_btl_timed_now_ns();
         atomic_store_explicit(&peer->route->totals->last_use_ns, now_ns, memory_order_relaxed);
-        mca_btl_timed_publish_hold(peer->route->index, TIMED_FLAG_HOLDS, now_ns);
+        mca_btl_timed_publish_busy(peer->route->index, TIMED_FLAG_BUSY_BEGIN, now_ns);
     }
     atomic_load_explicit(&tcp.real_on_writable, memory_order_relaxed)(fd, events, argument);
     mca_btl_timed_tcp_queued(peer);

@@ -29,7 +29,7 @@ static void describe_unknown(mca_btl_base_module_t *btl, timed_route_t *route)
 /* We do not know when another BTL hands a fragment on, so completion is all there is to go by. */
 static const mca_btl_timed_transport_t unknown = {
     .describe = describe_unknown,
-    .wire_flags = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_HELD,
+    .wire_flags = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_DEFERRED,
 };
 
 const mca_btl_timed_transport_t *const mca_btl_timed_transports[] = {

@@ -1,0 +1,416 @@
+#include "join/gaps.h"
+
+#include "gate/predictor.h"
+#include "opal/timed/map.h"
+#include "opal/timed/join/queue.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct host {
+    char name[sizeof(((timed_status_page_t *) NULL)->host)];
+    struct rail *rails;
+    int64_t blind_until_ns; /* What was not observed is not idle. */
+    int unobserved;         /* Its ranks that write no records, or none that tell where they are. */
+    int32_t ranks;          /* Those that have been added, */
+    int32_t all_ranks;      /* ... and those that it has. */
+    bool has_network;       /* Some rank has used a rail that leaves it. */
+} host_t;
+
+typedef struct rail {
+    char name[TIMED_RAIL_NAME_MAX];
+    host_t *host;
+    struct rail *next;
+    timed_predictor_t *predictor;
+    int64_t used_ns; /* The end of its latest use, or 0 before the first. */
+    int holders;
+    bool has_carried;
+    bool continuous; /* No record has been lost since the predictor last learned. */
+} rail_t;
+
+typedef struct {
+    rail_t *rail; /* NULL until it is needed, and for shared memory. */
+    int holds;
+} route_t;
+
+struct timed_gaps_rank {
+    timed_gaps_t *all;
+    host_t *host;
+    const timed_status_page_t *page;
+    uint64_t used;   /* The network routes that it has used, as a mask. */
+    uint64_t waited; /* Those that its calls hold. */
+    int calls;
+    bool astray; /* Records were lost, and it may be in a call whose beginning was among them. */
+    route_t routes[TIMED_MAX_ROUTES];
+};
+typedef struct timed_gaps_rank rank_t;
+
+typedef struct {
+    timed_queued_t queued;
+    timed_gap_t row;
+} entry_t;
+
+struct timed_gaps {
+    timed_map_t hosts;
+    rail_t **rails;
+    size_t rail_count;
+    timed_queue_t rows;
+    timed_gap_t open;
+    int error;
+};
+
+timed_gaps_t *timed_gaps_new(void)
+{
+    return calloc(1, sizeof(timed_gaps_t));
+}
+
+void timed_gaps_free(timed_gaps_t *gaps)
+{
+    if (NULL == gaps) {
+        return;
+    }
+    for (size_t i = 0; i < gaps->rail_count; i++) {
+        timed_predictor_free(gaps->rails[i]->predictor);
+        free(gaps->rails[i]);
+    }
+    free(gaps->rails);
+    timed_map_clear(&gaps->hosts, free);
+    timed_queue_clear(&gaps->rows);
+    free(gaps);
+}
+
+timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_page_t *page)
+{
+    const uint64_t key = timed_hash_bytes(0, page->host, strlen(page->host));
+    host_t *host = timed_map_get(&gaps->hosts, key);
+
+    if (NULL == host) {
+        host = calloc(1, sizeof(*host));
+        if (NULL == host || 0 != timed_map_put(&gaps->hosts, key, host)) {
+            free(host);
+            return NULL;
+        }
+        memcpy(host->name, page->host, sizeof(host->name));
+    }
+    rank_t *rank = calloc(1, sizeof(*rank));
+    if (NULL != rank) {
+        *rank = (rank_t){.all = gaps, .host = host, .page = page};
+        host->unobserved += '\0' != page->unobserved[0] || TIMED_LEVEL_COUNTERS == page->level;
+        host->ranks++;
+        host->all_ranks = page->host_ranks < page->ranks ? page->host_ranks : 0;
+    }
+    return rank;
+}
+
+void timed_gaps_drop_rank(timed_gaps_rank_t *rank)
+{
+    free(rank);
+}
+
+static rail_t *new_rail(timed_gaps_t *gaps, host_t *host, const char *name)
+{
+    rail_t **rails = reallocarray(gaps->rails, gaps->rail_count + 1, sizeof(rail_t *));
+    rail_t *rail = calloc(1, sizeof(*rail));
+
+    gaps->rails = NULL == rails ? gaps->rails : rails;
+    if (NULL == rails || NULL == rail || NULL == (rail->predictor = timed_predictor_new())) {
+        free(rail);
+        gaps->error = -ENOMEM;
+        return NULL;
+    }
+    memcpy(rail->name, name, sizeof(rail->name));
+    rail->host = host;
+    rail->next = host->rails;
+    host->rails = rail;
+    gaps->rails[gaps->rail_count++] = rail;
+    return rail;
+}
+
+static rail_t *rail_of(rank_t *rank, unsigned route)
+{
+    if (route >= rank->page->route_count) {
+        return NULL;
+    }
+    const char *name = rank->page->routes[route].rail;
+    if (NULL == rank->routes[route].rail && 0 != strcmp(TIMED_SHM_RAIL, name)) {
+        rail_t *rail = rank->host->rails;
+        while (NULL != rail && 0 != strcmp(name, rail->name)) {
+            rail = rail->next;
+        }
+        rank->routes[route].rail = NULL != rail ? rail : new_rail(rank->all, rank->host, name);
+    }
+    return rank->routes[route].rail;
+}
+
+static bool is_in_gap(const rail_t *rail)
+{
+    const host_t *host = rail->host;
+    return rail->holders <= 0 && rail->used_ns > 0 && rail->used_ns >= host->blind_until_ns
+           && 0 == host->unobserved && host->ranks >= host->all_ranks;
+}
+
+static void extend(rail_t *rail, int64_t time_ns)
+{
+    rail->used_ns = time_ns > rail->used_ns ? time_ns : rail->used_ns;
+}
+
+static timed_gap_t begin_gap(rail_t *rail)
+{
+    return (timed_gap_t){.host = rail->host->name,
+                         .rail = rail->name,
+                         .start_ns = rail->used_ns,
+                         .promised_ns = timed_predictor_promise(rail->predictor)};
+}
+
+/* The rail is used at this instant, which ends its gap if it is in one. */
+static void use(timed_gaps_t *gaps, rail_t *rail, int64_t time_ns)
+{
+    if (is_in_gap(rail) && time_ns > rail->used_ns && time_ns - rail->used_ns >= TIMED_MIN_GAP_NS) {
+        entry_t *entry = timed_queue_add(&gaps->rows, sizeof(*entry), rail->used_ns);
+        if (NULL == entry) {
+            gaps->error = -ENOMEM;
+            return;
+        }
+        entry->row = begin_gap(rail);
+        entry->row.length_ns = time_ns - rail->used_ns;
+        timed_queue_finish(&gaps->rows, &entry->queued);
+        timed_predictor_learn(rail->predictor, entry->row.length_ns);
+        rail->continuous = true;
+    }
+    extend(rail, time_ns);
+}
+
+static void hold(rank_t *rank, unsigned route, int64_t time_ns)
+{
+    rail_t *rail = rail_of(rank, route);
+    if (NULL != rail) {
+        use(rank->all, rail, time_ns);
+        rail->holders++;
+        rank->routes[route].holds++;
+    }
+}
+
+/* The rail was held until this instant. If the beginning was lost, nothing before it is a gap. */
+static void was_held(rank_t *rank, unsigned route, int64_t time_ns)
+{
+    rail_t *rail = rail_of(rank, route);
+    if (NULL != rail) {
+        extend(rail, time_ns);
+    }
+}
+
+static void let_go(rank_t *rank, unsigned route, int64_t time_ns)
+{
+    was_held(rank, route, time_ns);
+    if (route < TIMED_MAX_ROUTES && rank->routes[route].holds > 0) {
+        rank->routes[route].rail->holders--;
+        rank->routes[route].holds--;
+    }
+}
+
+#define EACH_ROUTE(route, mask)                                                                    \
+    for (uint64_t rest = (mask), route; 0 != rest && ((route) = __builtin_ctzll(rest), true);      \
+         rest &= rest - 1)
+
+/*
+ * A call may wait on any rail that the rank has used. While it has used none, that is any that the
+ * host's other ranks have used, or any at all if they have used none either.
+ */
+static uint64_t routes_of_calls(rank_t *rank)
+{
+    uint64_t routes = rank->used;
+    for (uint32_t i = 0; 0 == rank->used && i < rank->page->route_count; i++) {
+        const rail_t *rail = rail_of(rank, i);
+        if (NULL != rail && 0 != (rank->page->routes[i].flags & TIMED_ROUTE_NETWORK)
+            && (rail->has_carried || !rank->host->has_network)) {
+            routes |= UINT64_C(1) << i;
+        }
+    }
+    return routes;
+}
+
+static void hold_for_calls(rank_t *rank, uint64_t routes, int64_t time_ns)
+{
+    EACH_ROUTE (route, routes & ~rank->waited) {
+        hold(rank, route, time_ns);
+    }
+    rank->waited |= routes;
+}
+
+static void end_call(rank_t *rank, int64_t time_ns)
+{
+    if (0 == rank->calls) {
+        EACH_ROUTE (route, routes_of_calls(rank)) {
+            was_held(rank, route, time_ns);
+        }
+    } else if (0 == --rank->calls) {
+        EACH_ROUTE (route, rank->waited) {
+            let_go(rank, route, time_ns);
+        }
+        rank->waited = 0;
+    }
+}
+
+static void go_blind(host_t *host, int64_t until_ns)
+{
+    host->blind_until_ns = until_ns > host->blind_until_ns ? until_ns : host->blind_until_ns;
+}
+
+/* The beginning or the end of a call shows where the rank is again. */
+static void locate(rank_t *rank, int64_t time_ns)
+{
+    if (rank->astray) {
+        rank->astray = false;
+        rank->host->unobserved--;
+        go_blind(rank->host, time_ns);
+    }
+}
+
+static void add_hold(rank_t *rank, const timed_record_t *record)
+{
+    const bool begins = 0 != (record->flags & TIMED_FLAG_BUSY_BEGIN);
+
+    if (TIMED_ANY_ROUTE != record->route) {
+        (begins ? hold : let_go)(rank, record->route, record->time_ns);
+        return;
+    }
+    locate(rank, record->time_ns);
+    if (begins) {
+        rank->calls++;
+        hold_for_calls(rank, routes_of_calls(rank), record->time_ns);
+    } else {
+        end_call(rank, record->time_ns);
+    }
+}
+
+static void add_call(rank_t *rank, const timed_record_t *record)
+{
+    EACH_ROUTE (route, rank->waited) {
+        if (NULL != rank->routes[route].rail) {
+            timed_predictor_note(rank->routes[route].rail->predictor, rank->page->rank,
+                                 record->call.call, record->peer, record->call.bytes);
+        }
+    }
+    end_call(rank, record->time_ns);
+}
+
+static void add_fragment(rank_t *rank, rail_t *rail, const timed_record_t *record)
+{
+    use(rank->all, rail, record->time_ns);
+    extend(rail, (int64_t) ((uint64_t) record->time_ns + record->fragment.took_ns));
+    if (0 != (record->flags & TIMED_FLAG_BUSY_BEGIN)) {
+        hold(rank, record->route, record->time_ns);
+    }
+    if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
+        let_go(rank, record->route, record->time_ns);
+    }
+    if (0 != (rank->page->routes[record->route].flags & TIMED_ROUTE_NETWORK)) {
+        rank->used |= UINT64_C(1) << record->route;
+        rail->has_carried = rank->host->has_network = true;
+        if (rank->calls > 0) {
+            hold_for_calls(rank, rank->used, record->time_ns);
+        }
+    }
+    if (0 == rank->calls && 0 != record->fragment.comm) {
+        timed_predictor_note(rail->predictor, rank->page->rank, 0, record->peer,
+                             record->fragment.bytes);
+    }
+}
+
+int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
+{
+    rail_t *rail;
+
+    switch (record->type) {
+    case TIMED_RECORD_FRAGMENT:
+        if (NULL != (rail = rail_of(rank, record->route))) {
+            add_fragment(rank, rail, record);
+        }
+        break;
+    case TIMED_RECORD_OUTCOME:
+        if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
+            let_go(rank, record->route, record->time_ns);
+        } else if (NULL != (rail = rail_of(rank, record->route))) {
+            use(rank->all, rail, record->time_ns);
+        }
+        break;
+    case TIMED_RECORD_STAMP:
+        if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
+            let_go(rank, record->route, record->time_ns);
+        } else if (TIMED_STAMP_KERNEL == record->stamp.stamp) {
+            was_held(rank, record->route, record->time_ns);
+        }
+        break;
+    case TIMED_RECORD_BUSY:
+        add_hold(rank, record);
+        break;
+    case TIMED_RECORD_CALL:
+        if (0 == (record->flags & TIMED_CALL_IS_NESTED)) {
+            locate(rank, record->time_ns);
+        }
+        if (0 != (record->flags & TIMED_CALL_IS_BUSY)) {
+            add_call(rank, record);
+        }
+        break;
+    default:
+        break;
+    }
+    return rank->all->error;
+}
+
+/* Lets go of everything. When that was is unknown, so the next use begins no gap's end. */
+static void drop_holds(rank_t *rank)
+{
+    for (int i = 0; i < TIMED_MAX_ROUTES; i++) {
+        route_t *route = &rank->routes[i];
+        if (route->holds > 0) {
+            route->rail->holders -= route->holds;
+            route->rail->used_ns = 0;
+            route->holds = 0;
+        }
+    }
+    rank->calls = 0;
+    rank->waited = 0;
+}
+
+void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
+{
+    host_t *host = rank->host;
+
+    drop_holds(rank);
+    go_blind(host, until_ns);
+    if (!rank->astray && rank->page->level >= TIMED_LEVEL_MESSAGES) {
+        rank->astray = true;
+        host->unobserved++;
+    }
+    for (rail_t *rail = host->rails; NULL != rail; rail = rail->next) {
+        rail->used_ns = 0;
+        if (rail->continuous) {
+            timed_predictor_break(rail->predictor);
+            rail->continuous = false;
+        }
+    }
+}
+
+void timed_gaps_end(timed_gaps_rank_t *rank)
+{
+    drop_holds(rank);
+}
+
+const timed_gap_t *timed_gaps_next(timed_gaps_t *gaps)
+{
+    entry_t *entry = timed_queue_next(&gaps->rows, 0);
+    return NULL == entry ? NULL : &entry->row;
+}
+
+const timed_gap_t *timed_gaps_open(timed_gaps_t *gaps, size_t index)
+{
+    if (index >= gaps->rail_count) {
+        return NULL;
+    }
+    rail_t *rail = gaps->rails[index];
+    gaps->open = is_in_gap(rail) ? begin_gap(rail)
+                                 : (timed_gap_t){.host = rail->host->name, .rail = rail->name};
+    return &gaps->open;
+}

@@ -1,0 +1,52 @@
+/* What the two halves of the messages join share: messages.c, and receives.c for pairing. */
+#ifndef TIMED_MESSAGE_H
+#define TIMED_MESSAGE_H
+
+#include "opal/timed/map.h"
+#include "opal/timed/join/queue.h"
+#include "opal/timed/record.h"
+#include "opal/timed/tree.h"
+
+#include <sys/queue.h>
+
+enum {
+    TIMED_SENDER,
+    TIMED_RECEIVER,
+    TIMED_SIDES,
+};
+
+typedef struct timed_open_message timed_open_message_t;
+TAILQ_HEAD(timed_message_list, timed_open_message);
+
+/* What one end of a message has shown. */
+typedef struct {
+    struct timed_messages_rank *rank; /* NULL if its records will show no more. */
+    TAILQ_ENTRY(timed_open_message) in_rank;
+    uint32_t posts;
+    uint32_t arrivals;
+    bool seen;    /* It posted the first fragment, or that arrived. */
+    bool done;    /* Its request completed, or we will not hear of that. */
+    bool suspect; /* It has not, and the first fragment may be among its lost records. */
+} timed_side_t;
+
+struct timed_open_message {
+    timed_queued_t queued;
+    timed_message_t row;
+    timed_side_t sides[TIMED_SIDES];
+    TAILQ_ENTRY(timed_open_message) by_age;
+    TAILQ_ENTRY(timed_open_message) in_suspects;
+    int64_t suspect_until_ns; /* 0 unless it is in that list. */
+    TAILQ_ENTRY(timed_open_message) in_quiet;
+    int64_t quiet_since_ns; /* 0 unless it is in its sender's list of that name. */
+    uint64_t moved_bytes;
+    uint32_t answers; /* The control fragments that the receiver has sent. */
+    uint32_t open_fragments;
+    bool wire_missing;
+
+    /* These belong to receives.c. */
+    uint32_t recv_request;         /* The token in its ACK or PUT, or 0. */
+    struct timed_backlog *backlog; /* Set from its arrival until a receive takes it. */
+    timed_tree_node_t in_backlog;
+};
+
+#endif

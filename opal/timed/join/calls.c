@@ -1,0 +1,50 @@
+#include "opal/timed/join/calls.h"
+
+#include "opal/timed/call_names.h"
+
+static timed_call_t row_of(int32_t rank, int32_t peer, uint8_t call, uint16_t flags)
+{
+    return (timed_call_t){.rank = rank,
+                          .peer = peer,
+                          .call = timed_call_name(call),
+                          .role = timed_call_role(call),
+                          .remote = 0 != (flags & TIMED_CALL_IS_REMOTE),
+                          .count = 1};
+}
+
+bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_call_t *row)
+{
+    if (TIMED_RECORD_SPIN == record->type) {
+        *row = row_of(rank, record->peer, record->spin.call, record->flags);
+        row->comm_id = record->spin.comm;
+        row->tag = record->spin.tag;
+        row->begin_ns = record->spin.begin_ns;
+        row->count = record->spin.count;
+        row->inside_ns = record->spin.inside_ns;
+    } else if (TIMED_RECORD_CALL == record->type
+               && 0 == (record->flags & (TIMED_CALL_IS_NESTED | TIMED_CALL_IS_UNLISTED))) {
+        *row = row_of(rank, record->peer, record->call.call, record->flags);
+        row->comm_id = record->call.comm;
+        row->tag = record->call.tag;
+        row->bytes = record->call.bytes;
+        row->begin_ns = record->call.begin_ns;
+        row->inside_ns = (int64_t) ((uint64_t) record->time_ns - (uint64_t) row->begin_ns);
+    } else {
+        return false;
+    }
+    row->end_ns = record->time_ns;
+    return true;
+}
+
+bool timed_call_from_activity(int32_t rank, const timed_activity_t *activity, timed_call_t *row)
+{
+    const uint64_t what = activity->what;
+    const uint64_t where = activity->where;
+
+    *row = row_of(rank, (int32_t) (what >> 32), (uint8_t) what, (uint16_t) (what >> 8));
+    row->comm_id = (uint32_t) where;
+    row->tag = (int32_t) (where >> 32);
+    row->bytes = activity->bytes;
+    row->begin_ns = activity->since_ns;
+    return 0 != row->begin_ns;
+}
