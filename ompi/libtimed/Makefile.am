@@ -3,7 +3,7 @@ AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 
 lib_LTLIBRARIES = libtimed.la
 noinst_LTLIBRARIES =
-libtimed_la_SOURCES = reader.c reader.h words.c
+libtimed_la_SOURCES = words.c
 libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm
 # nodelete: the SIGBUS handler must outlive a dlclose().
 libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
@@ -16,4 +16,5 @@ pkgconfig_DATA = timed.pc
 include $(srcdir)/gate/Makefile.include
 include $(srcdir)/join/Makefile.include
 include $(srcdir)/pace/Makefile.include
+include $(srcdir)/reader/Makefile.include
 include $(srcdir)/source/Makefile.include

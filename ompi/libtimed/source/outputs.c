@@ -1,6 +1,6 @@
 /* What a program must know before it writes a file from a job's rows. */
 #include "opal/timed/recording.h"
-#include "reader.h"
+#include "reader/reader.h"
 #include "source/recording_dir.h"
 #include "source/ring_dir.h"
 

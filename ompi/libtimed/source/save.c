@@ -1,5 +1,5 @@
 /* Saves a live job's records from outside it. */
-#include "reader.h"
+#include "reader/reader.h"
 
 #include "opal/timed/clock.h"
 #include "opal/timed/recording.h"

@@ -1,0 +1,110 @@
+/* What a reader knows besides its rows, as of its latest look at the ranks. */
+#include "reader/state.h"
+
+#include "source/jobs.h"
+
+const char *timed_reader_error(const timed_reader_t *reader)
+{
+    return 0 == reader->failure.code ? "" : reader->failure.text;
+}
+
+const timed_skipped_t *timed_reader_skipped(const timed_reader_t *reader, size_t index)
+{
+    return timed_get_skipped(&reader->failure, index);
+}
+
+const timed_job_t *timed_reader_job(timed_reader_t *reader)
+{
+    if (!reader->open) {
+        return NULL;
+    }
+    reader->job = (timed_job_t){.id = timed_reader_job_id(reader),
+                                .recorded = timed_reader_is_recorded(reader),
+                                .hosts = (int32_t) reader->hosts};
+    for (size_t i = 0; i < reader->count; i++) {
+        const timed_track_t *track = reader->tracks[i];
+        timed_job_add_rank(&reader->job, track->stream,
+                           timed_track_correct(track, track->stream->page->start_ns));
+    }
+    return &reader->job;
+}
+
+const timed_rank_t *timed_reader_rank(timed_reader_t *reader, size_t index)
+{
+    return index < reader->count
+               ? timed_track_row(reader->tracks[index], timed_reader_job_id(reader))
+               : NULL;
+}
+
+const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank_index,
+                                             size_t route_index)
+{
+    const timed_rank_t *rank = timed_reader_rank(reader, rank_index);
+    if (NULL == rank || route_index >= rank->routes) {
+        return NULL;
+    }
+    timed_track_route(reader->tracks[rank_index], route_index, &reader->route);
+    return &reader->route;
+}
+
+const timed_call_t *timed_reader_open_call(timed_reader_t *reader, size_t rank_index,
+                                           size_t call_index)
+{
+    if (rank_index >= reader->count
+        || !timed_track_open_call(reader->tracks[rank_index], call_index, &reader->call)) {
+        return NULL;
+    }
+    timed_comm_names_add_page(&reader->joins.names, reader->tracks[rank_index]->stream->page);
+    reader->call.comm = timed_comm_names_get(&reader->joins.names, reader->call.comm_id);
+    return &reader->call;
+}
+
+const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_t index)
+{
+    return NULL == reader->joins.gaps ? NULL : timed_gaps_open(reader->joins.gaps, index);
+}
+
+uint64_t timed_reader_lost(const timed_reader_t *reader)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < reader->count; i++) {
+        lost += reader->tracks[i]->stream->missed;
+    }
+    return lost;
+}
+
+uint64_t timed_reader_unseen_calls(const timed_reader_t *reader)
+{
+    uint64_t calls = 0;
+    for (size_t i = 0; i < reader->count; i++) {
+        calls += reader->tracks[i]->stream->page->unseen_calls;
+    }
+    return calls;
+}
+
+uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_table_t table)
+{
+    return timed_joins_given_up(&reader->joins, table);
+}
+
+double timed_reader_progress(const timed_reader_t *reader)
+{
+    return reader->joined_records >= reader->known_records
+               ? 1
+               : (double) reader->joined_records / (double) reader->known_records;
+}
+
+bool timed_reader_can_save(const timed_reader_t *reader)
+{
+    return reader->open && !reader->want_ranks && !timed_joins_want_records(&reader->joins);
+}
+
+timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index)
+{
+    return index < reader->count ? reader->tracks[index]->stream : NULL;
+}
+
+int timed_reader_fail(timed_reader_t *reader, int code, const char *path)
+{
+    return timed_fail(&reader->failure, code, path);
+}

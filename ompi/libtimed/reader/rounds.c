@@ -1,0 +1,183 @@
+/*
+ * The reader works in rounds. Each takes a look at every rank, merges the records that the looks
+ * showed, and feeds them to the joins. A snapshot is one round, and following is many.
+ */
+#include "reader/state.h"
+
+#include "reader/sleep.h"
+
+#include <errno.h>
+
+/* Looking more often would only take the ring's cache lines from its writer. */
+#define ROUND_NS TIMED_NS_PER_MS
+
+/* How long an unfinished row may hold back later ones from someone who is watching. */
+#define OVERDUE_NS (250 * TIMED_NS_PER_MS)
+
+/* Records joined between two checks for a finished row. */
+#define STRIDE 64
+
+/* Gives a track its next batch, and tells the joins of a loss or an end. */
+static bool refill(timed_reader_t *reader, timed_track_t *track)
+{
+    bool gap;
+    const ssize_t count = timed_track_refill(track, &gap);
+    if (count < 0) {
+        timed_fail(&reader->failure, (int) count, track->stream->path);
+    } else if (count > 0) {
+        reader->joined_records += (uint64_t) count;
+        reader->latest_ns = track->end[-1].time_ns > reader->latest_ns ? track->end[-1].time_ns
+                                                                       : reader->latest_ns;
+    }
+    if (gap) {
+        timed_joins_lose(&reader->joins, track);
+    }
+    if (track->stream->finished) {
+        timed_joins_end(&reader->joins, track);
+    }
+    return count > 0;
+}
+
+/* Several hosts may share a directory, so any of the job's ranks may turn up. */
+static bool ranks_may_come(const timed_reader_t *reader)
+{
+    return (int64_t) reader->count < reader->tracks[0]->stream->page->ranks;
+}
+
+int64_t timed_reader_now_ns(const timed_reader_t *reader)
+{
+    if (!reader->running) {
+        return reader->latest_ns;
+    }
+    /* A recording may come from another machine. */
+    if (timed_reader_is_recorded(reader)) {
+        return timed_clock_read_ns(CLOCK_REALTIME);
+    }
+    return (int64_t) ((uint64_t) reader->tracks[0]->stream->page->epoch_offset_ns
+                      + (uint64_t) timed_monotonic_ns());
+}
+
+void timed_reader_begin_round(timed_reader_t *reader)
+{
+    /* The flag carries no data, so it needs no order. */
+    const bool last
+        = !reader->follow || atomic_load_explicit(&reader->stopped, memory_order_relaxed);
+    bool running = false;
+
+    reader->round_ns = timed_monotonic_ns();
+    if (reader->follow && ranks_may_come(reader) && reader->round_ns >= reader->search_due_ns) {
+        timed_reader_discover(reader);
+    }
+    reader->known_records = 0;
+    /* All looks come before any read, so that they are close in time. */
+    for (size_t i = 0; i < reader->count; i++) {
+        timed_stream_t *stream = reader->tracks[i]->stream;
+        stream->ops->look(stream, last);
+        /* A record means that all rings exist, and a message's other end must not be missed. */
+        if (reader->follow && !reader->any_record && stream->records > 0) {
+            reader->any_record = true;
+            timed_reader_discover(reader);
+        }
+        reader->known_records += stream->records - stream->missed - stream->vanished;
+        running = running || (TIMED_STATE_RUNNING == stream->state && !stream->finished);
+    }
+    for (size_t i = 0; timed_joins_want_records(&reader->joins) && i < reader->count; i++) {
+        if (!reader->tracks[i]->stream->finished && refill(reader, reader->tracks[i])) {
+            timed_merge_add(&reader->merge, reader->tracks[i]);
+        }
+    }
+    /* A missing rank may be about to start, or may run plain tcp and never have a ring. */
+    const bool expecting = (int64_t) reader->count < reader->host_ranks
+                           && reader->round_ns - reader->found_ns < TIMED_START_UP_NS;
+    reader->last_round = last || (!running && !expecting);
+    reader->running = running;
+    reader->to_announce = 0;
+    reader->overdue_ns = (int64_t) ((uint64_t) timed_reader_now_ns(reader) - OVERDUE_NS);
+}
+
+static bool announce_rank(timed_reader_t *reader)
+{
+    while (reader->to_announce < reader->count) {
+        timed_track_t *track = reader->tracks[reader->to_announce++];
+        if (!track->announced || track->announced_state != track->stream->state) {
+            track->announced = true;
+            track->announced_state = track->stream->state;
+            reader->row.table = TIMED_TABLE_RANKS;
+            reader->row.rank = timed_track_row(track, timed_reader_job_id(reader));
+            return true;
+        }
+    }
+    return false;
+}
+
+static __attribute__((flatten)) int join_some(timed_reader_t *reader)
+{
+    timed_merge_t *merge = &reader->merge;
+    int rc = 0;
+
+    for (int i = 0; i < STRIDE && 0 == rc && merge->count > 0; i++) {
+        timed_track_t *track = merge->entries[0].track;
+        do {
+            const timed_record_t *record = track->next++;
+            if (timed_record_is_in(reader->joins.taken, record)) {
+                rc = timed_joins_add_record(&reader->joins, track, record);
+            }
+        } while (0 == rc && track->next != track->end
+                 && !timed_record_is_in(reader->joins.ordered, track->next));
+        if (track->next == track->end) {
+            refill(reader, track);
+        }
+        timed_merge_advance(merge);
+    }
+    return rc;
+}
+
+/* Returns 1 with a row, 0 when the round is over, or -ENOMEM. */
+static int next_in_round(timed_reader_t *reader)
+{
+    if (reader->want_ranks && announce_rank(reader)) {
+        return 1;
+    }
+    /* No row is overdue while the record that finishes it may be waiting in this round. */
+    while (reader->merge.count > 0) {
+        if (timed_joins_take(&reader->joins, 0, &reader->row)) {
+            return 1;
+        }
+        const int rc = join_some(reader);
+        if (0 != rc) {
+            return timed_fail(&reader->failure, rc, timed_reader_dir(reader));
+        }
+    }
+    return timed_joins_take(&reader->joins, reader->overdue_ns, &reader->row) ? 1 : 0;
+}
+
+int timed_reader_next(timed_reader_t *reader, const timed_row_t **row, int64_t timeout_ns)
+{
+    if (!reader->open) {
+        return -EBADF;
+    }
+    *row = &reader->row;
+    int rc = next_in_round(reader);
+    if (0 != rc) {
+        return rc;
+    }
+    const int64_t deadline_ns = timed_deadline_after(timeout_ns);
+    while (!reader->last_round) {
+        timed_sleep_until(reader->round_ns + ROUND_NS, deadline_ns);
+        if (timed_monotonic_ns() >= reader->round_ns + ROUND_NS) {
+            timed_reader_begin_round(reader);
+            if (0 != (rc = next_in_round(reader))) {
+                return rc;
+            }
+        }
+        if (!reader->last_round && timed_monotonic_ns() >= deadline_ns) {
+            return -EAGAIN;
+        }
+    }
+    return reader->failure.code;
+}
+
+void timed_reader_stop(timed_reader_t *reader)
+{
+    atomic_store_explicit(&reader->stopped, true, memory_order_relaxed);
+}

@@ -1,0 +1,84 @@
+/*
+ * What the reader's files share. settings.c makes a reader, open.c finds its job and the job's
+ * ranks, rounds.c turns their records into rows, and queries.c answers all other questions.
+ */
+#ifndef TIMED_READER_STATE_H
+#define TIMED_READER_STATE_H
+
+#include "join/joins.h"
+#include "reader/reader.h"
+#include "source/live.h"
+#include "source/merge.h"
+#include "source/recorded.h"
+
+/* For this long after a rank was found, the missing ones are expected at any moment. */
+#define TIMED_START_UP_NS TIMED_NS_PER_S
+
+struct timed_reader {
+    /* The settings. */
+    char *dir;
+    char *name;
+    bool follow;
+    bool want_ranks;
+    atomic_bool stopped;
+
+    /* The job and its ranks. */
+    bool open;
+    timed_live_t live;
+    timed_recorded_t recorded;
+    timed_track_t **tracks;
+    size_t count;
+    size_t capacity;
+    size_t hosts;
+    int64_t host_ranks;    /* Over those hosts. */
+    int64_t found_ns;      /* When a rank was last found, on CLOCK_MONOTONIC. */
+    int64_t search_due_ns; /* Likewise, when to look for more. */
+
+    /* The present round. */
+    timed_merge_t merge;
+    timed_joins_t joins;
+    bool running;
+    bool last_round;
+    bool any_record;    /* Some rank has written a record. */
+    size_t to_announce; /* The first track that this round has not offered to the ranks table. */
+    int64_t round_ns;   /* When it began, on CLOCK_MONOTONIC. */
+    int64_t latest_ns;  /* The latest record's instant, on the rows' timeline. */
+    int64_t overdue_ns; /* On that too. An unfinished row older than this holds back no other. */
+    uint64_t known_records; /* Over all ranks. */
+    uint64_t joined_records;
+
+    /* What the caller was last given. */
+    timed_failure_t failure;
+    timed_row_t row;
+    timed_job_t job;
+    timed_route_info_t route;
+    timed_call_t call;
+};
+
+static inline bool timed_reader_is_recorded(const timed_reader_t *reader)
+{
+    return reader->recorded.count > 0;
+}
+
+static inline const char *timed_reader_dir(const timed_reader_t *reader)
+{
+    if (timed_reader_is_recorded(reader)) {
+        return reader->recorded.sources[0];
+    }
+    return NULL == reader->dir ? TIMED_RING_DIR : reader->dir;
+}
+
+static inline const char *timed_reader_job_id(const timed_reader_t *reader)
+{
+    return timed_reader_is_recorded(reader) ? reader->recorded.job : reader->live.job;
+}
+
+/* Adds a track for each rank that has appeared since the last call. Failures go to `failure`. */
+void timed_reader_discover(timed_reader_t *reader);
+
+/* Forgets the job and its ranks, and keeps the settings. */
+void timed_reader_drop_tracks(timed_reader_t *reader);
+
+void timed_reader_begin_round(timed_reader_t *reader);
+
+#endif
