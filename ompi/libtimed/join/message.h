@@ -1,4 +1,4 @@
-/* What the two halves of the messages join share: messages.c, and receives.c for pairing. */
+/* A message whose row is not finished. */
 #ifndef TIMED_MESSAGE_H
 #define TIMED_MESSAGE_H
 
@@ -24,9 +24,9 @@ typedef struct {
     TAILQ_ENTRY(timed_open_message) in_rank;
     uint32_t posts;
     uint32_t arrivals;
-    bool seen;    /* It posted the first fragment, or that arrived. */
-    bool done;    /* Its request completed, or we will not hear of that. */
-    bool suspect; /* It has not, and the first fragment may be among its lost records. */
+    bool seen;       /* It posted the first fragment, or that arrived. */
+    bool maybe_lost; /* It has not, and the first fragment may be among its lost records. */
+    bool done;       /* Its request completed, or no record will say so. */
 } timed_side_t;
 
 struct timed_open_message {
@@ -34,12 +34,12 @@ struct timed_open_message {
     timed_message_t row;
     timed_side_t sides[TIMED_SIDES];
     TAILQ_ENTRY(timed_open_message) by_age;
-    TAILQ_ENTRY(timed_open_message) in_suspects;
-    int64_t suspect_until_ns; /* 0 unless it is in that list. */
-    TAILQ_ENTRY(timed_open_message) in_quiet;
-    int64_t quiet_since_ns; /* 0 unless it is in its sender's list of that name. */
+    TAILQ_ENTRY(timed_open_message) in_maybe_lost;
+    int64_t maybe_lost_until_ns; /* 0 unless it is in that list. */
+    TAILQ_ENTRY(timed_open_message) in_awaiting_done;
+    int64_t awaiting_done_since_ns; /* 0 unless it is in that list of its sender's. */
     uint64_t moved_bytes;
-    uint32_t answers; /* The control fragments that the receiver has sent. */
+    uint32_t replies; /* The control fragments that the receiver has sent. */
     uint32_t open_fragments;
     bool wire_missing;
 

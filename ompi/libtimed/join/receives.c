@@ -8,8 +8,8 @@
 enum {
     TAG,
     BYTES,
-    SPOKEN_FOR, /* It was found matched to a request that was still open. */
-    ORDER,      /* Its sequence number, which here does not wrap. */
+    CLAIMED, /* It was found matched to a request that was still open. */
+    ORDER,   /* Its sequence number, which here does not wrap. */
 };
 
 typedef struct timed_backlog {
@@ -93,8 +93,7 @@ static bool fits(const timed_open_message_t *message, const timed_record_t *reco
 
 static bool comes_before(const timed_tree_node_t *node, const timed_tree_node_t *other)
 {
-    const int word
-        = node->key.words[SPOKEN_FOR] == other->key.words[SPOKEN_FOR] ? ORDER : SPOKEN_FOR;
+    const int word = node->key.words[CLAIMED] == other->key.words[CLAIMED] ? ORDER : CLAIMED;
     return node->key.words[word] < other->key.words[word];
 }
 
@@ -112,10 +111,10 @@ static timed_open_message_t *find_oldest(backlog_t *backlog, int32_t tag, uint64
     for (timed_tree_node_t *node;
          NULL != (node = timed_tree_find(&backlog->messages, from, TIMED_TREE_UP))
          && from.words[TAG] == node->key.words[TAG] && node->key.words[BYTES] <= most_bytes;) {
-        if (0 == node->key.words[SPOKEN_FOR]
+        if (0 == node->key.words[CLAIMED]
             && NULL != timed_map_get(open_requests, message_at(node)->recv_request)) {
             timed_tree_remove(&backlog->messages, node);
-            node->key.words[SPOKEN_FOR] = 1;
+            node->key.words[CLAIMED] = 1;
             timed_tree_insert(&backlog->messages, node);
             continue;
         }

@@ -1,0 +1,204 @@
+/* What calls say of their message: when it was issued, completed, asked for and delivered. */
+#include "join/open_messages.h"
+
+#include "opal/timed/call_names.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* A rank may have a send and a receive for each message. */
+#define REQUESTS_PER_ROW 2
+
+/* A matched probe's handle shares a table with the requests' tokens. */
+#define HANDLE(token) (UINT64_C(1) << 32 | (token))
+
+/* A nonblocking call, or a matched probe, that has yet to be finished. */
+typedef struct {
+    int64_t begin_ns;
+    uint64_t message_key; /* 0 for a receive whose message is not known yet. */
+    uint8_t cause;
+    bool sends;
+} request_t;
+
+static timed_open_message_t *message_of(const timed_messages_rank_t *rank, const request_t *request)
+{
+    return NULL == request ? NULL : timed_map_get(&rank->all->open, request->message_key);
+}
+
+static void side_done(timed_messages_t *all, timed_open_message_t *message, int index)
+{
+    if (NULL != message) {
+        message->sides[index].done = true;
+        timed_open_finish_if_whole(all, message);
+    }
+}
+
+static void open_request(timed_messages_rank_t *rank, uint64_t token, request_t request)
+{
+    if (rank->requests.count >= REQUESTS_PER_ROW * rank->all->max_open) {
+        rank->all->given_up += rank->requests.count;
+        timed_map_clear(&rank->requests, free);
+    }
+    request_t *entry = timed_map_get(&rank->requests, token);
+
+    if (NULL != entry) {
+        /* The application freed the earlier request, and nobody reports how such a one ends. */
+        side_done(rank->all, message_of(rank, entry), entry->sends ? TIMED_SENDER : TIMED_RECEIVER);
+    } else if (NULL == (entry = malloc(sizeof(*entry)))
+               || 0 != timed_map_put(&rank->requests, token, entry)) {
+        free(entry);
+        rank->all->error = -ENOMEM;
+        return;
+    }
+    *entry = request;
+}
+
+static void add_send(timed_messages_rank_t *rank, const timed_record_t *record)
+{
+    const timed_record_call_t *call = &record->call;
+    const timed_message_id_t id = {rank->page->rank, record->peer, call->comm, call->seq};
+    const bool over = 0 == call->request;
+
+    /* A send that is over has had its first fragment. If that was lost, the row may be out. */
+    timed_open_message_t *message = over || 0 == id.seq
+                                        ? timed_map_get(&rank->all->open, timed_message_key(&id))
+                                        : timed_open_get_or_add(rank->all, &id, call->begin_ns);
+    if (NULL == message) {
+        return;
+    }
+    message->row.issued_ns = call->begin_ns;
+    message->row.call = timed_call_name(0 != call->cause ? call->cause : call->call);
+    message->row.collective = call->tag < TIMED_NO_TAG;
+    message->row.tag = call->tag;
+    message->row.bytes = call->bytes;
+    if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
+        message->row.complete_ns = record->time_ns;
+    }
+    if (over) {
+        side_done(rank->all, message, TIMED_SENDER);
+    } else {
+        open_request(rank, call->request,
+                     (request_t){.message_key = timed_message_key(&id), .sends = true});
+    }
+}
+
+/* Returns the message that a receive or a matched probe took, if that can be told. */
+static timed_open_message_t *match_receive(timed_messages_rank_t *rank,
+                                           const timed_record_t *record)
+{
+    timed_open_message_t *message;
+    bool unsure;
+
+    if (0 != (record->flags & TIMED_CALL_HAS_NO_MESSAGE)) {
+        return NULL;
+    }
+    while (NULL
+           != (message = timed_receives_find(&rank->receives, record, &rank->requests, &unsure))) {
+        timed_receives_forget(&rank->receives, message);
+        if (!unsure) {
+            break;
+        }
+        rank->all->given_up += rank->overflowed;
+        side_done(rank->all, message, TIMED_RECEIVER);
+    }
+    return message;
+}
+
+static void deliver(timed_messages_rank_t *rank, timed_open_message_t *message,
+                    const request_t *receive, int64_t now_ns)
+{
+    if (NULL == message) {
+        return;
+    }
+    message->row.recv_posted_ns = receive->begin_ns;
+    message->row.delivered_ns = now_ns;
+    if ('\0' == *message->row.call) {
+        message->row.call = timed_call_name(receive->cause);
+    }
+    side_done(rank->all, message, TIMED_RECEIVER);
+}
+
+static void add_receive(timed_messages_rank_t *rank, const timed_record_t *record)
+{
+    const timed_record_call_t *call = &record->call;
+    const bool probed = TIMED_CALL_MRECV == call->call || TIMED_CALL_IMRECV == call->call;
+    request_t receive = {.begin_ns = call->begin_ns, .cause = call->cause};
+
+    if (probed) {
+        request_t *probe = timed_map_take(&rank->requests, HANDLE(call->handle));
+        if (NULL == probe) {
+            return;
+        }
+        receive.message_key = probe->message_key;
+        free(probe);
+    }
+    if (0 != call->request) {
+        open_request(rank, call->request, receive);
+    } else if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
+        deliver(rank, probed ? message_of(rank, &receive) : match_receive(rank, record), &receive,
+                record->time_ns);
+    }
+}
+
+void timed_messages_add_call(timed_messages_rank_t *rank, const timed_record_t *record)
+{
+    const timed_role_t role = timed_call_role(record->call.call);
+
+    if (TIMED_ROLE_SEND == role || TIMED_ROLE_SEND_START == role) {
+        add_send(rank, record);
+    } else if (TIMED_ROLE_RECV == role || TIMED_ROLE_RECV_START == role) {
+        add_receive(rank, record);
+    } else if (TIMED_CALL_MPROBE == record->call.call || TIMED_CALL_IMPROBE == record->call.call) {
+        const timed_open_message_t *message = match_receive(rank, record);
+        if (NULL != message) {
+            open_request(rank, HANDLE(record->call.handle),
+                         (request_t){.message_key = timed_message_key(&message->row.message)});
+        }
+    }
+}
+
+void timed_messages_add_done(timed_messages_rank_t *rank, const timed_record_t *record)
+{
+    request_t *request = timed_map_take(&rank->requests, record->call.request);
+    timed_open_message_t *message = message_of(rank, request);
+    const int64_t done_ns = 0 != (record->flags & TIMED_CALL_IS_UNTIMED) ? 0 : record->time_ns;
+
+    if (NULL != request && request->sends) {
+        if (NULL != message && 0 == (record->flags & TIMED_CALL_HAS_NO_MESSAGE)) {
+            message->row.complete_ns = done_ns;
+        }
+        side_done(rank->all, message, TIMED_SENDER);
+    } else if (0 != record->call.backlog) {
+        /* Its CALL may have been lost, and it has taken a message all the same. */
+        deliver(rank, match_receive(rank, record), NULL == request ? &(request_t){0} : request,
+                done_ns);
+    } else if (NULL != request) {
+        deliver(rank, message, request, done_ns);
+    }
+    free(request);
+}
+
+void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call_t *call)
+{
+    const bool collective = TIMED_ROLE_COLLECTIVE == call->role;
+    timed_open_message_t *message;
+
+    if (!collective && TIMED_ROLE_SEND != call->role) {
+        return;
+    }
+    TAILQ_FOREACH (message, &rank->sides[TIMED_SENDER], sides[TIMED_SENDER].in_rank) {
+        timed_message_t *row = &message->row;
+        if (0 != row->issued_ns || row->started_ns < call->begin_ns
+            || row->message.comm != call->comm_id) {
+            continue;
+        }
+        if (collective && row->collective) {
+            row->call = call->call; /* The page does not say when it made this send. */
+        } else if (!collective && row->message.receiver == call->peer && row->tag == call->tag
+                   && row->bytes == call->bytes) {
+            row->call = call->call;
+            row->issued_ns = call->begin_ns;
+            return;
+        }
+    }
+}

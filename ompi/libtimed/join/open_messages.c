@@ -1,0 +1,317 @@
+#include "join/open_messages.h"
+
+#include "opal/timed/clock.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* How long after a rank's lost records we still wait for a message that may not be among them. */
+#define LOSS_GRACE_NS TIMED_NS_PER_S
+
+/* ob1 completes a send as it handles the last fragment, so a DONE this late will never come. */
+#define DONE_GRACE_NS TIMED_NS_PER_S
+
+/* In place of the instant at which that wait began, until the sender's next call gives one. */
+#define UNDATED (-1)
+
+/* Sequence numbers wrap, so only this many before one that was given up are taken to be older. */
+#define GIVEN_UP_SPAN (UINT32_C(1) << 30)
+
+/* Each rank's clock is within a microsecond of its host's. */
+#define RANK_SKEW_NS 2000
+
+static bool all_bytes_moved(const timed_open_message_t *message)
+{
+    return message->moved_bytes >= message->row.bytes;
+}
+
+static struct timed_message_list *list_of(const timed_side_t *side, int index)
+{
+    return side->maybe_lost ? &side->rank->maybe_lost[index] : &side->rank->sides[index];
+}
+
+static void set_maybe_lost(timed_open_message_t *message, int index, bool maybe_lost)
+{
+    timed_side_t *side = &message->sides[index];
+
+    TAILQ_REMOVE(list_of(side, index), message, sides[index].in_rank);
+    side->maybe_lost = maybe_lost;
+    TAILQ_INSERT_TAIL(list_of(side, index), message, sides[index].in_rank);
+}
+
+static void leave_maybe_lost(timed_messages_t *all, timed_open_message_t *message)
+{
+    if (0 != message->maybe_lost_until_ns) {
+        TAILQ_REMOVE(&all->maybe_lost, message, in_maybe_lost);
+        message->maybe_lost_until_ns = 0;
+    }
+}
+
+void timed_open_leave_awaiting_done(timed_open_message_t *message)
+{
+    if (0 != message->awaiting_done_since_ns) {
+        TAILQ_REMOVE(&message->sides[TIMED_SENDER].rank->awaiting_done, message, in_awaiting_done);
+        message->awaiting_done_since_ns = 0;
+    }
+}
+
+static void close_side(timed_open_message_t *message, int index)
+{
+    timed_side_t *side = &message->sides[index];
+    if (NULL == side->rank) {
+        return;
+    }
+    if (TIMED_RECEIVER == index && NULL != message->backlog) {
+        timed_receives_forget(&side->rank->receives, message);
+        side->rank->receives.lossy = true;
+    }
+    if (TIMED_SENDER == index) {
+        timed_open_leave_awaiting_done(message);
+    }
+    TAILQ_REMOVE(list_of(side, index), message, sides[index].in_rank);
+    side->maybe_lost = false;
+    side->rank = NULL;
+}
+
+/* Skewed clocks can put the arrival before the start. Then all the receiver's instants move. */
+static void undo_skew(timed_message_t *row, uint64_t most_ns)
+{
+    const uint64_t skew_ns = (uint64_t) row->started_ns - (uint64_t) row->arrived_ns;
+    int64_t *instants[] = {&row->arrived_ns, &row->recv_posted_ns, &row->delivered_ns};
+
+    if (0 == row->arrived_ns || skew_ns > most_ns) {
+        return;
+    }
+    for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
+        *instants[i] = 0 == *instants[i] ? 0 : (int64_t) ((uint64_t) *instants[i] + skew_ns);
+    }
+}
+
+void timed_open_finish(timed_messages_t *all, timed_open_message_t *message)
+{
+    timed_message_t *row = &message->row;
+
+    for (int index = 0; index < TIMED_SIDES; index++) {
+        /* What an unseen end posted is known from what arrived at the other. */
+        row->fragments += message->sides[index].seen ? message->sides[index].posts
+                                                     : message->sides[1 - index].arrivals;
+        close_side(message, index);
+    }
+    if (message->wire_missing || 0 != message->open_fragments || !all_bytes_moved(message)) {
+        row->wire_ns = 0;
+        row->wire_source = TIMED_WIRE_NONE;
+    }
+    undo_skew(row, RANK_SKEW_NS + 2 * all->clock_error_ns);
+    /* Bytes that have been received have left, whatever a late stamp says. */
+    const int64_t there_ns
+        = TIMED_PROTOCOL_EAGER == row->protocol ? row->arrived_ns : row->delivered_ns;
+    if (0 != there_ns && row->started_ns <= there_ns && there_ns < row->wire_ns) {
+        row->wire_ns = there_ns;
+        row->wire_source = TIMED_WIRE_BOUND;
+    }
+    row->unexpected = 0 == row->arrived_ns || 0 == row->recv_posted_ns
+                          ? -1
+                          : row->arrived_ns < row->recv_posted_ns;
+    leave_maybe_lost(all, message);
+    TAILQ_REMOVE(&all->by_age, message, by_age);
+    timed_map_take(&all->open, timed_message_key(&row->message));
+    timed_queue_finish(&all->queue, &message->queued);
+}
+
+/* Whether the sender has had every fragment that its request can wait for. */
+static bool has_all_replies(const timed_open_message_t *message)
+{
+    const uint32_t arrivals = message->sides[TIMED_SENDER].arrivals;
+    const bool receiver_done = message->sides[TIMED_RECEIVER].done;
+
+    switch (message->row.protocol) {
+    case TIMED_PROTOCOL_EAGER:
+        return true;
+    case TIMED_PROTOCOL_SELF:
+        return receiver_done;
+    case TIMED_PROTOCOL_GET:
+        return receiver_done && arrivals > 0 && arrivals >= message->replies;
+    default:
+        return arrivals > 0;
+    }
+}
+
+void timed_open_finish_if_whole(timed_messages_t *all, timed_open_message_t *message)
+{
+    const timed_side_t *sender = &message->sides[TIMED_SENDER];
+    const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
+
+    timed_open_leave_awaiting_done(message);
+    if (0 != message->open_fragments || (NULL != receiver->rank && !receiver->done)) {
+        return;
+    }
+    /* A buffered send is complete long before its bytes have gone. */
+    const bool gone = sender->seen
+                      && (all_bytes_moved(message) || TIMED_PROTOCOL_GET == message->row.protocol
+                          || TIMED_PROTOCOL_SELF == message->row.protocol);
+    if (NULL == sender->rank || (gone && sender->done)) {
+        timed_open_finish(all, message);
+    } else if (gone && has_all_replies(message)
+               && (0 != message->row.issued_ns || 0 != sender->rank->lost_until_ns)) {
+        message->awaiting_done_since_ns = UNDATED;
+        TAILQ_INSERT_TAIL(&sender->rank->awaiting_done, message, in_awaiting_done);
+    }
+}
+
+void timed_open_expire_awaiting_done(timed_messages_rank_t *rank, int64_t now_ns)
+{
+    timed_open_message_t *message = TAILQ_LAST(&rank->awaiting_done, timed_message_list);
+
+    for (; NULL != message && UNDATED == message->awaiting_done_since_ns;
+         message = TAILQ_PREV(message, timed_message_list, in_awaiting_done)) {
+        message->awaiting_done_since_ns = now_ns;
+    }
+    while (NULL != (message = TAILQ_FIRST(&rank->awaiting_done))
+           && now_ns - message->awaiting_done_since_ns > DONE_GRACE_NS) {
+        timed_open_finish(rank->all, message);
+    }
+}
+
+static int64_t grace_ends_ns(int64_t from_ns)
+{
+    return from_ns > INT64_MAX - LOSS_GRACE_NS ? INT64_MAX : from_ns + LOSS_GRACE_NS;
+}
+
+/* Later losses do not extend the wait, or a rank that keeps losing would keep all open. */
+void timed_open_mark_maybe_lost(timed_messages_t *all, timed_open_message_t *message, int index,
+                                int64_t from_ns)
+{
+    const int64_t until_ns = grace_ends_ns(from_ns);
+
+    set_maybe_lost(message, index, true);
+    if (until_ns > message->maybe_lost_until_ns) {
+        leave_maybe_lost(all, message);
+        message->maybe_lost_until_ns = until_ns;
+        TAILQ_INSERT_TAIL(&all->maybe_lost, message, in_maybe_lost);
+    }
+}
+
+void timed_open_mark_seen(timed_messages_t *all, timed_open_message_t *message, int index)
+{
+    message->sides[index].seen = true;
+    if (message->sides[index].maybe_lost) {
+        set_maybe_lost(message, index, false);
+        if (!message->sides[1 - index].maybe_lost) {
+            leave_maybe_lost(all, message);
+        }
+    }
+}
+
+void timed_open_expire_maybe_lost(timed_messages_t *all, int64_t now_ns)
+{
+    for (timed_open_message_t *message; NULL != (message = TAILQ_FIRST(&all->maybe_lost))
+                                        && message->maybe_lost_until_ns < now_ns;) {
+        leave_maybe_lost(all, message);
+        for (int index = 0; index < TIMED_SIDES; index++) {
+            if (message->sides[index].maybe_lost) {
+                close_side(message, index);
+            }
+        }
+        timed_open_finish_if_whole(all, message);
+    }
+}
+
+static uint64_t stream_key(timed_message_id_t id)
+{
+    id.seq = 0;
+    return timed_message_key(&id);
+}
+
+/* Whether it or a later message of its stream was given up. It must not get a second row. */
+static bool was_given_up(const timed_messages_t *all, const timed_message_id_t *id)
+{
+    const uint32_t *latest
+        = 0 == all->given_up ? NULL : timed_map_get(&all->given_up_to, stream_key(*id));
+    return NULL != latest && *latest - id->seq < GIVEN_UP_SPAN;
+}
+
+/* Makes room. A message that lost records have probably cut short goes before the oldest. */
+static void give_up_one(timed_messages_t *all)
+{
+    timed_open_message_t *message
+        = TAILQ_EMPTY(&all->maybe_lost) ? TAILQ_FIRST(&all->by_age) : TAILQ_FIRST(&all->maybe_lost);
+    const timed_message_id_t *id = &message->row.message;
+    timed_messages_rank_t *receiver = message->sides[TIMED_RECEIVER].rank;
+
+    if (all->given_up_to.count >= all->max_open) {
+        timed_map_clear(&all->given_up_to, free);
+    }
+    uint32_t *latest = timed_map_get(&all->given_up_to, stream_key(*id));
+    const bool fresh = NULL == latest;
+    if (fresh
+        && (NULL == (latest = malloc(sizeof(*latest)))
+            || 0 != timed_map_put(&all->given_up_to, stream_key(*id), latest))) {
+        free(latest);
+        all->error = -ENOMEM;
+    } else if (fresh || !was_given_up(all, id)) {
+        *latest = id->seq;
+    }
+    if (NULL != receiver) {
+        receiver->overflowed = receiver->receives.lossy = true;
+    }
+    all->given_up++;
+    timed_open_finish(all, message);
+}
+
+timed_open_message_t *timed_open_get_or_add(timed_messages_t *all, const timed_message_id_t *id,
+                                            int64_t now_ns)
+{
+    const uint64_t key = timed_message_key(id);
+    timed_open_message_t *message = timed_map_get(&all->open, key);
+    if (NULL != message || was_given_up(all, id)) {
+        return message;
+    }
+    if (all->open.count >= all->max_open) {
+        give_up_one(all);
+    }
+    message = timed_queue_add(&all->queue, sizeof(*message), now_ns);
+    if (NULL == message) {
+        all->error = -ENOMEM;
+        return NULL;
+    }
+    message->row.message = *id;
+    message->row.call = message->row.rail = "";
+    message->row.comm = timed_comm_names_given(all->names, id->comm);
+    TAILQ_INSERT_TAIL(&all->by_age, message, by_age);
+    if (0 != timed_map_put(&all->open, key, message)) {
+        all->error = -ENOMEM;
+        timed_open_finish(all, message);
+        return NULL;
+    }
+    for (int index = 0; index < TIMED_SIDES; index++) {
+        timed_messages_rank_t *rank = timed_map_get(
+            &all->ranks, (uint32_t) (TIMED_SENDER == index ? id->sender : id->receiver));
+        if (NULL != rank && !rank->ended) {
+            message->sides[index].rank = rank;
+            TAILQ_INSERT_TAIL(&rank->sides[index], message, sides[index].in_rank);
+            if (0 != rank->lost_until_ns && now_ns <= grace_ends_ns(rank->lost_until_ns)) {
+                timed_open_mark_maybe_lost(all, message, index, rank->lost_until_ns);
+            }
+        }
+    }
+    return message;
+}
+
+void timed_open_stop_waiting(timed_messages_rank_t *rank, bool ended)
+{
+    for (int index = 0; index < TIMED_SIDES; index++) {
+        for (timed_open_message_t *message;
+             NULL != (message = TAILQ_FIRST(&rank->sides[index]))
+             || (ended && NULL != (message = TAILQ_FIRST(&rank->maybe_lost[index])));) {
+            if (ended || message->sides[index].seen) {
+                close_side(message, index);
+                timed_open_finish_if_whole(rank->all, message);
+            } else {
+                timed_open_mark_maybe_lost(rank->all, message, index, rank->lost_until_ns);
+            }
+        }
+    }
+    timed_map_clear(&rank->requests, free);
+    rank->receives.lossy = true;
+    rank->ended = ended;
+}

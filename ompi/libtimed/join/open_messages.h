@@ -1,0 +1,77 @@
+/*
+ * The state of the messages join: the messages whose rows are not finished, and what each waits
+ * for. message_fragments.c and message_calls.c fill the rows in, and open_messages.c decides when
+ * one is finished.
+ */
+#ifndef TIMED_OPEN_MESSAGES_H
+#define TIMED_OPEN_MESSAGES_H
+
+#include "join/messages.h"
+#include "join/receives.h"
+
+struct timed_messages_rank {
+    timed_messages_t *all;
+    const timed_status_page_t *page;
+    /* The messages that wait for its records are each in one of these, by their side's flag. */
+    struct timed_message_list sides[TIMED_SIDES];
+    struct timed_message_list maybe_lost[TIMED_SIDES];
+    struct timed_message_list awaiting_done; /* Its sends that lack only their DONE record. */
+    timed_map_t requests; /* Its unfinished nonblocking calls and matched probes, by token. */
+    timed_receives_t receives;
+    int64_t lost_until_ns; /* The end of its latest loss of records, or 0. */
+    bool overflowed;       /* Messages to it have been given up. */
+    bool ended;
+};
+
+struct timed_messages {
+    timed_comm_names_t *names;
+    timed_queue_t queue;
+    timed_map_t ranks;
+    timed_map_t open;
+    struct timed_message_list by_age;
+    struct timed_message_list maybe_lost;
+    /* By sender, receiver and communicator: the latest sequence number that was given up. */
+    timed_map_t given_up_to;
+    uint64_t given_up;
+    size_t max_open;
+    uint64_t clock_error_ns;
+    int error;
+};
+
+/* Returns the message, which is new if need be, or NULL if it was given up or memory ran out. */
+timed_open_message_t *timed_open_get_or_add(timed_messages_t *all, const timed_message_id_t *id,
+                                            int64_t now_ns);
+
+/* Finishes the row with what is known. The second does so only if no record can add to it. */
+void timed_open_finish(timed_messages_t *all, timed_open_message_t *message);
+void timed_open_finish_if_whole(timed_messages_t *all, timed_open_message_t *message);
+
+/* One side's first fragment may be among the records that it lost; or has come after all. */
+void timed_open_mark_maybe_lost(timed_messages_t *all, timed_open_message_t *message, int index,
+                                int64_t from_ns);
+void timed_open_mark_seen(timed_messages_t *all, timed_open_message_t *message, int index);
+
+/* Stops waiting for the sides that have been marked as maybe lost for too long. */
+void timed_open_expire_maybe_lost(timed_messages_t *all, int64_t now_ns);
+
+/* The message lacks more than its DONE record after all. */
+void timed_open_leave_awaiting_done(timed_open_message_t *message);
+
+/*
+ * Finishes the sends that get no DONE, because their CALL was lost. `now_ns` must come from a call
+ * of the sender's, so that a rank that is stopped or busy elsewhere loses no completion.
+ */
+void timed_open_expire_awaiting_done(timed_messages_rank_t *rank, int64_t now_ns);
+
+/* Stops waiting for a rank: in all messages if it has ended, else in those that it has begun. */
+void timed_open_stop_waiting(timed_messages_rank_t *rank, bool ended);
+
+/* From message_fragments.c. */
+timed_fragment_observer_t timed_messages_observer(timed_messages_rank_t *rank);
+void timed_messages_add_self(timed_messages_rank_t *rank, const timed_record_t *record);
+
+/* From message_calls.c. */
+void timed_messages_add_call(timed_messages_rank_t *rank, const timed_record_t *record);
+void timed_messages_add_done(timed_messages_rank_t *rank, const timed_record_t *record);
+
+#endif
