@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I config/aux -I config
 
 SUBDIRS = opal/timed
 if WITH_OMPI
-SUBDIRS += ompi/mca/hook/timed opal/mca/btl/timed
+SUBDIRS += opal/mca/common/timed ompi/mca/hook/timed opal/mca/btl/timed
 endif
 SUBDIRS += ompi/libtimed ompi/tools/ompi-timed contrib docs test
 

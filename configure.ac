@@ -53,6 +53,7 @@ AC_CONFIG_FILES([
     ompi/mca/hook/timed/Makefile
     ompi/tools/ompi-timed/Makefile
     opal/mca/btl/timed/Makefile
+    opal/mca/common/timed/Makefile
     opal/timed/Makefile
     test/Makefile
     test/messages/Makefile

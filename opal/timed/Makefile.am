@@ -11,16 +11,16 @@ libtimed_common_la_SOURCES = \
     join/rndv_tokens.c join/rndv_tokens.h \
     map.c map.h \
     names.c \
-    parse.c parse.h \
     rail.c rail.h \
-    reach.c reach.h \
     record.h \
     recording.c recording.h \
     ring.c ring.h \
     ring_file.c ring_file.h \
     room.c room.h \
     status.c status.h \
-    stream.h \
     tree.c tree.h
+
+## A file that leaves the list must leave the archive too.
+EXTRA_libtimed_common_la_DEPENDENCIES = Makefile
 
 include_HEADERS = timed_rows.h

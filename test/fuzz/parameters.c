@@ -1,6 +1,6 @@
 /* A libFuzzer harness for the parsers of the btl_timed_* parameters. An input is the value. */
-#include "opal/timed/parse.h"
-#include "opal/timed/reach.h"
+#include "opal/mca/common/timed/common_timed_parse.h"
+#include "opal/mca/btl/timed/btl_timed_reach_rules.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -50,7 +50,7 @@ wanted && /^    #0 / {
 wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
     if (/\((mca_b.l_timed|libtimed)\.so/) {
         ours++
-        in_header = $3 ~ /hook_timed_header\.c/
+        in_header = $3 ~ /ob1_header\.c/
         counted = $2 ~ /^opal_atomic_/
     } else {
         theirs++

@@ -41,7 +41,7 @@ passed_on() {
     # shellcheck disable=SC2046
     cc -shared -fPIC -g1 -fsanitize=thread -I"$TIMED_SOURCE" -o mca_btl_timed.so \
         "$BATS_TEST_DIRNAME/planted.c" -Wl,--wrap=timed_ring_append_shared \
-        "$build"/{opal/timed,opal/mca/btl/timed,ompi/mca/hook/timed}/.libs/*.o \
+        $(find "$build"/{opal,ompi/mca} -path '*/.libs/*.o') \
         $(sed -n 's/^OMPI_LIBS = //p' "$build/Makefile") -lm
     RACES_COMPONENT_DIR=$PWD watched tsan "${THREADS[@]}"
     run -1 no_race

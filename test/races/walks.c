@@ -7,9 +7,9 @@
  */
 #include "opal_config.h"
 
-#include "opal/mca/btl/timed/btl_timed_helper.h"
-#include "opal/mca/btl/timed/btl_timed_stamps.h"
-#include "opal/mca/btl/timed/btl_timed_tcp.h"
+#include "opal/mca/common/timed/common_timed_helper.h"
+#include "opal/mca/common/timed/wire/socket.h"
+#include "opal/mca/btl/timed/transport/tcp.h"
 #include "opal/runtime/opal_progress.h"
 
 #include <mpi.h>
@@ -27,13 +27,13 @@ static uint64_t endpoints[PEERS][512];
 
 static bool add_peers(void)
 {
-    static const mca_btl_timed_policy_t stock;
-    mca_btl_timed_route_t *idle
+    static const opal_common_timed_policy_t stock;
+    opal_common_timed_route_t *idle
         = mmap(NULL, sizeof(*idle), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     bool added = MAP_FAILED != idle;
 
-    mca_btl_timed.params.rails = &stock;
-    mca_btl_timed.modules = &module;
+    opal_common_timed.params.rails = &stock;
+    opal_common_timed.modules = &module;
     for (int rank = 0; added && rank < PEERS; rank++) {
         *idle = module.route;
         added = mca_btl_timed_peer_add(&module, 0 == rank ? &module.route : idle,
@@ -46,23 +46,23 @@ static bool follows_a_connection(void)
 {
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find((void *) endpoints[0]);
 
-    mca_btl_timed_tcp_place(peer, mca_btl_timed_thread(), &(timed_record_t){0});
+    mca_btl_timed_tcp_place(peer, opal_common_timed_thread(), &(timed_record_t){0});
     opal_progress();
-    const bool waited = MCA_BTL_TIMED_SOCKET_CONNECTING == mca_btl_timed_socket_state(peer);
+    const bool waited = OPAL_COMMON_TIMED_SOCKET_CONNECTING == opal_common_timed_socket_state(peer);
     mca_btl_timed_tcp_written(peer, true);
     opal_progress();
     mca_btl_timed_tcp_close();
-    return waited && MCA_BTL_TIMED_SOCKET_NONE == mca_btl_timed_socket_state(peer);
+    return waited && OPAL_COMMON_TIMED_SOCKET_NONE == opal_common_timed_socket_state(peer);
 }
 
 static bool keeps_a_watch(void)
 {
-    mca_btl_timed_helper_start();
-    mca_btl_timed_helper_watch();
-    while (MCA_BTL_TIMED_WATCH_IDLE != mca_btl_timed.watch) {
+    opal_common_timed_helper_start();
+    opal_common_timed_helper_watch();
+    while (OPAL_COMMON_TIMED_WATCH_IDLE != opal_common_timed.watch) {
         usleep(1000);
     }
-    mca_btl_timed_helper_stop();
+    opal_common_timed_helper_stop();
     return true;
 }
 

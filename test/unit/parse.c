@@ -1,4 +1,4 @@
-#include "opal/timed/parse.h"
+#include "opal/mca/common/timed/common_timed_parse.c" /* NOLINT(bugprone-suspicious-include) */
 #include "test/unit/unit.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "opal/timed/reach.h"
+#include "opal/mca/btl/timed/btl_timed_reach_rules.c" /* NOLINT(bugprone-suspicious-include) */
 #include "test/unit/unit.h"
 
 #include <errno.h>

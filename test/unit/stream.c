@@ -1,4 +1,4 @@
-#include "opal/timed/stream.h"
+#include "opal/mca/common/timed/wire/stream.h"
 #include "test/unit/unit.h"
 
 #define GIB (UINT64_C(1) << 30)

@@ -7,8 +7,6 @@ libhook_timed_la_SOURCES = \
     hook_timed.h \
     hook_timed_activity.c \
     hook_timed_activity.h \
-    hook_timed_bypass.c \
-    hook_timed_bypass.h \
     hook_timed_call.c \
     hook_timed_call.h \
     hook_timed_coll.c \
@@ -18,18 +16,22 @@ libhook_timed_la_SOURCES = \
     hook_timed_coll_table.h \
     hook_timed_comm.c \
     hook_timed_comm.h \
-    hook_timed_header.c \
     hook_timed_load.c \
-    hook_timed_ob1.h \
-    hook_timed_pml.c \
+    hook_timed_p2p.c \
     hook_timed_pvar.c \
     hook_timed_pvar.h \
-    hook_timed_queue.c \
-    hook_timed_queue.h \
-    hook_timed_rails.c \
     hook_timed_request.c \
     hook_timed_request.h \
     hook_timed_tags.c \
     hook_timed_tags.h \
     hook_timed_watch.c \
-    hook_timed_watch.h
+    hook_timed_watch.h \
+    pml/ob1.h \
+    pml/ob1_header.c \
+    pml/ob1_queue.c \
+    pml/ob1_queue.h \
+    pml/ob1_rails.c \
+    pml/pml.c \
+    pml/pml.h
+## A file that leaves the list must leave the archive too.
+EXTRA_libhook_timed_la_DEPENDENCIES = Makefile

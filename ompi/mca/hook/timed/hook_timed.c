@@ -4,11 +4,11 @@
 #include "ompi/mca/hook/timed/hook_timed.h"
 
 #include "ompi/mca/hook/base/base.h"
-#include "ompi/mca/hook/timed/hook_timed_bypass.h"
+#include "ompi/mca/hook/timed/pml/pml.h"
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
-#include "ompi/mca/hook/timed/hook_timed_queue.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 #include "ompi/mca/pml/pml.h"
 
@@ -22,7 +22,7 @@ static void forget(ompi_communicator_t *comm)
     ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_remove(comm);
 
     if (NULL != timed) {
-        MCA_BTL_TIMED_TAKE_OVER(timed);
+        OPAL_COMMON_TIMED_TAKE_OVER(timed);
         ompi_hook_timed_queue_remove(timed);
         ompi_hook_timed_comm_free(timed);
     }
@@ -63,7 +63,7 @@ static void attach(void)
     real_pml = mca_pml;
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
-    if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
+    if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
         ompi_hook_timed_call_open();
         ompi_hook_timed_pml_open();
         ompi_hook_timed_request_open();
@@ -96,7 +96,7 @@ static void after_init(int argc, char **argv, int requested, int *provided)
     (void) requested;
     (void) provided;
     if (NULL != ompi_hook_timed_bypass()) {
-        mca_btl_timed_start();
+        opal_common_timed_start();
     }
 }
 
@@ -107,7 +107,7 @@ static void after_init(int argc, char **argv, int requested, int *provided)
 static void after_finalize(void)
 {
     if (0 == opal_pointer_array_get_size(&ompi_mpi_communicators)) {
-        mca_btl_timed_stop();
+        opal_common_timed_stop();
     }
 }
 

@@ -8,8 +8,8 @@
 
 #pragma GCC visibility push(hidden)
 
-/* hook_timed_rails.c: learns from a rendezvous step, and sets the peer's weights. */
-void ompi_hook_timed_rails_step(const mca_btl_timed_fragment_t *fragment);
+/* pml/ob1_rails.c: learns from a rendezvous step, and sets the peer's weights. */
+void ompi_hook_timed_rails_step(const opal_common_timed_fragment_t *fragment);
 void ompi_hook_timed_rails_close(void);
 
 #pragma GCC visibility pop

@@ -12,7 +12,7 @@ static _Atomic unsigned threads;
 
 static timed_activity_t *entry_at(unsigned index)
 {
-    return &mca_btl_timed.ring.page->activities[index];
+    return &opal_common_timed.ring.page->activities[index];
 }
 
 static void show(timed_activity_t *entry, const timed_record_t *record)
@@ -41,7 +41,7 @@ static bool take(unsigned index)
 
 static bool take_any(unsigned *index)
 {
-    _Atomic uint32_t *count = &mca_btl_timed.ring.page->activity_count;
+    _Atomic uint32_t *count = &opal_common_timed.ring.page->activity_count;
 
     for (unsigned step = 0; step < TIMED_MAX_ACTIVITIES; step++) {
         const unsigned next = (*index + step) % TIMED_MAX_ACTIVITIES;
@@ -60,7 +60,7 @@ static bool take_any(unsigned *index)
 
 static void count_unseen(const activity_t *activity, int change)
 {
-    timed_status_page_t *page = mca_btl_timed.ring.page;
+    timed_status_page_t *page = opal_common_timed.ring.page;
 
     if (0 != (activity->call.flags & TIMED_CALL_IS_BUSY)) {
         atomic_fetch_add(&page->unseen_holds, change);
@@ -116,7 +116,7 @@ static __attribute__((noinline)) void find_entry(activity_t *activity, const tim
 
 void ompi_hook_timed_activity_begin(activity_t *activity, const timed_record_t *record)
 {
-    if (OPAL_LIKELY(!mca_btl_timed.threaded)) {
+    if (OPAL_LIKELY(!opal_common_timed.threaded)) {
         show(entry_at(0), record);
     } else if (activity->has_called && take(activity->index)) {
         show(entry_at(activity->index), record);
@@ -148,7 +148,7 @@ static __attribute__((noinline)) void give_up_entry(activity_t *activity)
         hide(entry_at(activity->index));
         atomic_store(&entry_at(activity->index)->owner, 0);
     }
-    if (0 != atomic_load(&mca_btl_timed.ring.page->unseen_calls)) {
+    if (0 != atomic_load(&opal_common_timed.ring.page->unseen_calls)) {
         pthread_mutex_lock(&lock);
         show_unseen();
         pthread_mutex_unlock(&lock);
@@ -157,7 +157,7 @@ static __attribute__((noinline)) void give_up_entry(activity_t *activity)
 
 void ompi_hook_timed_activity_end(activity_t *activity)
 {
-    if (OPAL_LIKELY(!mca_btl_timed.threaded)) {
+    if (OPAL_LIKELY(!opal_common_timed.threaded)) {
         hide(entry_at(0));
     } else {
         give_up_entry(activity);
@@ -177,6 +177,6 @@ void ompi_hook_timed_activity_was_remote(const activity_t *activity, int64_t end
 
 void ompi_hook_timed_activity_open(void)
 {
-    atomic_store_explicit(&mca_btl_timed.ring.page->activity_count, 1, memory_order_relaxed);
+    atomic_store_explicit(&opal_common_timed.ring.page->activity_count, 1, memory_order_relaxed);
     atomic_store_explicit(&threads, 0, memory_order_relaxed);
 }

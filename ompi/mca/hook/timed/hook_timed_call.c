@@ -3,7 +3,7 @@
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
 #include "ompi/mca/hook/timed/hook_timed_activity.h"
-#include "ompi/mca/hook/timed/hook_timed_queue.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
 #include "opal/runtime/opal_progress.h"
 
 /* Polls that follow one another within this are a way of waiting, and no gap lies between. */
@@ -30,7 +30,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_key_t caller_key;
 static bool has_key;
 
-static bool watches_turns;
+static bool watches_progress;
 
 /* The lock guards this, and the names on the status page. */
 static unsigned names_published;
@@ -38,7 +38,7 @@ static unsigned names_published;
 static void let_polls_go(caller_t *caller)
 {
     if (caller->polls_hold) {
-        mca_btl_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_END, caller->polled_ns);
+        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_END, caller->polled_ns);
         caller->polls_hold = false;
     }
 }
@@ -48,7 +48,8 @@ static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool r
     if (remote && begin_ns - caller->polled_ns < DENSE_POLLS_NS) {
         ompi_hook_timed_activity_was_remote(&caller->activity, end_ns);
         if (!caller->polls_hold) {
-            mca_btl_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN, caller->polled_ns);
+            opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
+                                           caller->polled_ns);
             caller->polls_hold = true;
         }
     } else {
@@ -62,7 +63,7 @@ static __attribute__((noinline)) void end_spin(caller_t *caller)
     let_polls_go(caller);
     caller->polled_ns = 0;
     if (0 != caller->spin.spin.count) {
-        mca_btl_timed_publish(&caller->spin, 1);
+        opal_common_timed_publish(&caller->spin, 1);
         caller->spin.spin.count = 0;
     }
 }
@@ -89,7 +90,7 @@ static void on_thread_exit(void *argument)
 static __attribute__((noinline)) void enlist(caller_t *caller)
 {
     /* A thread whose end we would miss must not be listed. */
-    if (!mca_btl_timed.threaded || (has_key && 0 == pthread_setspecific(caller_key, caller))) {
+    if (!opal_common_timed.threaded || (has_key && 0 == pthread_setspecific(caller_key, caller))) {
         pthread_mutex_lock(&lock);
         LIST_INSERT_HEAD(&callers, caller, in_callers);
         pthread_mutex_unlock(&lock);
@@ -99,7 +100,7 @@ static __attribute__((noinline)) void enlist(caller_t *caller)
 
 static caller_t *this(void)
 {
-    return mca_btl_timed.threaded ? &this_caller : &only_caller;
+    return opal_common_timed.threaded ? &this_caller : &only_caller;
 }
 
 static caller_t *this_enlisted(void)
@@ -127,7 +128,7 @@ static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_
 
 static bool is_published(const ompi_hook_timed_comm_t *comm)
 {
-    return mca_btl_timed.threaded
+    return opal_common_timed.threaded
                ? is_published_by_any(comm)
                : 0 == strncmp((const char *) comm->name, comm->comm->c_name, TIMED_NAME_BYTES - 1);
 }
@@ -148,13 +149,13 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
     }
     for (uint32_t half = 0; half < 2; half++) {
         halves[half] = (timed_record_t){.type = TIMED_RECORD_NAME,
-                                        .time_ns = mca_btl_timed_now_ns(),
+                                        .time_ns = opal_common_timed_now_ns(),
                                         .name = {.comm = comm->id, .half = half}};
         memcpy(halves[half].name.text, name + half * sizeof(halves[half].name.text),
                sizeof(halves[half].name.text));
     }
-    mca_btl_timed_publish(halves, 2);
-    timed_status_set_name(&mca_btl_timed.ring.page->names[names_published++ % TIMED_MAX_NAMES],
+    opal_common_timed_publish(halves, 2);
+    timed_status_set_name(&opal_common_timed.ring.page->names[names_published++ % TIMED_MAX_NAMES],
                           comm->id, name);
     pthread_mutex_unlock(&lock);
 }
@@ -184,8 +185,8 @@ static bool may_wait(const ompi_hook_timed_call_t *call)
 
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
 {
-    call->record.call.begin_ns = mca_btl_timed_now_ns();
-    call->thread = mca_btl_timed_thread();
+    call->record.call.begin_ns = opal_common_timed_now_ns();
+    call->thread = opal_common_timed_thread();
     call->outer = call->thread->call;
     call->thread->call = call;
     if (NULL != call->outer) {
@@ -200,19 +201,19 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     }
     if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call)) {
         call->record.flags |= TIMED_CALL_IS_BUSY;
-        mca_btl_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
-                                   call->record.call.begin_ns);
+        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
+                                       call->record.call.begin_ns);
     }
     look_for_name(call->comm);
-    MCA_BTL_TIMED_HAND_OVER(call->comm);
+    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
     ompi_hook_timed_activity_begin(&caller->activity, &call->record);
 }
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
 {
-    mca_btl_timed_thread_t *thread = call->thread;
+    opal_common_timed_thread_t *thread = call->thread;
 
-    call->record.time_ns = 0 != thread->ended_ns ? thread->ended_ns : mca_btl_timed_now_ns();
+    call->record.time_ns = 0 != thread->ended_ns ? thread->ended_ns : opal_common_timed_now_ns();
     thread->began_ns = thread->ended_ns = 0;
     thread->call = call->outer;
     if (NULL == call->outer) {
@@ -223,7 +224,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
         ompi_hook_timed_activity_end(activity);
         ompi_hook_timed_queue_changed();
     }
-    MCA_BTL_TIMED_HAND_OVER(call->comm);
+    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
     call->comm = NULL;
     if (NULL != call->retained) {
         OBJ_RELEASE(call->retained);
@@ -266,10 +267,10 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
  * MPI also waits where no table of its lets us see a call: for a communicator's id, or in a
  * window's flush. All that shows is that the thread keeps turning the progress loop.
  */
-static int note_turn(void)
+static int on_progress(void)
 {
-    if (NULL == mca_btl_timed_thread()->call) {
-        const int64_t now_ns = mca_btl_timed_now_ns();
+    if (NULL == opal_common_timed_thread()->call) {
+        const int64_t now_ns = opal_common_timed_now_ns();
         note_poll(this_enlisted(), now_ns, now_ns, true);
     }
     return 0;
@@ -278,16 +279,16 @@ static int note_turn(void)
 void ompi_hook_timed_call_open(void)
 {
     ompi_hook_timed_activity_open();
-    has_key = mca_btl_timed.threaded && 0 == pthread_key_create(&caller_key, on_thread_exit);
-    watches_turns = mca_btl_timed.ring.page->host_ranks < mca_btl_timed.ring.page->ranks
-                    && OPAL_SUCCESS == opal_progress_register(note_turn);
+    has_key = opal_common_timed.threaded && 0 == pthread_key_create(&caller_key, on_thread_exit);
+    watches_progress = opal_common_timed.ring.page->host_ranks < opal_common_timed.ring.page->ranks
+                       && OPAL_SUCCESS == opal_progress_register(on_progress);
 }
 
 void ompi_hook_timed_call_close(void)
 {
-    if (watches_turns) {
-        opal_progress_unregister(note_turn);
-        watches_turns = false;
+    if (watches_progress) {
+        opal_progress_unregister(on_progress);
+        watches_progress = false;
     }
     /* MPI ends only when no other thread is in it. */
     pthread_mutex_lock(&lock);

@@ -6,7 +6,7 @@
 
 #include "ompi/datatype/ompi_datatype.h"
 #include "ompi/mca/hook/timed/hook_timed_comm.h"
-#include "opal/mca/btl/timed/btl_timed_publish.h"
+#include "opal/mca/common/timed/common_timed_publish.h"
 #include "opal/timed/call_names.h"
 
 #pragma GCC visibility push(hidden)
@@ -15,7 +15,7 @@
 typedef struct ompi_hook_timed_call {
     timed_record_t record;
     struct ompi_hook_timed_call *outer;
-    mca_btl_timed_thread_t *thread;
+    opal_common_timed_thread_t *thread;
     ompi_hook_timed_comm_t *comm;
     ompi_communicator_t *retained;
     uint8_t collective; /* The outermost collective that this thread is in, or 0. */
@@ -65,7 +65,7 @@ static inline void ompi_hook_timed_collective_init(ompi_hook_timed_call_t *call,
     ompi_hook_timed_call_init(call, id, comm, root, TIMED_NO_TAG, bytes);
     call->collective = id;
     if (MPI_ROOT == root) {
-        call->record.peer = mca_btl_timed.ring.page->rank;
+        call->record.peer = opal_common_timed.ring.page->rank;
     }
     if (NULL != call->comm && call->comm->spans_hosts) {
         call->record.flags |= TIMED_CALL_IS_REMOTE;
@@ -91,7 +91,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call);
 
 static inline void ompi_hook_timed_call_publish(const ompi_hook_timed_call_t *call)
 {
-    mca_btl_timed_publish(&call->record, 1);
+    opal_common_timed_publish(&call->record, 1);
 }
 
 /* Returns and publishes, unless MPI itself made the call inside another. */

@@ -23,9 +23,9 @@ typedef struct {
  * on that: it falls back by rewriting the slots that name it, and in 4.1 then calls through them,
  * which would never end if they led back to us. No other thread may use these slots meanwhile.
  */
-static uint32_t step_aside(module_t *module)
+static uint32_t restore_slots(module_t *module)
 {
-    MCA_BTL_TIMED_TAKE_OVER(module);
+    OPAL_COMMON_TIMED_TAKE_OVER(module);
     mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
     uint32_t ours = 0;
     uint32_t bit = 1;
@@ -41,7 +41,7 @@ static uint32_t step_aside(module_t *module)
     return ours;
 }
 
-static void step_in(module_t *module, uint32_t ours)
+static void install_slots(module_t *module, uint32_t ours)
 {
     mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
 
@@ -115,7 +115,7 @@ static int prepared(frame_t *frame, int rc, ompi_request_t **request)
 #define PARAMETER(type, name) type name,
 #define ARGUMENT(type, name) name,
 #define FORWARD(slot, ...)                                                                         \
-    (MCA_BTL_TIMED_TAKE_OVER(base), (module_t *) base)                                             \
+    (OPAL_COMMON_TIMED_TAKE_OVER(base), (module_t *) base)                                         \
         ->real.coll_##slot(__VA_ARGS__, ((module_t *) base)->real.coll_##slot##_module)
 
 #define WRAPPERS(ID, slot, LIST, root, share)                                                      \
@@ -123,9 +123,9 @@ static int prepared(frame_t *frame, int rc, ompi_request_t **request)
     {                                                                                              \
         frame_t frame;                                                                             \
         enter(&frame, TIMED_CALL_##ID, comm, root, share);                                         \
-        const uint32_t ours = step_aside((module_t *) base);                                       \
+        const uint32_t ours = restore_slots((module_t *) base);                                    \
         const int rc = FORWARD(slot, LIST(ARGUMENT) comm);                                         \
-        step_in((module_t *) base, ours);                                                          \
+        install_slots((module_t *) base, ours);                                                    \
         leave(&frame);                                                                             \
         return rc;                                                                                 \
     }                                                                                              \
@@ -179,7 +179,7 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 #define TAKE_FORMS(ID, slot, ...) EACH_FORM(TAKE, slot)
     EACH_COLLECTIVE(TAKE_FORMS)
     module->comm = comm;
-    MCA_BTL_TIMED_HAND_OVER(module); /* Any thread may finish an MPI_Comm_idup. */
+    OPAL_COMMON_TIMED_HAND_OVER(module); /* Any thread may finish an MPI_Comm_idup. */
     return OMPI_SUCCESS;
 }
 
@@ -192,8 +192,8 @@ static void construct(module_t *module)
 /* It runs while the communicator is being taken apart. */
 static void destruct(module_t *module)
 {
-    MCA_BTL_TIMED_TAKE_OVER(module);
-    MCA_BTL_TIMED_TAKE_OVER(ompi_hook_timed_comm_of(module->comm));
+    OPAL_COMMON_TIMED_TAKE_OVER(module);
+    OPAL_COMMON_TIMED_TAKE_OVER(ompi_hook_timed_comm_of(module->comm));
 #define LET_GO(slot) let_go(module->real.coll_##slot##_module, module->comm);
 #define LET_GO_FORMS(ID, slot, ...) EACH_FORM(LET_GO, slot)
     EACH_COLLECTIVE(LET_GO_FORMS)
@@ -235,7 +235,7 @@ void ompi_hook_timed_coll_open(void)
 {
     listing = OBJ_NEW(mca_base_component_list_item_t);
     if (NULL == listing) {
-        mca_btl_timed_warn("There is no memory to time collectives, so they go unnamed.");
+        opal_common_timed_warn("There is no memory to time collectives, so they go unnamed.");
         return;
     }
     listing->cli_component = &component.collm_version;

@@ -37,7 +37,7 @@ uint32_t ompi_hook_timed_comm_extended_id(const void *extended_id)
 
 static int32_t world_of(ompi_group_t *group, int rank)
 {
-    return mca_btl_timed_rank_of(ompi_group_get_proc_name(group, rank));
+    return opal_common_timed_rank_of(ompi_group_get_proc_name(group, rank));
 }
 
 /* It is a sum, so that the same members in another order need no entry of their own. */
@@ -73,8 +73,8 @@ static uint32_t id_of(ompi_communicator_t *comm)
     const uintptr_t earlier = (uintptr_t) timed_map_get(&generations, key);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed. */
     if (0 != timed_map_put(&generations, key, (void *) (earlier + 1))) {
-        mca_btl_timed_warn("There is no memory to count communicators, so their ids may differ "
-                           "between ranks.");
+        opal_common_timed_warn("There is no memory to count communicators, so their ids may differ "
+                               "between ranks.");
     }
     return nonzero((uint32_t) (key >> 32) + (uint32_t) earlier);
 }
@@ -147,7 +147,8 @@ void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
                              || ompi_group_have_remote_peers(comm->c_local_group);
     }
     if (NULL == timed || !list_members(timed, comm->c_remote_group)) {
-        mca_btl_timed_warn("There is no memory for a communicator, so its messages go unnamed.");
+        opal_common_timed_warn(
+            "There is no memory for a communicator, so its messages go unnamed.");
         ompi_hook_timed_comm_free(timed);
         return;
     }
@@ -164,8 +165,9 @@ void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
 static void note_difference(void)
 {
     if (!atomic_exchange_explicit(&ompi_hook_timed_ob1_differs, true, memory_order_relaxed)) {
-        mca_btl_timed_warn("This Open MPI's ob1 differs from the release's, so fragments name no "
-                           "message and unexpected messages are not counted.");
+        opal_common_timed_warn(
+            "This Open MPI's ob1 differs from the release's, so fragments name no "
+            "message and unexpected messages are not counted.");
     }
 }
 

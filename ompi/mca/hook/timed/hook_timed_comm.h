@@ -4,9 +4,9 @@
 
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/hook_timed_ob1.h"
+#include "ompi/mca/hook/timed/pml/ob1.h"
 #include "ompi/mca/hook/timed/hook_timed_tags.h"
-#include "opal/mca/btl/timed/btl_timed_handover.h"
+#include "opal/mca/common/timed/common_timed_handover.h"
 
 #include <sys/queue.h>
 
@@ -96,7 +96,7 @@ static inline uint32_t ompi_hook_timed_widen_up(uint32_t least, uint16_t seq)
 /* Changes a count and returns its new value. Relaxed, as no other memory depends on it. */
 static inline uint32_t ompi_hook_timed_count(_Atomic uint32_t *count, int32_t change)
 {
-    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
         return atomic_fetch_add_explicit(count, change, memory_order_relaxed) + change;
     }
     uint32_t value = atomic_load_explicit(count, memory_order_relaxed) + change;

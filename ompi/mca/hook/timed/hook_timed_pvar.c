@@ -2,7 +2,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 
-#include "ompi/mca/hook/timed/hook_timed_queue.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
 #include "opal/mca/base/mca_base_component_repository.h"
 #include "opal/mca/base/mca_base_pvar.h"
 
@@ -109,7 +109,7 @@ static uint64_t read_idle(const variable_t *variable)
             used_ns = larger(used_ns, LOAD(route->totals.last_wire_ns));
         }
     }
-    return excess(timed_clock_exact_ns(&mca_btl_timed.clock), used_ns);
+    return excess(timed_clock_exact_ns(&opal_common_timed.clock), used_ns);
 }
 
 static uint64_t read_unexpected(const variable_t *variable)
@@ -201,7 +201,7 @@ void ompi_hook_timed_pvar_register(const mca_base_component_t *component)
 void ompi_hook_timed_pvar_open(void)
 {
     pthread_mutex_lock(&lock);
-    page = mca_btl_timed.ring.page;
+    page = opal_common_timed.ring.page;
     pthread_mutex_unlock(&lock);
 }
 

@@ -29,13 +29,13 @@ static bool may_wait_for_other_host(const ompi_request_t *request)
 static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
                   ompi_request_t **requests)
 {
-    const timed_status_page_t *page = mca_btl_timed.ring.page;
+    const timed_status_page_t *page = opal_common_timed.ring.page;
     const bool many_hosts = page->host_ranks < page->ranks;
     const ompi_request_t *first = NULL;
     bool first_is_open = false;
     bool remote = false;
 
-    if (NULL != mca_btl_timed_thread()->call) {
+    if (NULL != opal_common_timed_thread()->call) {
         return false;
     }
     for (size_t i = 0; i < count && !(first_is_open && remote == many_hosts); i++) {
@@ -75,7 +75,7 @@ static int end_test(ompi_hook_timed_call_t *call, bool begun, int rc, const int 
     return rc;
 }
 
-static MCA_BTL_TIMED_HOT int timed_wait(ompi_request_t **request, ompi_status_public_t *status)
+static OPAL_COMMON_TIMED_HOT int timed_wait(ompi_request_t **request, ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_WAIT, 1, request);
@@ -90,8 +90,8 @@ static int timed_wait_any(size_t count, ompi_request_t **requests, int *index,
     return end_wait(&call, begun, real.req_wait_any(count, requests, index, status));
 }
 
-static MCA_BTL_TIMED_HOT int timed_wait_all(size_t count, ompi_request_t **requests,
-                                            ompi_status_public_t *statuses)
+static OPAL_COMMON_TIMED_HOT int timed_wait_all(size_t count, ompi_request_t **requests,
+                                                ompi_status_public_t *statuses)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_WAITALL, count, requests);
@@ -106,16 +106,16 @@ static int timed_wait_some(size_t count, ompi_request_t **requests, int *done, i
     return end_wait(&call, begun, real.req_wait_some(count, requests, done, indices, statuses));
 }
 
-static MCA_BTL_TIMED_HOT int timed_test(ompi_request_t **request, int *done,
-                                        ompi_status_public_t *status)
+static OPAL_COMMON_TIMED_HOT int timed_test(ompi_request_t **request, int *done,
+                                            ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_TEST, 1, request);
     return end_test(&call, begun, real.req_test(request, done, status), done);
 }
 
-static MCA_BTL_TIMED_HOT int timed_test_any(size_t count, ompi_request_t **requests, int *index,
-                                            int *done, ompi_status_public_t *status)
+static OPAL_COMMON_TIMED_HOT int timed_test_any(size_t count, ompi_request_t **requests, int *index,
+                                                int *done, ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
     bool begun = begin(&call, TIMED_CALL_TESTANY, count, requests);

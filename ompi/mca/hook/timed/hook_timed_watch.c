@@ -60,7 +60,7 @@ static _Atomic(ompi_request_free_fn_t) *real_free_of(const ompi_request_t *reque
 
 static int really_free(ompi_request_t **request)
 {
-    MCA_BTL_TIMED_HAND_OVER(*request);
+    OPAL_COMMON_TIMED_HAND_OVER(*request);
     return atomic_load_explicit(real_free_of(*request), memory_order_relaxed)(request);
 }
 
@@ -77,7 +77,7 @@ static void set_state(watch_t *watch, uintptr_t state)
 
 static bool change_state(watch_t *watch, uintptr_t from, uintptr_t to)
 {
-    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
         return atomic_compare_exchange_strong_explicit(&watch->state, &from, to,
                                                        memory_order_acq_rel, memory_order_acquire);
     }
@@ -101,14 +101,14 @@ static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_pur
 {
     timed_record_t record = {.type = TIMED_RECORD_DONE,
                              .peer = TIMED_NO_RANK,
-                             .time_ns = mca_btl_timed_now_ns(),
+                             .time_ns = opal_common_timed_now_ns(),
                              .call.request = timed_token((uintptr_t) request)};
 
     if (OMPI_HOOK_TIMED_SENDS != purpose) {
         ompi_hook_timed_found(&record, ompi_hook_timed_comm_of(request->req_mpi_object.comm),
                               &request->req_status, request->req_status.MPI_ERROR,
                               OMPI_HOOK_TIMED_RECEIVES == purpose);
-        MCA_BTL_TIMED_HAND_OVER(ompi_hook_timed_comm_of(request->req_mpi_object.comm));
+        OPAL_COMMON_TIMED_HAND_OVER(ompi_hook_timed_comm_of(request->req_mpi_object.comm));
     } else if (OMPI_SUCCESS != request->req_status.MPI_ERROR) {
         record.flags = TIMED_CALL_HAS_NO_MESSAGE;
     }
@@ -120,7 +120,7 @@ static void record_done(ompi_request_t *request, uintptr_t state, uint16_t flags
     timed_record_t record = describe_done(request, state & PURPOSE);
 
     record.flags |= flags;
-    mca_btl_timed_publish(&record, 1);
+    opal_common_timed_publish(&record, 1);
 }
 
 /* A send's number, or 0. ob1 may have put its first fragment off, but the request has 16 bits. */
@@ -182,7 +182,7 @@ static int on_complete(ompi_request_t *request)
         next = __atomic_load_n(&request->req_complete_cb, __ATOMIC_RELAXED);
         __atomic_store_n(&request->req_complete_cb, NULL, __ATOMIC_RELAXED);
     }
-    MCA_BTL_TIMED_HAND_OVER(request);
+    OPAL_COMMON_TIMED_HAND_OVER(request);
     return NULL == next ? 0 : next(request);
 }
 
@@ -244,7 +244,7 @@ static void arm(ompi_request_t *request, uintptr_t state)
 {
     watch_t *watch = watch_of(request);
 
-    MCA_BTL_TIMED_TAKE_OVER(request);
+    OPAL_COMMON_TIMED_TAKE_OVER(request);
     if (OPAL_UNLIKELY(free_request != request->req_free)) {
         atomic_store_explicit(real_free_of(request), request->req_free, memory_order_relaxed);
         request->req_free = free_request;
@@ -264,7 +264,7 @@ static void publish_watched(ompi_hook_timed_call_t *call, const ompi_request_t *
 /* ob1 marks a request as its own part's end, reads the callback, and then marks it complete. */
 static void catch_up(ompi_request_t *request)
 {
-    if (OPAL_UNLIKELY(mca_btl_timed.threaded)) {
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
         /* Our callback is in place before we look at the mark. */
         atomic_thread_fence(memory_order_seq_cst);
         while (pml_of(request)->req_pml_complete && !REQUEST_COMPLETE(request)) {
@@ -324,7 +324,7 @@ static __attribute__((noinline)) int start_owned(ompi_hook_timed_call_t *call,
         }
         number(call, starting.done.call.seq);
         call->record.call.request = starting.done.call.request = ADJACENT_TOKEN;
-        mca_btl_timed_publish((const timed_record_t[]){call->record, starting.done}, 2);
+        opal_common_timed_publish((const timed_record_t[]){call->record, starting.done}, 2);
     } else if (OMPI_SUCCESS == rc) {
         number(call, OMPI_HOOK_TIMED_SENDS == purpose ? seq_of(request) : 0);
         publish_watched(call, request);
@@ -340,7 +340,7 @@ static __attribute__((noinline)) int start_owned(ompi_hook_timed_call_t *call,
 int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **request,
                                 ompi_request_start_fn_t start, ompi_hook_timed_purpose_t purpose)
 {
-    MCA_BTL_TIMED_TAKE_OVER(*request);
+    OPAL_COMMON_TIMED_TAKE_OVER(*request);
     if (OPAL_UNLIKELY(free_request == (*request)->req_free && 0 != state_of(watch_of(*request)))) {
         settle(*request, TIMED_CALL_IS_UNTIMED);
     }
@@ -353,11 +353,11 @@ int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **r
     }
     /* A buffered send that is still under way is replaced by a new request. */
     const ompi_request_start_fn_t own_start = (*request)->req_start;
-    MCA_BTL_TIMED_HAND_OVER(*request);
+    OPAL_COMMON_TIMED_HAND_OVER(*request);
     const int rc = start(1, request);
-    MCA_BTL_TIMED_TAKE_OVER(*request);
+    OPAL_COMMON_TIMED_TAKE_OVER(*request);
     (*request)->req_start = own_start;
-    MCA_BTL_TIMED_HAND_OVER(*request); /* If it is complete already, it is freed without us. */
+    OPAL_COMMON_TIMED_HAND_OVER(*request); /* If it is complete already, it is freed without us. */
     ompi_hook_timed_watch(call, OMPI_SUCCESS == rc ? *request : NULL, purpose);
     return rc;
 }

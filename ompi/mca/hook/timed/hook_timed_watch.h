@@ -3,7 +3,7 @@
 #define OMPI_HOOK_TIMED_WATCH_H
 
 #include "ompi/mca/hook/timed/hook_timed_call.h"
-#include "ompi/mca/hook/timed/hook_timed_queue.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
 #include "ompi/request/request.h"
 
 #pragma GCC visibility push(hidden)

@@ -2,7 +2,7 @@
 
 #include "opal/mca/btl/timed/btl_timed_callback.h"
 
-#include "opal/mca/btl/timed/btl_timed_handover.h"
+#include "opal/mca/common/timed/common_timed_handover.h"
 #include "opal/mca/btl/timed/btl_timed_post.h"
 
 /* Open MPI has about a dozen owners of each kind. Slot 0 is for having no owner. */
@@ -23,14 +23,14 @@ static __attribute__((noinline)) void on_sent(mca_btl_base_module_t *btl,
                                               mca_btl_timed_endpoint_t *endpoint,
                                               mca_btl_base_descriptor_t *des, int status, int slot)
 {
-    MCA_BTL_TIMED_TAKE_OVER(des);
+    OPAL_COMMON_TIMED_TAKE_OVER(des);
     mca_btl_base_completion_fn_t owner = (mca_btl_base_completion_fn_t) atomic_load_explicit(
         &send_owners[slot], memory_order_relaxed);
     mca_btl_timed_peer_t *peer
         = mca_btl_timed_post_complete(endpoint, mca_btl_timed_send_key(des), false, status);
     des->des_cbfunc = owner;
-    MCA_BTL_TIMED_HAND_OVER(des);
-    if (NULL != owner && !mca_btl_timed_thread()->finalizing) {
+    OPAL_COMMON_TIMED_HAND_OVER(des);
+    if (NULL != owner && !opal_common_timed_thread()->finalizing) {
         owner(btl, endpoint, des, status);
     }
     mca_btl_timed_post_completed(peer, status);
@@ -47,7 +47,7 @@ static __attribute__((noinline)) void on_rdma_done(mca_btl_base_module_t *btl,
                                                                    memory_order_relaxed);
     mca_btl_timed_peer_t *peer = mca_btl_timed_post_complete(
         endpoint, mca_btl_timed_rdma_key(endpoint, owner, context, data), true, status);
-    if (NULL != owner && !mca_btl_timed_thread()->finalizing) {
+    if (NULL != owner && !opal_common_timed_thread()->finalizing) {
         owner(btl, endpoint, local_address, handle, context, data, status);
     }
     mca_btl_timed_post_completed(peer, status);
@@ -92,9 +92,10 @@ static function_t callback_for(function_t owner, _Atomic(function_t) *owners,
         }
     }
     if (!atomic_flag_test_and_set_explicit(&warned, memory_order_relaxed)) {
-        mca_btl_timed_warn("There are over %d completion callbacks, so some fragments will stay "
-                           "pending in the records.",
-                           SLOTS - 1);
+        opal_common_timed_warn(
+            "There are over %d completion callbacks, so some fragments will stay "
+            "pending in the records.",
+            SLOTS - 1);
     }
     return NULL;
 }

@@ -108,17 +108,17 @@ typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 #endif
 
 /* Asks the launcher to remove a file when this rank ends, however it ends. */
-void mca_btl_timed_compat_remove_at_exit(char *path);
+void opal_common_timed_compat_remove_at_exit(char *path);
 
 /*
  * Rank 0 offers a text before the start-up exchange of addresses, and any rank fetches it after.
  * Fetching never waits. It returns a copy to be freed, or NULL.
  */
-void mca_btl_timed_compat_offer(const char *key, const char *text);
-char *mca_btl_timed_compat_fetch(const char *key);
+void opal_common_timed_compat_offer(const char *key, const char *text);
+char *opal_common_timed_compat_fetch(const char *key);
 
 /* A number that all of a job's ranks share and other jobs do not, or 0. Rank 0 offers it. */
-void mca_btl_timed_compat_offer_nonce(void);
-uint64_t mca_btl_timed_compat_nonce(void);
+void opal_common_timed_compat_offer_nonce(void);
+uint64_t opal_common_timed_compat_nonce(void);
 
 #endif

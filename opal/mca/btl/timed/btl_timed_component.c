@@ -4,19 +4,19 @@
 #include "opal/mca/btl/timed/btl_timed.h"
 
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/btl/timed/btl_timed_helper.h"
+#include "opal/mca/common/timed/common_timed_helper.h"
 #include "opal/mca/btl/timed/btl_timed_peer.h"
-#include "opal/mca/btl/timed/btl_timed_print.h"
-#include "opal/mca/btl/timed/btl_timed_publish.h"
-#include "opal/mca/btl/timed/btl_timed_tcp.h"
+#include "opal/mca/common/timed/common_timed_print.h"
+#include "opal/mca/common/timed/common_timed_publish.h"
+#include "opal/mca/btl/timed/transport/tcp.h"
 #include "opal/runtime/opal.h"
-#include "opal/timed/parse.h"
+#include "opal/mca/common/timed/common_timed_parse.h"
 #include "opal/util/argv.h"
 
 #include <stdlib.h>
 
-mca_btl_timed_state_t mca_btl_timed;
-_Thread_local mca_btl_timed_thread_t mca_btl_timed_this_thread;
+opal_common_timed_state_t opal_common_timed;
+_Thread_local opal_common_timed_thread_t opal_common_timed_this_thread;
 
 __attribute__((visibility("default"))) extern mca_btl_base_component_t mca_btl_timed_component;
 
@@ -32,7 +32,7 @@ static int component_register(void)
 {
     /* Failing here would fail every job that names us, whatever else it names. */
     if (built_for_this_open_mpi()) {
-        mca_btl_timed_params_register(&mca_btl_timed_component.btl_version);
+        opal_common_timed_params_register(&mca_btl_timed_component.btl_version);
         mca_btl_timed_upper.register_variables(&mca_btl_timed_component.btl_version);
     }
     return OPAL_SUCCESS;
@@ -44,15 +44,15 @@ static int refuse(void)
     if (!mca_btl_timed_inner_has_siblings()) {
         exit(EXIT_FAILURE);
     }
-    mca_btl_timed_warn("The job goes on without timing.");
+    opal_common_timed_warn("The job goes on without timing.");
     return OPAL_ERR_NOT_AVAILABLE;
 }
 
 static void warn_of_release(const char *outcome)
 {
-    mca_btl_timed_warn("This component was built for Open MPI %s, but the job runs %s. Rebuild "
-                       "it with ./configure --with-ompi=DIR for this Open MPI.%s",
-                       OPAL_IDENT_STRING, opal_version_string, outcome);
+    opal_common_timed_warn("This component was built for Open MPI %s, but the job runs %s. Rebuild "
+                           "it with ./configure --with-ompi=DIR for this Open MPI.%s",
+                           OPAL_IDENT_STRING, opal_version_string, outcome);
 }
 
 /* Under another Open MPI, all that is safe to read is the environment. */
@@ -73,7 +73,7 @@ void mca_btl_timed_load_unlisted(void)
         decline_if_enabled();
         return;
     }
-    char **names = mca_btl_timed_site_names("btl_timed");
+    char **names = opal_common_timed_mca_files_names("btl_timed");
     if (NULL != names) {
         mca_btl_timed_inner_add_timed();
     }
@@ -92,14 +92,14 @@ static int component_open(void)
         return refuse();
     }
     if (0 == OPAL_PROC_MY_NAME.vpid && !mca_btl_timed_upper.is_spawned()) {
-        mca_btl_timed_params_check_names();
+        opal_common_timed_params_check_names();
     }
-    mca_btl_timed
-        = (mca_btl_timed_state_t){.wait_limit = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!mca_btl_timed_params_read(&mca_btl_timed.params, named)) {
+    opal_common_timed
+        = (opal_common_timed_state_t){.wait_limit = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!opal_common_timed_params_read(&opal_common_timed.params, named)) {
         return refuse();
     }
-    const bool enable = mca_btl_timed.params.enable;
+    const bool enable = opal_common_timed.params.enable;
     /* Where the job names us, it may need the BTLs that we load even if we time none. */
     if (!enable && !named) {
         return OPAL_ERR_NOT_AVAILABLE;
@@ -144,7 +144,7 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     }
     mca_btl_base_module_t **modules
         = mca_btl_timed_inner_init(count, progress_threads, mpi_threads);
-    if (NULL == modules || !mca_btl_timed.params.enable) {
+    if (NULL == modules || !opal_common_timed.params.enable) {
         return modules;
     }
     mca_btl_base_selected_module_t *sibling;
@@ -154,63 +154,63 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     for (int i = 0; i < *count; i++) {
         mca_btl_timed_module_wrap(modules[i]);
     }
-    mca_btl_timed_launch_offer();
+    opal_common_timed_launch_offer();
     return modules;
 }
 
-void mca_btl_timed_start(void)
+void opal_common_timed_start(void)
 {
     /* This is first called while MPI starts, when there is one thread. */
-    if (mca_btl_timed.started) {
+    if (opal_common_timed.started) {
         return;
     }
-    mca_btl_timed.started = true;
+    opal_common_timed.started = true;
     /* tcp's progress thread counts too: tcp has said so by now. */
-    mca_btl_timed.threaded = opal_using_threads();
-    timed_clock_init(&mca_btl_timed.clock, !mca_btl_timed.threaded);
-    mca_btl_timed_params_anchor(&mca_btl_timed.params);
-    mca_btl_timed_publish_open();
+    opal_common_timed.threaded = opal_using_threads();
+    timed_clock_init(&opal_common_timed.clock, !opal_common_timed.threaded);
+    opal_common_timed_params_anchor(&opal_common_timed.params);
+    opal_common_timed_publish_open();
     mca_btl_timed_module_add_routes();
     const char *bypass = mca_btl_timed_upper.bypass();
     if (NULL != bypass) {
-        timed_status_page_t *page = mca_btl_timed.ring.page;
+        timed_status_page_t *page = opal_common_timed.ring.page;
         (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", bypass);
     }
-    timed_ring_publish(&mca_btl_timed.ring);
-    mca_btl_timed_print_open();
-    mca_btl_timed_helper_start();
+    timed_ring_publish(&opal_common_timed.ring);
+    opal_common_timed_print_open();
+    opal_common_timed_helper_start();
     mca_btl_timed_upper.attach();
 }
 
-void mca_btl_timed_stop(void)
+void opal_common_timed_stop(void)
 {
-    if (!mca_btl_timed.started) {
+    if (!opal_common_timed.started) {
         return;
     }
     mca_btl_timed_upper.detach();
     mca_btl_timed_recv_close();
     mca_btl_timed_tcp_close();
-    mca_btl_timed_helper_stop();
-    mca_btl_timed_print_close();
-    mca_btl_timed_publish_close();
+    opal_common_timed_helper_stop();
+    opal_common_timed_print_close();
+    opal_common_timed_publish_close();
 }
 
 static int component_close(void)
 {
     if (!is_open) {
-        mca_btl_timed_params_close();
+        opal_common_timed_params_close();
         return OPAL_SUCCESS;
     }
     is_open = false;
-    mca_btl_timed_stop();
-    if (mca_btl_timed.params.enable) {
+    opal_common_timed_stop();
+    if (opal_common_timed.params.enable) {
         mca_btl_timed_upper.close();
     }
     mca_btl_timed_inner_close();
     mca_btl_timed_peer_close();
     mca_btl_timed_module_close();
     mca_btl_timed_reach_close();
-    mca_btl_timed_params_close();
+    opal_common_timed_params_close();
     return OPAL_SUCCESS;
 }
 

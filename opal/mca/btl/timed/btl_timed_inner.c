@@ -5,7 +5,7 @@
 
 #include "opal/mca/base/mca_base_component_repository.h"
 #include "opal/mca/btl/base/base.h"
-#include "opal/timed/parse.h"
+#include "opal/mca/common/timed/common_timed_parse.h"
 #include "opal/util/argv.h"
 
 #include <ctype.h>
@@ -182,7 +182,8 @@ static bool open_one(const char *name, bool required)
     inner->required = required;
     open_in_copy(&inner->framework, inner->name);
     if (required && opal_list_is_empty(&inner->framework.framework_components)) {
-        mca_btl_timed_warn("btl_timed_wrap names %s, which cannot be opened on this host.", name);
+        opal_common_timed_warn("btl_timed_wrap names %s, which cannot be opened on this host.",
+                               name);
         return false;
     }
     return true;
@@ -214,9 +215,9 @@ static bool open_listed(const char *list, char **installed)
     free(text);
     if (good && 0 == opened) {
         char *valid = opal_argv_join(installed, ',');
-        mca_btl_timed_warn("btl_timed_wrap cannot be \"%s\". Valid values: default, or a list "
-                           "from %s.",
-                           list, valid);
+        opal_common_timed_warn("btl_timed_wrap cannot be \"%s\". Valid values: default, or a list "
+                               "from %s.",
+                               list, valid);
         free(valid);
         return false;
     }
@@ -239,13 +240,13 @@ static bool is_wanted(const mca_btl_timed_transport_t *transport, const char *si
     return NULL == transport->has_device
                ? selected
                : transport->has_device()
-                     && (selected || mca_btl_timed_site_job_tunes(transport->name));
+                     && (selected || opal_common_timed_mca_files_job_tunes(transport->name));
 }
 
 /* Opens what Open MPI would have picked, had the job not set `btl`. */
 static bool open_defaults(char **installed)
 {
-    char *site = mca_btl_timed_site_value("btl");
+    char *site = opal_common_timed_mca_files_value("btl");
     bool good = true;
 
     for (int i = 0; good && NULL != mca_btl_timed_transports[i]; i++) {
@@ -265,7 +266,7 @@ static bool open_defaults(char **installed)
 
 bool mca_btl_timed_inner_open(void)
 {
-    const char *wrap = mca_btl_timed.params.wrap;
+    const char *wrap = opal_common_timed.params.wrap;
 
     if (!mca_btl_timed_inner_named("timed")
         || (mca_btl_timed_inner_has_siblings() && (NULL == wrap || 0 == timed_parse_flag(wrap)))) {
@@ -294,8 +295,8 @@ static mca_btl_base_module_t **init_one(inner_t *inner, int *count, bool progres
     /* Shared memory declines whenever a rank is alone on its host. */
     if ((NULL == modules || 0 == *count) && inner->required
         && !is_same(inner->name, MCA_BTL_TIMED_SHM_BTL)) {
-        mca_btl_timed_warn("btl_timed_wrap names %s, which finds no device to use on this host.",
-                           inner->name);
+        opal_common_timed_warn(
+            "btl_timed_wrap names %s, which finds no device to use on this host.", inner->name);
         if (!mca_btl_timed_inner_has_siblings()) {
             exit(EXIT_FAILURE);
         }

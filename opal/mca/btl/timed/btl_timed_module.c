@@ -8,8 +8,8 @@
 
 #include "opal/class/opal_bitmap.h"
 #include "opal/mca/btl/timed/btl_timed_peer.h"
-#include "opal/mca/btl/timed/btl_timed_stamps.h"
-#include "opal/mca/btl/timed/btl_timed_tcp.h"
+#include "opal/mca/common/timed/wire/socket.h"
+#include "opal/mca/btl/timed/transport/tcp.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,9 +22,9 @@ static const char *name_of(const mca_btl_base_module_t *btl)
     return btl->btl_component->btl_version.mca_component_name;
 }
 
-static void add_route(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route)
+static void add_route(mca_btl_timed_module_t *module, opal_common_timed_route_t *route)
 {
-    timed_status_page_t *page = mca_btl_timed.ring.page;
+    timed_status_page_t *page = opal_common_timed.ring.page;
     uint32_t index = atomic_load_explicit(&page->route_count, memory_order_relaxed);
     timed_route_t *shown = &page->routes[index];
 
@@ -35,28 +35,28 @@ static void add_route(mca_btl_timed_module_t *module, mca_btl_timed_route_t *rou
     } else {
         module->transport->describe(module->btl, shown);
     }
-    mca_btl_timed_place_route(shown);
+    opal_common_timed_place_route(shown);
     route->index = (uint8_t) index;
     route->totals = &shown->totals;
     route->network = 0 != (shown->flags & TIMED_ROUTE_NETWORK);
     if (0 == module->transport->wire_flags) {
-        mca_btl_timed_stamps_choose(route, shown);
+        opal_common_timed_stamps_choose(route, shown);
     }
     route->counts_transfers = 0 == route->stamps && 0 != strcmp(TIMED_SHM_RAIL, shown->rail);
-    route->reads_clock = mca_btl_timed.recording || route->network || 0 != route->stamps;
+    route->reads_clock = opal_common_timed.recording || route->network || 0 != route->stamps;
     /* Publishes the route's fields to readers, who acquire the count. */
     atomic_store_explicit(&page->route_count, index + 1, memory_order_release);
 }
 
 void mca_btl_timed_module_add_routes(void)
 {
-    for (mca_btl_timed_module_t *module = mca_btl_timed.modules; NULL != module;
+    for (mca_btl_timed_module_t *module = opal_common_timed.modules; NULL != module;
          module = module->next) {
         add_route(module, &module->route);
     }
 }
 
-static mca_btl_timed_route_t *route_to(mca_btl_timed_module_t *module, const opal_proc_t *proc)
+static opal_common_timed_route_t *route_to(mca_btl_timed_module_t *module, const opal_proc_t *proc)
 {
     if (NULL == module->transport->local_rail || !module->route.network
         || !OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags)) {
@@ -73,18 +73,18 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
-    if (!mca_btl_timed.started) {
-        mca_btl_timed_start();
+    if (!opal_common_timed.started) {
+        opal_common_timed_start();
         mca_btl_timed_reach_check(count, procs);
     }
     /* Shared memory numbers the host's ranks as it meets them, so it must be shown them all. */
     int rc = module->real.btl_add_procs(btl, count, procs, endpoints, reachable);
 
-    pthread_mutex_lock(&mca_btl_timed.lock);
+    pthread_mutex_lock(&opal_common_timed.lock);
     /* Shared memory chooses its put and get only now. */
     mca_btl_timed_send_patch(module);
     for (size_t i = 0; OPAL_SUCCESS == rc && i < count; i++) {
-        const int32_t rank = mca_btl_timed_rank_of(procs[i]->proc_name);
+        const int32_t rank = opal_common_timed_rank_of(procs[i]->proc_name);
         if (NULL == endpoints[i]
             || (NULL != reachable && !opal_bitmap_is_set_bit(reachable, (int) i))) {
             continue;
@@ -96,10 +96,10 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
             }
         } else if (!mca_btl_timed_peer_add(module, route_to(module, procs[i]), endpoints[i],
                                            rank)) {
-            mca_btl_timed_warn("There is no memory for peer %d, so it goes untimed.", rank);
+            opal_common_timed_warn("There is no memory for peer %d, so it goes untimed.", rank);
         }
     }
-    pthread_mutex_unlock(&mca_btl_timed.lock);
+    pthread_mutex_unlock(&opal_common_timed.lock);
     return rc;
 }
 
@@ -130,7 +130,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
     mca_btl_base_component_progress_fn_t progress = module->btl->btl_component->btl_progress;
 
     module->collected = true;
-    mca_btl_timed_thread()->finalizing = true;
+    opal_common_timed_thread()->finalizing = true;
     for (int i = 0; NULL != progress && i < LAST_ROUNDS && has_incomplete(module->route.totals);
          i++) {
         /* A provider's own thread may have to run first. */
@@ -138,7 +138,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
             usleep(LAST_ROUND_US);
         }
     }
-    mca_btl_timed_thread()->finalizing = false;
+    opal_common_timed_thread()->finalizing = false;
 }
 
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
@@ -146,7 +146,7 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     /* One component's progress touches all of its modules, so all go before any loses a peer. */
     for (mca_btl_timed_module_t *module
-         = mca_btl_timed_upper.is_ending() ? mca_btl_timed.modules : NULL;
+         = mca_btl_timed_upper.is_ending() ? opal_common_timed.modules : NULL;
          NULL != module; module = module->next) {
         if (!module->collected) {
             collect_last_completions(module);
@@ -198,7 +198,7 @@ static int finalize(mca_btl_base_module_t *btl)
 
 void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
 {
-    mca_btl_timed_module_t **end = &mca_btl_timed.modules;
+    mca_btl_timed_module_t **end = &opal_common_timed.modules;
     int count = 0;
 
     set_wrapper(btl, NULL);
@@ -211,8 +211,8 @@ void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
     mca_btl_timed_module_t *module
         = count < MCA_BTL_TIMED_MAX_MODULES ? calloc(1, sizeof(*module)) : NULL;
     if (NULL == module) {
-        mca_btl_timed_warn("There is room for %d BTL modules, so one of %s goes untimed.", count,
-                           name_of(btl));
+        opal_common_timed_warn("There is room for %d BTL modules, so one of %s goes untimed.",
+                               count, name_of(btl));
         return;
     }
     *end = module;
@@ -235,9 +235,9 @@ void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
 
 void mca_btl_timed_module_close(void)
 {
-    while (NULL != mca_btl_timed.modules) {
-        mca_btl_timed_module_t *module = mca_btl_timed.modules;
-        mca_btl_timed.modules = module->next;
+    while (NULL != opal_common_timed.modules) {
+        mca_btl_timed_module_t *module = opal_common_timed.modules;
+        opal_common_timed.modules = module->next;
         if (module->route.nic_clock_fd >= 0) {
             close(module->route.nic_clock_fd);
         }

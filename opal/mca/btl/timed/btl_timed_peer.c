@@ -9,7 +9,7 @@ _Atomic(mca_btl_timed_peer_table_t *) mca_btl_timed_peer_table;
 static _Atomic(mca_btl_timed_peer_t *) newest;
 static size_t count;
 
-int32_t mca_btl_timed_rank_of(opal_process_name_t name)
+int32_t opal_common_timed_rank_of(opal_process_name_t name)
 {
     if (name.jobid == OPAL_PROC_MY_NAME.jobid) {
         return (int32_t) name.vpid;
@@ -59,7 +59,7 @@ static void peer_free(mca_btl_timed_peer_t *peer)
 }
 
 /* A job may have very many peers, so each has only the parts that the job will use. */
-static mca_btl_timed_peer_t *peer_new(mca_btl_timed_route_t *route)
+static mca_btl_timed_peer_t *peer_new(opal_common_timed_route_t *route)
 {
     const bool stamped = 0 != route->stamps;
     mca_btl_timed_peer_t *peer = calloc(1, sizeof(*peer) + (stamped ? sizeof(peer->socket[0]) : 0));
@@ -69,10 +69,10 @@ static mca_btl_timed_peer_t *peer_new(mca_btl_timed_route_t *route)
         return NULL;
     }
     peer->route = route;
-    if (NULL != mca_btl_timed.params.rails->weigh) {
+    if (NULL != opal_common_timed.params.rails->weigh) {
         whole = NULL != (peer->meters = calloc(1, sizeof(*peer->meters)));
     }
-    if (whole && stamped && mca_btl_timed.threaded) {
+    if (whole && stamped && opal_common_timed.threaded) {
         whole = NULL != (peer->socket->order = malloc(sizeof(pthread_mutex_t)))
                 && 0 == pthread_mutex_init(peer->socket->order, NULL);
     }
@@ -83,7 +83,7 @@ static mca_btl_timed_peer_t *peer_new(mca_btl_timed_route_t *route)
     return peer;
 }
 
-bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route,
+bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, opal_common_timed_route_t *route,
                             mca_btl_timed_endpoint_t *endpoint, int32_t rank)
 {
     mca_btl_timed_peer_table_t *table = table_with_room();

@@ -3,18 +3,18 @@
 #define MCA_BTL_TIMED_PEER_H
 
 #include "opal/mca/btl/timed/btl_timed.h"
-#include "opal/mca/btl/timed/btl_timed_meter.h"
-#include "opal/mca/btl/timed/btl_timed_worklist.h"
+#include "opal/mca/common/timed/common_timed_meter.h"
+#include "opal/mca/common/timed/common_timed_worklist.h"
 #include "opal/timed/map.h"
 
 #pragma GCC visibility push(hidden)
 
 typedef enum {
-    MCA_BTL_TIMED_SOCKET_NONE,       /* Not used yet, or closed. */
-    MCA_BTL_TIMED_SOCKET_CONNECTING, /* Fragments wait for the connection. */
-    MCA_BTL_TIMED_SOCKET_STAMPING,
-    MCA_BTL_TIMED_SOCKET_BROKEN, /* It will give no stamps. */
-} mca_btl_timed_socket_state_t;
+    OPAL_COMMON_TIMED_SOCKET_NONE,       /* Not used yet, or closed. */
+    OPAL_COMMON_TIMED_SOCKET_CONNECTING, /* Fragments wait for the connection. */
+    OPAL_COMMON_TIMED_SOCKET_STAMPING,
+    OPAL_COMMON_TIMED_SOCKET_BROKEN, /* It will give no stamps. */
+} opal_common_timed_socket_state_t;
 
 /* A tcp endpoint's stream of bytes. Offsets go on across reconnections. */
 typedef struct {
@@ -26,10 +26,10 @@ typedef struct {
     _Atomic uint64_t oldest_end; /* ... and where it ends. */
     pthread_mutex_t *order;  /* Keeps `posted` in the order of the bytes. NULL unless threaded. */
     _Atomic unsigned unread; /* Writes since its stamps were last read. */
-    _Atomic int state;       /* mca_btl_timed_socket_state_t */
+    _Atomic int state;       /* opal_common_timed_socket_state_t */
     _Atomic bool occupied;   /* The socket has bytes that have not left. */
-    mca_btl_timed_work_t connecting; /* For the progress engine. */
-    mca_btl_timed_work_t due;        /* For the helper. */
+    opal_common_timed_work_t connecting; /* For the progress engine. */
+    opal_common_timed_work_t due;        /* For the helper. */
 
     /* The event loop's side. */
     uint8_t idle_events; /* Times that it was ready and no fragment arrived. */
@@ -43,23 +43,23 @@ typedef struct {
     _Atomic uint64_t doubt_until; /* Stamps of bytes before this may have been dropped. */
     _Atomic int64_t read_ns;      /* When its error queue was last found empty. */
     timed_wall_t wall;
-} mca_btl_timed_socket_t;
+} opal_common_timed_socket_t;
 
 typedef struct {
-    mca_btl_timed_meter_t incoming; /* Puts to this rank, from asking for them to their fin. */
-    mca_btl_timed_meter_t outgoing; /* What its socket's stamps show. */
-} mca_btl_timed_meters_t;
+    opal_common_timed_meter_t incoming; /* Puts to this rank, from asking for them to their fin. */
+    opal_common_timed_meter_t outgoing; /* What its socket's stamps show. */
+} opal_common_timed_meters_t;
 
 /* A peer lasts until the component closes, so no thread can be left holding a freed one. */
 struct mca_btl_timed_peer {
     mca_btl_timed_endpoint_t *endpoint;
-    mca_btl_timed_route_t *route;
+    opal_common_timed_route_t *route;
     mca_btl_timed_module_t *module;
-    mca_btl_timed_peer_t *next;     /* The peer added before it. */
-    mca_btl_timed_meters_t *meters; /* NULL unless btl_timed_rails has a policy that weighs. */
+    mca_btl_timed_peer_t *next;         /* The peer added before it. */
+    opal_common_timed_meters_t *meters; /* NULL unless btl_timed_rails has a policy that weighs. */
     int32_t rank;
-    _Atomic bool deleted;            /* Its endpoint has been freed. */
-    mca_btl_timed_socket_t socket[]; /* There is one if the route gives stamps. */
+    _Atomic bool deleted;                /* Its endpoint has been freed. */
+    opal_common_timed_socket_t socket[]; /* There is one if the route gives stamps. */
 };
 
 typedef struct mca_btl_timed_peer_table {
@@ -97,8 +97,8 @@ mca_btl_timed_peer_find(const mca_btl_timed_endpoint_t *endpoint)
     return peer;
 }
 
-/* The caller holds mca_btl_timed.lock. Returns false if there is no memory. */
-bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, mca_btl_timed_route_t *route,
+/* The caller holds opal_common_timed.lock. Returns false if there is no memory. */
+bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, opal_common_timed_route_t *route,
                             mca_btl_timed_endpoint_t *endpoint, int32_t rank);
 
 /* The head of the list of all peers, for the end of a module. */

@@ -6,14 +6,15 @@ __attribute__((noinline)) void mca_btl_timed_post_outcome(const mca_btl_timed_pe
                                                           uint32_t key, uint16_t flags,
                                                           int64_t posted_ns, int64_t now_ns)
 {
-    if (mca_btl_timed.recording) {
-        mca_btl_timed_publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
-                                                .route = peer->route->index,
-                                                .flags = flags,
-                                                .peer = peer->rank,
-                                                .time_ns = now_ns,
-                                                .outcome = {.posted_ns = posted_ns, .key = key}},
-                              1);
+    if (opal_common_timed.recording) {
+        opal_common_timed_publish(
+            &(timed_record_t){.type = TIMED_RECORD_OUTCOME,
+                              .route = peer->route->index,
+                              .flags = flags,
+                              .peer = peer->rank,
+                              .time_ns = now_ns,
+                              .outcome = {.posted_ns = posted_ns, .key = key}},
+            1);
     }
 }
 
@@ -21,7 +22,7 @@ void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost)
 {
     for (mca_btl_timed_post_t *post = innermost; NULL != post; post = post->outer) {
         if (!post->published && !post->called_back) {
-            mca_btl_timed_publish_fragment(&post->fragment);
+            opal_common_timed_publish_fragment(&post->fragment);
             post->published = true;
         }
     }
@@ -50,7 +51,7 @@ __attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *p
 mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
                                                   bool one_sided, int status)
 {
-    mca_btl_timed_thread_t *thread = mca_btl_timed_thread();
+    opal_common_timed_thread_t *thread = opal_common_timed_thread();
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
     const uint16_t flags = TIMED_FLAG_COMPLETE | (OPAL_SUCCESS == status ? 0 : TIMED_FLAG_FAILED);
 
@@ -60,7 +61,7 @@ mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endp
         return NULL;
     }
     if (OPAL_SUCCESS != status) {
-        mca_btl_timed_add(&peer->route->totals->failed, 1);
+        opal_common_timed_add(&peer->route->totals->failed, 1);
     }
     for (mca_btl_timed_post_t *post = thread->post; NULL != post; post = post->outer) {
         if (peer == post->peer && key == post->fragment.record.fragment.key && !post->called_back) {
@@ -70,7 +71,7 @@ mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endp
         }
     }
     int64_t now_ns = mca_btl_timed_route_now_ns(peer->route);
-    mca_btl_timed_add(&peer->route->totals->completed, 1);
+    opal_common_timed_add(&peer->route->totals->completed, 1);
     mca_btl_timed_post_outcome(
         peer, key, flags | mca_btl_timed_end_transfer(peer->route, one_sided), 0, now_ns);
     return peer;

@@ -2,8 +2,8 @@
 #ifndef MCA_BTL_TIMED_POST_H
 #define MCA_BTL_TIMED_POST_H
 
-#include "opal/mca/btl/timed/btl_timed_publish.h"
-#include "opal/mca/btl/timed/btl_timed_tcp.h"
+#include "opal/mca/common/timed/common_timed_publish.h"
+#include "opal/mca/btl/timed/transport/tcp.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -13,9 +13,9 @@
  * record its outcome or its stamp first, it is written before.
  */
 typedef struct mca_btl_timed_post {
-    mca_btl_timed_fragment_t fragment;
+    opal_common_timed_fragment_t fragment;
     struct mca_btl_timed_post *outer;
-    mca_btl_timed_thread_t *thread;
+    opal_common_timed_thread_t *thread;
     mca_btl_timed_peer_t *peer;
     bool published;
     bool called_back;
@@ -44,30 +44,30 @@ static inline void mca_btl_timed_post_init(mca_btl_timed_post_t *post, mca_btl_t
     post->called_back = false;
 }
 
-static inline int64_t mca_btl_timed_route_now_ns(const mca_btl_timed_route_t *route)
+static inline int64_t mca_btl_timed_route_now_ns(const opal_common_timed_route_t *route)
 {
     if (!route->reads_clock) {
         return 0;
     }
-    int64_t now_ns = mca_btl_timed_now_ns();
+    int64_t now_ns = opal_common_timed_now_ns();
     atomic_store_explicit(&route->totals->last_use_ns, now_ns, memory_order_relaxed);
     return now_ns;
 }
 
 /* Without stamps, all that shows a one-sided operation to be using the rail is that it is open. */
-static inline bool mca_btl_timed_is_transfer(const mca_btl_timed_route_t *route, bool one_sided)
+static inline bool mca_btl_timed_is_transfer(const opal_common_timed_route_t *route, bool one_sided)
 {
     return one_sided && route->counts_transfers;
 }
 
 /* Returns TIMED_FLAG_BUSY_END if the end of this operation is the end of a hold. */
-static inline uint16_t mca_btl_timed_end_transfer(const mca_btl_timed_route_t *route,
+static inline uint16_t mca_btl_timed_end_transfer(const opal_common_timed_route_t *route,
                                                   bool one_sided)
 {
     if (!mca_btl_timed_is_transfer(route, one_sided)) {
         return 0;
     }
-    mca_btl_timed_add(&route->totals->transfers, (uint64_t) -1);
+    opal_common_timed_add(&route->totals->transfers, (uint64_t) -1);
     return TIMED_FLAG_BUSY_END;
 }
 
@@ -79,9 +79,9 @@ static inline bool mca_btl_timed_is_one_sided(const mca_btl_timed_post_t *post)
 /* Comes just before the real call. */
 static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
 {
-    const mca_btl_timed_route_t *route = post->peer->route;
+    const opal_common_timed_route_t *route = post->peer->route;
 
-    post->thread = mca_btl_timed_thread();
+    post->thread = opal_common_timed_thread();
     post->outer = post->thread->post;
     post->thread->post = post;
     post->thread->began_ns = 0;
@@ -89,11 +89,11 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
     if (0 != route->stamps) {
         mca_btl_timed_tcp_place(post->peer, post->thread, &post->fragment.record);
     } else if (mca_btl_timed_is_transfer(route, mca_btl_timed_is_one_sided(post))) {
-        mca_btl_timed_add(&route->totals->transfers, 1);
+        opal_common_timed_add(&route->totals->transfers, 1);
         post->fragment.record.flags |= TIMED_FLAG_BUSY_BEGIN;
     }
-    if (mca_btl_timed.threaded || (0 != route->stamps && mca_btl_timed_ring_is_shared())) {
-        mca_btl_timed_publish_fragment(&post->fragment);
+    if (opal_common_timed.threaded || (0 != route->stamps && opal_common_timed_ring_is_shared())) {
+        opal_common_timed_publish_fragment(&post->fragment);
         post->published = true;
     }
 }
@@ -109,15 +109,15 @@ void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, 
 static inline void mca_btl_timed_post_count_rdma(const mca_btl_timed_post_t *post)
 {
     const timed_record_t *record = &post->fragment.record;
-    mca_btl_timed_gets_t *gets = &mca_btl_timed.gets[record->route];
+    opal_common_timed_gets_t *gets = &opal_common_timed.gets[record->route];
 
     if (TIMED_OP_GET == record->fragment.op) {
-        mca_btl_timed_add(&gets->fetched_bytes, record->fragment.bytes);
+        opal_common_timed_add(&gets->fetched_bytes, record->fragment.bytes);
     } else if (TIMED_KIND_RGET == record->fragment.kind) {
-        mca_btl_timed_add(&gets->offered_bytes, post->fragment.rndv.rndv.length);
+        opal_common_timed_add(&gets->offered_bytes, post->fragment.rndv.rndv.length);
     } else if (TIMED_KIND_PUT == record->fragment.kind && !mca_btl_timed_is_one_sided(post)) {
-        mca_btl_timed_add(&post->peer->route->totals->put_requested_bytes,
-                          post->fragment.rndv.rndv.length);
+        opal_common_timed_add(&post->peer->route->totals->put_requested_bytes,
+                              post->fragment.rndv.rndv.length);
     }
 }
 
@@ -128,14 +128,15 @@ static inline void mca_btl_timed_post_count_rdma(const mca_btl_timed_post_t *pos
 static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint16_t flags)
 {
     timed_record_t *record = &post->fragment.record;
-    const mca_btl_timed_route_t *route = post->peer->route;
+    const opal_common_timed_route_t *route = post->peer->route;
     const bool complete = 0 != (flags & TIMED_FLAG_COMPLETE);
     const int64_t now_ns = complete ? mca_btl_timed_route_now_ns(route) : record->time_ns;
 
-    mca_btl_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
-    mca_btl_timed_add(&route->totals->sent_bytes[record->fragment.class_], record->fragment.bytes);
+    opal_common_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
+    opal_common_timed_add(&route->totals->sent_bytes[record->fragment.class_],
+                          record->fragment.bytes);
     if (complete) {
-        mca_btl_timed_add(&route->totals->completed, 1);
+        opal_common_timed_add(&route->totals->completed, 1);
         flags |= mca_btl_timed_end_transfer(route, mca_btl_timed_is_one_sided(post));
     }
     if (OPAL_UNLIKELY(TIMED_KIND_MATCH != record->fragment.kind)) {
@@ -147,7 +148,7 @@ static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint
             record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
             flags = 0;
         }
-        mca_btl_timed_publish_fragment(&post->fragment);
+        opal_common_timed_publish_fragment(&post->fragment);
     }
     if (0 != flags) {
         mca_btl_timed_post_outcome(post->peer, record->fragment.key, flags, record->time_ns,

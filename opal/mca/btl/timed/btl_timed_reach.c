@@ -5,9 +5,9 @@
 
 #include "opal/mca/btl/timed/btl_timed.h"
 
-#include "opal/mca/btl/timed/btl_timed_publish.h"
+#include "opal/mca/common/timed/common_timed_publish.h"
 #include "opal/timed/rail.h"
-#include "opal/timed/reach.h"
+#include "opal/mca/btl/timed/btl_timed_reach_rules.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,7 @@ static bool resolve(timed_reach_rule_t *rule)
 bool mca_btl_timed_reach_open(void)
 {
     /* A spawned job inherits the parameter, but its ranks are not those that the rules name. */
-    const char *text = mca_btl_timed_upper.is_spawned() ? NULL : mca_btl_timed.params.reach;
+    const char *text = mca_btl_timed_upper.is_spawned() ? NULL : opal_common_timed.params.reach;
     char error[TIMED_REACH_ERROR_BYTES];
     bool good = NULL == text
                 || 0 == timed_reach_parse(text, mca_btl_timed_upper.world_size(), &rules, error);
@@ -37,10 +37,11 @@ bool mca_btl_timed_reach_open(void)
                         rule->name);
     }
     if (!good) {
-        mca_btl_timed_warn("btl_timed_reach cannot be \"%s\": %s. Valid values: none, or "
-                           "NAME=RULE;... where NAME is a BTL or a rail, and RULE is ranks such as "
-                           "0-3,8 or a torus such as torus:4x4x2.",
-                           text, error);
+        opal_common_timed_warn(
+            "btl_timed_reach cannot be \"%s\": %s. Valid values: none, or "
+            "NAME=RULE;... where NAME is a BTL or a rail, and RULE is ranks such as "
+            "0-3,8 or a torus such as torus:4x4x2.",
+            text, error);
         mca_btl_timed_reach_close();
     }
     return good;
@@ -53,7 +54,7 @@ static bool name_allows(const char *name, int32_t peer)
 
     for (const timed_reach_rule_t *rule = rules; NULL != rule; rule = rule->next) {
         if (0 == strcmp(name, rule->name)) {
-            if (timed_reach_covers(rule, mca_btl_timed.ring.page->rank, peer)) {
+            if (timed_reach_covers(rule, opal_common_timed.ring.page->rank, peer)) {
                 return true;
             }
             limited = true;
@@ -64,16 +65,16 @@ static bool name_allows(const char *name, int32_t peer)
 
 bool mca_btl_timed_reach_allows(const mca_btl_timed_module_t *module, int32_t peer)
 {
-    const timed_route_t *route = &mca_btl_timed.ring.page->routes[module->route.index];
+    const timed_route_t *route = &opal_common_timed.ring.page->routes[module->route.index];
 
     /* The rules speak of this job's ranks only. */
-    return peer < 0 || mca_btl_timed.ring.page->rank == peer
+    return peer < 0 || opal_common_timed.ring.page->rank == peer
            || (name_allows(route->btl, peer) && name_allows(route->rail, peer));
 }
 
 static bool has_route(int32_t peer, bool is_local)
 {
-    for (const mca_btl_timed_module_t *module = mca_btl_timed.modules; NULL != module;
+    for (const mca_btl_timed_module_t *module = opal_common_timed.modules; NULL != module;
          module = module->next) {
         if (0 != (module->btl->btl_flags & MCA_BTL_FLAGS_SEND)
             && (is_local || module->route.network) && mca_btl_timed_reach_allows(module, peer)) {
@@ -86,7 +87,7 @@ static bool has_route(int32_t peer, bool is_local)
 static bool is_on_this_host(int32_t rank, size_t count, opal_proc_t **procs)
 {
     for (size_t i = 0; i < count; i++) {
-        if (rank == mca_btl_timed_rank_of(procs[i]->proc_name)) {
+        if (rank == opal_common_timed_rank_of(procs[i]->proc_name)) {
             return OPAL_PROC_ON_LOCAL_NODE(procs[i]->proc_flags);
         }
     }
@@ -95,16 +96,17 @@ static bool is_on_this_host(int32_t rank, size_t count, opal_proc_t **procs)
 
 void mca_btl_timed_reach_check(size_t count, opal_proc_t **procs)
 {
-    const timed_status_page_t *page = mca_btl_timed.ring.page;
+    const timed_status_page_t *page = opal_common_timed.ring.page;
 
     /* Open MPI would find out only at the pair's first message, which may be hours away. */
     for (int32_t peer = 0; NULL != rules && peer < page->ranks; peer++) {
         if (peer != page->rank && !has_route(peer, false)
             && !(is_on_this_host(peer, count, procs) && has_route(peer, true))) {
-            mca_btl_timed_warn("btl_timed_reach \"%s\" leaves ranks %d and %d with no route. Widen "
-                               "it, or add a BTL to btl_timed_wrap.",
-                               mca_btl_timed.params.reach, page->rank, peer);
-            mca_btl_timed_publish_close();
+            opal_common_timed_warn(
+                "btl_timed_reach \"%s\" leaves ranks %d and %d with no route. Widen "
+                "it, or add a BTL to btl_timed_wrap.",
+                opal_common_timed.params.reach, page->rank, peer);
+            opal_common_timed_publish_close();
             exit(EXIT_FAILURE);
         }
     }

@@ -11,9 +11,9 @@ static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_or
 {
     const mca_btl_timed_peer_t *peer
         = NULL == origin.endpoint ? NULL : mca_btl_timed_peer_find(origin.endpoint);
-    const mca_btl_timed_route_t *route = NULL == peer ? &module->route : peer->route;
+    const opal_common_timed_route_t *route = NULL == peer ? &module->route : peer->route;
     const uint64_t bytes = mca_btl_timed_bytes_of(segments, segment_count);
-    mca_btl_timed_fragment_t fragment;
+    opal_common_timed_fragment_t fragment;
 
     fragment.record = (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
                                        .route = route->index,
@@ -22,33 +22,33 @@ static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_or
                                        .time_ns = mca_btl_timed_route_now_ns(route),
                                        .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
     mca_btl_timed_upper_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
-    mca_btl_timed_add(&route->totals->received_fragments[fragment.record.fragment.class_], 1);
-    mca_btl_timed_add(&route->totals->received_bytes[fragment.record.fragment.class_], bytes);
-    mca_btl_timed_publish_fragment(&fragment);
-    mca_btl_timed_thread()->arrivals++;
+    opal_common_timed_add(&route->totals->received_fragments[fragment.record.fragment.class_], 1);
+    opal_common_timed_add(&route->totals->received_bytes[fragment.record.fragment.class_], bytes);
+    opal_common_timed_publish_fragment(&fragment);
+    opal_common_timed_thread()->arrivals++;
 }
 
 /* The self BTL has no wire and so no fragments, but its messages start and arrive here. */
 static __attribute__((noinline)) void
 record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size_t segment_count)
 {
-    mca_btl_timed_fragment_t fragment;
+    opal_common_timed_fragment_t fragment;
     timed_record_t *self = &fragment.record;
 
     *self = (timed_record_t){.type = TIMED_RECORD_SELF,
                              .peer = TIMED_NO_RANK,
-                             .time_ns = mca_btl_timed_now_ns(),
+                             .time_ns = opal_common_timed_now_ns(),
                              .fragment = {.bytes = mca_btl_timed_bytes_of(segments, segment_count),
                                           .op = TIMED_OP_RECV}};
     mca_btl_timed_upper_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
-    mca_btl_timed_thread()->arrivals++;
-    mca_btl_timed_thread()->began_ns = 0;
-    if (0 != self->fragment.comm && mca_btl_timed.ring.page->rank == self->peer) {
+    opal_common_timed_thread()->arrivals++;
+    opal_common_timed_thread()->began_ns = 0;
+    if (0 != self->fragment.comm && opal_common_timed.ring.page->rank == self->peer) {
         self->fragment.bytes
             = 0 != (self->flags & TIMED_FLAG_RNDV_HEADER)
                   ? fragment.rndv.rndv.length
                   : timed_payload_bytes(TIMED_KIND_MATCH, self->fragment.bytes, self->flags);
-        mca_btl_timed_publish(self, 1);
+        opal_common_timed_publish(self, 1);
     }
 }
 
@@ -69,7 +69,7 @@ static inline void look_for_am_rdma(void)
 #endif
 }
 
-static MCA_BTL_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
+static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
 {
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
@@ -79,11 +79,11 @@ static MCA_BTL_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
             origin = module->transport->origin_of(des);
         }
         record(module, origin, MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
-    } else if (TIMED_LEVEL_MESSAGES == mca_btl_timed.params.level) {
+    } else if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
         record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }
     look_for_am_rdma();
-    if (OPAL_LIKELY(!mca_btl_timed_thread()->finalizing)) {
+    if (OPAL_LIKELY(!opal_common_timed_thread()->finalizing)) {
         owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
     }
 }
@@ -94,7 +94,7 @@ __attribute__((noinline)) void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag)
     mca_btl_base_module_recv_cb_fn_t owner = entry->cbfunc;
 
     if (NULL != owner && on_arrival != owner) {
-        mca_btl_timed_start();
+        opal_common_timed_start();
         owners[tag] = owner;
         /* A thread that finds us in the table must also find the owner. */
         atomic_thread_fence(memory_order_release);

@@ -2,7 +2,7 @@
 #include "opal_config.h"
 
 #include "opal/mca/btl/timed/btl_timed_callback.h"
-#include "opal/mca/btl/timed/btl_timed_handover.h"
+#include "opal/mca/common/timed/common_timed_handover.h"
 #include "opal/mca/btl/timed/btl_timed_post.h"
 
 typedef mca_btl_base_registration_handle_t handle_t;
@@ -16,16 +16,16 @@ static uint16_t outcome_of(int rc)
     return rc > 0 ? TIMED_FLAG_COMPLETE : 0;
 }
 
-static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
-                                        mca_btl_timed_endpoint_t *endpoint,
-                                        mca_btl_base_descriptor_t *des, mca_btl_base_tag_t tag)
+static OPAL_COMMON_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
+                                            mca_btl_timed_endpoint_t *endpoint,
+                                            mca_btl_base_descriptor_t *des, mca_btl_base_tag_t tag)
 {
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
     if (OPAL_UNLIKELY(NULL == peer)) {
         return module->real.btl_send(btl, endpoint, des, tag);
     }
-    MCA_BTL_TIMED_TAKE_OVER(des);
+    OPAL_COMMON_TIMED_TAKE_OVER(des);
     const mca_btl_base_completion_fn_t owner = des->des_cbfunc;
     mca_btl_timed_post_t post;
 
@@ -45,13 +45,13 @@ static MCA_BTL_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
     }
 
     mca_btl_timed_post_begin(&post);
-    MCA_BTL_TIMED_HAND_OVER(des);
+    OPAL_COMMON_TIMED_HAND_OVER(des);
     int rc = module->real.btl_send(btl, endpoint, des, tag);
     bool held = 0 == rc && module->transport->holds_in_list
                 && NULL != __atomic_load_n(&item->opal_list_prev, __ATOMIC_RELAXED);
     if (OPAL_UNLIKELY(rc < 0) && !post.called_back) {
         des->des_cbfunc = owner;
-        MCA_BTL_TIMED_HAND_OVER(des);
+        OPAL_COMMON_TIMED_HAND_OVER(des);
     }
     mca_btl_timed_post_end(&post, held ? TIMED_FLAG_DEFERRED : outcome_of(rc));
     return rc;
@@ -84,19 +84,19 @@ sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
  * Over shared memory in a rank with one thread, nothing can refer to the fragment before the real
  * call returns. So all the work waits until its bytes are on their way.
  */
-static MCA_BTL_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
-                                         mca_btl_timed_endpoint_t *endpoint,
-                                         struct opal_convertor_t *convertor, void *header,
-                                         size_t header_bytes, size_t payload_bytes, uint8_t order,
-                                         uint32_t flags, mca_btl_base_tag_t tag,
-                                         mca_btl_base_descriptor_t **des)
+static OPAL_COMMON_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
+                                             mca_btl_timed_endpoint_t *endpoint,
+                                             struct opal_convertor_t *convertor, void *header,
+                                             size_t header_bytes, size_t payload_bytes,
+                                             uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
+                                             mca_btl_base_descriptor_t **des)
 {
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
-    if (mca_btl_timed.threaded || module->route.network) {
+    if (opal_common_timed.threaded || module->route.network) {
         return sendi_anywhere(btl, endpoint, convertor, header, header_bytes, payload_bytes, order,
                               flags, tag, des);
     }
-    mca_btl_timed_thread_t *thread = &mca_btl_timed.only_thread;
+    opal_common_timed_thread_t *thread = &opal_common_timed.only_thread;
     const int64_t began_ns = thread->began_ns;
     const int64_t posted_ns = 0 != began_ns ? began_ns : mca_btl_timed_route_now_ns(&module->route);
 

@@ -1,0 +1,363 @@
+/* Point-to-point calls, as they reach the PML. Each passes on its arguments and its result. */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed_request.h"
+
+#include "ompi/mca/hook/timed/hook_timed_watch.h"
+#include "ompi/mca/pml/base/pml_base_request.h"
+#include "ompi/mca/pml/pml.h"
+#include "ompi/message/message.h"
+#include "opal/timed/map.h"
+
+/* ob1 hands a message of up to this size straight to its BTL's sendi. */
+#define INLINE_BYTES 256
+
+static mca_pml_base_module_t real;
+
+/* The PML gives all of its requests the same one, so any store of it will do. */
+static _Atomic(ompi_request_start_fn_t) real_request_start;
+
+static inline void begin(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                         ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+{
+    ompi_hook_timed_call_init(call, id, comm, rank, tag, bytes);
+    ompi_hook_timed_call_retain(call, comm);
+    ompi_hook_timed_call_begin(call);
+    /* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
+    if (tag < MPI_ANY_TAG && NULL != call->comm) {
+        uint8_t cause = ompi_hook_timed_tag_cause(&call->comm->tags, tag);
+        call->record.call.cause = 0 != cause ? cause : call->collective;
+        call->record.flags |= TIMED_CALL_IS_NESTED;
+    }
+}
+
+static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                              ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+{
+    begin(call, id, comm, rank, tag, bytes);
+    call->is_send = true;
+    if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id) && bytes <= INLINE_BYTES
+        && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE)) {
+        call->thread->began_ns = call->record.call.begin_ns;
+    }
+}
+
+static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                 ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+{
+    begin(call, id, comm, rank, tag, bytes);
+    ompi_hook_timed_queue_changed();
+}
+
+static timed_call_id_t send_call(timed_call_id_t standard, mca_pml_base_send_mode_t mode)
+{
+    switch (mode) {
+    case MCA_PML_BASE_SEND_SYNCHRONOUS:
+        return standard + (TIMED_CALL_SSEND - TIMED_CALL_SEND);
+    case MCA_PML_BASE_SEND_BUFFERED:
+        return standard + (TIMED_CALL_BSEND - TIMED_CALL_SEND);
+    case MCA_PML_BASE_SEND_READY:
+        return standard + (TIMED_CALL_RSEND - TIMED_CALL_SEND);
+    default:
+        return standard;
+    }
+}
+
+/*
+ * ob1 may put a send off before any BTL sees it, and then any thread may post it. Only its request
+ * tells which message it is. So with threads we take the two steps that ob1's own send consists of.
+ */
+static __attribute__((noinline)) int send_by_request(ompi_hook_timed_call_t *call,
+                                                     const void *buffer, size_t count,
+                                                     ompi_datatype_t *type, int rank, int tag,
+                                                     mca_pml_base_send_mode_t mode,
+                                                     ompi_communicator_t *comm)
+{
+    ompi_request_t *request;
+    int rc = real.pml_isend(buffer, count, type, rank, tag, mode, comm, &request);
+
+    call->is_send = false;
+    if (OMPI_SUCCESS != rc || OMPI_REQUEST_PML != request->req_type) {
+        return rc;
+    }
+    ompi_hook_timed_number(call, request);
+    rc = ompi_request_wait(&request, MPI_STATUS_IGNORE);
+    if (MPI_REQUEST_NULL != request) {
+        ompi_request_free(&request); /* The wait keeps one that has failed. */
+    }
+    return rc;
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_datatype_t *type,
+                                            int rank, int tag, mca_pml_base_send_mode_t mode,
+                                            ompi_communicator_t *comm)
+{
+    ompi_hook_timed_call_t call;
+
+    begin_send(&call, send_call(TIMED_CALL_SEND, mode), comm, rank, tag,
+               ompi_hook_timed_bytes(count, type));
+    int rc = OPAL_UNLIKELY(opal_common_timed.threaded)
+                 ? send_by_request(&call, buffer, count, type, rank, tag, mode, comm)
+                 : real.pml_send(buffer, count, type, rank, tag, mode, comm);
+    ompi_hook_timed_call_return(&call);
+    call.record.flags |= OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_HAS_NO_MESSAGE;
+    ompi_hook_timed_call_publish(&call);
+    return rc;
+}
+
+static int end_nonblocking(ompi_hook_timed_call_t *call, ompi_request_t **request, int rc,
+                           ompi_hook_timed_purpose_t purpose)
+{
+    ompi_hook_timed_watch(call, OMPI_SUCCESS == rc ? *request : NULL, purpose);
+    return rc;
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_isend(const void *buffer, size_t count,
+                                             ompi_datatype_t *type, int rank, int tag,
+                                             mca_pml_base_send_mode_t mode,
+                                             ompi_communicator_t *comm, ompi_request_t **request)
+{
+    ompi_hook_timed_call_t call;
+
+    begin_send(&call, send_call(TIMED_CALL_ISEND, mode), comm, rank, tag,
+               ompi_hook_timed_bytes(count, type));
+    int rc = real.pml_isend(buffer, count, type, rank, tag, mode, comm, request);
+    return end_nonblocking(&call, request, rc, OMPI_HOOK_TIMED_SENDS);
+}
+
+/* We need the status even if the caller does not. */
+#define STATUS_OR_OURS(status)                                                                     \
+    (MPI_STATUS_IGNORE == (status) ? &(ompi_status_public_t){0} : (status))
+
+static int end_blocking(ompi_hook_timed_call_t *call, const ompi_status_public_t *status, int rc,
+                        bool takes)
+{
+    ompi_hook_timed_found(&call->record, call->comm, status, rc, takes);
+    ompi_hook_timed_call_return(call);
+    ompi_hook_timed_call_publish(call);
+    return rc;
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_recv(void *buffer, size_t count, ompi_datatype_t *type,
+                                            int rank, int tag, ompi_communicator_t *comm,
+                                            ompi_status_public_t *status)
+{
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    begin_receive(&call, TIMED_CALL_RECV, comm, rank, tag, ompi_hook_timed_bytes(count, type));
+    return end_blocking(&call, status, real.pml_recv(buffer, count, type, rank, tag, comm, status),
+                        true);
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_irecv(void *buffer, size_t count, ompi_datatype_t *type,
+                                             int rank, int tag, ompi_communicator_t *comm,
+                                             ompi_request_t **request)
+{
+    ompi_hook_timed_call_t call;
+
+    begin_receive(&call, TIMED_CALL_IRECV, comm, rank, tag, ompi_hook_timed_bytes(count, type));
+    return end_nonblocking(&call, request,
+                           real.pml_irecv(buffer, count, type, rank, tag, comm, request),
+                           OMPI_HOOK_TIMED_RECEIVES);
+}
+
+static int timed_probe(int rank, int tag, ompi_communicator_t *comm, ompi_status_public_t *status)
+{
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    begin(&call, TIMED_CALL_PROBE, comm, rank, tag, 0);
+    return end_blocking(&call, status, real.pml_probe(rank, tag, comm, status), false);
+}
+
+static const mca_pml_base_request_t *request_of(const ompi_message_t *message)
+{
+    return message->req_ptr;
+}
+
+/*
+ * ob1 gives the MPI_Message to another thread before its receive has returned, so the address
+ * cannot tie the two records. The probe's place among its communicator's receives can.
+ */
+static uint32_t handle_of(const ompi_hook_timed_call_t *call, const ompi_message_t *message)
+{
+    return (uint32_t) (timed_hash(call->record.call.comm) >> 32)
+           + (uint32_t) request_of(message)->req_sequence;
+}
+
+/* Threads that probe at once write their records in any order, so each names what it found. */
+static void note_matched(ompi_hook_timed_call_t *call, const ompi_message_t *message,
+                         const ompi_status_public_t *status)
+{
+    const ompi_hook_timed_ob1_match_t *match = request_of(message)->req_addr;
+
+    call->record.call.handle = handle_of(call, message);
+    if (ompi_hook_timed_ob1_is_ordered(message->comm, status->MPI_TAG)
+        && status->MPI_SOURCE == match->source && status->MPI_TAG == match->tag) {
+        call->record.call.found_seq = match->seq;
+        call->record.flags |= TIMED_CALL_IS_NUMBERED;
+    }
+}
+
+static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_t **message,
+                        ompi_status_public_t *status)
+{
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    begin_receive(&call, TIMED_CALL_MPROBE, comm, rank, tag, 0);
+    int rc = real.pml_mprobe(rank, tag, comm, message, status);
+    if (OMPI_SUCCESS == rc) {
+        note_matched(&call, *message, status);
+    }
+    return end_blocking(&call, status, rc, true);
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t *comm,
+                                              int *found, ompi_status_public_t *status)
+{
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    begin(&call, TIMED_CALL_IPROBE, comm, rank, tag, 0);
+    int rc = real.pml_iprobe(rank, tag, comm, found, status);
+    if (OMPI_SUCCESS == rc && 0 != *found) {
+        ompi_hook_timed_found(&call.record, call.comm, status, rc, false);
+    }
+    ompi_hook_timed_call_return(&call);
+    ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
+    return rc;
+}
+
+static int timed_improbe(int rank, int tag, ompi_communicator_t *comm, int *found,
+                         ompi_message_t **message, ompi_status_public_t *status)
+{
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    begin_receive(&call, TIMED_CALL_IMPROBE, comm, rank, tag, 0);
+    int rc = real.pml_improbe(rank, tag, comm, found, message, status);
+    if (OMPI_SUCCESS == rc && 0 != *found) {
+        note_matched(&call, *message, status);
+        call.record.flags |= TIMED_CALL_IS_UNLISTED;
+        end_blocking(&call, status, rc, true);
+    } else {
+        ompi_hook_timed_call_return(&call);
+    }
+    ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
+    return rc;
+}
+
+static void begin_mrecv(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                        const ompi_message_t *message)
+{
+    begin(call, id, message->comm, message->peer, TIMED_NO_TAG, message->count);
+    call->record.call.handle = handle_of(call, message);
+}
+
+static int timed_mrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_message_t **message,
+                       ompi_status_public_t *status)
+{
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    begin_mrecv(&call, TIMED_CALL_MRECV, *message);
+    return end_blocking(&call, status, real.pml_mrecv(buffer, count, type, message, status), false);
+}
+
+static int timed_imrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_message_t **message,
+                        ompi_request_t **request)
+{
+    ompi_hook_timed_call_t call;
+
+    begin_mrecv(&call, TIMED_CALL_IMRECV, *message);
+    return end_nonblocking(&call, request, real.pml_imrecv(buffer, count, type, message, request),
+                           OMPI_HOOK_TIMED_RECEIVES_PROBED);
+}
+
+static int start_requests(size_t count, ompi_request_t **requests);
+
+/* MPI_Start goes straight to the request's own function. */
+static int adopt(ompi_request_t **request, int rc)
+{
+    OPAL_COMMON_TIMED_TAKE_OVER(OMPI_SUCCESS == rc ? *request : NULL);
+    if (OMPI_SUCCESS == rc && start_requests != (*request)->req_start) {
+        atomic_store_explicit(&real_request_start, (*request)->req_start, memory_order_relaxed);
+        (*request)->req_start = start_requests;
+    }
+    OPAL_COMMON_TIMED_HAND_OVER(OMPI_SUCCESS == rc ? *request : NULL);
+    return rc;
+}
+
+static int start_one(ompi_request_t **request, ompi_request_start_fn_t start)
+{
+    const mca_pml_base_request_t *pml = (const void *) *request;
+    ompi_hook_timed_call_t call;
+
+    if (NULL == pml || OMPI_REQUEST_PML != pml->req_ompi.req_type) {
+        return start(1, request);
+    }
+    const uint64_t bytes = ompi_hook_timed_bytes(pml->req_count, pml->req_datatype);
+    const int rank = pml->req_peer;
+    if (MCA_PML_REQUEST_SEND != pml->req_type) {
+        begin_receive(&call, TIMED_CALL_START_RECV, pml->req_comm, rank, pml->req_tag, bytes);
+        return ompi_hook_timed_watch_start(&call, request, start, OMPI_HOOK_TIMED_RECEIVES);
+    }
+    begin_send(&call, TIMED_CALL_START_SEND, pml->req_comm, rank, pml->req_tag, bytes);
+    return ompi_hook_timed_watch_start(&call, request, start, OMPI_HOOK_TIMED_SENDS);
+}
+
+static int start_each(size_t count, ompi_request_t **requests, ompi_request_start_fn_t start)
+{
+    int rc = OMPI_SUCCESS;
+    for (size_t i = 0; OMPI_SUCCESS == rc && i < count; i++) {
+        rc = start_one(&requests[i], start);
+    }
+    return rc;
+}
+
+static int start_requests(size_t count, ompi_request_t **requests)
+{
+    return start_each(count, requests,
+                      atomic_load_explicit(&real_request_start, memory_order_relaxed));
+}
+
+static int timed_start(size_t count, ompi_request_t **requests)
+{
+    return start_each(count, requests, real.pml_start);
+}
+
+static int timed_isend_init(const void *buffer, size_t count, ompi_datatype_t *type, int rank,
+                            int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                            ompi_request_t **request)
+{
+    return adopt(request, real.pml_isend_init(buffer, count, type, rank, tag, mode, comm, request));
+}
+
+static int timed_irecv_init(void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
+                            ompi_communicator_t *comm, ompi_request_t **request)
+{
+    return adopt(request, real.pml_irecv_init(buffer, count, type, rank, tag, comm, request));
+}
+
+/* clang-format off */
+#define EACH_CALL(X) \
+    X(send) X(isend) X(isend_init) X(recv) X(irecv) X(irecv_init) X(start) \
+    X(probe) X(iprobe) X(mprobe) X(improbe) X(mrecv) X(imrecv)
+/* clang-format on */
+#define PATCH(name) mca_pml.pml_##name = timed_##name;
+#define UNPATCH(name) mca_pml.pml_##name = real.pml_##name;
+
+void ompi_hook_timed_pml_open(void)
+{
+    real = mca_pml;
+    EACH_CALL(PATCH)
+}
+
+void ompi_hook_timed_pml_close(void)
+{
+    if (timed_send == mca_pml.pml_send) {
+        EACH_CALL(UNPATCH)
+    }
+}

@@ -1,0 +1,308 @@
+/*
+ * Reads the headers of ob1 and of emulated one-sided operations, which Open MPI does not install.
+ * It never reads past a header: a payload is the user's, and may be in a device's memory.
+ */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed.h"
+
+#include "ompi/mca/hook/timed/hook_timed_call.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
+
+/* A BTL tag of ob1's is also its header's first byte. */
+enum {
+    TAG_MATCH = MCA_BTL_TAG_PML + 1,
+    TAG_RNDV,
+    TAG_RGET,
+    TAG_ACK,
+    TAG_FRAG = MCA_BTL_TAG_PML + 6,
+    TAG_PUT = MCA_BTL_TAG_PML + 8,
+    TAG_FIN,
+    TAG_CID,
+};
+
+enum {
+    CID_BYTES = TIMED_CID_HEADER_BYTES,
+    CID_AT = 8,
+    MATCH_INDEX_AT = 2,
+    MATCH_SOURCE_AT = 4,
+    MATCH_TAG_AT = 8,
+    MATCH_SEQ_AT = 12,
+};
+
+/* Where each header has the fields of a RNDV_HEADER, or 0. */
+typedef struct {
+    uint8_t kind;
+    uint8_t bytes;
+    bool starts_message;
+    bool has_payload; /* Whatever follows RGET or PUT is a registration handle. */
+    uint8_t length_at;
+    uint8_t address_at;
+    uint8_t send_request_at;
+    uint8_t recv_request_at;
+    uint8_t transfer_at;
+} layout_t;
+
+static const layout_t layouts[TAG_CID - TAG_MATCH] = {
+    [TAG_RNDV - TAG_MATCH] = {TIMED_KIND_RNDV, 32, .starts_message = true, .has_payload = true,
+                              .length_at = 16, .send_request_at = 24},
+    [TAG_RGET - TAG_MATCH] = {TIMED_KIND_RGET, 48, .starts_message = true, .length_at = 16,
+                              .send_request_at = 24, .transfer_at = 32, .address_at = 40},
+    [TAG_ACK - TAG_MATCH]
+    = {TIMED_KIND_ACK, 40, .send_request_at = 8, .recv_request_at = 16, .length_at = 32},
+    [TAG_FRAG - TAG_MATCH]
+    = {TIMED_KIND_FRAG, 32, .has_payload = true, .send_request_at = 16, .recv_request_at = 24},
+    [TAG_PUT - TAG_MATCH] = {TIMED_KIND_PUT, 56, .send_request_at = 8, .transfer_at = 16,
+                             .recv_request_at = 24, .address_at = 40, .length_at = 48},
+    [TAG_FIN - TAG_MATCH] = {TIMED_KIND_FIN, 24, .transfer_at = 16},
+};
+
+/* Fields may be unaligned. */
+static inline uint64_t field(const char *header, size_t at, size_t bytes)
+{
+    uint64_t value = 0;
+    if (0 != at) {
+        memcpy(&value, header + at, bytes);
+    }
+    return value;
+}
+
+static inline ompi_hook_timed_comm_t *comm_for(uint16_t index, const char *extended_id,
+                                               const timed_record_t *record)
+{
+    if (OPAL_UNLIKELY(NULL != extended_id)) {
+        return ompi_hook_timed_comm_by_extended_id(extended_id);
+    }
+    /* The index is the receiver's, and only in communicators from sessions does ours differ. */
+    if (OPAL_LIKELY(
+            !atomic_load_explicit(&ompi_hook_timed_has_extended_comms, memory_order_relaxed))
+        || TIMED_OP_RECV == record->fragment.op) {
+        return ompi_hook_timed_comm_at(index);
+    }
+    const ompi_hook_timed_call_t *call = opal_common_timed_thread()->call;
+    return NULL != call && call->is_send
+                   && ompi_hook_timed_comm_is_known_as(call->comm, record->peer, index)
+               ? call->comm
+               : ompi_hook_timed_comm_known_as(record->peer, index);
+}
+
+/* Numbers the messages of a communicator that allows overtaking, apart from all others. */
+#define UNORDERED_SEQ UINT32_C(0x80000000)
+
+/*
+ * A header has 16 bits of its message's number. ob1 puts sends off when it lacks buffers, and later
+ * ones may overtake them by any distance that the receiver can tell apart. So an arrival is the
+ * first with those bits that ob1 has yet to match.
+ */
+static inline uint32_t number_arrival(ompi_hook_timed_traffic_t *traffic,
+                                      const ompi_hook_timed_ob1_peer_t *peer, uint16_t seq)
+{
+    /* Acquire and release, so that ob1's number is never older than the one that we widen it by. */
+    uint32_t next = atomic_load_explicit(&traffic->next_arrival, memory_order_acquire);
+
+    if (OPAL_LIKELY(NULL != peer)) {
+        next = ompi_hook_timed_widen_up(
+            next, atomic_load_explicit(&peer->next_arrival, memory_order_relaxed));
+        atomic_store_explicit(&traffic->next_arrival, next, memory_order_release);
+    }
+    return ompi_hook_timed_widen_up(next, seq);
+}
+
+/*
+ * A send is the last with those bits that was issued, unless more wait than the bits can number.
+ * They then leave in order, but for a few.
+ */
+static inline uint32_t number_send(uint32_t sent, uint32_t issued, uint16_t seq)
+{
+    const int32_t most_ahead = UINT16_MAX - 1024;
+
+    return ompi_hook_timed_widen_down(
+        (int32_t) (issued - sent) > most_ahead ? sent + most_ahead : issued, seq);
+}
+
+/* Returns false if the message has no number that we could tell. */
+static inline bool number(ompi_hook_timed_comm_t *comm, int32_t rank, uint16_t seq,
+                          opal_common_timed_fragment_t *fragment)
+{
+    timed_record_fragment_t *own = &fragment->record.fragment;
+    ompi_hook_timed_traffic_t *traffic = &comm->traffic[rank];
+    const ompi_hook_timed_ob1_peer_t *peer = ompi_hook_timed_comm_peer(comm, rank);
+    const bool arrived = TIMED_OP_RECV == own->op;
+
+    if (OPAL_UNLIKELY(NULL == peer)
+        && (!arrived || atomic_load_explicit(&ompi_hook_timed_ob1_differs, memory_order_relaxed))) {
+        return false;
+    }
+    if (OPAL_UNLIKELY(!ompi_hook_timed_ob1_is_ordered(comm->comm, own->tag))) {
+        fragment->record.flags |= TIMED_FLAG_UNORDERED;
+        fragment->counted = &traffic->unordered[arrived];
+        own->seq = UNORDERED_SEQ | ompi_hook_timed_count(fragment->counted, 1);
+    } else if (arrived) {
+        own->seq = number_arrival(traffic, peer, seq);
+    } else {
+        fragment->counted = &traffic->sent;
+        own->seq = number_send(ompi_hook_timed_count(fragment->counted, 1),
+                               ompi_hook_timed_ob1_issued(peer), seq);
+    }
+    return true;
+}
+
+/*
+ * Tells a send call its message's number. Earlier messages that were put off may go out too. With
+ * threads so may later ones, but only after the call's own; one that is put off has its request.
+ */
+static inline void tell_call(const timed_record_t *record)
+{
+    for (ompi_hook_timed_call_t *call = opal_common_timed_thread()->call; NULL != call;
+         call = call->outer) {
+        timed_record_call_t *own = &call->record.call;
+        if (call->is_send && record->fragment.comm == own->comm && record->peer == call->record.peer
+            && record->fragment.tag == own->tag) {
+            if (0 == own->seq
+                || (!opal_common_timed.threaded
+                    && (int32_t) (record->fragment.seq - own->seq) > 0)) {
+                own->seq = record->fragment.seq;
+            }
+            return;
+        }
+    }
+}
+
+static inline void name_message(const char *header, const char *extended_id,
+                                opal_common_timed_fragment_t *fragment)
+{
+    timed_record_t *record = &fragment->record;
+    ompi_hook_timed_comm_t *comm = comm_for(field(header, MATCH_INDEX_AT, 2), extended_id, record);
+    const bool arrived = TIMED_OP_RECV == record->fragment.op;
+    const uint16_t seq = field(header, MATCH_SEQ_AT, 2);
+
+    record->fragment.tag = (int32_t) field(header, MATCH_TAG_AT, 4);
+    if (OPAL_UNLIKELY(NULL == comm)) {
+        /* Only a communicator from a session can be sent to before it is made here. */
+        record->fragment.comm
+            = NULL == extended_id ? 0 : ompi_hook_timed_comm_extended_id(extended_id);
+        record->fragment.seq = seq;
+        return;
+    }
+    int32_t rank = arrived ? (int32_t) field(header, MATCH_SOURCE_AT, 4)
+                           : ompi_hook_timed_comm_rank(comm, record->peer);
+    if (OPAL_UNLIKELY((uint32_t) rank >= (uint32_t) comm->size)) {
+        return;
+    }
+    record->peer = ompi_hook_timed_world_rank(comm, rank);
+    if (OPAL_UNLIKELY(!number(comm, rank, seq, fragment))) {
+        return;
+    }
+    record->fragment.comm = comm->id;
+    if (arrived) {
+        ompi_hook_timed_queue_arrive(comm, rank);
+    }
+    if (!arrived || TIMED_RECORD_SELF == record->type) {
+        tell_call(record);
+    }
+    OPAL_COMMON_TIMED_HAND_OVER(comm);
+}
+
+static void describe_step(const layout_t *layout, const char *header, size_t payload_bytes,
+                          opal_common_timed_fragment_t *fragment)
+{
+    fragment->record.fragment.kind = layout->kind;
+    const bool whole_and_empty
+        = TIMED_KIND_RNDV == layout->kind && 0 == field(header, layout->length_at, 8);
+    fragment->record.fragment.class_
+        = whole_and_empty || (layout->has_payload && payload_bytes > 0);
+    fragment->record.flags |= TIMED_FLAG_RNDV_HEADER;
+    fragment->rndv = (timed_record_t){
+        .rndv = {.length = field(header, layout->length_at, 8),
+                 .address = field(header, layout->address_at, 8),
+                 .send_request = timed_token(field(header, layout->send_request_at, 8)),
+                 .recv_request = timed_token(field(header, layout->recv_request_at, 8)),
+                 .transfer = timed_token(field(header, layout->transfer_at, 8))}};
+}
+
+/* Requests and replies of emulated puts and gets have a payload if they move data. */
+static void describe_am_rdma(mca_btl_base_tag_t tag, timed_record_fragment_t *fragment)
+{
+#if MCA_BTL_TIMED_HAS_AM_RDMA
+    enum {
+        REQUEST_BYTES = 48,
+        REPLY_BYTES = 24
+    };
+
+    if (MCA_BTL_BASE_TAG_ATOMIC == tag) {
+        fragment->kind = TIMED_KIND_ATOMIC;
+        fragment->class_ = TIMED_CLASS_DATA;
+    } else if (MCA_BTL_BASE_TAG_RDMA == tag || MCA_BTL_BASE_TAG_RDMA_RESP == tag) {
+        fragment->kind = TIMED_KIND_RDMA;
+        fragment->class_
+            = fragment->bytes > (MCA_BTL_BASE_TAG_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
+    }
+#else
+    (void) tag;
+    (void) fragment;
+#endif
+}
+
+static inline bool describe_match(mca_btl_base_tag_t tag, const char *header, size_t header_bytes,
+                                  const char *extended_id, opal_common_timed_fragment_t *fragment)
+{
+    timed_record_t *record = &fragment->record;
+
+    if (TAG_MATCH != tag || header_bytes < MCA_BTL_TIMED_MATCH_BYTES) {
+        return false;
+    }
+    record->fragment.kind = TIMED_KIND_MATCH;
+    record->fragment.class_ = TIMED_CLASS_DATA;
+    record->flags |= TIMED_MATCH_HEADER_BYTES == MCA_BTL_TIMED_MATCH_BYTES ? 0 : TIMED_FLAG_PADDED;
+    if (opal_common_timed.recording) {
+        name_message(header, extended_id, fragment);
+    }
+    return true;
+}
+
+static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, const char *header,
+                                                     size_t header_bytes,
+                                                     opal_common_timed_fragment_t *fragment)
+{
+    timed_record_t *record = &fragment->record;
+    uint64_t bytes = record->fragment.bytes;
+    const char *extended_id = NULL;
+
+    if (TAG_CID == tag) {
+        record->fragment.kind = TIMED_KIND_CID;
+        if (header_bytes <= CID_BYTES) {
+            return;
+        }
+        record->flags |= TIMED_FLAG_CID;
+        extended_id = header + CID_AT;
+        header += CID_BYTES;
+        header_bytes -= CID_BYTES;
+        bytes -= CID_BYTES;
+        tag = (mca_btl_base_tag_t) *header;
+        if (describe_match(tag, header, header_bytes, extended_id, fragment)) {
+            return;
+        }
+    }
+    if (tag < TAG_MATCH || tag >= TAG_CID) {
+        describe_am_rdma(tag, &record->fragment);
+        return;
+    }
+    const layout_t *layout = &layouts[tag - TAG_MATCH];
+    if (0 != layout->bytes && header_bytes >= layout->bytes) {
+        describe_step(layout, header, bytes - layout->bytes, fragment);
+        if (layout->starts_message && opal_common_timed.recording) {
+            name_message(header, extended_id, fragment);
+        }
+        if (NULL != opal_common_timed.params.rails->weigh) {
+            ompi_hook_timed_rails_step(fragment);
+        }
+    }
+}
+
+void mca_btl_timed_upper_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
+                                  opal_common_timed_fragment_t *fragment)
+{
+    if (!describe_match(tag, header, header_bytes, NULL, fragment)) {
+        describe_other(tag, header, header_bytes, fragment);
+    }
+}

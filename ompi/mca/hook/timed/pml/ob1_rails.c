@@ -1,0 +1,147 @@
+/*
+ * Applies btl_timed_rails. ob1 reads a peer's weights for every bulk transfer: the receiver's for
+ * puts, and the sender's for frags. So each end measures its own part, and the wire format is as it
+ * was.
+ */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed.h"
+
+#include "ompi/mca/bml/base/base.h"
+#include "ompi/proc/proc.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
+
+/* ob1 divides by the sum of the few weights that it picks, so none may be 0. */
+#define LEAST_WEIGHT 1e-9
+
+/* Puts that this rank has asked for. One that collides with another is not measured. */
+#define OPEN_PUTS 1024
+
+typedef struct {
+    mca_btl_timed_peer_t *peer;
+    uint64_t bytes;
+    int64_t asked_ns;
+    uint32_t transfer;
+} open_put_t;
+
+static open_put_t open_puts[OPEN_PUTS];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* ob1 puts only through rails that also carry small messages. */
+static bool is_used_for_puts(const mca_bml_base_endpoint_t *endpoint,
+                             const mca_bml_base_btl_t *rail)
+{
+    for (size_t i = 0; i < endpoint->btl_eager.arr_size; i++) {
+        if (rail->btl_endpoint == endpoint->btl_eager.bml_btls[i].btl_endpoint) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Shares out again the weight that the rails have together. Their order must not change. */
+static void weigh(mca_bml_base_endpoint_t *endpoint, bool for_puts)
+{
+    const mca_bml_base_btl_array_t *array = for_puts ? &endpoint->btl_rdma : &endpoint->btl_send;
+    opal_common_timed_rail_facts_t facts[TIMED_MAX_ROUTES];
+    mca_bml_base_btl_t *rails[TIMED_MAX_ROUTES];
+    double weights[TIMED_MAX_ROUTES];
+    double others = 0;
+    double sum = 0;
+    size_t count = 0;
+
+    for (size_t i = 0; i < array->arr_size && count < TIMED_MAX_ROUTES; i++) {
+        mca_bml_base_btl_t *rail = &array->bml_btls[i];
+        const mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(rail->btl_endpoint);
+        if (NULL == peer || (for_puts && !is_used_for_puts(endpoint, rail))) {
+            others += rail->btl_weight;
+            continue;
+        }
+        rails[count] = rail;
+        facts[count++] = (opal_common_timed_rail_facts_t){
+            .claimed = 0 == rail->btl->btl_bandwidth ? 1 : rail->btl->btl_bandwidth,
+            .measured = opal_common_timed_meter_rate(for_puts ? &peer->meters->incoming
+                                                              : &peer->meters->outgoing),
+            .distance = opal_common_timed.ring.page->routes[peer->route->index].distance};
+    }
+    for (size_t i = 0; i < count; i++) {
+        weights[i] = opal_common_timed.params.rails->weigh(facts, count, i);
+        sum += weights[i];
+    }
+    for (size_t i = 0; count > 1 && sum > 0 && others < 1 && i < count; i++) {
+        rails[i]->btl_weight = (float) ((1 - others) * weights[i] / sum + LEAST_WEIGHT);
+    }
+}
+
+/* ob1 is about to ask for the same endpoint, so it does no harm to have it made now. */
+static mca_bml_base_endpoint_t *endpoint_of(int32_t rank)
+{
+    opal_proc_t *proc = rank < 0 ? NULL
+                                 : opal_proc_for_name((opal_process_name_t){OPAL_PROC_MY_NAME.jobid,
+                                                                            (opal_vpid_t) rank});
+    return NULL == proc ? NULL : mca_bml_base_get_endpoint((ompi_proc_t *) proc);
+}
+
+static open_put_t *slot_of(uint32_t transfer)
+{
+    return &open_puts[(timed_hash(transfer) >> 32) % OPEN_PUTS];
+}
+
+/* The request goes by the rail that the data will come by. */
+static void note_asked(const mca_bml_base_endpoint_t *endpoint,
+                       const opal_common_timed_fragment_t *fragment)
+{
+    const timed_record_rndv_t *rndv = &fragment->rndv.rndv;
+
+    for (size_t i = 0; i < endpoint->btl_rdma.arr_size; i++) {
+        mca_btl_timed_peer_t *peer
+            = mca_btl_timed_peer_find(endpoint->btl_rdma.bml_btls[i].btl_endpoint);
+        if (NULL != peer && fragment->record.route == peer->route->index) {
+            *slot_of(rndv->transfer)
+                = (open_put_t){peer, rndv->length, opal_common_timed_now_ns(), rndv->transfer};
+        }
+    }
+}
+
+static void note_finished(uint32_t transfer)
+{
+    open_put_t *put = slot_of(transfer);
+    if (NULL != put->peer && transfer == put->transfer) {
+        opal_common_timed_meter_add(&put->peer->meters->incoming, put->bytes, put->asked_ns,
+                                    opal_common_timed_now_ns());
+        put->peer = NULL;
+    }
+}
+
+void ompi_hook_timed_rails_step(const opal_common_timed_fragment_t *fragment)
+{
+    const timed_kind_t kind = fragment->record.fragment.kind;
+    const bool arrived = TIMED_OP_RECV == fragment->record.fragment.op;
+
+    if (TIMED_RECORD_FRAGMENT != fragment->record.type || TIMED_KIND_FRAG == kind) {
+        return;
+    }
+    mca_bml_base_endpoint_t *endpoint = endpoint_of(fragment->record.peer);
+    if (opal_common_timed.threaded) {
+        pthread_mutex_lock(&lock);
+    }
+    if (TIMED_KIND_FIN == kind && arrived) {
+        note_finished(fragment->rndv.rndv.transfer);
+    }
+    if (NULL != endpoint && TIMED_KIND_PUT == kind && !arrived) {
+        note_asked(endpoint, fragment);
+    } else if (NULL != endpoint
+               && (TIMED_KIND_RNDV == kind || (TIMED_KIND_FIN == kind && arrived))) {
+        weigh(endpoint, arrived);
+    }
+    if (opal_common_timed.threaded) {
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+void ompi_hook_timed_rails_close(void)
+{
+    if (NULL != opal_common_timed.params.rails->weigh) {
+        memset(open_puts, 0, sizeof(open_puts));
+    }
+}

@@ -1,0 +1,34 @@
+AM_CFLAGS += $(LTO_CFLAGS)
+AM_CPPFLAGS += $(OMPI_CPPFLAGS)
+
+noinst_LTLIBRARIES = libcommon_timed.la
+libcommon_timed_la_SOURCES = \
+    common_timed.h \
+    common_timed_compat.c \
+    common_timed_handover.h \
+    common_timed_helper.c \
+    common_timed_helper.h \
+    common_timed_launch.c \
+    common_timed_mca_files.c \
+    common_timed_meter.h \
+    common_timed_output.c \
+    common_timed_params.c \
+    common_timed_params.h \
+    common_timed_parse.c \
+    common_timed_parse.h \
+    common_timed_place.c \
+    common_timed_policy.c \
+    common_timed_policy.h \
+    common_timed_print.c \
+    common_timed_print.h \
+    common_timed_publish.c \
+    common_timed_publish.h \
+    common_timed_recording.c \
+    common_timed_recording.h \
+    common_timed_worklist.h \
+    wire/nic.c \
+    wire/socket.c \
+    wire/socket.h \
+    wire/stream.h
+## A file that leaves the list must leave the archive too.
+EXTRA_libcommon_timed_la_DEPENDENCIES = Makefile

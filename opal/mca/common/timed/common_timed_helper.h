@@ -1,0 +1,43 @@
+/* The rank's one helper thread, for what must go on while the application computes. */
+#ifndef OPAL_COMMON_TIMED_HELPER_H
+#define OPAL_COMMON_TIMED_HELPER_H
+
+#include "opal/mca/btl/timed/btl_timed_peer.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The helper's watch over late stamps. It writes records in every state but IDLE. */
+typedef enum {
+    OPAL_COMMON_TIMED_WATCH_IDLE,    /* No stamp is due. */
+    OPAL_COMMON_TIMED_WATCH_STALLED, /* Some are, but none is coming: it sleeps on those sockets. */
+    OPAL_COMMON_TIMED_WATCH_TICKING, /* It looks every millisecond. */
+    OPAL_COMMON_TIMED_WATCH_WANTED,  /* ... and has been asked for again since it last looked. */
+} opal_common_timed_watch_t;
+
+/* Opens the recording, and starts the thread if it could ever have work. */
+void opal_common_timed_helper_start(void);
+
+/* Ends it, once it has passed on every record, and closes the recording. */
+void opal_common_timed_helper_stop(void);
+
+void opal_common_timed_helper_wake(void);
+
+/* Makes a socket that has come to owe stamps one of those that a watch covers. */
+void opal_common_timed_helper_expect(mca_btl_timed_peer_t *peer);
+
+/* Asks for stamps to be read even if this thread never calls MPI again. */
+static inline void opal_common_timed_helper_watch(void)
+{
+    /* No order is needed: from WANTED, the helper takes several ticks to stop looking. */
+    if (OPAL_COMMON_TIMED_WATCH_WANTED
+        != atomic_load_explicit(&opal_common_timed.watch, memory_order_relaxed)) {
+        opal_common_timed_helper_wake();
+    }
+}
+
+/* Hurries the helper, and waits rather than overwrite a record that it has yet to pass on. */
+void opal_common_timed_helper_wait_for_space(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,71 @@
+/* The rank's ring, from the writer's side. */
+#ifndef OPAL_COMMON_TIMED_PUBLISH_H
+#define OPAL_COMMON_TIMED_PUBLISH_H
+
+#include "opal/mca/common/timed/common_timed_helper.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Makes the ring and says who the rank is. If the file fails, the ring is private memory. */
+void opal_common_timed_publish_open(void);
+void opal_common_timed_publish_close(void);
+
+/* Whether another thread may write a record at any moment. */
+static inline bool opal_common_timed_ring_is_shared(void)
+{
+    /* Acquires the helper's last records from its change to IDLE. Only we change it from there. */
+    return opal_common_timed.threaded
+           || OPAL_COMMON_TIMED_WATCH_IDLE
+                  != atomic_load_explicit(&opal_common_timed.watch, memory_order_acquire);
+}
+
+/* Appends records to adjacent slots. */
+static inline void opal_common_timed_publish(const timed_record_t *records, unsigned count)
+{
+    const timed_ring_t *ring = &opal_common_timed.ring;
+
+    /* Pairs with the helper's release of the limit: it has finished with the slots below. */
+    if (OPAL_UNLIKELY(
+            atomic_load_explicit(&ring->page->head, memory_order_relaxed)
+            >= atomic_load_explicit(&opal_common_timed.wait_limit, memory_order_acquire))) {
+        opal_common_timed_helper_wait_for_space();
+    }
+    if (opal_common_timed_ring_is_shared()) {
+        timed_ring_append_shared(ring, records, count);
+        return;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        timed_ring_append(ring, &records[i]);
+    }
+}
+
+/* `flag` is TIMED_FLAG_BUSY_BEGIN or TIMED_FLAG_BUSY_END. */
+static inline void opal_common_timed_publish_busy(uint8_t route, uint16_t flag, int64_t time_ns)
+{
+    if (opal_common_timed.recording) {
+        opal_common_timed_publish(&(timed_record_t){.type = TIMED_RECORD_BUSY,
+                                                    .route = route,
+                                                    .flags = flag,
+                                                    .peer = TIMED_NO_RANK,
+                                                    .time_ns = time_ns},
+                                  1);
+    }
+}
+
+static inline void opal_common_timed_publish_fragment(opal_common_timed_fragment_t *fragment)
+{
+    if (!opal_common_timed.recording) {
+        return;
+    }
+    if (OPAL_LIKELY(0 == (fragment->record.flags & TIMED_FLAG_RNDV_HEADER))) {
+        opal_common_timed_publish(&fragment->record, 1);
+        return;
+    }
+    fragment->rndv.type = TIMED_RECORD_RNDV_HEADER;
+    fragment->rndv.time_ns = fragment->record.time_ns;
+    opal_common_timed_publish((const timed_record_t[]){fragment->rndv, fragment->record}, 2);
+}
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,0 +1,59 @@
+/*
+ * The few peers that need a look, so that nobody walks all of them. Any thread may add a peer or
+ * take the whole list, and none waits. Whoever takes a peer adds it again if it needs another look.
+ */
+#ifndef OPAL_COMMON_TIMED_WORKLIST_H
+#define OPAL_COMMON_TIMED_WORKLIST_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct mca_btl_timed_work {
+    struct mca_btl_timed_work *next;
+    struct mca_btl_timed_peer *peer;
+    _Atomic bool listed;
+} opal_common_timed_work_t;
+
+typedef struct {
+    _Atomic(opal_common_timed_work_t *) first;
+} opal_common_timed_worklist_t;
+
+/* Comes after the change that needs the look. */
+static inline void opal_common_timed_worklist_add(opal_common_timed_worklist_t *list,
+                                                  opal_common_timed_work_t *work,
+                                                  struct mca_btl_timed_peer *peer)
+{
+    /* Pairs with the exchange below: either its thread sees the change, or we list the peer. */
+    if (atomic_exchange_explicit(&work->listed, true, memory_order_acq_rel)) {
+        return;
+    }
+    work->peer = peer;
+    work->next = atomic_load_explicit(&list->first, memory_order_relaxed);
+    /* Releases the two fields to whoever takes the list. */
+    while (!atomic_compare_exchange_weak_explicit(&list->first, &work->next, work,
+                                                  memory_order_release, memory_order_relaxed)) {
+    }
+}
+
+/* The caller must go through all that it takes, with opal_common_timed_worklist_next(). */
+static inline opal_common_timed_work_t *
+opal_common_timed_worklist_take(opal_common_timed_worklist_t *list)
+{
+    return NULL == atomic_load_explicit(&list->first, memory_order_relaxed)
+               ? NULL
+               : atomic_exchange_explicit(&list->first, NULL, memory_order_acquire);
+}
+
+static inline struct mca_btl_timed_peer *
+opal_common_timed_worklist_next(opal_common_timed_work_t **taken)
+{
+    opal_common_timed_work_t *work = *taken;
+    struct mca_btl_timed_peer *peer = work->peer;
+
+    *taken = work->next;
+    (void) atomic_exchange_explicit(&work->listed, false, memory_order_acq_rel);
+    return peer;
+}
+
+#endif
