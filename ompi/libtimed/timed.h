@@ -207,6 +207,18 @@ TIMED_API int timed_clean(const char *dir, const char *name, unsigned flags);
  */
 TIMED_API int timed_is_rank_file(const char *path);
 
+/**
+ * Says what the rings of a new job with default parameters would get in a directory. Thread-safe.
+ * @param dir NULL for TIMED_RING_DIR.
+ * @param host_ranks The job's ranks on this host.
+ * @param ring_bytes The room for each ring's records, or 0 if the job would have no rings.
+ * @param default_bytes What that is where there is room enough.
+ * @param used_bytes What the rings that are there already take.
+ * @return 0, or the error of looking at the directory.
+ */
+TIMED_API int timed_ring_room(const char *dir, int host_ranks, uint64_t *ring_bytes,
+                              uint64_t *default_bytes, uint64_t *used_bytes);
+
 /** Reads one job. It holds a file descriptor for each rank that is running. */
 typedef struct timed_reader timed_reader_t;
 

@@ -5,7 +5,6 @@ AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(OPTION
     -DTIMED_OMPI_VERSION='"$(OMPI_VERSION)"' \
     -DTIMED_OMPI_BINDIR='"$(OMPI_BINDIR)"'
 LDADD = libfigures.la $(top_builddir)/ompi/libtimed/libtimed.la \
-    $(top_builddir)/opal/timed/libtimed_common.la \
     $(JANSSON_LIBS) $(NCURSES_LIBS) $(OTF2_LIBS) $(LIBEVENT_LIBS) -lm
 # The tool finds its library under any prefix, and before anyone has run ldconfig.
 AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)

@@ -7,11 +7,9 @@
 #include "stamp_probe.h"
 #include "tool.h"
 
-#include "opal/timed/record.h"
-#include "opal/timed/room.h"
-
 #include <errno.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,17 +124,23 @@ static void check_open_mpi(void)
     check_pml(&info);
 }
 
-/* Says what the component would give a job with a rank on each CPU, and default parameters. */
-static void report_room(const char *dir, const timed_ring_room_t *room)
+/* Says what the component would give a job with a rank on each CPU. Returns 0 or an error. */
+static int report_room(const char *dir)
 {
     const int ranks = (int) sysconf(_SC_NPROCESSORS_ONLN);
-    const uint64_t capacity = timed_ring_room_capacity(room, ranks, TIMED_DEFAULT_RING_RECORDS);
+    uint64_t bytes;
+    uint64_t default_bytes;
+    uint64_t used_bytes;
+    const int rc = timed_ring_room(dir, ranks, &bytes, &default_bytes, &used_bytes);
+    if (0 != rc) {
+        return rc;
+    }
     const char *remedy
-        = room->other_bytes > 0
+        = used_bytes > 0
               ? "Enlarge it, set btl_timed_dir, or free kept rings with 'ompi-timed clean --all'."
               : "Enlarge it (docker run --shm-size), or set btl_timed_dir.";
 
-    if (0 == capacity) {
+    if (0 == bytes) {
         report("rings",
                text_of("%s can spare room for 0 rings in a job of %d ranks, so no live reader "
                        "would see it",
@@ -144,12 +148,12 @@ static void report_room(const char *dir, const timed_ring_room_t *room)
                remedy);
     } else {
         report("rings",
-               text_of("%s can spare %llu KiB for each ring of a job of %d ranks%s", dir,
-                       (unsigned long long) (capacity * sizeof(timed_record_t) >> 10), ranks,
-                       TIMED_DEFAULT_RING_RECORDS == capacity ? ""
-                                                              : ", which is less than the default"),
-               TIMED_DEFAULT_RING_RECORDS == capacity ? NULL : remedy);
+               text_of("%s can spare %" PRIu64 " KiB for each ring of a job of %d ranks%s", dir,
+                       bytes >> 10, ranks,
+                       default_bytes == bytes ? "" : ", which is less than the default"),
+               default_bytes == bytes ? NULL : remedy);
     }
+    return 0;
 }
 
 static void check_dir(const char *dir)
@@ -157,13 +161,10 @@ static void check_dir(const char *dir)
     static const char remedy[] = "Mend that, or give jobs another with '--mca btl_timed_dir DIR'.";
     char *path = text_of("%s/timed-doctor.XXXXXX", dir);
     const int fd = mkstemp(path);
-    timed_ring_room_t room = {0};
-    const int rc = fd < 0 ? -errno : timed_ring_room_measure(dir, NULL, &room);
+    const int rc = fd < 0 ? -errno : report_room(dir);
 
     if (0 != rc) {
         report("rings", text_of("cannot write in %s: %s", dir, strerror(-rc)), remedy);
-    } else {
-        report_room(dir, &room);
     }
     if (fd >= 0) {
         unlink(path);
