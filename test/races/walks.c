@@ -57,6 +57,9 @@ static bool follows_a_connection(void)
 
 static bool keeps_a_watch(void)
 {
+    static timed_status_page_t page;
+
+    opal_common_timed.ring.page = &page;
     opal_common_timed_helper_start();
     opal_common_timed_helper_watch();
     while (OPAL_COMMON_TIMED_WATCH_IDLE != opal_common_timed.watch) {
