@@ -1,6 +1,7 @@
 /*
- * Drives the component's tcp half with made-up peers. The idle ones have their route in a page that
- * cannot be read, so whoever walks them all dies.
+ * Drives the tcp transport with made-up peers. The idle ones have their route and their endpoint in
+ * a page that cannot be read, and a state that makes a visitor read those, so whoever walks them
+ * dies.
  *
  *   walks progress   one peer is connecting while the progress engine turns
  *   walks helper     the helper thread keeps its watch
@@ -9,7 +10,7 @@
 
 #include "opal/mca/common/timed/common_timed_helper.h"
 #include "opal/mca/common/timed/wire/socket.h"
-#include "opal/mca/btl/timed/transport/tcp.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
 #include "opal/runtime/opal_progress.h"
 
 #include <mpi.h>
@@ -18,12 +19,18 @@
 
 #define PEERS 100
 
-static timed_route_totals_t totals;
+static timed_status_page_t page = {.route_count = 1, .routes[0].flags = TIMED_ROUTE_STAMPED};
 static mca_btl_timed_module_t module
-    = {.route = {.totals = &totals, .stamps = 1 << TIMED_STAMP_KERNEL}};
+    = {.route = {.totals = &page.routes[0].totals, .stamps = 1 << TIMED_STAMP_KERNEL}};
 
 /* To tcp, an endpoint of zeroes is connecting. */
-static uint64_t endpoints[PEERS][512];
+static uint64_t endpoint[512];
+
+/* tcp's state begins with the socket. */
+static opal_common_timed_socket_t *socket_of(const void *its_endpoint)
+{
+    return (void *) mca_btl_timed_peer_find(its_endpoint)->state;
+}
 
 static bool add_peers(void)
 {
@@ -33,26 +40,34 @@ static bool add_peers(void)
     bool added = MAP_FAILED != idle;
 
     opal_common_timed.params.rails = &stock;
-    opal_common_timed.modules = &module;
-    for (int rank = 0; added && rank < PEERS; rank++) {
+    opal_common_timed.ring.page = &page;
+    module.transport = mca_btl_timed_transport_for("tcp");
+    added = added && mca_btl_timed_peer_add(&module, &module.route, (void *) endpoint, 0);
+    for (int rank = 1; added && rank < PEERS; rank++) {
+        void *unreadable = (uint64_t *) idle + rank;
         *idle = module.route;
-        added = mca_btl_timed_peer_add(&module, 0 == rank ? &module.route : idle,
-                                       (void *) endpoints[rank], rank);
+        added = mca_btl_timed_peer_add(&module, idle, unreadable, rank);
+        if (added) {
+            socket_of(unreadable)->state = 0 == rank % 2 ? OPAL_COMMON_TIMED_SOCKET_CONNECTING
+                                                         : OPAL_COMMON_TIMED_SOCKET_STAMPING;
+        }
     }
     return added && 0 == mprotect(idle, sizeof(*idle), PROT_NONE);
 }
 
 static bool follows_a_connection(void)
 {
-    mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find((void *) endpoints[0]);
+    mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find((void *) endpoint);
+    const opal_common_timed_socket_t *socket = socket_of(endpoint);
 
-    mca_btl_timed_tcp_place(peer, opal_common_timed_thread(), &(timed_record_t){0});
+    module.transport->sockets->post(peer, mca_btl_timed_thread(), &(timed_record_t){0});
     opal_progress();
-    const bool waited = OPAL_COMMON_TIMED_SOCKET_CONNECTING == opal_common_timed_socket_state(peer);
-    mca_btl_timed_tcp_written(peer, true);
+    const bool waited
+        = OPAL_COMMON_TIMED_SOCKET_CONNECTING == opal_common_timed_socket_state(socket);
+    module.transport->sockets->written(peer, true);
     opal_progress();
-    mca_btl_timed_tcp_close();
-    return waited && OPAL_COMMON_TIMED_SOCKET_NONE == opal_common_timed_socket_state(peer);
+    module.transport->stop();
+    return waited && OPAL_COMMON_TIMED_SOCKET_NONE == opal_common_timed_socket_state(socket);
 }
 
 static bool keeps_a_watch(void)

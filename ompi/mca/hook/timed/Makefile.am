@@ -16,6 +16,7 @@ libhook_timed_la_SOURCES = \
     hook_timed_coll_table.h \
     hook_timed_comm.c \
     hook_timed_comm.h \
+    hook_timed_compat.h \
     hook_timed_load.c \
     hook_timed_p2p.c \
     hook_timed_pvar.c \
@@ -26,12 +27,15 @@ libhook_timed_la_SOURCES = \
     hook_timed_tags.h \
     hook_timed_watch.c \
     hook_timed_watch.h \
+    pml/cm.c \
+    pml/ob1.c \
     pml/ob1.h \
     pml/ob1_header.c \
     pml/ob1_queue.c \
     pml/ob1_queue.h \
     pml/ob1_rails.c \
     pml/pml.c \
-    pml/pml.h
+    pml/pml.h \
+    pml/ucx.c
 ## A file that leaves the list must leave the archive too.
 EXTRA_libhook_timed_la_DEPENDENCIES = Makefile

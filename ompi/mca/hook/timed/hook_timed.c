@@ -1,14 +1,14 @@
-/* Joins the MPI layer to the component, and leaves it as it was found. */
+/* Joins the MPI layer to the recorder, and leaves it as it was found. */
 #include "ompi_config.h"
 
 #include "ompi/mca/hook/timed/hook_timed.h"
 
 #include "ompi/mca/hook/base/base.h"
-#include "ompi/mca/hook/timed/pml/pml.h"
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
-#include "ompi/mca/hook/timed/pml/ob1_queue.h"
+#include "ompi/mca/hook/timed/pml/pml.h"
+
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 #include "ompi/mca/pml/pml.h"
 
@@ -23,7 +23,7 @@ static void forget(ompi_communicator_t *comm)
 
     if (NULL != timed) {
         OPAL_COMMON_TIMED_TAKE_OVER(timed);
-        ompi_hook_timed_queue_remove(timed);
+        OMPI_HOOK_TIMED_PML_CALL(del_comm, (void) 0, timed);
         ompi_hook_timed_comm_free(timed);
     }
 }
@@ -31,12 +31,13 @@ static void forget(ompi_communicator_t *comm)
 /* Our entry comes first: the PML may deliver early fragments at once. */
 static int add_comm(ompi_communicator_t *comm)
 {
-    ompi_hook_timed_comm_add(comm);
+    ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_add(comm, ompi_hook_timed_pml.comm_bytes,
+                                                             ompi_hook_timed_pml.member_bytes);
     int rc = real_pml.pml_add_comm(comm);
-    if (OMPI_SUCCESS == rc) {
-        ompi_hook_timed_comm_ready(comm);
-    } else {
+    if (OMPI_SUCCESS != rc) {
         forget(comm);
+    } else if (NULL != timed) {
+        OMPI_HOOK_TIMED_PML_CALL(add_comm, (void) 0, timed);
     }
     return rc;
 }
@@ -50,14 +51,21 @@ static int del_comm(ompi_communicator_t *comm)
     return real_pml.pml_del_comm(comm);
 }
 
+/* Open MPI has selected its PML by now and, if that uses the BTLs, has no communicator yet. */
+static void describe(timed_status_page_t *page)
+{
+    ompi_hook_timed_pml_choose();
+    if (!ompi_hook_timed_pml.is_observed) {
+        (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", ompi_hook_timed_pml.name);
+    }
+}
+
 static void attach(void)
 {
-    const char *bypass = ompi_hook_timed_bypass();
-
     world_is_gone = false;
     ompi_hook_timed_pvar_open();
-    if (NULL != bypass) {
-        ompi_hook_timed_bypass_warn(bypass);
+    if (!ompi_hook_timed_pml.is_observed) {
+        ompi_hook_timed_pml_warn();
         return;
     }
     real_pml = mca_pml;
@@ -65,10 +73,11 @@ static void attach(void)
     mca_pml.pml_del_comm = del_comm;
     if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
         ompi_hook_timed_call_open();
-        ompi_hook_timed_pml_open();
+        ompi_hook_timed_p2p_open();
         ompi_hook_timed_request_open();
         ompi_hook_timed_coll_open();
     }
+    OMPI_HOOK_TIMED_PML_CALL(attach, (void) 0);
 }
 
 static void detach(void)
@@ -80,14 +89,13 @@ static void detach(void)
     }
     ompi_hook_timed_coll_close();
     ompi_hook_timed_request_close();
-    ompi_hook_timed_pml_close();
+    ompi_hook_timed_p2p_close();
     ompi_hook_timed_call_close();
-    ompi_hook_timed_queue_close();
-    ompi_hook_timed_rails_close();
+    OMPI_HOOK_TIMED_PML_CALL(detach, (void) 0);
     ompi_hook_timed_comm_close();
 }
 
-/* Under a bypass no BTL is used, so nothing else would start us. */
+/* Under a PML that uses no BTL, nothing has started the recorder yet. */
 /* NOLINTNEXTLINE(readability-non-const-parameter): Open MPI fixes the signature. */
 static void after_init(int argc, char **argv, int requested, int *provided)
 {
@@ -95,8 +103,12 @@ static void after_init(int argc, char **argv, int requested, int *provided)
     (void) argv;
     (void) requested;
     (void) provided;
-    if (NULL != ompi_hook_timed_bypass()) {
-        opal_common_timed_start();
+    if (!opal_common_timed.started) {
+        ompi_hook_timed_pml_choose();
+        /* A PML that sends through the BTLs gets here only if we wrap none of them. */
+        if (NULL == ompi_hook_timed_pml.read_header) {
+            opal_common_timed_start();
+        }
     }
 }
 
@@ -118,19 +130,19 @@ static ompi_hook_base_component_t hook = {
 };
 
 /* A tool may open the BTLs without MPI, and MPI_T makes the frameworks close in another order. */
-static void upper_open(void)
+static void open_hook(void)
 {
     if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
         ompi_hook_base_register_callbacks(&hook);
     }
 }
 
-static void upper_close(void)
+static void close_hook(void)
 {
     if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
         ompi_hook_base_deregister_callbacks(&hook);
     }
-    ompi_hook_timed_bypass_close();
+    ompi_hook_timed_pml_close();
 }
 
 static int world_size(void)
@@ -150,13 +162,13 @@ static bool is_ending(void)
     return world_is_gone;
 }
 
-const mca_btl_timed_upper_t mca_btl_timed_upper = {
-    .register_variables = ompi_hook_timed_pvar_register,
-    .open = upper_open,
-    .bypass = ompi_hook_timed_bypass,
-    .attach = attach,
-    .detach = detach,
-    .close = upper_close,
+const opal_common_timed_runtime_t opal_common_timed_runtime = {
+    .observer = {.register_variables = ompi_hook_timed_pvar_register,
+                 .open = open_hook,
+                 .describe = describe,
+                 .attach = attach,
+                 .detach = detach,
+                 .close = close_hook},
     .world_size = world_size,
     .is_spawned = is_spawned,
     .is_ending = is_ending,

@@ -7,7 +7,7 @@
 
 #include "ompi_config.h"
 
-#include "opal/mca/btl/timed/btl_timed.h"
+#include "ompi/mca/hook/timed/hook_timed.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -3,27 +3,28 @@
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
 #include "ompi/mca/hook/timed/hook_timed_activity.h"
-#include "ompi/mca/hook/timed/pml/ob1_queue.h"
+#include "ompi/mca/hook/timed/pml/pml.h"
 #include "opal/runtime/opal_progress.h"
 
 /* Polls that follow one another within this are a way of waiting, and no gap lies between. */
 #define DENSE_POLLS_NS 100000
 
-/* What a thread keeps between its calls. */
-typedef struct caller {
-    timed_record_t spin; /* Its count is 0 unless the thread is in one. */
+/* A thread's state. */
+typedef struct ompi_hook_timed_caller {
+    ompi_hook_timed_call_t *call; /* The innermost one. */
+    timed_record_t spin;          /* Its count is 0 unless the thread is in one. */
     ompi_hook_timed_activity_t activity;
-    int64_t polled_ns; /* The end of its latest poll, or 0 if another call has come since. */
-    bool polls_hold;   /* They come so close together that it is waiting. */
+    int64_t polled_ns;    /* The end of its latest poll, or 0 if another call has come since. */
+    bool is_busy_polling; /* Its polls come so close together that they count as a wait. */
     bool is_known;
-    LIST_ENTRY(caller) in_callers;
+    LIST_ENTRY(ompi_hook_timed_caller) in_callers;
 } caller_t;
 
 static caller_t only_caller;
 static _Thread_local caller_t this_caller;
 
 /* A pool's threads outlive MPI, which must then retire them. */
-static LIST_HEAD(, caller) callers;
+static LIST_HEAD(, ompi_hook_timed_caller) callers;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* Its destructor retires a thread that ends first. */
@@ -35,11 +36,11 @@ static bool watches_progress;
 /* The lock guards this, and the names on the status page. */
 static unsigned names_published;
 
-static void let_polls_go(caller_t *caller)
+static void end_busy_polling(caller_t *caller)
 {
-    if (caller->polls_hold) {
+    if (caller->is_busy_polling) {
         opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_END, caller->polled_ns);
-        caller->polls_hold = false;
+        caller->is_busy_polling = false;
     }
 }
 
@@ -47,20 +48,20 @@ static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool r
 {
     if (remote && begin_ns - caller->polled_ns < DENSE_POLLS_NS) {
         ompi_hook_timed_activity_was_remote(&caller->activity, end_ns);
-        if (!caller->polls_hold) {
+        if (!caller->is_busy_polling) {
             opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
                                            caller->polled_ns);
-            caller->polls_hold = true;
+            caller->is_busy_polling = true;
         }
     } else {
-        let_polls_go(caller);
+        end_busy_polling(caller);
     }
     caller->polled_ns = end_ns;
 }
 
 static __attribute__((noinline)) void end_spin(caller_t *caller)
 {
-    let_polls_go(caller);
+    end_busy_polling(caller);
     caller->polled_ns = 0;
     if (0 != caller->spin.spin.count) {
         opal_common_timed_publish(&caller->spin, 1);
@@ -73,7 +74,7 @@ static void retire(caller_t *caller)
 {
     LIST_REMOVE(caller, in_callers);
     end_spin(caller);
-    *caller = (caller_t){0};
+    *caller = (caller_t){.call = caller->call};
 }
 
 static void on_thread_exit(void *argument)
@@ -111,6 +112,11 @@ static caller_t *this_enlisted(void)
         enlist(caller);
     }
     return caller;
+}
+
+ompi_hook_timed_call_t *ompi_hook_timed_call_current(void)
+{
+    return this()->call;
 }
 
 #define NAME_WORDS (TIMED_NAME_BYTES / sizeof(uint64_t))
@@ -186,16 +192,18 @@ static bool may_wait(const ompi_hook_timed_call_t *call)
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
 {
     call->record.call.begin_ns = opal_common_timed_now_ns();
-    call->thread = opal_common_timed_thread();
-    call->outer = call->thread->call;
-    call->thread->call = call;
+    caller_t *caller = call->caller = this();
+    call->outer = caller->call;
+    caller->call = call;
     if (NULL != call->outer) {
         call->record.flags |= TIMED_CALL_IS_NESTED;
         call->collective
             = 0 != call->outer->collective ? call->outer->collective : call->collective;
         return;
     }
-    caller_t *caller = this_enlisted();
+    if (OPAL_UNLIKELY(!caller->is_known)) {
+        enlist(caller);
+    }
     if (OPAL_UNLIKELY(0 != caller->polled_ns) && !is_poll(call)) {
         end_spin(caller);
     }
@@ -211,18 +219,20 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
 {
-    opal_common_timed_thread_t *thread = call->thread;
+    const int64_t ended_ns = opal_common_timed.ended_ns;
 
-    call->record.time_ns = 0 != thread->ended_ns ? thread->ended_ns : opal_common_timed_now_ns();
-    thread->began_ns = thread->ended_ns = 0;
-    thread->call = call->outer;
+    call->record.time_ns = 0 != ended_ns ? ended_ns : opal_common_timed_now_ns();
+    if (!opal_common_timed.threaded) {
+        opal_common_timed.began_ns = opal_common_timed.ended_ns = 0;
+    }
+    call->caller->call = call->outer;
     if (NULL == call->outer) {
-        ompi_hook_timed_activity_t *activity = &this()->activity;
+        ompi_hook_timed_activity_t *activity = &call->caller->activity;
         if (0 != (call->record.flags & TIMED_CALL_IS_BUSY)) {
             ompi_hook_timed_activity_was_remote(activity, call->record.time_ns);
         }
         ompi_hook_timed_activity_end(activity);
-        ompi_hook_timed_queue_changed();
+        OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
     }
     OPAL_COMMON_TIMED_HAND_OVER(call->comm);
     call->comm = NULL;
@@ -234,7 +244,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
 {
     const timed_record_t *record = &call->record;
-    caller_t *caller = this();
+    caller_t *caller = call->caller;
     timed_record_t *spin = &caller->spin;
 
     if (NULL != call->outer) {
@@ -265,11 +275,11 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
 
 /*
  * MPI also waits where no table of its lets us see a call: for a communicator's id, or in a
- * window's flush. All that shows is that the thread keeps turning the progress loop.
+ * window's flush. All that shows is that the thread keeps calling the progress engine.
  */
 static int on_progress(void)
 {
-    if (NULL == opal_common_timed_thread()->call) {
+    if (NULL == this()->call) {
         const int64_t now_ns = opal_common_timed_now_ns();
         note_poll(this_enlisted(), now_ns, now_ns, true);
     }

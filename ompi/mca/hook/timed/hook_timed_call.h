@@ -6,8 +6,6 @@
 
 #include "ompi/datatype/ompi_datatype.h"
 #include "ompi/mca/hook/timed/hook_timed_comm.h"
-#include "opal/mca/common/timed/common_timed_publish.h"
-#include "opal/timed/call_names.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -15,7 +13,7 @@
 typedef struct ompi_hook_timed_call {
     timed_record_t record;
     struct ompi_hook_timed_call *outer;
-    opal_common_timed_thread_t *thread;
+    struct ompi_hook_timed_caller *caller;
     ompi_hook_timed_comm_t *comm;
     ompi_communicator_t *retained;
     uint8_t collective; /* The outermost collective that this thread is in, or 0. */
@@ -82,6 +80,9 @@ static inline void ompi_hook_timed_call_retain(ompi_hook_timed_call_t *call,
     OBJ_RETAIN(comm);
     call->retained = comm;
 }
+
+/* The innermost call that this thread is in, or NULL. */
+ompi_hook_timed_call_t *ompi_hook_timed_call_current(void);
 
 /* Comes just before the real call. */
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call);

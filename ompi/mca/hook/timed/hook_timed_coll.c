@@ -30,14 +30,14 @@ static uint32_t restore_slots(module_t *module)
     uint32_t ours = 0;
     uint32_t bit = 1;
 
-#define GIVE_BACK(ID, slot, ...)                                                                   \
+#define RESTORE(ID, slot, ...)                                                                     \
     if (&module->super == slots->coll_##slot##_module) {                                           \
         slots->coll_##slot = module->real.coll_##slot;                                             \
         slots->coll_##slot##_module = module->real.coll_##slot##_module;                           \
         ours |= bit;                                                                               \
     }                                                                                              \
     bit <<= 1;
-    EACH_COLLECTIVE(GIVE_BACK)
+    EACH_COLLECTIVE(RESTORE)
     return ours;
 }
 
@@ -45,7 +45,7 @@ static void install_slots(module_t *module, uint32_t ours)
 {
     mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
 
-#define TAKE_AGAIN(ID, slot, ...)                                                                  \
+#define INSTALL(ID, slot, ...)                                                                     \
     if (0 != (ours & 1)) {                                                                         \
         module->real.coll_##slot = slots->coll_##slot;                                             \
         module->real.coll_##slot##_module = slots->coll_##slot##_module;                           \
@@ -53,7 +53,7 @@ static void install_slots(module_t *module, uint32_t ours)
         slots->coll_##slot##_module = &module->super;                                              \
     }                                                                                              \
     ours >>= 1;
-    EACH_COLLECTIVE(TAKE_AGAIN)
+    EACH_COLLECTIVE(INSTALL)
 }
 
 /* A collective that is under way. */
@@ -148,14 +148,14 @@ static int prepared(frame_t *frame, int rc, ompi_request_t **request)
     }
 EACH_COLLECTIVE(WRAPPERS)
 
-static mca_coll_base_module_t *hold(mca_coll_base_module_t *real)
+static mca_coll_base_module_t *retain_module(mca_coll_base_module_t *real)
 {
     OBJ_RETAIN(real);
     return real;
 }
 
 /* Open MPI disables a module once for each slot that it has, and cannot see those that we hold. */
-static void let_go(mca_coll_base_module_t *real, ompi_communicator_t *comm)
+static void release_module(mca_coll_base_module_t *real, ompi_communicator_t *comm)
 {
     if (NULL != real) {
         if (NULL != real->coll_module_disable) {
@@ -173,7 +173,7 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 #define TAKE(slot)                                                                                 \
     if (NULL != comm->c_coll->coll_##slot) {                                                       \
         module->real.coll_##slot = comm->c_coll->coll_##slot;                                      \
-        module->real.coll_##slot##_module = hold(comm->c_coll->coll_##slot##_module);              \
+        module->real.coll_##slot##_module = retain_module(comm->c_coll->coll_##slot##_module);     \
         base->coll_##slot = timed_##slot;                                                          \
     }
 #define TAKE_FORMS(ID, slot, ...) EACH_FORM(TAKE, slot)
@@ -194,9 +194,9 @@ static void destruct(module_t *module)
 {
     OPAL_COMMON_TIMED_TAKE_OVER(module);
     OPAL_COMMON_TIMED_TAKE_OVER(ompi_hook_timed_comm_of(module->comm));
-#define LET_GO(slot) let_go(module->real.coll_##slot##_module, module->comm);
-#define LET_GO_FORMS(ID, slot, ...) EACH_FORM(LET_GO, slot)
-    EACH_COLLECTIVE(LET_GO_FORMS)
+#define RELEASE(slot) release_module(module->real.coll_##slot##_module, module->comm);
+#define RELEASE_FORMS(ID, slot, ...) EACH_FORM(RELEASE, slot)
+    EACH_COLLECTIVE(RELEASE_FORMS)
 }
 
 static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, construct, destruct);
@@ -225,8 +225,8 @@ static int unlisted(void)
 }
 
 static mca_coll_base_component_t component = {
-    .collm_version
-    = {MCA_BTL_TIMED_COLL_VERSION, .mca_component_name = "timed", .mca_close_component = unlisted},
+    .collm_version = {OMPI_HOOK_TIMED_COLL_VERSION, .mca_component_name = "timed",
+                      .mca_close_component = unlisted},
     .collm_init_query = is_available,
     .collm_comm_query = query,
 };

@@ -2,8 +2,6 @@
 
 #include "ompi/mca/hook/timed/hook_timed_coll_persistent.h"
 
-#include "opal/timed/map.h"
-
 #include <stdlib.h>
 
 typedef struct {
@@ -71,7 +69,7 @@ void ompi_hook_timed_persistent_watch(ompi_request_t *request, const ompi_hook_t
     if (NULL != plan) {
         plan->call = *call;
         plan->tags = tags;
-        plan->comm_index = NULL == call->comm ? 0 : MCA_BTL_TIMED_COMM_INDEX(call->comm->comm);
+        plan->comm_index = NULL == call->comm ? 0 : OMPI_HOOK_TIMED_COMM_INDEX(call->comm->comm);
         request->super.ptr = plan;
         if (start != request->req_start) {
             plan->real_start = request->req_start;

@@ -2,22 +2,15 @@
 
 #include "ompi/mca/hook/timed/hook_timed_comm.h"
 
-#include "opal/timed/map.h"
-
 #include <stdlib.h>
 
 _Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_comms[OMPI_HOOK_TIMED_MAX_COMMS];
-_Atomic bool ompi_hook_timed_has_extended_comms;
-_Atomic bool ompi_hook_timed_ob1_differs;
 
 /* Guards all below, and keeps a communicator from being removed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* The newest comes first. */
 static LIST_HEAD(, ompi_hook_timed_comm) all;
-
-/* Our index for a communicator, by a hash of a member and its index. Each use checks it. */
-static uint16_t guesses[OMPI_HOOK_TIMED_MAX_COMMS];
 
 /*
  * How many communicators there have been with each set of members and index. The count takes the
@@ -58,7 +51,7 @@ static uint64_t hash_members(ompi_group_t *group)
  */
 static uint32_t id_of(ompi_communicator_t *comm)
 {
-    if (!MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm)) {
+    if (!OMPI_HOOK_TIMED_COMM_INDEX_IS_GLOBAL(comm)) {
         return ompi_hook_timed_comm_extended_id(&comm->c_contextid);
     }
     if (&ompi_mpi_comm_world.comm == comm) {
@@ -69,7 +62,7 @@ static uint32_t id_of(ompi_communicator_t *comm)
     }
     /* The sum is the same from both sides of an intercommunicator. */
     uint64_t key = timed_hash(hash_members(comm->c_local_group) + hash_members(comm->c_remote_group)
-                              + MCA_BTL_TIMED_COMM_INDEX(comm));
+                              + OMPI_HOOK_TIMED_COMM_INDEX(comm));
     const uintptr_t earlier = (uintptr_t) timed_map_get(&generations, key);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is never followed. */
     if (0 != timed_map_put(&generations, key, (void *) (earlier + 1))) {
@@ -131,14 +124,15 @@ void ompi_hook_timed_comm_free(ompi_hook_timed_comm_t *comm)
 /* Pairs with the acquire in ompi_hook_timed_comm_at(). */
 static void set_entry(const ompi_communicator_t *comm, ompi_hook_timed_comm_t *timed)
 {
-    atomic_store_explicit(&ompi_hook_timed_comms[(uint16_t) MCA_BTL_TIMED_COMM_INDEX(comm)], timed,
-                          memory_order_release);
+    atomic_store_explicit(&ompi_hook_timed_comms[(uint16_t) OMPI_HOOK_TIMED_COMM_INDEX(comm)],
+                          timed, memory_order_release);
 }
 
-void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
+ompi_hook_timed_comm_t *ompi_hook_timed_comm_add(ompi_communicator_t *comm, size_t comm_bytes,
+                                                 size_t member_bytes)
 {
     const int size = comm->c_remote_group->grp_proc_count;
-    ompi_hook_timed_comm_t *timed = calloc(1, sizeof(*timed) + size * sizeof(timed->traffic[0]));
+    ompi_hook_timed_comm_t *timed = calloc(1, sizeof(*timed) + comm_bytes + size * member_bytes);
 
     if (NULL != timed) {
         timed->comm = comm;
@@ -150,60 +144,14 @@ void ompi_hook_timed_comm_add(ompi_communicator_t *comm)
         opal_common_timed_warn(
             "There is no memory for a communicator, so its messages go unnamed.");
         ompi_hook_timed_comm_free(timed);
-        return;
+        return NULL;
     }
     pthread_mutex_lock(&lock);
     timed->id = id_of(comm);
-    if (!MCA_BTL_TIMED_COMM_INDEX_IS_GLOBAL(comm)) {
-        atomic_store_explicit(&ompi_hook_timed_has_extended_comms, true, memory_order_relaxed);
-    }
     LIST_INSERT_HEAD(&all, timed, in_all);
     set_entry(comm, timed);
     pthread_mutex_unlock(&lock);
-}
-
-static void note_difference(void)
-{
-    if (!atomic_exchange_explicit(&ompi_hook_timed_ob1_differs, true, memory_order_relaxed)) {
-        opal_common_timed_warn(
-            "This Open MPI's ob1 differs from the release's, so fragments name no "
-            "message and unexpected messages are not counted.");
-    }
-}
-
-void ompi_hook_timed_comm_ready(ompi_communicator_t *comm)
-{
-    ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_of(comm);
-    const ompi_hook_timed_ob1_comm_t *ob1 = (const void *) comm->c_pml_comm;
-
-    if (NULL == timed) {
-        return;
-    }
-    if (NULL != ob1 && ompi_hook_timed_ob1_fits(&ob1->super, sizeof(*ob1))
-        && (size_t) timed->size == ob1->size) {
-        atomic_store_explicit(&timed->ob1, ob1, memory_order_release);
-    } else {
-        note_difference();
-    }
-}
-
-/* Each load acquires the structure from the thread that made it, or that found it. */
-__attribute__((noinline)) const ompi_hook_timed_ob1_peer_t *
-ompi_hook_timed_comm_find_peer(ompi_hook_timed_comm_t *comm, int32_t rank)
-{
-    const ompi_hook_timed_ob1_comm_t *ob1 = atomic_load_explicit(&comm->ob1, memory_order_acquire);
-    const ompi_hook_timed_ob1_peer_t *peer
-        = NULL == ob1 ? NULL : atomic_load_explicit(&ob1->peers[rank], memory_order_acquire);
-
-    if (NULL == peer) {
-        return NULL;
-    }
-    if (!ompi_hook_timed_ob1_fits(&peer->super, sizeof(*peer))) {
-        note_difference();
-        return NULL;
-    }
-    atomic_store_explicit(&comm->traffic[rank].peer, peer, memory_order_release);
-    return peer;
+    return timed;
 }
 
 ompi_hook_timed_comm_t *ompi_hook_timed_comm_remove(const ompi_communicator_t *comm)
@@ -219,55 +167,21 @@ ompi_hook_timed_comm_t *ompi_hook_timed_comm_remove(const ompi_communicator_t *c
     return timed;
 }
 
-void ompi_hook_timed_comm_each(void (*visit)(ompi_hook_timed_comm_t *))
+ompi_hook_timed_comm_t *ompi_hook_timed_comm_lock(void)
 {
-    ompi_hook_timed_comm_t *comm;
-
     pthread_mutex_lock(&lock);
-    LIST_FOREACH(comm, &all, in_all)
-    {
-        visit(comm);
-    }
-    pthread_mutex_unlock(&lock);
+    return LIST_FIRST(&all);
 }
 
-bool ompi_hook_timed_comm_is_known_as(ompi_hook_timed_comm_t *comm, int32_t world, uint16_t index)
+void ompi_hook_timed_comm_unlock(void)
 {
-    const int32_t rank = NULL == comm ? TIMED_NO_RANK : ompi_hook_timed_comm_rank(comm, world);
-    const ompi_hook_timed_ob1_peer_t *peer
-        = rank < 0 ? NULL : ompi_hook_timed_comm_peer(comm, rank);
-
-    return NULL != peer && index == atomic_load_explicit(&peer->index_there, memory_order_relaxed);
-}
-
-__attribute__((noinline)) ompi_hook_timed_comm_t *ompi_hook_timed_comm_known_as(int32_t world,
-                                                                                uint16_t index)
-{
-    /* One member's indices never collide with each other. */
-    uint16_t *guess = &guesses[(uint16_t) ((timed_hash((uint32_t) world) >> 48) + index)];
-
-    pthread_mutex_lock(&lock);
-    ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_at(index);
-    if (!ompi_hook_timed_comm_is_known_as(comm, world, index)) {
-        comm = ompi_hook_timed_comm_at(*guess);
-    }
-    if (!ompi_hook_timed_comm_is_known_as(comm, world, index)) {
-        LIST_FOREACH(comm, &all, in_all)
-        {
-            if (ompi_hook_timed_comm_is_known_as(comm, world, index)) {
-                *guess = MCA_BTL_TIMED_COMM_INDEX(comm->comm);
-                break;
-            }
-        }
-    }
     pthread_mutex_unlock(&lock);
-    return comm;
 }
 
 __attribute__((noinline)) ompi_hook_timed_comm_t *
 ompi_hook_timed_comm_by_extended_id(const void *extended_id)
 {
-    const ompi_communicator_t *comm = MCA_BTL_TIMED_COMM_BY_EXTENDED_ID(extended_id);
+    const ompi_communicator_t *comm = OMPI_HOOK_TIMED_COMM_BY_EXTENDED_ID(extended_id);
     return NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
 }
 
@@ -282,6 +196,5 @@ void ompi_hook_timed_comm_close(void)
         }
     }
     LIST_INIT(&all);
-    atomic_store_explicit(&ompi_hook_timed_has_extended_comms, false, memory_order_relaxed);
     timed_map_clear(&generations, NULL);
 }

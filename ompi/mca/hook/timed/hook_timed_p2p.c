@@ -4,13 +4,8 @@
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
 #include "ompi/mca/hook/timed/hook_timed_watch.h"
-#include "ompi/mca/pml/base/pml_base_request.h"
-#include "ompi/mca/pml/pml.h"
-#include "ompi/message/message.h"
-#include "opal/timed/map.h"
 
-/* ob1 hands a message of up to this size straight to its BTL's sendi. */
-#define INLINE_BYTES 256
+#include "ompi/mca/pml/pml.h"
 
 static mca_pml_base_module_t real;
 
@@ -36,9 +31,10 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
-    if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id) && bytes <= INLINE_BYTES
-        && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE)) {
-        call->thread->began_ns = call->record.call.begin_ns;
+    if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id)
+        && bytes <= ompi_hook_timed_pml.inline_bytes
+        && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE) && !opal_common_timed.threaded) {
+        opal_common_timed.began_ns = call->record.call.begin_ns;
     }
 }
 
@@ -46,7 +42,7 @@ static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t i
                                  ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
 {
     begin(call, id, comm, rank, tag, bytes);
-    ompi_hook_timed_queue_changed();
+    OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
 }
 
 static timed_call_id_t send_call(timed_call_id_t standard, mca_pml_base_send_mode_t mode)
@@ -64,8 +60,8 @@ static timed_call_id_t send_call(timed_call_id_t standard, mca_pml_base_send_mod
 }
 
 /*
- * ob1 may put a send off before any BTL sees it, and then any thread may post it. Only its request
- * tells which message it is. So with threads we take the two steps that ob1's own send consists of.
+ * A PML may defer a send, and then any thread may post it. Only its request tells which number it
+ * has. So with threads we take the two steps that the PML's own send consists of.
  */
 static __attribute__((noinline)) int send_by_request(ompi_hook_timed_call_t *call,
                                                      const void *buffer, size_t count,
@@ -96,7 +92,7 @@ static OPAL_COMMON_TIMED_HOT int timed_send(const void *buffer, size_t count, om
 
     begin_send(&call, send_call(TIMED_CALL_SEND, mode), comm, rank, tag,
                ompi_hook_timed_bytes(count, type));
-    int rc = OPAL_UNLIKELY(opal_common_timed.threaded)
+    int rc = OPAL_UNLIKELY(opal_common_timed.threaded) && NULL != ompi_hook_timed_pml.seq_of
                  ? send_by_request(&call, buffer, count, type, rank, tag, mode, comm)
                  : real.pml_send(buffer, count, type, rank, tag, mode, comm);
     ompi_hook_timed_call_return(&call);
@@ -171,33 +167,17 @@ static int timed_probe(int rank, int tag, ompi_communicator_t *comm, ompi_status
     return end_blocking(&call, status, real.pml_probe(rank, tag, comm, status), false);
 }
 
-static const mca_pml_base_request_t *request_of(const ompi_message_t *message)
-{
-    return message->req_ptr;
-}
-
-/*
- * ob1 gives the MPI_Message to another thread before its receive has returned, so the address
- * cannot tie the two records. The probe's place among its communicator's receives can.
- */
 static uint32_t handle_of(const ompi_hook_timed_call_t *call, const ompi_message_t *message)
 {
     return (uint32_t) (timed_hash(call->record.call.comm) >> 32)
-           + (uint32_t) request_of(message)->req_sequence;
+           + OMPI_HOOK_TIMED_PML_CALL(message_id, timed_token((uintptr_t) message), message);
 }
 
-/* Threads that probe at once write their records in any order, so each names what it found. */
 static void note_matched(ompi_hook_timed_call_t *call, const ompi_message_t *message,
                          const ompi_status_public_t *status)
 {
-    const ompi_hook_timed_ob1_match_t *match = request_of(message)->req_addr;
-
     call->record.call.handle = handle_of(call, message);
-    if (ompi_hook_timed_ob1_is_ordered(message->comm, status->MPI_TAG)
-        && status->MPI_SOURCE == match->source && status->MPI_TAG == match->tag) {
-        call->record.call.found_seq = match->seq;
-        call->record.flags |= TIMED_CALL_IS_NUMBERED;
-    }
+    OMPI_HOOK_TIMED_PML_CALL(probed, (void) 0, &call->record, message, status);
 }
 
 static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_t **message,
@@ -292,19 +272,19 @@ static int adopt(ompi_request_t **request, int rc)
 
 static int start_one(ompi_request_t **request, ompi_request_start_fn_t start)
 {
-    const mca_pml_base_request_t *pml = (const void *) *request;
     ompi_hook_timed_call_t call;
 
-    if (NULL == pml || OMPI_REQUEST_PML != pml->req_ompi.req_type) {
+    if (NULL == *request || OMPI_REQUEST_PML != (*request)->req_type) {
         return start(1, request);
     }
-    const uint64_t bytes = ompi_hook_timed_bytes(pml->req_count, pml->req_datatype);
-    const int rank = pml->req_peer;
-    if (MCA_PML_REQUEST_SEND != pml->req_type) {
-        begin_receive(&call, TIMED_CALL_START_RECV, pml->req_comm, rank, pml->req_tag, bytes);
+    const ompi_hook_timed_envelope_t envelope = ompi_hook_timed_pml.envelope_of(*request);
+    const uint64_t bytes = ompi_hook_timed_pml.bytes_of(*request);
+    if (!ompi_hook_timed_pml.is_send(*request)) {
+        begin_receive(&call, TIMED_CALL_START_RECV, envelope.comm, envelope.peer, envelope.tag,
+                      bytes);
         return ompi_hook_timed_watch_start(&call, request, start, OMPI_HOOK_TIMED_RECEIVES);
     }
-    begin_send(&call, TIMED_CALL_START_SEND, pml->req_comm, rank, pml->req_tag, bytes);
+    begin_send(&call, TIMED_CALL_START_SEND, envelope.comm, envelope.peer, envelope.tag, bytes);
     return ompi_hook_timed_watch_start(&call, request, start, OMPI_HOOK_TIMED_SENDS);
 }
 
@@ -349,13 +329,13 @@ static int timed_irecv_init(void *buffer, size_t count, ompi_datatype_t *type, i
 #define PATCH(name) mca_pml.pml_##name = timed_##name;
 #define UNPATCH(name) mca_pml.pml_##name = real.pml_##name;
 
-void ompi_hook_timed_pml_open(void)
+void ompi_hook_timed_p2p_open(void)
 {
     real = mca_pml;
     EACH_CALL(PATCH)
 }
 
-void ompi_hook_timed_pml_close(void)
+void ompi_hook_timed_p2p_close(void)
 {
     if (timed_send == mca_pml.pml_send) {
         EACH_CALL(UNPATCH)

@@ -2,11 +2,11 @@
 
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 
-#include "ompi/mca/hook/timed/pml/ob1_queue.h"
+#include "ompi/mca/hook/timed/pml/pml.h"
 #include "opal/mca/base/mca_base_component_repository.h"
 #include "opal/mca/base/mca_base_pvar.h"
 
-/* Totals order nothing. */
+/* Relaxed, as these are only statistics. */
 #define LOAD(total) atomic_load_explicit(&(total), memory_order_relaxed)
 
 typedef struct variable {
@@ -99,7 +99,7 @@ static uint64_t read_idle(const variable_t *variable)
 {
     int64_t used_ns = page->start_ns;
     (void) variable;
-    /* Not observed is not idle. */
+    /* An unobserved rank may be using the network. */
     if ('\0' != page->unobserved[0]) {
         return 0;
     }
@@ -114,7 +114,7 @@ static uint64_t read_idle(const variable_t *variable)
 
 static uint64_t read_unexpected(const variable_t *variable)
 {
-    ompi_hook_timed_queue_sample();
+    OMPI_HOOK_TIMED_PML_CALL(sample_queue, (void) 0);
     return MCA_BASE_PVAR_CLASS_LEVEL == variable->class_ ? LOAD(page->unexpected)
                                                          : LOAD(page->max_unexpected);
 }

@@ -3,16 +3,20 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
-#include "ompi/mca/hook/timed/hook_timed_call.h"
-#include "ompi/mca/pml/base/pml_base_request.h"
+#include "ompi/mca/hook/timed/pml/pml.h"
 
 static ompi_request_fns_t real;
+
+static ompi_hook_timed_envelope_t envelope_of(const ompi_request_t *request)
+{
+    return OMPI_HOOK_TIMED_PML_HOT(envelope_of, (ompi_hook_timed_envelope_t){0}, request);
+}
 
 static void describe_request(ompi_hook_timed_call_t *call, timed_call_id_t id,
                              const ompi_request_t *request)
 {
-    const mca_pml_base_request_t *pml = (const void *) request;
-    ompi_hook_timed_call_init(call, id, pml->req_comm, pml->req_peer, pml->req_tag, 0);
+    const ompi_hook_timed_envelope_t envelope = envelope_of(request);
+    ompi_hook_timed_call_init(call, id, envelope.comm, envelope.peer, envelope.tag, 0);
 }
 
 static bool may_wait_for_other_host(const ompi_request_t *request)
@@ -20,9 +24,10 @@ static bool may_wait_for_other_host(const ompi_request_t *request)
     if (OMPI_REQUEST_PML != request->req_type) {
         return OMPI_REQUEST_GEN != request->req_type;
     }
-    const mca_pml_base_request_t *pml = (const void *) request;
-    const ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_of(pml->req_comm);
-    return NULL == comm || ompi_hook_timed_is_remote(comm, pml->req_peer);
+    const ompi_hook_timed_envelope_t envelope = envelope_of(request);
+    const ompi_hook_timed_comm_t *comm
+        = NULL == envelope.comm ? NULL : ompi_hook_timed_comm_of(envelope.comm);
+    return NULL == comm || ompi_hook_timed_is_remote(comm, envelope.peer);
 }
 
 /* Describes a wait by its first open request. Returns false if MPI itself is the one who waits. */
@@ -35,7 +40,7 @@ static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count
     bool first_is_open = false;
     bool remote = false;
 
-    if (NULL != opal_common_timed_thread()->call) {
+    if (NULL != ompi_hook_timed_call_current()) {
         return false;
     }
     for (size_t i = 0; i < count && !(first_is_open && remote == many_hosts); i++) {

@@ -9,8 +9,8 @@ void ompi_hook_timed_request_open(void);
 void ompi_hook_timed_request_close(void);
 
 /* The PML's calls. */
-void ompi_hook_timed_pml_open(void);
-void ompi_hook_timed_pml_close(void);
+void ompi_hook_timed_p2p_open(void);
+void ompi_hook_timed_p2p_close(void);
 
 #pragma GCC visibility pop
 

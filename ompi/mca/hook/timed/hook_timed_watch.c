@@ -7,8 +7,6 @@
 
 #include "ompi/mca/hook/timed/hook_timed_watch.h"
 
-#include "ompi/mca/pml/base/pml_base_request.h"
-
 #include <sched.h>
 
 /* A watch's state: 0 if no DONE is due, or these, or the address of a starting_t. */
@@ -40,22 +38,22 @@ typedef struct {
 /* Ties a CALL to the DONE in the next slot. The request's address may be another's by then. */
 #define ADJACENT_TOKEN UINT32_MAX
 
-/* The PML's, for receives and for sends. All of a sort have the same, so any store will do. */
-static _Atomic(ompi_request_free_fn_t) real_frees[2];
+/* The PML's own. All requests of a kind have the same, so any store will do. */
+static _Atomic(ompi_request_free_fn_t) real_frees[OMPI_HOOK_TIMED_FREE_KINDS];
 
 static watch_t *watch_of(ompi_request_t *request)
 {
     return (watch_t *) &request->super.registration;
 }
 
-static const mca_pml_base_request_t *pml_of(const ompi_request_t *request)
+static bool is_completing(const ompi_request_t *request)
 {
-    return (const mca_pml_base_request_t *) request;
+    return OMPI_HOOK_TIMED_PML_CALL(is_completing, false, request);
 }
 
 static _Atomic(ompi_request_free_fn_t) *real_free_of(const ompi_request_t *request)
 {
-    return &real_frees[MCA_PML_REQUEST_SEND == pml_of(request)->req_type];
+    return &real_frees[OMPI_HOOK_TIMED_PML_HOT(free_kind, 0, request)];
 }
 
 static int really_free(ompi_request_t **request)
@@ -123,18 +121,9 @@ static void record_done(ompi_request_t *request, uintptr_t state, uint16_t flags
     opal_common_timed_publish(&record, 1);
 }
 
-/* A send's number, or 0. ob1 may have put its first fragment off, but the request has 16 bits. */
 static uint32_t seq_of(const ompi_request_t *request)
 {
-    const mca_pml_base_request_t *pml = pml_of(request);
-    ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_of(pml->req_comm);
-    const ompi_hook_timed_ob1_peer_t *peer
-        = NULL == comm ? NULL : ompi_hook_timed_comm_peer(comm, pml->req_peer);
-
-    return NULL == peer || !ompi_hook_timed_ob1_is_ordered(pml->req_comm, pml->req_tag)
-               ? 0
-               : ompi_hook_timed_widen_down(ompi_hook_timed_ob1_issued(peer),
-                                            (uint16_t) pml->req_sequence);
+    return OMPI_HOOK_TIMED_PML_HOT(seq_of, 0, request);
 }
 
 static void number(ompi_hook_timed_call_t *call, uint32_t seq)
@@ -213,8 +202,9 @@ static bool will_call_us(const ompi_request_t *request, uintptr_t state)
 }
 
 /*
- * ob1 completes a freed request in silence, and a receive's message would then be taken for the
- * next one's. So the PML gets it back only when it is complete, which is when it would reuse it.
+ * A PML completes a freed request without its callback, and a receive's message would then be taken
+ * for the next one's. So the PML gets it back only when it is complete, which is when it would
+ * reuse it.
  */
 static __attribute__((noinline)) int free_watched(ompi_request_t **handle)
 {
@@ -228,9 +218,9 @@ static __attribute__((noinline)) int free_watched(ompi_request_t **handle)
         }
     }
     /* A callback that displaced ours frees the request while it is being completed. */
-    settle(request, REQUEST_COMPLETE(request)           ? TIMED_CALL_IS_UNTIMED
-                    : pml_of(request)->req_pml_complete ? 0
-                                                        : TIMED_CALL_HAS_NO_MESSAGE);
+    settle(request, REQUEST_COMPLETE(request) ? TIMED_CALL_IS_UNTIMED
+                    : is_completing(request)  ? 0
+                                              : TIMED_CALL_HAS_NO_MESSAGE);
     return really_free(handle);
 }
 
@@ -261,13 +251,13 @@ static void publish_watched(ompi_hook_timed_call_t *call, const ompi_request_t *
     ompi_hook_timed_call_publish(call);
 }
 
-/* ob1 marks a request as its own part's end, reads the callback, and then marks it complete. */
+/* A PML marks a request as completing, reads the callback, and then marks it complete. */
 static void catch_up(ompi_request_t *request)
 {
     if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
         /* Our callback is in place before we look at the mark. */
         atomic_thread_fence(memory_order_seq_cst);
-        while (pml_of(request)->req_pml_complete && !REQUEST_COMPLETE(request)) {
+        while (is_completing(request) && !REQUEST_COMPLETE(request)) {
             sched_yield();
         }
     }
@@ -286,9 +276,8 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
     if (OPAL_LIKELY(NULL != request) && OMPI_REQUEST_PML == request->req_type) {
         if (sends) {
             ompi_hook_timed_number(call, request);
-        } else {
-            ompi_hook_timed_queue_posted(call->comm, request);
         }
+        OMPI_HOOK_TIMED_PML_HOT(posted, (void) 0, call, request);
     }
     ompi_hook_timed_call_return(call);
     if (OPAL_UNLIKELY(NULL == request) || (sends && REQUEST_COMPLETE(request))) {

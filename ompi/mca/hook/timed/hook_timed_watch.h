@@ -2,9 +2,7 @@
 #ifndef OMPI_HOOK_TIMED_WATCH_H
 #define OMPI_HOOK_TIMED_WATCH_H
 
-#include "ompi/mca/hook/timed/hook_timed_call.h"
-#include "ompi/mca/hook/timed/pml/ob1_queue.h"
-#include "ompi/request/request.h"
+#include "ompi/mca/hook/timed/pml/pml.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -14,7 +12,7 @@ typedef enum {
     OMPI_HOOK_TIMED_RECEIVES_PROBED, /* A matched probe has taken the message already. */
 } ompi_hook_timed_purpose_t;
 
-/* Gives a send's call the number that its request of ob1's has, if its messages are ordered. */
+/* Gives a send's call the number that its request has, if the PML shows one. */
 void ompi_hook_timed_number(ompi_hook_timed_call_t *call, const ompi_request_t *request);
 
 /* Ends a nonblocking call, and has its request's completion recorded. That is NULL if it failed. */
@@ -42,7 +40,7 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
     record->call.tag = status->MPI_TAG;
     record->call.bytes = status->_ucount;
     if (takes) {
-        record->call.backlog = ompi_hook_timed_queue_take(comm, status->MPI_SOURCE);
+        record->call.backlog = OMPI_HOOK_TIMED_PML_HOT(take, 0, comm, status->MPI_SOURCE);
     }
 }
 

@@ -21,9 +21,9 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_send.c \
     transport/ofi.c \
     transport/openib.c \
-    transport/rail.c \
+    transport/shm.c \
     transport/tcp.c \
-    transport/tcp.h \
-    transport/transport.c
+    transport/transport.c \
+    transport/transport.h
 
 include $(top_srcdir)/config/component.am

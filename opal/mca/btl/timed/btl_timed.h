@@ -10,7 +10,6 @@
 #include "opal/mca/btl/timed/btl_timed_compat.h"
 #include "opal/mca/common/timed/common_timed.h"
 
-/* Telling the compiler that our symbols are ours spares the hot path the global offset table. */
 #pragma GCC visibility push(hidden)
 
 typedef struct mca_btl_base_endpoint_t mca_btl_timed_endpoint_t;
@@ -20,29 +19,7 @@ typedef struct mca_btl_timed_peer mca_btl_timed_peer_t;
 /* Each can have two routes. */
 #define MCA_BTL_TIMED_MAX_MODULES (TIMED_MAX_ROUTES / 2)
 
-/* Where an arrival comes from. */
-typedef struct {
-    mca_btl_timed_endpoint_t *endpoint; /* NULL if the BTL does not know. */
-    uint16_t flags;                     /* For its record. */
-} mca_btl_timed_origin_t;
-
-/* What differs between the BTLs that we wrap. Each has a file of its own. */
-typedef struct {
-    const char *name;
-    /* Whether it is worth opening when the user did not name it. NULL if it needs no device. */
-    bool (*has_device)(void);
-    /* Fills in the rail, detail, NUMA node and flags of a module's route. */
-    void (*describe)(mca_btl_base_module_t *btl, timed_route_t *route);
-    /* Called when a module has been wrapped, and before it is finalized. Optional. */
-    void (*attach)(mca_btl_base_module_t *btl);
-    void (*detach)(mca_btl_base_module_t *btl);
-    /* Called for each arrival, where the descriptor does not say all that there is. Optional. */
-    mca_btl_timed_origin_t (*origin_of)(const mca_btl_timed_arrival_t *des);
-    /* The rail that the kernel uses instead for a peer on this host. Optional. */
-    const char *local_rail;
-    uint16_t wire_flags; /* What its fragments' records start with; 0 if sockets give stamps. */
-    bool holds_in_list;  /* It links a descriptor into a list exactly when it holds it back. */
-} mca_btl_timed_transport_t;
+typedef struct mca_btl_timed_transport mca_btl_timed_transport_t;
 
 struct mca_btl_timed_module {
     mca_btl_base_module_t real; /* The functions as they were before we patched them. */
@@ -53,6 +30,25 @@ struct mca_btl_timed_module {
     bool collected;                        /* Its last completions are in, or it is gone. */
     mca_btl_timed_module_t *next;
 };
+
+/* What a thread is in the middle of. */
+typedef struct {
+    struct mca_btl_timed_post *post; /* The innermost call into a real BTL. */
+    pthread_mutex_t
+        *locked; /* What its transport has locked until the BTL returns or calls back. */
+    unsigned arrivals;
+    bool
+        finalizing; /* MPI is ending, so completions and arrivals are not passed to their owners. */
+} mca_btl_timed_thread_t;
+
+extern mca_btl_timed_module_t *mca_btl_timed_modules;
+extern mca_btl_timed_thread_t mca_btl_timed_only_thread; /* Unless the job is threaded. */
+extern _Thread_local mca_btl_timed_thread_t mca_btl_timed_this_thread;
+
+static inline mca_btl_timed_thread_t *mca_btl_timed_thread(void)
+{
+    return opal_common_timed.threaded ? &mca_btl_timed_this_thread : &mca_btl_timed_only_thread;
+}
 
 /* Our wrapper's address lives at the end of the padding that every module has. */
 static inline char *mca_btl_timed_module_slot(mca_btl_base_module_t *btl)
@@ -67,9 +63,6 @@ static inline mca_btl_timed_module_t *mca_btl_timed_module_of(mca_btl_base_modul
     memcpy(&module, mca_btl_timed_module_slot(btl), sizeof(module));
     return module;
 }
-
-/* Loads the BTL if one of its parameters is set and `btl` is a list without it. */
-void mca_btl_timed_load_unlisted(void);
 
 /* btl_timed_inner.c: the real components. */
 bool mca_btl_timed_inner_named(const char *name);
@@ -86,7 +79,7 @@ void mca_btl_timed_inner_close(void);
 
 /* btl_timed_module.c */
 void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl);
-void mca_btl_timed_module_add_routes(void);
+void mca_btl_timed_module_add_routes(timed_status_page_t *page);
 void mca_btl_timed_module_close(void);
 
 /* btl_timed_send.c: puts our functions in place of those that the module has at present. */
@@ -97,21 +90,12 @@ void mca_btl_timed_send_unpatch(mca_btl_timed_module_t *module);
 void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag);
 void mca_btl_timed_recv_close(void);
 
-/* transport/transport.c: the transports that `wrap` has by default, ending with NULL. */
-extern const mca_btl_timed_transport_t *const mca_btl_timed_transports[];
-const mca_btl_timed_transport_t *mca_btl_timed_transport_for(const char *name);
-extern const mca_btl_timed_transport_t mca_btl_timed_ofi_transport;
-extern const mca_btl_timed_transport_t mca_btl_timed_openib_transport;
-
 /* btl_timed_reach.c. Opening returns false after saying what is wrong with the rules. */
 bool mca_btl_timed_reach_open(void);
 bool mca_btl_timed_reach_allows(const mca_btl_timed_module_t *module, int32_t peer);
 /* Ends the job if this rank is left with no route to some peer. `procs` has all of this host's. */
 void mca_btl_timed_reach_check(size_t count, opal_proc_t **procs);
 void mca_btl_timed_reach_close(void);
-
-/* transport/rail.c: names a route after the physical port behind an interface or device. */
-void mca_btl_timed_rail_from_interface(const char *interface, timed_route_t *route);
 
 #pragma GCC visibility pop
 

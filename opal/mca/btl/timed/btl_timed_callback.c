@@ -2,7 +2,6 @@
 
 #include "opal/mca/btl/timed/btl_timed_callback.h"
 
-#include "opal/mca/common/timed/common_timed_handover.h"
 #include "opal/mca/btl/timed/btl_timed_post.h"
 
 /* Open MPI has about a dozen owners of each kind. Slot 0 is for having no owner. */
@@ -30,7 +29,7 @@ static __attribute__((noinline)) void on_sent(mca_btl_base_module_t *btl,
         = mca_btl_timed_post_complete(endpoint, mca_btl_timed_send_key(des), false, status);
     des->des_cbfunc = owner;
     OPAL_COMMON_TIMED_HAND_OVER(des);
-    if (NULL != owner && !opal_common_timed_thread()->finalizing) {
+    if (NULL != owner && !mca_btl_timed_thread()->finalizing) {
         owner(btl, endpoint, des, status);
     }
     mca_btl_timed_post_completed(peer, status);
@@ -47,7 +46,7 @@ static __attribute__((noinline)) void on_rdma_done(mca_btl_base_module_t *btl,
                                                                    memory_order_relaxed);
     mca_btl_timed_peer_t *peer = mca_btl_timed_post_complete(
         endpoint, mca_btl_timed_rdma_key(endpoint, owner, context, data), true, status);
-    if (NULL != owner && !opal_common_timed_thread()->finalizing) {
+    if (NULL != owner && !mca_btl_timed_thread()->finalizing) {
         owner(btl, endpoint, local_address, handle, context, data, status);
     }
     mca_btl_timed_post_completed(peer, status);

@@ -6,7 +6,6 @@
 #define MCA_BTL_TIMED_CALLBACK_H
 
 #include "opal/mca/btl/timed/btl_timed.h"
-#include "opal/timed/map.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,22 +1,15 @@
-/* The component's life: register, open, init, start and close. */
+/* The component's life: register, open, init and close. */
 #include "opal_config.h"
 
 #include "opal/mca/btl/timed/btl_timed.h"
 
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/common/timed/common_timed_helper.h"
 #include "opal/mca/btl/timed/btl_timed_peer.h"
-#include "opal/mca/common/timed/common_timed_print.h"
-#include "opal/mca/common/timed/common_timed_publish.h"
-#include "opal/mca/btl/timed/transport/tcp.h"
+
 #include "opal/runtime/opal.h"
-#include "opal/mca/common/timed/common_timed_parse.h"
 #include "opal/util/argv.h"
 
 #include <stdlib.h>
-
-opal_common_timed_state_t opal_common_timed;
-_Thread_local opal_common_timed_thread_t opal_common_timed_this_thread;
 
 __attribute__((visibility("default"))) extern mca_btl_base_component_t mca_btl_timed_component;
 
@@ -32,13 +25,12 @@ static int component_register(void)
 {
     /* Failing here would fail every job that names us, whatever else it names. */
     if (built_for_this_open_mpi()) {
-        opal_common_timed_params_register(&mca_btl_timed_component.btl_version);
-        mca_btl_timed_upper.register_variables(&mca_btl_timed_component.btl_version);
+        opal_common_timed_register(&mca_btl_timed_component.btl_version);
     }
     return OPAL_SUCCESS;
 }
 
-/* Steps aside if the job has other BTLs. Without any it would only fail later, and obscurely. */
+/* Declines if the job has other BTLs. Without any it would only fail later, and obscurely. */
 static int refuse(void)
 {
     if (!mca_btl_timed_inner_has_siblings()) {
@@ -67,7 +59,7 @@ static void decline_if_enabled(void)
     }
 }
 
-void mca_btl_timed_load_unlisted(void)
+void opal_common_timed_load_unlisted(void)
 {
     if (!built_for_this_open_mpi()) {
         decline_if_enabled();
@@ -80,6 +72,28 @@ void mca_btl_timed_load_unlisted(void)
     opal_argv_free(names);
 }
 
+static void detach(void)
+{
+    mca_btl_timed_recv_close();
+    for (int i = 0; NULL != mca_btl_timed_transports[i]; i++) {
+        if (NULL != mca_btl_timed_transports[i]->stop) {
+            mca_btl_timed_transports[i]->stop();
+        }
+    }
+}
+
+static opal_common_timed_meters_t *meters_of(const void *endpoint)
+{
+    const mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
+    return NULL == peer ? NULL : peer->meters;
+}
+
+static const opal_common_timed_observer_t observer = {
+    .describe = mca_btl_timed_module_add_routes,
+    .detach = detach,
+    .meters_of = meters_of,
+};
+
 static int component_open(void)
 {
     const bool named = mca_btl_timed_inner_named("timed");
@@ -91,12 +105,7 @@ static int component_open(void)
         warn_of_release("");
         return refuse();
     }
-    if (0 == OPAL_PROC_MY_NAME.vpid && !mca_btl_timed_upper.is_spawned()) {
-        opal_common_timed_params_check_names();
-    }
-    opal_common_timed
-        = (opal_common_timed_state_t){.wait_limit = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!opal_common_timed_params_read(&opal_common_timed.params, named)) {
+    if (!opal_common_timed_open(named)) {
         return refuse();
     }
     const bool enable = opal_common_timed.params.enable;
@@ -109,7 +118,7 @@ static int component_open(void)
         return refuse();
     }
     if (enable) {
-        mca_btl_timed_upper.open();
+        opal_common_timed_enable(&observer);
     }
     is_open = true;
     return OPAL_SUCCESS;
@@ -154,63 +163,20 @@ static mca_btl_base_module_t **component_init(int *count, bool progress_threads,
     for (int i = 0; i < *count; i++) {
         mca_btl_timed_module_wrap(modules[i]);
     }
-    opal_common_timed_launch_offer();
     return modules;
-}
-
-void opal_common_timed_start(void)
-{
-    /* This is first called while MPI starts, when there is one thread. */
-    if (opal_common_timed.started) {
-        return;
-    }
-    opal_common_timed.started = true;
-    /* tcp's progress thread counts too: tcp has said so by now. */
-    opal_common_timed.threaded = opal_using_threads();
-    timed_clock_init(&opal_common_timed.clock, !opal_common_timed.threaded);
-    opal_common_timed_params_anchor(&opal_common_timed.params);
-    opal_common_timed_publish_open();
-    mca_btl_timed_module_add_routes();
-    const char *bypass = mca_btl_timed_upper.bypass();
-    if (NULL != bypass) {
-        timed_status_page_t *page = opal_common_timed.ring.page;
-        (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", bypass);
-    }
-    timed_ring_publish(&opal_common_timed.ring);
-    opal_common_timed_print_open();
-    opal_common_timed_helper_start();
-    mca_btl_timed_upper.attach();
-}
-
-void opal_common_timed_stop(void)
-{
-    if (!opal_common_timed.started) {
-        return;
-    }
-    mca_btl_timed_upper.detach();
-    mca_btl_timed_recv_close();
-    mca_btl_timed_tcp_close();
-    opal_common_timed_helper_stop();
-    opal_common_timed_print_close();
-    opal_common_timed_publish_close();
 }
 
 static int component_close(void)
 {
-    if (!is_open) {
-        opal_common_timed_params_close();
-        return OPAL_SUCCESS;
+    /* Stopping comes first, as it still reads the modules and their peers. */
+    opal_common_timed_close();
+    if (is_open) {
+        is_open = false;
+        mca_btl_timed_inner_close();
+        mca_btl_timed_peer_close();
+        mca_btl_timed_module_close();
+        mca_btl_timed_reach_close();
     }
-    is_open = false;
-    opal_common_timed_stop();
-    if (opal_common_timed.params.enable) {
-        mca_btl_timed_upper.close();
-    }
-    mca_btl_timed_inner_close();
-    mca_btl_timed_peer_close();
-    mca_btl_timed_module_close();
-    mca_btl_timed_reach_close();
-    opal_common_timed_params_close();
     return OPAL_SUCCESS;
 }
 

@@ -5,7 +5,7 @@
 
 #include "opal/mca/base/mca_base_component_repository.h"
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/common/timed/common_timed_parse.h"
+#include "opal/mca/btl/timed/transport/transport.h"
 #include "opal/util/argv.h"
 
 #include <ctype.h>
@@ -41,7 +41,7 @@ static bool any_of(const char *list, bool (*match)(const char *, const char *), 
 static const char *canonical(const char *name)
 {
     static const char *const aliases[] = {"vader", "sm", "shm", NULL};
-    return timed_parse_word(name, aliases) >= 0 ? MCA_BTL_TIMED_SHM_BTL : name;
+    return timed_parse_word(name, aliases) >= 0 ? OPAL_COMMON_TIMED_SHM_NAME : name;
 }
 
 static bool is_same(const char *one, const char *other)
@@ -233,14 +233,22 @@ static bool site_selects(const char *site, const char *name)
     return is_list(site) == any_of(site + strspn(site, "^"), is_same, name);
 }
 
+/* Whether the job, rather than a file, sets one of a BTL's parameters. */
+static bool job_tunes(const char *btl)
+{
+    char prefix[MCA_BASE_MAX_COMPONENT_NAME_LEN + sizeof("btl__")];
+
+    (void) snprintf(prefix, sizeof(prefix), "btl_%s_", btl);
+    return opal_common_timed_mca_files_job_sets_any(prefix);
+}
+
 static bool is_wanted(const mca_btl_timed_transport_t *transport, const char *site)
 {
     const bool selected = site_selects(site, transport->name);
 
     return NULL == transport->has_device
                ? selected
-               : transport->has_device()
-                     && (selected || opal_common_timed_mca_files_job_tunes(transport->name));
+               : transport->has_device() && (selected || job_tunes(transport->name));
 }
 
 /* Opens what Open MPI would have picked, had the job not set `btl`. */
@@ -294,7 +302,7 @@ static mca_btl_base_module_t **init_one(inner_t *inner, int *count, bool progres
 
     /* Shared memory declines whenever a rank is alone on its host. */
     if ((NULL == modules || 0 == *count) && inner->required
-        && !is_same(inner->name, MCA_BTL_TIMED_SHM_BTL)) {
+        && !is_same(inner->name, OPAL_COMMON_TIMED_SHM_NAME)) {
         opal_common_timed_warn(
             "btl_timed_wrap names %s, which finds no device to use on this host.", inner->name);
         if (!mca_btl_timed_inner_has_siblings()) {

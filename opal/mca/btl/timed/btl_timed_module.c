@@ -8,14 +8,19 @@
 
 #include "opal/class/opal_bitmap.h"
 #include "opal/mca/btl/timed/btl_timed_peer.h"
-#include "opal/mca/common/timed/wire/socket.h"
-#include "opal/mca/btl/timed/transport/tcp.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #define LAST_ROUNDS 100
 #define LAST_ROUND_US 500
+
+mca_btl_timed_module_t *mca_btl_timed_modules;
+mca_btl_timed_thread_t mca_btl_timed_only_thread;
+_Thread_local mca_btl_timed_thread_t mca_btl_timed_this_thread;
+
+/* For adding peers. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static const char *name_of(const mca_btl_base_module_t *btl)
 {
@@ -24,33 +29,21 @@ static const char *name_of(const mca_btl_base_module_t *btl)
 
 static void add_route(mca_btl_timed_module_t *module, opal_common_timed_route_t *route)
 {
-    timed_status_page_t *page = opal_common_timed.ring.page;
-    uint32_t index = atomic_load_explicit(&page->route_count, memory_order_relaxed);
-    timed_route_t *shown = &page->routes[index];
+    timed_route_t description = {0};
 
-    (void) snprintf(shown->btl, sizeof(shown->btl), "%.15s", name_of(module->btl));
-
+    (void) snprintf(description.btl, sizeof(description.btl), "%.15s", name_of(module->btl));
     if (route == &module->local_route) {
-        mca_btl_timed_rail_from_interface(module->transport->local_rail, shown);
+        opal_common_timed_route_set_rail(module->transport->local_rail, &description);
     } else {
-        module->transport->describe(module->btl, shown);
+        module->transport->describe(module->btl, &description);
     }
-    opal_common_timed_place_route(shown);
-    route->index = (uint8_t) index;
-    route->totals = &shown->totals;
-    route->network = 0 != (shown->flags & TIMED_ROUTE_NETWORK);
-    if (0 == module->transport->wire_flags) {
-        opal_common_timed_stamps_choose(route, shown);
-    }
-    route->counts_transfers = 0 == route->stamps && 0 != strcmp(TIMED_SHM_RAIL, shown->rail);
-    route->reads_clock = opal_common_timed.recording || route->network || 0 != route->stamps;
-    /* Publishes the route's fields to readers, who acquire the count. */
-    atomic_store_explicit(&page->route_count, index + 1, memory_order_release);
+    opal_common_timed_route_add(route, &description, NULL != module->transport->sockets);
 }
 
-void mca_btl_timed_module_add_routes(void)
+void mca_btl_timed_module_add_routes(timed_status_page_t *page)
 {
-    for (mca_btl_timed_module_t *module = opal_common_timed.modules; NULL != module;
+    (void) page;
+    for (mca_btl_timed_module_t *module = mca_btl_timed_modules; NULL != module;
          module = module->next) {
         add_route(module, &module->route);
     }
@@ -80,7 +73,7 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
     /* Shared memory numbers the host's ranks as it meets them, so it must be shown them all. */
     int rc = module->real.btl_add_procs(btl, count, procs, endpoints, reachable);
 
-    pthread_mutex_lock(&opal_common_timed.lock);
+    pthread_mutex_lock(&lock);
     /* Shared memory chooses its put and get only now. */
     mca_btl_timed_send_patch(module);
     for (size_t i = 0; OPAL_SUCCESS == rc && i < count; i++) {
@@ -99,7 +92,7 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
             opal_common_timed_warn("There is no memory for peer %d, so it goes untimed.", rank);
         }
     }
-    pthread_mutex_unlock(&opal_common_timed.lock);
+    pthread_mutex_unlock(&lock);
     return rc;
 }
 
@@ -107,7 +100,7 @@ static void forget(mca_btl_timed_peer_t *peer)
 {
     if (NULL != peer && !atomic_load_explicit(&peer->deleted, memory_order_relaxed)) {
         if (0 != peer->route->stamps) {
-            mca_btl_timed_tcp_forget(peer);
+            mca_btl_timed_sockets_of(peer)->forget(peer);
         }
         atomic_store_explicit(&peer->deleted, true, memory_order_relaxed);
     }
@@ -130,7 +123,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
     mca_btl_base_component_progress_fn_t progress = module->btl->btl_component->btl_progress;
 
     module->collected = true;
-    opal_common_timed_thread()->finalizing = true;
+    mca_btl_timed_thread()->finalizing = true;
     for (int i = 0; NULL != progress && i < LAST_ROUNDS && has_incomplete(module->route.totals);
          i++) {
         /* A provider's own thread may have to run first. */
@@ -138,7 +131,7 @@ static void collect_last_completions(mca_btl_timed_module_t *module)
             usleep(LAST_ROUND_US);
         }
     }
-    opal_common_timed_thread()->finalizing = false;
+    mca_btl_timed_thread()->finalizing = false;
 }
 
 static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
@@ -146,7 +139,7 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     /* One component's progress touches all of its modules, so all go before any loses a peer. */
     for (mca_btl_timed_module_t *module
-         = mca_btl_timed_upper.is_ending() ? opal_common_timed.modules : NULL;
+         = opal_common_timed_runtime.is_ending() ? mca_btl_timed_modules : NULL;
          NULL != module; module = module->next) {
         if (!module->collected) {
             collect_last_completions(module);
@@ -198,7 +191,7 @@ static int finalize(mca_btl_base_module_t *btl)
 
 void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
 {
-    mca_btl_timed_module_t **end = &opal_common_timed.modules;
+    mca_btl_timed_module_t **end = &mca_btl_timed_modules;
     int count = 0;
 
     set_wrapper(btl, NULL);
@@ -219,8 +212,6 @@ void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
     module->real = *btl;
     module->btl = btl;
     module->transport = mca_btl_timed_transport_for(name_of(btl));
-    module->route.nic_clock_fd = -1;
-    module->local_route.nic_clock_fd = -1;
 
     set_wrapper(btl, module);
     btl->btl_add_procs = add_procs;
@@ -235,12 +226,9 @@ void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl)
 
 void mca_btl_timed_module_close(void)
 {
-    while (NULL != opal_common_timed.modules) {
-        mca_btl_timed_module_t *module = opal_common_timed.modules;
-        opal_common_timed.modules = module->next;
-        if (module->route.nic_clock_fd >= 0) {
-            close(module->route.nic_clock_fd);
-        }
+    while (NULL != mca_btl_timed_modules) {
+        mca_btl_timed_module_t *module = mca_btl_timed_modules;
+        mca_btl_timed_modules = module->next;
         free(module);
     }
 }

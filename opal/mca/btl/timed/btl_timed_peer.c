@@ -9,14 +9,6 @@ _Atomic(mca_btl_timed_peer_table_t *) mca_btl_timed_peer_table;
 static _Atomic(mca_btl_timed_peer_t *) newest;
 static size_t count;
 
-int32_t opal_common_timed_rank_of(opal_process_name_t name)
-{
-    if (name.jobid == OPAL_PROC_MY_NAME.jobid) {
-        return (int32_t) name.vpid;
-    }
-    return TIMED_NO_RANK - 1 - (int32_t) ((timed_hash(name.jobid) >> 35) + name.vpid);
-}
-
 mca_btl_timed_peer_t *mca_btl_timed_peer_newest(void)
 {
     /* Pairs with the release in mca_btl_timed_peer_add(). */
@@ -52,30 +44,34 @@ static mca_btl_timed_peer_table_t *table_with_room(void)
 static void peer_free(mca_btl_timed_peer_t *peer)
 {
     if (0 != peer->route->stamps) {
-        free(peer->socket->order);
+        mca_btl_timed_sockets_of(peer)->remove_peer(peer);
     }
     free(peer->meters);
     free(peer);
 }
 
 /* A job may have very many peers, so each has only the parts that the job will use. */
-static mca_btl_timed_peer_t *peer_new(opal_common_timed_route_t *route)
+static mca_btl_timed_peer_t *peer_new(mca_btl_timed_module_t *module,
+                                      opal_common_timed_route_t *route, int32_t rank)
 {
-    const bool stamped = 0 != route->stamps;
-    mca_btl_timed_peer_t *peer = calloc(1, sizeof(*peer) + (stamped ? sizeof(peer->socket[0]) : 0));
+    const mca_btl_timed_sockets_t *sockets = 0 == route->stamps ? NULL : module->transport->sockets;
+    mca_btl_timed_peer_t *peer
+        = calloc(1, sizeof(*peer) + (NULL == sockets ? 0 : sockets->peer_bytes));
     bool whole = true;
 
     if (NULL == peer) {
         return NULL;
     }
+    peer->module = module;
     peer->route = route;
+    peer->rank = rank;
     if (NULL != opal_common_timed.params.rails->weigh) {
         whole = NULL != (peer->meters = calloc(1, sizeof(*peer->meters)));
+        if (whole) {
+            peer->meters->route = route->index;
+        }
     }
-    if (whole && stamped && opal_common_timed.threaded) {
-        whole = NULL != (peer->socket->order = malloc(sizeof(pthread_mutex_t)))
-                && 0 == pthread_mutex_init(peer->socket->order, NULL);
-    }
+    whole = (NULL == sockets || sockets->add_peer(peer)) && whole;
     if (!whole) {
         peer_free(peer);
         return NULL;
@@ -96,13 +92,11 @@ bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, opal_common_timed_ro
         atomic_store_explicit(&peer->deleted, false, memory_order_relaxed);
         return true;
     }
-    peer = peer_new(route);
+    peer = peer_new(module, route, rank);
     if (NULL == peer) {
         return false;
     }
     peer->endpoint = endpoint;
-    peer->module = module;
-    peer->rank = rank;
     peer->next = mca_btl_timed_peer_newest();
     count++;
     /* These publish the peer's fields to the threads that find it. */

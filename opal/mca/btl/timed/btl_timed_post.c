@@ -44,19 +44,19 @@ __attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *p
                                    record->time_ns);
     }
     if (0 != post->peer->route->stamps) {
-        mca_btl_timed_tcp_refused(post->peer);
+        mca_btl_timed_sockets_of(post->peer)->refused(post->peer);
     }
 }
 
 mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
                                                   bool one_sided, int status)
 {
-    opal_common_timed_thread_t *thread = opal_common_timed_thread();
+    mca_btl_timed_thread_t *thread = mca_btl_timed_thread();
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
     const uint16_t flags = TIMED_FLAG_COMPLETE | (OPAL_SUCCESS == status ? 0 : TIMED_FLAG_FAILED);
 
     /* The owner may send again from its callback. */
-    mca_btl_timed_tcp_unlock(thread);
+    mca_btl_timed_post_unlock(thread);
     if (NULL == peer) {
         return NULL;
     }
@@ -70,7 +70,7 @@ mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endp
             return peer;
         }
     }
-    int64_t now_ns = mca_btl_timed_route_now_ns(peer->route);
+    int64_t now_ns = opal_common_timed_route_now_ns(peer->route);
     opal_common_timed_add(&peer->route->totals->completed, 1);
     mca_btl_timed_post_outcome(
         peer, key, flags | mca_btl_timed_end_transfer(peer->route, one_sided), 0, now_ns);

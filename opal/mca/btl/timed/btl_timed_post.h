@@ -2,8 +2,7 @@
 #ifndef MCA_BTL_TIMED_POST_H
 #define MCA_BTL_TIMED_POST_H
 
-#include "opal/mca/common/timed/common_timed_publish.h"
-#include "opal/mca/btl/timed/transport/tcp.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -15,7 +14,7 @@
 typedef struct mca_btl_timed_post {
     opal_common_timed_fragment_t fragment;
     struct mca_btl_timed_post *outer;
-    opal_common_timed_thread_t *thread;
+    mca_btl_timed_thread_t *thread;
     mca_btl_timed_peer_t *peer;
     bool published;
     bool called_back;
@@ -28,6 +27,56 @@ static inline uint64_t mca_btl_timed_bytes_of(const mca_btl_base_segment_t *segm
         bytes += segments[i].seg_len;
     }
     return bytes;
+}
+
+/* Requests and replies of emulated puts and gets have a payload if they move data. */
+static inline void mca_btl_timed_describe_am_rdma(mca_btl_base_tag_t tag,
+                                                  timed_record_fragment_t *fragment)
+{
+#if MCA_BTL_TIMED_HAS_AM_RDMA
+    enum {
+        REQUEST_BYTES = 48,
+        REPLY_BYTES = 24
+    };
+
+    if (MCA_BTL_BASE_TAG_ATOMIC == tag) {
+        fragment->kind = TIMED_KIND_ATOMIC;
+        fragment->class_ = TIMED_CLASS_DATA;
+    } else if (MCA_BTL_BASE_TAG_RDMA == tag || MCA_BTL_BASE_TAG_RDMA_RESP == tag) {
+        fragment->kind = TIMED_KIND_RDMA;
+        fragment->class_
+            = fragment->bytes > (MCA_BTL_BASE_TAG_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
+    }
+#else
+    (void) tag;
+    (void) fragment;
+#endif
+}
+
+/* Says what a send or an arrival is. Its op, peer and bytes are set. */
+static inline void mca_btl_timed_describe(mca_btl_base_tag_t tag, const void *header,
+                                          size_t header_bytes,
+                                          opal_common_timed_fragment_t *fragment)
+{
+    if (OPAL_UNLIKELY(!opal_common_timed_read_header(tag, header, header_bytes, fragment))) {
+        mca_btl_timed_describe_am_rdma(tag, &fragment->record.fragment);
+    }
+}
+
+/* Once another fragment has come first, the call's beginning is no longer its own fragment's. */
+static inline void mca_btl_timed_withdraw_shared_reading(void)
+{
+    if (!opal_common_timed.threaded) {
+        opal_common_timed.began_ns = 0;
+    }
+}
+
+static inline void mca_btl_timed_post_unlock(mca_btl_timed_thread_t *thread)
+{
+    if (OPAL_UNLIKELY(NULL != thread->locked)) {
+        pthread_mutex_unlock(thread->locked);
+        thread->locked = NULL;
+    }
 }
 
 static inline void mca_btl_timed_post_init(mca_btl_timed_post_t *post, mca_btl_timed_peer_t *peer,
@@ -44,23 +93,13 @@ static inline void mca_btl_timed_post_init(mca_btl_timed_post_t *post, mca_btl_t
     post->called_back = false;
 }
 
-static inline int64_t mca_btl_timed_route_now_ns(const opal_common_timed_route_t *route)
-{
-    if (!route->reads_clock) {
-        return 0;
-    }
-    int64_t now_ns = opal_common_timed_now_ns();
-    atomic_store_explicit(&route->totals->last_use_ns, now_ns, memory_order_relaxed);
-    return now_ns;
-}
-
 /* Without stamps, all that shows a one-sided operation to be using the rail is that it is open. */
 static inline bool mca_btl_timed_is_transfer(const opal_common_timed_route_t *route, bool one_sided)
 {
     return one_sided && route->counts_transfers;
 }
 
-/* Returns TIMED_FLAG_BUSY_END if the end of this operation is the end of a hold. */
+/* Returns TIMED_FLAG_BUSY_END if the end of this operation is the end of a busy interval. */
 static inline uint16_t mca_btl_timed_end_transfer(const opal_common_timed_route_t *route,
                                                   bool one_sided)
 {
@@ -81,13 +120,14 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
 {
     const opal_common_timed_route_t *route = post->peer->route;
 
-    post->thread = opal_common_timed_thread();
+    post->thread = mca_btl_timed_thread();
     post->outer = post->thread->post;
     post->thread->post = post;
-    post->thread->began_ns = 0;
-    post->fragment.record.time_ns = mca_btl_timed_route_now_ns(route);
+    mca_btl_timed_withdraw_shared_reading();
+    post->fragment.record.time_ns = opal_common_timed_route_now_ns(route);
     if (0 != route->stamps) {
-        mca_btl_timed_tcp_place(post->peer, post->thread, &post->fragment.record);
+        mca_btl_timed_sockets_of(post->peer)
+            ->post(post->peer, post->thread, &post->fragment.record);
     } else if (mca_btl_timed_is_transfer(route, mca_btl_timed_is_one_sided(post))) {
         opal_common_timed_add(&route->totals->transfers, 1);
         post->fragment.record.flags |= TIMED_FLAG_BUSY_BEGIN;
@@ -130,7 +170,7 @@ static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint
     timed_record_t *record = &post->fragment.record;
     const opal_common_timed_route_t *route = post->peer->route;
     const bool complete = 0 != (flags & TIMED_FLAG_COMPLETE);
-    const int64_t now_ns = complete ? mca_btl_timed_route_now_ns(route) : record->time_ns;
+    const int64_t now_ns = complete ? opal_common_timed_route_now_ns(route) : record->time_ns;
 
     opal_common_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
     opal_common_timed_add(&route->totals->sent_bytes[record->fragment.class_],
@@ -159,11 +199,11 @@ static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint
 
 void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post);
 
-/* Comes just after the real call. `flags` are TIMED_FLAG_COMPLETE, _HELD, _REFUSED or none. */
+/* Comes just after the real call. `flags` are TIMED_FLAG_COMPLETE, _DEFERRED, _REFUSED or none. */
 static inline void mca_btl_timed_post_end(mca_btl_timed_post_t *post, uint16_t flags)
 {
     post->thread->post = post->outer;
-    mca_btl_timed_tcp_unlock(post->thread);
+    mca_btl_timed_post_unlock(post->thread);
     if (post->called_back) {
         return;
     }
@@ -176,9 +216,9 @@ static inline void mca_btl_timed_post_end(mca_btl_timed_post_t *post, uint16_t f
         return;
     }
     if (TIMED_FLAG_COMPLETE == flags) {
-        mca_btl_timed_tcp_written(post->peer, false);
+        mca_btl_timed_sockets_of(post->peer)->written(post->peer, false);
     } else {
-        mca_btl_timed_tcp_queued(post->peer);
+        mca_btl_timed_sockets_of(post->peer)->queued(post->peer);
     }
 }
 
@@ -192,7 +232,7 @@ mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endp
 static inline void mca_btl_timed_post_completed(mca_btl_timed_peer_t *peer, int status)
 {
     if (NULL != peer && 0 != peer->route->stamps) {
-        mca_btl_timed_tcp_written(peer, OPAL_SUCCESS != status);
+        mca_btl_timed_sockets_of(peer)->written(peer, OPAL_SUCCESS != status);
     }
 }
 

@@ -5,8 +5,6 @@
 
 #include "opal/mca/btl/timed/btl_timed.h"
 
-#include "opal/mca/common/timed/common_timed_publish.h"
-#include "opal/timed/rail.h"
 #include "opal/mca/btl/timed/btl_timed_reach_rules.h"
 
 #include <stdlib.h>
@@ -26,10 +24,12 @@ static bool resolve(timed_reach_rule_t *rule)
 bool mca_btl_timed_reach_open(void)
 {
     /* A spawned job inherits the parameter, but its ranks are not those that the rules name. */
-    const char *text = mca_btl_timed_upper.is_spawned() ? NULL : opal_common_timed.params.reach;
+    const char *text
+        = opal_common_timed_runtime.is_spawned() ? NULL : opal_common_timed.params.reach;
     char error[TIMED_REACH_ERROR_BYTES];
-    bool good = NULL == text
-                || 0 == timed_reach_parse(text, mca_btl_timed_upper.world_size(), &rules, error);
+    bool good
+        = NULL == text
+          || 0 == timed_reach_parse(text, opal_common_timed_runtime.world_size(), &rules, error);
 
     for (timed_reach_rule_t *rule = rules; good && NULL != rule; rule = rule->next) {
         good = resolve(rule);
@@ -74,7 +74,7 @@ bool mca_btl_timed_reach_allows(const mca_btl_timed_module_t *module, int32_t pe
 
 static bool has_route(int32_t peer, bool is_local)
 {
-    for (const mca_btl_timed_module_t *module = opal_common_timed.modules; NULL != module;
+    for (const mca_btl_timed_module_t *module = mca_btl_timed_modules; NULL != module;
          module = module->next) {
         if (0 != (module->btl->btl_flags & MCA_BTL_FLAGS_SEND)
             && (is_local || module->route.network) && mca_btl_timed_reach_allows(module, peer)) {

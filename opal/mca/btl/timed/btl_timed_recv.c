@@ -19,13 +19,13 @@ static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_or
                                        .route = route->index,
                                        .flags = TIMED_FLAG_COMPLETE | origin.flags,
                                        .peer = NULL == peer ? TIMED_NO_RANK : peer->rank,
-                                       .time_ns = mca_btl_timed_route_now_ns(route),
+                                       .time_ns = opal_common_timed_route_now_ns(route),
                                        .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
-    mca_btl_timed_upper_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
+    mca_btl_timed_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
     opal_common_timed_add(&route->totals->received_fragments[fragment.record.fragment.class_], 1);
     opal_common_timed_add(&route->totals->received_bytes[fragment.record.fragment.class_], bytes);
     opal_common_timed_publish_fragment(&fragment);
-    opal_common_timed_thread()->arrivals++;
+    mca_btl_timed_thread()->arrivals++;
 }
 
 /* The self BTL has no wire and so no fragments, but its messages start and arrive here. */
@@ -40,9 +40,9 @@ record_self(mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments, size
                              .time_ns = opal_common_timed_now_ns(),
                              .fragment = {.bytes = mca_btl_timed_bytes_of(segments, segment_count),
                                           .op = TIMED_OP_RECV}};
-    mca_btl_timed_upper_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
-    opal_common_timed_thread()->arrivals++;
-    opal_common_timed_thread()->began_ns = 0;
+    mca_btl_timed_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
+    mca_btl_timed_thread()->arrivals++;
+    mca_btl_timed_withdraw_shared_reading();
     if (0 != self->fragment.comm && opal_common_timed.ring.page->rank == self->peer) {
         self->fragment.bytes
             = 0 != (self->flags & TIMED_FLAG_RNDV_HEADER)
@@ -83,7 +83,7 @@ static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
         record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }
     look_for_am_rdma();
-    if (OPAL_LIKELY(!opal_common_timed_thread()->finalizing)) {
+    if (OPAL_LIKELY(!mca_btl_timed_thread()->finalizing)) {
         owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
     }
 }

@@ -2,7 +2,6 @@
 #include "opal_config.h"
 
 #include "opal/mca/btl/timed/btl_timed_callback.h"
-#include "opal/mca/common/timed/common_timed_handover.h"
 #include "opal/mca/btl/timed/btl_timed_post.h"
 
 typedef mca_btl_base_registration_handle_t handle_t;
@@ -32,28 +31,29 @@ static OPAL_COMMON_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
     mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND,
                             mca_btl_timed_bytes_of(des->des_segments, des->des_segment_count),
                             mca_btl_timed_send_key(des));
-    mca_btl_timed_upper_describe(tag, des->des_segments[0].seg_addr.pval,
-                                 des->des_segments[0].seg_len, &post.fragment);
+    mca_btl_timed_describe(tag, des->des_segments[0].seg_addr.pval, des->des_segments[0].seg_len,
+                           &post.fragment);
     des->des_cbfunc = mca_btl_timed_send_callback(owner);
     /*
      * It is in no list now, and its pool never frees it, so the link can be read afterwards. If
-     * another thread has it by then, it has completed, and readers ignore a hold that comes later.
+     * another thread has it by then, it has completed, and readers ignore a deferral that comes
+     * later.
      */
     opal_list_item_t *item = &des->super.super;
-    if (module->transport->holds_in_list) {
+    if (module->transport->defers_in_list) {
         __atomic_store_n(&item->opal_list_prev, NULL, __ATOMIC_RELAXED);
     }
 
     mca_btl_timed_post_begin(&post);
     OPAL_COMMON_TIMED_HAND_OVER(des);
     int rc = module->real.btl_send(btl, endpoint, des, tag);
-    bool held = 0 == rc && module->transport->holds_in_list
-                && NULL != __atomic_load_n(&item->opal_list_prev, __ATOMIC_RELAXED);
+    bool deferred = 0 == rc && module->transport->defers_in_list
+                    && NULL != __atomic_load_n(&item->opal_list_prev, __ATOMIC_RELAXED);
     if (OPAL_UNLIKELY(rc < 0) && !post.called_back) {
         des->des_cbfunc = owner;
         OPAL_COMMON_TIMED_HAND_OVER(des);
     }
-    mca_btl_timed_post_end(&post, held ? TIMED_FLAG_DEFERRED : outcome_of(rc));
+    mca_btl_timed_post_end(&post, deferred ? TIMED_FLAG_DEFERRED : outcome_of(rc));
     return rc;
 }
 
@@ -68,7 +68,7 @@ sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
 
     if (OPAL_LIKELY(NULL != peer)) {
         mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
-        mca_btl_timed_upper_describe(tag, header, header_bytes, &post.fragment);
+        mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
         mca_btl_timed_post_begin(&post);
     }
     int rc = mca_btl_timed_module_of(btl)->real.btl_sendi(
@@ -96,11 +96,11 @@ static OPAL_COMMON_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
         return sendi_anywhere(btl, endpoint, convertor, header, header_bytes, payload_bytes, order,
                               flags, tag, des);
     }
-    opal_common_timed_thread_t *thread = &opal_common_timed.only_thread;
-    const int64_t began_ns = thread->began_ns;
-    const int64_t posted_ns = 0 != began_ns ? began_ns : mca_btl_timed_route_now_ns(&module->route);
+    const int64_t began_ns = opal_common_timed.began_ns;
+    const int64_t posted_ns
+        = 0 != began_ns ? began_ns : opal_common_timed_route_now_ns(&module->route);
 
-    thread->began_ns = 0;
+    opal_common_timed.began_ns = 0;
     int rc = module->real.btl_sendi(btl, endpoint, convertor, header, header_bytes, payload_bytes,
                                     order, flags, tag, des);
     mca_btl_timed_peer_t *peer = OPAL_SUCCESS == rc ? mca_btl_timed_peer_find(endpoint) : NULL;
@@ -108,9 +108,9 @@ static OPAL_COMMON_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
         mca_btl_timed_post_t post;
         mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
         post.fragment.record.time_ns = posted_ns;
-        mca_btl_timed_upper_describe(tag, header, header_bytes, &post.fragment);
+        mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
         const int64_t complete_ns = mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
-        thread->ended_ns = 0 != began_ns ? complete_ns : 0;
+        opal_common_timed.ended_ns = 0 != began_ns ? complete_ns : 0;
     }
     return rc;
 }

@@ -3,32 +3,44 @@ AM_CPPFLAGS += $(OMPI_CPPFLAGS)
 
 noinst_LTLIBRARIES = libcommon_timed.la
 libcommon_timed_la_SOURCES = \
+    common_timed.c \
     common_timed.h \
     common_timed_compat.c \
+    common_timed_compat.h \
     common_timed_handover.h \
     common_timed_helper.c \
     common_timed_helper.h \
     common_timed_launch.c \
+    common_timed_launch.h \
     common_timed_mca_files.c \
-    common_timed_meter.h \
+    common_timed_mca_files.h \
     common_timed_output.c \
     common_timed_params.c \
     common_timed_params.h \
     common_timed_parse.c \
     common_timed_parse.h \
     common_timed_place.c \
-    common_timed_policy.c \
-    common_timed_policy.h \
+    common_timed_place.h \
     common_timed_print.c \
     common_timed_print.h \
     common_timed_publish.c \
     common_timed_publish.h \
+    common_timed_rails.c \
+    common_timed_rails.h \
     common_timed_recording.c \
     common_timed_recording.h \
+    common_timed_route.c \
+    common_timed_route.h \
+    common_timed_state.h \
     common_timed_worklist.h \
+    wire/ack.c \
+    wire/bound.c \
+    wire/kernel.c \
     wire/nic.c \
     wire/socket.c \
     wire/socket.h \
+    wire/sources.c \
+    wire/sources.h \
     wire/stream.h
 ## A file that leaves the list must leave the archive too.
 EXTRA_libcommon_timed_la_DEPENDENCIES = Makefile

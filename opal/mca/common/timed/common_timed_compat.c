@@ -1,12 +1,13 @@
 #include "opal_config.h"
 
-#include "opal/mca/btl/timed/btl_timed_compat.h"
+#include "opal/mca/common/timed/common_timed_compat.h"
 
 #include "opal/timed/clock.h"
 #include "opal/timed/map.h"
 
 #include "opal/util/proc.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

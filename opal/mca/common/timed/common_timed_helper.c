@@ -52,9 +52,9 @@ __attribute__((noinline)) void opal_common_timed_helper_wake(void)
     }
 }
 
-void opal_common_timed_helper_expect(mca_btl_timed_peer_t *peer)
+void opal_common_timed_helper_expect(opal_common_timed_socket_t *socket)
 {
-    opal_common_timed_worklist_add(&helper.due, &peer->socket->due, peer);
+    opal_common_timed_worklist_add(&helper.due, &socket->due, socket);
 }
 
 /*
@@ -144,21 +144,21 @@ static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
 
     for (opal_common_timed_work_t *taken = opal_common_timed_worklist_take(&helper.due);
          NULL != taken;) {
-        mca_btl_timed_peer_t *peer = opal_common_timed_worklist_next(&taken);
-        if (!opal_common_timed_stamps_due(peer)) {
+        opal_common_timed_socket_t *socket = opal_common_timed_worklist_next(&taken);
+        if (!opal_common_timed_socket_is_due(socket)) {
             continue;
         }
-        if (atomic_load_explicit(&peer->socket->read_ns, memory_order_relaxed) > stale_ns
-            || opal_common_timed_stamps_read_late(peer, stalled)) {
+        if (atomic_load_explicit(&socket->read_ns, memory_order_relaxed) > stale_ns
+            || opal_common_timed_socket_read_late(socket, stalled)) {
             *news = true;
         }
-        if (!opal_common_timed_stamps_due(peer)) {
+        if (!opal_common_timed_socket_is_due(socket)) {
             continue;
         }
-        opal_common_timed_helper_expect(peer);
+        opal_common_timed_helper_expect(socket);
         if (count <= MAX_WATCHED) {
             /* A stamp shows as POLLERR, which needs no asking for. */
-            fds[count++] = (struct pollfd){.fd = opal_common_timed_socket_fd(peer)};
+            fds[count++] = (struct pollfd){.fd = opal_common_timed_socket_fd(socket)};
         }
     }
     return count;
@@ -226,11 +226,13 @@ static void *run(void *unused)
 
 static bool has_stamps(void)
 {
-    const mca_btl_timed_module_t *module = opal_common_timed.modules;
-    while (NULL != module && 0 == module->route.stamps) {
-        module = module->next;
+    const timed_status_page_t *page = opal_common_timed.ring.page;
+    uint32_t flags = 0;
+
+    for (uint32_t i = 0; i < atomic_load_explicit(&page->route_count, memory_order_relaxed); i++) {
+        flags |= page->routes[i].flags;
     }
-    return NULL != module;
+    return 0 != (flags & TIMED_ROUTE_STAMPED);
 }
 
 static int create_thread(void)

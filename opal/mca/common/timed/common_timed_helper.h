@@ -2,7 +2,7 @@
 #ifndef OPAL_COMMON_TIMED_HELPER_H
 #define OPAL_COMMON_TIMED_HELPER_H
 
-#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/common/timed/wire/socket.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -22,8 +22,8 @@ void opal_common_timed_helper_stop(void);
 
 void opal_common_timed_helper_wake(void);
 
-/* Makes a socket that has come to owe stamps one of those that a watch covers. */
-void opal_common_timed_helper_expect(mca_btl_timed_peer_t *peer);
+/* Makes a socket whose stamps are due one of those that the helper reads. */
+void opal_common_timed_helper_expect(opal_common_timed_socket_t *socket);
 
 /* Asks for stamps to be read even if this thread never calls MPI again. */
 static inline void opal_common_timed_helper_watch(void)

@@ -4,10 +4,9 @@
  */
 #include "opal_config.h"
 
-#include "opal/mca/common/timed/common_timed.h"
+#include "opal/mca/common/timed/common_timed_launch.h"
 
-#include "opal/timed/map.h"
-#include "opal/mca/common/timed/common_timed_parse.h"
+#include "opal/mca/common/timed/common_timed.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -186,7 +185,7 @@ void opal_common_timed_launch_name(char *job, size_t size)
     if (NULL != launch) {
         hash = timed_hash_bytes(hash, launch, strlen(launch));
     }
-    if (1 == mca_btl_timed_upper.world_size()) {
+    if (1 == opal_common_timed_runtime.world_size()) {
         hash = timed_hash(hash + (uint64_t) timed_clock_read_ns(CLOCK_REALTIME));
     }
     /* The letter keeps spreadsheets from reading it as a number. */

@@ -1,27 +1,18 @@
-/* What this host and its parameter files say of a BTL, which is known without loading it. */
 #include "opal_config.h"
 
-#include "opal/mca/common/timed/common_timed.h"
+#include "opal/mca/common/timed/common_timed_mca_files.h"
 
 #include "opal/mca/base/mca_base_vari.h"
 #include "opal/mca/installdirs/installdirs.h"
 #include "opal/util/argv.h"
 
-#include <glob.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <unistd.h>
 
 #define ENVIRONMENT_PREFIX "OMPI_MCA_"
-
-bool opal_common_timed_mca_files_has_file(const char *pattern)
-{
-    glob_t found;
-    const bool exists = 0 == glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found);
-
-    globfree(&found);
-    return exists;
-}
 
 /* Whether the environment, which has mpirun's --mca options too, sets such a parameter. */
 static bool job_sets(const char *name, const char *after)
@@ -151,10 +142,7 @@ bool opal_common_timed_mca_files_sets(const char *name)
     return in_files || job_sets(name, "=");
 }
 
-bool opal_common_timed_mca_files_job_tunes(const char *btl)
+bool opal_common_timed_mca_files_job_sets_any(const char *prefix)
 {
-    char parameters[MCA_BASE_MAX_COMPONENT_NAME_LEN + sizeof("btl_")];
-
-    (void) snprintf(parameters, sizeof(parameters), "btl_%s", btl);
-    return job_sets(parameters, "_");
+    return job_sets(prefix, "");
 }

@@ -7,7 +7,8 @@
 #include "opal/mca/common/timed/common_timed.h"
 
 #include "opal/mca/base/mca_base_var.h"
-#include "opal/mca/common/timed/common_timed_parse.h"
+#include "opal/mca/common/timed/common_timed_launch.h"
+#include "opal/mca/common/timed/wire/sources.h"
 #include "opal/timed/ring_file.h"
 #include "opal/timed/room.h"
 #include "opal/util/argv.h"
@@ -18,6 +19,7 @@
 
 #define PREFIX "btl_timed_"
 #define MIN_FILE_BYTES (TIMED_MIN_RING_RECORDS * sizeof(timed_record_t))
+#define LIST_BYTES 128
 #define MAX_RING_BYTES (UINT64_C(64) << 30)
 
 enum {
@@ -38,7 +40,8 @@ enum {
     PARAM_COUNT,
 };
 
-static char policy_names[128];
+static char policy_names[LIST_BYTES];
+static char wire_names[LIST_BYTES];
 
 static const struct {
     const char *name;
@@ -49,12 +52,13 @@ static const struct {
     [ENABLE] = {"enable", "auto", "true, false or auto",
                 "Whether to time the job; auto does if btl names timed. Where it does not, true "
                 "times the BTLs that Open MPI chose, and loads no other"},
-    [WRAP] = {"wrap", "default", "default, or a list of BTLs such as tcp," MCA_BTL_TIMED_SHM_BTL,
-              "The BTLs to load, if btl names timed. By default none if btl lists real ones, and "
-              "otherwise those that Open MPI would pick"},
+    [WRAP]
+    = {"wrap", "default", "default, or a list of BTLs such as tcp," OPAL_COMMON_TIMED_SHM_NAME,
+       "The BTLs to load, if btl names timed. By default none if btl lists real ones, and "
+       "otherwise those that Open MPI would pick"},
     [LEVEL] = {"level", "messages", "counters, fragments or messages",
                "How much to observe; each level includes the one before"},
-    [WIRE] = {"wire", "on", "off, on, ack or nic",
+    [WIRE] = {"wire", "on", wire_names,
               "The stamps to take on tcp: none, the kernel's transmit stamp, also the peer's "
               "acknowledgement, or the NIC's stamp where the device has it switched on"},
     [PRINT] = {"print", "summary", "none, summary, ranks, fragments or calls",
@@ -103,22 +107,32 @@ static char *anchored[3];
 /* Open MPI frees the values before it closes the component, which still needs some. */
 static char *copies[PARAM_COUNT];
 
-static void list_policies(void)
+static void list_word(char list[LIST_BYTES], const char *word, bool is_last)
 {
-    size_t length = 0;
+    const size_t length = strlen(list);
+
+    (void) snprintf(list + length, LIST_BYTES - length, "%s%s",
+                    0 == length ? ""
+                    : is_last   ? " or "
+                                : ", ",
+                    word);
+}
+
+static void list_values(void)
+{
+    policy_names[0] = wire_names[0] = '\0';
     for (const opal_common_timed_policy_t *policy = opal_common_timed_policies;
-         NULL != policy->name && length < sizeof(policy_names); policy++) {
-        length += snprintf(policy_names + length, sizeof(policy_names) - length, "%s%s",
-                           0 == length              ? ""
-                           : NULL == policy[1].name ? " or "
-                                                    : ", ",
-                           policy->name);
+         NULL != policy->name; policy++) {
+        list_word(policy_names, policy->name, NULL == policy[1].name);
+    }
+    for (const char *const *wire = opal_common_timed_wire_options(); NULL != *wire; wire++) {
+        list_word(wire_names, *wire, NULL == wire[1]);
     }
 }
 
 void opal_common_timed_params_register(const mca_base_component_t *component)
 {
-    list_policies();
+    list_values();
     for (int i = 0; i < PARAM_COUNT; i++) {
         char help[512];
         (void) snprintf(help, sizeof(help), "%s. Valid values: %s", table[i].help, table[i].valid);
@@ -300,7 +314,7 @@ static const opal_common_timed_policy_t *read_policy(bool *good)
 bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool named)
 {
     static const char *const levels[] = {"counters", "fragments", "messages", NULL};
-    static const char *const wires[] = {"off", "on", "ack", "nic", NULL};
+    const char *const *wires = opal_common_timed_wire_options();
     static const char *const prints[] = {"none", "summary", "ranks", "fragments", "calls", NULL};
     bool good = true;
 
@@ -315,7 +329,8 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
         return good;
     }
     params->level = read_word(LEVEL, levels, &good);
-    params->wire = read_word(WIRE, wires, &good);
+    const int wire = read_word(WIRE, wires, &good);
+    params->wire = 0 == wire ? NULL : wires[wire];
     params->print = read_word(PRINT, prints, &good);
     read_output(params, &good);
     const uint64_t ring_bytes = is_none(RING_SIZE)

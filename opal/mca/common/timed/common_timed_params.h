@@ -4,18 +4,12 @@
 
 #include "opal_config.h"
 
-#include "opal/mca/common/timed/common_timed_policy.h"
+#include "opal/mca/common/timed/common_timed_rails.h"
 #include "opal/mca/mca.h"
 #include "opal/timed/status.h"
 
+#include <stdbool.h>
 #include <sys/types.h>
-
-typedef enum {
-    OPAL_COMMON_TIMED_WIRE_OFF,
-    OPAL_COMMON_TIMED_WIRE_ON,
-    OPAL_COMMON_TIMED_WIRE_ACK,
-    OPAL_COMMON_TIMED_WIRE_NIC,
-} opal_common_timed_wire_t;
 
 typedef enum {
     OPAL_COMMON_TIMED_PRINT_NONE,
@@ -38,7 +32,7 @@ typedef struct {
     bool enable;      /* If false, only `wrap` is read. */
     const char *wrap; /* NULL for the default. */
     timed_level_t level;
-    opal_common_timed_wire_t wire;
+    const char *wire; /* In lower case, or NULL for `off`. */
     opal_common_timed_print_t print;
     opal_common_timed_output_t output;
     const char *output_prefix;

@@ -1,8 +1,8 @@
-/* Where the rank and its rails are in the machine. */
 #include "opal_config.h"
 
-#include "opal/mca/common/timed/common_timed.h"
+#include "opal/mca/common/timed/common_timed_place.h"
 
+#include "opal/mca/common/timed/common_timed_state.h"
 #include "opal/mca/hwloc/base/base.h"
 #include "opal/timed/rail.h"
 

@@ -6,6 +6,13 @@
 
 #pragma GCC visibility push(hidden)
 
+/* A fragment's records. `rndv` is written only if `record` has TIMED_FLAG_RNDV_HEADER. */
+typedef struct {
+    timed_record_t rndv;
+    timed_record_t record;
+    _Atomic uint32_t *counted; /* A count of messages that this send has added to, or NULL. */
+} opal_common_timed_fragment_t;
+
 /* Makes the ring and says who the rank is. If the file fails, the ring is private memory. */
 void opal_common_timed_publish_open(void);
 void opal_common_timed_publish_close(void);

@@ -1,6 +1,7 @@
 /*
- * The few peers that need a look, so that nobody walks all of them. Any thread may add a peer or
- * take the whole list, and none waits. Whoever takes a peer adds it again if it needs another look.
+ * The few items that need attention, so that nobody walks all of them. Any thread may add an item
+ * or take the whole list, and none waits. Whoever takes an item adds it again if it is not
+ * finished.
  */
 #ifndef OPAL_COMMON_TIMED_WORKLIST_H
 #define OPAL_COMMON_TIMED_WORKLIST_H
@@ -11,7 +12,7 @@
 
 typedef struct mca_btl_timed_work {
     struct mca_btl_timed_work *next;
-    struct mca_btl_timed_peer *peer;
+    void *item;
     _Atomic bool listed;
 } opal_common_timed_work_t;
 
@@ -19,16 +20,15 @@ typedef struct {
     _Atomic(opal_common_timed_work_t *) first;
 } opal_common_timed_worklist_t;
 
-/* Comes after the change that needs the look. */
+/* Comes after the change that needs attention. */
 static inline void opal_common_timed_worklist_add(opal_common_timed_worklist_t *list,
-                                                  opal_common_timed_work_t *work,
-                                                  struct mca_btl_timed_peer *peer)
+                                                  opal_common_timed_work_t *work, void *item)
 {
-    /* Pairs with the exchange below: either its thread sees the change, or we list the peer. */
+    /* Pairs with the exchange below: either its thread sees the change, or we list the item. */
     if (atomic_exchange_explicit(&work->listed, true, memory_order_acq_rel)) {
         return;
     }
-    work->peer = peer;
+    work->item = item;
     work->next = atomic_load_explicit(&list->first, memory_order_relaxed);
     /* Releases the two fields to whoever takes the list. */
     while (!atomic_compare_exchange_weak_explicit(&list->first, &work->next, work,
@@ -45,15 +45,14 @@ opal_common_timed_worklist_take(opal_common_timed_worklist_t *list)
                : atomic_exchange_explicit(&list->first, NULL, memory_order_acquire);
 }
 
-static inline struct mca_btl_timed_peer *
-opal_common_timed_worklist_next(opal_common_timed_work_t **taken)
+static inline void *opal_common_timed_worklist_next(opal_common_timed_work_t **taken)
 {
     opal_common_timed_work_t *work = *taken;
-    struct mca_btl_timed_peer *peer = work->peer;
+    void *item = work->item;
 
     *taken = work->next;
     (void) atomic_exchange_explicit(&work->listed, false, memory_order_acq_rel);
-    return peer;
+    return item;
 }
 
 #endif

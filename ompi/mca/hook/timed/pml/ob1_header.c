@@ -1,13 +1,11 @@
 /*
- * Reads the headers of ob1 and of emulated one-sided operations, which Open MPI does not install.
+ * Reads the headers of ob1, which Open MPI does not install.
  * It never reads past a header: a payload is the user's, and may be in a device's memory.
  */
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/hook_timed.h"
-
-#include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/hook/timed/pml/ob1_queue.h"
+#include "opal/mca/btl/btl.h"
 
 /* A BTL tag of ob1's is also its header's first byte. */
 enum {
@@ -79,18 +77,18 @@ static inline ompi_hook_timed_comm_t *comm_for(uint16_t index, const char *exten
         || TIMED_OP_RECV == record->fragment.op) {
         return ompi_hook_timed_comm_at(index);
     }
-    const ompi_hook_timed_call_t *call = opal_common_timed_thread()->call;
+    const ompi_hook_timed_call_t *call = ompi_hook_timed_call_current();
     return NULL != call && call->is_send
-                   && ompi_hook_timed_comm_is_known_as(call->comm, record->peer, index)
+                   && ompi_hook_timed_ob1_is_known_as(call->comm, record->peer, index)
                ? call->comm
-               : ompi_hook_timed_comm_known_as(record->peer, index);
+               : ompi_hook_timed_ob1_known_as(record->peer, index);
 }
 
 /* Numbers the messages of a communicator that allows overtaking, apart from all others. */
 #define UNORDERED_SEQ UINT32_C(0x80000000)
 
 /*
- * A header has 16 bits of its message's number. ob1 puts sends off when it lacks buffers, and later
+ * A header has 16 bits of its message's number. ob1 defers sends when it lacks buffers, and later
  * ones may overtake them by any distance that the receiver can tell apart. So an arrival is the
  * first with those bits that ob1 has yet to match.
  */
@@ -125,8 +123,8 @@ static inline bool number(ompi_hook_timed_comm_t *comm, int32_t rank, uint16_t s
                           opal_common_timed_fragment_t *fragment)
 {
     timed_record_fragment_t *own = &fragment->record.fragment;
-    ompi_hook_timed_traffic_t *traffic = &comm->traffic[rank];
-    const ompi_hook_timed_ob1_peer_t *peer = ompi_hook_timed_comm_peer(comm, rank);
+    ompi_hook_timed_traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
+    const ompi_hook_timed_ob1_peer_t *peer = ompi_hook_timed_ob1_peer(comm, rank);
     const bool arrived = TIMED_OP_RECV == own->op;
 
     if (OPAL_UNLIKELY(NULL == peer)
@@ -148,12 +146,12 @@ static inline bool number(ompi_hook_timed_comm_t *comm, int32_t rank, uint16_t s
 }
 
 /*
- * Tells a send call its message's number. Earlier messages that were put off may go out too. With
- * threads so may later ones, but only after the call's own; one that is put off has its request.
+ * Tells a send call its message's number. Earlier messages that were deferred may go out too. With
+ * threads so may later ones, but only after the call's own; one that is deferred has its request.
  */
 static inline void tell_call(const timed_record_t *record)
 {
-    for (ompi_hook_timed_call_t *call = opal_common_timed_thread()->call; NULL != call;
+    for (ompi_hook_timed_call_t *call = ompi_hook_timed_call_current(); NULL != call;
          call = call->outer) {
         timed_record_call_t *own = &call->record.call;
         if (call->is_send && record->fragment.comm == own->comm && record->peer == call->record.peer
@@ -203,7 +201,7 @@ static inline void name_message(const char *header, const char *extended_id,
     OPAL_COMMON_TIMED_HAND_OVER(comm);
 }
 
-static void describe_step(const layout_t *layout, const char *header, size_t payload_bytes,
+static void describe_rndv(const layout_t *layout, const char *header, size_t payload_bytes,
                           opal_common_timed_fragment_t *fragment)
 {
     fragment->record.fragment.kind = layout->kind;
@@ -220,40 +218,18 @@ static void describe_step(const layout_t *layout, const char *header, size_t pay
                  .transfer = timed_token(field(header, layout->transfer_at, 8))}};
 }
 
-/* Requests and replies of emulated puts and gets have a payload if they move data. */
-static void describe_am_rdma(mca_btl_base_tag_t tag, timed_record_fragment_t *fragment)
-{
-#if MCA_BTL_TIMED_HAS_AM_RDMA
-    enum {
-        REQUEST_BYTES = 48,
-        REPLY_BYTES = 24
-    };
-
-    if (MCA_BTL_BASE_TAG_ATOMIC == tag) {
-        fragment->kind = TIMED_KIND_ATOMIC;
-        fragment->class_ = TIMED_CLASS_DATA;
-    } else if (MCA_BTL_BASE_TAG_RDMA == tag || MCA_BTL_BASE_TAG_RDMA_RESP == tag) {
-        fragment->kind = TIMED_KIND_RDMA;
-        fragment->class_
-            = fragment->bytes > (MCA_BTL_BASE_TAG_RDMA == tag ? REQUEST_BYTES : REPLY_BYTES);
-    }
-#else
-    (void) tag;
-    (void) fragment;
-#endif
-}
-
 static inline bool describe_match(mca_btl_base_tag_t tag, const char *header, size_t header_bytes,
                                   const char *extended_id, opal_common_timed_fragment_t *fragment)
 {
     timed_record_t *record = &fragment->record;
 
-    if (TAG_MATCH != tag || header_bytes < MCA_BTL_TIMED_MATCH_BYTES) {
+    if (TAG_MATCH != tag || header_bytes < OMPI_HOOK_TIMED_MATCH_BYTES) {
         return false;
     }
     record->fragment.kind = TIMED_KIND_MATCH;
     record->fragment.class_ = TIMED_CLASS_DATA;
-    record->flags |= TIMED_MATCH_HEADER_BYTES == MCA_BTL_TIMED_MATCH_BYTES ? 0 : TIMED_FLAG_PADDED;
+    record->flags
+        |= TIMED_MATCH_HEADER_BYTES == OMPI_HOOK_TIMED_MATCH_BYTES ? 0 : TIMED_FLAG_PADDED;
     if (opal_common_timed.recording) {
         name_message(header, extended_id, fragment);
     }
@@ -284,25 +260,26 @@ static __attribute__((noinline)) void describe_other(mca_btl_base_tag_t tag, con
         }
     }
     if (tag < TAG_MATCH || tag >= TAG_CID) {
-        describe_am_rdma(tag, &record->fragment);
         return;
     }
     const layout_t *layout = &layouts[tag - TAG_MATCH];
     if (0 != layout->bytes && header_bytes >= layout->bytes) {
-        describe_step(layout, header, bytes - layout->bytes, fragment);
+        describe_rndv(layout, header, bytes - layout->bytes, fragment);
         if (layout->starts_message && opal_common_timed.recording) {
             name_message(header, extended_id, fragment);
         }
         if (NULL != opal_common_timed.params.rails->weigh) {
-            ompi_hook_timed_rails_step(fragment);
+            ompi_hook_timed_ob1_rails_update(fragment);
         }
     }
 }
 
-void mca_btl_timed_upper_describe(mca_btl_base_tag_t tag, const void *header, size_t header_bytes,
-                                  opal_common_timed_fragment_t *fragment)
+bool ompi_hook_timed_ob1_read_header(uint8_t tag, const void *header, size_t header_bytes,
+                                     opal_common_timed_fragment_t *fragment)
 {
-    if (!describe_match(tag, header, header_bytes, NULL, fragment)) {
-        describe_other(tag, header, header_bytes, fragment);
+    if (describe_match(tag, header, header_bytes, NULL, fragment)) {
+        return true;
     }
+    describe_other(tag, header, header_bytes, fragment);
+    return TAG_MATCH <= tag && tag <= TAG_CID;
 }

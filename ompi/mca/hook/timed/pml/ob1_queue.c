@@ -5,7 +5,7 @@
 typedef ompi_hook_timed_traffic_t traffic_t;
 
 _Atomic uint64_t ompi_hook_timed_backlog;
-_Atomic(traffic_t *) ompi_hook_timed_changed_traffic;
+static _Atomic(traffic_t *) changed;
 
 /* Guards the sum and its parts, and keeps a listed member's communicator from being freed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -13,11 +13,9 @@ static uint64_t depth;
 
 static void push(traffic_t *traffic)
 {
-    traffic->next_changed
-        = atomic_load_explicit(&ompi_hook_timed_changed_traffic, memory_order_relaxed);
+    traffic->next_changed = atomic_load_explicit(&changed, memory_order_relaxed);
     /* Releases the link to whoever takes the list. */
-    while (!atomic_compare_exchange_weak_explicit(&ompi_hook_timed_changed_traffic,
-                                                  &traffic->next_changed, traffic,
+    while (!atomic_compare_exchange_weak_explicit(&changed, &traffic->next_changed, traffic,
                                                   memory_order_release, memory_order_relaxed)) {
     }
 }
@@ -25,9 +23,9 @@ static void push(traffic_t *traffic)
 __attribute__((noinline)) void ompi_hook_timed_queue_list(ompi_hook_timed_comm_t *comm,
                                                           int32_t rank)
 {
-    traffic_t *traffic = &comm->traffic[rank];
+    traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
 
-    /* Acquires the link from the review that unlisted it. */
+    /* Acquires the link from the sample that unlisted it. */
     if (OMPI_HOOK_TIMED_UNLISTED
         == atomic_exchange_explicit(&traffic->change, OMPI_HOOK_TIMED_CHANGED,
                                     memory_order_acq_rel)) {
@@ -49,9 +47,10 @@ static void read_list(traffic_t *traffic, const ompi_hook_timed_ob1_peer_t *peer
 static const ompi_hook_timed_ob1_peer_t *peer_of(traffic_t *traffic)
 {
     const int32_t rank = atomic_load_explicit(&traffic->rank, memory_order_relaxed);
-    char *comm = (char *) (traffic - rank) - offsetof(ompi_hook_timed_comm_t, traffic);
+    char *comm = (char *) (traffic - rank) - offsetof(ompi_hook_timed_ob1_state_t, traffic)
+                 - offsetof(ompi_hook_timed_comm_t, pml_state);
 
-    return ompi_hook_timed_comm_peer((ompi_hook_timed_comm_t *) comm, rank);
+    return ompi_hook_timed_ob1_peer((ompi_hook_timed_comm_t *) comm, rank);
 }
 
 /* Relaxed, as these are only statistics. */
@@ -67,11 +66,11 @@ static void show_depth(void)
 
 static traffic_t *take_list(void)
 {
-    return atomic_exchange_explicit(&ompi_hook_timed_changed_traffic, NULL, memory_order_acquire);
+    return atomic_exchange_explicit(&changed, NULL, memory_order_acquire);
 }
 
-/* An arrival is listed before ob1 queues it, so each member is read by two reviews. */
-static void review(void)
+/* An arrival is listed before ob1 queues it, so each member is read by two samples. */
+static void sample_changed(void)
 {
     for (traffic_t *traffic = take_list(), *next; NULL != traffic; traffic = next) {
         uint8_t read_once = OMPI_HOOK_TIMED_READ_ONCE;
@@ -89,26 +88,57 @@ static void review(void)
     show_depth();
 }
 
-__attribute__((noinline)) void ompi_hook_timed_queue_maybe_sample(void)
+static __attribute__((noinline)) void try_to_sample(void)
 {
-    /* A tool's thread may sample in any job. No call waits for it: the next one reviews. */
+    /* A tool's thread may sample in any job. No call waits for it: the next one samples. */
     if (0 == pthread_mutex_trylock(&lock)) {
-        review();
+        sample_changed();
         pthread_mutex_unlock(&lock);
+    }
+}
+
+/* Returns the member's backlog as it was before. */
+uint32_t ompi_hook_timed_ob1_take(ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    const uint32_t backlog
+        = ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->backlog, -1) + 1;
+
+    if (OPAL_LIKELY((int32_t) backlog > 0)) {
+        opal_common_timed_add(&ompi_hook_timed_backlog, (uint64_t) -1);
+    }
+    /* The next call may be far off, so the page is brought up to date now. */
+    if (OPAL_UNLIKELY(0 != ompi_hook_timed_queue_depth())) {
+        ompi_hook_timed_queue_touch(comm, rank);
+        try_to_sample();
+    }
+    return backlog;
+}
+
+void ompi_hook_timed_ob1_maybe_sample_queue(void)
+{
+    if (OPAL_UNLIKELY(0
+                      != (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
+                          | ompi_hook_timed_queue_depth()))
+        && NULL != atomic_load_explicit(&changed, memory_order_relaxed)) {
+        try_to_sample();
     }
 }
 
 static void sample_comm(ompi_hook_timed_comm_t *comm)
 {
     for (int rank = 0; rank < comm->size; rank++) {
-        read_list(&comm->traffic[rank], ompi_hook_timed_comm_peer(comm, rank));
+        read_list(ompi_hook_timed_ob1_traffic(comm, rank), ompi_hook_timed_ob1_peer(comm, rank));
     }
 }
 
 void ompi_hook_timed_queue_sample(void)
 {
     pthread_mutex_lock(&lock);
-    ompi_hook_timed_comm_each(sample_comm);
+    for (ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_lock(); NULL != comm;
+         comm = LIST_NEXT(comm, in_all)) {
+        sample_comm(comm);
+    }
+    ompi_hook_timed_comm_unlock();
     show_depth();
     pthread_mutex_unlock(&lock);
 }
@@ -117,17 +147,18 @@ void ompi_hook_timed_queue_remove(ompi_hook_timed_comm_t *comm)
 {
     pthread_mutex_lock(&lock);
     /* Messages that nobody received go with their communicator. */
-    for (traffic_t *traffic = comm->traffic; traffic < comm->traffic + comm->size; traffic++) {
+    for (int rank = 0; rank < comm->size; rank++) {
+        traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
         const int32_t backlog
             = (int32_t) atomic_load_explicit(&traffic->backlog, memory_order_relaxed);
         if (backlog > 0) {
             opal_common_timed_add(&ompi_hook_timed_backlog, 0 - (uint64_t) backlog);
         }
-        /* Reviews also unlist the others, so freeing many communicators walks each of them twice.
+        /* This unlists the others too, so freeing many communicators reads each only twice.
          */
         while (OMPI_HOOK_TIMED_UNLISTED
                != atomic_load_explicit(&traffic->change, memory_order_relaxed)) {
-            review();
+            sample_changed();
         }
         read_list(traffic, NULL);
     }

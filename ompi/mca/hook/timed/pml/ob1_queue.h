@@ -9,23 +9,21 @@
 
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/hook_timed_comm.h"
-#include "ompi/request/request.h"
+#include "ompi/mca/hook/timed/pml/ob1.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Relaxed, as these only say when to sample. */
+/* Relaxed, as it only says when to sample. */
 extern _Atomic uint64_t ompi_hook_timed_backlog;
-extern _Atomic(ompi_hook_timed_traffic_t *) ompi_hook_timed_changed_traffic;
 
 void ompi_hook_timed_queue_list(ompi_hook_timed_comm_t *comm, int32_t rank);
-void ompi_hook_timed_queue_maybe_sample(void);
 
 /* Says that a member's list may have changed, or is about to. */
 static inline void ompi_hook_timed_queue_touch(ompi_hook_timed_comm_t *comm, int32_t rank)
 {
     if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_CHANGED
-                      != atomic_load_explicit(&comm->traffic[rank].change, memory_order_relaxed))) {
+                      != atomic_load_explicit(&ompi_hook_timed_ob1_traffic(comm, rank)->change,
+                                              memory_order_relaxed))) {
         ompi_hook_timed_queue_list(comm, rank);
     }
 }
@@ -38,26 +36,12 @@ static inline uint64_t ompi_hook_timed_queue_depth(void)
 /* A member's backlog is negative by what came before its communicator was made. */
 static inline void ompi_hook_timed_queue_arrive(ompi_hook_timed_comm_t *comm, int32_t rank)
 {
-    if (OPAL_LIKELY((int32_t) ompi_hook_timed_count(&comm->traffic[rank].backlog, 1) > 0)) {
+    if (OPAL_LIKELY(
+            (int32_t) ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->backlog, 1)
+            > 0)) {
         opal_common_timed_add(&ompi_hook_timed_backlog, 1);
     }
     ompi_hook_timed_queue_touch(comm, rank);
-}
-
-/* Returns the member's backlog as it was before. */
-static inline uint32_t ompi_hook_timed_queue_take(ompi_hook_timed_comm_t *comm, int32_t rank)
-{
-    const uint32_t backlog = ompi_hook_timed_count(&comm->traffic[rank].backlog, -1) + 1;
-
-    if (OPAL_LIKELY((int32_t) backlog > 0)) {
-        opal_common_timed_add(&ompi_hook_timed_backlog, (uint64_t) -1);
-    }
-    /* A call may have returned by now, and be the last for a long time. */
-    if (OPAL_UNLIKELY(0 != ompi_hook_timed_queue_depth())) {
-        ompi_hook_timed_queue_touch(comm, rank);
-        ompi_hook_timed_queue_maybe_sample();
-    }
-    return backlog;
 }
 
 /* A receive that has matched a large message has taken it from the queue, and is not complete. */
@@ -69,17 +53,6 @@ static inline void ompi_hook_timed_queue_posted(ompi_hook_timed_comm_t *comm,
         if (source < (uint32_t) comm->size) {
             ompi_hook_timed_queue_touch(comm, (int32_t) source);
         }
-    }
-}
-
-/* Comes before a receive or a matched probe is posted, and when an outermost call returns. */
-static inline void ompi_hook_timed_queue_changed(void)
-{
-    if (OPAL_UNLIKELY(0
-                      != (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
-                          | ompi_hook_timed_queue_depth()))
-        && NULL != atomic_load_explicit(&ompi_hook_timed_changed_traffic, memory_order_relaxed)) {
-        ompi_hook_timed_queue_maybe_sample();
     }
 }
 

@@ -1,15 +1,14 @@
 /*
- * Applies btl_timed_rails. ob1 reads a peer's weights for every bulk transfer: the receiver's for
- * puts, and the sender's for frags. So each end measures its own part, and the wire format is as it
- * was.
+ * Applies btl_timed_rails; common_timed_rails.h names all that this may touch. ob1 reads a peer's
+ * weights for every bulk transfer: the receiver's for puts, and the sender's for frags. So each end
+ * measures its own part, and the wire format does not change.
  */
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/hook_timed.h"
+#include "ompi/mca/hook/timed/pml/ob1.h"
 
 #include "ompi/mca/bml/base/base.h"
 #include "ompi/proc/proc.h"
-#include "opal/mca/btl/timed/btl_timed_peer.h"
 
 /* ob1 divides by the sum of the few weights that it picks, so none may be 0. */
 #define LEAST_WEIGHT 1e-9
@@ -18,7 +17,7 @@
 #define OPEN_PUTS 1024
 
 typedef struct {
-    mca_btl_timed_peer_t *peer;
+    opal_common_timed_meters_t *meters;
     uint64_t bytes;
     int64_t asked_ns;
     uint32_t transfer;
@@ -52,17 +51,17 @@ static void weigh(mca_bml_base_endpoint_t *endpoint, bool for_puts)
 
     for (size_t i = 0; i < array->arr_size && count < TIMED_MAX_ROUTES; i++) {
         mca_bml_base_btl_t *rail = &array->bml_btls[i];
-        const mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(rail->btl_endpoint);
-        if (NULL == peer || (for_puts && !is_used_for_puts(endpoint, rail))) {
+        const opal_common_timed_meters_t *meters = opal_common_timed_meters_of(rail->btl_endpoint);
+        if (NULL == meters || (for_puts && !is_used_for_puts(endpoint, rail))) {
             others += rail->btl_weight;
             continue;
         }
         rails[count] = rail;
         facts[count++] = (opal_common_timed_rail_facts_t){
             .claimed = 0 == rail->btl->btl_bandwidth ? 1 : rail->btl->btl_bandwidth,
-            .measured = opal_common_timed_meter_rate(for_puts ? &peer->meters->incoming
-                                                              : &peer->meters->outgoing),
-            .distance = opal_common_timed.ring.page->routes[peer->route->index].distance};
+            .measured
+            = opal_common_timed_meter_rate(for_puts ? &meters->incoming : &meters->outgoing),
+            .distance = opal_common_timed.ring.page->routes[meters->route].distance};
     }
     for (size_t i = 0; i < count; i++) {
         weights[i] = opal_common_timed.params.rails->weigh(facts, count, i);
@@ -94,11 +93,11 @@ static void note_asked(const mca_bml_base_endpoint_t *endpoint,
     const timed_record_rndv_t *rndv = &fragment->rndv.rndv;
 
     for (size_t i = 0; i < endpoint->btl_rdma.arr_size; i++) {
-        mca_btl_timed_peer_t *peer
-            = mca_btl_timed_peer_find(endpoint->btl_rdma.bml_btls[i].btl_endpoint);
-        if (NULL != peer && fragment->record.route == peer->route->index) {
+        opal_common_timed_meters_t *meters
+            = opal_common_timed_meters_of(endpoint->btl_rdma.bml_btls[i].btl_endpoint);
+        if (NULL != meters && fragment->record.route == meters->route) {
             *slot_of(rndv->transfer)
-                = (open_put_t){peer, rndv->length, opal_common_timed_now_ns(), rndv->transfer};
+                = (open_put_t){meters, rndv->length, opal_common_timed_now_ns(), rndv->transfer};
         }
     }
 }
@@ -106,14 +105,14 @@ static void note_asked(const mca_bml_base_endpoint_t *endpoint,
 static void note_finished(uint32_t transfer)
 {
     open_put_t *put = slot_of(transfer);
-    if (NULL != put->peer && transfer == put->transfer) {
-        opal_common_timed_meter_add(&put->peer->meters->incoming, put->bytes, put->asked_ns,
+    if (NULL != put->meters && transfer == put->transfer) {
+        opal_common_timed_meter_add(&put->meters->incoming, put->bytes, put->asked_ns,
                                     opal_common_timed_now_ns());
-        put->peer = NULL;
+        put->meters = NULL;
     }
 }
 
-void ompi_hook_timed_rails_step(const opal_common_timed_fragment_t *fragment)
+void ompi_hook_timed_ob1_rails_update(const opal_common_timed_fragment_t *fragment)
 {
     const timed_kind_t kind = fragment->record.fragment.kind;
     const bool arrived = TIMED_OP_RECV == fragment->record.fragment.op;
@@ -139,7 +138,7 @@ void ompi_hook_timed_rails_step(const opal_common_timed_fragment_t *fragment)
     }
 }
 
-void ompi_hook_timed_rails_close(void)
+void ompi_hook_timed_ob1_rails_close(void)
 {
     if (NULL != opal_common_timed.params.rails->weigh) {
         memset(open_puts, 0, sizeof(open_puts));

@@ -1,27 +1,69 @@
+/* The list of PMLs, and the choice of the job's. */
 #include "ompi_config.h"
 
 #include "ompi/mca/hook/timed/pml/pml.h"
 
 #include "ompi/mca/pml/base/base.h"
-#include "opal/mca/btl/timed/btl_timed.h"
 
-const char *ompi_hook_timed_bypass(void)
+/* clang-format off */
+#define EACH_PML(X) \
+    X(ob1) \
+    X(cm) \
+    X(ucx)
+/* clang-format on */
+
+#define DECLARE(name) extern const ompi_hook_timed_pml_t ompi_hook_timed_##name;
+#define ADDRESS(name) &ompi_hook_timed_##name,
+
+EACH_PML(DECLARE)
+static const ompi_hook_timed_pml_t *const pmls[] = {EACH_PML(ADDRESS) NULL};
+
+ompi_hook_timed_pml_t ompi_hook_timed_pml;
+bool ompi_hook_timed_pml_is_direct;
+
+static const ompi_hook_timed_pml_t *find(const char *name)
+{
+    int i = 0;
+
+    while (NULL != pmls[i] && 0 != strcmp(name, pmls[i]->name)) {
+        i++;
+    }
+    return pmls[i];
+}
+
+static const char *selected_name(void)
 {
     mca_base_component_list_item_t *item;
-    const char *winner = NULL;
+    const char *selected = "unknown";
 
     /* monitoring and v pose as the selected component, but this list keeps the one under them. */
     OPAL_LIST_FOREACH (item, &ompi_pml_base_framework.framework_components,
                        mca_base_component_list_item_t) {
         const char *name = item->cli_component->mca_component_name;
-        if (0 == strcmp("ob1", name)) {
-            return NULL;
+        if (NULL != find(name)) {
+            return name;
         }
         if (0 != strcmp("monitoring", name) && 0 != strcmp("v", name)) {
-            winner = name;
+            selected = name;
         }
     }
-    return winner;
+    return selected;
+}
+
+void ompi_hook_timed_pml_choose(void)
+{
+    const char *name = selected_name();
+    const ompi_hook_timed_pml_t *pml = find(name);
+
+    ompi_hook_timed_pml = NULL == pml ? (ompi_hook_timed_pml_t){.name = name} : *pml;
+    ompi_hook_timed_pml_is_direct
+        = OMPI_HOOK_TIMED_DIRECT(envelope_of) == ompi_hook_timed_pml.envelope_of;
+}
+
+bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t header_bytes,
+                                   opal_common_timed_fragment_t *fragment)
+{
+    return OMPI_HOOK_TIMED_PML_HOT(read_header, false, tag, header, header_bytes, fragment);
 }
 
 /* A site's default alone is no reason to add a line to every job on its fabric. */
@@ -32,25 +74,31 @@ static bool expects_timings(void)
     return params->named || OPAL_COMMON_TIMED_PRINT_NONE != params->print || NULL != params->record;
 }
 
-void ompi_hook_timed_bypass_warn(const char *pml)
+static void warn_unless_observed(const ompi_hook_timed_pml_t *pml)
 {
     static bool has_warned;
 
-    if (0 == OPAL_PROC_MY_NAME.vpid && !has_warned && expects_timings()) {
+    if (!pml->is_observed && 0 == OPAL_PROC_MY_NAME.vpid && !has_warned && expects_timings()) {
         has_warned = true;
         opal_common_timed_warn(
             "The %s PML carries this job's messages past the BTLs, so its ranks are "
             "unobserved. Add --mca pml ob1 to time them.",
-            pml);
+            pml->name);
     }
 }
 
-void ompi_hook_timed_bypass_close(void)
+void ompi_hook_timed_pml_warn(void)
+{
+    warn_unless_observed(&ompi_hook_timed_pml);
+}
+
+void ompi_hook_timed_pml_close(void)
 {
     /* The framework's list is gone by now, but this is a copy. */
-    const char *pml = mca_pml_base_selected_component.pmlm_version.mca_component_name;
+    const ompi_hook_timed_pml_t *pml
+        = find(mca_pml_base_selected_component.pmlm_version.mca_component_name);
 
-    if (0 == strcmp("ucx", pml) || 0 == strcmp("cm", pml)) {
-        ompi_hook_timed_bypass_warn(pml);
+    if (NULL != pml) {
+        warn_unless_observed(pml);
     }
 }

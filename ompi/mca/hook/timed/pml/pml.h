@@ -1,19 +1,120 @@
-/* A PML other than ob1 carries the job's messages past the BTLs, and so past us. */
-#ifndef OMPI_HOOK_TIMED_BYPASS_H
-#define OMPI_HOOK_TIMED_BYPASS_H
+/*
+ * What differs between PMLs. Each is a file of this folder that defines one table, named
+ * ompi_hook_timed_NAME, and has a line in the list in pml.c. The wrappers of MPI's calls know only
+ * what all PMLs share: mca_pml, ompi_request_t, ompi_message_t and the status.
+ */
+#ifndef OMPI_HOOK_TIMED_PML_H
+#define OMPI_HOOK_TIMED_PML_H
 
 #include "ompi_config.h"
 
+#include "ompi/mca/hook/timed/hook_timed_call.h"
+#include "ompi/message/message.h"
+#include "ompi/request/request.h"
+
 #pragma GCC visibility push(hidden)
 
-/* That PML's name, or NULL under ob1. Call it only once the PML is chosen. */
-const char *ompi_hook_timed_bypass(void);
+/* A PML may give its requests this many different req_free functions. */
+#define OMPI_HOOK_TIMED_FREE_KINDS 2
 
-/* Tells the user, once for the job. */
-void ompi_hook_timed_bypass_warn(const char *pml);
+typedef struct {
+    ompi_communicator_t *comm;
+    int peer; /* A rank in `comm`, or a wildcard. */
+    int tag;
+} ompi_hook_timed_envelope_t;
+
+/* Every `request` is one of type OMPI_REQUEST_PML. What a PML does not show, it leaves NULL or 0.
+ */
+typedef struct {
+    const char *name;
+    /* If false, nothing else is used, and the job's ranks are marked as unobserved. */
+    bool is_observed;
+
+    /* Called after mca_pml has been patched, and when the recorder stops. */
+    void (*attach)(void);
+    void (*detach)(void);
+
+    /* Each communicator's entry is followed by this much zeroed state for the table's own use. */
+    size_t comm_bytes;
+    size_t member_bytes;
+    /* Called after the PML has added a communicator, and before it deletes one. */
+    void (*add_comm)(ompi_hook_timed_comm_t *comm);
+    void (*del_comm)(ompi_hook_timed_comm_t *comm);
+
+    /* An observed PML must have these four. The size and the direction are asked at each start. */
+    ompi_hook_timed_envelope_t (*envelope_of)(const ompi_request_t *request);
+    uint64_t (*bytes_of)(const ompi_request_t *request);
+    bool (*is_send)(const ompi_request_t *request);
+    /* Below OMPI_HOOK_TIMED_FREE_KINDS, and the same for requests with the same req_free. */
+    int (*free_kind)(const ompi_request_t *request);
+    /* A nonblocking call has made or started a request. One that keeps no envelope notes it here.
+     */
+    void (*posted)(const ompi_hook_timed_call_t *call, const ompi_request_t *request);
+    /* Whether the PML has begun to complete it, and may have read its callback already. */
+    bool (*is_completing)(const ompi_request_t *request);
+    /* The sequence number of a send's message, or 0. */
+    uint32_t (*seq_of)(const ompi_request_t *request);
+    /* A local send of up to this size goes straight to its transport, and shares its instants. */
+    uint64_t inline_bytes;
+
+    /* Tells a communicator's probed messages apart, from the probe until the receive begins. */
+    uint32_t (*message_id)(const ompi_message_t *message);
+    /* Adds to a matched probe's record what else is known of its message. */
+    void (*probed)(timed_record_t *record, const ompi_message_t *message,
+                   const ompi_status_public_t *status);
+
+    /* A receive has taken a member's message. Returns how many from it had arrived, this one too.
+     */
+    uint32_t (*take)(ompi_hook_timed_comm_t *comm, int32_t rank);
+    /*
+     * These show the unexpected queue's depth on the status page. The first is called before a
+     * receive is posted and when an outermost call returns, and must be cheap. The second may cost
+     * anything, and any thread may call it at any level.
+     */
+    void (*maybe_sample_queue)(void);
+    void (*sample_queue)(void);
+
+    /* For a PML that sends through the BTLs: see opal_common_timed_read_header(). */
+    bool (*read_header)(uint8_t tag, const void *header, size_t header_bytes,
+                        opal_common_timed_fragment_t *fragment);
+} ompi_hook_timed_pml_t;
+
+/* A copy of the chosen PML's table, as mca_pml is of its module. It is zeroed until the choice. */
+extern ompi_hook_timed_pml_t ompi_hook_timed_pml;
+extern bool ompi_hook_timed_pml_is_direct;
+
+/* Calls an entry. The result is `otherwise` if the PML has none. */
+#define OMPI_HOOK_TIMED_PML_CALL(entry, otherwise, ...)                                            \
+    (NULL == ompi_hook_timed_pml.entry ? (otherwise) : ompi_hook_timed_pml.entry(__VA_ARGS__))
+
+/*
+ * The same for the entries that every message passes. The compiler cannot inline through a table,
+ * so one PML's are called by name, as Open MPI's own direct calls are.
+ */
+#define OMPI_HOOK_TIMED_DIRECT(entry) ompi_hook_timed_ob1_##entry
+#define OMPI_HOOK_TIMED_PML_HOT(entry, otherwise, ...)                                             \
+    (OPAL_LIKELY(ompi_hook_timed_pml_is_direct)                                                    \
+         ? OMPI_HOOK_TIMED_DIRECT(entry)(__VA_ARGS__)                                              \
+         : OMPI_HOOK_TIMED_PML_CALL(entry, otherwise, __VA_ARGS__))
+
+#define OMPI_HOOK_TIMED_DECLARE_HOT(entry)                                                         \
+    __typeof__(*ompi_hook_timed_pml.entry) OMPI_HOOK_TIMED_DIRECT(entry)
+OMPI_HOOK_TIMED_DECLARE_HOT(envelope_of);
+OMPI_HOOK_TIMED_DECLARE_HOT(free_kind);
+OMPI_HOOK_TIMED_DECLARE_HOT(posted);
+OMPI_HOOK_TIMED_DECLARE_HOT(seq_of);
+OMPI_HOOK_TIMED_DECLARE_HOT(take);
+OMPI_HOOK_TIMED_DECLARE_HOT(maybe_sample_queue);
+OMPI_HOOK_TIMED_DECLARE_HOT(read_header);
+
+/* Sets ompi_hook_timed_pml. Call it only once Open MPI has selected its PML. */
+void ompi_hook_timed_pml_choose(void);
+
+/* Tells the user, once for the job, if the chosen PML is not observed. */
+void ompi_hook_timed_pml_warn(void);
 
 /* A program that uses only sessions passes no hook at start-up, and is told here. */
-void ompi_hook_timed_bypass_close(void);
+void ompi_hook_timed_pml_close(void);
 
 #pragma GCC visibility pop
 

@@ -5,8 +5,6 @@
 #include "opal_config.h"
 
 #include "opal/mca/btl/timed/btl_timed_post.h"
-#include "opal/mca/common/timed/common_timed_parse.h"
-#include "opal/timed/rail.h"
 
 #include <rdma/fabric.h>
 
@@ -22,7 +20,7 @@ typedef struct {
  */
 static bool has_device(void)
 {
-    return opal_common_timed_mca_files_has_file("/dev/{infiniband/uverbs,cxi,hfi1_,kgni}[0-9]*")
+    return mca_btl_timed_has_device_file("/dev/{infiniband/uverbs,cxi,hfi1_,kgni}[0-9]*")
            || opal_common_timed_mca_files_sets("btl_ofi_mode")
            || opal_common_timed_mca_files_sets("btl_ofi_provider_include")
            || opal_common_timed_mca_files_sets("opal_common_ofi_provider_include");
@@ -42,7 +40,7 @@ static void find_rail(const struct fi_info *info, timed_route_t *route)
     if (NULL != nic && NULL != nic->name && !timed_rail_of_device(device, route->rail)) {
         (void) snprintf(device, sizeof(device), "%s", nic->name);
     }
-    mca_btl_timed_rail_from_interface(device, route);
+    opal_common_timed_route_set_rail(device, route);
 }
 
 static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
@@ -66,7 +64,7 @@ static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
 static mca_btl_timed_origin_t origin_of(const mca_btl_timed_arrival_t *des)
 {
     (void) des;
-    mca_btl_timed_post_publish_open(opal_common_timed_thread()->post);
+    mca_btl_timed_post_publish_open(mca_btl_timed_thread()->post);
     return (mca_btl_timed_origin_t){0};
 }
 

@@ -2,7 +2,7 @@
  * openib. It accepts every fragment, but holds one back while it lacks a connection, a credit or a
  * queue entry, and may then coalesce later ones with it. Nothing at the BTL interface says when it
  * lets go. So we also sit in the device's table of verbs, where every work request passes, and a
- * fragment counts as held until it has been seen there.
+ * fragment counts as deferred until it has been seen there.
  */
 #include "opal_config.h"
 
@@ -85,7 +85,7 @@ static _Thread_local const openib_fragment_t *unpacking;
 
 static bool has_device(void)
 {
-    return opal_common_timed_mca_files_has_file("/dev/infiniband/uverbs[0-9]*");
+    return mca_btl_timed_has_device_file("/dev/infiniband/uverbs[0-9]*");
 }
 
 static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
@@ -95,7 +95,7 @@ static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
 
     (void) snprintf(port, sizeof(port), "%.50s:%d", module->device->verbs_device->name,
                     module->port);
-    mca_btl_timed_rail_from_interface(port, route);
+    opal_common_timed_route_set_rail(port, route);
 }
 
 /* Returns NULL if the context is not watched. */
@@ -125,7 +125,7 @@ static uint32_t key_of(const openib_fragment_t *fragment)
 /* `flags` are 0, or TIMED_FLAG_FAILED to take it back. */
 static void release(const mca_btl_timed_peer_t *peer, openib_fragment_t *fragment, uint16_t flags)
 {
-    mca_btl_timed_post_t *post = opal_common_timed_thread()->post;
+    mca_btl_timed_post_t *post = mca_btl_timed_thread()->post;
     const bool coalesced
         = OPENIB_SEND == fragment->type && !opal_list_is_empty(&fragment->send.coalesced);
     const uint32_t key = key_of(fragment);
@@ -144,7 +144,7 @@ static void release(const mca_btl_timed_peer_t *peer, openib_fragment_t *fragmen
     if (coalesced) {
         mca_btl_timed_post_publish_open(post);
     }
-    const int64_t now_ns = mca_btl_timed_route_now_ns(peer->route);
+    const int64_t now_ns = opal_common_timed_route_now_ns(peer->route);
     mca_btl_timed_post_outcome(peer, key, flags, 0, now_ns);
     if (coalesced) {
         mca_btl_base_descriptor_t *carried;

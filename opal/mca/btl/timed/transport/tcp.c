@@ -1,12 +1,12 @@
+/* tcp. We follow each socket's bytes, and have the kernel stamp them. */
 #include "opal_config.h"
 
-#include "opal/mca/btl/timed/transport/tcp.h"
+#include "opal/mca/btl/timed/btl_timed_peer.h"
 
-#include "opal/mca/common/timed/common_timed_publish.h"
-#include "opal/mca/common/timed/wire/socket.h"
 #include "opal/runtime/opal_progress.h"
 
 #include <net/if.h>
+#include <stdlib.h>
 #include <sys/uio.h>
 
 /* tcp's headers are not installed. These have the layout of the start of its structures. */
@@ -48,21 +48,24 @@ typedef struct {
     opal_event_t recv_event;
 } tcp_endpoint_t;
 
+/* What we keep for an endpoint. */
+typedef struct {
+    opal_common_timed_socket_t socket;
+    pthread_mutex_t *order; /* Keeps posts in the order of their bytes. NULL unless threaded. */
+    opal_common_timed_work_t connecting; /* For the progress engine. */
+    uint8_t idle_events; /* Times that the socket was ready and no fragment arrived. */
+} tcp_peer_t;
+
 enum {
     TCP_CONNECTED = 4,
     SEND_FRAMING_BYTES = 8,
     RDMA_FRAMING_BYTES = 24,
-    /* A burst's stamps are read after this many writes, long before they can fill the queue. */
-    WRITES_PER_READ = 16,
     /*
      * A retransmission is stamped again when nothing is due, and keeps the socket ready until that
      * is read. But most events without an arrival are only pieces of a large fragment.
      */
     IDLE_EVENTS_PER_READ = 32,
 };
-
-/* A write this long after the last read of stamps starts a new burst. */
-#define BURST_NS 100000
 
 /* All endpoints together may hold up the end of the job for this long. */
 #define LAST_STAMPS_NS TIMED_NS_PER_S
@@ -75,15 +78,16 @@ static struct {
     int connecting;
     int usual_event_flag;
     bool progress_registered;
-    _Atomic int64_t waited_ns;
+    _Atomic int64_t flush_left_ns;
     atomic_flag warned;
-} tcp = {.lock = PTHREAD_MUTEX_INITIALIZER, .warned = ATOMIC_FLAG_INIT};
+} tcp = {
+    .lock = PTHREAD_MUTEX_INITIALIZER, .flush_left_ns = LAST_STAMPS_NS, .warned = ATOMIC_FLAG_INIT};
 
 static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
 {
     char interface[IF_NAMESIZE] = "tcp";
     if_indextoname(((tcp_module_t *) btl)->interface_index, interface);
-    mca_btl_timed_rail_from_interface(interface, route);
+    opal_common_timed_route_set_rail(interface, route);
 }
 
 static mca_btl_timed_origin_t origin_of(const mca_btl_timed_arrival_t *des)
@@ -91,27 +95,30 @@ static mca_btl_timed_origin_t origin_of(const mca_btl_timed_arrival_t *des)
     return (mca_btl_timed_origin_t){.endpoint = ((const tcp_fragment_t *) des)->endpoint};
 }
 
-const mca_btl_timed_transport_t mca_btl_timed_tcp_transport = {
-    .name = "tcp",
-    .describe = describe,
-    .origin_of = MCA_BTL_TIMED_ARRIVAL_HAS_ENDPOINT ? NULL : origin_of,
-    .local_rail = "lo",
-};
+static tcp_peer_t *state_of(const mca_btl_timed_peer_t *peer)
+{
+    return (tcp_peer_t *) peer->state;
+}
+
+static opal_common_timed_socket_t *socket_of(const mca_btl_timed_peer_t *peer)
+{
+    return &state_of(peer)->socket;
+}
 
 static tcp_endpoint_t *endpoint(const mca_btl_timed_peer_t *peer)
 {
     return (tcp_endpoint_t *) peer->endpoint;
 }
 
-static bool try_order(mca_btl_timed_peer_t *peer)
+static bool try_lock(mca_btl_timed_peer_t *peer)
 {
-    return NULL == peer->socket->order || 0 == pthread_mutex_trylock(peer->socket->order);
+    return NULL == state_of(peer)->order || 0 == pthread_mutex_trylock(state_of(peer)->order);
 }
 
-static void leave_order(mca_btl_timed_peer_t *peer)
+static void unlock(mca_btl_timed_peer_t *peer)
 {
-    if (NULL != peer->socket->order) {
-        pthread_mutex_unlock(peer->socket->order);
+    if (NULL != state_of(peer)->order) {
+        pthread_mutex_unlock(state_of(peer)->order);
     }
 }
 
@@ -125,7 +132,7 @@ static void on_readable(evutil_socket_t fd, short events, void *argument);
 /* Whether the endpoint still has the socket that we stamp. A new one comes with tcp's handler. */
 static bool is_stamping(const mca_btl_timed_peer_t *peer)
 {
-    return OPAL_COMMON_TIMED_SOCKET_STAMPING == opal_common_timed_socket_state(peer)
+    return OPAL_COMMON_TIMED_SOCKET_STAMPING == opal_common_timed_socket_state(socket_of(peer))
            && TCP_CONNECTED == endpoint(peer)->state
            && on_readable == handler_of(&endpoint(peer)->recv_event);
 }
@@ -137,34 +144,34 @@ static bool is_stamping(const mca_btl_timed_peer_t *peer)
 static void on_readable(evutil_socket_t fd, short events, void *argument)
 {
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(argument);
-    const opal_common_timed_thread_t *thread = opal_common_timed_thread();
+    const mca_btl_timed_thread_t *thread = mca_btl_timed_thread();
     const unsigned arrivals = thread->arrivals;
-    const bool due = opal_common_timed_stamps_due(peer);
+    const bool due = opal_common_timed_socket_is_due(socket_of(peer));
 
     if (due && is_stamping(peer)) {
-        opal_common_timed_stamps_read(peer);
+        opal_common_timed_socket_read(socket_of(peer));
     }
     /* A reply to what arrives now is no burst, and its stamp can be read while the peer works. */
-    atomic_store_explicit(&peer->socket->unread, WRITES_PER_READ, memory_order_relaxed);
+    opal_common_timed_socket_end_burst(socket_of(peer));
     atomic_load_explicit(&tcp.real_on_readable, memory_order_relaxed)(fd, events, argument);
 
     /*
      * Once the handler has closed the socket, another thread may free the endpoint. That thread
      * first sets the state to NONE, under the lock. A sender that has the lock looks for itself.
      */
-    if (!try_order(peer)) {
+    if (!try_lock(peer)) {
         return;
     }
-    const int state = opal_common_timed_socket_state(peer);
+    const int state = opal_common_timed_socket_state(socket_of(peer));
     if (OPAL_COMMON_TIMED_SOCKET_NONE == state || TCP_CONNECTED != endpoint(peer)->state) {
         if (OPAL_COMMON_TIMED_SOCKET_STAMPING == state) {
-            opal_common_timed_stamps_end(peer, OPAL_COMMON_TIMED_SOCKET_NONE);
+            opal_common_timed_socket_end(socket_of(peer), OPAL_COMMON_TIMED_SOCKET_NONE);
         }
     } else if (!due && arrivals == thread->arrivals
-               && 0 == ++peer->socket->idle_events % IDLE_EVENTS_PER_READ) {
-        opal_common_timed_stamps_read(peer);
+               && 0 == ++state_of(peer)->idle_events % IDLE_EVENTS_PER_READ) {
+        opal_common_timed_socket_read(socket_of(peer));
     }
-    leave_order(peer);
+    unlock(peer);
 }
 
 /* Stands in for tcp's send handler, which writes what could not be written when it was posted. */
@@ -172,14 +179,9 @@ static void on_writable(evutil_socket_t fd, short events, void *argument)
 {
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(argument);
 
-    if (0 != atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)
-        && opal_common_timed_stamps_due(peer) && 0 != opal_common_timed_socket_occupy(peer, true)) {
-        int64_t now_ns = opal_common_timed_now_ns();
-        atomic_store_explicit(&peer->route->totals->last_use_ns, now_ns, memory_order_relaxed);
-        opal_common_timed_publish_busy(peer->route->index, TIMED_FLAG_BUSY_BEGIN, now_ns);
-    }
+    opal_common_timed_socket_resume(socket_of(peer));
     atomic_load_explicit(&tcp.real_on_writable, memory_order_relaxed)(fd, events, argument);
-    mca_btl_timed_tcp_queued(peer);
+    opal_common_timed_socket_watch(socket_of(peer));
 }
 
 static void stand_in(opal_event_t *event, event_callback_fn ours, _Atomic(event_callback_fn) *real)
@@ -188,13 +190,6 @@ static void stand_in(opal_event_t *event, event_callback_fn ours, _Atomic(event_
         atomic_store_explicit(real, handler_of(event), memory_order_relaxed);
         /* An event loop that sees our handler must also see tcp's, stored above. */
         __atomic_store_n(&MCA_BTL_TIMED_EVENT_CALLBACK(event), ours, __ATOMIC_RELEASE);
-    }
-}
-
-__attribute__((noinline)) void mca_btl_timed_tcp_queued(mca_btl_timed_peer_t *peer)
-{
-    if (opal_common_timed_stamps_due(peer)) {
-        opal_common_timed_helper_watch();
     }
 }
 
@@ -215,13 +210,13 @@ static const char *enable(mca_btl_timed_peer_t *peer)
         || real != event_get_callback_arg(&real->recv_event)) {
         return "tcp's endpoint does not have the layout that timed knows";
     }
-    uint64_t written = atomic_load_explicit(&peer->socket->posted, memory_order_relaxed)
-                       - unwritten_bytes_of(real->sending);
-    tcp_fragment_t *queued;
-    OPAL_LIST_FOREACH (queued, &real->queue, tcp_fragment_t) {
-        written -= unwritten_bytes_of(queued);
+    uint64_t offset = atomic_load_explicit(&socket_of(peer)->posted, memory_order_relaxed)
+                      - unwritten_bytes_of(real->sending);
+    tcp_fragment_t *waiting;
+    OPAL_LIST_FOREACH (waiting, &real->queue, tcp_fragment_t) {
+        offset -= unwritten_bytes_of(waiting);
     }
-    int error = opal_common_timed_stamps_enable(peer, real->fd, written);
+    int error = opal_common_timed_socket_enable(socket_of(peer), real->fd, offset);
     if (0 != error) {
         return strerror(error);
     }
@@ -253,7 +248,7 @@ static void count_connecting(int change)
     pthread_mutex_unlock(&tcp.lock);
 }
 
-/* The caller keeps the socket's order, and its state is CONNECTING. */
+/* The caller has locked `order`, and its state is CONNECTING. */
 static void finish_connecting(mca_btl_timed_peer_t *peer)
 {
     tcp_endpoint_t *real = endpoint(peer);
@@ -266,30 +261,26 @@ static void finish_connecting(mca_btl_timed_peer_t *peer)
     count_connecting(-1);
 
     if (NULL != failure) {
-        opal_common_timed_stamps_end(peer, OPAL_COMMON_TIMED_SOCKET_BROKEN);
+        opal_common_timed_socket_end(socket_of(peer), OPAL_COMMON_TIMED_SOCKET_BROKEN);
         if (!atomic_flag_test_and_set_explicit(&tcp.warned, memory_order_relaxed)) {
             opal_common_timed_warn(
                 "Cannot have the kernel stamp a socket: %s. Its fragments will have "
                 "no wire_ns.",
                 failure);
         }
-    } else if (opal_common_timed_stamps_due(peer)) {
-        opal_common_timed_helper_expect(peer);
-        if (0 == atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)) {
-            opal_common_timed_helper_watch();
-        }
+    } else if (!opal_common_timed_socket_has_unwritten(socket_of(peer))) {
+        opal_common_timed_socket_watch(socket_of(peer));
     }
 }
 
 static bool is_connecting(const mca_btl_timed_peer_t *peer)
 {
-    return 0 != peer->route->stamps
-           && OPAL_COMMON_TIMED_SOCKET_CONNECTING == opal_common_timed_socket_state(peer);
+    return OPAL_COMMON_TIMED_SOCKET_CONNECTING == opal_common_timed_socket_state(socket_of(peer));
 }
 
-static void check_connection(mca_btl_timed_peer_t *peer)
+static __attribute__((noinline)) void check_connection(mca_btl_timed_peer_t *peer)
 {
-    if (!is_connecting(peer) || !try_order(peer)) {
+    if (!is_connecting(peer) || !try_lock(peer)) {
         return;
     }
     if (is_connecting(peer)) {
@@ -297,17 +288,17 @@ static void check_connection(mca_btl_timed_peer_t *peer)
     }
     /* With no fragment left to wait for it, the connection has failed. */
     if (is_connecting(peer) && TCP_CONNECTED != endpoint(peer)->state
-        && 0 == atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)) {
-        opal_common_timed_stamps_end(peer, OPAL_COMMON_TIMED_SOCKET_NONE);
+        && !opal_common_timed_socket_has_unwritten(socket_of(peer))) {
+        opal_common_timed_socket_end(socket_of(peer), OPAL_COMMON_TIMED_SOCKET_NONE);
         count_connecting(-1);
     }
-    leave_order(peer);
+    unlock(peer);
 }
 
 static void await_connection(mca_btl_timed_peer_t *peer)
 {
     if (is_connecting(peer)) {
-        opal_common_timed_worklist_add(&tcp.connections, &peer->socket->connecting, peer);
+        opal_common_timed_worklist_add(&tcp.connections, &state_of(peer)->connecting, peer);
     }
 }
 
@@ -323,121 +314,97 @@ static int watch_connections(void)
     return 0;
 }
 
-/* Returns whether the socket gives stamps, or may once it is connected. */
-static __attribute__((noinline)) bool prepare(mca_btl_timed_peer_t *peer)
+static __attribute__((noinline)) void prepare(mca_btl_timed_peer_t *peer)
 {
-    if (OPAL_COMMON_TIMED_SOCKET_BROKEN == opal_common_timed_socket_state(peer)) {
-        return false;
+    if (OPAL_COMMON_TIMED_SOCKET_BROKEN == opal_common_timed_socket_state(socket_of(peer))) {
+        return;
     }
     if (!is_connecting(peer)) {
-        opal_common_timed_stamps_end(peer, OPAL_COMMON_TIMED_SOCKET_CONNECTING);
+        opal_common_timed_socket_end(socket_of(peer), OPAL_COMMON_TIMED_SOCKET_CONNECTING);
         count_connecting(1);
     }
     finish_connecting(peer);
     await_connection(peer);
-    return OPAL_COMMON_TIMED_SOCKET_BROKEN != opal_common_timed_socket_state(peer);
 }
 
-void mca_btl_timed_tcp_place(mca_btl_timed_peer_t *peer, opal_common_timed_thread_t *thread,
-                             timed_record_t *record)
+static OPAL_COMMON_TIMED_HOT void post(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t *thread,
+                                       timed_record_t *record)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
-    timed_record_fragment_t *fragment = &record->fragment;
+    const timed_record_fragment_t *fragment = &record->fragment;
+    const uint64_t bytes = TIMED_OP_SEND == fragment->op  ? SEND_FRAMING_BYTES + fragment->bytes
+                           : TIMED_OP_PUT == fragment->op ? RDMA_FRAMING_BYTES + fragment->bytes
+                                                          : RDMA_FRAMING_BYTES;
 
-    if (NULL != socket->order) {
-        pthread_mutex_lock(socket->order);
-        thread->locked = peer;
+    if (NULL != state_of(peer)->order) {
+        pthread_mutex_lock(state_of(peer)->order);
+        thread->locked = state_of(peer)->order;
     }
-    bool stamped = OPAL_LIKELY(is_stamping(peer)) || prepare(peer);
-    opal_common_timed_add(&socket->unwritten, 1);
-    if (!stamped) {
-        return;
+    if (OPAL_UNLIKELY(!is_stamping(peer))) {
+        prepare(peer);
     }
-    uint64_t bytes = TIMED_OP_SEND == fragment->op  ? SEND_FRAMING_BYTES + fragment->bytes
-                     : TIMED_OP_PUT == fragment->op ? RDMA_FRAMING_BYTES + fragment->bytes
-                                                    : RDMA_FRAMING_BYTES;
-    uint64_t start = atomic_load_explicit(&socket->posted, memory_order_relaxed);
-    fragment->stream_end = start + bytes;
-    fragment->awaits = peer->route->stamps;
-
-    if (start == atomic_load_explicit(&socket->known[TIMED_STAMP_KERNEL], memory_order_relaxed)) {
-        atomic_store_explicit(&socket->oldest_ns, record->time_ns, memory_order_relaxed);
-        atomic_store_explicit(&socket->oldest_end, start + bytes, memory_order_relaxed);
-    }
-    if (record->time_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed)
-        > BURST_NS) {
-        atomic_store_explicit(&socket->unread, WRITES_PER_READ, memory_order_relaxed);
-    }
-    atomic_store_explicit(&socket->newest_ns, record->time_ns, memory_order_relaxed);
-    opal_common_timed_add(&peer->route->totals->stream_posted, bytes);
-    /* Whoever sees these bytes as posted sees that they are not written yet. */
-    atomic_store_explicit(&socket->posted, start + bytes, memory_order_release);
-    if (OPAL_LIKELY(!is_connecting(peer))) {
-        record->flags |= opal_common_timed_socket_occupy(peer, true);
-        opal_common_timed_helper_expect(peer);
-    }
+    opal_common_timed_socket_post(socket_of(peer), record, bytes);
 }
 
-__attribute__((noinline)) void mca_btl_timed_tcp_written(mca_btl_timed_peer_t *peer, bool failed)
+static void queued(mca_btl_timed_peer_t *peer)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
+    opal_common_timed_socket_watch(socket_of(peer));
+}
 
-    opal_common_timed_add(&socket->unwritten, (uint64_t) -1);
-    if (OPAL_UNLIKELY(failed || !is_stamping(peer))) {
-        /* After a failure tcp may hold its lock. The helper finds out if the socket is gone. */
-        if (!failed) {
-            check_connection(peer);
-        }
-    } else {
-        /* A count that two threads race on only moves the next read a little. */
-        unsigned unread = atomic_load_explicit(&socket->unread, memory_order_relaxed) + 1;
-        atomic_store_explicit(&socket->unread, unread, memory_order_relaxed);
-        if (unread >= WRITES_PER_READ) {
-            opal_common_timed_stamps_read(peer);
-        }
+static OPAL_COMMON_TIMED_HOT void written(mca_btl_timed_peer_t *peer, bool failed)
+{
+    const bool is_open = !failed && is_stamping(peer);
+
+    opal_common_timed_socket_written(socket_of(peer), is_open);
+    /* After a failure tcp may hold its lock. The helper finds out if the socket is gone. */
+    if (OPAL_UNLIKELY(!is_open) && !failed) {
+        check_connection(peer);
     }
-    mca_btl_timed_tcp_queued(peer);
+    queued(peer);
 }
 
 static void give_up(mca_btl_timed_peer_t *peer, opal_common_timed_socket_state_t state)
 {
-    if (NULL != peer->socket->order) {
-        pthread_mutex_lock(peer->socket->order);
+    if (NULL != state_of(peer)->order) {
+        pthread_mutex_lock(state_of(peer)->order);
     }
     if (is_connecting(peer)) {
         count_connecting(-1);
     }
-    opal_common_timed_stamps_end(peer, state);
-    leave_order(peer);
+    opal_common_timed_socket_end(socket_of(peer), state);
+    unlock(peer);
 }
 
-void mca_btl_timed_tcp_refused(mca_btl_timed_peer_t *peer)
+/* Whether tcp kept the fragment is unknown, so we can no longer count the stream's bytes. */
+static void refused(mca_btl_timed_peer_t *peer)
 {
-    opal_common_timed_add(&peer->socket->unwritten, (uint64_t) -1);
+    opal_common_timed_socket_written(socket_of(peer), false);
     give_up(peer, OPAL_COMMON_TIMED_SOCKET_BROKEN);
 }
 
-void mca_btl_timed_tcp_forget(mca_btl_timed_peer_t *peer)
+static void forget(mca_btl_timed_peer_t *peer)
 {
-    const struct timespec pause = {.tv_nsec = 200000};
-
-    while (opal_common_timed_stamps_due(peer)) {
-        int64_t start_ns = opal_common_timed_now_ns();
-        opal_common_timed_stamps_read_late(peer, true);
-        /* What tcp has not written by now, it never will. */
-        if (!opal_common_timed_stamps_due(peer)
-            || 0 != atomic_load_explicit(&peer->socket->unwritten, memory_order_relaxed)
-            || atomic_load_explicit(&tcp.waited_ns, memory_order_relaxed) > LAST_STAMPS_NS) {
-            break;
-        }
-        nanosleep(&pause, NULL);
-        atomic_fetch_add_explicit(&tcp.waited_ns, opal_common_timed_now_ns() - start_ns,
-                                  memory_order_relaxed);
-    }
+    opal_common_timed_socket_flush(socket_of(peer), &tcp.flush_left_ns);
     give_up(peer, OPAL_COMMON_TIMED_SOCKET_NONE);
 }
 
-void mca_btl_timed_tcp_close(void)
+static bool add_peer(mca_btl_timed_peer_t *peer)
+{
+    tcp_peer_t *state = state_of(peer);
+
+    state->socket.route = peer->route;
+    state->socket.meters = peer->meters;
+    state->socket.peer = peer->rank;
+    return !opal_common_timed.threaded
+           || (NULL != (state->order = malloc(sizeof(pthread_mutex_t)))
+               && 0 == pthread_mutex_init(state->order, NULL));
+}
+
+static void remove_peer(mca_btl_timed_peer_t *peer)
+{
+    free(state_of(peer)->order);
+}
+
+static void stop(void)
 {
     if (tcp.progress_registered) {
         opal_progress_unregister(watch_connections);
@@ -445,5 +412,25 @@ void mca_btl_timed_tcp_close(void)
     }
     /* Its peers are about to be freed. */
     atomic_store_explicit(&tcp.connections.first, NULL, memory_order_relaxed);
-    atomic_store_explicit(&tcp.waited_ns, 0, memory_order_relaxed);
+    atomic_store_explicit(&tcp.flush_left_ns, LAST_STAMPS_NS, memory_order_relaxed);
 }
+
+static const mca_btl_timed_sockets_t sockets = {
+    .peer_bytes = sizeof(tcp_peer_t),
+    .add_peer = add_peer,
+    .remove_peer = remove_peer,
+    .post = post,
+    .queued = queued,
+    .written = written,
+    .refused = refused,
+    .forget = forget,
+};
+
+const mca_btl_timed_transport_t mca_btl_timed_tcp_transport = {
+    .name = "tcp",
+    .describe = describe,
+    .stop = stop,
+    .origin_of = MCA_BTL_TIMED_ARRIVAL_HAS_ENDPOINT ? NULL : origin_of,
+    .local_rail = "lo",
+    .sockets = &sockets,
+};

@@ -1,23 +1,28 @@
-/* The table of transports, and the two that need no file of their own. */
 #include "opal_config.h"
 
-#include "opal/mca/btl/timed/btl_timed.h"
+#include "opal/mca/btl/timed/transport/transport.h"
 
-#include "opal/mca/btl/timed/transport/tcp.h"
+#include <glob.h>
 
-static void describe_shm(mca_btl_base_module_t *btl, timed_route_t *route)
-{
-    (void) btl;
-    (void) snprintf(route->rail, sizeof(route->rail), TIMED_SHM_RAIL);
-}
+#if MCA_BTL_TIMED_HAS_OPENIB
+#    define IF_OPENIB(entry) entry
+#else
+#    define IF_OPENIB(entry)
+#endif
 
-/* A fragment is in the peer's FIFO when the call returns, unless the FIFO was full. */
-static const mca_btl_timed_transport_t shm = {
-    .name = MCA_BTL_TIMED_SHM_BTL,
-    .describe = describe_shm,
-    .wire_flags = TIMED_FLAG_WIRE_POSTED,
-    .holds_in_list = true,
-};
+/* clang-format off */
+#define EACH_TRANSPORT(X) \
+    X(shm) \
+    X(tcp) \
+    X(ofi) \
+    IF_OPENIB(X(openib))
+/* clang-format on */
+
+#define DECLARE(name) extern const mca_btl_timed_transport_t mca_btl_timed_##name##_transport;
+#define ADDRESS(name) &mca_btl_timed_##name##_transport,
+
+EACH_TRANSPORT(DECLARE)
+const mca_btl_timed_transport_t *const mca_btl_timed_transports[] = {EACH_TRANSPORT(ADDRESS) NULL};
 
 static void describe_unknown(mca_btl_base_module_t *btl, timed_route_t *route)
 {
@@ -32,16 +37,6 @@ static const mca_btl_timed_transport_t unknown = {
     .wire_flags = TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_DEFERRED,
 };
 
-const mca_btl_timed_transport_t *const mca_btl_timed_transports[] = {
-    &shm,
-    &mca_btl_timed_tcp_transport,
-    &mca_btl_timed_ofi_transport,
-#if MCA_BTL_TIMED_HAS_OPENIB
-    &mca_btl_timed_openib_transport,
-#endif
-    NULL,
-};
-
 const mca_btl_timed_transport_t *mca_btl_timed_transport_for(const char *name)
 {
     for (int i = 0; NULL != mca_btl_timed_transports[i]; i++) {
@@ -50,4 +45,13 @@ const mca_btl_timed_transport_t *mca_btl_timed_transport_for(const char *name)
         }
     }
     return &unknown;
+}
+
+bool mca_btl_timed_has_device_file(const char *pattern)
+{
+    glob_t found;
+    const bool exists = 0 == glob(pattern, GLOB_BRACE | GLOB_NOSORT, NULL, &found);
+
+    globfree(&found);
+    return exists;
 }

@@ -1,20 +1,27 @@
 /* A NIC's own clock. We only use hardware stamps that are switched on: PTP may own the setting. */
 #include "opal_config.h"
 
-#include "opal/mca/common/timed/wire/socket.h"
+#include "opal/mca/common/timed/wire/sources.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/ethtool.h>
-#include <linux/net_tstamp.h>
 #include <linux/ptp_clock.h>
 #include <linux/sockios.h>
 #include <net/if.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define CLOCK_SAMPLES 3
+
+/* By the route's index. */
+static struct {
+    int fd;
+    bool is_open;
+} clocks[TIMED_MAX_ROUTES];
 
 static bool ask_device(const char *interface, unsigned long question, void *answer)
 {
@@ -29,7 +36,8 @@ static bool ask_device(const char *interface, unsigned long question, void *answ
     return answered;
 }
 
-int opal_common_timed_nic_open(const char *interface)
+/* Opens the NIC's clock if the device stamps what it sends, or says why not. */
+static bool open_clock(uint8_t route, const char *interface)
 {
     struct ethtool_ts_info info = {.cmd = ETHTOOL_GET_TS_INFO};
     struct hwtstamp_config config = {0};
@@ -52,7 +60,19 @@ int opal_common_timed_nic_open(const char *interface)
         opal_common_timed_warn("btl_timed_wire=nic: using the kernel's stamps on %s, as %s.",
                                interface, why);
     }
-    return fd;
+    clocks[route].fd = fd;
+    clocks[route].is_open = fd >= 0;
+    return fd >= 0;
+}
+
+static void close_clocks(void)
+{
+    for (int route = 0; route < TIMED_MAX_ROUTES; route++) {
+        if (clocks[route].is_open) {
+            close(clocks[route].fd);
+            clocks[route].is_open = false;
+        }
+    }
 }
 
 static int64_t ptp_ns(struct ptp_clock_time time)
@@ -60,13 +80,13 @@ static int64_t ptp_ns(struct ptp_clock_time time)
     return time.sec * TIMED_NS_PER_S + time.nsec;
 }
 
-bool opal_common_timed_nic_shift(int clock_fd, int64_t *shift_ns)
+static bool clock_shift(uint8_t route, int64_t *shift_ns)
 {
     /* The answer has a reading of the wall clock on each side of each reading of the NIC's. */
     struct ptp_sys_offset offset = {.n_samples = CLOCK_SAMPLES};
     int64_t narrowest_ns = INT64_MAX;
 
-    if (0 != ioctl(clock_fd, PTP_SYS_OFFSET, &offset)) {
+    if (0 != ioctl(clocks[route].fd, PTP_SYS_OFFSET, &offset)) {
         return false;
     }
     for (size_t i = 0; i < CLOCK_SAMPLES; i++) {
@@ -80,3 +100,19 @@ bool opal_common_timed_nic_shift(int clock_fd, int64_t *shift_ns)
     *shift_ns += opal_common_timed.clock.epoch_offset_ns - timed_clock_wall_offset_ns();
     return true;
 }
+
+static int64_t time_of(const struct sock_extended_err *error, const struct scm_timestamping *times)
+{
+    return SCM_TSTAMP_SND == error->ee_info ? timed_timespec_ns(times->ts[2]) : 0;
+}
+
+const opal_common_timed_wire_source_t opal_common_timed_wire_nic = {
+    .stamp = TIMED_STAMP_NIC,
+    .option = "nic",
+    .flags
+    = SOF_TIMESTAMPING_TX_HARDWARE | SOF_TIMESTAMPING_RAW_HARDWARE | SOF_TIMESTAMPING_OPT_TX_SWHW,
+    .time_of = time_of,
+    .open = open_clock,
+    .clock_shift = clock_shift,
+    .close = close_clocks,
+};

@@ -3,16 +3,16 @@
 #include "opal/mca/common/timed/wire/socket.h"
 
 #include "opal/mca/common/timed/common_timed_publish.h"
+#include "opal/mca/common/timed/wire/sources.h"
 #include "opal/mca/common/timed/wire/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/errqueue.h>
-#include <linux/net_tstamp.h>
 #include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -24,6 +24,9 @@ enum {
     LEAST_METERED_BYTES = 8192, /* Less would measure the latency, not the rate. */
 };
 
+/* A write this long after the one before starts a new burst. */
+#define BURST_NS 100000
+
 /* A stamp is taken a little before it is queued, and a busy kernel may be longer about it. */
 #define QUEUEING_NS (50 * TIMED_NS_PER_MS)
 
@@ -34,9 +37,9 @@ typedef struct {
 } control_t;
 
 typedef struct {
-    timed_stamp_t stamp;
+    const opal_common_timed_wire_source_t *source;
     uint32_t key;
-    int64_t time_ns; /* On the wall clock, or on the NIC's. */
+    int64_t time_ns; /* On the source's clock. */
 } stamp_t;
 
 static uint64_t peek(const _Atomic uint64_t *value)
@@ -52,22 +55,6 @@ static int64_t now_ns(void)
 static int64_t wall_shift_ns(void)
 {
     return opal_common_timed.clock.epoch_offset_ns - timed_clock_wall_offset_ns();
-}
-
-void opal_common_timed_stamps_choose(opal_common_timed_route_t *route, timed_route_t *shown)
-{
-    const opal_common_timed_wire_t wire = opal_common_timed.params.wire;
-    if (OPAL_COMMON_TIMED_WIRE_OFF == wire) {
-        return;
-    }
-    shown->flags |= TIMED_ROUTE_STAMPED;
-    route->stamps = 1 << TIMED_STAMP_KERNEL;
-    if (OPAL_COMMON_TIMED_WIRE_ACK == wire) {
-        route->stamps |= 1 << TIMED_STAMP_ACK;
-    } else if (OPAL_COMMON_TIMED_WIRE_NIC == wire) {
-        route->nic_clock_fd = opal_common_timed_nic_open(shown->rail);
-        route->stamps |= route->nic_clock_fd < 0 ? 0 : 1 << TIMED_STAMP_NIC;
-    }
 }
 
 /* `reading` guards the reader's side of a socket: taking it acquires, and leaving releases. */
@@ -104,16 +91,13 @@ static int set_stamping(int fd, int flags)
  * Keys count from the oldest unacknowledged byte. Newer kernels can count from the next write, but
  * asking how many bytes lie between, until that holds still, works on all of them.
  */
-static int start_stamping(int fd, uint8_t stamps, int *unacknowledged)
+static int start_stamping(int fd, const opal_common_timed_route_t *route, int *unacknowledged)
 {
-    int flags = SOF_TIMESTAMPING_TX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE | SOF_TIMESTAMPING_OPT_ID
-                | SOF_TIMESTAMPING_OPT_TSONLY;
-    if (0 != (stamps & 1 << TIMED_STAMP_ACK)) {
-        flags |= SOF_TIMESTAMPING_TX_ACK;
-    }
-    if (0 != (stamps & 1 << TIMED_STAMP_NIC)) {
-        flags |= SOF_TIMESTAMPING_TX_HARDWARE | SOF_TIMESTAMPING_RAW_HARDWARE
-                 | SOF_TIMESTAMPING_OPT_TX_SWHW;
+    int flags = SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY;
+
+    for (int i = 0; NULL != opal_common_timed_wire_sources[i]; i++) {
+        const opal_common_timed_wire_source_t *source = opal_common_timed_wire_sources[i];
+        flags |= opal_common_timed_wire_gives(route, source) ? source->flags : 0;
     }
     for (int i = 0; i < ENABLE_TRIES; i++) {
         int after = -1;
@@ -128,26 +112,27 @@ static int start_stamping(int fd, uint8_t stamps, int *unacknowledged)
     return EAGAIN;
 }
 
-int opal_common_timed_stamps_enable(mca_btl_timed_peer_t *peer, int fd, uint64_t written)
+int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, uint64_t written)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
     uint64_t cookie = cookie_of(fd);
     int unacknowledged = 0;
-    int error
-        = 0 == cookie ? ENOPROTOOPT : start_stamping(fd, peer->route->stamps, &unacknowledged);
+    int error = 0 == cookie ? ENOPROTOOPT : start_stamping(fd, socket->route, &unacknowledged);
     if (0 != error) {
         return error;
     }
     wait_to_read(socket);
     atomic_store_explicit(&socket->fd, fd, memory_order_relaxed);
     socket->cookie = cookie;
-    socket->origin = written - (uint64_t) unacknowledged; /* tcp's handshake may wrap it. */
+    socket->origin = written - (uint64_t) unacknowledged; /* A handshake may wrap it. */
     socket->wall.shift_ns = socket->wall.earlier_shift_ns = wall_shift_ns();
     atomic_store_explicit(&socket->read_ns, now_ns(), memory_order_relaxed);
     /* What was written before now has no stamp of its own, and shares none. */
-    atomic_store_explicit(&socket->doubt_until, written, memory_order_relaxed);
+    atomic_store_explicit(&socket->maybe_dropped_until, written, memory_order_relaxed);
     atomic_store_explicit(&socket->state, OPAL_COMMON_TIMED_SOCKET_STAMPING, memory_order_release);
     stop_reading(socket);
+    if (opal_common_timed_socket_is_due(socket)) {
+        opal_common_timed_helper_expect(socket);
+    }
     return 0;
 }
 
@@ -163,11 +148,12 @@ static void look_for_pressure(opal_common_timed_socket_t *socket, int fd, int st
     if (0 != getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &length)
         || memory[SK_MEMINFO_RMEM_ALLOC] + (uint32_t) (stamps_taken + 1) * STAMP_MEMORY_BYTES
                >= memory[SK_MEMINFO_RCVBUF] / 4 * 3) {
-        atomic_store_explicit(&socket->doubt_until, peek(&socket->posted), memory_order_relaxed);
+        atomic_store_explicit(&socket->maybe_dropped_until, peek(&socket->posted),
+                              memory_order_relaxed);
     }
 }
 
-static bool parse(struct msghdr *message, stamp_t *stamp)
+static bool parse(const opal_common_timed_route_t *route, struct msghdr *message, stamp_t *stamp)
 {
     struct scm_timestamping times = {0};
     struct sock_extended_err error = {0};
@@ -181,15 +167,17 @@ static bool parse(struct msghdr *message, stamp_t *stamp)
             memcpy(&error, CMSG_DATA(part), sizeof(error));
         }
     }
-    int64_t hardware_ns = timed_timespec_ns(times.ts[2]);
-    stamp->key = error.ee_data;
-    stamp->time_ns = 0 != hardware_ns ? hardware_ns : timed_timespec_ns(times.ts[0]);
-    stamp->stamp = 0 != hardware_ns ? TIMED_STAMP_NIC : TIMED_STAMP_KERNEL;
-    if (SCM_TSTAMP_ACK == error.ee_info) {
-        stamp->stamp = TIMED_STAMP_ACK;
-        stamp->time_ns = timed_timespec_ns(times.ts[0]);
+    if (SO_EE_ORIGIN_TIMESTAMPING != error.ee_origin) {
+        return false;
     }
-    return SO_EE_ORIGIN_TIMESTAMPING == error.ee_origin && 0 != stamp->time_ns;
+    stamp->key = error.ee_data;
+    for (int i = 0; NULL != (stamp->source = opal_common_timed_wire_sources[i]); i++) {
+        if (opal_common_timed_wire_gives(route, stamp->source)
+            && 0 != (stamp->time_ns = stamp->source->time_of(&error, &times))) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void note_delay(timed_route_totals_t *totals, int64_t delay_ns)
@@ -203,18 +191,18 @@ static void note_delay(timed_route_totals_t *totals, int64_t delay_ns)
 }
 
 /* Moves the totals on as the bytes up to `end` stop waiting. They left at `wire_ns`, unless 0. */
-static void count_left(mca_btl_timed_peer_t *peer, uint64_t end, int64_t wire_ns, bool exact)
+static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t wire_ns,
+                       bool exact)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
-    timed_route_totals_t *totals = peer->route->totals;
-    uint64_t known = peek(&socket->known[TIMED_STAMP_KERNEL]);
+    timed_route_totals_t *totals = socket->route->totals;
+    uint64_t known = peek(&socket->known[socket->route->departure]);
 
     if (exact && known < peek(&socket->oldest_end) && peek(&socket->oldest_end) <= end) {
         note_delay(totals,
                    wire_ns - atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
     }
-    if (NULL != peer->meters && 0 != wire_ns && end - known >= LEAST_METERED_BYTES) {
-        opal_common_timed_meter_add(&peer->meters->outgoing, end - known,
+    if (NULL != socket->meters && 0 != wire_ns && end - known >= LEAST_METERED_BYTES) {
+        opal_common_timed_meter_add(&socket->meters->outgoing, end - known,
                                     atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed),
                                     wire_ns);
     }
@@ -229,57 +217,71 @@ static void count_left(mca_btl_timed_peer_t *peer, uint64_t end, int64_t wire_ns
     atomic_fetch_add_explicit(&totals->stream_left, end - known, memory_order_release);
 }
 
-/* Returns TIMED_FLAG_BUSY_END if the bytes up to `end` were the socket's last. */
-static uint16_t vacate(mca_btl_timed_peer_t *peer, uint64_t end)
+/*
+ * Says whether the socket has bytes that have not left. Returns the flag that a record must carry
+ * if that is a change, else 0.
+ */
+static uint16_t occupy(opal_common_timed_socket_t *socket, bool occupied)
 {
-    if (end < peek(&peer->socket->posted)) {
+    /* Orders a sender's change of `posted` against the second check of whoever clears this. */
+    if (occupied == atomic_exchange_explicit(&socket->occupied, occupied, memory_order_acq_rel)) {
         return 0;
     }
-    uint16_t flag = opal_common_timed_socket_occupy(peer, false);
+    /* A gate that sees the socket empty also sees when its last byte left. */
+    atomic_fetch_add_explicit(&socket->route->totals->occupied_sockets,
+                              occupied ? 1 : (uint64_t) -1, memory_order_release);
+    return occupied ? TIMED_FLAG_BUSY_BEGIN : TIMED_FLAG_BUSY_END;
+}
+
+/* Returns TIMED_FLAG_BUSY_END if the bytes up to `end` were the socket's last. */
+static uint16_t vacate(opal_common_timed_socket_t *socket, uint64_t end)
+{
+    if (end < peek(&socket->posted)) {
+        return 0;
+    }
+    uint16_t flag = occupy(socket, false);
     /* A sender who came just now found it still occupied. */
-    if (0 != flag && end < peek(&peer->socket->posted)
-        && 0 != opal_common_timed_socket_occupy(peer, true)) {
+    if (0 != flag && end < peek(&socket->posted) && 0 != occupy(socket, true)) {
         return 0;
     }
     return flag;
 }
 
-static void record(mca_btl_timed_peer_t *peer, timed_stamp_t stamp, uint64_t end, int64_t time_ns,
-                   uint16_t flags)
+static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint64_t end,
+                   int64_t time_ns, uint16_t flags)
 {
     for (timed_stamp_t kind = 0; kind < TIMED_STAMP_KINDS; kind++) {
-        if ((kind == stamp || stamp >= TIMED_STAMP_KINDS)
-            && end > peek(&peer->socket->known[kind])) {
-            if (TIMED_STAMP_KERNEL == kind) {
-                count_left(peer, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns,
+        if ((kind == stamp || stamp >= TIMED_STAMP_KINDS) && end > peek(&socket->known[kind])) {
+            if (socket->route->departure == kind) {
+                count_left(socket, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns,
                            kind == stamp && 0 == flags);
-                flags |= vacate(peer, end);
+                flags |= vacate(socket, end);
             }
-            atomic_store_explicit(&peer->socket->known[kind], end, memory_order_relaxed);
+            atomic_store_explicit(&socket->known[kind], end, memory_order_relaxed);
         }
     }
     if (opal_common_timed.recording) {
         opal_common_timed_publish(&(timed_record_t){.type = TIMED_RECORD_STAMP,
-                                                    .route = peer->route->index,
+                                                    .route = socket->route->index,
                                                     .flags = flags,
-                                                    .peer = peer->rank,
+                                                    .peer = socket->peer,
                                                     .time_ns = time_ns,
                                                     .stamp = {.stream_end = end, .stamp = stamp}},
                                   1);
     }
 }
 
-static void take(mca_btl_timed_peer_t *peer, const stamp_t *stamp, int64_t latest_ns)
+static void take(opal_common_timed_socket_t *socket, const stamp_t *stamp, int64_t latest_ns)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
-    uint64_t known = peek(&socket->known[stamp->stamp]);
+    const opal_common_timed_wire_source_t *source = stamp->source;
+    uint64_t known = peek(&socket->known[source->stamp]);
     uint64_t end = timed_stream_place(stamp->key, socket->origin, known, peek(&socket->posted));
     if (0 == end) {
         return;
     }
     timed_wall_t clock = socket->wall;
-    if (TIMED_STAMP_NIC == stamp->stamp) {
-        if (!opal_common_timed_nic_shift(peer->route->nic_clock_fd, &clock.shift_ns)) {
+    if (NULL != source->clock_shift) {
+        if (!source->clock_shift(socket->route->index, &clock.shift_ns)) {
             return;
         }
         clock.earlier_shift_ns = clock.shift_ns;
@@ -287,26 +289,24 @@ static void take(mca_btl_timed_peer_t *peer, const stamp_t *stamp, int64_t lates
     int64_t earliest_ns
         = atomic_load_explicit(&socket->read_ns, memory_order_relaxed) - QUEUEING_NS;
     int64_t time_ns = timed_wall_convert(&clock, stamp->time_ns, earliest_ns, latest_ns);
-    uint16_t flags = (known < peek(&socket->doubt_until) ? TIMED_FLAG_MAYBE_DROPPED : 0)
+    uint16_t flags = (known < peek(&socket->maybe_dropped_until) ? TIMED_FLAG_MAYBE_DROPPED : 0)
                      | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
-    record(peer, stamp->stamp, end, 0 == time_ns ? latest_ns : time_ns, flags);
+    record(socket, source->stamp, end, 0 == time_ns ? latest_ns : time_ns, flags);
 }
 
-/* A lone fragment's own stamp leaves nothing in doubt, and spares the look for pressure. */
-static bool answers_all(const mca_btl_timed_peer_t *peer, const stamp_t *stamps, int count)
+/* If a lone fragment has its own stamp, none was dropped, and pressure need not be checked. */
+static bool answers_all(const opal_common_timed_socket_t *socket, const stamp_t *stamps, int count)
 {
-    const opal_common_timed_socket_t *socket = peer->socket;
     uint64_t posted = peek(&socket->posted);
 
-    return 1 == count && 1 << TIMED_STAMP_KERNEL == peer->route->stamps
+    return 1 == count && 1 << socket->route->departure == socket->route->stamps
            && posted == peek(&socket->oldest_end)
            && (uint32_t) (socket->origin + stamps[0].key + 1) == (uint32_t) posted;
 }
 
-/* Empties the error queue, and returns how much it held. The caller holds `reading`. */
-static int drain(mca_btl_timed_peer_t *peer, int fd)
+/* Empties the error queue, and returns how much it held. The caller has set `reading`. */
+static int drain(opal_common_timed_socket_t *socket, int fd)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
     struct mmsghdr messages[BATCH_STAMPS];
     control_t controls[BATCH_STAMPS];
     stamp_t stamps[BATCH_STAMPS];
@@ -323,17 +323,17 @@ static int drain(mca_btl_timed_peer_t *peer, int fd)
         latest_ns = now_ns();
         int count = 0;
         for (int i = 0; i < received; i++) {
-            count += parse(&messages[i].msg_hdr, &stamps[count]);
+            count += parse(socket->route, &messages[i].msg_hdr, &stamps[count]);
         }
         total += received > 0 ? received : 0;
-        if (opal_common_timed_stamps_due(peer) && !answers_all(peer, stamps, count)) {
+        if (opal_common_timed_socket_is_due(socket) && !answers_all(socket, stamps, count)) {
             look_for_pressure(socket, fd, total);
         }
         if (count > 0) {
             timed_wall_update(&socket->wall, wall_shift_ns());
         }
         for (int i = 0; i < count; i++) {
-            take(peer, &stamps[i], latest_ns);
+            take(socket, &stamps[i], latest_ns);
         }
     } while (BATCH_STAMPS == received);
 
@@ -345,107 +345,187 @@ static int drain(mca_btl_timed_peer_t *peer, int fd)
     return total;
 }
 
-__attribute__((noinline)) void opal_common_timed_stamps_read(mca_btl_timed_peer_t *peer)
+__attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_socket_t *socket)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
     const int saved_errno = errno;
 
     atomic_store_explicit(&socket->unread, 0, memory_order_relaxed);
     if (try_to_read(socket)) {
-        drain(peer, opal_common_timed_socket_fd(peer));
+        drain(socket, opal_common_timed_socket_fd(socket));
         stop_reading(socket);
     } else {
         /* The reader may share our core, and the event loop spins until it has finished. */
-        look_for_pressure(socket, opal_common_timed_socket_fd(peer), BATCH_STAMPS);
+        look_for_pressure(socket, opal_common_timed_socket_fd(socket), BATCH_STAMPS);
         sched_yield();
     }
     errno = saved_errno;
 }
 
-/* The caller holds `reading`. */
-static void end(mca_btl_timed_peer_t *peer, opal_common_timed_socket_state_t state)
+/* The caller has set `reading`. */
+static void end(opal_common_timed_socket_t *socket, opal_common_timed_socket_state_t state)
 {
-    uint64_t posted = peek(&peer->socket->posted);
-    bool owed = false;
+    uint64_t posted = peek(&socket->posted);
+    bool was_due = false;
 
     for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
-        owed = owed
-               || (0 != (peer->route->stamps & 1 << stamp)
-                   && peek(&peer->socket->known[stamp]) < posted);
+        was_due = was_due
+                  || (0 != (socket->route->stamps & 1 << stamp)
+                      && peek(&socket->known[stamp]) < posted);
     }
-    if (owed) {
-        record(peer, TIMED_STAMP_CLOSED, posted, now_ns(), 0);
+    if (was_due) {
+        record(socket, TIMED_STAMP_CLOSED, posted, now_ns(), 0);
     }
-    atomic_store_explicit(&peer->socket->state, state, memory_order_release);
+    atomic_store_explicit(&socket->state, state, memory_order_release);
 }
 
-void opal_common_timed_stamps_end(mca_btl_timed_peer_t *peer,
+void opal_common_timed_socket_end(opal_common_timed_socket_t *socket,
                                   opal_common_timed_socket_state_t state)
 {
-    wait_to_read(peer->socket);
-    end(peer, state);
-    stop_reading(peer->socket);
+    wait_to_read(socket);
+    end(socket, state);
+    stop_reading(socket);
 }
 
-/* Once the peer has acknowledged everything, a stamp that has not come was dropped. */
-static bool settle_dropped(mca_btl_timed_peer_t *peer, int fd)
+/* Once a source of bounds says that everything has left, a stamp that has not come was dropped. */
+static bool settle_dropped(opal_common_timed_socket_t *socket, int fd)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
     /* Pairs with the sender, who counts a fragment as unwritten before it moves `posted`. */
     uint64_t posted = atomic_load_explicit(&socket->posted, memory_order_acquire);
-    int unacknowledged = -1;
 
-    if (0 != peek(&socket->unwritten) || 0 != ioctl(fd, SIOCOUTQ, &unacknowledged)
-        || 0 != unacknowledged) {
+    if (opal_common_timed_socket_has_unwritten(socket)) {
         return false;
     }
-    drain(peer, fd);
-    if (opal_common_timed_stamps_due(peer)) {
-        record(peer, TIMED_STAMP_SETTLED, posted, now_ns(), 0);
+    for (int i = 0; NULL != opal_common_timed_wire_sources[i]; i++) {
+        const opal_common_timed_wire_source_t *source = opal_common_timed_wire_sources[i];
+        if (NULL != source->has_all_left && source->has_all_left(fd)) {
+            drain(socket, fd);
+            if (opal_common_timed_socket_is_due(socket)) {
+                record(socket, source->stamp, posted, now_ns(), 0);
+            }
+            return true;
+        }
     }
-    return true;
+    return false;
 }
 
-/* What tcp has yet to write stays put while the rank computes, and does not use the rail. */
-static void look_for_standstill(mca_btl_timed_peer_t *peer, int fd)
+/* What the transport has yet to write waits while the rank computes, and does not use the rail. */
+static void look_for_standstill(opal_common_timed_socket_t *socket, int fd)
 {
     int queued = 0;
 
-    if (0 == peek(&peer->socket->unwritten) || 0 != ioctl(fd, SIOCOUTQ, &queued)) {
+    if (!opal_common_timed_socket_has_unwritten(socket) || 0 != ioctl(fd, SIOCOUTQ, &queued)) {
         return;
     }
-    uint16_t flag = opal_common_timed_socket_occupy(peer, queued > 0);
+    uint16_t flag = occupy(socket, queued > 0);
     if (0 != flag) {
         opal_common_timed_publish_busy(
-            peer->route->index, flag,
+            socket->route->index, flag,
             queued > 0
                 ? now_ns()
-                : atomic_load_explicit(&peer->route->totals->last_wire_ns, memory_order_relaxed));
+                : atomic_load_explicit(&socket->route->totals->last_wire_ns, memory_order_relaxed));
     }
 }
 
-bool opal_common_timed_stamps_read_late(mca_btl_timed_peer_t *peer, bool settle)
+bool opal_common_timed_socket_read_late(opal_common_timed_socket_t *socket, bool settle)
 {
-    opal_common_timed_socket_t *socket = peer->socket;
     bool news = true;
 
     if (!try_to_read(socket)) {
         return true;
     }
-    /* tcp may close the socket and the application reuse its number, so we hold it ourselves. */
-    bool is_ours = socket->cookie == cookie_of(opal_common_timed_socket_fd(peer));
-    int fd = is_ours ? fcntl(opal_common_timed_socket_fd(peer), F_DUPFD_CLOEXEC, 0) : -1;
+    /* The transport may close the socket and the application reuse its number, so we dup it. */
+    bool is_ours = socket->cookie == cookie_of(opal_common_timed_socket_fd(socket));
+    int fd = is_ours ? fcntl(opal_common_timed_socket_fd(socket), F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0 && socket->cookie == cookie_of(fd)) {
-        news = drain(peer, fd) > 0 || (settle && settle_dropped(peer, fd));
-        look_for_standstill(peer, fd);
+        news = drain(socket, fd) > 0 || (settle && settle_dropped(socket, fd));
+        look_for_standstill(socket, fd);
     } else if (is_ours) {
         news = false;
-    } else if (OPAL_COMMON_TIMED_SOCKET_STAMPING == opal_common_timed_socket_state(peer)) {
-        end(peer, OPAL_COMMON_TIMED_SOCKET_NONE);
+    } else if (OPAL_COMMON_TIMED_SOCKET_STAMPING == opal_common_timed_socket_state(socket)) {
+        end(socket, OPAL_COMMON_TIMED_SOCKET_NONE);
     }
     if (fd >= 0) {
         close(fd);
     }
     stop_reading(socket);
     return news;
+}
+
+void opal_common_timed_socket_flush(opal_common_timed_socket_t *socket, _Atomic int64_t *left_ns)
+{
+    const struct timespec pause = {.tv_nsec = 200000};
+
+    while (opal_common_timed_socket_is_due(socket)) {
+        const int64_t start_ns = now_ns();
+        opal_common_timed_socket_read_late(socket, true);
+        /* What the transport has not written by now, it never will. */
+        if (!opal_common_timed_socket_is_due(socket)
+            || opal_common_timed_socket_has_unwritten(socket)
+            || atomic_load_explicit(left_ns, memory_order_relaxed) < 0) {
+            break;
+        }
+        nanosleep(&pause, NULL);
+        atomic_fetch_sub_explicit(left_ns, now_ns() - start_ns, memory_order_relaxed);
+    }
+}
+
+void opal_common_timed_socket_post(opal_common_timed_socket_t *socket, timed_record_t *record,
+                                   uint64_t bytes)
+{
+    const opal_common_timed_route_t *route = socket->route;
+
+    opal_common_timed_add(&socket->unwritten, 1);
+    if (OPAL_UNLIKELY(OPAL_COMMON_TIMED_SOCKET_BROKEN == opal_common_timed_socket_state(socket))) {
+        return;
+    }
+    const uint64_t start = peek(&socket->posted);
+    record->fragment.stream_end = start + bytes;
+    record->fragment.awaits = route->stamps;
+
+    if (start == peek(&socket->known[route->departure])) {
+        atomic_store_explicit(&socket->oldest_ns, record->time_ns, memory_order_relaxed);
+        atomic_store_explicit(&socket->oldest_end, start + bytes, memory_order_relaxed);
+    }
+    if (record->time_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed)
+        > BURST_NS) {
+        opal_common_timed_socket_end_burst(socket);
+    }
+    atomic_store_explicit(&socket->newest_ns, record->time_ns, memory_order_relaxed);
+    opal_common_timed_add(&route->totals->stream_posted, bytes);
+    /* Whoever sees these bytes as posted sees that they are not written yet. */
+    atomic_store_explicit(&socket->posted, start + bytes, memory_order_release);
+    if (OPAL_LIKELY(OPAL_COMMON_TIMED_SOCKET_CONNECTING
+                    != opal_common_timed_socket_state(socket))) {
+        record->flags |= occupy(socket, true);
+        opal_common_timed_helper_expect(socket);
+    }
+}
+
+void opal_common_timed_socket_written(opal_common_timed_socket_t *socket, bool is_open)
+{
+    opal_common_timed_add(&socket->unwritten, (uint64_t) -1);
+    if (OPAL_LIKELY(is_open)) {
+        /* A count that two threads race on only moves the next read a little. */
+        const uint16_t unread = atomic_load_explicit(&socket->unread, memory_order_relaxed) + 1;
+        atomic_store_explicit(&socket->unread, unread, memory_order_relaxed);
+        if (unread >= OPAL_COMMON_TIMED_WRITES_PER_READ) {
+            opal_common_timed_socket_read(socket);
+        }
+    }
+}
+
+void opal_common_timed_socket_resume(opal_common_timed_socket_t *socket)
+{
+    if (opal_common_timed_socket_has_unwritten(socket) && opal_common_timed_socket_is_due(socket)
+        && 0 != occupy(socket, true)) {
+        opal_common_timed_publish_busy(socket->route->index, TIMED_FLAG_BUSY_BEGIN,
+                                       opal_common_timed_route_now_ns(socket->route));
+    }
+}
+
+void opal_common_timed_socket_watch(opal_common_timed_socket_t *socket)
+{
+    if (opal_common_timed_socket_is_due(socket)) {
+        opal_common_timed_helper_watch();
+    }
 }

@@ -1,4 +1,4 @@
-#include "opal/mca/common/timed/common_timed_policy.h"
+#include "opal/mca/common/timed/common_timed_rails.h"
 
 /* A slow rail keeps this share of the fastest one's data, to show when it has recovered. */
 #define PROBE_SHARE 0.005
@@ -9,7 +9,7 @@ static double equal(const opal_common_timed_rail_facts_t *rails, size_t count, s
     return 1;
 }
 
-/* A rail that has not been measured yet is given the benefit of the doubt. */
+/* A rail that has not been measured yet counts as the fastest. */
 static double measured(const opal_common_timed_rail_facts_t *rails, size_t count, size_t i)
 {
     double best = 0;

@@ -1,0 +1,6 @@
+/* cm sends through an MTL, past the BTLs. We do not observe it. */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/pml/pml.h"
+
+const ompi_hook_timed_pml_t ompi_hook_timed_cm = {.name = "cm"};

@@ -1,0 +1,63 @@
+#include "opal_config.h"
+
+#include "opal/mca/common/timed/wire/sources.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define EACH_SOURCE(X) \
+    X(kernel) \
+    X(ack) \
+    X(nic) \
+    X(bound)
+/* clang-format on */
+
+#define DECLARE(name) extern const opal_common_timed_wire_source_t opal_common_timed_wire_##name;
+#define ADDRESS(name) &opal_common_timed_wire_##name,
+
+EACH_SOURCE(DECLARE)
+const opal_common_timed_wire_source_t *const opal_common_timed_wire_sources[]
+    = {EACH_SOURCE(ADDRESS) NULL};
+
+const char *const *opal_common_timed_wire_options(void)
+{
+    static const char *options[2 + sizeof(opal_common_timed_wire_sources) / sizeof(void *)]
+        = {"off", "on"};
+
+    for (int i = 0, count = 2; NULL != opal_common_timed_wire_sources[i]; i++) {
+        if (NULL != opal_common_timed_wire_sources[i]->option) {
+            options[count++] = opal_common_timed_wire_sources[i]->option;
+        }
+    }
+    return options;
+}
+
+void opal_common_timed_wire_choose(opal_common_timed_route_t *route, const char *rail)
+{
+    const char *wire = opal_common_timed.params.wire;
+    bool has_departure = false;
+
+    for (int i = 0; NULL != wire && NULL != opal_common_timed_wire_sources[i]; i++) {
+        const opal_common_timed_wire_source_t *source = opal_common_timed_wire_sources[i];
+        if (NULL == source->time_of || (NULL != source->option && 0 != strcmp(wire, source->option))
+            || (NULL != source->open && !source->open(route->index, rail))) {
+            continue;
+        }
+        route->stamps |= 1 << source->stamp;
+        if (source->marks_departure && !has_departure) {
+            route->departure = source->stamp;
+            has_departure = true;
+        }
+    }
+    /* Without one, the route's sockets would count as occupied for ever. */
+    route->stamps = has_departure ? route->stamps : 0;
+}
+
+void opal_common_timed_wire_close(void)
+{
+    for (int i = 0; NULL != opal_common_timed_wire_sources[i]; i++) {
+        if (NULL != opal_common_timed_wire_sources[i]->close) {
+            opal_common_timed_wire_sources[i]->close();
+        }
+    }
+}
