@@ -209,6 +209,13 @@ processes() {
 }
 
 # bats test_tags=alone
+@test "a temporary file that cannot be made is named, and no part of a trace is written" {
+    generate 2 1 80000
+    TMPDIR=$PWD/absent run -1 --separate-stderr ompi-timed export run -o -
+    is "$stderr" "ompi-timed: cannot use a temporary file in $PWD/absent: No such file or directory."
+    is "$output" ''
+}
+
 @test "a failure or a signal leaves what was there, and nothing else" {
     generate 4 2 40000
     echo old >t.json

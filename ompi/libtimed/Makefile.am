@@ -13,6 +13,7 @@ include_HEADERS = timed.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = timed.pc
 
+include $(srcdir)/analysis/trace/Makefile.include
 include $(srcdir)/gate/Makefile.include
 include $(srcdir)/join/Makefile.include
 include $(srcdir)/pace/Makefile.include

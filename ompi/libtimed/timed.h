@@ -368,4 +368,6 @@ TIMED_API uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_tab
 }
 #endif
 
+#include <timed_trace.h>
+
 #endif

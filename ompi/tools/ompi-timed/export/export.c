@@ -3,7 +3,8 @@
 #include "../source.h"
 #include "../target.h"
 #include "../tool.h"
-#include "formats.h"
+#include "../values.h"
+#include "trace.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,7 +22,9 @@ typedef struct {
     source_t source;
     format_t format;
     const char *path;
-    trace_choice_t choice;
+    rank_set_t ranks;
+    moment_t since;
+    moment_t until;
 } request_t;
 
 static bool ends_with(const char *path, const char *ending)
@@ -44,7 +47,7 @@ static void check(request_t *request)
     if (ends_with(request->path, ".gz")) {
         refuse("export does not compress. Use '-o - | gzip >%s'.", request->path);
     }
-    moments_check(request->choice.since, request->choice.until);
+    moments_check(request->since, request->until);
 }
 
 static void parse(int argc, char **argv, request_t *request)
@@ -69,17 +72,17 @@ static void parse(int argc, char **argv, request_t *request)
         } else if ('F' == option) {
             request->format = value_word("--format", optarg, formats);
         } else if ('r' == option) {
-            value_ranks("--rank", optarg, &request->choice.ranks);
+            value_ranks("--rank", optarg, &request->ranks);
         } else if ('s' == option) {
-            request->choice.since = value_moment("--since", optarg);
+            request->since = value_moment("--since", optarg);
         } else {
-            request->choice.until = value_moment("--until", optarg);
+            request->until = value_moment("--until", optarg);
         }
     }
     check(request);
 }
 
-static void report(const request_t *request, const trace_t *trace)
+static void report(const request_t *request, const timed_trace_t *trace)
 {
     const bool otf2 = FORMAT_OTF2 == request->format;
     const uint64_t written = trace->messages - (otf2 ? trace->unmatched : 0);
@@ -96,34 +99,28 @@ static void report(const request_t *request, const trace_t *trace)
 }
 
 /* A mistaken choice must not replace a good trace with an empty one. */
-static bool chose_something(const request_t *request, const trace_t *trace)
+static bool chose_something(const request_t *request, const timed_trace_t *trace)
 {
-    const trace_choice_t *choice = &request->choice;
-    bool has_rank = 0 == choice->ranks.count;
+    bool has_rank = 0 == request->ranks.count;
 
     for (int32_t rank = 0; rank < trace->rank_count && !has_rank; rank++) {
-        has_rank = trace_has_rank(trace, rank);
+        has_rank = timed_trace_has_rank(trace, rank);
     }
     if (!has_rank) {
         say(NO_SUCH_RANKS);
         return false;
     }
-    if (0 == trace->items && (INT64_MIN != choice->since.ns || INT64_MAX != choice->until.ns)) {
+    if (0 == trace->items && (INT64_MIN != request->since.ns || INT64_MAX != request->until.ns)) {
         say(EMPTY_WINDOW);
         return false;
     }
     return true;
 }
 
-static int export(const request_t *request, trace_t *trace)
+static int fill_and_write(const request_t *request, timed_trace_t *trace)
 {
     const bool otf2 = FORMAT_OTF2 == request->format;
-    const int32_t ranks = timed_reader_job(trace->reader)->ranks;
 
-    if (ranks < 1 || ranks > TRACE_MAX_RANKS) {
-        say("the job claims to have %d ranks, and a trace holds 1 to %d.", ranks, TRACE_MAX_RANKS);
-        return EXIT_FAILURE;
-    }
     if (!source_explain_silence(trace->reader, otf2)) {
         return EXIT_FAILURE;
     }
@@ -147,12 +144,40 @@ static int export(const request_t *request, trace_t *trace)
     return 0 == rc ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static bool wants_rank(const void *ranks, int32_t rank)
+{
+    return rank_set_has(ranks, rank);
+}
+
+static int export(const request_t *request, timed_reader_t *reader)
+{
+    const timed_job_t *job = timed_reader_job(reader);
+    const timed_trace_options_t options
+        = {.layout = FORMAT_OTF2 == request->format ? TIMED_TRACE_BEGIN_END : TIMED_TRACE_SPANS,
+           .since_ns = moment_instant(request->since, job->start_ns),
+           .until_ns = moment_instant(request->until, job->start_ns),
+           .wants_rank = wants_rank,
+           .context = &request->ranks,
+           .scratch_dir = target_scratch_dir()};
+    timed_trace_t *trace = NULL;
+
+    if (-ERANGE == timed_trace_new(reader, &options, &trace)) {
+        say("the job claims to have %d ranks, and a trace holds 1 to %d.", job->ranks,
+            TIMED_TRACE_MAX_RANKS);
+        return EXIT_FAILURE;
+    }
+    const int status = fill_and_write(request, must(trace));
+    timed_trace_free(trace);
+    return status;
+}
+
 static int run(int argc, char **argv)
 {
     request_t request = {.source = source_default(),
                          .format = FORMAT_BY_NAME,
                          .path = "",
-                         .choice = {.since.ns = INT64_MIN, .until.ns = INT64_MAX}};
+                         .since.ns = INT64_MIN,
+                         .until.ns = INT64_MAX};
     parse(argc, argv, &request);
 
     const bool otf2 = FORMAT_OTF2 == request.format;
@@ -163,18 +188,14 @@ static int run(int argc, char **argv)
     target_choose(request.path, otf2);
 
     const unsigned of_rails = TABLE_BIT(TIMED_TABLE_FRAGMENTS) | TABLE_BIT(TIMED_TABLE_GAPS);
-    trace_t trace
-        = {.choice = request.choice,
-           .reader = source_new_reader(TABLE_BIT(TIMED_TABLE_CALLS)
-                                       | TABLE_BIT(TIMED_TABLE_MESSAGES) | (otf2 ? 0 : of_rails)),
-           .sorter = sorter_new(target_scratch_dir())};
-    trace.choice.collective_messages = trace.choice.receives_follow_sends = !otf2;
+    timed_reader_t *reader = source_new_reader(
+        TABLE_BIT(TIMED_TABLE_CALLS) | TABLE_BIT(TIMED_TABLE_MESSAGES) | (otf2 ? 0 : of_rails));
     int status;
-    if (source_open(&request.source, trace.reader, &status)) {
-        status = export(&request, &trace);
+    if (source_open(&request.source, reader, &status)) {
+        status = export(&request, reader);
     }
-    trace_clear(&trace);
-    source_close(trace.reader);
+    source_close(reader);
+    free(request.ranks.ranges);
     return status;
 }
 

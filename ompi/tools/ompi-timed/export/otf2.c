@@ -4,7 +4,6 @@
 #include "../escape.h"
 #include "../target.h"
 #include "../tool.h"
-#include "formats.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -66,7 +65,7 @@ static void free_chunk(void *context, OTF2_FileType type, OTF2_LocationRef locat
     *chunk = NULL;
 }
 
-static OTF2_Archive *open_archive(const trace_t *trace)
+static OTF2_Archive *open_archive(const timed_trace_t *trace)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = always_flush};
     static const OTF2_MemoryCallbacks memory = {allocate_one_chunk, free_chunk};
@@ -93,7 +92,7 @@ static void set_count(OTF2_Archive *archive, const char *name, uint64_t count)
 
 static void describe(const otf2_t *otf2)
 {
-    const trace_t *trace = otf2->trace;
+    const timed_trace_t *trace = otf2->trace;
     const timed_job_t *job = timed_reader_job(trace->reader);
     char *caveat = trace_caveat(trace);
     char *text = text_of("%s, job %s%s%s", job->program, job->id, NULL == caveat ? "" : ": ",
@@ -121,7 +120,7 @@ static void write_local_definitions(const otf2_t *otf2)
     otf2_check(OTF2_Archive_CloseDefFiles(otf2->archive));
 }
 
-void otf2_write(trace_t *trace)
+void otf2_write(timed_trace_t *trace)
 {
     otf2_t otf2 = {.trace = trace, .archive = open_archive(trace)};
 

@@ -5,6 +5,7 @@
 #ifndef EXPORT_OTF2_H
 #define EXPORT_OTF2_H
 
+#include "names.h"
 #include "trace.h"
 
 #include <otf2/otf2.h>
@@ -35,7 +36,7 @@ enum {
 
 /* The references of regions and communicators are their indexes. */
 typedef struct {
-    trace_t *trace;
+    timed_trace_t *trace;
     OTF2_Archive *archive;
     otf2_location_t *locations;
     size_t location_count;

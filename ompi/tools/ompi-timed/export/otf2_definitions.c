@@ -84,7 +84,7 @@ static OTF2_StringRef name_of_rank(definitions_t *definitions, int32_t rank, con
 static void define_system(definitions_t *definitions)
 {
     const otf2_t *otf2 = definitions->otf2;
-    const trace_t *trace = otf2->trace;
+    const timed_trace_t *trace = otf2->trace;
     char *job = text_of("job %s", timed_reader_job(trace->reader)->id);
     names_t hosts = {0};
 
@@ -148,8 +148,7 @@ static void define_communicators(definitions_t *definitions)
         const otf2_comm_t *comm = &otf2->comms[i];
         const bool all = TIMED_COMM_WORLD == comm->id;
         const bool self = TIMED_COMM_SELF == comm->id;
-        const OTF2_StringRef name
-            = string(definitions, names_text(&otf2->trace->names, comm->name));
+        const OTF2_StringRef name = string(definitions, otf2->trace->texts[comm->name]);
 
         /* The tables know only world ranks, which GLOBAL_MEMBERS lets the events use. */
         otf2_check(OTF2_GlobalDefWriter_WriteGroup(
@@ -168,7 +167,7 @@ static void define_communicators(definitions_t *definitions)
 
 void otf2_write_definitions(otf2_t *otf2)
 {
-    const trace_t *trace = otf2->trace;
+    const timed_trace_t *trace = otf2->trace;
     definitions_t definitions
         = {.otf2 = otf2, .writer = otf2_must(OTF2_Archive_GetGlobalDefWriter(otf2->archive))};
 

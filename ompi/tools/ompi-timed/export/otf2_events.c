@@ -1,15 +1,10 @@
-/* One rank's OTF2 events. Each item writes its beginning at once, and its end when that is due. */
+/* One rank's OTF2 events. */
 #include "../tool.h"
-#include "heap.h"
-#include "lanes.h"
 #include "otf2.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-
-/* The messages table may move a receive's instants this far from those of its call. */
-#define SKEW_NS 2000
 
 /* Whose bytes a rank's share is. */
 enum {
@@ -51,35 +46,22 @@ static const collective_t collectives[] = {
 };
 
 typedef struct {
-    OTF2_EvtWriter *writer;
-    item_t call; /* The latest. */
-} lane_t;
-
-/* The note of a waiting end is its lane, and these. */
-enum {
-    NOTE_LANE = MAX_LANES - 1,
-    NOTE_REQUEST = MAX_LANES,
-    NOTE_UNRETURNED = 2 * MAX_LANES,
-};
-
-typedef struct {
     otf2_t *otf2;
     int32_t rank;
-    lanes_t busy;
-    lane_t lanes[MAX_LANES];
-    heap_t ends;
-    OTF2_AttributeList *attributes; /* Writing an event empties it. */
+    OTF2_EvtWriter
+        *writers[TIMED_TRACE_CALL_LANES]; /* NULL for the lanes that have not been used. */
+    OTF2_AttributeList *attributes;       /* Writing an event empties it. */
 } events_t;
 
 /* OTF2 has no operations for neighbourhoods, so those take their namesakes'. */
-static const collective_t *collective_of(const events_t *events, const item_t *call)
+static const collective_t *collective_of(const events_t *events, const timed_item_t *call)
 {
     static const char neighbor[] = "MPI_Neighbor_";
 
     if (TIMED_ROLE_COLLECTIVE != call->role) {
         return NULL;
     }
-    const char *name = names_text(&events->otf2->trace->names, call->name);
+    const char *name = events->otf2->trace->texts[call->name];
     name += strlen(0 == strncmp(name, neighbor, strlen(neighbor)) ? neighbor : "MPI_");
     for (size_t i = 0; i < sizeof(collectives) / sizeof(collectives[0]); i++) {
         if (0 == strcasecmp(name, collectives[i].name)) {
@@ -89,7 +71,7 @@ static const collective_t *collective_of(const events_t *events, const item_t *c
     return NULL;
 }
 
-static OTF2_RegionRole role_of(const events_t *events, const item_t *call)
+static OTF2_RegionRole role_of(const events_t *events, const timed_item_t *call)
 {
     const collective_t *collective = collective_of(events, call);
 
@@ -102,12 +84,11 @@ static OTF2_RegionRole role_of(const events_t *events, const item_t *call)
                : OTF2_REGION_ROLE_FUNCTION;
 }
 
-static OTF2_RegionRef region_of(events_t *events, const item_t *call)
+static OTF2_RegionRef region_of(events_t *events, const timed_item_t *call)
 {
     otf2_t *otf2 = events->otf2;
     const uint32_t known = otf2->region_names.count;
-    const uint32_t ref
-        = names_number(&otf2->region_names, names_text(&otf2->trace->names, call->name));
+    const uint32_t ref = names_number(&otf2->region_names, otf2->trace->texts[call->name]);
 
     if (ref == known) {
         otf2->region_roles
@@ -118,10 +99,10 @@ static OTF2_RegionRef region_of(events_t *events, const item_t *call)
 }
 
 /* Also notes that this rank is a member. Ranks come in order, so it can only be the last one. */
-static OTF2_CommRef comm_of(events_t *events, const item_t *item)
+static OTF2_CommRef comm_of(events_t *events, const timed_item_t *item)
 {
     otf2_t *otf2 = events->otf2;
-    const uint32_t id = ITEM_CALL == item->kind ? item->call.comm : item->message.comm;
+    const uint32_t id = TIMED_ITEM_CALL == item->kind ? item->call.comm : item->message.comm;
     const uint32_t known = otf2->comm_ids.count;
     const uint32_t ref = names_number_bytes(&otf2->comm_ids, &id, sizeof(id));
 
@@ -150,11 +131,11 @@ static uint32_t peer_in(uint32_t comm, int32_t peer)
 
 static OTF2_EvtWriter *writer_of(events_t *events, int lane)
 {
-    if (NULL == events->lanes[lane].writer) {
-        events->lanes[lane].writer = otf2_must(
+    if (NULL == events->writers[lane]) {
+        events->writers[lane] = otf2_must(
             OTF2_Archive_GetEvtWriter(events->otf2->archive, LOCATION_OF(events->rank, lane)));
     }
-    return events->lanes[lane].writer;
+    return events->writers[lane];
 }
 
 static void attach(events_t *events, OTF2_AttributeRef attribute, uint64_t value)
@@ -162,37 +143,31 @@ static void attach(events_t *events, OTF2_AttributeRef attribute, uint64_t value
     otf2_check(OTF2_AttributeList_AddUint64(events->attributes, attribute, value));
 }
 
-static void enter(events_t *events, item_t call)
+static void enter(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *call)
 {
-    const bool returned = 0 != call.end_ns;
+    const bool returned = 0 == (call->flags & TIMED_ITEM_UNRETURNED);
 
     if (!returned) {
-        call.end_ns = events->otf2->trace->last_ns;
         attach(events, ATTRIBUTE_UNRETURNED, 1);
     }
-    if (call.call.count > 1) {
-        attach(events, ATTRIBUTE_COUNT, call.call.count);
+    if (call->call.count > 1) {
+        attach(events, ATTRIBUTE_COUNT, call->call.count);
     }
-    if (0 != call.call.comm) {
-        comm_of(events, &call);
+    if (0 != call->call.comm) {
+        comm_of(events, call);
     }
-    const int lane = lanes_take(&events->busy, call.begin_ns, &call.end_ns);
-    OTF2_EvtWriter *writer = writer_of(events, lane);
-
     otf2_check(
-        OTF2_EvtWriter_Enter(writer, events->attributes, call.begin_ns, region_of(events, &call)));
-    if (returned && NULL != collective_of(events, &call)) {
-        otf2_check(OTF2_EvtWriter_MpiCollectiveBegin(writer, NULL, call.begin_ns));
+        OTF2_EvtWriter_Enter(writer, events->attributes, call->begin_ns, region_of(events, call)));
+    if (returned && NULL != collective_of(events, call)) {
+        otf2_check(OTF2_EvtWriter_MpiCollectiveBegin(writer, NULL, call->begin_ns));
     }
-    events->lanes[lane].call = call;
-    heap_push(&events->ends, &call, lane | (returned ? 0 : NOTE_UNRETURNED));
 }
 
-static void leave(events_t *events, OTF2_EvtWriter *writer, const item_t *call, bool returned)
+static void leave(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *call)
 {
     const collective_t *collective = collective_of(events, call);
 
-    if (returned && NULL != collective) {
+    if (0 == (call->flags & TIMED_ITEM_UNRETURNED) && NULL != collective) {
         const unsigned share = FROM_ROOT != collective->share ? collective->share
                                : call->peer == events->rank   ? SENDS
                                                               : RECEIVES;
@@ -205,44 +180,21 @@ static void leave(events_t *events, OTF2_EvtWriter *writer, const item_t *call, 
     otf2_check(OTF2_EvtWriter_Leave(writer, NULL, call->end_ns, region_of(events, call)));
 }
 
-/*
- * Returns the note for a send or a receive: the lane of the call that began it, and whether that
- * made a request. Without such a call, as after lost records, it counts as blocking on lane 0.
- */
-static size_t find_call(const events_t *events, const item_t *end)
-{
-    const uint8_t blocking = ITEM_SEND == end->kind ? TIMED_ROLE_SEND : TIMED_ROLE_RECV;
-    const uint8_t start = ITEM_SEND == end->kind ? TIMED_ROLE_SEND_START : TIMED_ROLE_RECV_START;
-    int64_t best_ns = end->begin_ns - SKEW_NS - 1;
-    size_t note = 0;
-
-    for (int lane = 0; lane < events->busy.count; lane++) {
-        const item_t *call = &events->lanes[lane].call;
-        if (call->begin_ns > best_ns && (blocking == call->role || start == call->role)) {
-            best_ns = call->begin_ns;
-            note = lane | (start == call->role ? NOTE_REQUEST : 0);
-        }
-    }
-    return note;
-}
-
 /* A message to the rank itself has two requests on one location. */
-static uint64_t request_of(const item_t *end)
+static uint64_t request_of(const timed_item_t *end)
 {
-    return 2 * end->serial + (ITEM_RECEIVE == end->kind);
+    return 2 * end->serial + (TIMED_ITEM_RECEIVE == end->kind);
 }
 
-static void begin_send(events_t *events, const item_t *send)
+static void begin_send(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *send)
 {
-    const size_t note = find_call(events, send);
-    OTF2_EvtWriter *writer = writer_of(events, note & NOTE_LANE);
     const uint32_t receiver = peer_in(send->message.comm, send->peer);
 
     attach(events, ATTRIBUTE_SEQUENCE, send->message.seq);
     if (send->wire_ns >= send->begin_ns) {
         attach(events, ATTRIBUTE_TO_WIRE, send->wire_ns - send->begin_ns);
     }
-    if (0 == (note & NOTE_REQUEST)) {
+    if (0 == (send->flags & TIMED_ITEM_NONBLOCKING)) {
         otf2_check(OTF2_EvtWriter_MpiSend(writer, events->attributes, send->begin_ns, receiver,
                                           comm_of(events, send), send->tag, send->bytes));
         return;
@@ -250,24 +202,11 @@ static void begin_send(events_t *events, const item_t *send)
     otf2_check(OTF2_EvtWriter_MpiIsend(writer, events->attributes, send->begin_ns, receiver,
                                        comm_of(events, send), send->tag, send->bytes,
                                        request_of(send)));
-    if (0 != send->end_ns) {
-        heap_push(&events->ends, send, note);
-    }
 }
 
-static void begin_receive(events_t *events, const item_t *receive)
+static void deliver(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *receive)
 {
-    const size_t note = find_call(events, receive);
-
-    if (0 != (note & NOTE_REQUEST)) {
-        otf2_check(OTF2_EvtWriter_MpiIrecvRequest(writer_of(events, note & NOTE_LANE), NULL,
-                                                  receive->begin_ns, request_of(receive)));
-    }
-    heap_push(&events->ends, receive, note);
-}
-
-static void deliver(events_t *events, OTF2_EvtWriter *writer, const item_t *receive, bool requested)
-{
+    const bool requested = 0 != (receive->flags & TIMED_ITEM_NONBLOCKING);
     const uint32_t sender = peer_in(receive->message.comm, receive->peer);
     const OTF2_CommRef comm = comm_of(events, receive);
 
@@ -279,20 +218,21 @@ static void deliver(events_t *events, OTF2_EvtWriter *writer, const item_t *rece
                                                   sender, comm, receive->tag, receive->bytes));
 }
 
-static void write_ends(events_t *events, int64_t until_ns)
+static void write_event(events_t *events, const timed_trace_event_t *event)
 {
-    while (heap_has_end_by(&events->ends, until_ns)) {
-        const heap_entry_t end = heap_pop(&events->ends);
-        OTF2_EvtWriter *writer = writer_of(events, end.note & NOTE_LANE);
+    OTF2_EvtWriter *writer = writer_of(events, event->lane);
+    const timed_item_t *item = &event->item;
 
-        if (ITEM_CALL == end.item.kind) {
-            leave(events, writer, &end.item, 0 == (end.note & NOTE_UNRETURNED));
-        } else if (ITEM_RECEIVE == end.item.kind) {
-            deliver(events, writer, &end.item, 0 != (end.note & NOTE_REQUEST));
-        } else {
-            otf2_check(OTF2_EvtWriter_MpiIsendComplete(writer, NULL, end.item.end_ns,
-                                                       request_of(&end.item)));
-        }
+    if (TIMED_ITEM_CALL == item->kind) {
+        (event->is_end ? leave : enter)(events, writer, item);
+    } else if (TIMED_ITEM_SEND == item->kind && !event->is_end) {
+        begin_send(events, writer, item);
+    } else if (TIMED_ITEM_SEND == item->kind) {
+        otf2_check(OTF2_EvtWriter_MpiIsendComplete(writer, NULL, item->end_ns, request_of(item)));
+    } else if (event->is_end) {
+        deliver(events, writer, item);
+    } else if (0 != (item->flags & TIMED_ITEM_NONBLOCKING)) {
+        otf2_check(OTF2_EvtWriter_MpiIrecvRequest(writer, NULL, item->begin_ns, request_of(item)));
     }
 }
 
@@ -311,26 +251,16 @@ static void close_lane(events_t *events, int lane)
 
 void otf2_write_events(otf2_t *otf2, int32_t rank)
 {
-    events_t events = {.otf2 = otf2,
-                       .rank = rank,
-                       .busy = {.limit = MAX_LANES, .count = 1},
-                       .ends.compare = heap_by_end,
-                       .attributes = otf2_must(OTF2_AttributeList_New())};
+    events_t events
+        = {.otf2 = otf2, .rank = rank, .attributes = otf2_must(OTF2_AttributeList_New())};
 
-    for (item_t item; trace_next(otf2->trace, rank, &item);) {
-        /* A call that took no time stays open for the message that it began. */
-        write_ends(&events, item.begin_ns - (ITEM_CALL != item.kind));
-        /* Readers pair sends and receives by counting, so a lone one would shift all after it. */
-        if (ITEM_CALL == item.kind) {
-            enter(&events, item);
-        } else if (0 == (~item.flags & (ITEM_PAIRED | ITEM_DELIVERED))) {
-            (ITEM_SEND == item.kind ? begin_send : begin_receive)(&events, &item);
-        }
+    for (const timed_trace_event_t *event; NULL != (event = trace_next(otf2->trace, rank));) {
+        write_event(&events, event);
     }
-    write_ends(&events, INT64_MAX);
-    for (int lane = 0; lane < events.busy.count; lane++) {
+    /* A rank without events has a location too. */
+    for (int lane = 0; lane < TIMED_TRACE_CALL_LANES && (0 == lane || NULL != events.writers[lane]);
+         lane++) {
         close_lane(&events, lane);
     }
-    free(events.ends.entries);
     otf2_check(OTF2_AttributeList_Delete(events.attributes));
 }

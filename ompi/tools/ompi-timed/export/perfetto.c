@@ -6,22 +6,18 @@
 #include "../escape.h"
 #include "../target.h"
 #include "../tool.h"
-#include "formats.h"
-#include "heap.h"
-#include "lanes.h"
+#include "trace.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
-#define SEND_LANES 8
-
 /* The threads that a process may have. */
 enum {
     ROW_CALLS = 0,
-    ROW_SENDS = ROW_CALLS + MAX_LANES,
-    ROW_RECEIVES = ROW_SENDS + SEND_LANES,
+    ROW_SENDS = ROW_CALLS + TIMED_TRACE_CALL_LANES,
+    ROW_RECEIVES = ROW_SENDS + TIMED_TRACE_SEND_LANES,
     ROW_FRAGMENTS,
     ROW_UNSTAMPED,
     ROW_GAPS,
@@ -30,7 +26,7 @@ enum {
 };
 
 typedef struct {
-    trace_t *trace;
+    timed_trace_t *trace;
     FILE *file;
     char **quoted; /* The trace's names, as JSON. */
     /* The rest is about the process that is being written. */
@@ -62,7 +58,7 @@ static void put_text(writer_t *writer, const char *before, const char *text, con
 /* Viewers take a thread's id as unique in the trace, and one that equals a pid as special. */
 static uint32_t tid_of(const writer_t *writer, int row)
 {
-    return writer->trace->rank_count + writer->trace->rail_keys.count + writer->pid * ROWS + row;
+    return writer->trace->rank_count + writer->trace->rail_count + writer->pid * ROWS + row;
 }
 
 static void begin_event(writer_t *writer, char phase, int row, int64_t ns)
@@ -120,12 +116,11 @@ static void begin_process(writer_t *writer, uint32_t track, char *name)
     free(name);
 }
 
-static void write_call(writer_t *writer, lanes_t *lanes, const item_t *call)
+static void write_call(writer_t *writer, const timed_trace_event_t *event)
 {
-    int64_t end_ns = 0 == call->end_ns ? writer->trace->last_ns : call->end_ns;
-    const int lane = lanes_take(lanes, call->begin_ns, &end_ns);
+    const timed_item_t *call = &event->item;
 
-    begin_slice(writer, ROW_CALLS + lane, call->begin_ns, end_ns);
+    begin_slice(writer, ROW_CALLS + event->lane, event->from_ns, event->to_ns);
     put(writer, ",\"cat\":\"call\",\"name\":%s,\"args\":{\"bytes\":%" PRIu64,
         writer->quoted[call->name], call->bytes);
     if (0 != call->call.comm) {
@@ -141,12 +136,12 @@ static void write_call(writer_t *writer, lanes_t *lanes, const item_t *call)
         put(writer, ",\"count\":%" PRIu64 ",\"inside_ns\":%" PRId64, call->call.count,
             call->inside_ns);
     }
-    put(writer, "%s}}", 0 == call->end_ns ? ",\"returned\":false" : "");
+    put(writer, "%s}}", 0 != (call->flags & TIMED_ITEM_UNRETURNED) ? ",\"returned\":false" : "");
 }
 
-static void begin_message_end(writer_t *writer, const item_t *end)
+static void begin_message_end(writer_t *writer, const timed_item_t *end)
 {
-    const bool sends = ITEM_SEND == end->kind;
+    const bool sends = TIMED_ITEM_SEND == end->kind;
     char name[TIMED_MESSAGE_NAME_MAX];
 
     put(writer,
@@ -161,21 +156,21 @@ static void begin_message_end(writer_t *writer, const item_t *end)
  * Perfetto ties an end of a flow to the slice that it has just read, and Chromium to one with the
  * same instant and category.
  */
-static void put_flow(writer_t *writer, int row, int64_t ns, const item_t *end)
+static void put_flow(writer_t *writer, int row, int64_t ns, const timed_item_t *end)
 {
-    if (0 != (end->flags & ITEM_PAIRED)) {
-        begin_event(writer, ITEM_SEND == end->kind ? 's' : 'f', row, ns);
+    if (0 != (end->flags & TIMED_ITEM_PAIRED)) {
+        begin_event(writer, TIMED_ITEM_SEND == end->kind ? 's' : 'f', row, ns);
         put(writer, ",\"cat\":\"message\",\"name\":\"message\",\"id\":%" PRIu64 "%s}", end->serial,
-            ITEM_SEND == end->kind ? "" : ",\"bp\":\"e\"");
+            TIMED_ITEM_SEND == end->kind ? "" : ",\"bp\":\"e\"");
     }
 }
 
-static void write_send(writer_t *writer, lanes_t *lanes, const item_t *send)
+static void write_send(writer_t *writer, const timed_trace_event_t *event)
 {
-    int64_t end_ns = send->wire_ns > send->begin_ns ? send->wire_ns : send->begin_ns;
-    const int row = ROW_SENDS + lanes_take(lanes, send->begin_ns, &end_ns);
+    const timed_item_t *send = &event->item;
+    const int row = ROW_SENDS + event->lane;
 
-    begin_slice(writer, row, send->begin_ns, end_ns);
+    begin_slice(writer, row, event->from_ns, event->to_ns);
     begin_message_end(writer, send);
     put(writer, ",\"protocol\":\"%s\",\"wire_source\":\"%s\"", timed_protocol_name(send->protocol),
         timed_wire_source_name(send->wire_source));
@@ -186,16 +181,17 @@ static void write_send(writer_t *writer, lanes_t *lanes, const item_t *send)
 }
 
 /* Chromium drops a flow whose end is ahead of its start in the file, so it follows its send. */
-static void write_receive(const writer_t *current, const item_t *receive)
+static void write_receive(const writer_t *current, const timed_item_t *receive)
 {
-    const bool delivered = 0 != (receive->flags & ITEM_DELIVERED);
+    const bool delivered = 0 != (receive->flags & TIMED_ITEM_DELIVERED);
     writer_t writer = {current->trace, current->file, current->quoted,
                        .pid = receive->message.receiver + 1, .named[ROW_RECEIVES] = true};
 
     begin_slice(&writer, ROW_RECEIVES, receive->end_ns, receive->end_ns);
     begin_message_end(&writer, receive);
     put_length(&writer, "since_arrived_ns", receive->arrived_ns, delivered ? receive->end_ns : 0);
-    put(&writer, "%s%s}}", 0 != (receive->flags & ITEM_UNEXPECTED) ? ",\"unexpected\":true" : "",
+    put(&writer, "%s%s}}",
+        0 != (receive->flags & TIMED_ITEM_UNEXPECTED) ? ",\"unexpected\":true" : "",
         delivered ? "" : ",\"delivered\":false");
     put_flow(&writer, ROW_RECEIVES, receive->end_ns, receive);
 }
@@ -204,8 +200,6 @@ static void write_rank(writer_t *writer, int32_t rank)
 {
     const timed_rank_t *row = writer->trace->ranks[rank];
     char *caveat = trace_rank_caveat(writer->trace, rank);
-    lanes_t calls = {.limit = MAX_LANES};
-    lanes_t sends = {.limit = SEND_LANES};
 
     begin_process(writer, rank,
                   NULL == caveat ? text_of("rank %d on %s", rank, row->host)
@@ -217,28 +211,30 @@ static void write_rank(writer_t *writer, int32_t rank)
         put_text(writer, ",\"cat\":\"caveat\",\"name\":", caveat, "}");
     }
     free(caveat);
-    for (item_t item; trace_next(writer->trace, rank, &item);) {
-        if (ITEM_CALL == item.kind) {
-            write_call(writer, &calls, &item);
-        } else if (ITEM_SEND == item.kind) {
-            write_send(writer, &sends, &item);
+    for (const timed_trace_event_t *event; NULL != (event = trace_next(writer->trace, rank));) {
+        if (TIMED_ITEM_CALL == event->item.kind) {
+            write_call(writer, event);
+        } else if (TIMED_ITEM_SEND == event->item.kind) {
+            write_send(writer, event);
         } else {
-            write_receive(writer, &item);
+            write_receive(writer, &event->item);
         }
     }
 }
 
-static void write_fragment(writer_t *writer, int row, int64_t from_ns, const item_t *fragment)
+static void write_fragment(writer_t *writer, const timed_trace_event_t *event)
 {
+    const timed_item_t *fragment = &event->item;
     char name[TIMED_MESSAGE_NAME_MAX];
 
-    begin_slice(writer, row, from_ns, 0 == fragment->end_ns ? from_ns : fragment->end_ns);
+    begin_slice(writer, event->is_end ? ROW_FRAGMENTS : ROW_UNSTAMPED, event->from_ns,
+                event->to_ns);
     put(writer,
         ",\"cat\":\"fragment\",\"name\":%s,\"args\":{\"rank\":%d,\"peer\":%d,\"class\":\"%s\","
         "\"bytes\":%" PRIu64 ",\"message\":\"%s\",\"wire_source\":\"%s\"",
         writer->quoted[fragment->name], fragment->rank, fragment->peer,
-        timed_class_name(0 != (fragment->flags & ITEM_DATA) ? TIMED_CLASS_DATA
-                                                            : TIMED_CLASS_CONTROL),
+        timed_class_name(0 != (fragment->flags & TIMED_ITEM_DATA) ? TIMED_CLASS_DATA
+                                                                  : TIMED_CLASS_CONTROL),
         fragment->bytes, timed_message_name(&fragment->message, name),
         timed_wire_source_name(fragment->wire_source));
     put_length(writer, "to_wire_ns", fragment->begin_ns, fragment->end_ns);
@@ -248,66 +244,34 @@ static void write_fragment(writer_t *writer, int row, int64_t from_ns, const ite
     put(writer, "}}");
 }
 
-/* The fragments of a rail that are posted and have not left. */
-typedef struct {
-    heap_t fragments;
-    uint64_t bytes;
-    int64_t last_wire_ns;
-} backlog_t;
-
-static void count_waiting(writer_t *writer, backlog_t *backlog, const item_t *fragment, bool leaves)
-{
-    /* Where the wire instant is only the post's, no queue can be seen. */
-    if (TIMED_WIRE_POSTED != fragment->wire_source) {
-        backlog->bytes += leaves ? -fragment->bytes : fragment->bytes;
-        begin_event(writer, 'C', ROW_FRAGMENTS, leaves ? fragment->end_ns : fragment->begin_ns);
-        put(writer, ",\"name\":\"waiting\",\"args\":{\"bytes\":%" PRIu64 "}}", backlog->bytes);
-    }
-}
-
-/* Thousands may wait at once, so each is drawn only for the time in which it is next to leave. */
-static void let_leave(writer_t *writer, backlog_t *backlog, int64_t until_ns)
-{
-    while (heap_has_end_by(&backlog->fragments, until_ns)) {
-        const item_t next = heap_pop(&backlog->fragments).item;
-        write_fragment(
-            writer, ROW_FRAGMENTS,
-            next.begin_ns > backlog->last_wire_ns ? next.begin_ns : backlog->last_wire_ns, &next);
-        count_waiting(writer, backlog, &next, true);
-        backlog->last_wire_ns = next.end_ns;
-    }
-}
-
 static void write_rail(writer_t *writer, uint32_t index)
 {
-    trace_t *trace = writer->trace;
+    timed_trace_t *trace = writer->trace;
     const uint32_t track = trace->rank_count + index;
-    backlog_t backlog = {.fragments.compare = heap_by_end};
 
     begin_process(writer, track,
-                  text_of("rail %s on %s", names_text(&trace->names, trace->rails[index].name),
-                          names_text(&trace->names, trace->rails[index].host)));
-    for (item_t item; trace_next(trace, track, &item);) {
-        let_leave(writer, &backlog, item.begin_ns);
-        if (ITEM_GAP == item.kind) {
-            begin_slice(writer, ROW_GAPS, item.begin_ns, item.end_ns);
+                  text_of("rail %s on %s", trace->texts[trace->rails[index].name],
+                          trace->texts[trace->rails[index].host]));
+    for (const timed_trace_event_t *event; NULL != (event = trace_next(trace, track));) {
+        if (TIMED_ITEM_GAP == event->item.kind) {
+            begin_slice(writer, ROW_GAPS, event->from_ns, event->to_ns);
             put(writer, ",\"cat\":\"gap\",\"name\":\"gap\",\"args\":{\"promised_ns\":%" PRId64 "}}",
-                item.promised_ns);
-        } else if (0 == item.end_ns) {
-            write_fragment(writer, ROW_UNSTAMPED, item.begin_ns, &item);
-        } else {
-            count_waiting(writer, &backlog, &item, false);
-            heap_push(&backlog.fragments, &item, 0);
+                event->item.promised_ns);
+        } else if (event->is_end || 0 == event->item.end_ns) {
+            write_fragment(writer, event);
+        }
+        if (event->waiting_bytes >= 0) {
+            begin_event(writer, 'C', ROW_FRAGMENTS, event->is_end ? event->to_ns : event->from_ns);
+            put(writer, ",\"name\":\"waiting\",\"args\":{\"bytes\":%" PRId64 "}}",
+                event->waiting_bytes);
         }
     }
-    let_leave(writer, &backlog, INT64_MAX);
-    free(backlog.fragments.entries);
 }
 
 /* Every other event begins with a comma, so the list begins with one that is always there. */
 static void write_head(writer_t *writer)
 {
-    const trace_t *trace = writer->trace;
+    const timed_trace_t *trace = writer->trace;
     const timed_job_t *job = timed_reader_job(trace->reader);
     char *caveat = trace_caveat(trace);
 
@@ -324,25 +288,25 @@ static void write_head(writer_t *writer)
     free(caveat);
 }
 
-void perfetto_write(trace_t *trace)
+void perfetto_write(timed_trace_t *trace)
 {
     writer_t writer = {trace, target_open_file(),
-                       .quoted = must(calloc(trace->names.count + 1, sizeof(char *)))};
+                       .quoted = must(calloc(trace->text_count + 1, sizeof(char *)))};
 
-    for (uint32_t i = 0; i < trace->names.count; i++) {
-        writer.quoted[i] = escape_for_json(names_text(&trace->names, i));
+    for (uint32_t i = 0; i < trace->text_count; i++) {
+        writer.quoted[i] = escape_for_json(trace->texts[i]);
     }
     write_head(&writer);
     for (int32_t rank = 0; rank < trace->rank_count; rank++) {
-        if (trace_has_rank(trace, rank)) {
+        if (timed_trace_has_rank(trace, rank)) {
             write_rank(&writer, rank);
         }
     }
-    for (uint32_t i = 0; i < trace->rail_keys.count; i++) {
+    for (uint32_t i = 0; i < trace->rail_count; i++) {
         write_rail(&writer, i);
     }
     put(&writer, "\n]}\n");
-    for (uint32_t i = 0; i < trace->names.count; i++) {
+    for (uint32_t i = 0; i < trace->text_count; i++) {
         free(writer.quoted[i]);
     }
     free(writer.quoted);
