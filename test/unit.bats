@@ -40,6 +40,10 @@ unit() {
     unit messages
 }
 
+@test "a printed line quotes text, leaves the unobserved empty and keeps to its room" {
+    unit columns
+}
+
 @test "the ordered set agrees with an array" {
     unit tree
 }

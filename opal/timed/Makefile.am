@@ -4,6 +4,7 @@ noinst_LTLIBRARIES = libtimed_common.la
 libtimed_common_la_SOURCES = \
     call_names.h \
     clock.c clock.h \
+    columns.c columns.h \
     join/calls.c join/calls.h \
     join/comm_names.c join/comm_names.h \
     join/fragments.c join/fragments.h \

@@ -168,6 +168,34 @@ typedef struct {
     int64_t inside_ns; /**< The time inside MPI, which for a spin is less than its span. */
 } timed_call_t;
 
+/** What a column holds, and so which member of its cells is set. Later releases may add types. */
+typedef enum {
+    TIMED_COLUMN_TEXT,     /**< `text`, which is never "" unless the cell is empty. */
+    TIMED_COLUMN_COUNT,    /**< `count`. */
+    TIMED_COLUMN_BYTES,    /**< `count`. */
+    TIMED_COLUMN_NUMBER,   /**< `number`, as do all that follow. */
+    TIMED_COLUMN_RANK,     /**< Of MPI_COMM_WORLD. */
+    TIMED_COLUMN_INSTANT,  /**< Nanoseconds since the Unix epoch. */
+    TIMED_COLUMN_DURATION, /**< Nanoseconds. */
+} timed_column_type_t;
+
+/** A column of a table, as the commands and the ranks print it. */
+typedef struct {
+    const char *name;
+    timed_column_type_t type;
+    int width; /**< The characters that most cells need, or 0 if the name has room for them. */
+} timed_column_t;
+
+/** One value of a row. Cells come in arrays, so this structure never grows. */
+typedef struct {
+    union {
+        const char *text;
+        uint64_t count;
+        int64_t number;
+    };
+    bool empty; /**< It was not observed, or does not apply. */
+} timed_cell_t;
+
 /** The size of a buffer that holds any message's name. */
 #define TIMED_MESSAGE_NAME_MAX 48
 

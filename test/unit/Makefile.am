@@ -7,5 +7,5 @@ libmain_a_SOURCES = main.c unit.h
 # unit.bats runs these, from $UNIT_PROGRAMS.
 check_PROGRAMS = clock fragments map parse reach ring ring_file ring_order rndv_tokens room stream
 ring_order_SOURCES = ring_order.c weak_memory.c weak_memory.h
-check_PROGRAMS += messages tree
+check_PROGRAMS += columns messages tree
 messages_LDADD = $(top_builddir)/ompi/libtimed/libjoin.la $(LDADD)

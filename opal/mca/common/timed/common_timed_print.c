@@ -3,6 +3,7 @@
 #include "opal/mca/common/timed/common_timed_print.h"
 
 #include "opal/mca/common/timed/common_timed_recording.h"
+#include "opal/timed/columns.h"
 #include "opal/timed/join/calls.h"
 #include "opal/timed/join/comm_names.h"
 #include "opal/timed/join/fragments.h"
@@ -12,83 +13,40 @@
 /* An unfinished row holds later ones back for this long. */
 #define PATIENCE_NS (200 * TIMED_NS_PER_MS)
 
+#define ROW_BYTES 1024
+
 static bool is_open;
 static timed_comm_names_t names;
 static timed_fragment_queue_t *queue;
 static timed_fragment_join_t *join;
 
-typedef struct {
-    char text[24];
-} number_t;
-
-/* What was not observed is empty. */
-static number_t number(int64_t value, bool observed)
+static void print_row(const char *noun, const timed_columns_t *columns, const void *row)
 {
-    number_t result = {""};
-    if (observed) {
-        (void) snprintf(result.text, sizeof(result.text), "%" PRId64, value);
-    }
-    return result;
-}
+    char cells[ROW_BYTES];
 
-static number_t instant(int64_t time_ns)
-{
-    return number(time_ns, 0 != time_ns);
+    timed_columns_line(columns, row, cells, sizeof(cells));
+    opal_common_timed_output_line("%s%s", noun, cells);
 }
 
 static void print_rows(int64_t overdue_ns)
 {
-    char message[TIMED_MESSAGE_NAME_MAX];
-
     for (const timed_fragment_t *row;
          NULL != (row = timed_fragment_queue_next(queue, overdue_ns));) {
-        opal_common_timed_output_line(
-            "fragment rank=%d peer=%s btl=%s rail=%s op=%s class=%s kind=%s bytes=%" PRIu64
-            " posted_ns=%s wire_ns=%s wire_source=%s complete_ns=%s acked_ns=%s status=%s"
-            " message=%s coalesced=%d",
-            row->rank, number(row->peer, row->peer >= 0).text, row->btl, row->rail,
-            timed_op_name(row->op), timed_class_name(row->class_), timed_kind_name(row->kind),
-            row->bytes, instant(row->posted_ns).text, instant(row->wire_ns).text,
-            timed_wire_source_name(row->wire_source), instant(row->complete_ns).text,
-            instant(row->acked_ns).text, timed_status_name(row->status),
-            timed_message_name(&row->message, message), row->coalesced);
+        print_row("fragment", &timed_fragment_columns, row);
     }
-}
-
-/* A value with a space in it is quoted, so that it cannot pass for more keys. */
-static const char *quoted(const char *text, char buffer[2 * TIMED_NAME_BYTES + 1])
-{
-    char *end = buffer;
-
-    if (NULL == strpbrk(text, " \"\\=")) {
-        return text;
-    }
-    *end++ = '"';
-    for (; '\0' != *text; text++) {
-        if ('"' == *text || '\\' == *text) {
-            *end++ = '\\';
-        }
-        *end++ = *text;
-    }
-    memcpy(end, "\"", 2);
-    return buffer;
 }
 
 static void print_call(const timed_record_t *record)
 {
     static timed_record_name_t half_name;
     const int32_t rank = opal_common_timed.ring.page->rank;
-    char comm[2 * TIMED_NAME_BYTES + 1];
     timed_call_t row;
 
     if (TIMED_RECORD_NAME == record->type) {
         timed_comm_names_add(&names, rank, record, &half_name);
     } else if (timed_call_from_record(rank, record, &row)) {
-        opal_common_timed_output_line(
-            "call rank=%d call=%s comm=%s peer=%s bytes=%" PRIu64 " begin_ns=%" PRId64
-            " end_ns=%" PRId64 " count=%" PRIu64,
-            rank, row.call, quoted(timed_comm_names_get(&names, row.comm_id), comm),
-            number(row.peer, row.peer >= 0).text, row.bytes, row.begin_ns, row.end_ns, row.count);
+        row.comm = timed_comm_names_get(&names, row.comm_id);
+        print_row("call", &timed_call_columns, &row);
     }
 }
 
