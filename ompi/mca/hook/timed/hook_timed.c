@@ -162,7 +162,7 @@ static bool is_ending(void)
     return world_is_gone;
 }
 
-const opal_common_timed_runtime_t opal_common_timed_runtime = {
+const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
     .observer = {.register_variables = ompi_hook_timed_pvar_register,
                  .open = open_hook,
                  .describe = describe,

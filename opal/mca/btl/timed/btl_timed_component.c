@@ -25,7 +25,8 @@ static int component_register(void)
 {
     /* Failing here would fail every job that names us, whatever else it names. */
     if (built_for_this_open_mpi()) {
-        opal_common_timed_register(&mca_btl_timed_component.btl_version);
+        opal_common_timed_register(&mca_btl_timed_component.btl_version,
+                                   &opal_common_timed_linked_runtime);
     }
     return OPAL_SUCCESS;
 }

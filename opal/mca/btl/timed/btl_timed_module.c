@@ -139,7 +139,7 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
 {
     /* One component's progress touches all of its modules, so all go before any loses a peer. */
     for (mca_btl_timed_module_t *module
-         = opal_common_timed_runtime.is_ending() ? mca_btl_timed_modules : NULL;
+         = opal_common_timed_runtime->is_ending() ? mca_btl_timed_modules : NULL;
          NULL != module; module = module->next) {
         if (!module->collected) {
             collect_last_completions(module);

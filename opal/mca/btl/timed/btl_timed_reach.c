@@ -25,11 +25,11 @@ bool mca_btl_timed_reach_open(void)
 {
     /* A spawned job inherits the parameter, but its ranks are not those that the rules name. */
     const char *text
-        = opal_common_timed_runtime.is_spawned() ? NULL : opal_common_timed.params.reach;
+        = opal_common_timed_runtime->is_spawned() ? NULL : opal_common_timed.params.reach;
     char error[TIMED_REACH_ERROR_BYTES];
     bool good
         = NULL == text
-          || 0 == timed_reach_parse(text, opal_common_timed_runtime.world_size(), &rules, error);
+          || 0 == timed_reach_parse(text, opal_common_timed_runtime->world_size(), &rules, error);
 
     for (timed_reach_rule_t *rule = rules; good && NULL != rule; rule = rule->next) {
         good = resolve(rule);

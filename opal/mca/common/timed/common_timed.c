@@ -8,6 +8,7 @@
 #include "opal/mca/common/timed/wire/sources.h"
 
 opal_common_timed_state_t opal_common_timed;
+const opal_common_timed_runtime_t *opal_common_timed_runtime;
 
 /* The runtime's comes first, and NULL ends the list. It is empty unless the job is timed. */
 static const opal_common_timed_observer_t *observers[3];
@@ -19,17 +20,19 @@ static const opal_common_timed_observer_t *observers[3];
         }                                                                                          \
     }
 
-void opal_common_timed_register(const mca_base_component_t *component)
+void opal_common_timed_register(const mca_base_component_t *component,
+                                const opal_common_timed_runtime_t *runtime)
 {
+    opal_common_timed_runtime = runtime;
     opal_common_timed_params_register(component);
-    if (NULL != opal_common_timed_runtime.observer.register_variables) {
-        opal_common_timed_runtime.observer.register_variables(component);
+    if (NULL != runtime->observer.register_variables) {
+        runtime->observer.register_variables(component);
     }
 }
 
 bool opal_common_timed_open(bool named)
 {
-    if (0 == OPAL_PROC_MY_NAME.vpid && !opal_common_timed_runtime.is_spawned()) {
+    if (0 == OPAL_PROC_MY_NAME.vpid && !opal_common_timed_runtime->is_spawned()) {
         opal_common_timed_params_check_names();
     }
     opal_common_timed = (opal_common_timed_state_t){.wait_limit = UINT64_MAX};
@@ -38,7 +41,7 @@ bool opal_common_timed_open(bool named)
 
 void opal_common_timed_enable(const opal_common_timed_observer_t *transports)
 {
-    observers[0] = &opal_common_timed_runtime.observer;
+    observers[0] = &opal_common_timed_runtime->observer;
     observers[1] = transports;
     opal_common_timed_launch_offer();
     TELL_OBSERVERS(open)

@@ -55,14 +55,14 @@ typedef struct {
 } opal_common_timed_runtime_t;
 
 /*
- * That layer defines these two, and the linker binds them. The function is not in the table, so
- * that the hot path can inline it.
+ * That layer defines these two for the component, and the linker binds them. The function is not
+ * in the table, so that the hot path can inline it.
  *
  * It reads the header of a send or an arrival, whose op, peer and bytes are set. It sets the kind,
  * the class, the message and the rendezvous fields, and an arrival's peer if it can. It returns
  * false for a tag that is not the runtime's.
  */
-extern const opal_common_timed_runtime_t opal_common_timed_runtime;
+extern const opal_common_timed_runtime_t opal_common_timed_linked_runtime;
 bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t header_bytes,
                                    opal_common_timed_fragment_t *fragment);
 
@@ -79,10 +79,14 @@ void opal_common_timed_load_unlisted(void);
  * asked for the component. Enabling comes before the ranks exchange their addresses, and only if
  * the job is to be timed; `transports` may be NULL. Closing also stops the recorder.
  */
-void opal_common_timed_register(const mca_base_component_t *component);
+void opal_common_timed_register(const mca_base_component_t *component,
+                                const opal_common_timed_runtime_t *runtime);
 bool opal_common_timed_open(bool named);
 void opal_common_timed_enable(const opal_common_timed_observer_t *transports);
 void opal_common_timed_close(void);
+
+/* The one that was registered. */
+extern const opal_common_timed_runtime_t *opal_common_timed_runtime;
 
 /*
  * These make the ring and finish it, unless that has been done. Whichever observer first has

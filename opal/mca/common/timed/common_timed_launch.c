@@ -185,7 +185,7 @@ void opal_common_timed_launch_name(char *job, size_t size)
     if (NULL != launch) {
         hash = timed_hash_bytes(hash, launch, strlen(launch));
     }
-    if (1 == opal_common_timed_runtime.world_size()) {
+    if (1 == opal_common_timed_runtime->world_size()) {
         hash = timed_hash(hash + (uint64_t) timed_clock_read_ns(CLOCK_REALTIME));
     }
     /* The letter keeps spreadsheets from reading it as a number. */

@@ -81,7 +81,7 @@ static bool open_file(void)
 {
     const timed_status_page_t *page = opal_common_timed.ring.page;
     /* A spawned job has ranks with the same numbers as its parent's. */
-    const bool spawned = opal_common_timed_runtime.is_spawned();
+    const bool spawned = opal_common_timed_runtime->is_spawned();
     char *path = NULL;
 
     if (asprintf(&path, "%s.%d%s%s", opal_common_timed.params.output_prefix, page->rank,

@@ -33,7 +33,7 @@ static void describe_rank(timed_status_page_t *page, const char *job)
     page->start_ns = opal_common_timed_now_ns();
     page->epoch_offset_ns = opal_common_timed.clock.epoch_offset_ns;
     page->rank = (int32_t) OPAL_PROC_MY_NAME.vpid;
-    page->ranks = opal_common_timed_runtime.world_size();
+    page->ranks = opal_common_timed_runtime->world_size();
     page->host_ranks = host_ranks();
     page->pid = getpid();
     page->level = opal_common_timed.params.level;

@@ -1,0 +1,31 @@
+#!/usr/bin/env bats
+# The recorder and its wire sources need no BTL.
+
+load helpers
+
+ALONE=$TIMED_BUILD/test/recorder/alone
+
+# stamped WIRE COLUMN: each write's instant in that column lies between the readings around it.
+stamped() {
+    rm -rf run
+    OMPI_MCA_btl=self mpi -n 1 --mca btl_alone_record "$PWD/run" --mca btl_alone_dir none \
+        --mca btl_alone_wire "$1" "$ALONE" socket >around
+    ompi-timed fragments run --format jsonl >rows
+    is "$(jq -r '"\(.btl) \(.rail) \(.peer) \(.wire_source)"' rows | uniq -c | xargs)" \
+        '20 own lo 7 kernel'
+    # jq would round the instants. The slack is for the timeline's distance from the wall clock.
+    local before after instant
+    while read -r before after instant; do
+        ((before - 100000 <= instant && instant <= after + 100000))
+    done < <(grep -oP "\"$2\": ?\K\d+" rows | paste around -)
+}
+
+@test "any socket can be stamped and recorded, with no BTL linked" {
+    needs jq
+    stamped on wire_ns
+    stamped ack acked_ns
+}
+
+@test "each message of the error queue is one source's" {
+    is "$("$ALONE" sources)" 'driver: 0=11' 'acknowledgement: 1=22' 'hardware: 2=33' 'both: 2=33'
+}
