@@ -37,11 +37,14 @@ passed_on() {
 }
 
 @test "a race of ours fails the check, though Open MPI is on both stacks" {
-    local build=$TIMED_BUILD-races
+    local build=$TIMED_BUILD-races source objects=()
+    # Going by the sources leaves out the objects of files that have been moved since.
+    while read -r source; do
+        objects+=("$build/${source%/*}/.libs/$(basename "$source" .c).o")
+    done < <(env -C "$TIMED_SOURCE" find opal ompi/mca -name '*.c')
     # shellcheck disable=SC2046
     cc -shared -fPIC -g1 -fsanitize=thread -I"$TIMED_SOURCE" -o mca_btl_timed.so \
-        "$BATS_TEST_DIRNAME/planted.c" -Wl,--wrap=timed_ring_append_shared \
-        $(find "$build"/{opal,ompi/mca} -path '*/.libs/*.o') \
+        "$BATS_TEST_DIRNAME/planted.c" -Wl,--wrap=timed_ring_append_shared "${objects[@]}" \
         $(sed -n 's/^OMPI_LIBS = //p' "$build/Makefile") -lm
     RACES_COMPONENT_DIR=$PWD watched tsan "${THREADS[@]}"
     run -1 no_race

@@ -57,16 +57,17 @@ static bool add_peers(void)
 
 static bool follows_a_connection(void)
 {
+    const mca_btl_timed_transport_t *tcp = mca_btl_timed_transport_for("tcp");
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find((void *) endpoint);
     const opal_common_timed_socket_t *socket = socket_of(endpoint);
 
-    module.transport->sockets->post(peer, mca_btl_timed_thread(), &(timed_record_t){0});
+    tcp->sockets->post(peer, mca_btl_timed_thread(), &(timed_record_t){0});
     opal_progress();
     const bool waited
         = OPAL_COMMON_TIMED_SOCKET_CONNECTING == opal_common_timed_socket_state(socket);
-    module.transport->sockets->written(peer, true);
+    tcp->sockets->written(peer, true);
     opal_progress();
-    module.transport->stop();
+    tcp->stop();
     return waited && OPAL_COMMON_TIMED_SOCKET_NONE == opal_common_timed_socket_state(socket);
 }
 

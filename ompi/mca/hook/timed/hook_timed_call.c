@@ -23,11 +23,11 @@ typedef struct ompi_hook_timed_caller {
 static caller_t only_caller;
 static _Thread_local caller_t this_caller;
 
-/* A pool's threads outlive MPI, which must then retire them. */
+/* A pool's threads may outlive MPI, so their last records are written when it ends. */
 static LIST_HEAD(, ompi_hook_timed_caller) callers;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Its destructor retires a thread that ends first. */
+/* Its destructor does the same for a thread that ends first. */
 static pthread_key_t caller_key;
 static bool has_key;
 
@@ -121,7 +121,7 @@ ompi_hook_timed_call_t *ompi_hook_timed_call_current(void)
 
 #define NAME_WORDS (TIMED_NAME_BYTES / sizeof(uint64_t))
 
-/* Another thread may be publishing the name. A mixture of two only makes us look again. */
+/* Another thread may be publishing the name. A torn read only publishes it once more. */
 static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_comm_t *comm)
 {
     uint64_t words[NAME_WORDS];

@@ -6,7 +6,7 @@
 
 typedef ompi_hook_timed_tag_run_t run_t;
 
-/* A run holds its first tag, negated, in the low half; then how many there are; then the cause. */
+/* A run has its first tag, negated, in the low half; then how many there are; then the cause. */
 enum {
     RUNS = 256,
     COUNT_AT = 32,
@@ -14,7 +14,7 @@ enum {
     CAUSE_AT = 56,
 };
 
-/* Every word stands alone, and a stale one only leaves a message unnamed: nothing needs order. */
+/* Relaxed, as no word depends on another, and a stale one only leaves a message unnamed. */
 typedef struct ompi_hook_timed_tag_log {
     _Atomic uint64_t written;
     _Atomic run_t runs[RUNS]; /* The latest ones. */
@@ -41,7 +41,7 @@ static uint8_t cause_of(run_t run)
     return run >> CAUSE_AT;
 }
 
-static bool holds(run_t run, uint32_t negated_tag)
+static bool contains(run_t run, uint32_t negated_tag)
 {
     return negated_tag - first_of(run) < count_of(run);
 }
@@ -65,7 +65,7 @@ static uint8_t search(const ompi_hook_timed_tags_t *tags, uint32_t negated_tag, 
 
     for (uint64_t age = 1; age <= runs && age <= written; age++) {
         run_t run = atomic_load_explicit(&log->runs[(written - age) % RUNS], memory_order_relaxed);
-        if (holds(run, negated_tag)) {
+        if (contains(run, negated_tag)) {
             return cause_of(run);
         }
     }
@@ -80,7 +80,7 @@ uint8_t ompi_hook_timed_tags_search(const ompi_hook_timed_tags_t *tags, int tag)
     if (tag < MCA_COLL_BASE_TAG_NONBLOCKING_END) {
         return 0;
     }
-    return holds(open, negated_tag) ? cause_of(open) : search(tags, negated_tag, RUNS);
+    return contains(open, negated_tag) ? cause_of(open) : search(tags, negated_tag, RUNS);
 }
 
 /* Most communicators never need a log. Without memory for one, these tags go unnamed. */

@@ -116,7 +116,7 @@ static bool has_incomplete(const timed_route_totals_t *totals)
 
 /*
  * A BTL reports completions only when it is asked, and MPI may stop asking before the last ones.
- * They would look like a hang. Their owners may be gone, and would never have been told.
+ * They would look like a hang. Their owners may be gone, so they are not called.
  */
 static void collect_last_completions(mca_btl_timed_module_t *module)
 {

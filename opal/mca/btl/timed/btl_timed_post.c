@@ -35,7 +35,7 @@ __attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *p
         = TIMED_FLAG_REFUSED
           | mca_btl_timed_end_transfer(post->peer->route, mca_btl_timed_is_one_sided(post));
 
-    /* ob1 will try again, and the message must then get the same number. */
+    /* The PML will try again, and the message must then get the same number. */
     if (NULL != post->fragment.counted) {
         atomic_fetch_sub_explicit(post->fragment.counted, 1, memory_order_relaxed);
     }

@@ -46,7 +46,7 @@ static void describe_rank(timed_status_page_t *page, const char *job)
     opal_common_timed_place_rank(page);
 }
 
-/* A child that kept the lock would make a dead rank look alive. */
+/* A child that kept the lock would make a dead rank seem to be running. */
 static void drop_lock_in_child(void)
 {
     if (file.lock_fd >= 0) {

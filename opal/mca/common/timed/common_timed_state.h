@@ -48,7 +48,7 @@ static inline int64_t opal_common_timed_now_ns(void)
     return timed_clock_now_ns(&opal_common_timed.clock);
 }
 
-/* Adds to a total that only the threads inside MPI write. Relaxed, as it is a statistic. */
+/* Adds to a total that only observers write, and not the helper. Relaxed, as it is a statistic. */
 static inline void opal_common_timed_add(_Atomic uint64_t *total, uint64_t amount)
 {
     if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
@@ -59,7 +59,7 @@ static inline void opal_common_timed_add(_Atomic uint64_t *total, uint64_t amoun
     }
 }
 
-/* A process's rank in MPI_COMM_WORLD, or a number below TIMED_NO_RANK if it is another job's. */
+/* A process's rank in its job, or a number below TIMED_NO_RANK if it is another job's. */
 int32_t opal_common_timed_rank_of(opal_process_name_t name);
 
 /* Prints one line, which says what failed and what follows from it, on standard error. */

@@ -59,7 +59,7 @@ static inline void ompi_hook_timed_queue_posted(ompi_hook_timed_comm_t *comm,
 /* Brings the status page up to date, whatever that costs. It works at every level. */
 void ompi_hook_timed_queue_sample(void);
 
-/* Comes before ob1 lets go of a communicator, when nobody else can find it any more. */
+/* Comes before ob1 deletes a communicator, when nobody else can find it any more. */
 void ompi_hook_timed_queue_remove(ompi_hook_timed_comm_t *comm);
 
 void ompi_hook_timed_queue_close(void);

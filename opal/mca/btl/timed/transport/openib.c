@@ -1,7 +1,7 @@
 /*
- * openib. It accepts every fragment, but holds one back while it lacks a connection, a credit or a
+ * openib. It accepts every fragment, but defers one while it lacks a connection, a credit or a
  * queue entry, and may then coalesce later ones with it. Nothing at the BTL interface says when it
- * lets go. So we also sit in the device's table of verbs, where every work request passes, and a
+ * posts it. So we also sit in the device's table of verbs, where every work request passes, and a
  * fragment counts as deferred until it has been seen there.
  */
 #include "opal_config.h"

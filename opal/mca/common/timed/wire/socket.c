@@ -27,7 +27,7 @@ enum {
 /* A write this long after the one before starts a new burst. */
 #define BURST_NS 100000
 
-/* A stamp is taken a little before it is queued, and a busy kernel may be longer about it. */
+/* A stamp is taken before it is queued, on a busy kernel up to this long before. */
 #define QUEUEING_NS (50 * TIMED_NS_PER_MS)
 
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
     int64_t time_ns; /* On the source's clock. */
 } stamp_t;
 
-static uint64_t peek(const _Atomic uint64_t *value)
+static uint64_t load_relaxed(const _Atomic uint64_t *value)
 {
     return atomic_load_explicit(value, memory_order_relaxed);
 }
@@ -89,7 +89,7 @@ static int set_stamping(int fd, int flags)
 
 /*
  * Keys count from the oldest unacknowledged byte. Newer kernels can count from the next write, but
- * asking how many bytes lie between, until that holds still, works on all of them.
+ * asking how many bytes lie between, until that stays the same, works on all of them.
  */
 static int start_stamping(int fd, const opal_common_timed_route_t *route, int *unacknowledged)
 {
@@ -138,9 +138,9 @@ int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, 
 
 /*
  * The kernel drops a stamp, and does not say so, when the receive buffer is full of stamps and
- * data. Only reading either empties it, so a look before each read sees every such time.
+ * data. Only reading either empties it, so a check before each read finds every such time.
  */
-static void look_for_pressure(opal_common_timed_socket_t *socket, int fd, int stamps_taken)
+static void check_buffer_pressure(opal_common_timed_socket_t *socket, int fd, int stamps_taken)
 {
     uint32_t memory[SK_MEMINFO_VARS];
     socklen_t length = sizeof(memory);
@@ -148,7 +148,7 @@ static void look_for_pressure(opal_common_timed_socket_t *socket, int fd, int st
     if (0 != getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &length)
         || memory[SK_MEMINFO_RMEM_ALLOC] + (uint32_t) (stamps_taken + 1) * STAMP_MEMORY_BYTES
                >= memory[SK_MEMINFO_RCVBUF] / 4 * 3) {
-        atomic_store_explicit(&socket->maybe_dropped_until, peek(&socket->posted),
+        atomic_store_explicit(&socket->maybe_dropped_until, load_relaxed(&socket->posted),
                               memory_order_relaxed);
     }
 }
@@ -190,14 +190,15 @@ static void note_delay(timed_route_totals_t *totals, int64_t delay_ns)
     }
 }
 
-/* Moves the totals on as the bytes up to `end` stop waiting. They left at `wire_ns`, unless 0. */
+/* Counts the bytes up to `end` as no longer queued. They left at `wire_ns`, unless 0. */
 static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t wire_ns,
                        bool exact)
 {
     timed_route_totals_t *totals = socket->route->totals;
-    uint64_t known = peek(&socket->known[socket->route->departure]);
+    uint64_t known = load_relaxed(&socket->known[socket->route->departure]);
 
-    if (exact && known < peek(&socket->oldest_end) && peek(&socket->oldest_end) <= end) {
+    if (exact && known < load_relaxed(&socket->oldest_end)
+        && load_relaxed(&socket->oldest_end) <= end) {
         note_delay(totals,
                    wire_ns - atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
     }
@@ -206,7 +207,7 @@ static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t
                                     atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed),
                                     wire_ns);
     }
-    if (exact && end == peek(&socket->posted)) {
+    if (exact && end == load_relaxed(&socket->posted)) {
         note_delay(totals,
                    wire_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed));
     }
@@ -221,7 +222,7 @@ static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t
  * Says whether the socket has bytes that have not left. Returns the flag that a record must carry
  * if that is a change, else 0.
  */
-static uint16_t occupy(opal_common_timed_socket_t *socket, bool occupied)
+static uint16_t set_occupied(opal_common_timed_socket_t *socket, bool occupied)
 {
     /* Orders a sender's change of `posted` against the second check of whoever clears this. */
     if (occupied == atomic_exchange_explicit(&socket->occupied, occupied, memory_order_acq_rel)) {
@@ -234,14 +235,14 @@ static uint16_t occupy(opal_common_timed_socket_t *socket, bool occupied)
 }
 
 /* Returns TIMED_FLAG_BUSY_END if the bytes up to `end` were the socket's last. */
-static uint16_t vacate(opal_common_timed_socket_t *socket, uint64_t end)
+static uint16_t mark_drained(opal_common_timed_socket_t *socket, uint64_t end)
 {
-    if (end < peek(&socket->posted)) {
+    if (end < load_relaxed(&socket->posted)) {
         return 0;
     }
-    uint16_t flag = occupy(socket, false);
-    /* A sender who came just now found it still occupied. */
-    if (0 != flag && end < peek(&socket->posted) && 0 != occupy(socket, true)) {
+    uint16_t flag = set_occupied(socket, false);
+    /* A sender may have posted meanwhile, and found it still occupied. */
+    if (0 != flag && end < load_relaxed(&socket->posted) && 0 != set_occupied(socket, true)) {
         return 0;
     }
     return flag;
@@ -250,12 +251,14 @@ static uint16_t vacate(opal_common_timed_socket_t *socket, uint64_t end)
 static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint64_t end,
                    int64_t time_ns, uint16_t flags)
 {
+    const bool ends_all = TIMED_STAMP_SETTLED == stamp || TIMED_STAMP_CLOSED == stamp;
+
     for (timed_stamp_t kind = 0; kind < TIMED_STAMP_KINDS; kind++) {
-        if ((kind == stamp || stamp >= TIMED_STAMP_KINDS) && end > peek(&socket->known[kind])) {
+        if ((kind == stamp || ends_all) && end > load_relaxed(&socket->known[kind])) {
             if (socket->route->departure == kind) {
                 count_left(socket, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns,
                            kind == stamp && 0 == flags);
-                flags |= vacate(socket, end);
+                flags |= mark_drained(socket, end);
             }
             atomic_store_explicit(&socket->known[kind], end, memory_order_relaxed);
         }
@@ -274,8 +277,9 @@ static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint
 static void take(opal_common_timed_socket_t *socket, const stamp_t *stamp, int64_t latest_ns)
 {
     const opal_common_timed_wire_source_t *source = stamp->source;
-    uint64_t known = peek(&socket->known[source->stamp]);
-    uint64_t end = timed_stream_place(stamp->key, socket->origin, known, peek(&socket->posted));
+    uint64_t known = load_relaxed(&socket->known[source->stamp]);
+    uint64_t end
+        = timed_stream_place(stamp->key, socket->origin, known, load_relaxed(&socket->posted));
     if (0 == end) {
         return;
     }
@@ -289,18 +293,20 @@ static void take(opal_common_timed_socket_t *socket, const stamp_t *stamp, int64
     int64_t earliest_ns
         = atomic_load_explicit(&socket->read_ns, memory_order_relaxed) - QUEUEING_NS;
     int64_t time_ns = timed_wall_convert(&clock, stamp->time_ns, earliest_ns, latest_ns);
-    uint16_t flags = (known < peek(&socket->maybe_dropped_until) ? TIMED_FLAG_MAYBE_DROPPED : 0)
-                     | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
+    uint16_t flags
+        = (known < load_relaxed(&socket->maybe_dropped_until) ? TIMED_FLAG_MAYBE_DROPPED : 0)
+          | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
     record(socket, source->stamp, end, 0 == time_ns ? latest_ns : time_ns, flags);
 }
 
 /* If a lone fragment has its own stamp, none was dropped, and pressure need not be checked. */
-static bool answers_all(const opal_common_timed_socket_t *socket, const stamp_t *stamps, int count)
+static bool stamps_lone_fragment(const opal_common_timed_socket_t *socket, const stamp_t *stamps,
+                                 int count)
 {
-    uint64_t posted = peek(&socket->posted);
+    uint64_t posted = load_relaxed(&socket->posted);
 
     return 1 == count && 1 << socket->route->departure == socket->route->stamps
-           && posted == peek(&socket->oldest_end)
+           && posted == load_relaxed(&socket->oldest_end)
            && (uint32_t) (socket->origin + stamps[0].key + 1) == (uint32_t) posted;
 }
 
@@ -326,8 +332,9 @@ static int drain(opal_common_timed_socket_t *socket, int fd)
             count += parse(socket->route, &messages[i].msg_hdr, &stamps[count]);
         }
         total += received > 0 ? received : 0;
-        if (opal_common_timed_socket_is_due(socket) && !answers_all(socket, stamps, count)) {
-            look_for_pressure(socket, fd, total);
+        if (opal_common_timed_socket_is_due(socket)
+            && !stamps_lone_fragment(socket, stamps, count)) {
+            check_buffer_pressure(socket, fd, total);
         }
         if (count > 0) {
             timed_wall_update(&socket->wall, wall_shift_ns());
@@ -355,7 +362,7 @@ __attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_s
         stop_reading(socket);
     } else {
         /* The reader may share our core, and the event loop spins until it has finished. */
-        look_for_pressure(socket, opal_common_timed_socket_fd(socket), BATCH_STAMPS);
+        check_buffer_pressure(socket, opal_common_timed_socket_fd(socket), BATCH_STAMPS);
         sched_yield();
     }
     errno = saved_errno;
@@ -364,13 +371,13 @@ __attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_s
 /* The caller has set `reading`. */
 static void end(opal_common_timed_socket_t *socket, opal_common_timed_socket_state_t state)
 {
-    uint64_t posted = peek(&socket->posted);
+    uint64_t posted = load_relaxed(&socket->posted);
     bool was_due = false;
 
     for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
         was_due = was_due
                   || (0 != (socket->route->stamps & 1 << stamp)
-                      && peek(&socket->known[stamp]) < posted);
+                      && load_relaxed(&socket->known[stamp]) < posted);
     }
     if (was_due) {
         record(socket, TIMED_STAMP_CLOSED, posted, now_ns(), 0);
@@ -409,14 +416,14 @@ static bool settle_dropped(opal_common_timed_socket_t *socket, int fd)
 }
 
 /* What the transport has yet to write waits while the rank computes, and does not use the rail. */
-static void look_for_standstill(opal_common_timed_socket_t *socket, int fd)
+static void check_standstill(opal_common_timed_socket_t *socket, int fd)
 {
     int queued = 0;
 
     if (!opal_common_timed_socket_has_unwritten(socket) || 0 != ioctl(fd, SIOCOUTQ, &queued)) {
         return;
     }
-    uint16_t flag = occupy(socket, queued > 0);
+    uint16_t flag = set_occupied(socket, queued > 0);
     if (0 != flag) {
         opal_common_timed_publish_busy(
             socket->route->index, flag,
@@ -428,7 +435,7 @@ static void look_for_standstill(opal_common_timed_socket_t *socket, int fd)
 
 bool opal_common_timed_socket_read_late(opal_common_timed_socket_t *socket, bool settle)
 {
-    bool news = true;
+    bool learned = true;
 
     if (!try_to_read(socket)) {
         return true;
@@ -437,10 +444,10 @@ bool opal_common_timed_socket_read_late(opal_common_timed_socket_t *socket, bool
     bool is_ours = socket->cookie == cookie_of(opal_common_timed_socket_fd(socket));
     int fd = is_ours ? fcntl(opal_common_timed_socket_fd(socket), F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0 && socket->cookie == cookie_of(fd)) {
-        news = drain(socket, fd) > 0 || (settle && settle_dropped(socket, fd));
-        look_for_standstill(socket, fd);
+        learned = drain(socket, fd) > 0 || (settle && settle_dropped(socket, fd));
+        check_standstill(socket, fd);
     } else if (is_ours) {
-        news = false;
+        learned = false;
     } else if (OPAL_COMMON_TIMED_SOCKET_STAMPING == opal_common_timed_socket_state(socket)) {
         end(socket, OPAL_COMMON_TIMED_SOCKET_NONE);
     }
@@ -448,7 +455,7 @@ bool opal_common_timed_socket_read_late(opal_common_timed_socket_t *socket, bool
         close(fd);
     }
     stop_reading(socket);
-    return news;
+    return learned;
 }
 
 void opal_common_timed_socket_flush(opal_common_timed_socket_t *socket, _Atomic int64_t *left_ns)
@@ -478,11 +485,11 @@ void opal_common_timed_socket_post(opal_common_timed_socket_t *socket, timed_rec
     if (OPAL_UNLIKELY(OPAL_COMMON_TIMED_SOCKET_BROKEN == opal_common_timed_socket_state(socket))) {
         return;
     }
-    const uint64_t start = peek(&socket->posted);
+    const uint64_t start = load_relaxed(&socket->posted);
     record->fragment.stream_end = start + bytes;
     record->fragment.awaits = route->stamps;
 
-    if (start == peek(&socket->known[route->departure])) {
+    if (start == load_relaxed(&socket->known[route->departure])) {
         atomic_store_explicit(&socket->oldest_ns, record->time_ns, memory_order_relaxed);
         atomic_store_explicit(&socket->oldest_end, start + bytes, memory_order_relaxed);
     }
@@ -496,7 +503,7 @@ void opal_common_timed_socket_post(opal_common_timed_socket_t *socket, timed_rec
     atomic_store_explicit(&socket->posted, start + bytes, memory_order_release);
     if (OPAL_LIKELY(OPAL_COMMON_TIMED_SOCKET_CONNECTING
                     != opal_common_timed_socket_state(socket))) {
-        record->flags |= occupy(socket, true);
+        record->flags |= set_occupied(socket, true);
         opal_common_timed_helper_expect(socket);
     }
 }
@@ -517,7 +524,7 @@ void opal_common_timed_socket_written(opal_common_timed_socket_t *socket, bool i
 void opal_common_timed_socket_resume(opal_common_timed_socket_t *socket)
 {
     if (opal_common_timed_socket_has_unwritten(socket) && opal_common_timed_socket_is_due(socket)
-        && 0 != occupy(socket, true)) {
+        && 0 != set_occupied(socket, true)) {
         opal_common_timed_publish_busy(socket->route->index, TIMED_FLAG_BUSY_BEGIN,
                                        opal_common_timed_route_now_ns(socket->route));
     }

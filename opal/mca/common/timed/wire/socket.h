@@ -4,8 +4,8 @@
  *
  * The owner is the observer of whichever transport writes to the socket. It enables the socket when
  * that is connected. For each fragment it calls _post() before the transport has it, _written()
- * when it is all in the kernel, and _watch() before it may leave MPI. It calls _read() when the
- * socket is ready, as a waiting stamp keeps it so.
+ * when it is all in the kernel, and _watch() before it may return to the application. It calls
+ * _read() when the socket is ready, as a waiting stamp keeps it so.
  */
 #ifndef OPAL_COMMON_TIMED_WIRE_SOCKET_H
 #define OPAL_COMMON_TIMED_WIRE_SOCKET_H

@@ -22,9 +22,9 @@ typedef struct {
      */
     bool marks_departure;
 
-    /* A source of stamps has these two: what to ask SO_TIMESTAMPING for, ... */
+    /* A source of stamps has these two. The first is what to ask SO_TIMESTAMPING for. */
     int flags;
-    /* ... and the time in a message from the error queue, or 0 if that is another source's. */
+    /* The time in a message from the error queue, or 0 if that is another source's. */
     int64_t (*time_of)(const struct sock_extended_err *error, const struct scm_timestamping *times);
 
     /* A source of bounds has this instead: whether all that was written has left the socket. */

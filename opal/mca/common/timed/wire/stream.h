@@ -5,9 +5,9 @@
 #include <stdint.h>
 
 /*
- * Returns the offset after the byte that `key` names, or 0 if that is not news: a retransmission
- * is stamped again. Key 0 is the byte at `origin`. Bytes up to `known` are accounted for, and none
- * beyond `posted` exists.
+ * Returns the offset after the byte that `key` names, or 0 if that is known already: a
+ * retransmission is stamped again. Key 0 is the byte at `origin`. Bytes up to `known` are accounted
+ * for, and none beyond `posted` exists.
  */
 static inline uint64_t timed_stream_place(uint32_t key, uint64_t origin, uint64_t known,
                                           uint64_t posted)
