@@ -16,6 +16,7 @@ include $(srcdir)/gaps/Makefile.include
 include $(srcdir)/live/Makefile.include
 include $(srcdir)/races/Makefile.include
 include $(srcdir)/recorder/Makefile.include
+include $(srcdir)/released/Makefile.include
 include $(srcdir)/report/Makefile.include
 include $(srcdir)/transfer/Makefile.include
 include $(srcdir)/transports/Makefile.include

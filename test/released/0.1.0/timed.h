@@ -1,0 +1,306 @@
+/**
+ * @file
+ * Reads the timings that Open MPI's timed BTL publishes. Link with `pkg-config --libs timed`.
+ *
+ * Make a reader, say what it should read, open it, and take rows until there are no more:
+ *
+ *     timed_reader_t *reader = timed_reader_new();
+ *     timed_reader_select(reader, TIMED_TABLE_FRAGMENTS);
+ *     if (0 == timed_reader_open(reader, TIMED_FOREVER)) {
+ *         for (const timed_row_t *row; timed_reader_next(reader, &row, TIMED_FOREVER) > 0;) {
+ *             use(row->fragment);
+ *         }
+ *     }
+ *     timed_reader_free(reader);
+ *
+ * Failures are negative errno values; the library never prints or exits. One thread at a time may
+ * use a handle, and different handles are independent. The library owns every structure that it
+ * returns, and later releases add fields only at the end. Text comes from the job: it is
+ * NUL-terminated, but may hold any other byte.
+ *
+ * The first look at a ring installs a SIGBUS handler, so that a ring that shrinks cannot end the
+ * process. It passes every other SIGBUS to the handler that was there before.
+ */
+#ifndef TIMED_H
+#define TIMED_H
+
+#include <stddef.h>
+#include <timed_gate.h>
+#include <timed_pace.h>
+#include <timed_rows.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A timeout that never passes. */
+#define TIMED_FOREVER (-1)
+
+/** Where rings are, unless the job was given btl_timed_dir. */
+#define TIMED_RING_DIR "/dev/shm"
+
+/** The state of a rank or a job. */
+typedef enum {
+    TIMED_STATE_RUNNING,
+    TIMED_STATE_FINISHED,
+    TIMED_STATE_DEAD,       /**< It ended without MPI_Finalize. */
+    TIMED_STATE_UNOBSERVED, /**< Ranks only: its traffic bypasses the BTLs. */
+    TIMED_STATE_UNREADABLE, /**< Jobs only: a ring is corrupt or in a newer format. */
+} timed_state_t;
+
+/** Why a rank's recording ends before the rank called MPI_Finalize. */
+typedef enum {
+    TIMED_CUT_NONE,
+    TIMED_CUT_KILLED,    /**< The rank, or whatever saved its records, ended without warning. */
+    TIMED_CUT_LIMIT,     /**< It reached its limit of size. */
+    TIMED_CUT_DISK,      /**< A write failed, as on a full disk. */
+    TIMED_CUT_STOPPED,   /**< Saving was stopped while the rank ran on. */
+    TIMED_CUT_TRUNCATED, /**< The file is shorter than it was written. */
+} timed_cut_t;
+
+/** A job, as far as its rings or its recording show it. */
+typedef struct {
+    const char *id;
+    const char *slurm; /**< JOB.STEP, or empty. */
+    const char *program;
+    timed_state_t state; /**< Running while any rank is; else dead if any is. */
+    int32_t ranks;       /**< The size of MPI_COMM_WORLD. */
+    int32_t host_ranks;  /**< Its ranks on this host, timed or not. */
+    int32_t rings;       /**< Its rings that were found. */
+    int64_t start_ns;    /**< When the first of those was made. */
+    bool recorded;       /**< It is read from a recording, and `rings` counts its files. */
+    int32_t hosts;       /**< Those that were found. Only timed_reader_job() sets it. */
+} timed_job_t;
+
+/** A row of the ranks table. */
+typedef struct {
+    const char *job;
+    const char *host;
+    const char *cpus;   /**< A list such as "0-3,8". */
+    const char *numa;   /**< Likewise. */
+    const char *btls;   /**< Names, separated by commas. */
+    const char *rails;  /**< Likewise. */
+    const char *bypass; /**< The PML that makes it unobserved, or empty. */
+    int32_t rank;
+    int32_t pid;
+    timed_state_t state;
+    bool ended;         /**< It finished or died, which `state` hides if it is unobserved. */
+    bool counters_only; /**< It runs with btl_timed_level=counters: totals, but no records. */
+    uint64_t records;   /**< All that it wrote. */
+    uint64_t lost;      /**< Those that were gone before this reader had them. */
+    int64_t start_ns;
+    size_t routes;       /**< How many timed_reader_route() has for it. */
+    bool has_calls;      /**< It runs with btl_timed_level=messages. */
+    size_t index;        /**< For timed_reader_route(). */
+    uint64_t unexpected; /**< Messages that wait for their receive, as last sampled. */
+    uint64_t max_unexpected;
+    timed_cut_t cut;
+    int64_t waited_ns; /**< How long it waited for its recording's disk. */
+    /* Its host's clock against that of the reader's timeline, which is the lowest rank's. */
+    int64_t clock_offset_ns; /**< How far it was ahead when the host's first rank started. */
+    double clock_drift;      /**< What it gains in a second, in seconds. */
+    int64_t clock_error_ns;  /**< How wrong its instants can still be, or -1 if that is unknown. */
+} timed_rank_t;
+
+/** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */
+typedef struct {
+    const char *btl;
+    const char *rail;
+    const char *device; /**< The module's own name for its device, where that differs. */
+    int32_t numa;       /**< The device's NUMA node, or -1. */
+    bool network;       /**< It leaves the host. */
+    bool stamped;       /**< The kernel stamps its sockets. Without that, the last four are 0. */
+    uint64_t sent_fragments[2];
+    uint64_t sent_bytes[2];
+    uint64_t received_fragments[2];
+    uint64_t received_bytes[2];
+    uint64_t completed;     /**< Of the sent fragments, failed ones included. */
+    uint64_t failed;        /**< Of the sent fragments. */
+    int64_t last_use_ns;    /**< The latest post, completion or arrival on a network route. */
+    uint64_t waiting_bytes; /**< Posted, and still in this host. */
+    int64_t last_wire_ns;
+    int64_t delay_ns; /**< From posted to wire, lately. */
+    int64_t max_delay_ns;
+    bool distant; /**< Its device is on another NUMA node than the rank's cores. */
+} timed_route_info_t;
+
+/** The tables that a reader can make. */
+typedef enum {
+    TIMED_TABLE_RANKS,     /**< A row when a rank is found, and another if it then ends. */
+    TIMED_TABLE_FRAGMENTS, /**< Rows of all ranks, nearly in the order in which they began. */
+    TIMED_TABLE_MESSAGES,  /**< Likewise. It needs btl_timed_level=messages, as do calls. */
+    TIMED_TABLE_CALLS,     /**< In the order in which they returned; last, those that did not. */
+    TIMED_TABLE_GAPS,      /**< Each when it ends. */
+} timed_table_t;
+
+/** A row of any table. */
+typedef struct {
+    timed_table_t table; /**< Says which member is set. */
+    union {
+        const timed_rank_t *rank;
+        const timed_fragment_t *fragment;
+        const timed_message_t *message;
+        const timed_call_t *call;
+        const timed_gap_t *gap;
+    };
+} timed_row_t;
+
+/** The library's release, such as "1.2.0". Thread-safe. */
+TIMED_API const char *timed_version(void);
+
+/** The tables' word for a state, as a static string. Thread-safe. */
+TIMED_API const char *timed_state_name(timed_state_t state);
+
+/** The tables' word for a cut, as a static string; empty for none. Thread-safe. */
+TIMED_API const char *timed_cut_name(timed_cut_t cut);
+
+/** The jobs that a directory held at one moment. */
+typedef struct timed_jobs timed_jobs_t;
+
+/**
+ * Lists the jobs whose rings the caller may read, oldest first.
+ * @param dir NULL for TIMED_RING_DIR.
+ * @param name Only jobs with this id, or Slurm JOB or JOB.STEP, in any letter case; NULL for all.
+ * @param jobs On success, a list for timed_jobs_free().
+ * @return The number of jobs, -ENOMEM, or the error of reading the directory.
+ */
+TIMED_API int timed_jobs_list(const char *dir, const char *name, timed_jobs_t **jobs);
+
+/** Returns a job, which lives as long as its list, or NULL past the last. */
+TIMED_API const timed_job_t *timed_jobs_get(const timed_jobs_t *jobs, size_t index);
+
+/** Frees a list, which may be NULL. */
+TIMED_API void timed_jobs_free(timed_jobs_t *jobs);
+
+/** Makes timed_clean() also remove finished jobs' rings, and unreadable ones. */
+#define TIMED_CLEAN_KEPT 1U
+
+/**
+ * Removes the rings of dead jobs, and those that a rank abandoned half made over 10 s ago. It never
+ * touches a job that has a live rank, and passes over other users' rings that it may not remove.
+ * `dir` and `name` are as for timed_jobs_list(). Thread-safe.
+ * @return The number of rings removed, or the first error of reading or removing.
+ */
+TIMED_API int timed_clean(const char *dir, const char *name, unsigned flags);
+
+/** Reads one job. It holds a file descriptor for each rank that is running. */
+typedef struct timed_reader timed_reader_t;
+
+/** Returns a reader with no table selected, or NULL if there is no memory. */
+TIMED_API timed_reader_t *timed_reader_new(void);
+
+/** Frees a reader, which may be NULL, and all that it returned. */
+TIMED_API void timed_reader_free(timed_reader_t *reader);
+
+/**
+ * @name Settings
+ * Each returns 0, -ENOMEM, -EINVAL for a table that this release lacks, or -EBUSY once the reader
+ * is open. Text is copied, and NULL restores the default.
+ * @{
+ */
+/** The directory of the rings. */
+TIMED_API int timed_reader_set_dir(timed_reader_t *reader, const char *dir);
+
+/**
+ * Reads a recording instead of rings. A source is a directory given to btl_timed_record, a job's
+ * folder in it or a rank's file; it must not be NULL. Add one for each place that hosts wrote to.
+ * Opening a recording of several hosts reads it through, to put them on one timeline.
+ */
+TIMED_API int timed_reader_add_source(timed_reader_t *reader, const char *path);
+
+/** The job, named as for timed_jobs_list(). The default is the only one. */
+TIMED_API int timed_reader_set_job(timed_reader_t *reader, const char *name);
+
+/**
+ * A following reader waits for a job and reads until the job ends. Unless a job is named, it
+ * prefers a running job to finished ones, and passes over dead ones. Any other reader stops at the
+ * records that existed when it was opened.
+ */
+TIMED_API int timed_reader_set_follow(timed_reader_t *reader, bool follow);
+
+/** Adds a table to those whose rows timed_reader_next() returns. */
+TIMED_API int timed_reader_select(timed_reader_t *reader, timed_table_t table);
+/** @} */
+
+/**
+ * Finds the job and opens its rings. After a failure it may be called again.
+ * @param timeout_ns How long a following reader waits for a job, or TIMED_FOREVER.
+ * @return 0; -ESRCH if there is no such job; -ENOTUNIQ if there are several; -EAGAIN when the
+ * timeout passes; -EINTR after timed_reader_stop(); -EBADMSG for a corrupt file; -EEXIST if
+ * the sources have a rank twice; -EPROTONOSUPPORT
+ * for a newer format; -EBUSY if it is open; or an error of the system, such as -EMFILE.
+ */
+TIMED_API int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns);
+
+/**
+ * Takes the next row of any selected table. It is valid until the next call.
+ * @param timeout_ns How long a following reader waits for a row: 0, more, or TIMED_FOREVER.
+ * @return 1 with a row; 0 at the end; -EAGAIN when the timeout passes; -EBADF before
+ * timed_reader_open(); or -ENOMEM. If a ring could not be read to its end, the other ranks' rows
+ * still come, and that ring's error (-ESTALE if it shrank) takes the place of the 0.
+ */
+TIMED_API int timed_reader_next(timed_reader_t *reader, const timed_row_t **row,
+                                int64_t timeout_ns);
+
+/**
+ * Saves the records of an open reader that has no table selected, until it ends, as a recording in
+ * DIR/JOB. It takes a file descriptor for each rank.
+ * @param limit_bytes For each rank.
+ * @return 0; -EINVAL for any other reader; -EEXIST if a rank is recorded there already; -EFBIG at
+ * the limit; or an error of the system. What was saved before a failure can be read.
+ */
+TIMED_API int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_bytes);
+
+/**
+ * The present on the rows' timeline, which a step of the wall clock does not move. For a job that
+ * has ended, it is the latest instant read so far. It is 0 unless the reader is open.
+ */
+TIMED_API int64_t timed_reader_now_ns(const timed_reader_t *reader);
+
+/** The share, from 0 to 1, of the records known so far that have been read. It is cheap. */
+TIMED_API double timed_reader_progress(const timed_reader_t *reader);
+
+/**
+ * Ends following: the reader takes what has been written, gives unfinished rows as pending, and
+ * ends. Safe in a signal handler and from any thread.
+ */
+TIMED_API void timed_reader_stop(timed_reader_t *reader);
+
+/** Says what caused the last failure of open or next, naming the file. Valid until their next. */
+TIMED_API const char *timed_reader_error(const timed_reader_t *reader);
+
+/** The job as of the reader's latest look, or NULL if it is not open. Valid until it is freed. */
+TIMED_API const timed_job_t *timed_reader_job(timed_reader_t *reader);
+
+/**
+ * Returns a rank as of the reader's latest look, or NULL past the last. Ranks found together are in
+ * order, and keep their index. Valid until the reader is freed, and changed by later calls.
+ */
+TIMED_API const timed_rank_t *timed_reader_rank(timed_reader_t *reader, size_t index);
+
+/** Returns the present totals of a rank's route, or NULL past the last. Valid until the next. */
+TIMED_API const timed_route_info_t *timed_reader_route(timed_reader_t *reader, size_t rank_index,
+                                                       size_t route_index);
+
+/**
+ * Returns one of the calls that a rank's threads were in at the reader's latest look, or NULL past
+ * the last. It needs no table, and is valid until the next call.
+ */
+TIMED_API const timed_call_t *timed_reader_open_call(timed_reader_t *reader, size_t rank_index,
+                                                     size_t call_index);
+
+/**
+ * Returns the gap that one of the hosts' rails is in as of the rows read so far, or NULL past the
+ * last rail. Its length is 0, and so is its start if the rail is in use. It needs TIMED_TABLE_GAPS,
+ * and is valid until the next call.
+ */
+TIMED_API const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_t index);
+
+/** How many records the reader has missed so far, over all ranks. */
+TIMED_API uint64_t timed_reader_lost(const timed_reader_t *reader);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

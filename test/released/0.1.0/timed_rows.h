@@ -1,0 +1,197 @@
+/**
+ * @file
+ * The rows that one rank's records make. timed.h includes this file.
+ *
+ * An instant is in nanoseconds since the Unix epoch, and 0 if it was not observed. The library
+ * owns every row, and later releases add fields only at the end of a structure.
+ */
+#ifndef TIMED_ROWS_H
+#define TIMED_ROWS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** Marks the functions that libtimed exports. */
+#define TIMED_API __attribute__((visibility("default")))
+
+/** A rank that is not known. Values below it stand for processes outside MPI_COMM_WORLD. */
+#define TIMED_NO_RANK (-1)
+
+/** The ids of the two predefined communicators. */
+#define TIMED_COMM_WORLD 1
+#define TIMED_COMM_SELF 2
+
+/** What the BTL was asked to do. */
+typedef enum {
+    TIMED_OP_SEND,
+    TIMED_OP_PUT,
+    TIMED_OP_GET,
+    TIMED_OP_ATOMIC,
+    TIMED_OP_RECV,
+} timed_op_t;
+
+/** A fragment is data if it carries user bytes or a whole empty message. */
+typedef enum {
+    TIMED_CLASS_CONTROL,
+    TIMED_CLASS_DATA,
+} timed_class_t;
+
+/** The protocol step. */
+typedef enum {
+    TIMED_KIND_OTHER,  /**< A tag that is not ob1's or Open MPI's emulated RDMA. */
+    TIMED_KIND_MATCH,  /**< A whole eager message. */
+    TIMED_KIND_RNDV,   /**< The start of a rendezvous. */
+    TIMED_KIND_RGET,   /**< An offer to the receiver to get the message. */
+    TIMED_KIND_ACK,    /**< The receiver asks for the rest, as frags. */
+    TIMED_KIND_FRAG,   /**< A piece of a message. */
+    TIMED_KIND_PUT,    /**< As control, the receiver asks for a put; as data, the put. */
+    TIMED_KIND_FIN,    /**< A put or get is over. */
+    TIMED_KIND_CID,    /**< Two ranks exchange a communicator's index. */
+    TIMED_KIND_GET,    /**< A get. */
+    TIMED_KIND_ATOMIC, /**< An atomic operation, native or emulated. */
+    TIMED_KIND_RDMA,   /**< A request or reply of one-sided traffic emulated by sends. */
+} timed_kind_t;
+
+/** Where a wire instant comes from. */
+typedef enum {
+    TIMED_WIRE_NONE,   /**< There is no wire instant. */
+    TIMED_WIRE_NIC,    /**< The hardware's stamp. */
+    TIMED_WIRE_KERNEL, /**< The driver's stamp. */
+    TIMED_WIRE_POSTED, /**< Accepted by a queue that shows nothing later. */
+    TIMED_WIRE_BOUND,  /**< No later than this. */
+} timed_wire_source_t;
+
+/** How a fragment ended. */
+typedef enum {
+    TIMED_STATUS_OK,
+    TIMED_STATUS_FAILED,
+    TIMED_STATUS_PENDING, /**< Not complete when the records end. */
+    TIMED_STATUS_UNKNOWN, /**< Its completion may be among lost records. */
+} timed_status_t;
+
+/** Names a message alike at both of its ends. */
+typedef struct {
+    int32_t sender;
+    int32_t receiver;
+    uint32_t comm; /**< The communicator's id, or 0 if there is no message. */
+    uint32_t seq;  /**< Counts this sender's messages to this receiver on it, from 1. */
+} timed_message_id_t;
+
+/** A row of the fragments table. */
+typedef struct {
+    int32_t rank;
+    int32_t peer;
+    const char *btl;
+    const char *rail;
+    timed_op_t op;
+    timed_class_t class_;
+    timed_kind_t kind;
+    timed_wire_source_t wire_source;
+    timed_status_t status;
+    uint64_t bytes;
+    int64_t posted_ns;
+    int64_t wire_ns;
+    int64_t complete_ns;
+    int64_t acked_ns;
+    timed_message_id_t message;
+    bool coalesced; /**< The BTL packed it with others into one transfer. */
+} timed_fragment_t;
+
+/** How a message's bytes moved. */
+typedef enum {
+    TIMED_PROTOCOL_UNKNOWN,
+    TIMED_PROTOCOL_EAGER,
+    TIMED_PROTOCOL_RNDV, /**< After a handshake, as sends. */
+    TIMED_PROTOCOL_PUT,
+    TIMED_PROTOCOL_GET,
+    TIMED_PROTOCOL_SELF,
+} timed_protocol_t;
+
+/** A row of the messages table. */
+typedef struct {
+    timed_message_id_t message; /**< Has the sender and the receiver. */
+    const char *comm;
+    const char *call; /**< Empty if it was not observed. */
+    const char *rail; /**< That of its first fragment; empty for a message to self. */
+    int32_t tag;
+    timed_protocol_t protocol;
+    timed_wire_source_t wire_source;
+    uint32_t fragments; /**< Those that both ends posted for it, control ones included. */
+    uint64_t bytes;
+    int64_t issued_ns;
+    int64_t started_ns;
+    int64_t wire_ns;
+    int64_t complete_ns;
+    int64_t arrived_ns;
+    int64_t recv_posted_ns;
+    int64_t delivered_ns;
+    int unexpected;  /**< 1 if it arrived before its receive was called, 0 if not, -1 if unknown. */
+    bool collective; /**< It is one of a collective's own messages. */
+    bool network;    /**< Its first fragment left the host. */
+} timed_message_t;
+
+/** What sort of thing a call does. */
+typedef enum {
+    TIMED_ROLE_OTHER,
+    TIMED_ROLE_SEND,
+    TIMED_ROLE_SEND_START, /**< Returns without waiting, as do the other _START roles. */
+    TIMED_ROLE_RECV,
+    TIMED_ROLE_RECV_START,
+    TIMED_ROLE_PROBE, /**< A blocking one. */
+    TIMED_ROLE_WAIT,
+    TIMED_ROLE_TEST, /**< A test or a nonblocking probe. */
+    TIMED_ROLE_COLLECTIVE,
+    TIMED_ROLE_COLLECTIVE_START,
+} timed_role_t;
+
+/** A tag that is a wildcard, or that the call does not have. */
+#define TIMED_NO_TAG (-1)
+
+/** A row of the calls table. */
+typedef struct {
+    int32_t rank;
+    int32_t peer;     /**< A collective's root. For a wait, that of its first open request. */
+    const char *call; /**< A static string. */
+    const char *comm; /**< Empty if it has none. */
+    uint32_t comm_id; /**< As in timed_message_id_t. */
+    int32_t tag;
+    timed_role_t role;
+    bool remote; /**< It may involve another host. */
+    uint64_t bytes;
+    int64_t begin_ns;
+    int64_t end_ns;    /**< 0 if it had not returned when the records end. */
+    uint64_t count;    /**< Above 1 for a spin of tests or probes. */
+    int64_t inside_ns; /**< The time inside MPI, which for a spin is less than its span. */
+} timed_call_t;
+
+/** The size of a buffer that holds any message's name. */
+#define TIMED_MESSAGE_NAME_MAX 48
+
+/**
+ * @name The words that the tables use
+ * Each returns a static string, which is empty for a value that has no word. Thread-safe.
+ * @{
+ */
+TIMED_API const char *timed_op_name(timed_op_t op);
+TIMED_API const char *timed_class_name(timed_class_t class_);
+TIMED_API const char *timed_kind_name(timed_kind_t kind);
+TIMED_API const char *timed_wire_source_name(timed_wire_source_t source);
+TIMED_API const char *timed_status_name(timed_status_t status);
+TIMED_API const char *timed_protocol_name(timed_protocol_t protocol);
+/** @} */
+
+/**
+ * Writes SENDER:RECEIVER:COMM:SEQ, or nothing if there is no message. Thread-safe.
+ * @return name
+ */
+TIMED_API char *timed_message_name(const timed_message_id_t *id, char name[TIMED_MESSAGE_NAME_MAX]);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
