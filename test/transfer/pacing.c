@@ -148,11 +148,11 @@ static void the_rate_follows_a_link_that_slows_but_not_a_source_that_does(void)
     timed_flow_init(&flow, PACE_SOCKET_HORIZON_NS);
     EQUAL(SIZE_MAX, timed_flow_room(&flow, &no_job, 5, 1 << 30));
     timed_flow_measure(&flow, 1000000, 10 * MS, true);
-    for (int pressed = 0; pressed <= 1; pressed++) {
+    for (int saturated = 0; saturated <= 1; saturated++) {
         for (int i = 0; i < 2 * PACE_SAMPLES; i++) {
-            timed_flow_measure(&flow, 100000, 10 * MS, pressed);
+            timed_flow_measure(&flow, 100000, 10 * MS, saturated);
         }
-        EQUAL(pressed ? 10000000 : 100000000, timed_flow_rate(&flow));
+        EQUAL(saturated ? 10000000 : 100000000, timed_flow_rate(&flow));
     }
     EQUAL(0, timed_flow_room(&flow, &(timed_gate_view_t){.state = TIMED_RAIL_UNOBSERVED}, 1, 0));
 }

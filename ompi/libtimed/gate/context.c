@@ -12,13 +12,13 @@
 #define TOLERANCE_STEPS 3
 
 /*
- * A rank that loses its core for a moment leaves a gap that is no part of the program's rhythm. So
+ * A rank that loses its core for a moment leaves a gap that is no part of the program's pattern. So
  * only gaps of at least this share of the typical one are major, and count in the sequence.
  */
 #define MAJOR_SHARE (1.0 / 12)
 #define TYPICAL_DECAY (1 - 1.0 / 64)
 
-#define LEASE_GAPS 8
+#define LEADER_TIMEOUT_GAPS 8
 
 static uint32_t mix(uint32_t hash, uint32_t value)
 {
@@ -31,10 +31,10 @@ void timed_past_add_call(timed_past_t *past, int32_t rank, unsigned call, int32_
     const unsigned size_class = 0 == bytes ? 0 : 64 - (unsigned) __builtin_clzll(bytes);
     const uint32_t hash = mix(mix((uint32_t) rank, (uint32_t) peer), call << 8 | size_class);
 
-    past->context.views[TIMED_PHASE_CALLS] += hash;
-    if (0 == past->lease || rank <= past->leader) {
+    past->context.features[TIMED_PHASE_CALLS] += hash;
+    if (0 == past->leader_timeout || rank <= past->leader) {
         past->leader = rank;
-        past->lease = LEASE_GAPS;
+        past->leader_timeout = LEADER_TIMEOUT_GAPS;
         past->calls[past->call_count++ % TIMED_CONTEXT_CALLS] = hash;
     }
 }
@@ -42,18 +42,18 @@ void timed_past_add_call(timed_past_t *past, int32_t rank, unsigned call, int32_
 void timed_past_add_gap(timed_past_t *past, int64_t length_ns)
 {
     const double length = (double) length_ns;
-    uint32_t *views = past->context.views;
+    uint32_t *features = past->context.features;
     uint8_t *gaps = past->context.gaps;
 
-    past->lease -= past->lease > 0;
+    past->leader_timeout -= past->leader_timeout > 0;
     if (length >= MAJOR_SHARE * past->typical_ns) {
         memmove(gaps + 1, gaps, TIMED_CONTEXT_GAPS - 1);
         gaps[0] = (uint8_t) fmin(UINT8_MAX,
                                  1.5 + STEPS_PER_OCTAVE * log2(fmax(1, length / TIMED_MIN_GAP_NS)));
-        views[TIMED_PHASE_CALLS] = 0;
-        views[TIMED_RUN] = gaps[1] >= gaps[0] + STEPS_PER_OCTAVE ? 0 : views[TIMED_RUN] + 1;
+        features[TIMED_PHASE_CALLS] = 0;
+        features[TIMED_RUN] = gaps[1] >= gaps[0] + STEPS_PER_OCTAVE ? 0 : features[TIMED_RUN] + 1;
     }
-    /* One long pause must not make all else minor, so a gap counts for only so much. */
+    /* A gap's weight is capped, so that one long pause does not make all others minor. */
     const double weight = 0 == past->typical_ns ? length : fmin(length, 4 * past->typical_ns);
     past->weight_ns = TYPICAL_DECAY * past->weight_ns + weight;
     past->typical_ns += (weight - past->typical_ns) * weight / past->weight_ns;
@@ -66,9 +66,9 @@ timed_context_t timed_past_context(const timed_past_t *past)
 
     for (unsigned back = 1; back <= TIMED_CONTEXT_CALLS; back++) {
         hash = mix(hash, past->calls[(past->call_count - back) % TIMED_CONTEXT_CALLS]);
-        context.views[1 == back   ? TIMED_LAST_CALL
-                      : back <= 4 ? TIMED_LAST_4_CALLS
-                                  : TIMED_LAST_16_CALLS]
+        context.features[1 == back   ? TIMED_LAST_CALL
+                         : back <= 4 ? TIMED_LAST_4_CALLS
+                                     : TIMED_LAST_16_CALLS]
             = hash;
     }
     return context;
@@ -94,8 +94,9 @@ uint32_t timed_context_differences(const timed_context_t *one, const timed_conte
     uint32_t mask = (uint32_t) (words[0] * UINT64_C(0x0102040810204080) >> 56
                                 | words[1] * UINT64_C(0x0102040810204080) >> 56 << 8);
 #pragma GCC unroll 8
-    for (int view = 0; view < TIMED_VIEWS; view++) {
-        mask |= (uint32_t) (one->views[view] != other->views[view]) << (TIMED_CONTEXT_GAPS + view);
+    for (int feature = 0; feature < TIMED_FEATURES; feature++) {
+        mask |= (uint32_t) (one->features[feature] != other->features[feature])
+                << (TIMED_CONTEXT_GAPS + feature);
     }
     return mask;
 }

@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 /*
- * The views of the past. That of calls is a hash of their kinds, peers and sizes to a power of 2.
+ * The features by which contexts are compared. Those of calls are hashes of their kinds, their
+ * peers, and their sizes to a power of 2.
  */
 enum {
     TIMED_LAST_CALL, /* These three are one rank's, as ranks interleave in no fixed order. */
@@ -13,14 +14,14 @@ enum {
     TIMED_LAST_16_CALLS,
     TIMED_PHASE_CALLS, /* All ranks' since the last major gap, in any order. */
     TIMED_RUN,         /* The major gaps since one was twice as long as the one after it. */
-    TIMED_VIEWS,
+    TIMED_FEATURES,
 };
 
 #define TIMED_CONTEXT_CALLS 16
 #define TIMED_CONTEXT_GAPS 16
 
 typedef struct {
-    uint32_t views[TIMED_VIEWS];
+    uint32_t features[TIMED_FEATURES];
     /* The major gaps, latest first, on a logarithmic scale; 0 where there was none. */
     uint8_t gaps[TIMED_CONTEXT_GAPS];
 } timed_context_t;
@@ -30,9 +31,9 @@ typedef struct {
     timed_context_t context;
     uint32_t calls[TIMED_CONTEXT_CALLS]; /* The leader's, as a ring. */
     unsigned call_count;
-    int32_t leader;    /* The lowest rank that has been heard lately. */
-    unsigned lease;    /* The gaps that may pass without a call before another rank leads. */
-    double typical_ns; /* The length of the gaps in which idle time has lately been spent. */
+    int32_t leader;          /* The lowest rank that has made a call lately. */
+    unsigned leader_timeout; /* The gaps that may pass without a call before another rank leads. */
+    double typical_ns;       /* The length of the gaps in which idle time has lately been spent. */
     double weight_ns;
 } timed_past_t;
 
@@ -45,7 +46,8 @@ timed_context_t timed_past_context(const timed_past_t *past);
 
 /*
  * Returns a bit for each place in which two contexts' gaps differ by more than jitter does, the
- * latest first, and above those one for each view that differs. It counts the former in `places`.
+ * latest first, and above those one for each feature that differs. It counts the former in
+ * `places`.
  */
 uint32_t timed_context_differences(const timed_context_t *one, const timed_context_t *other,
                                    int *places);

@@ -38,13 +38,13 @@ static timed_gate_view_t view_of(timed_gate_t *gate, bool promises)
     const int64_t at_ns = now_ns();
     int64_t until_ns = INT64_MAX;
     timed_gate_view_t view
-        = {.state = gate->watcher.blind ? TIMED_RAIL_UNOBSERVED : TIMED_RAIL_FREE,
+        = {.state = gate->watcher.scan_failed ? TIMED_RAIL_UNOBSERVED : TIMED_RAIL_FREE,
            .idle_ns = TIMED_ENDLESS_NS,
            .promised_ns = TIMED_ENDLESS_NS};
 
     for (timed_watched_job_t *job = gate->watcher.jobs; NULL != job; job = job->next) {
         const timed_use_t use = timed_use_of_job(job, gate->rail, at_ns);
-        if (!use.has_part) {
+        if (!use.may_use_rail) {
             continue;
         }
         view.jobs++;
@@ -75,7 +75,7 @@ static void follow_jobs(timed_gate_t *gate, int64_t at_ns)
 {
     for (timed_watched_job_t *job = gate->watcher.jobs; NULL != job; job = job->next) {
         const timed_use_t use = timed_use_of_job(job, gate->rail, at_ns);
-        if (use.has_part && TIMED_RAIL_UNOBSERVED != use.state) {
+        if (use.may_use_rail && TIMED_RAIL_UNOBSERVED != use.state) {
             const bool wanted
                 = TIMED_RAIL_FREE == use.state && 0 == timed_use_promised_until_ns(job, gate->rail);
             timed_promises_update(&job->promises, gate->watcher.dir, job->id, wanted, at_ns);
@@ -141,7 +141,7 @@ timed_waits_t timed_gate_waits(timed_gate_t *gate)
     timed_watcher_enter(&gate->watcher);
     for (timed_watched_job_t *job = gate->watcher.jobs; NULL != job; job = job->next) {
         for (timed_watched_rank_t *rank = job->ranks; NULL != rank; rank = rank->next) {
-            if (timed_watched_counts(job, rank)) {
+            if (timed_watched_is_local(job, rank)) {
                 timed_waits_add(&waits, rank);
             }
         }
@@ -150,9 +150,9 @@ timed_waits_t timed_gate_waits(timed_gate_t *gate)
     return waits;
 }
 
-void timed_gate_doze(timed_gate_t *gate, bool dozes)
+void timed_gate_scan_seldom(timed_gate_t *gate, bool scans_seldom)
 {
-    gate->watcher.dozes = dozes;
+    gate->watcher.scans_seldom = scans_seldom;
 }
 
 static bool some_job_has_rail(timed_gate_t *gate)

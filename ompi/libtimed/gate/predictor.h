@@ -23,7 +23,7 @@ int64_t timed_predictor_promise(timed_predictor_t *predictor);
 /* That gap is over. */
 void timed_predictor_learn(timed_predictor_t *predictor, int64_t length_ns);
 
-/* Records were lost, so what comes next does not follow what came last. */
+/* Records were lost, so the calls and gaps before them are no context for the next. */
 void timed_predictor_break(timed_predictor_t *predictor);
 
 #endif

@@ -23,8 +23,8 @@ static timed_reader_t *open_reader(const char *dir, const char *job)
 }
 
 /*
- * A reader looks at the rings once a millisecond at most. One that rests while the rail is busy is
- * therefore ready to look the moment that a gap begins.
+ * A reader looks at the rings once a millisecond at most. It is therefore left alone while the
+ * rail is busy, so that it may look as soon as a gap begins.
  */
 void timed_promises_update(timed_promises_t *promises, const char *dir, const char *job,
                            bool wanted, int64_t now_ns)

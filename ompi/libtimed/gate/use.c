@@ -19,7 +19,7 @@
 typedef struct {
     bool unobserved;
     bool spans_hosts;
-    bool held;        /* By its bytes, or by a call that may wait on this rail or on any. */
+    bool busy;        /* It has bytes under way, or is in a call that may wait on this rail. */
     uint64_t routes;  /* Those on the rail that it has used. */
     bool has_network; /* It has used some rail that leaves the host. */
     int32_t host_ranks;
@@ -33,7 +33,7 @@ static int64_t later(int64_t one_ns, int64_t other_ns)
     return one_ns > other_ns ? one_ns : other_ns;
 }
 
-/* The difference wraps, as a page may lie. */
+/* The subtraction is unsigned, as a damaged page could make it overflow. */
 static int64_t monotonic_ns(const reading_t *reading, int64_t instant_ns)
 {
     return (int64_t) ((uint64_t) instant_ns - (uint64_t) reading->epoch_offset_ns);
@@ -56,8 +56,8 @@ static void learn_routes(timed_watched_rank_t *rank, const char *rail)
     }
 }
 
-/* In these two, the loads that show an end acquire the instant of that end. */
-static bool is_held_by_calls(const timed_status_page_t *page, int64_t *used_ns)
+/* In these two, a load that shows the end of a use acquires, so its instant is seen too. */
+static bool is_busy_with_calls(const timed_status_page_t *page, int64_t *used_ns)
 {
     /* A call that gets an entry is shown there before it leaves this count. */
     if (0 != atomic_load_explicit(&page->unseen_holds, memory_order_acquire)) {
@@ -76,13 +76,13 @@ static bool is_held_by_calls(const timed_status_page_t *page, int64_t *used_ns)
     return false;
 }
 
-static bool is_held_by_bytes(const timed_route_totals_t *totals, int64_t *used_ns)
+static bool is_busy_with_bytes(const timed_route_totals_t *totals, int64_t *used_ns)
 {
-    const bool held
+    const bool busy
         = (int64_t) atomic_load_explicit(&totals->occupied_sockets, memory_order_acquire) > 0
           || (int64_t) LOAD(totals->transfers) > 0;
     *used_ns = later(*used_ns, later(LOAD(totals->last_use_ns), LOAD(totals->last_wire_ns)));
-    return held;
+    return busy;
 }
 
 static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
@@ -104,7 +104,7 @@ static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
         const uint64_t route = rest & -rest;
         const timed_route_totals_t *totals = &page->routes[__builtin_ctzll(rest)].totals;
         if (0 != (route & rank->on_rail)) {
-            reading.held = is_held_by_bytes(totals, &reading.used_ns) || reading.held;
+            reading.busy = is_busy_with_bytes(totals, &reading.used_ns) || reading.busy;
         }
         if (0 != LOAD(totals->last_use_ns)) {
             reading.routes |= route & rank->on_rail;
@@ -112,7 +112,7 @@ static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
         }
     }
     if (0 != (rank->network & (reading.has_network ? reading.routes : rank->on_rail))) {
-        reading.held = is_held_by_calls(page, &reading.used_ns) || reading.held;
+        reading.busy = is_busy_with_calls(page, &reading.used_ns) || reading.busy;
     }
     return reading;
 }
@@ -120,7 +120,7 @@ static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
 static reading_t read_rank(const timed_watched_job_t *job, timed_watched_rank_t *rank,
                            const char *rail)
 {
-    if (!timed_watched_counts(job, rank)) {
+    if (!timed_watched_is_local(job, rank)) {
         return (reading_t){0};
     }
     if (NULL == rank->mapping.memory) {
@@ -136,7 +136,7 @@ static void add(timed_use_t *use, timed_rail_state_t state, int64_t used_ns)
 {
     use->state = state > use->state ? state : use->state;
     use->used_ns = later(use->used_ns, used_ns);
-    use->has_part = true;
+    use->may_use_rail = true;
 }
 
 /* Whether a rank that has used no network could yet wait on the rail. */
@@ -154,7 +154,7 @@ timed_use_t timed_use_of_job(timed_watched_job_t *job, const char *rail, int64_t
 
     for (timed_watched_rank_t *rank = job->ranks; NULL != rank; rank = rank->next) {
         const reading_t reading = read_rank(job, rank, rail);
-        const timed_rail_state_t state = reading.held ? TIMED_RAIL_BUSY : TIMED_RAIL_FREE;
+        const timed_rail_state_t state = reading.busy ? TIMED_RAIL_BUSY : TIMED_RAIL_FREE;
 
         if (reading.unobserved) {
             add(&use, TIMED_RAIL_UNOBSERVED, 0);
@@ -171,10 +171,10 @@ timed_use_t timed_use_of_job(timed_watched_job_t *job, const char *rail, int64_t
     /*
      * Such a rank waits on the rails that the host's other ranks use, or on all if they use none.
      */
-    if (undecided.has_part && (use.has_part || !has_network)) {
+    if (undecided.may_use_rail && (use.may_use_rail || !has_network)) {
         add(&use, undecided.state, undecided.used_ns);
     }
-    if (use.has_part && use.used_ns > now_ns - TIMED_MIN_GAP_NS) {
+    if (use.may_use_rail && use.used_ns > now_ns - TIMED_MIN_GAP_NS) {
         add(&use, TIMED_RAIL_BUSY, 0);
     }
     return use;
@@ -208,7 +208,7 @@ int64_t timed_use_promised_until_ns(timed_watched_job_t *job, const char *rail)
         for (uint64_t rest = reading.routes; 0 != rest; rest &= rest - 1) {
             const int64_t route_ns = promised_for_route(job, rank, __builtin_ctzll(rest),
                                                         later(reading.used_ns, undecided_ns));
-            if (0 == route_ns || reading.held) {
+            if (0 == route_ns || reading.busy) {
                 return 0;
             }
             if (monotonic_ns(&reading, route_ns) < until_ns) {

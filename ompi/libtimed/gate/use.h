@@ -7,8 +7,8 @@
 
 typedef struct {
     timed_rail_state_t state;
-    bool has_part;   /* It uses the rail, or may. */
-    int64_t used_ns; /* Its latest use. Instants here are on CLOCK_MONOTONIC. */
+    bool may_use_rail; /* It uses the rail, or may. */
+    int64_t used_ns;   /* Its latest use. Instants here are on CLOCK_MONOTONIC. */
 } timed_use_t;
 
 /*

@@ -13,9 +13,8 @@ typedef struct {
 /* It leaves out the calling thread, and any that has asked to run only on idle cores. */
 timed_waits_t timed_gate_waits(timed_gate_t *gate);
 
-/* While it dozes, the gate's thread wakes a tenth as often, and notices a new job that much later.
- */
-void timed_gate_doze(timed_gate_t *gate, bool dozes);
+/* Makes the gate's thread wake a tenth as often, and notice a new job that much later. */
+void timed_gate_scan_seldom(timed_gate_t *gate, bool scans_seldom);
 
 /* The calling thread's, since it began; 0 if the kernel does not count it. */
 int64_t timed_own_wait_ns(void);

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define LOOK_MS 10
-#define DOZING_LOOK_MS 100
+#define SELDOM_LOOK_MS 100
 
 /* Some file systems keep a directory's time to the second, so it is read that often regardless. */
 #define MOST_SKIPPED_LOOKS (1000 / LOOK_MS)
@@ -65,7 +65,7 @@ static bool is_same_host(const char *ours, const char *theirs)
     return 0 == strncmp(ours, theirs, length) && ('\0' == theirs[length] || '.' == theirs[length]);
 }
 
-/* Returns 0, with no mapping for a ring that is not ours to understand, or a negative errno. */
+/* Returns 0, with no mapping for a ring that this release cannot read, or a negative errno. */
 static int map_page(const timed_watcher_t *watcher, timed_watched_rank_t *rank,
                     const timed_ring_entry_t *entry)
 {
@@ -176,7 +176,7 @@ static int look_for_new(timed_watcher_t *watcher)
         return -errno;
     }
     const bool changed = 0 != memcmp(&dir.st_mtim, &watcher->changed, sizeof(dir.st_mtim));
-    if (!changed && !watcher->blind && watcher->looks_to_skip-- > 0) {
+    if (!changed && !watcher->scan_failed && watcher->looks_to_skip-- > 0) {
         return 0;
     }
     /* A directory's time is coarse, so a file made just after this look may not change it. */
@@ -190,11 +190,11 @@ static void *run(void *argument)
     timed_watcher_t *watcher = argument;
 
     while (poll(&(struct pollfd){.fd = watcher->stop_fd, .events = POLLIN}, 1,
-                watcher->dozes ? DOZING_LOOK_MS : LOOK_MS)
+                watcher->scans_seldom ? SELDOM_LOOK_MS : LOOK_MS)
            <= 0) {
         const int rc = look_for_new(watcher);
         /* The directory may go away with its last job. */
-        watcher->blind = 0 != rc && -ENOENT != rc;
+        watcher->scan_failed = 0 != rc && -ENOENT != rc;
         drop_ended(watcher);
     }
     return NULL;

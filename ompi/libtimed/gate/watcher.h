@@ -21,7 +21,8 @@ typedef struct timed_watched_rank {
     atomic_bool gone;
     bool is_here; /* It gives this host's name as its own. */
 
-    /* These are the walker's. The masks are of the first `routes_known` routes. */
+    /* These belong to the thread that walks the lists. The masks are of the first `routes_known`
+     * routes. */
     uint64_t on_rail;
     uint64_t network;
     uint32_t routes_known;
@@ -35,14 +36,15 @@ typedef struct timed_watched_job {
     atomic_int rings;
     atomic_bool has_rank_here;
     char id[TIMED_JOB_ID_MAX];
-    timed_promises_t promises; /* The walker's, and cleared with the job. */
+    timed_promises_t promises; /* The walking thread's, and cleared with the job. */
 } timed_watched_job_t;
 
 typedef struct {
     timed_watched_job_t *_Atomic jobs;
     atomic_uint walks; /* Odd during one. */
-    atomic_bool blind; /* The last look failed, so there may be jobs that it does not know of. */
-    atomic_bool dozes; /* The walker moves nothing for now, so it looks seldom. */
+    atomic_bool
+        scan_failed; /* The last look failed, so there may be jobs that it does not know of. */
+    atomic_bool scans_seldom; /* The transfer is paused, so a new job need not be noticed soon. */
     char *dir;
     char host[256];
     pthread_t thread;
@@ -70,8 +72,8 @@ static inline void timed_watcher_leave(timed_watcher_t *watcher)
 }
 
 /* Whether a rank runs on this host, as far as can be told where hosts share the directory. */
-static inline bool timed_watched_counts(const timed_watched_job_t *job,
-                                        const timed_watched_rank_t *rank)
+static inline bool timed_watched_is_local(const timed_watched_job_t *job,
+                                          const timed_watched_rank_t *rank)
 {
     return !atomic_load_explicit(&rank->gone, memory_order_relaxed)
            && (rank->is_here || NULL == rank->mapping.memory

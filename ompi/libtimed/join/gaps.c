@@ -11,11 +11,11 @@
 typedef struct host {
     char name[sizeof(((timed_status_page_t *) NULL)->host)];
     struct rail *rails;
-    int64_t blind_until_ns; /* What was not observed is not idle. */
-    int unobserved;         /* Its ranks that write no records, or none that tell where they are. */
-    int32_t ranks;          /* Those that have been added, */
-    int32_t all_ranks;      /* ... and those that it has. */
-    bool has_network;       /* Some rank has used a rail that leaves it. */
+    int64_t unobserved_until_ns; /* No gap begins before this, as records are missing. */
+    int unobserved;    /* Its ranks that write no records, or whose call state is unknown. */
+    int32_t ranks;     /* Those that have been added, */
+    int32_t all_ranks; /* ... and those that it has. */
+    bool has_network;  /* Some rank has used a rail that leaves it. */
 } host_t;
 
 typedef struct rail {
@@ -24,24 +24,25 @@ typedef struct rail {
     struct rail *next;
     timed_predictor_t *predictor;
     int64_t used_ns; /* The end of its latest use, or 0 before the first. */
-    int holders;
-    bool has_carried;
+    int busy_count;  /* The sockets, transfers and calls that keep it busy now. */
+    bool was_used;
     bool continuous; /* No record has been lost since the predictor last learned. */
 } rail_t;
 
 typedef struct {
-    rail_t *rail; /* NULL until it is needed, and for shared memory. */
-    int holds;
+    rail_t *rail;   /* NULL until it is needed, and for shared memory. */
+    int busy_count; /* This rank's part of the rail's. */
 } route_t;
 
 struct timed_gaps_rank {
     timed_gaps_t *all;
     host_t *host;
     const timed_status_page_t *page;
-    uint64_t used;   /* The network routes that it has used, as a mask. */
-    uint64_t waited; /* Those that its calls hold. */
+    uint64_t used;           /* The network routes that it has used, as a mask. */
+    uint64_t awaited_routes; /* Those that its calls keep busy. */
     int calls;
-    bool astray; /* Records were lost, and it may be in a call whose beginning was among them. */
+    bool call_state_unknown; /* Records were lost, and it may be in a call whose beginning was among
+                                them. */
     route_t routes[TIMED_MAX_ROUTES];
 };
 typedef struct timed_gaps_rank rank_t;
@@ -146,7 +147,7 @@ static rail_t *rail_of(rank_t *rank, unsigned route)
 static bool is_in_gap(const rail_t *rail)
 {
     const host_t *host = rail->host;
-    return rail->holders <= 0 && rail->used_ns > 0 && rail->used_ns >= host->blind_until_ns
+    return rail->busy_count <= 0 && rail->used_ns > 0 && rail->used_ns >= host->unobserved_until_ns
            && 0 == host->unobserved && host->ranks >= host->all_ranks;
 }
 
@@ -181,18 +182,18 @@ static void use(timed_gaps_t *gaps, rail_t *rail, int64_t time_ns)
     extend(rail, time_ns);
 }
 
-static void hold(rank_t *rank, unsigned route, int64_t time_ns)
+static void begin_busy(rank_t *rank, unsigned route, int64_t time_ns)
 {
     rail_t *rail = rail_of(rank, route);
     if (NULL != rail) {
         use(rank->all, rail, time_ns);
-        rail->holders++;
-        rank->routes[route].holds++;
+        rail->busy_count++;
+        rank->routes[route].busy_count++;
     }
 }
 
-/* The rail was held until this instant. If the beginning was lost, nothing before it is a gap. */
-static void was_held(rank_t *rank, unsigned route, int64_t time_ns)
+/* The rail was busy until this instant. If the beginning was lost, nothing before it is a gap. */
+static void was_busy(rank_t *rank, unsigned route, int64_t time_ns)
 {
     rail_t *rail = rail_of(rank, route);
     if (NULL != rail) {
@@ -200,12 +201,12 @@ static void was_held(rank_t *rank, unsigned route, int64_t time_ns)
     }
 }
 
-static void let_go(rank_t *rank, unsigned route, int64_t time_ns)
+static void end_busy(rank_t *rank, unsigned route, int64_t time_ns)
 {
-    was_held(rank, route, time_ns);
-    if (route < TIMED_MAX_ROUTES && rank->routes[route].holds > 0) {
-        rank->routes[route].rail->holders--;
-        rank->routes[route].holds--;
+    was_busy(rank, route, time_ns);
+    if (route < TIMED_MAX_ROUTES && rank->routes[route].busy_count > 0) {
+        rank->routes[route].rail->busy_count--;
+        rank->routes[route].busy_count--;
     }
 }
 
@@ -223,62 +224,63 @@ static uint64_t routes_of_calls(rank_t *rank)
     for (uint32_t i = 0; 0 == rank->used && i < rank->page->route_count; i++) {
         const rail_t *rail = rail_of(rank, i);
         if (NULL != rail && 0 != (rank->page->routes[i].flags & TIMED_ROUTE_NETWORK)
-            && (rail->has_carried || !rank->host->has_network)) {
+            && (rail->was_used || !rank->host->has_network)) {
             routes |= UINT64_C(1) << i;
         }
     }
     return routes;
 }
 
-static void hold_for_calls(rank_t *rank, uint64_t routes, int64_t time_ns)
+static void begin_busy_for_calls(rank_t *rank, uint64_t routes, int64_t time_ns)
 {
-    EACH_ROUTE (route, routes & ~rank->waited) {
-        hold(rank, route, time_ns);
+    EACH_ROUTE (route, routes & ~rank->awaited_routes) {
+        begin_busy(rank, route, time_ns);
     }
-    rank->waited |= routes;
+    rank->awaited_routes |= routes;
 }
 
 static void end_call(rank_t *rank, int64_t time_ns)
 {
     if (0 == rank->calls) {
         EACH_ROUTE (route, routes_of_calls(rank)) {
-            was_held(rank, route, time_ns);
+            was_busy(rank, route, time_ns);
         }
     } else if (0 == --rank->calls) {
-        EACH_ROUTE (route, rank->waited) {
-            let_go(rank, route, time_ns);
+        EACH_ROUTE (route, rank->awaited_routes) {
+            end_busy(rank, route, time_ns);
         }
-        rank->waited = 0;
+        rank->awaited_routes = 0;
     }
 }
 
-static void go_blind(host_t *host, int64_t until_ns)
+static void mark_unobserved_until(host_t *host, int64_t until_ns)
 {
-    host->blind_until_ns = until_ns > host->blind_until_ns ? until_ns : host->blind_until_ns;
+    host->unobserved_until_ns
+        = until_ns > host->unobserved_until_ns ? until_ns : host->unobserved_until_ns;
 }
 
-/* The beginning or the end of a call shows where the rank is again. */
-static void locate(rank_t *rank, int64_t time_ns)
+/* After a loss, the beginning or the end of a call shows whether the rank is in one. */
+static void learn_call_state(rank_t *rank, int64_t time_ns)
 {
-    if (rank->astray) {
-        rank->astray = false;
+    if (rank->call_state_unknown) {
+        rank->call_state_unknown = false;
         rank->host->unobserved--;
-        go_blind(rank->host, time_ns);
+        mark_unobserved_until(rank->host, time_ns);
     }
 }
 
-static void add_hold(rank_t *rank, const timed_record_t *record)
+static void add_busy(rank_t *rank, const timed_record_t *record)
 {
     const bool begins = 0 != (record->flags & TIMED_FLAG_BUSY_BEGIN);
 
     if (TIMED_ANY_ROUTE != record->route) {
-        (begins ? hold : let_go)(rank, record->route, record->time_ns);
+        (begins ? begin_busy : end_busy)(rank, record->route, record->time_ns);
         return;
     }
-    locate(rank, record->time_ns);
+    learn_call_state(rank, record->time_ns);
     if (begins) {
         rank->calls++;
-        hold_for_calls(rank, routes_of_calls(rank), record->time_ns);
+        begin_busy_for_calls(rank, routes_of_calls(rank), record->time_ns);
     } else {
         end_call(rank, record->time_ns);
     }
@@ -286,7 +288,7 @@ static void add_hold(rank_t *rank, const timed_record_t *record)
 
 static void add_call(rank_t *rank, const timed_record_t *record)
 {
-    EACH_ROUTE (route, rank->waited) {
+    EACH_ROUTE (route, rank->awaited_routes) {
         if (NULL != rank->routes[route].rail) {
             timed_predictor_note(rank->routes[route].rail->predictor, rank->page->rank,
                                  record->call.call, record->peer, record->call.bytes);
@@ -300,16 +302,16 @@ static void add_fragment(rank_t *rank, rail_t *rail, const timed_record_t *recor
     use(rank->all, rail, record->time_ns);
     extend(rail, (int64_t) ((uint64_t) record->time_ns + record->fragment.took_ns));
     if (0 != (record->flags & TIMED_FLAG_BUSY_BEGIN)) {
-        hold(rank, record->route, record->time_ns);
+        begin_busy(rank, record->route, record->time_ns);
     }
     if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
-        let_go(rank, record->route, record->time_ns);
+        end_busy(rank, record->route, record->time_ns);
     }
     if (0 != (rank->page->routes[record->route].flags & TIMED_ROUTE_NETWORK)) {
         rank->used |= UINT64_C(1) << record->route;
-        rail->has_carried = rank->host->has_network = true;
+        rail->was_used = rank->host->has_network = true;
         if (rank->calls > 0) {
-            hold_for_calls(rank, rank->used, record->time_ns);
+            begin_busy_for_calls(rank, rank->used, record->time_ns);
         }
     }
     if (0 == rank->calls && 0 != record->fragment.comm) {
@@ -330,24 +332,24 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
         break;
     case TIMED_RECORD_OUTCOME:
         if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
-            let_go(rank, record->route, record->time_ns);
+            end_busy(rank, record->route, record->time_ns);
         } else if (NULL != (rail = rail_of(rank, record->route))) {
             use(rank->all, rail, record->time_ns);
         }
         break;
     case TIMED_RECORD_STAMP:
         if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
-            let_go(rank, record->route, record->time_ns);
+            end_busy(rank, record->route, record->time_ns);
         } else if (TIMED_STAMP_KERNEL == record->stamp.stamp) {
-            was_held(rank, record->route, record->time_ns);
+            was_busy(rank, record->route, record->time_ns);
         }
         break;
     case TIMED_RECORD_BUSY:
-        add_hold(rank, record);
+        add_busy(rank, record);
         break;
     case TIMED_RECORD_CALL:
         if (0 == (record->flags & TIMED_CALL_IS_NESTED)) {
-            locate(rank, record->time_ns);
+            learn_call_state(rank, record->time_ns);
         }
         if (0 != (record->flags & TIMED_CALL_IS_BUSY)) {
             add_call(rank, record);
@@ -359,29 +361,29 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
     return rank->all->error;
 }
 
-/* Lets go of everything. When that was is unknown, so the next use begins no gap's end. */
-static void drop_holds(rank_t *rank)
+/* Ends all of the rank's use at an unknown instant, so no gap is reported before the next use. */
+static void forget_busy(rank_t *rank)
 {
     for (int i = 0; i < TIMED_MAX_ROUTES; i++) {
         route_t *route = &rank->routes[i];
-        if (route->holds > 0) {
-            route->rail->holders -= route->holds;
+        if (route->busy_count > 0) {
+            route->rail->busy_count -= route->busy_count;
             route->rail->used_ns = 0;
-            route->holds = 0;
+            route->busy_count = 0;
         }
     }
     rank->calls = 0;
-    rank->waited = 0;
+    rank->awaited_routes = 0;
 }
 
 void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
 {
     host_t *host = rank->host;
 
-    drop_holds(rank);
-    go_blind(host, until_ns);
-    if (!rank->astray && rank->page->level >= TIMED_LEVEL_MESSAGES) {
-        rank->astray = true;
+    forget_busy(rank);
+    mark_unobserved_until(host, until_ns);
+    if (!rank->call_state_unknown && rank->page->level >= TIMED_LEVEL_MESSAGES) {
+        rank->call_state_unknown = true;
         host->unobserved++;
     }
     for (rail_t *rail = host->rails; NULL != rail; rail = rail->next) {
@@ -395,7 +397,7 @@ void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
 
 void timed_gaps_end(timed_gaps_rank_t *rank)
 {
-    drop_holds(rank);
+    forget_busy(rank);
 }
 
 const timed_gap_t *timed_gaps_next(timed_gaps_t *gaps)

@@ -1,6 +1,6 @@
 /*
- * Finds each host's and rail's gaps in the merged records, and has them promised. A rail is held by
- * sockets with bytes in them, by puts and gets in flight, and by calls that may wait on it.
+ * Finds each host's and rail's gaps in the merged records, each with its promise. A rail is kept
+ * busy by sockets with bytes in them, by puts and gets in flight, and by calls that may wait on it.
  */
 #ifndef TIMED_GAPS_H
 #define TIMED_GAPS_H

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FILE_BYTES (TIMED_DIRECTIONS * sizeof(timed_ledger_t))
+#define FILE_BYTES (TIMED_DIRECTIONS * sizeof(timed_budget_shared_t))
 #define OPEN_ATTEMPTS 20
 
 /*
@@ -53,15 +53,15 @@ int timed_budget_open(timed_budget_t *budget, const char *dir, const char *rail)
     void *memory
         = fd < 0 ? MAP_FAILED : mmap(NULL, FILE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (MAP_FAILED != memory) {
-        *budget = (timed_budget_t){.ledgers = memory, .path = path, .fd = fd};
+        *budget = (timed_budget_t){.shared = memory, .path = path, .fd = fd};
         return 0;
     }
     if (fd >= 0) {
         close(fd);
     }
     free(path);
-    *budget = (timed_budget_t){.ledgers = calloc(1, FILE_BYTES)};
-    return NULL == budget->ledgers ? -ENOMEM : 0;
+    *budget = (timed_budget_t){.shared = calloc(1, FILE_BYTES)};
+    return NULL == budget->shared ? -ENOMEM : 0;
 }
 
 /* Fails if another transfer took the lease while this one was stopped. */
@@ -69,7 +69,7 @@ static bool renew(timed_budget_t *budget, timed_direction_t direction, int64_t l
 {
     int64_t expected_ns = budget->leases[direction].lapses_ns;
     const bool renewed = atomic_compare_exchange_strong_explicit(
-        &budget->ledgers[direction].leases_ns[budget->leases[direction].index], &expected_ns,
+        &budget->shared[direction].leases_ns[budget->leases[direction].index], &expected_ns,
         lapses_ns, memory_order_relaxed, memory_order_relaxed);
 
     budget->leases[direction].lapses_ns = renewed ? lapses_ns : 0;
@@ -79,13 +79,13 @@ static bool renew(timed_budget_t *budget, timed_direction_t direction, int64_t l
 void timed_budget_close(timed_budget_t *budget)
 {
     if (NULL == budget->path) {
-        free(budget->ledgers);
+        free(budget->shared);
         return;
     }
     struct stat file;
     (void) renew(budget, TIMED_OUTWARD, 0);
     (void) renew(budget, TIMED_INWARD, 0);
-    munmap(budget->ledgers, FILE_BYTES);
+    munmap(budget->shared, FILE_BYTES);
     if (0 == flock(budget->fd, LOCK_EX | LOCK_NB) && 0 == fstat(budget->fd, &file)
         && file.st_nlink > 0) {
         unlink(budget->path);
@@ -98,20 +98,20 @@ int timed_budget_share(timed_budget_t *budget, timed_direction_t direction, bool
                        int64_t now_ns)
 {
     const int64_t lapses_ns = now_ns + PACE_LEASE_NS;
-    bool holds = 0 != budget->leases[direction].lapses_ns
-                 && renew(budget, direction, claims ? lapses_ns : 0) && claims;
+    bool has_lease = 0 != budget->leases[direction].lapses_ns
+                     && renew(budget, direction, claims ? lapses_ns : 0) && claims;
     int sharers = 1;
 
     for (int i = 0; i < TIMED_BUDGET_LEASES; i++) {
         const int64_t lease_ns
-            = atomic_load_explicit(&budget->ledgers[direction].leases_ns[i], memory_order_relaxed);
+            = atomic_load_explicit(&budget->shared[direction].leases_ns[i], memory_order_relaxed);
         /* One that lapses too far ahead is from before the host was restarted. */
         if (lease_ns > now_ns && lease_ns < lapses_ns + PACE_LEASE_NS) {
-            sharers += !holds || i != budget->leases[direction].index;
-        } else if (claims && !holds) {
+            sharers += !has_lease || i != budget->leases[direction].index;
+        } else if (claims && !has_lease) {
             budget->leases[direction].index = i;
             budget->leases[direction].lapses_ns = lease_ns;
-            holds = renew(budget, direction, lapses_ns);
+            has_lease = renew(budget, direction, lapses_ns);
         }
     }
     return sharers;

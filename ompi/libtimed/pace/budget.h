@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Any more transfers than this each take the share of one more. */
+/* A transfer beyond this many gets no lease, and counts the others and itself. */
 #define TIMED_BUDGET_LEASES 127
 
 typedef enum {
@@ -18,17 +18,17 @@ typedef enum {
     TIMED_DIRECTIONS
 } timed_direction_t;
 
-/* These are only counts and hints, which order nothing else, so all accesses are relaxed. */
+/* All accesses are relaxed, as these are only counts and hints, and guard no other data. */
 typedef struct {
     _Atomic uint64_t delivered_bytes;
     _Atomic int64_t leases_ns[TIMED_BUDGET_LEASES]; /* When each lapses. */
-} timed_ledger_t;
+} timed_budget_shared_t;
 
-_Static_assert(1024 == sizeof(timed_ledger_t), "other processes map this");
+_Static_assert(1024 == sizeof(timed_budget_shared_t), "other processes map this");
 
 typedef struct {
-    timed_ledger_t *ledgers; /* One for each direction. */
-    char *path;              /* NULL if they are private. */
+    timed_budget_shared_t *shared; /* One for each direction. */
+    char *path;                    /* NULL if they are private. */
     int fd;
     struct {
         int index;
@@ -51,7 +51,7 @@ static inline uint64_t timed_budget_deliver(timed_budget_t *budget, timed_direct
                                             uint64_t bytes)
 {
     return bytes
-           + atomic_fetch_add_explicit(&budget->ledgers[direction].delivered_bytes, bytes,
+           + atomic_fetch_add_explicit(&budget->shared[direction].delivered_bytes, bytes,
                                        memory_order_relaxed);
 }
 

@@ -30,7 +30,7 @@ double timed_flow_full_bytes(const timed_flow_t *flow)
     return bytes_in(timed_flow_rate(flow), full_window_ns(flow));
 }
 
-void timed_flow_measure(timed_flow_t *flow, uint64_t bytes, int64_t span_ns, bool pressed)
+void timed_flow_measure(timed_flow_t *flow, uint64_t bytes, int64_t span_ns, bool saturated)
 {
     if (0 == flow->window_ns) {
         return;
@@ -43,7 +43,7 @@ void timed_flow_measure(timed_flow_t *flow, uint64_t bytes, int64_t span_ns, boo
     }
     const double rate = (double) flow->sample_bytes * 1e9 / (double) flow->sample_ns;
     flow->best_rates[0] = fmax(flow->best_rates[0], rate);
-    flow->samples += !pressed ? 0 : flow->sample_is_weak ? 1 : PACE_WEAK_SAMPLES;
+    flow->samples += !saturated ? 0 : flow->sample_is_weak ? 1 : PACE_WEAK_SAMPLES;
     if (flow->samples >= PACE_SAMPLES * PACE_WEAK_SAMPLES) {
         flow->best_rates[1] = flow->best_rates[0];
         flow->best_rates[0] = 0;
@@ -57,19 +57,19 @@ void timed_flow_measure(timed_flow_t *flow, uint64_t bytes, int64_t span_ns, boo
 void timed_flow_earn(timed_flow_t *flow, int64_t span_ns)
 {
     flow->credit_bytes = fmin(flow->credit_bytes + bytes_in(flow->min_rate, span_ns),
-                              bytes_in(flow->min_rate, PACE_ARREARS_NS) + PACE_MIN_FLIGHT_BYTES);
-    flow->trickled_ns += span_ns;
-    if (flow->trickles && flow->trickled_ns >= PACE_TRICKLE_NS) {
-        flow->opening_bytes = MAX(flow->opening_bytes, PACE_TRICKLE_BYTES);
-        flow->trickled_ns = 0;
+                              bytes_in(flow->min_rate, PACE_CATCH_UP_NS) + PACE_MIN_FLIGHT_BYTES);
+    flow->keepalive_age_ns += span_ns;
+    if (flow->keeps_alive && flow->keepalive_age_ns >= PACE_KEEPALIVE_NS) {
+        flow->exempt_bytes = MAX(flow->exempt_bytes, PACE_KEEPALIVE_BYTES);
+        flow->keepalive_age_ns = 0;
     }
 }
 
 void timed_flow_spend(timed_flow_t *flow, size_t bytes)
 {
-    flow->opening_bytes -= MIN(flow->opening_bytes, bytes);
+    flow->exempt_bytes -= MIN(flow->exempt_bytes, bytes);
     flow->credit_bytes
-        = fmax(flow->credit_bytes - (double) bytes, -bytes_in(flow->min_rate, PACE_ADVANCE_NS));
+        = fmax(flow->credit_bytes - (double) bytes, -bytes_in(flow->min_rate, PACE_AHEAD_NS));
 }
 
 static int64_t window_in_gap_ns(timed_flow_t *flow, const timed_gate_view_t *view)
@@ -94,7 +94,7 @@ static int64_t window_in_gap_ns(timed_flow_t *flow, const timed_gate_view_t *vie
                : MIN(window_ns, full_window_ns(flow));
 }
 
-/* Waiting until a fair part of the flight is free saves a system call for each packet. */
+/* Waiting until a fair part of the window is free saves a system call for each packet. */
 static size_t room_in(const timed_flow_t *flow, int64_t window_ns, int sharers, size_t flight_bytes)
 {
     const double limit
@@ -115,8 +115,8 @@ size_t timed_flow_room(timed_flow_t *flow, const timed_gate_view_t *view, int sh
     size_t room = room_in(flow, flow->window_ns, sharers, flight_bytes);
     if (flow->credit_bytes >= PACE_MIN_FLIGHT_BYTES) {
         flow->window_ns = full_window_ns(flow);
-        const size_t owed = room_in(flow, flow->window_ns, 1, flight_bytes);
-        room = MAX(room, MIN(owed, (size_t) flow->credit_bytes));
+        const size_t by_min_rate = room_in(flow, flow->window_ns, 1, flight_bytes);
+        room = MAX(room, MIN(by_min_rate, (size_t) flow->credit_bytes));
     }
-    return MAX(room, flow->opening_bytes);
+    return MAX(room, flow->exempt_bytes);
 }

@@ -51,9 +51,9 @@ int timed_pace_open(const char *dir, const char *rail, int fd, timed_pace_t **pa
     opened->looked_ns = now_ns();
     opened->accounted_bytes = delivered_by_all(opened);
     for (int i = 0; i < TIMED_DIRECTIONS; i++) {
-        timed_flow_init(&opened->ways[i].flow,
+        timed_flow_init(&opened->directions[i].flow,
                         fd < 0 ? PACE_PIECE_HORIZON_NS : PACE_SOCKET_HORIZON_NS);
-        opened->ways[i].asked_ns = opened->looked_ns;
+        opened->directions[i].asked_ns = opened->looked_ns;
     }
     if (fd < 0 || 0 == (rc = timed_pace_take_socket(opened))) {
         *pace = opened;
@@ -93,7 +93,7 @@ void timed_pace_close(timed_pace_t *pace)
 
 void timed_pace_set_min_rate(timed_pace_t *pace, uint64_t rate)
 {
-    pace->ways[TIMED_OUTWARD].flow.min_rate = pace->ways[TIMED_INWARD].flow.min_rate
+    pace->directions[TIMED_OUTWARD].flow.min_rate = pace->directions[TIMED_INWARD].flow.min_rate
         = (double) rate;
 }
 
@@ -108,14 +108,14 @@ const timed_pace_status_t *timed_pace_status(const timed_pace_t *pace)
     return &pace->status;
 }
 
-static bool is_yielding(const timed_way_t *way)
+static bool is_yielding(const timed_direction_state_t *state)
 {
-    return way->refused && way->flow.yields;
+    return state->refused && state->flow.yields;
 }
 
 static bool has_min_rate(const timed_pace_t *pace)
 {
-    return 0 != pace->ways[TIMED_OUTWARD].flow.min_rate;
+    return 0 != pace->directions[TIMED_OUTWARD].flow.min_rate;
 }
 
 static bool is_alone(timed_pace_t *pace, int64_t at_ns)
@@ -153,21 +153,21 @@ static void look_at_cores(timed_pace_t *pace, int64_t at_ns)
         pace->idle_ns = idle_ns;
     }
     status->rests = cores->rests;
-    timed_gate_doze(pace->gate, cores->rests);
+    timed_gate_scan_seldom(pace->gate, cores->rests);
     /* In the idle class nothing could make a minimum rate hold. */
     set_idle(pace, pace->may_idle && waits.ranks > 0 && !has_min_rate(pace));
 }
 
 int64_t timed_pace_look(timed_pace_t *pace)
 {
-    const timed_way_t *out = &pace->ways[TIMED_OUTWARD];
-    const timed_way_t *in = &pace->ways[TIMED_INWARD];
+    const timed_direction_state_t *out = &pace->directions[TIMED_OUTWARD];
+    const timed_direction_state_t *in = &pace->directions[TIMED_INWARD];
     timed_pace_status_t *status = &pace->status;
 
     if (now_ns() - pace->looked_ns < PACE_VIEW_NS) {
         return pace->looked_ns;
     }
-    /* It takes time, so it comes before the view that a grant rests on, and has the last one. */
+    /* This is slow, so it goes by the previous view, and a fresh one is taken after it. */
     if (timed_cores_look(&pace->cores, TIMED_RAIL_FREE == status->view->state, now_ns())) {
         look_at_cores(pace, now_ns());
     }
@@ -185,46 +185,46 @@ int64_t timed_pace_look(timed_pace_t *pace)
     return pace->looked_ns += span_ns;
 }
 
-/* Learns from the time since the way last asked. */
+/* Learns from the time since this direction last asked for room. */
 static void catch_up(timed_pace_t *pace, timed_direction_t direction, uint64_t delivered_bytes,
                      int64_t at_ns)
 {
-    timed_way_t *way = &pace->ways[direction];
-    const int64_t span_ns = at_ns - way->asked_ns;
+    timed_direction_state_t *state = &pace->directions[direction];
+    const int64_t span_ns = at_ns - state->asked_ns;
     const uint64_t by_all = timed_budget_deliver(&pace->budget, direction, delivered_bytes);
 
-    timed_flow_measure(&way->flow, by_all - way->delivered_bytes, span_ns, way->pressed);
-    timed_flow_earn(&way->flow, span_ns);
-    way->quiet_ns += 0 == way->flow.window_ns ? 0 : span_ns;
-    way->quiet_bytes += delivered_bytes;
-    if (way->pressed || way->quiet_bytes >= PACE_MIN_BUFFER_BYTES) {
-        way->quiet_ns = 0;
-        way->quiet_bytes = 0;
+    timed_flow_measure(&state->flow, by_all - state->delivered_bytes, span_ns, state->saturated);
+    timed_flow_earn(&state->flow, span_ns);
+    state->quiet_ns += 0 == state->flow.window_ns ? 0 : span_ns;
+    state->quiet_bytes += delivered_bytes;
+    if (state->saturated || state->quiet_bytes >= PACE_MIN_BUFFER_BYTES) {
+        state->quiet_ns = 0;
+        state->quiet_bytes = 0;
     }
-    way->delivered_bytes = by_all;
-    way->asked_ns = at_ns;
+    state->delivered_bytes = by_all;
+    state->asked_ns = at_ns;
 }
 
 size_t timed_pace_grant(timed_pace_t *pace, timed_direction_t direction, size_t wanted_bytes,
                         uint64_t delivered_bytes, size_t flight_bytes)
 {
-    timed_way_t *way = &pace->ways[direction];
-    static const timed_gate_view_t shut = {.state = TIMED_RAIL_BUSY};
+    timed_direction_state_t *state = &pace->directions[direction];
+    static const timed_gate_view_t closed = {.state = TIMED_RAIL_BUSY};
     const bool rests = pace->cores.rests;
 
     catch_up(pace, direction, delivered_bytes, pace->looked_ns);
     const int sharers = timed_budget_share(
-        &pace->budget, direction, !rests && way->quiet_ns < PACE_QUIET_NS, pace->looked_ns);
+        &pace->budget, direction, !rests && state->quiet_ns < PACE_QUIET_NS, pace->looked_ns);
     const size_t room
-        = timed_flow_room(&way->flow, rests ? &shut : pace->status.view, sharers, flight_bytes);
-    way->pressed = room < wanted_bytes && wanted_bytes + flight_bytes >= PACE_MIN_FLIGHT_BYTES;
-    way->refused = room < wanted_bytes && (0 == room || 0 == way->flow.window_ns);
+        = timed_flow_room(&state->flow, rests ? &closed : pace->status.view, sharers, flight_bytes);
+    state->saturated = room < wanted_bytes && wanted_bytes + flight_bytes >= PACE_MIN_FLIGHT_BYTES;
+    state->refused = room < wanted_bytes && (0 == room || 0 == state->flow.window_ns);
     return MIN(room, wanted_bytes);
 }
 
 void timed_pace_moved(timed_pace_t *pace, timed_direction_t direction, size_t bytes)
 {
-    timed_flow_spend(&pace->ways[direction].flow, bytes);
+    timed_flow_spend(&pace->directions[direction].flow, bytes);
     *(TIMED_OUTWARD == direction ? &pace->status.sent_bytes : &pace->status.received_bytes)
         += bytes;
 }
@@ -240,16 +240,16 @@ static int64_t retry_ns(const timed_pace_t *pace, const timed_flow_t *flow)
 
 int64_t timed_pace_poll(const timed_pace_t *pace, short *events)
 {
-    static const short of_way[] = {[TIMED_OUTWARD] = POLLOUT, [TIMED_INWARD] = POLLIN};
+    static const short of_direction[] = {[TIMED_OUTWARD] = POLLOUT, [TIMED_INWARD] = POLLIN};
     /* Each waking takes a core from a rank too. */
     const bool sleeps = pace->cores.rests && !has_min_rate(pace);
-    int64_t wait_ns = sleeps ? MIN(MAX(pace->cores.due_ns - pace->looked_ns, 0), PACE_TRICKLE_NS)
+    int64_t wait_ns = sleeps ? MIN(MAX(pace->cores.due_ns - pace->looked_ns, 0), PACE_KEEPALIVE_NS)
                              : PACE_IDLE_LOOK_NS;
 
     for (int i = 0; i < TIMED_DIRECTIONS; i++) {
-        if (0 != (*events & of_way[i]) && pace->ways[i].refused) {
-            *events &= (short) ~of_way[i];
-            wait_ns = sleeps ? wait_ns : MIN(wait_ns, retry_ns(pace, &pace->ways[i].flow));
+        if (0 != (*events & of_direction[i]) && pace->directions[i].refused) {
+            *events &= (short) ~of_direction[i];
+            wait_ns = sleeps ? wait_ns : MIN(wait_ns, retry_ns(pace, &pace->directions[i].flow));
         }
     }
     return wait_ns;
@@ -285,15 +285,15 @@ ssize_t timed_pace_begin(timed_pace_t *pace, size_t bytes, int64_t timeout_ns)
 
 void timed_pace_end(timed_pace_t *pace, size_t bytes)
 {
-    timed_way_t *way = &pace->ways[TIMED_OUTWARD];
-    const int64_t took_ns = timed_pace_look(pace) - way->asked_ns;
+    timed_direction_state_t *state = &pace->directions[TIMED_OUTWARD];
+    const int64_t took_ns = timed_pace_look(pace) - state->asked_ns;
 
     /* What the quickest piece took is the price of a sync, during which the link is empty. */
-    if (bytes > 0 && (0 == way->flow.latency_ns || took_ns < way->flow.latency_ns)) {
-        way->flow.latency_ns = took_ns;
+    if (bytes > 0 && (0 == state->flow.latency_ns || took_ns < state->flow.latency_ns)) {
+        state->flow.latency_ns = took_ns;
     }
     catch_up(pace, TIMED_OUTWARD, bytes, pace->looked_ns);
     timed_pace_moved(pace, TIMED_OUTWARD, bytes);
     /* The time until the next piece says nothing of the link. */
-    way->flow.window_ns = 0;
+    state->flow.window_ns = 0;
 }

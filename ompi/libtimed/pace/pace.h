@@ -15,26 +15,26 @@ typedef struct {
     uint64_t delivered_bytes; /* By all transfers, at that time. */
     int64_t quiet_ns;         /* For how much of its windows it has moved next to nothing, */
     uint64_t quiet_bytes;     /* and what that was. */
-    bool pressed;             /* It had more to move than it could. */
+    bool saturated;           /* It had more to move than it could. */
     bool refused;             /* It had bytes to move and no room. */
-} timed_way_t;
+} timed_direction_state_t;
 
 typedef struct {
     int fd;
-    bool held;                                  /* It is set up for a job. */
+    bool tuned;                                 /* It is set up for a job. */
     char congestion[TIMED_CONGESTION_NAME_MAX]; /* To go back to, or empty. */
     int buffer_bytes;                           /* The receive buffer, if we have set it. */
-    int64_t tended_ns;
+    int64_t rtt_read_ns;
     uint64_t acked_bytes;
     uint64_t arrived_bytes;
-    uint64_t put_requested_bytes; /* What reading has let the peer send, and has not come. */
-    int64_t awaited_ns;           /* Since when nothing has come. */
+    uint64_t expected_bytes; /* What reading has let the peer send, and has not come. */
+    int64_t awaited_ns;      /* Since when nothing has come. */
 } timed_socket_t;
 
 struct timed_pace {
     timed_gate_t *gate;
     timed_budget_t budget;
-    timed_way_t ways[TIMED_DIRECTIONS];
+    timed_direction_state_t directions[TIMED_DIRECTIONS];
     timed_socket_t socket;
     timed_cores_t cores;
     int64_t own_wait_ns; /* The calling thread's, at the last sample. */

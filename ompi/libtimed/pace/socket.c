@@ -43,14 +43,14 @@ static size_t queued_bytes(int fd, unsigned long queue)
 
 /*
  * bbr takes our pauses for a slow link, and then spreads over MPI's time what we meant to have
- * drained. The flight is ours to bound, so any algorithm that just sends will do. Every user may
- * choose reno.
+ * drained. We bound the bytes in flight ourselves, so any algorithm that just sends will do. Every
+ * user may choose reno.
  */
-static void hold(timed_socket_t *socket)
+static void tune_for_job(timed_socket_t *socket)
 {
     socklen_t length = sizeof(socket->congestion) - 1;
 
-    socket->held = true;
+    socket->tuned = true;
     if (0 != getsockopt(socket->fd, IPPROTO_TCP, TCP_CONGESTION, socket->congestion, &length)
         || 0 != strncmp(socket->congestion, "bbr", 3)
         || !(set_congestion(socket->fd, "cubic") || set_congestion(socket->fd, "reno"))) {
@@ -63,7 +63,7 @@ void timed_pace_release_socket(timed_pace_t *pace)
     timed_socket_t *socket = &pace->socket;
     int locks;
 
-    if (!socket->held) {
+    if (!socket->tuned) {
         return;
     }
     if ('\0' != socket->congestion[0]) {
@@ -72,7 +72,7 @@ void timed_pace_release_socket(timed_pace_t *pace)
     if (0 == getsockopt(socket->fd, SOL_SOCKET, SO_BUF_LOCK, &locks, &(socklen_t){sizeof(locks)})) {
         (void) set_option(socket->fd, SOL_SOCKET, SO_BUF_LOCK, locks & ~RECEIVE_BUFFER_LOCK);
     }
-    socket->held = false;
+    socket->tuned = false;
     socket->buffer_bytes = 0;
 }
 
@@ -91,26 +91,27 @@ static void size_buffer(timed_socket_t *socket, const timed_flow_t *flow)
     }
 }
 
-static int64_t look_and_tend(timed_pace_t *pace)
+static int64_t look_and_tune(timed_pace_t *pace)
 {
     timed_socket_t *socket = &pace->socket;
     const int64_t now_ns = timed_pace_look(pace);
     struct tcp_info info = {0};
 
-    if (now_ns - socket->tended_ns >= PACE_IDLE_LOOK_NS
+    if (now_ns - socket->rtt_read_ns >= PACE_IDLE_LOOK_NS
         && 0 == getsockopt(socket->fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof(info)})) {
-        socket->tended_ns = now_ns;
-        pace->ways[TIMED_OUTWARD].flow.latency_ns = pace->ways[TIMED_INWARD].flow.latency_ns
+        socket->rtt_read_ns = now_ns;
+        pace->directions[TIMED_OUTWARD].flow.latency_ns
+            = pace->directions[TIMED_INWARD].flow.latency_ns
             = INT64_C(1000) * MIN(info.tcpi_min_rtt, info.tcpi_rtt);
     }
     if (!timed_pace_has_job(pace)) {
         timed_pace_release_socket(pace);
         return now_ns;
     }
-    if (!socket->held) {
-        hold(socket);
+    if (!socket->tuned) {
+        tune_for_job(socket);
     }
-    size_buffer(socket, &pace->ways[TIMED_INWARD].flow);
+    size_buffer(socket, &pace->directions[TIMED_INWARD].flow);
     return now_ns;
 }
 
@@ -118,10 +119,10 @@ int timed_pace_take_socket(timed_pace_t *pace)
 {
     const int rc = set_option(pace->socket.fd, IPPROTO_TCP, TCP_NODELAY, 1);
     if (0 == rc) {
-        pace->ways[TIMED_OUTWARD].flow.opening_bytes = PACE_OPENING_BYTES;
-        pace->ways[TIMED_INWARD].flow.opening_bytes = PACE_OPENING_BYTES;
-        pace->ways[TIMED_OUTWARD].flow.trickles = true;
-        (void) look_and_tend(pace);
+        pace->directions[TIMED_OUTWARD].flow.exempt_bytes = PACE_LOGIN_BYTES;
+        pace->directions[TIMED_INWARD].flow.exempt_bytes = PACE_LOGIN_BYTES;
+        pace->directions[TIMED_OUTWARD].flow.keeps_alive = true;
+        (void) look_and_tune(pace);
     }
     return rc;
 }
@@ -130,7 +131,7 @@ static ssize_t try_to_send(timed_pace_t *pace, const void *data, size_t bytes)
 {
     timed_socket_t *socket = &pace->socket;
     const size_t flight_bytes = queued_bytes(socket->fd, SIOCOUTQ);
-    /* The flight may hold bytes that were sent before the pace was opened. */
+    /* Some bytes in flight may have been sent before the pace was opened. */
     const uint64_t acked_bytes
         = MAX(socket->acked_bytes + flight_bytes, pace->status.sent_bytes) - flight_bytes;
 
@@ -140,7 +141,7 @@ static ssize_t try_to_send(timed_pace_t *pace, const void *data, size_t bytes)
     /* Sending nothing still reports a connection that has failed. */
     const ssize_t sent = send(socket->fd, data, bytes, MSG_DONTWAIT | MSG_NOSIGNAL);
     /* Else a rate that is far too high would never be corrected, as the socket fills first. */
-    pace->ways[TIMED_OUTWARD].pressed |= sent < (ssize_t) bytes;
+    pace->directions[TIMED_OUTWARD].saturated |= sent < (ssize_t) bytes;
     if (sent <= 0) {
         return 0 == sent ? -EAGAIN : -errno;
     }
@@ -151,24 +152,24 @@ static ssize_t try_to_send(timed_pace_t *pace, const void *data, size_t bytes)
 static ssize_t try_to_receive(timed_pace_t *pace, void *data, size_t bytes)
 {
     timed_socket_t *socket = &pace->socket;
-    const timed_flow_t *flow = &pace->ways[TIMED_INWARD].flow;
+    const timed_flow_t *flow = &pace->directions[TIMED_INWARD].flow;
     const size_t waiting_bytes = queued_bytes(socket->fd, SIOCINQ);
     const uint64_t arrived_bytes
         = MAX(pace->status.received_bytes + waiting_bytes, socket->arrived_bytes)
           - socket->arrived_bytes;
 
     socket->arrived_bytes += arrived_bytes;
-    socket->put_requested_bytes -= MIN(socket->put_requested_bytes, arrived_bytes);
+    socket->expected_bytes -= MIN(socket->expected_bytes, arrived_bytes);
     if (arrived_bytes > 0) {
         socket->awaited_ns = pace->looked_ns;
     } else if (pace->looked_ns - socket->awaited_ns > flow->horizon_ns + flow->latency_ns) {
-        socket->put_requested_bytes = 0; /* The peer has no more to send. */
+        socket->expected_bytes = 0; /* The peer has no more to send. */
     }
     bytes = timed_pace_grant(pace, TIMED_INWARD, MIN(bytes, waiting_bytes), arrived_bytes,
-                             socket->put_requested_bytes);
+                             socket->expected_bytes);
     /* Likewise, while the peer is still working through what it may send. */
-    pace->ways[TIMED_INWARD].pressed
-        |= arrived_bytes > 0 && socket->put_requested_bytes >= PACE_MIN_FLIGHT_BYTES;
+    pace->directions[TIMED_INWARD].saturated
+        |= arrived_bytes > 0 && socket->expected_bytes >= PACE_MIN_FLIGHT_BYTES;
     if (0 == bytes) {
         /* Only a read tells the end of the stream, or its failure, from silence. */
         const ssize_t peeked
@@ -179,7 +180,7 @@ static ssize_t try_to_receive(timed_pace_t *pace, void *data, size_t bytes)
     if (received < 0) {
         return -errno;
     }
-    socket->put_requested_bytes += socket->held ? (size_t) received : 0;
+    socket->expected_bytes += socket->tuned ? (size_t) received : 0;
     socket->awaited_ns = pace->looked_ns;
     timed_pace_moved(pace, TIMED_INWARD, (size_t) received);
     return received;
@@ -190,7 +191,7 @@ static ssize_t move(timed_pace_t *pace, const void *out, void *in, size_t bytes,
     if (pace->socket.fd < 0 || 0 == bytes) {
         return pace->socket.fd < 0 ? -ENOTSOCK : 0;
     }
-    for (const int64_t start_ns = look_and_tend(pace);; (void) look_and_tend(pace)) {
+    for (const int64_t start_ns = look_and_tune(pace);; (void) look_and_tune(pace)) {
         ssize_t rc = NULL == in ? try_to_send(pace, out, bytes) : try_to_receive(pace, in, bytes);
         if (-EAGAIN != rc
             || 0

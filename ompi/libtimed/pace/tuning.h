@@ -11,7 +11,7 @@
 /* The same for pieces, which leave the link empty while each is synced and so must be longer. */
 #define PACE_PIECE_HORIZON_NS 8000000
 
-/* The flight is to have drained this long before a promise ends: about one late wake-up. */
+/* The bytes in flight must have drained this long before a promise ends: about one late wake-up. */
 #define PACE_MARGIN_NS 100000
 
 /*
@@ -33,15 +33,15 @@
 #define PACE_MIN_FLIGHT_BYTES 4500
 
 /* This much passes at the start whatever MPI does, so that a login does not time out. */
-#define PACE_OPENING_BYTES 16384
+#define PACE_LOGIN_BYTES 16384
 
 /*
- * While a socket is held, this much still leaves this often, so that the peer's keep-alive hears
+ * While a socket must wait, this much still leaves this often, so that the peer's keep-alive hears
  * from it. It is room for a few of ssh's probes, and the period is under the shortest that sshd
  * takes.
  */
-#define PACE_TRICKLE_BYTES 256
-#define PACE_TRICKLE_NS 400000000
+#define PACE_KEEPALIVE_BYTES 256
+#define PACE_KEEPALIVE_NS 400000000
 
 /* The rate that is assumed until more is measured, 10 Mbit/s. Each sample can quadruple it. */
 #define PACE_FIRST_RATE 1.25e6
@@ -50,18 +50,18 @@
 #define PACE_SAMPLE_NS 4000000
 
 /*
- * The rate is the best of the last 16 to 32 samples, as a poor one may be our own doing. One taken
- * with less than a full flight is likelier still to be, so 16 of those count as one.
+ * The rate is the best of the last 16 to 32 samples, as our own pacing may cause a low one. That is
+ * likelier still where the window was not full, so 16 of those weak samples count as one.
  */
 #define PACE_SAMPLES 16
 #define PACE_WEAK_SAMPLES 16
 
-/* A full flight is topped up this many times while it drains. */
+/* A full window is topped up this many times while it drains. */
 #define PACE_REFILLS 4
 
 /*
- * A shut gate is looked at this often, which loses half as much of each gap. Once it has been shut
- * for long, looks are a share of that time apart, to take less from the ranks' cores.
+ * A closed gate is looked at this often, which loses half as much of each gap. Once it has been
+ * closed for long, looks are a share of that time apart, to take less from the ranks' cores.
  */
 #define PACE_MIN_LOOK_NS 250000
 #define PACE_MAX_LOOK_NS 5000000
@@ -83,8 +83,8 @@
  * The minimum rate makes up for a delay of at most the first, and gives credit for what was moved
  * in gaps for the second. So it stays out of the way where gaps come at least that often.
  */
-#define PACE_ARREARS_NS 250000000
-#define PACE_ADVANCE_NS 2000000000
+#define PACE_CATCH_UP_NS 250000000
+#define PACE_AHEAD_NS 2000000000
 
 /* A smaller receive buffer cannot hold two of the packets that the kernel merges. */
 #define PACE_MIN_BUFFER_BYTES 65536
@@ -103,8 +103,8 @@
 #define PACE_MAX_CREDIT_NS 20e6
 
 /*
- * One burst, as when a job starts, may not be our doing. So a first rest is short whatever is owed,
- * and each that follows soon after may be so many times as long, up to the last.
+ * One burst, as when a job starts, may not be our doing. So a first rest is short whatever the
+ * credit, and each that follows soon after may be so many times as long, up to the last.
  */
 #define PACE_FIRST_REST_NS INT64_C(100000000)
 #define PACE_REST_GROWTH 4
@@ -120,12 +120,12 @@
 #define PACE_EXTRA_SAMPLE_COSTS 20
 
 /*
- * While the gate is shut a transfer does little, and a rank that loses its core is mostly waiting
- * for the network anyway. So from this long after it shut, the ranks' wait counts only for this
+ * While the gate is closed a transfer does little, and a rank that loses its core is mostly waiting
+ * for the network anyway. So from this long after it closed, the ranks' wait counts only for this
  * share.
  */
-#define PACE_SHUT_NS 3000000
-#define PACE_SHUT_WEIGHT 0.125
+#define PACE_CLOSED_NS 3000000
+#define PACE_CLOSED_WEIGHT 0.125
 
 /*
  * If less than this much of a core is idle while a transfer rests, all that it uses is taken from
@@ -137,10 +137,11 @@
 #define PACE_DRAIN_NS PACE_LEASE_NS
 
 /*
- * What the ranks wait without us is averaged over this much rest. A short rest may have met a
- * burst, so a run that needs that excuse lasts only so many times as long as the rests behind it.
+ * The baseline, what the ranks wait without us, is averaged over this much rest. A short rest may
+ * have met a burst, so a run that has credit only by the baseline lasts at most so many times as
+ * long as the rests in which that was measured.
  */
-#define PACE_USUAL_SPAN_NS 2e9
-#define PACE_USUAL_TRUST 2
+#define PACE_BASELINE_SPAN_NS 2e9
+#define PACE_BASELINE_TRUST 2
 
 #endif

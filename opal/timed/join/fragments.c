@@ -25,10 +25,9 @@ typedef struct entry {
     uint64_t stream_end;
     uint64_t address;      /* That of its RNDV_HEADER. */
     struct socket *socket; /* Set while it is in that socket's list. */
-    uint64_t
-        stamped_end; /* The offset of the kernel stamp that it took, if that is beyond doubt. */
+    uint64_t stamped_end;  /* The offset of the kernel stamp that it took, if that is exact. */
     uint32_t key;
-    uint32_t owed; /* Outcomes that belong to older fragments of its key, which were given up. */
+    uint32_t outcomes_to_skip; /* Those of older fragments of its key, which were given up. */
     uint16_t flags;
     uint8_t route;
     uint8_t awaits;
@@ -61,7 +60,7 @@ struct timed_fragment_join {
     timed_rndv_tokens_t tokens;
     timed_fragment_observer_t observer;
     timed_record_rndv_t rndv;
-    bool has_step;
+    bool has_rndv_header;
 };
 
 timed_fragment_queue_t *timed_fragment_queue_new(void)
@@ -196,15 +195,15 @@ static int await_outcome(timed_fragment_join_t *join, entry_t *entry)
     return 0;
 }
 
-static void cease_awaiting_outcome(timed_fragment_join_t *join, entry_t *entry,
-                                   const entry_t *oldest)
+static void stop_awaiting_outcome(timed_fragment_join_t *join, entry_t *entry,
+                                  const entry_t *oldest)
 {
     const uint64_t key = outcome_key(entry->route, entry->key);
 
     if (entry == oldest) {
         timed_map_take(&join->by_key, key);
         if (entry != entry->younger) {
-            entry->younger->owed = entry->owed;
+            entry->younger->outcomes_to_skip = entry->outcomes_to_skip;
             (void) timed_map_put(&join->by_key, key, entry->younger); /* There is room. */
         }
     }
@@ -213,7 +212,10 @@ static void cease_awaiting_outcome(timed_fragment_join_t *join, entry_t *entry,
     entry->incomplete = false;
 }
 
-/* An outcome that names its fragment's instant was written during the post, so it is a late one. */
+/*
+ * An outcome that names its fragment's instant was written during the post, so the search
+ * starts at the newest.
+ */
 static entry_t *find_posted(entry_t *oldest, int64_t posted_ns)
 {
     entry_t *entry = oldest->older;
@@ -271,8 +273,8 @@ static void give_up_oldest(timed_fragment_join_t *join)
 
     if (entry->incomplete) {
         entry->row.status = TIMED_STATUS_UNKNOWN;
-        entry->owed++;
-        cease_awaiting_outcome(join, entry, entry);
+        entry->outcomes_to_skip++;
+        stop_awaiting_outcome(join, entry, entry);
     }
     if (NULL != entry->socket) {
         leave_socket(entry->socket);
@@ -281,7 +283,8 @@ static void give_up_oldest(timed_fragment_join_t *join)
     finish(join, entry);
 }
 
-static int add_fragment(timed_fragment_join_t *join, const timed_record_t *record, bool has_step)
+static int add_fragment(timed_fragment_join_t *join, const timed_record_t *record,
+                        bool has_rndv_header)
 {
     const timed_record_fragment_t *fragment = &record->fragment;
 
@@ -314,7 +317,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     join->open++;
 
     const timed_record_rndv_t *rndv
-        = has_step && 0 != (record->flags & TIMED_FLAG_RNDV_HEADER) ? &join->rndv : NULL;
+        = has_rndv_header && 0 != (record->flags & TIMED_FLAG_RNDV_HEADER) ? &join->rndv : NULL;
     entry->address = NULL == rndv ? 0 : rndv->address;
     int rc = timed_rndv_tokens_resolve(&join->tokens, record, rndv, &entry->row);
     if (NULL != join->observer.begun && 0 != entry->row.message.comm) {
@@ -332,7 +335,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     return rc;
 }
 
-/* Identical operations are taken to leave in order, so it is the oldest of those still held. */
+/* Identical operations are taken to leave in order, so it is the oldest of those still deferred. */
 static void add_release(timed_fragment_join_t *join, const timed_record_t *record)
 {
     const bool failed = 0 != (record->flags & TIMED_FLAG_FAILED);
@@ -370,8 +373,8 @@ static int add_outcome(timed_fragment_join_t *join, const timed_record_t *record
     /* Identical operations share a key. They are taken to complete in order. */
     if (NULL != oldest && 0 != record->outcome.posted_ns) {
         entry = find_posted(oldest, record->outcome.posted_ns);
-    } else if (NULL != oldest && 0 != oldest->owed) {
-        oldest->owed -= ends;
+    } else if (NULL != oldest && 0 != oldest->outcomes_to_skip) {
+        oldest->outcomes_to_skip -= ends;
         return 0;
     }
     if (NULL == entry) {
@@ -381,7 +384,7 @@ static int add_outcome(timed_fragment_join_t *join, const timed_record_t *record
     if (!ends) {
         return 0;
     }
-    cease_awaiting_outcome(join, entry, oldest);
+    stop_awaiting_outcome(join, entry, oldest);
     const int rc = 0 != (record->flags & TIMED_FLAG_REFUSED)
                        ? timed_rndv_tokens_refused(&join->tokens, entry->address, &entry->row)
                        : 0;
@@ -460,15 +463,15 @@ static void add_stamp(timed_fragment_join_t *join, const timed_record_t *record)
 
 int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *record)
 {
-    const bool had_step = join->has_step;
+    const bool had_rndv_header = join->has_rndv_header;
 
-    join->has_step = TIMED_RECORD_RNDV_HEADER == record->type;
+    join->has_rndv_header = TIMED_RECORD_RNDV_HEADER == record->type;
     switch (record->type) {
     case TIMED_RECORD_RNDV_HEADER:
         join->rndv = record->rndv;
         break;
     case TIMED_RECORD_FRAGMENT:
-        return record->route < TIMED_MAX_ROUTES ? add_fragment(join, record, had_step) : 0;
+        return record->route < TIMED_MAX_ROUTES ? add_fragment(join, record, had_rndv_header) : 0;
     case TIMED_RECORD_OUTCOME:
         if (0 == (record->flags & TIMED_FLAG_RELEASED)) {
             return add_outcome(join, record);
@@ -495,5 +498,5 @@ void timed_fragment_join_flush(timed_fragment_join_t *join, timed_status_t incom
     timed_map_clear(&join->by_key, NULL);
     timed_map_clear(&join->sockets, free);
     timed_rndv_tokens_clear(&join->tokens);
-    join->has_step = false;
+    join->has_rndv_header = false;
 }

@@ -21,7 +21,7 @@ typedef enum {
 
 typedef struct {
     timed_message_id_t message;
-} link_t;
+} token_t;
 
 /* The words of an offer's key. */
 enum {
@@ -33,7 +33,7 @@ enum {
 
 typedef struct {
     timed_tree_node_t place;
-    link_t link;
+    token_t named;
     uint64_t address;
     uint64_t length;
 } offer_t;
@@ -67,7 +67,8 @@ static void set_left(timed_rndv_tokens_t *tokens, offer_t *offer, uint64_t left)
 }
 
 /* Takes bytes off a message's offer, which goes once nothing is left of it. */
-static void settle(timed_rndv_tokens_t *tokens, const timed_message_id_t *message, uint64_t bytes)
+static void consume_offer(timed_rndv_tokens_t *tokens, const timed_message_id_t *message,
+                          uint64_t bytes)
 {
     offer_t *offer = offer_of(tokens, message);
 
@@ -80,13 +81,13 @@ static void settle(timed_rndv_tokens_t *tokens, const timed_message_id_t *messag
     }
 }
 
-static void name(timed_fragment_t *row, const link_t *link)
+static void set_message(timed_fragment_t *row, const token_t *named)
 {
-    if (NULL != link && 0 != link->message.comm) {
-        row->message = link->message;
+    if (NULL != named && 0 != named->message.comm) {
+        row->message = named->message;
         if (TIMED_NO_RANK == row->peer) {
-            row->peer
-                = row->rank == link->message.sender ? link->message.receiver : link->message.sender;
+            row->peer = row->rank == named->message.sender ? named->message.receiver
+                                                           : named->message.sender;
         }
     }
 }
@@ -94,48 +95,48 @@ static void name(timed_fragment_t *row, const link_t *link)
 static void look_up(timed_rndv_tokens_t *tokens, space_t space, uint64_t token,
                     timed_fragment_t *row)
 {
-    name(row, timed_map_get(&tokens->map, key_of(space, row, token)));
+    set_message(row, timed_map_get(&tokens->map, key_of(space, row, token)));
 }
 
-static void use_up(timed_rndv_tokens_t *tokens, space_t space, uint64_t token,
-                   timed_fragment_t *row)
+static void look_up_and_remove(timed_rndv_tokens_t *tokens, space_t space, uint64_t token,
+                               timed_fragment_t *row)
 {
-    link_t *link = timed_map_take(&tokens->map, key_of(space, row, token));
+    token_t *named = timed_map_take(&tokens->map, key_of(space, row, token));
 
-    name(row, link);
-    free(link);
+    set_message(row, named);
+    free(named);
 }
 
-/* Ties a token to the row's message, even to none: it must not keep naming an earlier one. */
-static link_t *tie(timed_rndv_tokens_t *tokens, space_t space, uint64_t token,
-                   const timed_fragment_t *row)
+/* Binds a token to the row's message, even to none: it must not keep naming an earlier one. */
+static token_t *bind_token(timed_rndv_tokens_t *tokens, space_t space, uint64_t token,
+                           const timed_fragment_t *row)
 {
     uint64_t key = key_of(space, row, token);
-    link_t *link = timed_map_get(&tokens->map, key);
-    if (NULL == link) {
-        link = calloc(1, sizeof(*link));
-        if (NULL == link || 0 != timed_map_put(&tokens->map, key, link)) {
-            free(link);
+    token_t *named = timed_map_get(&tokens->map, key);
+    if (NULL == named) {
+        named = calloc(1, sizeof(*named));
+        if (NULL == named || 0 != timed_map_put(&tokens->map, key, named)) {
+            free(named);
             return NULL;
         }
     }
     if (PEER_TRANSFER == space) {
-        settle(tokens, &link->message, UINT64_MAX);
+        consume_offer(tokens, &named->message, UINT64_MAX);
     }
-    link->message = row->message;
-    return link;
+    named->message = row->message;
+    return named;
 }
 
 static bool add_offer(timed_rndv_tokens_t *tokens, const timed_record_rndv_t *rndv,
                       const timed_fragment_t *row)
 {
-    if (NULL == tie(tokens, PEER_TRANSFER, rndv->transfer, row)) {
+    if (NULL == bind_token(tokens, PEER_TRANSFER, rndv->transfer, row)) {
         return false;
     }
     if (0 == row->message.comm) {
         return true;
     }
-    settle(tokens, &row->message, UINT64_MAX);
+    consume_offer(tokens, &row->message, UINT64_MAX);
     offer_t *offer = malloc(sizeof(*offer));
     if (NULL == offer
         || 0 != timed_map_put(&tokens->offers, timed_message_key(&row->message), offer)) {
@@ -144,7 +145,7 @@ static bool add_offer(timed_rndv_tokens_t *tokens, const timed_record_rndv_t *rn
     }
     *offer = (offer_t){.place.key.words
                        = {[SENDER] = (uint32_t) row->message.sender, [SERIAL] = tokens->offered++},
-                       .link = {row->message},
+                       .named = {row->message},
                        .address = rndv->address,
                        .length = rndv->length};
     set_left(tokens, offer, rndv->length);
@@ -206,7 +207,7 @@ static void take_offer(timed_rndv_tokens_t *tokens, uint64_t address, timed_frag
     offer_t *offer = find_in_order(tokens, get);
 
     if (NULL != offer || NULL != (offer = find_around(tokens, get))) {
-        name(row, &offer->link);
+        set_message(row, &offer->named);
         set_left(tokens, offer, left_of(offer) - row->bytes);
     }
 }
@@ -217,25 +218,25 @@ static bool follow_sent(timed_rndv_tokens_t *tokens, const timed_record_rndv_t *
 {
     switch (row->kind) {
     case TIMED_KIND_RNDV:
-        return tie(tokens, MY_SEND, rndv->send_request, row);
+        return bind_token(tokens, MY_SEND, rndv->send_request, row);
     case TIMED_KIND_RGET:
-        return tie(tokens, MY_SEND, rndv->send_request, row)
-               && tie(tokens, MY_TRANSFER, rndv->transfer, row);
+        return bind_token(tokens, MY_SEND, rndv->send_request, row)
+               && bind_token(tokens, MY_TRANSFER, rndv->transfer, row);
     case TIMED_KIND_ACK:
         look_up(tokens, PEER_SEND, rndv->send_request, row);
-        /* What the receiver asks to be sent, it will not get. A length of 0 means everything. */
-        settle(tokens, &row->message, 0 == rndv->length ? UINT64_MAX : rndv->length);
-        return tie(tokens, MY_RECV, rndv->recv_request, row);
+        /* The receiver does no get for the bytes that it asks to be sent. 0 means all. */
+        consume_offer(tokens, &row->message, 0 == rndv->length ? UINT64_MAX : rndv->length);
+        return bind_token(tokens, MY_RECV, rndv->recv_request, row);
     case TIMED_KIND_PUT:
         look_up(tokens, PEER_SEND, rndv->send_request, row);
-        return tie(tokens, MY_RECV, rndv->recv_request, row)
-               && tie(tokens, MY_TRANSFER, rndv->transfer, row);
+        return bind_token(tokens, MY_RECV, rndv->recv_request, row)
+               && bind_token(tokens, MY_TRANSFER, rndv->transfer, row);
     case TIMED_KIND_FRAG:
         look_up(tokens, MY_SEND, rndv->send_request, row);
         return true;
     case TIMED_KIND_FIN:
         look_up(tokens, PEER_TRANSFER, rndv->transfer, row);
-        settle(tokens, &row->message, 0);
+        consume_offer(tokens, &row->message, 0);
         return true;
     default:
         return true;
@@ -247,21 +248,22 @@ static bool follow_arrived(timed_rndv_tokens_t *tokens, const timed_record_rndv_
 {
     switch (row->kind) {
     case TIMED_KIND_RNDV:
-        return tie(tokens, PEER_SEND, rndv->send_request, row);
+        return bind_token(tokens, PEER_SEND, rndv->send_request, row);
     case TIMED_KIND_RGET:
-        return tie(tokens, PEER_SEND, rndv->send_request, row) && add_offer(tokens, rndv, row);
+        return bind_token(tokens, PEER_SEND, rndv->send_request, row)
+               && add_offer(tokens, rndv, row);
     case TIMED_KIND_ACK:
         look_up(tokens, MY_SEND, rndv->send_request, row);
         return true;
     case TIMED_KIND_PUT:
         look_up(tokens, MY_SEND, rndv->send_request, row);
-        return tie(tokens, PEER_TRANSFER, rndv->transfer, row)
-               && tie(tokens, PEER_TARGET, rndv->address, row);
+        return bind_token(tokens, PEER_TRANSFER, rndv->transfer, row)
+               && bind_token(tokens, PEER_TARGET, rndv->address, row);
     case TIMED_KIND_FRAG:
         look_up(tokens, MY_RECV, rndv->recv_request, row);
         return true;
     case TIMED_KIND_FIN:
-        use_up(tokens, MY_TRANSFER, rndv->transfer, row);
+        look_up_and_remove(tokens, MY_TRANSFER, rndv->transfer, row);
         return true;
     default:
         return true;
@@ -283,7 +285,7 @@ int timed_rndv_tokens_resolve(timed_rndv_tokens_t *tokens, const timed_record_t 
         return 0;
     }
     if (TIMED_OP_PUT == row->op) {
-        use_up(tokens, PEER_TARGET, rndv->address, row);
+        look_up_and_remove(tokens, PEER_TARGET, rndv->address, row);
     } else if (TIMED_OP_GET == row->op) {
         take_offer(tokens, rndv->address, row);
     } else if (!(arrived ? follow_arrived(tokens, rndv, row) : follow_sent(tokens, rndv, row))) {
@@ -301,7 +303,7 @@ int timed_rndv_tokens_refused(timed_rndv_tokens_t *tokens, uint64_t address,
         set_left(tokens, offered, left_of(offered) + row->bytes);
     }
     if (TIMED_OP_PUT == row->op && 0 != row->message.comm
-        && NULL == tie(tokens, PEER_TARGET, address, row)) {
+        && NULL == bind_token(tokens, PEER_TARGET, address, row)) {
         return -ENOMEM;
     }
     return 0;
