@@ -37,6 +37,7 @@ TIMED_CHECK_OMPI
 
 PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [TIMED_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
+PKG_CHECK_MODULES([ZSTD], [libzstd], [], [TIMED_MISSING([zstd], [libzstd-dev], [libzstd-devel])])
 AC_CHECK_HEADER([uthash.h], [], [TIMED_MISSING([uthash], [uthash-dev], [uthash-devel])])
 TIMED_OPTIONAL([NCURSES], [ncursesw], [ompi-timed top], [libncurses-dev])
 TIMED_OPTIONAL([OTF2], [otf2], [ompi-timed export --format otf2], [libopen-trace-format2-dev])

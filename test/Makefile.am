@@ -6,7 +6,7 @@ if WITH_OMPI
 SUBDIRS += mpi messages
 endif
 
-AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
+AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(ZSTD_CFLAGS)
 check_PROGRAMS =
 EXTRA_DIST = run faults fixtures fuzz tools witness $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
 

@@ -94,7 +94,7 @@ follow() {
 }
 
 @test "a recording whose pages reach the file server out of order is read whole" {
-    "$TIMED_BUILD/test/fake/generate" run 2 1 400
+    "$TIMED_BUILD/test/fake/generate" run 2 1 8000
     ompi-timed calls run --format csv | sort >expected
     # The final head is there, with a hole after it and the tail still to come.
     start python3 -c '
@@ -102,8 +102,8 @@ import fcntl, os, time
 with open("run/generated/1.timed", "r+b", buffering=0) as file:
     whole = file.read()
     fcntl.lockf(file, fcntl.LOCK_EX)
-    file.truncate(49152)
-    os.pwrite(file.fileno(), bytes(4096), 40960)
+    file.truncate(len(whole) * 3 // 4)
+    os.pwrite(file.fileno(), bytes(4096), len(whole) // 2)
     open("locked", "w").close()
     while not os.path.exists("go"):
         time.sleep(0.01)

@@ -53,17 +53,21 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
 }
 
 @test "a truncated file gives what it has, and says so" {
-    generate run 2 1 2000
-    truncate -s -100010 run/generated/1.timed
-    run --separate-stderr -0 ompi-timed messages run
-    [[ $stderr == *'1563 records lost'*'cut for 1 of 2 ranks'*'end of the file is gone'* ]]
-    ((${#lines[@]} == 2001))
+    generate run 2 1 4000
+    truncate -s -5000 run/generated/1.timed
+    ompi-timed messages run >rows 2>err
+    lost=$(ompi-timed ranks run --rank 1 --format jsonl | jq .lost)
+    [[ $(<err) == *"$lost records lost"*'cut for 1 of 2 ranks'*'end of the file is gone'* ]]
+    is "$(wc -l <rows)" 4001
+    # Every third record is a call.
+    is "$(ompi-timed calls run --rank 1 --format jsonl | wc -l)" $(((12000 - lost) / 3))
+    ((lost > 0 && lost < 12000))
 }
 
 @test "a file whose head is still being written is waited for" {
     generate good 2 1 20
     cp -r good run
-    truncate -s 4096 run/generated/1.timed
+    truncate -s 200 run/generated/1.timed
     python3 - 3>&- <<'END' &
 import fcntl, time
 with open('run/generated/1.timed', 'r+b') as file:
@@ -89,36 +93,51 @@ END
         cp good/generated/1.timed run/generated
     }
     cp -r good run
-    patch run/generated/1.timed 8 '\x02'
+    patch run/generated/1.timed 8 '\x03'
     skipped 'newer format'
-    patch run/generated/1.timed 0 X
-    skipped corrupt
-    for bytes in 7 64 1000 30783; do
+    for offset in 0 24; do
+        patch run/generated/1.timed $offset X
+        skipped corrupt
+    done
+    for bytes in 7 64 128 200; do
         truncate -s $bytes run/generated/1.timed
         skipped 'cut short'
     done
     truncate -s 0 run/generated/1.timed
     skipped empty
 
-    truncate -s 1000 run/generated/*
+    truncate -s 200 run/generated/*
     run -1 timeout 10 ompi-timed ranks run --follow
     [[ $output == *'cannot read run/generated/'*'cut short'* ]]
 }
 
 @test "a file that is damaged among its records gives those before, and is an error" {
-    generate run 2 1 20
-    cp run/generated/1.timed good
-    patch run/generated/1.timed $((64 + 30720 + 64 * 7)) '\x04\0'
+    generate run 2 1 4000
+    patch run/generated/1.timed $(($(stat -c %s run/generated/1.timed) * 3 / 4)) damage
     for command in messages 'report -o page.html' 'export -o t.json'; do
         # shellcheck disable=SC2086
         run -1 timeout 10 ompi-timed $command run
         [[ $output == *'rows are missing'*run/generated/1.timed*corrupt* ]]
     done
     jq -e '.otherData.caveat | contains("could not be read")' t.json
-    cp good run/generated/1.timed
-    truncate -s 1T run/generated/1.timed
-    run -1 timeout 10 ompi-timed messages run
-    [[ $output == *run/generated/1.timed*corrupt* ]]
+    (($(whole_messages run) > 1000))
+}
+
+@test "a file of version 1 is read up to where it is cut or damaged" {
+    tar -xf "$TIMED_SOURCE/test/fixtures/version-1.tar.xz"
+    file=$(echo run/*/1.timed)
+    cp "$file" good
+    truncate -s -6410 "$file"
+    run --separate-stderr -0 ompi-timed calls run
+    [[ $stderr == *'101 records lost'*'end of the file is gone'* ]]
+    cp good "$file"
+    patch "$file" $((64 + 30720 + 64 * 7)) '\x04\0'
+    run -1 timeout 10 ompi-timed calls run
+    [[ $output == *"$file"*corrupt* ]]
+    cp good "$file"
+    truncate -s 1T "$file"
+    run -1 timeout 10 ompi-timed calls run
+    [[ $output == *"$file"*corrupt* ]]
 }
 
 # Surrounds a recording of two ranks with what must be skipped, and lists that in `strays`.
@@ -197,7 +216,7 @@ END
     generate run 2 1 2000
     cp run/generated/0.timed 'run/generated/0 (1).timed'
     cp run/generated/1.timed 'run/generated/1 (1).timed'
-    truncate -s -6400 run/generated/0.timed 'run/generated/1 (1).timed'
+    truncate -s -1000 run/generated/0.timed 'run/generated/1 (1).timed'
     [[ $(whole_messages run 2>err) == 2000 ]]
     is "$(sort err | cut -d : -f 2)" ' skipped run/generated/0.timed' ' skipped run/generated/1 (1).timed'
 }
@@ -247,8 +266,8 @@ END
     [[ $(whole_messages run run/generated -- run/generated/0.timed) == 20 ]]
     cp -r run copy
     [[ $(whole_messages run copy) == 20 ]]
-    # Another pid makes it another run.
-    patch copy/generated/1.timed $((64 + 56)) '\xff\xff\xff'
+    # Another start makes it another run.
+    skew 1000 0 copy/generated/1.timed
     run -1 ompi-timed calls run copy
     [[ $output == *copy/generated/*'recorded already'* ]]
 }

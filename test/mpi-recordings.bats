@@ -78,7 +78,7 @@ ends_early() {
     export OMPI_MCA_btl_timed_print=none OMPI_MCA_btl_timed_ring_size=64k
     mkdir small
     run -0 unshare --mount sh -ec 'mount -t tmpfs -o size=512k tmpfs small
-        mpi -n 2 --mca btl_timed_record small/run traffic pingpong:20000:8
+        mpi -n 2 --mca btl_timed_record small/run traffic pingpong:50000:8
         cp -r small/run .'
     ends_early disk 'No space'
 }
@@ -87,12 +87,12 @@ ends_early() {
     export OMPI_MCA_btl_timed_ring_size=64k
     mkdir small
     for options in 'btl_timed_record small/run' 'btl_timed_print fragments --mca btl_timed_output file:small/rows'; do
-        run -0 unshare --mount sh -ec "mount -t tmpfs -o size=4m tmpfs small
-            mpi -n 2 --mca $options traffic pingpong:20000:8
+        run -0 unshare --mount sh -ec "mount -t tmpfs -o size=1m tmpfs small
+            mpi -n 2 --mca $options traffic pingpong:100000:8
             du -sk small | cut -f1 >used
-            head -c 1800k /dev/zero >small/result"
+            head -c 450k /dev/zero >small/result"
         [[ $output == *'No space'* ]]
-        (($(<used) > 1500))
+        (($(<used) > 375))
     done
 }
 
@@ -128,8 +128,8 @@ ends_early() {
 
 @test "its limit ends a recording with one warning, and the job goes on" {
     run -0 mpi -n 2 --mca btl_timed_print none --mca btl_timed_record run \
-        --mca btl_timed_record_limit '256 K' traffic pingpong:20000:8
-    is "$(stat -c %s run/*/* | uniq)" 262144
+        --mca btl_timed_record_limit '64 K' traffic pingpong:50000:8
+    is "$(find run -size +40k -size -65k | wc -l)" 2
     ends_early limit btl_timed_record_limit
 }
 

@@ -16,6 +16,14 @@ unit() {
     unit ring_file
 }
 
+@test "any records come back whole from a block" {
+    unit codec
+}
+
+@test "a recording reads true as it grows, after a kill, when cut and at its limit" {
+    unit recording
+}
+
 @test "rings take a small share of a small file system" {
     unit room
 }

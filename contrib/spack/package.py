@@ -24,6 +24,7 @@ class OmpiTimed(AutotoolsPackage):
     depends_on("pkgconfig", type="build")
     depends_on("uthash", type="build")
     depends_on("jansson")
+    depends_on("zstd", type=("build", "link", "run"))
     depends_on("libevent")
     depends_on("ncurses")
     depends_on("otf2@3:")

@@ -1,10 +1,10 @@
 AM_CFLAGS += $(LTO_CFLAGS)
-AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
+AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(ZSTD_CFLAGS)
 
 lib_LTLIBRARIES = libtimed.la
 noinst_LTLIBRARIES =
 libtimed_la_SOURCES = words.c
-libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la -lm
+libtimed_la_LIBADD = $(top_builddir)/opal/timed/libtimed_common.la $(ZSTD_LIBS) -lm
 # nodelete: the SIGBUS handler must outlive a dlclose().
 libtimed_la_LDFLAGS = -version-info 0:0:0 -no-undefined -pthread -Wl,-z,nodelete
 

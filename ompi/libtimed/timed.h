@@ -111,6 +111,8 @@ typedef struct {
     int64_t clock_offset_ns; /**< How far it was ahead when the host's first rank started. */
     double clock_drift;      /**< What it gains in a second, in seconds. */
     int64_t clock_error_ns;  /**< How wrong its instants can still be, or -1 if that is unknown. */
+    /** Its recording ended without warning, so `records` and `lost` are only lower bounds. */
+    bool loss_is_unknown;
 } timed_rank_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */

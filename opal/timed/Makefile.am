@@ -2,8 +2,10 @@ AM_CFLAGS += $(LTO_CFLAGS)
 
 noinst_LTLIBRARIES = libtimed_common.la
 libtimed_common_la_SOURCES = \
+    block.c block.h \
     call_names.h \
     clock.c clock.h \
+    codec.c codec.h \
     columns.c columns.h \
     join/calls.c join/calls.h \
     join/comm_names.c join/comm_names.h \
@@ -15,6 +17,7 @@ libtimed_common_la_SOURCES = \
     rail.c rail.h \
     record.h \
     recording.c recording.h \
+    restart.c restart.h \
     ring.c ring.h \
     ring_file.c ring_file.h \
     room.c room.h \

@@ -1,5 +1,6 @@
 /*
- * A record: one thing that a rank observed. Rings and recordings hold the same 64 bytes.
+ * A record: one thing that a rank observed. Rings hold these 64 bytes, and recordings give them
+ * back.
  *
  * The rank only stamps and appends, so one fragment can take several records; fragments.c joins
  * them. A reader skips the types and flags that it does not know.
@@ -25,6 +26,8 @@ typedef enum {
     TIMED_RECORD_DONE, /* A nonblocking call's request completed. */
     TIMED_RECORD_NAME, /* Half of the name that the application gave a communicator. */
     TIMED_RECORD_BUSY, /* A route begins or ceases to be held, where no other record says so. */
+    /* Only in a recording's restarts: the `fragment.seq` last sent to a peer on `fragment.comm`. */
+    TIMED_RECORD_LAST_SENT,
 } timed_record_type_t;
 
 /*
@@ -206,5 +209,11 @@ typedef struct {
 } timed_record_t;
 
 _Static_assert(64 == sizeof(timed_record_t), "a record is one cache line");
+
+/* The index that a record had in its ring, or UINT64_MAX for a commit word that none has. */
+static inline uint64_t timed_record_index(const timed_record_t *record)
+{
+    return 0 != (record->commit & 3) ? UINT64_MAX : (record->commit >> 2) - 1;
+}
 
 #endif

@@ -1,13 +1,67 @@
 #include "opal/timed/recording.h"
 
+#include "opal/timed/map.h"
+#include "opal/timed/restart.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
+
+#define COMPRESSION_LEVEL 1
+
+/* A tail that would grow beyond this is made permanent. */
+#define TAIL_BYTES 262144
+
+/* A restart is due after this many records, and waits this many more for a quiet moment. */
+#define RESTART_RECORDS 32768
+#define RESTART_PATIENCE 4096
+
+/* A page is made permanent after this many bytes, for a kill that comes while there is no tail. */
+#define PAGE_SPACING_BYTES 262144
+
+/* What a page may grow by between the end of a recording and that of its rank. */
+#define PAGE_GROWTH_BYTES 2048
+
+/* Of a sender's messages to one peer, about 1 << SAMPLE_BITS are sampled as their count doubles. */
+#define SAMPLE_BITS 6
+
+/* Samples are saved before they lag by more than this share of the records. */
+#define SAMPLE_LAG_SHARE 16
+
+typedef struct timed_recording_writer {
+    timed_compressor_t compressor;
+    timed_restart_t *restart;
+    uint64_t next_index;
+    uint64_t restart_index;
+    uint64_t samples_index;
+    uint64_t file_bytes; /* The most that the file has had. */
+    uint64_t tail_bytes;
+
+    uint64_t oldest_rndv; /* That of the open block. */
+    size_t unsaved_count; /* Of its records, the last ones, which are not in the tail yet. */
+
+    uint64_t pages;
+    size_t page_bytes;
+    bool page_is_saved;
+    bool page_is_permanent;
+    uint64_t network_routes; /* A mask. */
+
+    struct {
+        timed_block_t header;
+        uint8_t body[TIMED_BLOCK_BYTES];
+    } out;
+    uint8_t page[TIMED_BLOCK_BYTES]; /* Packed. */
+    timed_encoder_t open;            /* The next permanent block. */
+    timed_encoder_t samples;
+    timed_encoder_t scratch;
+    timed_record_t unsaved[TIMED_BLOCK_RECORDS];
+} writer_t;
 
 /* Other ranks make the same ones at the same time, so only opening the file tells of a failure. */
 static void make_directories(char *path)
@@ -37,35 +91,400 @@ static int create_in_folder(char *path)
     return fd < 0 ? -error : fd;
 }
 
-int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page)
+static bool has_ended(const timed_recording_t *recording)
 {
-    const struct iovec parts[]
-        = {{&recording->header, sizeof(recording->header)}, {(void *) page, sizeof(*page)}};
-    const ssize_t written = pwritev(recording->fd, parts, 2, 0);
-
-    if (written < 0) {
-        return -errno;
-    }
-    return TIMED_RECORDING_START == (size_t) written ? 0 : -ENOSPC;
+    return TIMED_RECORDING_OPEN != recording->header.end;
 }
 
-static bool take_room(timed_recording_t *recording, uint64_t bytes)
+static int write_at(int fd, const void *bytes, size_t count, uint64_t offset)
 {
-    recording->out_of_room = !timed_disk_room_take(&recording->room, recording->fd, bytes);
-    return !recording->out_of_room;
+    for (size_t done = 0; done < count;) {
+        const ssize_t written
+            = pwrite(fd, (const char *) bytes + done, count - done, (off_t) (offset + done));
+        if (written <= 0) {
+            return written < 0 ? -errno : -ENOSPC;
+        }
+        done += (size_t) written;
+    }
+    return 0;
+}
+
+static int write_header(timed_recording_t *recording)
+{
+    recording->header.checksum = timed_recording_checksum(&recording->header);
+    return write_at(recording->fd, &recording->header, sizeof(recording->header), 0);
+}
+
+/* Returns 0 if the file may have that size. Until it has ended, two more pages must fit too. */
+static int make_room(timed_recording_t *recording, uint64_t file_bytes)
+{
+    writer_t *writer = recording->writer;
+    const uint64_t reserve_bytes
+        = 2 * (sizeof(timed_block_t) + writer->page_bytes) + PAGE_GROWTH_BYTES;
+
+    if (file_bytes + (has_ended(recording) ? 0 : reserve_bytes) > recording->limit_bytes) {
+        return -EFBIG;
+    }
+    if (file_bytes > writer->file_bytes && !has_ended(recording)) {
+        if (!timed_disk_room_take(&recording->room, recording->fd,
+                                  file_bytes - writer->file_bytes)) {
+            return -ENOSPC;
+        }
+        writer->file_bytes = file_bytes;
+    }
+    return 0;
+}
+
+/* Each part is a frame, so that each has codes of its own. Returns 0 if nothing is gained. */
+static size_t compress(writer_t *writer, const struct iovec *parts, size_t count, size_t bytes)
+{
+    size_t used = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        /* zstd's errors are the largest values. */
+        const size_t made = writer->compressor.compress(
+            writer->compressor.context, writer->out.body + used, bytes - used, parts[i].iov_base,
+            parts[i].iov_len, COMPRESSION_LEVEL);
+        if (made >= bytes - used) {
+            return 0;
+        }
+        used += made;
+    }
+    return used;
+}
+
+static void fill_block(writer_t *writer, timed_block_t block, const struct iovec *parts,
+                       size_t count, bool compressed)
+{
+    for (size_t i = 0; i < count; i++) {
+        block.bytes += (uint16_t) parts[i].iov_len;
+    }
+    block.stored_bytes = compressed ? (uint16_t) compress(writer, parts, count, block.bytes) : 0;
+    if (0 != block.stored_bytes) {
+        block.flags |= TIMED_BLOCK_IS_COMPRESSED;
+    } else {
+        for (size_t i = 0; i < count; i++) {
+            memcpy(writer->out.body + block.stored_bytes, parts[i].iov_base, parts[i].iov_len);
+            block.stored_bytes += (uint16_t) parts[i].iov_len;
+        }
+    }
+    writer->out.header = block;
+}
+
+static int write_block(timed_recording_t *recording, timed_block_t block, const struct iovec *parts,
+                       size_t count, bool permanent)
+{
+    writer_t *writer = recording->writer;
+    const uint64_t end = recording->header.contents.end;
+    const timed_block_place_t place
+        = {permanent ? end : end + TIMED_TAIL_OFFSET + writer->tail_bytes, permanent ? 0 : end};
+
+    fill_block(writer, block, parts, count, permanent && !recording->in_a_hurry);
+    timed_block_sign(&writer->out.header, place, writer->out.body);
+    const size_t bytes = sizeof(block) + writer->out.header.stored_bytes;
+    int rc = make_room(recording, place.offset + bytes);
+    recording->out_of_room = recording->out_of_room || (permanent && -ENOSPC == rc);
+    if (0 != rc || 0 != (rc = write_at(recording->fd, &writer->out, bytes, place.offset))) {
+        return rc;
+    }
+    if (permanent) {
+        timed_contents_add(&recording->header.contents, &writer->out.header, place);
+        writer->tail_bytes = 0;
+        writer->page_is_saved = writer->page_is_permanent;
+    } else {
+        writer->tail_bytes += bytes;
+    }
+    return 0;
+}
+
+/* Writes what an encoder has, and empties it. */
+static int write_encoded(timed_recording_t *recording, timed_block_t block,
+                         timed_encoder_t *encoder, bool permanent)
+{
+    struct iovec parts[TIMED_CODEC_STREAMS];
+
+    block.count = (uint16_t) encoder->count;
+    timed_encoder_finish(encoder, parts);
+    const int rc = write_block(recording, block, parts, TIMED_CODEC_STREAMS, permanent);
+    timed_encoder_reset(encoder);
+    return rc;
+}
+
+/* Makes the open block permanent. That must come before any other, which would end the tail. */
+static int close_block(timed_recording_t *recording)
+{
+    writer_t *writer = recording->writer;
+    const timed_block_t block = {.kind = TIMED_BLOCK_OF_RECORDS,
+                                 .index = writer->next_index - writer->open.count,
+                                 .oldest_rndv = writer->oldest_rndv};
+
+    writer->unsaved_count = 0;
+    writer->oldest_rndv = UINT64_MAX;
+    return 0 == writer->open.count ? 0 : write_encoded(recording, block, &writer->open, true);
+}
+
+static int write_page(timed_recording_t *recording, bool permanent)
+{
+    writer_t *writer = recording->writer;
+    const struct iovec part = {writer->page, writer->page_bytes};
+    const int rc
+        = write_block(recording, (timed_block_t){.kind = TIMED_BLOCK_PAGE, .index = writer->pages},
+                      &part, 1, permanent);
+
+    writer->page_is_saved = 0 == rc;
+    writer->page_is_permanent = 0 == rc && permanent;
+    return rc;
+}
+
+/* Returns whether it differs from the last. */
+static bool take_page(timed_recording_t *recording, const timed_status_page_t *page)
+{
+    writer_t *writer = recording->writer;
+    const size_t bytes = timed_page_pack(page, writer->out.body);
+
+    if (bytes == writer->page_bytes && 0 == memcmp(writer->page, writer->out.body, bytes)) {
+        return false;
+    }
+    memcpy(writer->page, writer->out.body, bytes);
+    writer->page_bytes = bytes;
+    writer->pages++;
+    writer->page_is_saved = writer->page_is_permanent = false;
+    for (; recording->route_count < page->route_count; recording->route_count++) {
+        if (0 != (page->routes[recording->route_count].flags & TIMED_ROUTE_NETWORK)) {
+            writer->network_routes |= UINT64_C(1) << recording->route_count;
+        }
+    }
+    recording->header.records = page->head;
+    return true;
+}
+
+/* Ends the recording if `rc` is a failure, and returns it. */
+static int note_failure(timed_recording_t *recording, int rc)
+{
+    if (0 != rc && !has_ended(recording)) {
+        recording->header.end = -EFBIG == rc ? TIMED_RECORDING_LIMITED : TIMED_RECORDING_FAILED;
+        /* The first failure is the one to report. */
+        (void) write_page(recording, true);
+        (void) write_header(recording);
+    }
+    return rc;
+}
+
+static int write_samples(timed_recording_t *recording)
+{
+    writer_t *writer = recording->writer;
+    const int rc = close_block(recording);
+
+    writer->samples_index = writer->next_index;
+    return 0 != rc
+               ? rc
+               : write_encoded(recording,
+                               (timed_block_t){.kind = TIMED_BLOCK_SAMPLES,
+                                               .index = writer->next_index,
+                                               .previous = recording->header.contents.last_samples},
+                               &writer->samples, true);
+}
+
+static int write_restart(timed_recording_t *recording)
+{
+    writer_t *writer = recording->writer;
+    timed_block_t block = {.kind = TIMED_BLOCK_RESTART,
+                           .index = writer->next_index,
+                           .previous = recording->header.contents.last_restart};
+    const int rc = writer->next_index - writer->samples_index > block.index / SAMPLE_LAG_SHARE
+                       ? write_samples(recording)
+                       : close_block(recording);
+
+    writer->restart_index = writer->next_index;
+    if (0 != rc) {
+        return rc;
+    }
+    timed_restart_describe(writer->restart, &writer->scratch, &block);
+    return write_encoded(recording, block, &writer->scratch, true);
+}
+
+/* Both ends must choose the same messages, and know only their sequence numbers in common. */
+static bool is_sampled(const writer_t *writer, const timed_record_t *record)
+{
+    if (TIMED_RECORD_FRAGMENT != record->type || 0 == record->fragment.comm
+        || record->route >= TIMED_MAX_ROUTES
+        || 0 == (writer->network_routes >> record->route & 1)) {
+        return false;
+    }
+    const uint32_t seq = record->fragment.seq;
+    const int halvings = 31 - __builtin_clz(seq >> SAMPLE_BITS | 1);
+    return 0 == (timed_hash(seq) >> 32) >> (32 - halvings);
+}
+
+static void take_samples(writer_t *writer, const timed_record_t *records, size_t count)
+{
+    for (size_t i = 0; 0 != writer->network_routes && i < count; i++) {
+        const timed_record_t *record = &records[i];
+        if (is_sampled(writer, record)) {
+            const timed_record_t sample = {.type = TIMED_RECORD_FRAGMENT,
+                                           .flags = record->flags & TIMED_FLAG_UNORDERED,
+                                           .peer = record->peer,
+                                           .time_ns = record->time_ns,
+                                           .fragment = {.comm = record->fragment.comm,
+                                                        .seq = record->fragment.seq,
+                                                        .op = record->fragment.op}};
+            (void) timed_encoder_add(&writer->samples, &sample, 1); /* There is room. */
+        }
+    }
+}
+
+/* Takes records up to the next block's end at most, and sets `count` to how many. */
+static int append_some(timed_recording_t *recording, const timed_record_t *records, size_t *count)
+{
+    writer_t *writer = recording->writer;
+    const uint64_t due_index = writer->restart_index + RESTART_RECORDS;
+    const bool is_due = writer->next_index >= due_index;
+    const size_t room
+        = MIN(timed_encoder_room(&writer->open), timed_encoder_room(&writer->samples));
+    const size_t taken = timed_restart_follow(writer->restart, records, MIN(*count, room), is_due,
+                                              &writer->oldest_rndv);
+
+    *count = timed_encoder_add(&writer->open, records, taken);
+    take_samples(writer, records, taken);
+    memcpy(writer->unsaved + writer->unsaved_count, records, taken * sizeof(*records));
+    writer->unsaved_count += taken;
+    writer->next_index += taken;
+
+    if (0 == timed_encoder_room(&writer->samples)) {
+        return write_samples(recording);
+    }
+    /* A name's two halves, and a rendezvous header and its fragment, stay together. */
+    const uint8_t last_type = records[taken - 1].type;
+    if (is_due && TIMED_RECORD_NAME != last_type && TIMED_RECORD_RNDV_HEADER != last_type
+        && (timed_restart_is_quiet(writer->restart)
+            || writer->next_index >= due_index + RESTART_PATIENCE)) {
+        return write_restart(recording);
+    }
+    return 0 == timed_encoder_room(&writer->open) ? close_block(recording) : 0;
+}
+
+int timed_recording_append(timed_recording_t *recording, const timed_record_t *records,
+                           size_t count)
+{
+    writer_t *writer = recording->writer;
+    int rc = 0;
+
+    if (has_ended(recording) || 0 == count) {
+        return 0;
+    }
+    const uint64_t index = timed_record_index(records);
+    if (index != writer->next_index) {
+        rc = close_block(recording);
+        timed_restart_lose(writer->restart);
+        writer->next_index = index;
+    }
+    for (size_t done = 0, some; 0 == rc && done < count; done += some) {
+        some = count - done;
+        rc = append_some(recording, records + done, &some);
+    }
+    return note_failure(recording, rc);
+}
+
+static int write_tail(timed_recording_t *recording)
+{
+    writer_t *writer = recording->writer;
+    int rc = 0;
+
+    for (size_t done = 0; 0 == rc && done < writer->unsaved_count;) {
+        const timed_block_t block = {.kind = TIMED_BLOCK_OF_RECORDS,
+                                     .index = writer->next_index - writer->unsaved_count + done,
+                                     .oldest_rndv = writer->oldest_rndv};
+        done += timed_encoder_add(&writer->scratch, writer->unsaved + done,
+                                  writer->unsaved_count - done);
+        rc = write_encoded(recording, block, &writer->scratch, false);
+    }
+    return 0 != rc || writer->page_is_saved ? rc : write_page(recording, false);
+}
+
+static int make_permanent(timed_recording_t *recording)
+{
+    const int rc = close_block(recording);
+    return 0 != rc || recording->writer->page_is_permanent ? rc : write_page(recording, true);
+}
+
+int timed_recording_flush(timed_recording_t *recording)
+{
+    if (has_ended(recording)) {
+        return 0;
+    }
+    /* Where a tail has no room, a permanent block may still have. */
+    const int rc = recording->writer->tail_bytes < TAIL_BYTES && 0 == write_tail(recording)
+                       ? 0
+                       : make_permanent(recording);
+    recording->writer->unsaved_count = 0;
+    return note_failure(recording, rc);
+}
+
+int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page)
+{
+    const timed_contents_t *contents = &recording->header.contents;
+    const bool permanent = page->route_count != recording->route_count
+                           || contents->end - contents->last_page > PAGE_SPACING_BYTES;
+
+    /* A rank that computes for hours leaves the file system alone. */
+    if (!take_page(recording, page)) {
+        return timed_recording_flush(recording);
+    }
+    const int rc = permanent && !has_ended(recording)
+                       ? note_failure(recording, make_permanent(recording))
+                       : timed_recording_flush(recording);
+    return 0 != rc ? rc : write_header(recording);
+}
+
+int timed_recording_seal(timed_recording_t *recording, bool sealed)
+{
+    recording->header.flags &= ~TIMED_RECORDING_IS_SEALED;
+    recording->header.flags |= sealed ? TIMED_RECORDING_IS_SEALED : 0;
+    return write_header(recording);
+}
+
+static void free_writer(timed_recording_t *recording)
+{
+    free(recording->writer->restart);
+    free(recording->writer);
+    recording->writer = NULL;
+}
+
+static int start(timed_recording_t *recording, const timed_status_page_t *page,
+                 timed_compressor_t compressor)
+{
+    writer_t *writer = recording->writer = calloc(1, sizeof(*writer));
+
+    if (NULL == writer) {
+        return -ENOMEM;
+    }
+    writer->compressor = compressor;
+    writer->oldest_rndv = UINT64_MAX;
+    writer->restart = timed_restart_new();
+    timed_encoder_reset(&writer->open);
+    timed_encoder_reset(&writer->samples);
+    timed_encoder_reset(&writer->scratch);
+    take_page(recording, page);
+    /* The header comes last, and until then a reader waits. */
+    int rc = NULL == writer->restart ? -ENOMEM : write_page(recording, true);
+    if (0 != rc || 0 != (rc = write_header(recording))) {
+        free_writer(recording);
+    }
+    return rc;
 }
 
 int timed_recording_create(timed_recording_t *recording, const char *dir,
-                           const timed_status_page_t *page, uint64_t limit_bytes)
+                           const timed_status_page_t *page, uint64_t limit_bytes,
+                           timed_compressor_t compressor)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     struct rlimit limit;
 
-    *recording = (timed_recording_t){
-        .header = {.magic = TIMED_RECORDING_MAGIC, .version = TIMED_FORMAT_VERSION},
-        .bytes = TIMED_RECORDING_START,
-        .limit_bytes = limit_bytes,
-        .fd = -1};
+    *recording = (timed_recording_t){.header = {.magic = TIMED_RECORDING_MAGIC,
+                                                .version = TIMED_RECORDING_VERSION,
+                                                .contents.end = sizeof(recording->header)},
+                                     .limit_bytes = limit_bytes,
+                                     .fd = -1};
     if (snprintf(recording->path, sizeof(recording->path), "%s/%s/%d" TIMED_RECORDING_SUFFIX, dir,
                  page->job, page->rank)
         >= (int) sizeof(recording->path)) {
@@ -74,9 +493,6 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
     /* Writing past this limit raises SIGXFSZ, which would end the job. */
     if (0 == getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur < limit_bytes) {
         recording->limit_bytes = limit.rlim_cur;
-    }
-    if (recording->limit_bytes < TIMED_RECORDING_START) {
-        return -EFBIG;
     }
     /* The page may be someone else's, and its job must name nothing outside `dir`. */
     if ('\0' == *page->job || '\0' != page->job[strcspn(page->job, "./")]) {
@@ -90,8 +506,7 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
     /* On a file system without locks, readers take a running rank for a killed one. */
     (void) fcntl(recording->fd, F_OFD_SETLK, &lock);
     timed_disk_room_init(&recording->room, recording->fd, page->ranks);
-    rc = take_room(recording, TIMED_RECORDING_START) ? timed_recording_update(recording, page)
-                                                     : -ENOSPC;
+    rc = start(recording, page, compressor);
     if (0 != rc) {
         unlink(recording->path);
         close(recording->fd);
@@ -100,46 +515,35 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
     return rc;
 }
 
-int timed_recording_append(timed_recording_t *recording, const timed_record_t *records,
-                           size_t count)
+static int first_of(int rc, int later_rc)
 {
-    const uint64_t room = (recording->limit_bytes - recording->bytes) / sizeof(*records);
-    const char *next = (const char *) records;
-    size_t bytes = (count < room ? count : room) * sizeof(*records);
-
-    if (TIMED_RECORDING_OPEN != recording->header.end) {
-        return 0;
-    }
-    if (!take_room(recording, bytes)) {
-        recording->header.end = TIMED_RECORDING_FAILED;
-        return -ENOSPC;
-    }
-    while (bytes > 0) {
-        const ssize_t written = pwrite(recording->fd, next, bytes, (off_t) recording->bytes);
-        if (written <= 0) {
-            recording->header.end = TIMED_RECORDING_FAILED;
-            return written < 0 ? -errno : -ENOSPC;
-        }
-        next += written;
-        bytes -= (size_t) written;
-        recording->bytes += (uint64_t) written;
-    }
-    if (count > room) {
-        recording->header.end = TIMED_RECORDING_LIMITED;
-        return -EFBIG;
-    }
-    return 0;
+    return 0 != rc ? rc : later_rc;
 }
 
 int timed_recording_close(timed_recording_t *recording, const timed_status_page_t *page,
-                          timed_recording_end_t end)
+                          timed_recording_end_t end, bool sealed)
 {
-    if (TIMED_RECORDING_OPEN == recording->header.end) {
-        recording->header.end = end;
+    timed_recording_header_t *header = &recording->header;
+    int rc = 0;
+
+    /* A recording that has no samples is short, and is read through to align its clock. */
+    if (!has_ended(recording)) {
+        rc = note_failure(recording, 0 == header->contents.last_samples ? close_block(recording)
+                                                                        : write_samples(recording));
     }
-    int rc = timed_recording_update(recording, page);
+    const uint32_t last_end = has_ended(recording) ? header->end : end;
+
+    take_page(recording, page);
+    /* The room that was kept for this page is free once the recording has ended. */
+    header->end = TIMED_RECORDING_STOPPED;
+    rc = first_of(rc, write_page(recording, true));
+    rc = first_of(rc, 0 == ftruncate(recording->fd, (off_t) header->contents.end) ? 0 : -errno);
+    header->end = last_end;
+    header->flags = TIMED_PAGE_FINISHED == page->state ? TIMED_RECORDING_IS_FINISHED : 0;
+    rc = first_of(rc, timed_recording_seal(recording, sealed));
     /* A network file system may report a full disk only now. */
-    rc = 0 != close(recording->fd) && 0 == rc ? -errno : rc;
+    rc = first_of(rc, 0 == close(recording->fd) ? 0 : -errno);
     recording->fd = -1;
+    free_writer(recording);
     return rc;
 }

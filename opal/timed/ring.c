@@ -22,7 +22,7 @@ static void lay_over(timed_ring_t *ring, const void *memory, uint64_t capacity)
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity)
 {
     lay_over(ring, memory, capacity);
-    ring->page->version = TIMED_FORMAT_VERSION;
+    ring->page->version = TIMED_RING_VERSION;
     ring->page->page_bytes = sizeof(timed_status_page_t);
     ring->page->record_bytes = sizeof(timed_record_t);
     ring->page->route_bytes = sizeof(timed_route_t);
@@ -45,11 +45,11 @@ int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes)
     if (TIMED_RING_MAGIC != magic) {
         return 0 == magic ? -EAGAIN : -EBADMSG;
     }
-    if (page->version > TIMED_FORMAT_VERSION) {
+    if (page->version > TIMED_RING_VERSION) {
         return -EPROTONOSUPPORT;
     }
     uint64_t capacity = page->capacity;
-    if (TIMED_FORMAT_VERSION != page->version || sizeof(*page) != page->page_bytes
+    if (TIMED_RING_VERSION != page->version || sizeof(*page) != page->page_bytes
         || sizeof(timed_record_t) != page->record_bytes
         || sizeof(timed_route_t) != page->route_bytes || bytes < sizeof(*page) || 0 == capacity
         || 0 != (capacity & (capacity - 1))

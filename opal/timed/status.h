@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #define TIMED_RING_MAGIC UINT64_C(0x474e5244454d4954) /* "TIMEDRNG" */
-#define TIMED_FORMAT_VERSION 1
+#define TIMED_RING_VERSION 1
 #define TIMED_MAX_ROUTES 64
 #define TIMED_SHM_RAIL "shm"
 

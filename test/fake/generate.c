@@ -14,6 +14,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <zstd.h>
 
 #define START_NS INT64_C(1800000000000000000)
 #define STEP_NS 60000
@@ -26,6 +27,7 @@ static int32_t ranks;
 static int32_t host_ranks;
 static timed_status_page_t page;
 static timed_recording_t file;
+static timed_compressor_t compressor;
 static timed_record_t batch[BATCH_RECORDS];
 
 static void check(int rc)
@@ -153,7 +155,7 @@ static void write_rank(const char *dir, int32_t rank, int64_t steps)
         = {{.btl = "tcp", .rail = "eth0", .flags = TIMED_ROUTE_NETWORK | TIMED_ROUTE_STAMPED}}};
     (void) snprintf(page.host, sizeof(page.host), "node%d", rank / host_ranks);
     (void) snprintf(page.cpus, sizeof(page.cpus), "%d", rank % host_ranks);
-    check(timed_recording_create(&file, dir, &page, UINT64_MAX));
+    check(timed_recording_create(&file, dir, &page, UINT64_MAX, compressor));
 
     for (int64_t step = 0; step < steps; step++) {
         add_send((rank + distance(step)) % ranks, step, issued_ns(rank, step));
@@ -167,7 +169,7 @@ static void write_rank(const char *dir, int32_t rank, int64_t steps)
     totals->sent_bytes[TIMED_CLASS_DATA] = totals->received_bytes[TIMED_CLASS_DATA]
         = steps * FRAGMENT_BYTES;
     page.state = TIMED_PAGE_FINISHED;
-    check(timed_recording_close(&file, &page, TIMED_RECORDING_WHOLE));
+    check(timed_recording_close(&file, &page, TIMED_RECORDING_WHOLE, true));
 }
 
 int main(int argc, char **argv)
@@ -180,6 +182,7 @@ int main(int argc, char **argv)
                      stderr);
         return 2;
     }
+    compressor = (timed_compressor_t){ZSTD_compressCCtx, ZSTD_createCCtx()};
     host_ranks = (int32_t) (ranks / hosts);
     for (int32_t rank = 0; rank < ranks; rank++) {
         write_rank(argv[1], rank, (strtoll(argv[4], NULL, 10) + ranks - 1) / ranks);

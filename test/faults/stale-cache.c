@@ -30,6 +30,9 @@ static void refresh(int fd)
     char bytes[4096];
     ssize_t count;
 
+    if (0 != ftruncate(fd, 0)) {
+        abort();
+    }
     for (off_t at = 0; 0 < (count = pread(served[fd], bytes, sizeof(bytes), at)); at += count) {
         if (count != pwrite(fd, bytes, count, at)) {
             abort();

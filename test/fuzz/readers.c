@@ -1,8 +1,9 @@
 /*
- * A libFuzzer harness for the readers of rings and recordings, with every table selected.
+ * A libFuzzer harness for the readers of rings and recordings.
  *
  * An input is a plan_t and then the records of two ranks, half each. They are laid out as sound
- * files, which the plan then damages; otherwise few inputs would get past the header.
+ * files, which the plan then damages; otherwise few inputs would get past the header. Blocks get
+ * their checksums after the damage, so that it reaches zstd and the decoder.
  */
 #include "opal/timed/recording.h"
 #include "opal/timed/ring.h"
@@ -10,36 +11,84 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <timed.h>
 #include <unistd.h>
+#include <zstd.h>
 
 #define CAPACITY 256
+#define BLOCKS 6
+#define VERSION_1_HEADER_BYTES 64
+
+enum {
+    AS_VERSION_1,
+    AS_RING,
+    AS_VERSION_2,
+    LAYOUTS,
+};
+
+/* What a damage is to, in version 2. */
+enum {
+    TO_FILE,
+    TO_DECODER, /* A block's body before it is compressed. */
+    TO_BLOCK,   /* Its header and body after that. */
+    TO_HEADER,
+    TARGETS,
+};
 
 typedef struct {
-    uint8_t as_ring;
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t count;
+    int8_t skipped; /* Records lost before it, or repeated from the last. */
+} block_plan_t;
+
+typedef struct {
+    uint8_t layout;
     uint8_t one_host;
     uint16_t cut_bytes; /* From the end of the second file. */
+    uint8_t permanent_blocks;
+    uint8_t known_blocks; /* Those that the header knows of. */
+    uint8_t tables;       /* Those left out, as a mask. */
+    uint8_t since;        /* Which record's instant to read from, if not 0. */
+    block_plan_t blocks[BLOCKS];
     struct {
         uint16_t at; /* 0 for no damage. */
         uint8_t value;
-        uint8_t rank;
-    } damage[15];
+        uint8_t rank : 1;
+        uint8_t target : 3;
+        uint8_t block : 4;
+    } damage[8];
 } plan_t;
 
+_Static_assert(64 == sizeof(plan_t), "test/fuzz/run makes plans");
+
 static struct {
-    timed_recording_header_t header;
     timed_status_page_t page;
     timed_record_t records[CAPACITY];
-} image;
+} ring_image;
 
-static size_t lay_out(const plan_t *plan, int rank, const uint8_t *records, size_t count)
+static uint8_t image[(BLOCKS + 3) * TIMED_TAIL_OFFSET];
+
+static void damage(const plan_t *plan, int rank, int target, int block, void *bytes, size_t count)
+{
+    for (size_t i = 0; i < sizeof(plan->damage) / sizeof(plan->damage[0]); i++) {
+        const bool fits = AS_VERSION_2 != plan->layout % LAYOUTS
+                          || (target == plan->damage[i].target % TARGETS
+                              && (block < 0 || block == plan->damage[i].block % (BLOCKS + 1)));
+        if (0 != plan->damage[i].at && rank == plan->damage[i].rank && fits) {
+            ((uint8_t *) bytes)[plan->damage[i].at % count] = plan->damage[i].value;
+        }
+    }
+}
+
+/* Returns how many records the ring holds. */
+static size_t fill_ring(const plan_t *plan, int rank, const uint8_t *records, size_t count)
 {
     timed_ring_t ring;
 
-    memset(&image, 0, sizeof(image));
-    image.header = (timed_recording_header_t){.magic = TIMED_RECORDING_MAGIC,
-                                              .version = TIMED_FORMAT_VERSION};
-    image.page = (timed_status_page_t){
+    memset(&ring_image, 0, sizeof(ring_image));
+    ring_image.page = (timed_status_page_t){
         .start_ns = 1,
         .rank = rank,
         .ranks = 2,
@@ -50,30 +99,127 @@ static size_t lay_out(const plan_t *plan, int rank, const uint8_t *records, size
         .routes
         = {{.btl = "tcp", .rail = "eth0", .flags = TIMED_ROUTE_NETWORK | TIMED_ROUTE_STAMPED},
            {.btl = "sm", .rail = "shm"}}};
-    image.page.host[0] = (char) ('a' + (0 == plan->one_host ? rank : 0));
-    timed_ring_init(&ring, &image.page, CAPACITY);
+    ring_image.page.host[0] = (char) ('a' + (0 == plan->one_host ? rank : 0));
+    timed_ring_init(&ring, &ring_image.page, CAPACITY);
     timed_ring_publish(&ring);
-    for (size_t i = 0; i < count && (0 != plan->as_ring || i < CAPACITY); i++) {
+    for (size_t i = 0; i < count && (AS_RING == plan->layout % LAYOUTS || i < CAPACITY); i++) {
         timed_record_t record;
         memcpy(&record, records + i * sizeof(record), sizeof(record));
         timed_ring_append(&ring, &record);
     }
-    for (size_t i = 0; i < sizeof(plan->damage) / sizeof(plan->damage[0]); i++) {
-        if (0 != plan->damage[i].at && rank == plan->damage[i].rank % 2) {
-            ((uint8_t *) &image)[plan->damage[i].at % sizeof(image)] = plan->damage[i].value;
-        }
-    }
-    const size_t bytes = 0 != plan->as_ring || count > CAPACITY
-                             ? sizeof(image)
-                             : TIMED_RECORDING_START + count * sizeof(timed_record_t);
-    return 1 == rank && plan->cut_bytes < bytes - sizeof(image.header) ? bytes - plan->cut_bytes
-                                                                       : bytes;
+    return MIN(count, CAPACITY);
 }
 
-static void save(const char *path, size_t from, size_t to)
+static size_t lay_out_version_1(size_t count)
+{
+    const timed_recording_header_t header = {.magic = TIMED_RECORDING_MAGIC, .version = 1};
+
+    memcpy(image, &header, VERSION_1_HEADER_BYTES);
+    memcpy(image + VERSION_1_HEADER_BYTES, &ring_image, timed_ring_bytes(count));
+    return VERSION_1_HEADER_BYTES + timed_ring_bytes(count);
+}
+
+/* Gives a block its body, and returns the size of that. */
+static size_t encode(timed_block_t *block, const timed_record_t *records, uint8_t *body)
+{
+    static timed_encoder_t encoder;
+    struct iovec parts[TIMED_CODEC_STREAMS];
+    size_t bytes = 0;
+
+    if (TIMED_BLOCK_PAGE == block->kind) {
+        return timed_page_pack(&ring_image.page, body);
+    }
+    timed_encoder_reset(&encoder);
+    block->count = (uint16_t) timed_encoder_add(&encoder, records, block->count);
+    timed_encoder_finish(&encoder, parts);
+    for (int i = 0; i < TIMED_CODEC_STREAMS; bytes += parts[i++].iov_len) {
+        memcpy(body + bytes, parts[i].iov_base, parts[i].iov_len);
+    }
+    return bytes;
+}
+
+static size_t put_block(const plan_t *plan, int rank, int number, timed_block_t *block,
+                        const timed_record_t *records, timed_block_place_t place)
+{
+    static uint8_t body[TIMED_BLOCK_BYTES];
+    uint8_t *stored = image + place.offset + sizeof(*block);
+
+    block->bytes = block->stored_bytes = (uint16_t) encode(block, records, body);
+    damage(plan, rank, TO_DECODER, number, body, block->bytes);
+    const size_t made = 0 == (block->flags & TIMED_BLOCK_IS_COMPRESSED)
+                            ? SIZE_MAX
+                            : ZSTD_compress(stored, block->bytes, body, block->bytes, 1);
+    if (made < block->bytes) {
+        block->stored_bytes = (uint16_t) made;
+    } else {
+        block->flags &= (uint8_t) ~TIMED_BLOCK_IS_COMPRESSED;
+        memcpy(stored, body, block->bytes);
+    }
+    memcpy(image + place.offset, block, sizeof(*block));
+    damage(plan, rank, TO_BLOCK, number, image + place.offset,
+           sizeof(*block) + block->stored_bytes);
+    memcpy(block, image + place.offset, sizeof(*block));
+    block->stored_bytes = MIN(block->stored_bytes, TIMED_BLOCK_BYTES);
+    timed_block_sign(block, place, stored);
+    memcpy(image + place.offset, block, sizeof(*block));
+    return sizeof(*block) + block->stored_bytes;
+}
+
+static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
+{
+    timed_recording_header_t header
+        = {.magic = TIMED_RECORDING_MAGIC, .version = 2, .records = count};
+    timed_contents_t contents = {.end = sizeof(header)};
+    timed_block_place_t place = {.offset = contents.end};
+    size_t done = 0;
+
+    memset(image, 0, sizeof(image));
+    for (int i = 0; i <= BLOCKS; i++) {
+        const block_plan_t next = 0 == i ? (block_plan_t){TIMED_BLOCK_PAGE} : plan->blocks[i - 1];
+        timed_block_t block = {
+            .kind = next.kind % (TIMED_BLOCK_SAMPLES + 2),
+            .flags = next.flags,
+            .count = (uint16_t) MIN(next.count, count - done),
+            .index = contents.next_index + (uint64_t) (int64_t) next.skipped,
+            .oldest_rndv = UINT64_MAX,
+        };
+        block.previous
+            = TIMED_BLOCK_RESTART == block.kind ? contents.last_restart : contents.last_samples;
+        if (i == 1 + plan->permanent_blocks) {
+            place = (timed_block_place_t){place.offset + TIMED_TAIL_OFFSET, place.offset};
+        }
+        const size_t taken = block.count;
+        const size_t bytes = put_block(plan, rank, i, &block, ring_image.records + done, place);
+        timed_contents_add(&contents, &block, place);
+        header.contents = i <= plan->known_blocks ? contents : header.contents;
+        place.offset += bytes;
+        done += taken;
+    }
+    damage(plan, rank, TO_HEADER, -1, &header, sizeof(header));
+    header.checksum = timed_recording_checksum(&header);
+    memcpy(image, &header, sizeof(header));
+    return place.offset;
+}
+
+static size_t lay_out(const plan_t *plan, int rank, const uint8_t *records, size_t count)
+{
+    size_t bytes = sizeof(ring_image);
+
+    count = fill_ring(plan, rank, records, count);
+    if (AS_RING == plan->layout % LAYOUTS) {
+        memcpy(image, &ring_image, bytes);
+    } else {
+        bytes = AS_VERSION_1 == plan->layout % LAYOUTS ? lay_out_version_1(count)
+                                                       : lay_out_version_2(plan, rank, count);
+    }
+    damage(plan, rank, TO_FILE, -1, image, bytes);
+    return 1 == rank && plan->cut_bytes < bytes ? bytes - plan->cut_bytes : bytes;
+}
+
+static void save(const char *path, size_t bytes)
 {
     const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if ((ssize_t) (to - from) != write(fd, (char *) &image + from, to - from) || 0 != close(fd)) {
+    if ((ssize_t) bytes != write(fd, image, bytes) || 0 != close(fd)) {
         perror(path);
         abort();
     }
@@ -99,14 +245,16 @@ static size_t measure(const timed_row_t *row)
     }
 }
 
-static void read_all(bool as_ring)
+static void read_all(const plan_t *plan, bool as_ring)
 {
     static volatile size_t measured;
     timed_reader_t *reader = timed_reader_new();
     const timed_row_t *row;
 
     for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_GAPS; table++) {
-        timed_reader_select(reader, table);
+        if (0 == (plan->tables >> table & 1)) {
+            timed_reader_select(reader, table);
+        }
     }
     (as_ring ? timed_reader_set_dir : timed_reader_add_source)(reader, ".");
     if (0 == timed_reader_open(reader, 0)) {
@@ -132,12 +280,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     memcpy(&plan, data, sizeof(plan));
     const size_t count = (size - sizeof(plan)) / sizeof(timed_record_t) / 2;
-    const bool as_ring = 0 != plan.as_ring;
+    const bool as_ring = AS_RING == plan.layout % LAYOUTS;
     for (int rank = 0; rank < 2; rank++) {
         const size_t bytes = lay_out(
             &plan, rank, data + sizeof(plan) + rank * count * sizeof(timed_record_t), count);
-        save(names[as_ring][rank], as_ring ? sizeof(image.header) : 0, bytes);
+        save(names[as_ring][rank], bytes);
     }
-    read_all(as_ring);
+    read_all(&plan, as_ring);
     return 0;
 }

@@ -1,81 +1,46 @@
 #include "source/file_stream.h"
 
-#include "opal/timed/recording.h"
+#include "source/file_format.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <string.h>
-#include <sys/uio.h>
+#include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-typedef struct {
-    timed_stream_t base;
-    int fd; /* -1 unless it is held, or in use. */
-    bool holds;
-    bool last_look;
-    bool is_written;     /* At the latest look. */
-    uint64_t held;       /* The whole records in the file. */
-    uint64_t position;   /* The next of those. */
-    uint64_t next_index; /* The index that it has if none was lost. */
-} file_stream_t;
+/* How often a look is tried that finds the header half rewritten. */
+#define LOOK_TRIES 3
 
-static int acquire(file_stream_t *stream)
+int timed_file_acquire(timed_file_t *file)
 {
-    if (stream->fd < 0) {
+    if (file->fd < 0) {
         /* Without O_NONBLOCK, a FIFO of this name would hang us. */
-        stream->fd = open(stream->base.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        file->fd = open(file->base.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     }
-    return stream->fd < 0 ? -errno : 0;
+    return file->fd < 0 ? -errno : 0;
 }
 
-static void release(file_stream_t *stream)
+static void release(timed_file_t *file)
 {
-    if (!stream->holds && stream->fd >= 0) {
-        close(stream->fd);
-        stream->fd = -1;
+    if (!file->keeps_open && file->fd >= 0) {
+        close(file->fd);
+        file->fd = -1;
     }
 }
 
-static ssize_t read_records(const file_stream_t *stream, timed_record_t *records, size_t count,
-                            uint64_t position)
+int timed_file_take_page(timed_file_t *file, const timed_status_page_t *page)
 {
-    ssize_t bytes = pread(stream->fd, records, count * sizeof(*records),
-                          (off_t) (TIMED_RECORDING_START + position * sizeof(*records)));
-    return bytes < 0 ? -errno : bytes / (ssize_t) sizeof(*records);
-}
-
-/* Returns UINT64_MAX for a commit word that no record has. */
-static uint64_t index_of(const timed_record_t *record)
-{
-    return 0 != (record->commit & 3) ? UINT64_MAX : (record->commit >> 2) - 1;
-}
-
-static int read_head(const file_stream_t *stream, bool is_written, timed_recording_header_t *header,
-                     timed_status_page_t *page)
-{
-    const struct iovec parts[] = {{header, sizeof(*header)}, {page, sizeof(*page)}};
-    const ssize_t bytes = preadv(stream->fd, parts, 2, 0);
-
-    if (bytes < 0) {
-        return -errno;
-    }
-    /* The head spans several pages, and its first write shows a page at a time. */
-    if (is_written && (size_t) bytes < TIMED_RECORDING_START) {
-        return -EAGAIN;
-    }
-    if ((size_t) bytes < sizeof(*header) || TIMED_RECORDING_MAGIC != header->magic) {
+    if (page->rank < 0 || page->rank >= page->ranks) {
         return -EBADMSG;
     }
-    if (header->version > TIMED_FORMAT_VERSION) {
-        return -EPROTONOSUPPORT;
+    if (!file->has_page) {
+        timed_status_copy_identity(file->base.page, page);
+        file->has_page = true;
     }
-    return TIMED_FORMAT_VERSION == header->version && TIMED_RECORDING_START == (size_t) bytes
-                   && header->end <= TIMED_RECORDING_STOPPED && page->rank >= 0
-                   && page->rank < page->ranks
-               ? 0
-               : -EBADMSG;
+    timed_status_copy_all(file->base.page, page);
+    return 0;
 }
 
 static void note_end(timed_stream_t *base, timed_recording_end_t end, bool is_written,
@@ -113,112 +78,128 @@ static bool has_writer(int fd)
     return false;
 }
 
-/* The lock, the head, the size: in this order a writer that ends meanwhile loses us no record. */
-static int take_look(file_stream_t *stream, bool first)
+static int choose_format(timed_file_t *file)
 {
-    timed_stream_t *base = &stream->base;
-    const bool is_written = has_writer(stream->fd);
-    timed_recording_header_t header;
-    timed_status_page_t page;
-    timed_record_t last = {0};
-    struct stat about;
+    static const timed_file_format_t *const formats[TIMED_RECORDING_VERSION + 1]
+        = {[1] = &timed_file_version_1, [2] = &timed_file_version_2};
+    timed_recording_header_t header = {0};
 
-    int rc = read_head(stream, is_written, &header, &page);
-    if (0 != rc || 0 != fstat(stream->fd, &about)) {
-        return 0 != rc ? rc : -errno;
+    if (pread(file->fd, &header, offsetof(timed_recording_header_t, end), 0) < 0) {
+        return -errno;
     }
-    if (first) {
-        timed_status_copy_identity(base->page, &page);
+    if (TIMED_RECORDING_MAGIC != header.magic || 0 == header.version) {
+        return file->is_written ? -EAGAIN : -EBADMSG;
     }
-    timed_status_copy_all(base->page, &page);
-    base->waited_ns = header.waited_ns;
+    if (header.version > TIMED_RECORDING_VERSION) {
+        return -EPROTONOSUPPORT;
+    }
+    if (NULL == (file->state = calloc(1, formats[header.version]->state_bytes))) {
+        return -ENOMEM;
+    }
+    file->format = formats[header.version];
+    return 0;
+}
 
-    const uint64_t bytes = (uint64_t) about.st_size;
-    const uint64_t held
-        = bytes < TIMED_RECORDING_START ? 0 : (bytes - TIMED_RECORDING_START) / sizeof(last);
-    stream->held = held > stream->held ? held : stream->held;
-    if (held > 0) {
-        (void) read_records(stream, &last, 1, held - 1); /* Reading will report a failure. */
+/* The lock comes first, so that a writer that ends meanwhile loses us no record. */
+static int try_look(timed_file_t *file, timed_file_look_t *look)
+{
+    file->is_written = has_writer(file->fd);
+    int rc = NULL == file->format ? choose_format(file) : 0;
+
+    rc = 0 != rc ? rc : file->format->look(file, look);
+    return 0 == rc && look->end > TIMED_RECORDING_STOPPED ? -EBADMSG : rc;
+}
+
+static int take_look(timed_file_t *file)
+{
+    timed_stream_t *base = &file->base;
+    timed_file_look_t look = {0};
+    int rc = -EAGAIN;
+
+    for (int i = 0; i < LOOK_TRIES && -EAGAIN == rc; i++) {
+        rc = try_look(file, &look);
     }
+    if (0 != rc) {
+        return rc;
+    }
+    look.stored = MAX(look.stored, file->look.stored);
+    file->look = look;
     /* Pages reach a file server in any order, so only the lock shows that all have come. */
-    stream->is_written = is_written;
-    stream->last_look = !is_written || TIMED_RECORDING_LIMITED == header.end
-                        || TIMED_RECORDING_FAILED == header.end;
-    note_end(base, header.end, is_written, stream->last_look);
-    /* While it is written, the page may be ahead of the records. */
-    uint64_t records = index_of(&last) + 1 > stream->held ? index_of(&last) + 1 : stream->held;
-    records = stream->last_look && page.head > records ? page.head : records;
-    base->records = records > base->records ? records : base->records;
-    base->vanished = base->records - stream->held > base->missed
-                         ? base->records - stream->held - base->missed
-                         : 0;
-    if (TIMED_CUT_NONE == base->cut && stream->last_look && index_of(&last) + 1 < page.head) {
+    file->last_look = !file->is_written || TIMED_RECORDING_LIMITED == look.end
+                      || TIMED_RECORDING_FAILED == look.end;
+    note_end(base, look.end, file->is_written, file->last_look);
+    if (TIMED_CUT_NONE == base->cut && file->last_look && look.is_truncated) {
         base->cut = TIMED_CUT_TRUNCATED;
     }
+    base->loss_is_unknown = !file->is_written && !look.is_sealed;
+    base->waited_ns = look.waited_ns;
+    /* While it is written, the rank's count may be ahead of the records. */
+    base->records = MAX(base->records, MAX(look.next_index, file->last_look ? look.written : 0));
+    base->vanished = base->records - MIN(base->records, look.stored + base->missed);
     return 0;
 }
 
 static void file_look(timed_stream_t *base, bool last)
 {
-    file_stream_t *stream = (file_stream_t *) base;
+    timed_file_t *file = (timed_file_t *) base;
 
-    if (!stream->last_look && (0 != acquire(stream) || 0 != take_look(stream, false) || last)) {
-        stream->last_look = true;
+    if (!file->last_look) {
+        int rc = timed_file_acquire(file);
+        rc = 0 != rc ? rc : take_look(file);
+        file->last_look = file->last_look || last || (0 != rc && -EAGAIN != rc);
+        release(file);
     }
-    release(stream);
-}
-
-static ssize_t read_batch(file_stream_t *stream, timed_record_t *records, size_t max)
-{
-    const uint64_t left = stream->held - stream->position;
-    ssize_t count = acquire(stream);
-
-    count = 0 != count ? count
-                       : read_records(stream, records, left < max ? left : max, stream->position);
-    release(stream);
-    if (count <= 0) {
-        return 0 == count ? -ESTALE : count;
-    }
-    if (stream->is_written && 0 == records[0].commit) {
-        return 0; /* A later page reached the file server first. */
-    }
-    const uint64_t first = index_of(&records[0]);
-    if (first < stream->next_index || first >= stream->base.records) {
-        return -EBADMSG;
-    }
-    ssize_t run = 1;
-    while (run < count && first + (uint64_t) run == index_of(&records[run])) {
-        run++;
-    }
-    stream->base.missed += first - stream->next_index;
-    stream->next_index = first + (uint64_t) run;
-    stream->position += (uint64_t) run;
-    return run;
 }
 
 static ssize_t file_read(timed_stream_t *base, timed_record_t *records, size_t max)
 {
-    file_stream_t *stream = (file_stream_t *) base;
+    timed_file_t *file = (timed_file_t *) base;
     const uint64_t missed = base->missed;
-    const ssize_t count = stream->position < stream->held ? read_batch(stream, records, max) : 0;
+    const ssize_t count = file->format->read(file, records, max);
 
-    base->finished = count < 0 || (0 == count && stream->last_look);
-    if (base->finished && base->records > stream->next_index) {
-        base->missed += base->records - stream->next_index;
-        stream->next_index = base->records;
+    release(file);
+    if (count > 0 && 0 != records->commit) {
+        base->missed += timed_record_index(records) - file->next_index;
+        file->next_index = timed_record_index(records) + (uint64_t) count;
     }
-    base->vanished
-        -= base->missed - missed < base->vanished ? base->missed - missed : base->vanished;
+    base->finished = count < 0 || (0 == count && file->last_look);
+    if (base->finished && base->records > file->next_index) {
+        base->missed += base->records - file->next_index;
+        file->next_index = base->records;
+    }
+    base->vanished -= MIN(base->missed - missed, base->vanished);
     return count;
 }
 
 static void file_rewind(timed_stream_t *base)
 {
-    file_stream_t *stream = (file_stream_t *) base;
+    timed_file_t *file = (timed_file_t *) base;
 
-    stream->position = stream->next_index = base->missed = 0;
-    base->vanished = base->records - stream->held;
+    file->format->rewind(file);
+    file->next_index = base->missed = 0;
+    base->vanished = base->records - MIN(base->records, file->look.stored);
     base->finished = false;
+}
+
+static uint64_t file_skip_to_time(timed_stream_t *base, int64_t time_ns, unsigned tables)
+{
+    timed_file_t *file = (timed_file_t *) base;
+
+    if (NULL != file->format->skip_to_time && 0 == timed_file_acquire(file)) {
+        file->format->skip_to_time(file, time_ns, tables);
+        release(file);
+    }
+    return file->next_index;
+}
+
+static void file_skip_by_samples(timed_stream_t *base)
+{
+    timed_file_t *file = (timed_file_t *) base;
+
+    if (NULL != file->format->skip_by_samples && 0 == timed_file_acquire(file)) {
+        file->format->skip_by_samples(file);
+        release(file);
+    }
 }
 
 /* Each look brings all of them. */
@@ -229,50 +210,57 @@ static void file_update_totals(timed_stream_t *base, size_t route)
 
 static void file_close(timed_stream_t *base)
 {
-    file_stream_t *stream = (file_stream_t *) base;
+    timed_file_t *file = (timed_file_t *) base;
 
-    stream->holds = false;
-    release(stream);
+    if (NULL != file->format) {
+        file->format->rewind(file);
+    }
+    file->keeps_open = false;
+    release(file);
+    free(file->state);
     free(base->page);
     free(base->path);
-    free(stream);
+    free(file);
 }
 
 /* The writer takes its lock before it writes, so the lock tells nothing about an empty file. */
-static int take_first_look(file_stream_t *stream)
+static int take_first_look(timed_file_t *file)
 {
     struct stat about;
 
-    if (0 != fstat(stream->fd, &about)) {
+    if (0 != fstat(file->fd, &about)) {
         return -errno;
     }
-    return S_ISREG(about.st_mode) && 0 == about.st_size ? -EAGAIN : take_look(stream, true);
+    return S_ISREG(about.st_mode) && 0 == about.st_size ? -EAGAIN : take_look(file);
 }
 
-int timed_file_stream_open(const char *path, bool hold, timed_stream_t **result)
+int timed_file_stream_open(const char *path, bool keep_open, timed_stream_t **result)
 {
     static const timed_stream_ops_t ops = {.look = file_look,
                                            .read = file_read,
                                            .rewind = file_rewind,
+                                           .skip_to_time = file_skip_to_time,
+                                           .skip_by_samples = file_skip_by_samples,
                                            .update_totals = file_update_totals,
                                            .close = file_close};
-    file_stream_t *stream = malloc(sizeof(*stream));
-    if (NULL == stream) {
+    timed_file_t *file = malloc(sizeof(*file));
+    if (NULL == file) {
         return -ENOMEM;
     }
-    *stream = (file_stream_t){
+    *file = (timed_file_t){
         .base = {.ops = &ops,
                  .path = strdup(path),
                  .page = aligned_alloc(_Alignof(timed_status_page_t), sizeof(timed_status_page_t))},
         .fd = -1,
-        .holds = hold};
-    int rc = NULL == stream->base.path || NULL == stream->base.page ? -ENOMEM : acquire(stream);
-    rc = 0 != rc ? rc : take_first_look(stream);
-    release(stream);
+        .keeps_open = keep_open};
+    int rc
+        = NULL == file->base.path || NULL == file->base.page ? -ENOMEM : timed_file_acquire(file);
+    rc = 0 != rc ? rc : take_first_look(file);
+    release(file);
     if (0 != rc) {
-        file_close(&stream->base);
+        file_close(&file->base);
         return rc;
     }
-    *result = &stream->base;
+    *result = &file->base;
     return 0;
 }

@@ -23,8 +23,19 @@ typedef struct {
      */
     ssize_t (*read)(timed_stream_t *stream, timed_record_t *records, size_t max);
 
-    /* Goes back to the first record. Only recordings can. */
+    /* Goes back to the first record. Only recordings have this and the next two. */
     void (*rewind)(timed_stream_t *stream);
+
+    /*
+     * Before the first read, passes over as many records as the `tables` (TIMED_RESTARTS_*) can do
+     * without for their rows after an instant on the rank's own clock. Returns how many. Reading
+     * then begins with copies of the few earlier ones that the joins need.
+     */
+    uint64_t (*skip_to_time)(timed_stream_t *stream, int64_t time_ns, unsigned tables);
+
+    /* Before the first read, puts a sample of a long recording's messages in place of its records.
+     */
+    void (*skip_by_samples)(timed_stream_t *stream);
 
     /* Brings the totals of one of the page's routes up to date. */
     void (*update_totals)(timed_stream_t *stream, size_t route);
@@ -39,7 +50,8 @@ struct timed_stream {
     timed_status_page_t *page;
     timed_state_t state; /* Running, finished or dead. */
     timed_cut_t cut;
-    int64_t waited_ns; /* For the disk. */
+    bool loss_is_unknown; /* Records beyond `records` may have been written. */
+    int64_t waited_ns;    /* For the disk. */
     uint64_t records;
     uint64_t missed;   /* Records that reading passed over. */
     uint64_t vanished; /* Those that it will pass over next, as they are already gone. */

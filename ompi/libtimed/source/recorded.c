@@ -12,7 +12,7 @@
 #include <strings.h>
 
 /* The ranks beyond these keep no descriptor, so that a job of any size fits the usual limit. */
-#define HELD_FILES 256
+#define OPEN_FILES 256
 
 /* The sources are walked once to list their jobs, and then for the ranks of the chosen one. */
 typedef struct {
@@ -79,14 +79,14 @@ static void miss(void *context, const char *path, int error)
 }
 
 /* Returns NULL for a file that is skipped, or that a rank is only beginning. */
-static timed_stream_t *open_file(search_t *search, const char *path, bool hold)
+static timed_stream_t *open_file(search_t *search, const char *path, bool keep_open)
 {
     timed_stream_t *stream = NULL;
 
     if (timed_is_skipped(search->failure, path)) {
         return NULL;
     }
-    const int rc = timed_file_stream_open(path, hold, &stream);
+    const int rc = timed_file_stream_open(path, keep_open, &stream);
     if (0 != rc && !(-EAGAIN == rc && search->follow)) {
         skip(search, path, -EAGAIN == rc ? -ENODATA : rc);
     }
@@ -252,7 +252,7 @@ static void find_rank(void *context, const char *path, const struct stat *about)
     if (NULL != timed_map_get(&recorded->files, file)) {
         return;
     }
-    timed_stream_t *stream = open_file(search, path, recorded->files.count < HELD_FILES);
+    timed_stream_t *stream = open_file(search, path, recorded->files.count < OPEN_FILES);
     if (NULL != stream && 0 == strcmp(recorded->job, stream->page->job)) {
         if (0 == timed_map_put(&recorded->files, file, recorded)) {
             stream = admit(search, stream);

@@ -6,14 +6,15 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <zstd.h>
 
 #define BATCH_RECORDS 1024
-#define PAGE_INTERVAL_NS (250 * TIMED_NS_PER_MS)
 
 typedef struct {
     timed_recording_t *files;
     size_t count;
     timed_record_t *batch;
+    timed_compressor_t compressor;
 } saver_t;
 
 static const timed_status_page_t *whole_page(timed_stream_t *stream)
@@ -32,25 +33,30 @@ static int add_file(saver_t *saver, timed_reader_t *reader, const char *dir, uin
     }
     saver->files = files;
     timed_recording_t *file = &files[saver->count];
-    int rc = timed_recording_create(
-        file, dir, whole_page(timed_reader_stream(reader, saver->count)), limit_bytes);
+    int rc
+        = timed_recording_create(file, dir, whole_page(timed_reader_stream(reader, saver->count)),
+                                 limit_bytes, saver->compressor);
     saver->count += 0 == rc;
     return 0 == rc ? 0 : timed_reader_fail(reader, rc, file->path);
 }
 
 static int save_news(saver_t *saver, timed_recording_t *file, timed_stream_t *stream,
-                     bool with_page)
+                     bool with_page, bool with_flush)
 {
-    const uint32_t routes = stream->page->route_count;
     ssize_t count = 0;
     int rc = 0;
 
     while (0 == rc && !stream->finished
            && (count = stream->ops->read(stream, saver->batch, BATCH_RECORDS)) > 0) {
-        rc = timed_recording_append(file, saver->batch, (size_t) count);
+        if (file->route_count != stream->page->route_count) {
+            rc = timed_recording_update(file, whole_page(stream));
+        }
+        rc = 0 != rc ? rc : timed_recording_append(file, saver->batch, (size_t) count);
     }
-    if (0 == rc && (with_page || routes != stream->page->route_count)) {
+    if (0 == rc && with_page) {
         rc = timed_recording_update(file, whole_page(stream));
+    } else if (0 == rc && with_flush) {
+        rc = timed_recording_flush(file);
     }
     return count < 0 ? (int) count : rc;
 }
@@ -59,21 +65,24 @@ static int save_until_end(saver_t *saver, timed_reader_t *reader, const char *di
                           uint64_t limit_bytes)
 {
     int64_t paged_ns = 0;
+    int64_t flushed_ns = 0;
     const timed_row_t *row;
 
     for (bool more = true; more;) {
         more = -EAGAIN == timed_reader_next(reader, &row, TIMED_NS_PER_MS);
         const int64_t now_ns = timed_clock_read_ns(CLOCK_MONOTONIC);
-        const bool with_pages = now_ns - paged_ns >= PAGE_INTERVAL_NS;
+        const bool with_pages = now_ns - paged_ns >= TIMED_RECORDING_UPDATE_NS;
+        const bool with_flush = now_ns - flushed_ns >= TIMED_RECORDING_FLUSH_NS;
         timed_stream_t *stream;
 
         paged_ns = with_pages ? now_ns : paged_ns;
+        flushed_ns = with_flush ? now_ns : flushed_ns;
         for (size_t i = 0; NULL != (stream = timed_reader_stream(reader, i)); i++) {
             int rc = i < saver->count ? 0 : add_file(saver, reader, dir, limit_bytes);
             if (0 != rc) {
                 return rc;
             }
-            if (0 != (rc = save_news(saver, &saver->files[i], stream, with_pages))) {
+            if (0 != (rc = save_news(saver, &saver->files[i], stream, with_pages, with_flush))) {
                 return timed_reader_fail(reader, rc, saver->files[i].path);
             }
         }
@@ -86,9 +95,11 @@ int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_by
     if (!timed_reader_can_save(reader)) {
         return -EINVAL;
     }
-    saver_t saver = {.batch = calloc(BATCH_RECORDS, sizeof(timed_record_t))};
-    int rc = NULL == saver.batch ? timed_reader_fail(reader, -ENOMEM, dir)
-                                 : save_until_end(&saver, reader, dir, limit_bytes);
+    saver_t saver = {.batch = calloc(BATCH_RECORDS, sizeof(timed_record_t)),
+                     .compressor = {ZSTD_compressCCtx, ZSTD_createCCtx()}};
+    int rc = NULL == saver.batch || NULL == saver.compressor.context
+                 ? timed_reader_fail(reader, -ENOMEM, dir)
+                 : save_until_end(&saver, reader, dir, limit_bytes);
 
     for (size_t i = 0; i < saver.count; i++) {
         timed_stream_t *stream = timed_reader_stream(reader, i);
@@ -96,9 +107,11 @@ int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_by
         if (stream->finished && TIMED_STATE_RUNNING != stream->state) {
             end = TIMED_STATE_DEAD == stream->state ? TIMED_RECORDING_OPEN : TIMED_RECORDING_WHOLE;
         }
-        int closed = timed_recording_close(&saver.files[i], whole_page(stream), end);
+        int closed = timed_recording_close(&saver.files[i], whole_page(stream), end,
+                                           !stream->loss_is_unknown);
         rc = 0 == rc && 0 != closed ? timed_reader_fail(reader, closed, saver.files[i].path) : rc;
     }
+    ZSTD_freeCCtx(saver.compressor.context);
     free(saver.files);
     free(saver.batch);
     return rc;

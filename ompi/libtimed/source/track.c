@@ -128,7 +128,8 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
                                 .waited_ns = stream->waited_ns,
                                 .clock_offset_ns = -track->clock.offset_ns,
                                 .clock_drift = 0 - track->clock.drift / (1 + track->clock.drift),
-                                .clock_error_ns = track->clock.error_ns};
+                                .clock_error_ns = track->clock.error_ns,
+                                .loss_is_unknown = stream->loss_is_unknown};
     return &track->row;
 }
 

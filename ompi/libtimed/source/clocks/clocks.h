@@ -21,8 +21,8 @@ typedef struct {
 } timed_clocks_t;
 
 /*
- * Reads the tracks through, sets their clocks and rewinds them. They are in the order of their
- * ranks, and know their host's number. Returns 0 or -ENOMEM.
+ * Reads the tracks or their samples, sets their clocks and rewinds them. They are in the order of
+ * their ranks, and know their host's number. Returns 0 or -ENOMEM.
  */
 int timed_clocks_align(timed_track_t **tracks, size_t count);
 

@@ -33,6 +33,8 @@ libcommon_timed_la_SOURCES = \
     common_timed_route.h \
     common_timed_state.h \
     common_timed_worklist.h \
+    common_timed_zstd.c \
+    common_timed_zstd.h \
     wire/ack.c \
     wire/bound.c \
     wire/kernel.c \

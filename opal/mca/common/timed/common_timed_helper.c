@@ -77,6 +77,14 @@ static int64_t waited_ns(void)
     return atomic_load_explicit(&helper.waited_ns, memory_order_relaxed);
 }
 
+/* Whether writers are half a ring ahead, and would soon wait for records to be compressed. */
+static bool lags(void)
+{
+    return atomic_load_explicit(&opal_common_timed.ring.page->head, memory_order_relaxed)
+               - helper.cursor.next
+           > 2 * quarter();
+}
+
 static void pass_on(void)
 {
     uint64_t passed = 0;
@@ -89,7 +97,7 @@ static void pass_on(void)
                                 BATCH_RECORDS);
         atomic_store_explicit(&opal_common_timed.wait_limit, helper.cursor.next + quarter(),
                               memory_order_release);
-        opal_common_timed_recording_add(helper.batch, count);
+        opal_common_timed_recording_add(helper.batch, count, lags());
         opal_common_timed_print_records(helper.batch, count, helper.cursor.lost - lost);
         passed += count;
     } while (count > 0 && passed <= opal_common_timed.ring.mask);

@@ -2,18 +2,25 @@
 
 #include "opal/mca/common/timed/common_timed_recording.h"
 
-#include "opal/timed/map.h"
-#include "opal/timed/recording.h"
+#include "opal/mca/common/timed/common_timed_zstd.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-#define PAGE_INTERVAL_NS (250 * TIMED_NS_PER_MS)
+/* A rank that has written nothing for this long may be in a call that never returns. */
+#define QUIET_NS (15 * TIMED_NS_PER_MS)
+
+/* The page is then saved early, but no more often than this. */
+#define EARLY_UPDATE_NS (50 * TIMED_NS_PER_MS)
 
 static timed_recording_t recording = {.fd = -1};
 static timed_status_page_t page;
-static uint64_t saved_hash;
-static int64_t saved_ns;
+static timed_compressor_t compressor;
+static uint64_t next_index;    /* That of the first record that it has not had. */
+static uint64_t flushed_index; /* ... as of the last flush, */
+static uint64_t updated_index; /* and of the last update. */
+static int64_t flushed_ns;
+static int64_t updated_ns;
 static bool warned;
 static bool made;
 
@@ -49,15 +56,27 @@ static void drop_in_child(void)
     }
 }
 
+static void create(const char *dir)
+{
+    const char *problem = opal_common_timed_zstd_open(&compressor);
+
+    if (NULL != problem) {
+        opal_common_timed_warn("Cannot record in %s: %s. The job goes on.", dir, problem);
+        return;
+    }
+    timed_status_copy_identity(&page, opal_common_timed.ring.page);
+    timed_status_copy_all(&page, opal_common_timed.ring.page);
+    warn_once(timed_recording_create(&recording, dir, &page,
+                                     opal_common_timed.params.record_limit_bytes, compressor));
+    pthread_atfork(NULL, NULL, drop_in_child);
+}
+
 void opal_common_timed_recording_open(void)
 {
     warned = false;
+    next_index = flushed_index = updated_index = 0;
     if (NULL != opal_common_timed.params.record) {
-        timed_status_copy_identity(&page, opal_common_timed.ring.page);
-        timed_status_copy_all(&page, opal_common_timed.ring.page);
-        warn_once(timed_recording_create(&recording, opal_common_timed.params.record, &page,
-                                         opal_common_timed.params.record_limit_bytes));
-        pthread_atfork(NULL, NULL, drop_in_child);
+        create(opal_common_timed.params.record);
     }
     made = recording.fd >= 0;
 }
@@ -78,40 +97,66 @@ static void save_page(void)
     warn_once(timed_recording_update(&recording, &page));
 }
 
-void opal_common_timed_recording_add(const timed_record_t *records, size_t count)
+void opal_common_timed_recording_add(const timed_record_t *records, size_t count, bool in_a_hurry)
 {
-    if (!opal_common_timed_recording_wants_records()) {
+    if (!opal_common_timed_recording_wants_records() || 0 == count) {
         return;
     }
+    const uint64_t index = timed_record_index(records);
+    const uint64_t known = next_index > index ? next_index - index : 0;
+    if (known >= count) {
+        return;
+    }
+    next_index = index + count;
+    recording.in_a_hurry = in_a_hurry;
     /* No record may be on disk before the route that it names. */
     if (page.route_count
         != atomic_load_explicit(&opal_common_timed.ring.page->route_count, memory_order_relaxed)) {
         save_page();
     }
-    int rc = timed_recording_append(&recording, records, count);
+    const int rc = timed_recording_append(&recording, records + known, count - known);
     if (0 != rc) {
         warn_once(rc);
         save_page();
     }
+    recording.in_a_hurry = false;
 }
 
 void opal_common_timed_recording_tick(int64_t waited_ns)
 {
     const int64_t now_ns = timed_clock_exact_ns(&opal_common_timed.clock);
+    const bool fell_quiet = next_index == flushed_index && next_index != updated_index
+                            && now_ns - flushed_ns >= QUIET_NS;
 
-    if (!opal_common_timed_recording_wants_records() || now_ns - saved_ns < PAGE_INTERVAL_NS) {
+    if (!opal_common_timed_recording_wants_records()) {
         return;
     }
-    saved_ns = now_ns;
+    if (now_ns - updated_ns >= (fell_quiet ? EARLY_UPDATE_NS : TIMED_RECORDING_UPDATE_NS)) {
+        updated_ns = now_ns;
+        updated_index = fell_quiet ? next_index : updated_index;
+        recording.header.waited_ns = waited_ns;
+        save_page();
+    }
+    if (next_index != flushed_index && now_ns - flushed_ns >= TIMED_RECORDING_FLUSH_NS) {
+        flushed_ns = now_ns;
+        flushed_index = next_index;
+        warn_once(timed_recording_flush(&recording));
+    }
+}
+
+void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns)
+{
+    if (recording.fd < 0) {
+        return;
+    }
     recording.header.waited_ns = waited_ns;
-    timed_status_copy_all(&page, opal_common_timed.ring.page);
-    /* A rank that computes for hours leaves the file system alone. */
-    const uint64_t hash = timed_hash_bytes(0, &page,
-                                           offsetof(timed_status_page_t, routes)
-                                               + page.route_count * sizeof(page.routes[0]));
-    if (hash != saved_hash) {
-        saved_hash = hash;
-        warn_once(timed_recording_update(&recording, &page));
+    if (sealed) {
+        recording.in_a_hurry = true;
+        save_page();
+        recording.in_a_hurry = false;
+    }
+    if (sealed != (0 != (recording.header.flags & TIMED_RECORDING_IS_SEALED))) {
+        warn_once(timed_recording_seal(&recording, sealed));
     }
 }
 
@@ -121,6 +166,7 @@ void opal_common_timed_recording_close(int64_t waited_ns)
         recording.header.waited_ns = waited_ns;
         timed_status_copy_all(&page, opal_common_timed.ring.page);
         atomic_init(&page.state, TIMED_PAGE_FINISHED);
-        warn_once(timed_recording_close(&recording, &page, TIMED_RECORDING_WHOLE));
+        warn_once(timed_recording_close(&recording, &page, TIMED_RECORDING_WHOLE, true));
     }
+    opal_common_timed_zstd_close(&compressor);
 }

@@ -14,10 +14,18 @@ bool opal_common_timed_recording_was_made(void);
 /* False once the recording has had to end. */
 bool opal_common_timed_recording_wants_records(void);
 
-void opal_common_timed_recording_add(const timed_record_t *records, size_t count);
+/*
+ * Takes consecutive records, and passes over those that it has had. In a hurry it neither
+ * compresses nor allocates.
+ */
+void opal_common_timed_recording_add(const timed_record_t *records, size_t count, bool in_a_hurry);
 
-/* Saves the status page from time to time: it is what shows the call that a killed rank hung in. */
+/* Flushes, and from time to time saves the status page, which shows the call that a rank hangs in.
+ */
 void opal_common_timed_recording_tick(int64_t waited_ns);
+
+/* Saves all that it has had, in a hurry, and marks its count of records as final; or as not. */
+void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns);
 
 void opal_common_timed_recording_close(int64_t waited_ns);
 

@@ -1,0 +1,379 @@
+/* Version 2: a header, and the blocks of opal/timed/block.h. */
+#include "source/file_format.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+/* Walks the permanent blocks, and then the tail. */
+typedef struct {
+    uint64_t offset; /* That of the next permanent block. */
+    uint64_t tail_bytes;
+} cursor_t;
+
+/* A block as it is in the file. */
+typedef struct {
+    timed_block_place_t place;
+    timed_block_t header;
+    uint8_t body[TIMED_BLOCK_BYTES];
+} stored_t;
+
+typedef struct {
+    /* What looking has found. */
+    cursor_t scanned;
+    timed_contents_t contents;
+    uint64_t pages;
+    bool is_damaged; /* There are permanent blocks beyond one that is not valid. */
+
+    /* Where reading is. */
+    uint64_t *first_blocks; /* The offsets of the restart or samples to read first, last first. */
+    size_t first_count;
+    cursor_t cursor;
+    bool in_sequence;
+    uint8_t *bytes;
+    timed_decoder_t decoder;
+} state_t;
+
+#define FIRST_BLOCK ((cursor_t){.offset = sizeof(timed_recording_header_t)})
+
+/* These return 1, 0 if no valid block is there, or an error of the system. */
+static int load_header(int fd, timed_block_place_t place, timed_block_t *header)
+{
+    const ssize_t bytes = place.offset > INT64_MAX / 2
+                              ? 0
+                              : pread(fd, header, sizeof(*header), (off_t) place.offset);
+    return bytes < 0 ? -errno : sizeof(*header) == bytes && timed_block_is_valid(header, place);
+}
+
+static int load(int fd, timed_block_place_t place, stored_t *block)
+{
+    const int rc = load_header(fd, place, &block->header);
+
+    block->place = place;
+    if (rc <= 0) {
+        return rc;
+    }
+    const ssize_t bytes = pread(fd, block->body, block->header.stored_bytes,
+                                (off_t) (place.offset + sizeof(block->header)));
+    return bytes < 0 ? -errno
+                     : block->header.stored_bytes == bytes
+                           && timed_block_has_body(&block->header, block->body);
+}
+
+static int load_next(int fd, cursor_t *cursor, stored_t *block)
+{
+    const timed_block_place_t permanent = {.offset = cursor->offset};
+    const timed_block_place_t tail
+        = {cursor->offset + TIMED_TAIL_OFFSET + cursor->tail_bytes, cursor->offset};
+    int rc = load(fd, permanent, block);
+
+    rc = 0 != rc ? rc : load(fd, tail, block);
+    /* The writer may have replaced the tail between those two. */
+    rc = 0 != rc ? rc : load(fd, permanent, block);
+    if (rc > 0) {
+        const uint64_t bytes = sizeof(block->header) + block->header.stored_bytes;
+        *cursor = 0 == block->place.tail_of
+                      ? (cursor_t){.offset = cursor->offset + bytes}
+                      : (cursor_t){cursor->offset, cursor->tail_bytes + bytes};
+    }
+    return rc;
+}
+
+/* Fills exactly the header's `bytes`, which is at most TIMED_BLOCK_BYTES, or fails. */
+static bool expand(const stored_t *block, uint8_t *bytes)
+{
+    const timed_block_t *header = &block->header;
+
+    if (0 == (header->flags & TIMED_BLOCK_IS_COMPRESSED)) {
+        memcpy(bytes, block->body, header->bytes);
+        return true;
+    }
+    return header->bytes
+           == ZSTD_decompress(bytes, header->bytes, block->body, header->stored_bytes);
+}
+
+static int take_page(timed_file_t *file, const stored_t *block)
+{
+    state_t *state = file->state;
+    uint8_t bytes[TIMED_BLOCK_BYTES];
+    timed_status_page_t page;
+
+    if (file->has_page && block->header.index <= state->pages) {
+        return 0;
+    }
+    state->pages = block->header.index;
+    return expand(block, bytes) && timed_page_unpack(&page, bytes, block->header.bytes)
+               ? timed_file_take_page(file, &page)
+               : -EBADMSG;
+}
+
+/* Takes the header's word for the blocks that it knows of, if the file has them all. */
+static void adopt_contents(timed_file_t *file, const timed_contents_t *contents, uint64_t size)
+{
+    state_t *state = file->state;
+    stored_t block;
+
+    if (contents->end <= size && contents->records <= contents->next_index
+        && load(file->fd, (timed_block_place_t){.offset = contents->last_page}, &block) > 0
+        && TIMED_BLOCK_PAGE == block.header.kind && 0 == take_page(file, &block)) {
+        state->contents = *contents;
+        state->scanned = (cursor_t){.offset = contents->end};
+    }
+}
+
+static int scan(timed_file_t *file)
+{
+    state_t *state = file->state;
+    stored_t block;
+    int rc;
+
+    while (0 < (rc = load_next(file->fd, &state->scanned, &block))) {
+        timed_contents_add(&state->contents, &block.header, block.place);
+        if (TIMED_BLOCK_PAGE == block.header.kind && 0 != (rc = take_page(file, &block))) {
+            break;
+        }
+    }
+    return rc;
+}
+
+/* The header, then the blocks: in this order a writer that ends meanwhile loses us no record. */
+static int look_at(timed_file_t *file, timed_file_look_t *look)
+{
+    state_t *state = file->state;
+    timed_recording_header_t header;
+    const ssize_t bytes = pread(file->fd, &header, sizeof(header), 0);
+    const int unreadable = file->is_written ? -EAGAIN : -EBADMSG;
+    struct stat about;
+
+    if (bytes < 0 || 0 != fstat(file->fd, &about)) {
+        return -errno;
+    }
+    if (sizeof(header) != bytes || header.checksum != timed_recording_checksum(&header)) {
+        return unreadable;
+    }
+    if (!file->has_page) {
+        state->scanned = state->cursor = FIRST_BLOCK;
+        adopt_contents(file, &header.contents, (uint64_t) about.st_size);
+    }
+    const int rc = scan(file);
+    if (0 != rc || !file->has_page) {
+        return 0 != rc ? rc : unreadable;
+    }
+    const bool is_short = state->scanned.offset < header.contents.end;
+    state->is_damaged
+        = is_short && !file->is_written && header.contents.end <= (uint64_t) about.st_size;
+    if (0 != (header.flags & TIMED_RECORDING_IS_FINISHED)) {
+        file->base.page->state = TIMED_PAGE_FINISHED;
+    }
+    *look = (timed_file_look_t){.end = header.end,
+                                .waited_ns = header.waited_ns,
+                                .written = header.records,
+                                .next_index = state->contents.next_index,
+                                .stored = state->contents.records,
+                                .is_truncated = is_short,
+                                .is_sealed = 0 != (header.flags & TIMED_RECORDING_IS_SEALED)};
+    return 0;
+}
+
+static int start_decoding(state_t *state, const stored_t *block)
+{
+    const timed_block_t *header = &block->header;
+    uint8_t *bytes = realloc(state->bytes, header->bytes + TIMED_CODEC_PADDING);
+
+    if (NULL == bytes) {
+        return -ENOMEM;
+    }
+    state->bytes = bytes;
+    state->in_sequence = TIMED_BLOCK_OF_RECORDS == header->kind;
+    memset(bytes + header->bytes, 0, TIMED_CODEC_PADDING);
+    return expand(block, bytes) ? timed_decoder_start(&state->decoder, bytes, header->bytes,
+                                                      header->count, header->index)
+                                : -EBADMSG;
+}
+
+/* Begins on the next block that may have something for the caller. Returns as load(). */
+static int open_next_block(timed_file_t *file)
+{
+    state_t *state = file->state;
+    stored_t block;
+    int rc = timed_file_acquire(file);
+
+    if (0 != rc) {
+        return rc;
+    }
+    if (state->first_count > 0) {
+        const timed_block_place_t place = {.offset = state->first_blocks[--state->first_count]};
+        rc = load(file->fd, place, &block);
+    } else {
+        while (0 < (rc = load_next(file->fd, &state->cursor, &block))
+               && (TIMED_BLOCK_OF_RECORDS != block.header.kind
+                   || block.header.index + block.header.count <= file->next_index)) {
+        }
+    }
+    if (0 == rc) {
+        /* Pages reach a file server in any order. */
+        return file->is_written ? 0 : -EBADMSG;
+    }
+    rc = rc < 0 ? rc : start_decoding(state, &block);
+    return rc < 0 ? rc : 1;
+}
+
+static ssize_t read_records(timed_file_t *file, timed_record_t *records, size_t max)
+{
+    state_t *state = file->state;
+    timed_decoder_t *decoder = &state->decoder;
+
+    for (;;) {
+        const bool is_apart = decoder->left > 0 ? !state->in_sequence : state->first_count > 0;
+        const uint64_t index
+            = decoder->left > 0 ? MAX(decoder->index, file->next_index) : file->next_index;
+        ssize_t count;
+
+        if (!is_apart && index >= file->look.next_index) {
+            return state->is_damaged ? -EBADMSG : 0;
+        }
+        if (0 == decoder->left) {
+            if ((count = open_next_block(file)) <= 0) {
+                return count;
+            }
+        } else if (is_apart) {
+            count = timed_decoder_read(decoder, records, max);
+            records[0].commit = 0;
+            return count;
+        } else if (decoder->index == index) {
+            return timed_decoder_read(decoder, records, MIN(max, file->look.next_index - index));
+        } else if ((count = timed_decoder_read(decoder, records, MIN(max, index - decoder->index)))
+                   < 0) {
+            return count; /* Those were in the tail, and have been given already. */
+        }
+    }
+}
+
+static void rewind_file(timed_file_t *file)
+{
+    state_t *state = file->state;
+
+    timed_decoder_clear(&state->decoder);
+    free(state->bytes);
+    free(state->first_blocks);
+    state->bytes = NULL;
+    state->first_blocks = NULL;
+    state->first_count = 0;
+    state->cursor = FIRST_BLOCK;
+}
+
+static bool read_first(state_t *state, uint64_t offset)
+{
+    const size_t count = state->first_count;
+
+    if (0 == (count & (count - 1))) {
+        uint64_t *offsets = reallocarray(state->first_blocks, 2 * count + 1, sizeof(*offsets));
+        if (NULL == offsets) {
+            return false;
+        }
+        state->first_blocks = offsets;
+    }
+    state->first_blocks[state->first_count++] = offset;
+    return true;
+}
+
+static bool load_link(int fd, uint64_t offset, timed_block_kind_t kind, timed_block_t *header)
+{
+    return 0 != offset && load_header(fd, (timed_block_place_t){.offset = offset}, header) > 0
+           && kind == header->kind;
+}
+
+static cursor_t after(uint64_t offset, const timed_block_t *header)
+{
+    return (cursor_t){.offset = offset + sizeof(*header) + header->stored_bytes};
+}
+
+/* Where the oldest rendezvous that goes on after the cursor began, or 0 if a block is damaged. */
+static uint64_t oldest_rndv_after(timed_file_t *file, cursor_t cursor)
+{
+    const state_t *state = file->state;
+    uint64_t oldest = UINT64_MAX;
+    stored_t block;
+
+    while (cursor.offset < state->scanned.offset) {
+        if (load_header(file->fd, (timed_block_place_t){.offset = cursor.offset}, &block.header)
+            <= 0) {
+            return 0;
+        }
+        if (TIMED_BLOCK_OF_RECORDS == block.header.kind) {
+            oldest = MIN(oldest, block.header.oldest_rndv);
+        }
+        cursor = after(cursor.offset, &block.header);
+    }
+    while (load_next(file->fd, &cursor, &block) > 0) {
+        if (TIMED_BLOCK_OF_RECORDS == block.header.kind) {
+            oldest = MIN(oldest, block.header.oldest_rndv);
+        }
+    }
+    return oldest;
+}
+
+/* The restarts are walked from the last, so nothing is read that lies before the one it takes. */
+static void skip_to_time(timed_file_t *file, int64_t time_ns, unsigned tables)
+{
+    state_t *state = file->state;
+    bool checks_rndv = 0 != (tables & (TIMED_RESTARTS_FRAGMENTS | TIMED_RESTARTS_MESSAGES));
+    uint64_t most_index = file->look.next_index;
+    timed_block_t restart;
+
+    /* Records that are yet to come may continue any rendezvous. */
+    if (checks_rndv && !file->last_look) {
+        return;
+    }
+    for (uint64_t offset = state->contents.last_restart;
+         load_link(file->fd, offset, TIMED_BLOCK_RESTART, &restart); offset = restart.previous) {
+        if (restart.latest_ns >= time_ns) {
+            continue;
+        }
+        if (checks_rndv) {
+            const uint64_t oldest = oldest_rndv_after(file, after(offset, &restart));
+            most_index = MIN(most_index, oldest);
+            checks_rndv = false;
+        }
+        if (tables == (restart.flags & tables) && restart.index <= most_index) {
+            if (read_first(state, offset)) {
+                state->cursor = after(offset, &restart);
+                file->next_index = restart.index;
+            }
+            return;
+        }
+    }
+}
+
+static void skip_by_samples(timed_file_t *file)
+{
+    state_t *state = file->state;
+    const uint64_t last = state->contents.last_samples;
+    timed_block_t samples;
+
+    for (uint64_t offset = last; 0 != offset; offset = samples.previous) {
+        if (!load_link(file->fd, offset, TIMED_BLOCK_SAMPLES, &samples)
+            || samples.index > file->look.next_index || !read_first(state, offset)) {
+            rewind_file(file);
+            file->next_index = 0;
+            return;
+        }
+        if (offset == last) {
+            state->cursor = after(offset, &samples);
+            file->next_index = samples.index;
+        }
+    }
+}
+
+const timed_file_format_t timed_file_version_2 = {
+    .state_bytes = sizeof(state_t),
+    .look = look_at,
+    .read = read_records,
+    .rewind = rewind_file,
+    .skip_to_time = skip_to_time,
+    .skip_by_samples = skip_by_samples,
+};
