@@ -35,8 +35,8 @@ teardown_file() {
 @test "a late sender is named, and not the ranks that pass its delay on" {
     recorded 3 plant late-sender
     report run
-    is "$(problems)" late-sender
-    says late-sender '^Rank 1 lost' '^Rank 0, on .* late sender for (100|[89][0-9]) %' \
+    is "$(problems)" imbalance
+    says imbalance '^Rank 1 lost .* not been sent yet' '^Rank 0, on .* late sender for (100|[89][0-9]) %' \
         'in MPI_Recv on MPI_COMM_WORLD' 'for 100 B from rank 0'
     holds '.ranks[1].waits[0] > 300e6 and .ranks[2].waits[5] > 300e6'
 }
@@ -63,9 +63,9 @@ teardown_file() {
     recorded 3 taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" \
         plant late-collective
     report run
-    is "$(problems)" late-collective
-    says late-collective '^Rank 2, on .* came late' 'in MPI_Allreduce'
-    says shared-cores '3 ranks share 1 CPU'
+    is "$(problems)" imbalance
+    says imbalance 'in collectives, waiting' '^Rank 2, on .* came late' 'in MPI_Allreduce'
+    says cpu-starved '3 ranks share 1 CPU'
 }
 
 # bats test_tags=alone
@@ -81,7 +81,7 @@ teardown_file() {
 @test "a slow rail is named with its rate, at which idle time is valued" {
     two_hosts -r 200mbit -r 25mbit recorded 2 plant late-receiver
     report run
-    says slow-rail '^Rail rail1 of hostA is slow: it sent at [12][0-9.]+ Mbit/s, where rail0 of hostA'
+    says slow-link '^Rail rail1 of hostA is slow: it sent at [12][0-9.]+ Mbit/s, where rail0 of hostA'
     says idle 'carry [0-9.]+ MB[.]$' 'rate that they showed'
 }
 
@@ -94,7 +94,7 @@ one_slow_host() {
 @test "a rail that is slower than the same rail of other hosts is named" {
     two_hosts -r 400mbit one_slow_host
     report run
-    says slow-rail '^Rail rail0 of hostA is slow: .* where rail0 of hostB'
+    says slow-link '^Rail rail0 of hostA is slow: .* where rail0 of hostB'
 }
 
 # bats test_tags=alone
@@ -138,7 +138,7 @@ hangs() {
 @test "a job that died is shown as such, with its recording cut" {
     run ! recorded 2 plant crash
     report run
-    says dead 'ended without MPI_Finalize'
+    says crash 'ended without MPI_Finalize'
     lacks cut 'cut short'
 }
 

@@ -1,37 +1,19 @@
 #!/usr/bin/env bats
 # ompi-timed serve, with promtool and Prometheus as the witnesses.
 
+# shellcheck disable=SC2154 # serving sets $url.
+
 load helpers
 load fake/helpers
 load live/live
 
 CONTRIB=$TIMED_SOURCE/contrib/prometheus
 
-# serving OPTION...: starts an exporter on a free port, as $exporter and $url.
-serving() {
-    needs curl promtool
-    start ompi-timed serve --listen 0 "$@" 2>serve.log
-    exporter=$!
-    eventually grep -q serving serve.log
-    url=$(grep -o 'http://.*' serve.log)
-}
-
-# scrape_has PATTERN...: patterns start after the prefix, and match to the end of a line.
-scrape_has() {
-    local patterns=("${@/#/^ompi_timed_}")
-    curl -sf "$url" >metrics && has metrics "${patterns[@]/%/\$}"
-}
-
 # promtool accepts the last scrape, and no series is in it twice.
 # shellcheck disable=SC2094
 valid() {
     promtool check metrics <metrics &&
         is "$(grep -v '^#' metrics | sed 's/ [^ ]*$//' | sort | uniq -d)" ''
-}
-
-# sum NAME: of all its series in the last scrape.
-sum() {
-    awk -v name="^ompi_timed_$1[{ ]" '$0 ~ name { sum += $NF } END { printf "%.0f\n", sum }' metrics
 }
 
 @test "it listens on loopback, serves nothing but metrics, and stops when told" {

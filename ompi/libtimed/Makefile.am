@@ -14,6 +14,7 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = timed.pc
 
 include $(srcdir)/analysis/trace/Makefile.include
+include $(srcdir)/analysis/Makefile.include
 include $(srcdir)/gate/Makefile.include
 include $(srcdir)/join/Makefile.include
 include $(srcdir)/pace/Makefile.include

@@ -370,6 +370,8 @@ TIMED_API uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_tab
 }
 #endif
 
+/* These need the types above. */
+#include <timed_analysis.h>
 #include <timed_trace.h>
 
 #endif

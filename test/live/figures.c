@@ -1,6 +1,6 @@
 /* The histogram, the strip and the units, against exact answers. */
-#include "ompi/tools/ompi-timed/histogram.h"
-#include "ompi/tools/ompi-timed/top/strip.h"
+#include "ompi/libtimed/analysis/histogram.h"
+#include "ompi/libtimed/analysis/strip.h"
 #include "ompi/tools/ompi-timed/units.h"
 #include "test/unit/unit.h"
 
@@ -21,76 +21,77 @@ static void percentiles_are_within_a_32nd(void)
     for (int round = 0; round < 200; round++) {
         const int count = 1 + (int) unit_random(2000);
         const unsigned bits = 1 + unit_random(HISTOGRAM_RANGE_BITS);
-        histogram_t halves[2] = {0};
+        timed_histogram_t halves[2] = {0};
 
         for (int i = 0; i < count; i++) {
             const int64_t any = (int64_t) unit_random(1U << 21) << 21 | unit_random(1U << 21);
             values[i] = any >> (HISTOGRAM_RANGE_BITS - 1 - unit_random(bits));
-            histogram_add(&halves[unit_random(2)], values[i]);
+            timed_histogram_add(&halves[unit_random(2)], values[i]);
         }
-        histogram_merge(&halves[0], &halves[1]);
+        timed_histogram_merge(&halves[0], &halves[1]);
         qsort(values, count, sizeof(values[0]), ascending);
         EQUAL(count, halves[0].count);
-        EQUAL(values[0], histogram_percentile(&halves[0], 0));
-        EQUAL(values[count - 1], histogram_percentile(&halves[0], 100));
+        EQUAL(values[0], timed_histogram_percentile(&halves[0], 0));
+        EQUAL(values[count - 1], timed_histogram_percentile(&halves[0], 100));
         for (int percent = 1; percent < 100; percent++) {
             const int64_t exact = values[(percent * count + 99) / 100 - 1];
-            CU_ASSERT(llabs(histogram_percentile(&halves[0], percent) - exact) <= exact / 32);
+            CU_ASSERT(llabs(timed_histogram_percentile(&halves[0], percent) - exact) <= exact / 32);
         }
     }
 }
 
 static void histograms_take_any_value(void)
 {
-    histogram_t histogram = {0};
+    timed_histogram_t histogram = {0};
 
-    EQUAL(0, histogram_percentile(&histogram, 50));
-    histogram_add(&histogram, INT64_MIN);
+    EQUAL(0, timed_histogram_percentile(&histogram, 50));
+    timed_histogram_add(&histogram, INT64_MIN);
     for (int i = 0; i < 3; i++) {
-        histogram_add(&histogram, INT64_MAX);
+        timed_histogram_add(&histogram, INT64_MAX);
     }
-    EQUAL(0, histogram_percentile(&histogram, 25));
-    CU_ASSERT(histogram_percentile(&histogram, 50) > INT64_C(1) << (HISTOGRAM_RANGE_BITS - 1));
-    EQUAL(INT64_MAX, histogram_percentile(&histogram, 100));
+    EQUAL(0, timed_histogram_percentile(&histogram, 25));
+    CU_ASSERT(timed_histogram_percentile(&histogram, 50) > INT64_C(1)
+                                                               << (HISTOGRAM_RANGE_BITS - 1));
+    EQUAL(INT64_MAX, timed_histogram_percentile(&histogram, 100));
 }
 
-static int percent_busy(const strip_t *strip, int64_t begin_ns, int64_t end_ns)
+static int percent_busy(const timed_strip_t *strip, int64_t begin_ns, int64_t end_ns)
 {
     bool blind;
-    const double share = strip_share(strip, begin_ns, end_ns, &blind);
+    const double share = timed_strip_share(strip, begin_ns, end_ns, &blind);
     return blind ? -1 : (int) lround(100 * share);
 }
 
 static void a_strip_keeps_busy_time_however_long_the_run(void)
 {
-    strip_t strip;
+    timed_strip_t strip;
     int64_t now_ns = 0;
     int64_t busy_ns = 0;
     bool blind;
 
-    strip_init(&strip, 0, 0);
+    timed_strip_init(&strip, 0, 0);
     for (int i = 0; i < 20000; i++) {
         const int64_t length_ns = 1 + unit_random(3 * MS);
-        strip_add_busy(&strip, now_ns, now_ns + length_ns);
+        timed_strip_add_busy(&strip, now_ns, now_ns + length_ns);
         busy_ns += length_ns;
         now_ns += length_ns + MS + unit_random(9 * MS);
     }
-    const double shown_ns = strip_share(&strip, 0, 2 * now_ns, &blind) * 2 * (double) now_ns;
+    const double shown_ns = timed_strip_share(&strip, 0, 2 * now_ns, &blind) * 2 * (double) now_ns;
     CU_ASSERT_DOUBLE_EQUAL(1, shown_ns / (double) busy_ns, 1e-4);
 }
 
 static void a_strip_slides_joins_and_takes_late_spans(void)
 {
-    strip_t strip;
+    timed_strip_t strip;
 
-    strip_init(&strip, 0, 255 * MS);
-    strip_add_busy(&strip, 0, 9000 * MS);
+    timed_strip_init(&strip, 0, 255 * MS);
+    timed_strip_add_busy(&strip, 0, 9000 * MS);
     for (int64_t at_ns = 9100 * MS; at_ns <= 9110 * MS; at_ns += 99000) {
-        strip_add_busy(&strip, at_ns, at_ns);
+        timed_strip_add_busy(&strip, at_ns, at_ns);
     }
-    strip_add_busy(&strip, 9050 * MS, 9060 * MS);
-    strip_add_busy(&strip, 9050 * MS, 9055 * MS);
-    strip_add_blind(&strip, 9120 * MS, 9121 * MS);
+    timed_strip_add_busy(&strip, 9050 * MS, 9060 * MS);
+    timed_strip_add_busy(&strip, 9050 * MS, 9055 * MS);
+    timed_strip_add_blind(&strip, 9120 * MS, 9121 * MS);
     EQUAL(100, percent_busy(&strip, 8900 * MS, 9000 * MS));
     EQUAL(10, percent_busy(&strip, 9000 * MS, 9100 * MS));
     EQUAL(50, percent_busy(&strip, 9100 * MS, 9120 * MS));

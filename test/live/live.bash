@@ -44,3 +44,25 @@ refused() {
     run -2 ompi-timed "${@:2}"
     [[ $output == *"$1"* ]]
 }
+
+# serving OPTION...: starts an exporter on a free port, as $exporter and $url.
+# shellcheck disable=SC2034
+serving() {
+    needs curl promtool
+    : >serve.log
+    start ompi-timed serve --listen 0 "$@" 2>serve.log
+    exporter=$!
+    eventually grep -q serving serve.log
+    url=$(grep -o 'http://.*' serve.log)
+}
+
+# scrape_has PATTERN...: patterns start after the prefix, and match to the end of a line.
+scrape_has() {
+    local patterns=("${@/#/^ompi_timed_}")
+    curl -sf "$url" >metrics && has metrics "${patterns[@]/%/\$}"
+}
+
+# sum NAME: of all its series in the last scrape.
+sum() {
+    awk -v name="^ompi_timed_$1[{ ]" '$0 ~ name { sum += $NF } END { printf "%.0f\n", sum }' metrics
+}

@@ -41,7 +41,7 @@ says() {
 
 # The kinds of the problems, but for the one that this machine's size decides.
 problems() {
-    data '[.findings[] | select(.problem).kind] - ["shared-cores"] | sort | join(" ")'
+    data '[.findings[] | select(.problem).kind] - ["cpu-starved"] | sort | join(" ")'
 }
 
 # lacks KIND PATTERN: the page says so of its source.

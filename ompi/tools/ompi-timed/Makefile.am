@@ -28,9 +28,7 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
 # What the tests link too.
 noinst_LTLIBRARIES = libfigures.la
 libfigures_la_SOURCES = \
-    histogram.c histogram.h \
     progress.c progress.h \
-    top/strip.c top/strip.h \
     units.c units.h
 
 BUILT_SOURCES =

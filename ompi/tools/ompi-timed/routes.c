@@ -1,9 +1,9 @@
 #include "routes.h"
 
 #include "tool.h"
+#include "units.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static void append(char **list, const char *item)
 {
@@ -12,29 +12,17 @@ static void append(char **list, const char *item)
     *list = longer;
 }
 
-static bool is_first_on_rail(timed_reader_t *reader, const timed_rank_t *rank, size_t index)
-{
-    const char *rail = timed_reader_route(reader, rank->index, index)->rail;
-    size_t first = 0;
-
-    while (0 != strcmp(rail, timed_reader_route(reader, rank->index, first)->rail)) {
-        first++;
-    }
-    return first == index && '\0' != *rail;
-}
-
 char *routes_numa(timed_reader_t *reader, const timed_rank_t *rank)
 {
+    timed_route_info_t rails[TIMED_MAX_RAILS];
+    const size_t count = timed_reader_rails(reader, rank->index, rails);
     char *list = text_of("%s", "");
     bool known = false;
 
-    for (size_t i = 0; i < rank->routes; i++) {
-        if (is_first_on_rail(reader, rank, i)) {
-            const int32_t numa = timed_reader_route(reader, rank->index, i)->numa;
-            char *item = text_of("%d", numa);
-            append(&list, numa < 0 ? "?" : item);
-            free(item);
-            known = known || numa >= 0;
+    for (size_t i = 0; i < count; i++) {
+        if ('\0' != *rails[i].rail) {
+            append(&list, rails[i].numa < 0 ? "?" : figure_of("%d", rails[i].numa).text);
+            known = known || rails[i].numa >= 0;
         }
     }
     if (!known) {
@@ -56,30 +44,15 @@ char *routes_devices(timed_reader_t *reader, const timed_rank_t *rank)
     return list;
 }
 
-/* Over one rail, or with NULL over all that leave the host. */
-static uint64_t data_sent(timed_reader_t *reader, const timed_rank_t *rank, const char *rail)
-{
-    uint64_t bytes = 0;
-
-    for (size_t i = 0; i < rank->routes; i++) {
-        const timed_route_info_t *route = timed_reader_route(reader, rank->index, i);
-        if (route->network && (NULL == rail || 0 == strcmp(rail, route->rail))) {
-            bytes += route->sent_bytes[TIMED_CLASS_DATA];
-        }
-    }
-    return bytes;
-}
-
 char *routes_distant(timed_reader_t *reader, const timed_rank_t *rank)
 {
-    const uint64_t tenth = data_sent(reader, rank, NULL) / 10;
+    timed_route_info_t rails[TIMED_MAX_RAILS];
+    const size_t count = timed_reader_rails(reader, rank->index, rails);
     char *list = text_of("%s", "");
 
-    for (size_t i = 0; i < rank->routes; i++) {
-        const timed_route_info_t route = *timed_reader_route(reader, rank->index, i);
-        if (route.distant && is_first_on_rail(reader, rank, i)
-            && data_sent(reader, rank, route.rail) > tenth) {
-            append(&list, route.rail);
+    for (size_t i = 0; i < count; i++) {
+        if (rails[i].distant) {
+            append(&list, rails[i].rail);
         }
     }
     return list;

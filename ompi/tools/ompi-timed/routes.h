@@ -10,7 +10,7 @@ char *routes_numa(timed_reader_t *reader, const timed_rank_t *rank);
 /* The modules' own names for their devices, such as libfabric's provider and domain. */
 char *routes_devices(timed_reader_t *reader, const timed_rank_t *rank);
 
-/* The rails on another NUMA node that carry a tenth or more of what it sends over the network. */
+/* The rails that timed_reader_rails() calls distant. */
 char *routes_distant(timed_reader_t *reader, const timed_rank_t *rank);
 
 #define DISTANT_FINDING "rank %d sends through %s, on another NUMA node than its cores"

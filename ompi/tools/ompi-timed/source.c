@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include "progress.h"
 #include "tool.h"
 #include "values.h"
 
@@ -246,38 +247,37 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status)
     return 0 == rc;
 }
 
-bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
+timed_missing_t source_missing(timed_reader_t *reader)
 {
-    size_t count = 0;
-    size_t counting = 0;
-    size_t bypassed = 0;
-    const char *pml = "";
+    timed_missing_t missing;
 
-    for (const timed_rank_t *rank; NULL != (rank = timed_reader_rank(reader, count)); count++) {
-        if (needs_calls ? !rank->has_calls : rank->counters_only) {
-            counting++;
-        } else if ('\0' != *rank->bypass) {
-            bypassed++;
-            pml = rank->bypass;
-        }
-    }
-    if (counting > 0 && needs_calls) {
-        say("%zu of %zu ranks record no calls. Run the job with '--mca btl_timed_level messages'.",
-            counting, count);
-    } else if (counting > 0) {
-        say("%zu of %zu ranks run with btl_timed_level=counters, which writes no records. Run the "
-            "job with '--mca btl_timed_level fragments'.",
-            counting, count);
-    }
-    if (bypassed > 0) {
-        say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs. Run the job with "
-            "'--mca pml ob1'.",
-            bypassed, count, pml);
-    }
-    return counting < count;
+    must(0 == timed_reader_missing(reader, &missing) ? &missing : NULL);
+    return missing;
 }
 
-static void report_cuts(timed_reader_t *reader)
+bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
+{
+    const timed_missing_t missing = source_missing(reader);
+    const size_t silent
+        = missing.counters_only.count + (needs_calls ? missing.without_calls.count : 0);
+
+    if (silent > 0 && needs_calls) {
+        say("%zu of %zu ranks record no calls. Run the job with '--mca btl_timed_level messages'.",
+            silent, missing.found);
+    } else if (silent > 0) {
+        say("%zu of %zu ranks run with btl_timed_level=counters, which writes no records. Run the "
+            "job with '--mca btl_timed_level fragments'.",
+            silent, missing.found);
+    }
+    if (missing.unobserved.count > 0) {
+        say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs. Run the job with "
+            "'--mca pml ob1'.",
+            missing.unobserved.count, missing.found, missing.pml);
+    }
+    return silent < missing.found;
+}
+
+static void report_recording(const timed_job_t *job, const timed_missing_t *missing)
 {
     static const char *const causes[] = {
         [TIMED_CUT_KILLED] = "the job or its recorder was killed, or ended without MPI_Finalize",
@@ -286,53 +286,35 @@ static void report_cuts(timed_reader_t *reader)
         [TIMED_CUT_STOPPED] = "its recorder was stopped while the job ran on",
         [TIMED_CUT_TRUNCATED] = "the end of the file is gone",
     };
-    size_t cut[TIMED_CUT_TRUNCATED + 1] = {0};
-    size_t count = 0;
-    int64_t waited_ns = 0;
-
-    for (const timed_rank_t *rank; NULL != (rank = timed_reader_rank(reader, count)); count++) {
-        cut[rank->cut]++;
-        waited_ns = rank->waited_ns > waited_ns ? rank->waited_ns : waited_ns;
+    if (missing->unfound > 0) {
+        say("the recording has %d of the job's %d ranks. Other hosts' directories can be further "
+            "sources.",
+            job->rings, job->ranks);
     }
     for (int cause = TIMED_CUT_KILLED; cause <= TIMED_CUT_TRUNCATED; cause++) {
-        if (cut[cause] > 0) {
-            say("the recording is cut for %zu of %zu ranks: %s.", cut[cause], count, causes[cause]);
+        if (missing->cut[cause].count > 0) {
+            say("the recording is cut for %zu of %zu ranks: %s.", missing->cut[cause].count,
+                missing->found, causes[cause]);
         }
     }
-    if (waited_ns > 0) {
+    if (missing->disk_wait_ns > 0) {
         say("a rank waited for %.3f s in all while its records were written.",
-            (double) waited_ns / 1e9);
+            (double) missing->disk_wait_ns / 1e9);
     }
-}
-
-/* Clocks that agree as well as the messages can tell are not worth a line. */
-static void report_clocks(timed_reader_t *reader)
-{
-    int64_t error_ns = 0;
-    size_t unplaced = 0;
-    bool moved = false;
-    const timed_rank_t *rank;
-
-    for (size_t i = 0; NULL != (rank = timed_reader_rank(reader, i)); i++) {
-        unplaced += rank->clock_error_ns < 0;
-        moved = moved || 0 != rank->clock_offset_ns || 0 != rank->clock_drift;
-        error_ns = rank->clock_error_ns > error_ns ? rank->clock_error_ns : error_ns;
-    }
-    if (moved && error_ns > 0) {
+    /* Clocks that agree as well as the messages can tell are not worth a line. */
+    if (missing->clocks_moved && missing->clock_error_ns > 0) {
         say("the hosts' clocks differed, and are aligned to within %.1f us.",
-            (double) error_ns / 1e3);
+            (double) missing->clock_error_ns / 1e3);
     }
-    if (unplaced > 0) {
+    if (missing->unaligned.count > 0) {
         say("the clocks of %zu ranks have an unknown error: no messages go both ways between their "
             "hosts and the first.",
-            unplaced);
+            missing->unaligned.count);
     }
 }
 
-static void report_given_up(const timed_reader_t *reader, timed_table_t table, const char *noun)
+static void report_given_up(uint64_t count, const char *noun)
 {
-    const uint64_t count = timed_reader_given_up(reader, table);
-
     if (count > 0) {
         say("%" PRIu64 " %s%s given up, as too many were unfinished at once. What happened to them "
             "later is missing.",
@@ -342,32 +324,49 @@ static void report_given_up(const timed_reader_t *reader, timed_table_t table, c
 
 void source_report_loss(timed_reader_t *reader)
 {
-    const uint64_t lost = timed_reader_lost(reader);
+    const timed_missing_t missing = source_missing(reader);
     const timed_job_t *job = timed_reader_job(reader);
 
     source_name_skipped(reader, skipped_at_open);
-    if (lost > 0) {
-        say("%" PRIu64 " record%s lost, so rows are missing.%s", lost, 1 == lost ? "" : "s",
+    /* The ranks table is made without records, and lacks no row for them. */
+    if (timed_reader_lost(reader) > 0) {
+        say("%" PRIu64 " record%s lost, so rows are missing.%s", missing.lost,
+            1 == missing.lost ? "" : "s",
             job->recorded ? "" : " A larger btl_timed_ring_size holds more.");
     }
-    if (timed_reader_unseen_calls(reader) > 0) {
-        say(UNSEEN_CALLS, timed_reader_unseen_calls(reader));
+    if (missing.unseen_calls > 0) {
+        say(UNSEEN_CALLS, missing.unseen_calls);
     }
-    report_given_up(reader, TIMED_TABLE_MESSAGES, "message");
-    report_given_up(reader, TIMED_TABLE_FRAGMENTS, "fragment");
+    report_given_up(missing.given_up_messages, "message");
+    report_given_up(missing.given_up_fragments, "fragment");
     if (job->recorded) {
-        if (job->rings < job->ranks) {
-            say("the recording has %d of the job's %d ranks. Other hosts' directories can be "
-                "further sources.",
-                job->rings, job->ranks);
-        }
-        report_cuts(reader);
-        report_clocks(reader);
-    } else if (job->rings < job->host_ranks) {
+        report_recording(job, &missing);
+    } else if (missing.unfound > 0) {
         say("found rings for %d of the job's %d ranks on this host. The others %srun without "
             "timed, have not started or have ended.",
             job->rings, job->host_ranks, skipped_at_open > 0 ? "were skipped, " : "");
     }
+}
+
+timed_analysis_t *source_analyse(timed_reader_t *reader, const timed_analysis_options_t *options)
+{
+    timed_analysis_t *analysis = NULL;
+    return -ESRCH == timed_analysis_open(reader, options, &analysis) ? NULL : must(analysis);
+}
+
+void source_read_all(timed_analysis_t *analysis)
+{
+    progress_begin("Reading");
+    while (0 < timed_analysis_next(analysis, NULL, TIMED_FOREVER)) {
+        progress_update(timed_reader_progress(analysis->reader));
+    }
+    progress_end();
+}
+
+const char *source_error(const timed_analysis_t *analysis)
+{
+    return -ENOMEM == analysis->error ? "the job: out of memory"
+                                      : timed_reader_error(analysis->reader);
 }
 
 void source_close(timed_reader_t *reader)

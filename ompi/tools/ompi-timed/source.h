@@ -60,11 +60,23 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status);
 /* Names the files that were skipped, from this index on. Returns how many there are in all. */
 size_t source_name_skipped(const timed_reader_t *reader, size_t first);
 
+/* timed_reader_missing() that cannot fail. */
+timed_missing_t source_missing(timed_reader_t *reader);
+
 /* Names the ranks that wrote no records, and why. Returns false if that is all of them. */
 bool source_explain_silence(timed_reader_t *reader, bool needs_calls);
 
 /* Says which records and ranks are missing, and how well the hosts' clocks are known. */
 void source_report_loss(timed_reader_t *reader);
+
+/* Returns NULL if no rank is in its timeline. */
+timed_analysis_t *source_analyse(timed_reader_t *reader, const timed_analysis_options_t *options);
+
+/* Counts all rows, with a progress bar. */
+void source_read_all(timed_analysis_t *analysis);
+
+/* Completes "Cannot read ..." for an analysis that ended with an error. */
+const char *source_error(const timed_analysis_t *analysis);
 
 /* Frees the reader. */
 void source_close(timed_reader_t *reader);

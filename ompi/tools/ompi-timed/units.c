@@ -110,16 +110,16 @@ figure_t units_clock(int64_t instant_ns)
     return figure;
 }
 
-figure_t units_roll(const roll_t *roll)
+figure_t units_ranks(const timed_ranks_t *ranks)
 {
-    figure_t figure = {""};
-    char *end = figure.text;
+    figure_t list = {""};
+    size_t listed = 0;
 
-    for (size_t i = 0; i < roll->count && i < LISTED_RANKS; i++) {
-        end += sprintf(end, "%s%d", 0 == i ? "" : ",", roll->first[i]);
+    for (size_t i = 0; i < ranks->range_count && listed < LISTED_RANKS; i++) {
+        for (int64_t rank = ranks->ranges[i].first;
+             rank <= ranks->ranges[i].last && listed < LISTED_RANKS; rank++) {
+            list = figure_of("%s%s%" PRId64, list.text, 0 == listed++ ? "" : ",", rank);
+        }
     }
-    if (roll->count > LISTED_RANKS) {
-        (void) sprintf(end, "+%zu", roll->count - LISTED_RANKS);
-    }
-    return figure;
+    return listed < ranks->count ? figure_of("%s+%zu", list.text, ranks->count - listed) : list;
 }

@@ -2,9 +2,7 @@
 #ifndef UNITS_H
 #define UNITS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include <timed.h>
 
 /* Returned by value, so that a call can stand in an argument list. */
 typedef struct {
@@ -37,25 +35,8 @@ figure_t units_share(double fraction);
 /* An instant as the local time of day. */
 figure_t units_clock(int64_t instant_ns);
 
-enum {
-    LISTED_RANKS = 4,
-};
-
-/* Any number of ranks, of which the first few are named. */
-typedef struct {
-    int32_t first[LISTED_RANKS];
-    size_t count;
-} roll_t;
-
-static inline void roll_add_if(roll_t *roll, int32_t rank, bool belongs)
-{
-    if (belongs && roll->count < LISTED_RANKS) {
-        roll->first[roll->count] = rank;
-    }
-    roll->count += belongs;
-}
-
-/* "2", "2,5" or "0,1,2,3+60". */
-figure_t units_roll(const roll_t *roll);
+/* Ranks as "2", "2,5" or "0,1,2,3+60". */
+#define LISTED_RANKS 4
+figure_t units_ranks(const timed_ranks_t *ranks);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "../progress.h"
 #include "../target.h"
+#include "../source.h"
 #include "../tool.h"
 
 #include <errno.h>
@@ -87,38 +88,28 @@ char *trace_rank_caveat(const timed_trace_t *trace, int32_t rank)
 
 char *trace_caveat(const timed_trace_t *trace)
 {
-    int32_t absent = 0;
-    int32_t unobserved = 0;
-    int32_t cut = 0;
+    const timed_missing_t missing = source_missing(trace->reader);
+    const uint64_t given_up = missing.given_up_messages + missing.given_up_fragments;
+    const size_t cut = missing.found - missing.cut[TIMED_CUT_NONE].count;
     char *list = NULL;
 
-    for (int32_t i = 0; i < trace->rank_count; i++) {
-        const timed_rank_t *rank = trace->ranks[i];
-        absent += NULL == rank;
-        cut += NULL != rank && TIMED_CUT_NONE != rank->cut;
-        unobserved += NULL != rank && ('\0' != *rank->bypass || rank->counters_only);
-    }
-    remark_loss(&list, timed_reader_lost(trace->reader));
-    const uint64_t given_up = timed_reader_given_up(trace->reader, TIMED_TABLE_MESSAGES)
-                              + timed_reader_given_up(trace->reader, TIMED_TABLE_FRAGMENTS);
+    remark_loss(&list, missing.lost);
     if (given_up > 0) {
         remark(&list, text_of("%" PRIu64 " messages or fragments given up", given_up));
     }
-    if (unobserved > 0) {
-        remark(&list, text_of("%d of %d ranks unobserved", unobserved, trace->rank_count));
+    if (missing.silent > 0) {
+        remark(&list, text_of("%zu of %d ranks unobserved", missing.silent, trace->rank_count));
     }
     if (cut > 0) {
-        remark(&list, text_of("recording cut for %d of %d ranks", cut, trace->rank_count));
+        remark(&list, text_of("recording cut for %zu of %d ranks", cut, trace->rank_count));
     }
-    if (absent > 0) {
-        remark(&list, text_of("%d of %d ranks not in the source", absent, trace->rank_count));
+    if (missing.absent.count > 0) {
+        remark(&list, text_of("%zu of %d ranks not in the source", missing.absent.count,
+                              trace->rank_count));
     }
-    size_t skipped = 0;
-    while (NULL != timed_reader_skipped(trace->reader, skipped)) {
-        skipped++;
-    }
-    if (skipped > 0) {
-        remark(&list, text_of("%zu file%s skipped", skipped, 1 == skipped ? "" : "s"));
+    if (missing.skipped > 0) {
+        remark(&list,
+               text_of("%zu file%s skipped", missing.skipped, 1 == missing.skipped ? "" : "s"));
     }
     if ('\0' != *timed_reader_error(trace->reader)) {
         remark(&list, text_of("a file could not be read to its end"));

@@ -3,7 +3,7 @@
 #include "../escape.h"
 #include "../tool.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,36 +11,20 @@
 /* A list of numbers stops growing at this length. */
 #define LIST_BYTES 24
 
-static figure_t list_of(const numbers_t *numbers)
+figure_t prose_ranks(const timed_ranks_t *ranks)
 {
-    const char *done = numbers->done.text;
-    const char *comma = '\0' == *done ? "" : ", ";
+    figure_t list = {""};
 
-    if (strlen(done) > LIST_BYTES) {
-        return numbers->done;
+    for (size_t i = 0; i < ranks->range_count; i++) {
+        if (strlen(list.text) > LIST_BYTES || TIMED_LISTED_RANGES == i) {
+            return figure_of("ranks %s, … (%zu in all)", list.text, ranks->count);
+        }
+        const int32_t first = ranks->ranges[i].first;
+        const int32_t last = ranks->ranges[i].last;
+        list = figure_of(first == last ? "%s%s%d" : "%s%s%d–%d", list.text, 0 == i ? "" : ", ",
+                         first, last);
     }
-    return numbers->first == numbers->last
-               ? figure_of("%s%s%d", done, comma, numbers->first)
-               : figure_of("%s%s%d–%d", done, comma, numbers->first, numbers->last);
-}
-
-void numbers_add(numbers_t *numbers, int32_t number)
-{
-    if (0 == numbers->count++) {
-        numbers->first = number;
-    } else if (number != numbers->last + 1) {
-        numbers->done = list_of(numbers);
-        numbers->first = number;
-    }
-    numbers->last = number;
-}
-
-figure_t prose_ranks(const numbers_t *numbers)
-{
-    if (strlen(numbers->done.text) > LIST_BYTES) {
-        return figure_of("ranks %s, … (%" PRIu64 " in all)", numbers->done.text, numbers->count);
-    }
-    return figure_of("rank%s %s", 1 == numbers->count ? "" : "s", list_of(numbers).text);
+    return figure_of("rank%s %s", 1 == ranks->count ? "" : "s", list.text);
 }
 
 json_t *prose_json(const char *format, ...)
@@ -54,6 +38,44 @@ json_t *prose_json(const char *format, ...)
     char *safe = escape_for_terminal(text);
     json_t *string = must(json_string(safe));
     free(safe);
+    free(text);
+    return string;
+}
+
+static figure_t quantity(const timed_figure_t *figure)
+{
+    switch (figure->type) {
+    case TIMED_FIGURE_COUNT:
+        return prose_count((uint64_t) fmin(figure->value, 0x1p63), figure->text);
+    case TIMED_FIGURE_DURATION:
+        return prose_duration(figure->value);
+    case TIMED_FIGURE_BYTES:
+        return prose_bytes(figure->value);
+    case TIMED_FIGURE_RATE:
+        return prose_rate(figure->value);
+    case TIMED_FIGURE_SHARE:
+        return prose_percent(figure->value, 1);
+    case TIMED_FIGURE_RANKS:
+        return prose_ranks(&figure->ranks);
+    default:
+        return figure_of("%.0f", figure->value);
+    }
+}
+
+json_t *prose_sentence(const timed_sentence_t *sentence)
+{
+    const timed_figure_t *figure = sentence->figures;
+    const char *rest = sentence->format;
+    char *text = text_of("%s", "");
+
+    for (const char *slot; NULL != (slot = strstr(rest, "{}")); rest = slot + 2, figure++) {
+        char *longer
+            = text_of("%s%.*s%s", text, (int) (slot - rest), rest,
+                      TIMED_FIGURE_TEXT == figure->type ? figure->text : quantity(figure).text);
+        free(text);
+        text = longer;
+    }
+    json_t *string = prose_json("%s%s", text, rest);
     free(text);
     return string;
 }

@@ -1,16 +1,10 @@
 /* ompi-timed report */
-#include "../progress.h"
 #include "../source.h"
 #include "../target.h"
 #include "../tool.h"
-#include "coverage.h"
-#include "finding.h"
-#include "matrix.h"
+#include "../values.h"
+#include "data.h"
 #include "page.h"
-#include "rails.h"
-#include "sizes.h"
-#include "timeline.h"
-#include "traffic.h"
 
 #include <stdlib.h>
 
@@ -51,72 +45,25 @@ static void parse(int argc, char **argv, request_t *request)
     moments_check(request->since, request->until);
 }
 
-/* Returns 0, or the reader's error. */
-static int read_rows(run_t *run)
+static bool is_chosen(const void *ranks, int32_t rank)
 {
-    const timed_row_t *row;
-    int rc;
-
-    progress_begin("Reading");
-    while (0 < (rc = timed_reader_next(run->reader, &row, 0))) {
-        if (TIMED_TABLE_FRAGMENTS == row->table) {
-            rails_add_fragment(run, row->fragment);
-        } else if (TIMED_TABLE_CALLS == row->table) {
-            traffic_add_call(run, row->call);
-        } else if (TIMED_TABLE_GAPS == row->table) {
-            rails_add_gap(run, row->gap);
-        } else {
-            traffic_add_message(run, row->message);
-        }
-        progress_update(timed_reader_progress(run->reader));
-    }
-    progress_end();
-    if (0 == run->first_ns) {
-        run->base_ns = run->first_ns = run->last_ns = run->start_ns;
-    }
-    traffic_finish(run);
-    rails_finish(run);
-    return rc;
+    return rank_set_has(ranks, rank);
 }
 
-static json_t *describe(run_t *run, const char *error)
+static int report(timed_analysis_t *run)
 {
-    json_t *findings = json_array();
-
-    find_in_ranks(run, findings);
-    find_waits(run, findings);
-    find_in_rails(run, findings);
-
-    json_t *data = must(json_pack("{so so so so so so}", "coverage", coverage_describe(run, error),
-                                  "findings", findings, "rails", rails_describe(run), "sizes",
-                                  sizes_describe(run), "matrix", matrix_describe(run), "timeline",
-                                  timeline_describe(run)));
-    run_describe(run, data);
-    return data;
-}
-
-static int report(const request_t *request, run_t *run)
-{
-    const bool chose_span = 0 != request->since.ns || INT64_MAX != request->until.ns;
-
-    run->since_ns = moment_instant(request->since, run->start_ns);
-    run->until_ns = moment_instant(request->until, run->start_ns);
-    if (!timeline_open(run, &request->ranks)) {
-        say(NO_SUCH_RANKS);
-        return EXIT_FAILURE;
-    }
     (void) source_explain_silence(run->reader, true);
-    const int rc = read_rows(run);
+    source_read_all(run);
     source_report_loss(run->reader);
-    if (0 != rc) {
-        say("rows are missing. Cannot read %s.", timed_reader_error(run->reader));
+    if (0 != run->error) {
+        say("rows are missing. Cannot read %s.", source_error(run));
     }
-    if (chose_span && run->first_ns == run->last_ns) {
+    if (run->windowed && run->first_ns == run->last_ns) {
         say(EMPTY_WINDOW);
         return EXIT_FAILURE;
     }
 
-    json_t *data = describe(run, 0 == rc ? NULL : timed_reader_error(run->reader));
+    json_t *data = data_describe(run);
     page_write(target_open_file(), data);
     target_commit(run->reader);
 
@@ -128,7 +75,7 @@ static int report(const request_t *request, run_t *run)
         say("the report has no findings.");
     }
     json_decref(data);
-    return 0 == rc ? EXIT_SUCCESS : EXIT_FAILURE;
+    return 0 == run->error ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static void *allocate(size_t bytes)
@@ -147,18 +94,19 @@ static int run_command(int argc, char **argv)
 
     timed_reader_t *reader = source_new_reader(ALL_TABLES & ~TABLE_BIT(TIMED_TABLE_RANKS));
     if (source_open(&request.source, reader, &status)) {
-        run_t run;
-        run_open(&run, reader);
-        traffic_open(&run);
-        matrix_open(&run);
-        sizes_open(&run);
-        rails_open(&run);
-        status = report(&request, &run);
-        timeline_close(&run);
-        sizes_close(&run);
-        matrix_close(&run);
-        traffic_close(&run);
-        run_close(&run);
+        const int64_t start_ns = timed_reader_job(reader)->start_ns;
+        const timed_analysis_options_t options
+            = {.parts = TIMED_ANALYSIS_CAUSES,
+               .since_ns = moment_instant(request.since, start_ns),
+               .until_ns = moment_instant(request.until, start_ns),
+               .in_timeline = is_chosen,
+               .context = &request.ranks};
+        timed_analysis_t *run = source_analyse(reader, &options);
+        if (NULL == run) {
+            say(NO_SUCH_RANKS);
+        }
+        status = NULL == run ? EXIT_FAILURE : report(run);
+        timed_analysis_close(run);
     }
     source_close(reader);
     free(request.ranks.ranges);

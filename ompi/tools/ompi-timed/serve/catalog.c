@@ -65,7 +65,7 @@ const family_t catalog[METRIC_COUNT] = {
     [HOST_CALLS] = {COUNTER("calls"), .labels = {"call"},
         .help = "MPI calls that returned."},
     [HOST_CALL_TIME] = {COUNTER("call_seconds"), .labels = {"call"},
-        .help = "Time inside MPI calls that returned."},
+        .help = "Time in MPI of calls that returned."},
 
     [JOB_INFO] = {GAUGE("job_info"), .labels = {"program", "slurm_job"},
         .help = "What a job runs, and its Slurm JOB.STEP."},
@@ -101,7 +101,7 @@ const family_t catalog[METRIC_COUNT] = {
     [RANK_SENT_BYTES] = {COUNTER("rank_sent_bytes"),
         .help = "Bytes of the rank's sends, puts, gets and atomics, with MPI's headers."},
     [RANK_CALL_TIME] = {COUNTER("rank_call_seconds"),
-        .help = "The rank's time inside MPI calls that returned."},
+        .help = "The rank's time in MPI."},
     [RANK_UNEXPECTED_QUEUE] = {GAUGE("rank_unexpected_queue_messages"),
         .help = "Messages that have arrived and wait for their receive to be called."},
     [RANK_WAIT] = {GAUGE("rank_wait_seconds"),

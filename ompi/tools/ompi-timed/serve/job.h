@@ -6,7 +6,16 @@
 
 #include <timed.h>
 
-typedef struct job job_t;
+typedef struct {
+    timed_analysis_t *run; /* NULL once its records have ended. */
+    metrics_t *host;
+    metrics_t *metrics;
+    metrics_t **ranks; /* NULL for a rank whose number an earlier one has. */
+    size_t rank_count;
+    int64_t since_ns;      /* What came earlier does not count for the host. */
+    int64_t last_start_ns; /* When the last of its ranks started. */
+    timed_missing_t counted;
+} job_t;
 
 /* A reader for job_new(), once it is open. */
 timed_reader_t *job_new_reader(void);
@@ -28,17 +37,5 @@ bool job_read(job_t *job, int max_rows);
 
 /* Brings the totals and gauges up to date, and adds to the host's gauges. */
 void job_sample(job_t *job);
-
-/* Whether its records have yet to end. */
-bool job_is_running(const job_t *job);
-
-/* When the last of its ranks started. */
-int64_t job_last_start_ns(const job_t *job);
-
-metrics_t *job_metrics(const job_t *job);
-size_t job_rank_count(const job_t *job);
-
-/* Returns NULL for a rank whose number an earlier one has. */
-metrics_t *job_rank_metrics(const job_t *job, size_t index);
 
 #endif

@@ -43,7 +43,7 @@ struct jobs {
 
 static bool is_running(const entry_t *entry)
 {
-    return NULL != entry->job && job_is_running(entry->job);
+    return NULL != entry->job && NULL != entry->job->run;
 }
 
 jobs_t *jobs_new(const jobs_settings_t *settings)
@@ -217,7 +217,7 @@ bool jobs_read(jobs_t *jobs)
     for (entry_t *entry = jobs->entries; NULL != entry; entry = entry->hh.next) {
         if (is_running(entry)) {
             more |= job_read(entry->job, TURN_ROWS);
-            entry->last_start_ns = job_last_start_ns(entry->job);
+            entry->last_start_ns = entry->job->last_start_ns;
             entry->ended_ns = is_running(entry) ? 0 : monotonic_ns();
         }
     }
@@ -243,11 +243,11 @@ typedef struct {
 
 static void choose(jobs_t *jobs, const job_t *job, choice_t *choice)
 {
-    const size_t ranks = job_rank_count(job);
+    const size_t ranks = job->rank_count;
     const bool shown = choice->jobs_left > 0;
     const size_t ranks_shown = shown ? MIN(ranks, choice->ranks_left) : 0;
 
-    if (job_is_running(job)) {
+    if (NULL != job->run) {
         metrics_add(jobs->host, HOST_OMITTED_JOBS, NULL, NULL, !shown);
         metrics_add(jobs->host, HOST_OMITTED_RANKS, NULL, NULL, (double) (ranks - ranks_shown));
     }
@@ -258,9 +258,9 @@ static void choose(jobs_t *jobs, const job_t *job, choice_t *choice)
     choice->ranks_left -= ranks_shown;
     choice->sets
         = must(reallocarray(choice->sets, choice->count + 1 + ranks_shown, sizeof(metrics_t *)));
-    choice->sets[choice->count++] = job_metrics(job);
+    choice->sets[choice->count++] = job->metrics;
     for (size_t i = 0; i < ranks_shown; i++) {
-        choice->sets[choice->count] = job_rank_metrics(job, i);
+        choice->sets[choice->count] = job->ranks[i];
         choice->count += NULL != choice->sets[choice->count];
     }
 }

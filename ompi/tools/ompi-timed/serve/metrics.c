@@ -144,6 +144,11 @@ void metrics_add(metrics_t *set, metric_t metric, const char *first, const char 
     }
 }
 
+void metrics_set(metrics_t *set, metric_t metric, double value)
+{
+    find_series(set, metric, NULL, NULL)->value = value;
+}
+
 void metrics_touch(metrics_t *set, metric_t metric, const char *first)
 {
     find_series(set, metric, first, NULL);

@@ -23,6 +23,9 @@ void metrics_free(metrics_t *set);
 void metrics_add(metrics_t *set, metric_t metric, const char *first, const char *second,
                  double amount);
 
+/* Sets a metric that has no label of its own. */
+void metrics_set(metrics_t *set, metric_t metric, double value);
+
 /* Makes a series exist, so that a query sees its first change. */
 void metrics_touch(metrics_t *set, metric_t metric, const char *first);
 

@@ -38,7 +38,7 @@ typedef struct {
     attr_t styles[STYLES];
 
     view_t *view;
-    model_t *model;
+    timed_analysis_t *run;
     sheet_t sheet;
     size_t top;
     size_t chosen;
@@ -180,14 +180,14 @@ static void draw_table(screen_t *screen, int rows)
 static void draw_pages(screen_t *screen)
 {
     canvas_t *canvas = &screen->canvas;
-    char *stuck = PAGE_RANKS == screen->view->page ? waits_explain(screen->model) : NULL;
+    const bool stuck = PAGE_RANKS == screen->view->page && NULL != screen->run->hang.oldest;
     const int room = screen->last_line - canvas->line;
     sheet_t panel = {0};
 
-    if (NULL != stuck) {
+    if (stuck) {
         view_t waits = *screen->view;
         waits.page = PAGE_WAITS;
-        view_fill(&waits, screen->model, &panel);
+        view_fill(&waits, screen->run, &panel);
         sheet_fit(&panel, canvas);
     }
     const int free_rows = MAX(room - 2 - (int) screen->sheet.count, MIN(PANEL_ROWS, room / 2 - 2));
@@ -201,7 +201,6 @@ static void draw_pages(screen_t *screen)
         sheet_draw_row(&panel, (size_t) i, false, canvas);
     }
     sheet_clear(&panel);
-    free(stuck);
 }
 
 static void draw(screen_t *screen)
@@ -212,14 +211,14 @@ static void draw(screen_t *screen)
     canvas->line = canvas->column = 0;
     screen->last_line = LINES - 2;
     sheet_clear(&screen->sheet);
-    view_fill(screen->view, screen->model, &screen->sheet);
+    view_fill(screen->view, screen->run, &screen->sheet);
     sheet_fit(&screen->sheet, canvas);
 
     erase();
     if (screen->helping) {
         draw_help(canvas);
     } else {
-        header_draw(screen->view, screen->model, canvas);
+        header_draw(screen->view, screen->run, canvas);
         draw_pages(screen);
     }
     canvas->line = screen->last_line = LINES - 1;
@@ -287,7 +286,7 @@ static void go_back(screen_t *screen)
 static void open_chosen(screen_t *screen)
 {
     if (screen->sheet.count > 0
-        && NULL != model_rank(screen->model, screen->sheet.rows[screen->chosen].rank)) {
+        && NULL != timed_analysis_rank(screen->run, screen->sheet.rows[screen->chosen].rank)) {
         go_to(screen, PAGE_PEERS, screen->sheet.rows[screen->chosen].rank);
     }
 }
@@ -416,32 +415,32 @@ static void pause_for_keys(int timeout_ms)
 
 static void show(screen_t *screen)
 {
-    model_t *model = screen->model;
-    int64_t due_ns = monotonic_ns() + MIN(model->interval_ns, FIRST_PERIOD_NS);
+    timed_analysis_t *run = screen->run;
+    int64_t due_ns = monotonic_ns() + MIN(screen->view->interval_ns, FIRST_PERIOD_NS);
 
     for (bool drawn = false; !quitting;) {
-        const bool changes = model->live || !drawn;
+        const bool changes = run->live || !drawn;
 
-        model_pump(model, MIN(KEYS_NS, due_ns - monotonic_ns()));
-        if (changes && (!model->live || monotonic_ns() >= due_ns)) {
-            due_ns = monotonic_ns() + model->interval_ns;
-            model_refresh(model);
+        view_follow(run, MIN(KEYS_NS, due_ns - monotonic_ns()));
+        if (changes && (!run->live || monotonic_ns() >= due_ns)) {
+            due_ns = monotonic_ns() + screen->view->interval_ns;
+            timed_analysis_refresh(run);
             draw(screen);
             drawn = true;
         }
-        pause_for_keys(model->live ? 0 : PAUSE_MS);
+        pause_for_keys(run->live ? 0 : PAUSE_MS);
         if (drawn) {
             take_keys(screen);
         }
     }
 }
 
-bool screen_run(view_t *view, model_t *model, bool ascii)
+bool screen_run(view_t *view, timed_analysis_t *run, bool ascii)
 {
     const struct sigaction action = {.sa_handler = quit};
     screen_t screen = {.canvas = {.clips = true, .ascii = ascii, .put = put, .end_line = end_line},
                        .view = view,
-                       .model = model,
+                       .run = run,
                        .part = -1};
 
     SCREEN *terminal = newterm(NULL, stdout, stdin);

@@ -5,6 +5,6 @@
 #include "view.h"
 
 /* Runs until the user quits. Returns false at once if the terminal cannot move its cursor. */
-bool screen_run(view_t *view, model_t *model, bool ascii);
+bool screen_run(view_t *view, timed_analysis_t *run, bool ascii);
 
 #endif

@@ -160,7 +160,8 @@ void sheet_draw_heading(const sheet_t *sheet, canvas_t *canvas)
     }
 }
 
-static void draw_strip(const sheet_t *sheet, const strip_t *strip, int width, canvas_t *canvas)
+static void draw_strip(const sheet_t *sheet, const timed_strip_t *strip, int width,
+                       canvas_t *canvas)
 {
     static const char *const marks[2][LEVELS + 1] = {{"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"},
                                                      {".", "_", "_", "-", "-", "=", "=", "#", "#"}};
@@ -169,8 +170,8 @@ static void draw_strip(const sheet_t *sheet, const strip_t *strip, int width, ca
     for (int i = 0; i < width; i++) {
         const int64_t end_ns = sheet->strip_begin_ns + llround((i + 1) * step_ns);
         bool blind;
-        const double share
-            = strip_share(strip, sheet->strip_begin_ns + llround(i * step_ns), end_ns, &blind);
+        const double share = timed_strip_share(strip, sheet->strip_begin_ns + llround(i * step_ns),
+                                               end_ns, &blind);
         const int level = MIN((int) ceil(share * LEVELS), LEVELS);
 
         if (end_ns <= 0) {

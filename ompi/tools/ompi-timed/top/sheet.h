@@ -3,7 +3,8 @@
 #define TOP_SHEET_H
 
 #include "canvas.h"
-#include "strip.h"
+
+#include <timed.h>
 
 enum {
     MAX_COLUMNS = 14,
@@ -35,7 +36,7 @@ typedef struct {
     int part;
     cell_t cells[MAX_COLUMNS];
     char *remark; /* If it is set, it stands in the place of the figures. */
-    const strip_t *strip;
+    const timed_strip_t *strip;
 } sheet_row_t;
 
 typedef struct {

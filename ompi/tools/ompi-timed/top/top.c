@@ -18,17 +18,15 @@
 enum {
     USUAL_COLUMNS = 80,
     MAX_WIDTH = 1000,
-    /* A snapshot looks at the ranks' calls this often, to find those that poll. */
-    LOOK_NS = 20000000,
 };
 
 typedef struct {
     source_t source;
     view_t view;
     int64_t interval_ns;
-    moment_t window[2];
-    const moment_t *since;
-    const moment_t *until;
+    moment_t since;
+    moment_t until;
+    bool windowed;
     bool once;
 } request_t;
 
@@ -79,12 +77,12 @@ static void take_option(request_t *request, int option)
         view->totals = true;
         break;
     case 's':
-        request->window[0] = value_moment("--since", optarg);
-        request->since = &request->window[0];
+        request->since = value_moment("--since", optarg);
+        request->windowed = true;
         break;
     case 'u':
-        request->window[1] = value_moment("--until", optarg);
-        request->until = &request->window[1];
+        request->until = value_moment("--until", optarg);
+        request->windowed = true;
         break;
     default:
         request->once = true;
@@ -115,12 +113,11 @@ static void parse(int argc, char **argv, request_t *request)
          0 < (option = source_next_option(&request->source, argc, argv, "f", options));) {
         take_option(request, option);
     }
-    if (request->source.follow && (NULL != request->since || NULL != request->until)) {
+    if (request->source.follow && request->windowed) {
         refuse("--since and --until show the past, and do not go with --follow.");
     }
-    if (NULL != request->since && NULL != request->until
-        && request->since->from_start == request->until->from_start
-        && request->since->ns >= request->until->ns) {
+    if (request->since.from_start == request->until.from_start
+        && request->since.ns >= request->until.ns) {
         refuse("--since must be earlier than --until.");
     }
 }
@@ -165,11 +162,11 @@ static void print_newline(canvas_t *canvas)
     held_spaces = 0;
 }
 
-static void print_page(const view_t *view, const model_t *model, canvas_t *canvas)
+static void print_page(const view_t *view, const timed_analysis_t *run, canvas_t *canvas)
 {
     sheet_t sheet;
 
-    view_fill(view, model, &sheet);
+    view_fill(view, run, &sheet);
     sheet_fit(&sheet, canvas);
     sheet_draw_heading(&sheet, canvas);
     for (size_t i = 0; i < sheet.count; i++) {
@@ -191,55 +188,49 @@ static int snapshot_width(void)
                                                                            : USUAL_COLUMNS;
 }
 
-static void print_snapshot(view_t *view, model_t *model)
+static void print_snapshot(view_t *view, timed_analysis_t *run)
 {
     canvas_t canvas = {.width = snapshot_width(),
                        .ascii = wants_ascii(),
                        .put = print_text,
                        .end_line = print_newline};
-    const int64_t due_ns = monotonic_ns() + model->interval_ns;
 
-    for (int64_t left_ns; model->live && 0 < (left_ns = due_ns - monotonic_ns());) {
-        model_pump(model, MIN(left_ns, LOOK_NS));
-    }
-    model_refresh(model);
-    header_draw(view, model, &canvas);
-    print_page(view, model, &canvas);
-
-    char *stuck = PAGE_RANKS == view->page ? waits_explain(model) : NULL;
-    if (NULL != stuck) {
+    view_follow(run, view->interval_ns);
+    timed_analysis_refresh(run);
+    header_draw(view, run, &canvas);
+    print_page(view, run, &canvas);
+    if (PAGE_RANKS == view->page && NULL != run->hang.oldest) {
         view->page = PAGE_WAITS;
         canvas_end_line(&canvas);
-        print_page(view, model, &canvas);
+        print_page(view, run, &canvas);
     }
-    free(stuck);
 }
 
 /* Returns the exit status. */
-static int show(request_t *request, model_t *model)
+static int show(request_t *request, timed_analysis_t *run)
 {
     view_t *view = &request->view;
 
-    if (model->windowed && model->since_ns >= model->now_ns) {
+    if (run->windowed && run->since_ns >= run->now_ns) {
         say("nothing lies in that window: the job's records span %s.",
-            units_duration(model->latest_ns).text);
+            units_duration(run->latest_ns - run->start_ns).text);
         return EXIT_FAILURE;
     }
-    if (PAGE_PEERS == view->page && NULL == model_rank(model, view->opened)
-        && (!model->live || model->job.rings >= model->job.host_ranks)) {
+    if (PAGE_PEERS == view->page && NULL == timed_analysis_rank(run, view->opened)
+        && (!run->live || run->job.rings >= run->job.host_ranks)) {
         say("rank %d is not in this source. 'ompi-timed ranks' lists those that are.",
             view->opened);
         return EXIT_FAILURE;
     }
-    if (request->once || 1 != isatty(STDOUT_FILENO) || !screen_run(view, model, wants_ascii())) {
-        print_snapshot(view, model);
+    if (request->once || 1 != isatty(STDOUT_FILENO) || !screen_run(view, run, wants_ascii())) {
+        print_snapshot(view, run);
     }
     (void) fflush(stdout);
-    source_report_loss(model->reader);
-    if (0 != model->error) {
-        say("figures are missing. Cannot read %s.", timed_reader_error(model->reader));
+    source_report_loss(run->reader);
+    if (0 != run->error) {
+        say("figures are missing. Cannot read %s.", source_error(run));
     }
-    return 0 == model->error ? EXIT_SUCCESS : EXIT_FAILURE;
+    return 0 == run->error ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 /* Whether a following reader would find a job at once, and a running one. */
@@ -256,26 +247,44 @@ static bool job_is_running(const source_t *source)
     return running;
 }
 
-static int run(int argc, char **argv)
+/* A running job is watched. Any other is read through. */
+static timed_analysis_t *analyse(request_t *request, timed_reader_t *reader)
+{
+    const timed_job_t *job = timed_reader_job(reader);
+    const bool live = request->source.follow && TIMED_STATE_RUNNING == job->state;
+
+    request->view.interval_ns = live ? request->interval_ns : 0;
+    const timed_analysis_options_t options
+        = {.parts = TIMED_ANALYSIS_ACTIVITY,
+           .live = live,
+           .strip_ns = STRIP_PERIODS * request->view.interval_ns,
+           .since_ns = moment_instant(request->since, job->start_ns),
+           .until_ns = moment_instant(request->until, job->start_ns)};
+    timed_analysis_t *run = source_analyse(reader, &options);
+    if (!live) {
+        source_read_all(run);
+    }
+    return run;
+}
+
+static int run_command(int argc, char **argv)
 {
     request_t request = {.source = source_default(),
                          .view.order[PAGE_WAITS].column = WAITS_LENGTH_COLUMN,
-                         .interval_ns = SECOND_NS};
+                         .interval_ns = SECOND_NS,
+                         .until.ns = INT64_MAX};
     source_t *source = &request.source;
     int status;
 
     parse(argc, argv, &request);
-    source->follow |= NULL == request.since && NULL == request.until && 0 == source->recording_count
-                      && job_is_running(source);
+    source->follow |= !request.windowed && 0 == source->recording_count && job_is_running(source);
 
     timed_reader_t *reader = source_new_reader(ALL_TABLES);
     (void) timed_reader_set_frugal(reader, source->follow); /* It is not open yet. */
     if (source_open(source, reader, &status)) {
-        model_t *model = source->follow && TIMED_STATE_RUNNING == timed_reader_job(reader)->state
-                             ? model_watch(reader, request.interval_ns)
-                             : model_read(reader, request.since, request.until);
-        status = show(&request, model);
-        model_free(model);
+        timed_analysis_t *run = analyse(&request, reader);
+        status = show(&request, run);
+        timed_analysis_close(run);
     }
     source_close(reader);
     free(request.view.ranks.ranges);
@@ -306,5 +315,5 @@ const command_t top_command = {
             "  ompi-timed top\n"
             "  ompi-timed top --sort p99 --filter eth0 > now.txt\n"
             "  ompi-timed top run1 --since 10s --until 12s\n",
-    .run = run,
+    .run = run_command,
 };

@@ -11,6 +11,9 @@
 /* From here on, a delay is worth a look. */
 #define LONG_DELAY_NS 10000000
 
+/* While rows keep coming, the clock is read after this many. */
+#define ROWS_A_LOOK 1024
+
 enum {
     RANK,
     HOST,
@@ -45,19 +48,37 @@ enum {
     WORST
 };
 
-static const uint64_t *amounts(const view_t *view, const flow_t *flow)
+void view_follow(timed_analysis_t *run, int64_t length_ns)
 {
-    return view->totals ? flow->total : flow->period;
+    const int64_t deadline_ns = monotonic_ns() + length_ns;
+
+    for (int64_t left_ns = length_ns; run->live && left_ns > 0;
+         left_ns = deadline_ns - monotonic_ns()) {
+        int rc = timed_analysis_next(run, NULL, left_ns);
+        for (int i = 0; i < ROWS_A_LOOK && rc > 0; i++) {
+            rc = timed_analysis_next(run, NULL, 0);
+        }
+    }
 }
 
-double view_amount(const view_t *view, const model_t *model, const flow_t *flow,
-                   quantity_t quantity)
+int64_t view_period_ns(const timed_analysis_t *run)
 {
-    const double amount = (double) amounts(view, flow)[quantity];
+    return run->live ? run->period_ns : run->now_ns - run->since_ns;
+}
+
+static uint64_t count_of(const view_t *view, const timed_analysis_t *run,
+                         const timed_counter_t *counter)
+{
+    return run->live && !view->totals ? counter->period : counter->total;
+}
+
+double view_amount(const view_t *view, const timed_analysis_t *run, const timed_counter_t *counter)
+{
+    const double amount = (double) count_of(view, run, counter);
     if (view->totals) {
         return amount;
     }
-    return model->period_ns > 0 ? amount * 1e9 / (double) model->period_ns : -1;
+    return view_period_ns(run) > 0 ? amount * 1e9 / (double) view_period_ns(run) : -1;
 }
 
 static void set_amount(sheet_row_t *row, int column, style_t style, double amount, const char *unit)
@@ -77,68 +98,77 @@ static void set_delay(sheet_row_t *row, int column, int64_t ns)
               (double) ns, units_duration(ns).text);
 }
 
-static void set_control(sheet_row_t *row, int column, const uint64_t *counts)
+static void set_control(const view_t *view, const timed_analysis_t *run, sheet_row_t *row,
+                        int column, const timed_counter_t fragments[2])
 {
-    const double all = (double) counts[CONTROL_FRAGMENTS] + (double) counts[DATA_FRAGMENTS];
+    const double control = (double) count_of(view, run, &fragments[TIMED_CLASS_CONTROL]);
+    const double all = control + (double) count_of(view, run, &fragments[TIMED_CLASS_DATA]);
     if (all > 0) {
-        const double share = (double) counts[CONTROL_FRAGMENTS] / all;
-        sheet_set(row, column, STYLE_PLAIN, share, units_share(share).text);
+        sheet_set(row, column, STYLE_PLAIN, control / all, units_share(control / all).text);
     }
 }
 
-static void set_gap(const model_t *model, const rank_t *rank, const lane_t *lane, sheet_row_t *row)
+static void set_gap(const timed_analysis_t *run, const timed_rank_figures_t *rank,
+                    const timed_rail_t *rail, sheet_row_t *row)
 {
-    const rail_gap_t *gap = model_gap(model, rank->row.host, lane->rail);
+    const int64_t left_ns = rail->promise_left_ns;
 
-    if (NULL != gap) {
-        sheet_set(row, GAP, gap->promised_ns > 0 ? STYLE_GOOD : STYLE_PLAIN,
-                  (double) gap->promised_ns,
-                  gap->promised_ns > 0 ? units_duration(gap->promised_ns).text : "idle");
-    } else if (lane->network && !rank->row.counters_only
-               && (model->live ? !rank->row.ended : model->now_ns == model->until_ns)) {
+    if (rail->in_gap) {
+        sheet_set(row, GAP, left_ns > 0 ? STYLE_GOOD : STYLE_PLAIN, (double) left_ns,
+                  left_ns > 0 ? units_duration(left_ns).text : "idle");
+    } else if (rail->network && !rank->row.counters_only
+               && (run->live ? !rank->row.ended : run->now_ns == run->until_ns)) {
         sheet_set(row, GAP, STYLE_FAINT, -1, "busy");
     }
 }
 
-static void set_lane(const view_t *view, const model_t *model, const rank_t *rank,
-                     const lane_t *lane, const sheet_t *sheet, sheet_row_t *row)
+static void set_use(const view_t *view, const timed_analysis_t *run,
+                    const timed_rank_figures_t *rank, const timed_rail_use_t *use,
+                    const sheet_t *sheet, sheet_row_t *row)
 {
-    const delays_t *delays = view->totals ? &lane->total_delays : &lane->period_delays;
+    const timed_delays_t *delays = run->live && !view->totals ? &use->period_delays : &use->delays;
 
-    sheet_set(row, RAIL, STYLE_PLAIN, 0, lane->rail);
-    if (rank->row.counters_only && model->windowed) {
+    sheet_set(row, RAIL, STYLE_PLAIN, 0, use->rail->name);
+    if (rank->row.counters_only && run->windowed) {
         return;
     }
-    set_amount(row, RATE, STYLE_STRONG, view_amount(view, model, &lane->flow, BYTES), "B");
-    set_control(row, CONTROL, amounts(view, &lane->flow));
-    if (lane->stamped) {
-        set_amount(row, WAITING, STYLE_WARNING, (double) lane->waiting_bytes, "B");
+    set_amount(row, RATE, STYLE_STRONG, view_amount(view, run, &use->moved_bytes), "B");
+    set_control(view, run, row, CONTROL, use->sent_fragments);
+    if (use->stamped) {
+        set_amount(row, WAITING, STYLE_WARNING, (double) use->waiting_bytes, "B");
     }
     if (rank->row.counters_only) {
         return;
     }
-    set_amount(row, MESSAGE_RATE, STYLE_PLAIN, view_amount(view, model, &lane->flow, MESSAGES), "");
+    set_amount(row, MESSAGE_RATE, STYLE_PLAIN, view_amount(view, run, &use->messages), "");
     if (delays->known) {
         set_delay(row, MEDIAN, delays->median_ns);
         set_delay(row, P99, delays->p99_ns);
     }
-    set_gap(model, rank, lane, row);
+    set_gap(run, rank, use->rail, row);
 
     bool blind;
-    const double share
-        = strip_share(&lane->strip, MAX(sheet->strip_begin_ns, 0), sheet->strip_end_ns, &blind);
+    const double share = timed_strip_share(use->strip, MAX(sheet->strip_begin_ns, run->start_ns),
+                                           sheet->strip_end_ns, &blind);
     if (!blind) {
         sheet_set(row, BUSY, STYLE_PLAIN, share, units_share(share).text);
         sheet_set(row, STRIP, STYLE_PLAIN, share, "");
     }
-    row->strip = &lane->strip;
+    row->strip = use->strip;
 }
 
-static sheet_row_t *add_rank_row(const model_t *model, const rank_t *rank, int part, sheet_t *sheet)
+/* A whole run shows the most that queues held, and has no present gap. */
+static bool shows_peak(const timed_analysis_t *run)
+{
+    return !run->live && !run->windowed;
+}
+
+static sheet_row_t *add_rank_row(const timed_analysis_t *run, const timed_rank_figures_t *rank,
+                                 int part, sheet_t *sheet)
 {
     sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, part);
-    const style_t style = TIMED_STATE_DEAD == rank->row.state ? STYLE_ALARM : STYLE_PLAIN;
-    const char *doing = waits_doing(model, rank);
+    const style_t style = rank->died ? STYLE_ALARM : STYLE_PLAIN;
+    const char *doing = waits_doing(rank);
 
     sheet_set_number(row, RANK, style, rank->row.rank);
     sheet_set(row, HOST, STYLE_PLAIN, 0, rank->row.host);
@@ -146,111 +176,111 @@ static sheet_row_t *add_rank_row(const model_t *model, const rank_t *rank, int p
         sheet_set(row, NOW, style, 0, doing + (0 == strncmp(doing, "MPI_", 4) ? 4 : 0));
     }
     if (rank->row.has_calls) {
-        set_amount(row, UNEXPECTED, STYLE_PLAIN, (double) rank->unexpected, "");
+        set_amount(row, UNEXPECTED, STYLE_PLAIN,
+                   (double) (shows_peak(run) ? rank->max_unexpected : rank->unexpected), "");
     }
     return row;
 }
 
-static void add_rank(const view_t *view, const model_t *model, const rank_t *rank, sheet_t *sheet)
+static void add_rank(const view_t *view, const timed_analysis_t *run,
+                     const timed_rank_figures_t *rank, sheet_t *sheet)
 {
     const size_t before = sheet->count;
 
     if ('\0' != *rank->row.bypass) {
-        add_rank_row(model, rank, 0, sheet)->remark
+        add_rank_row(run, rank, 0, sheet)->remark
             = text_of("unobserved: the %s PML bypasses the BTLs", rank->row.bypass);
         return;
     }
-    for (size_t i = 0; i < rank->lane_count; i++) {
-        if (rank->lanes[i]->used) {
-            set_lane(view, model, rank, rank->lanes[i], sheet,
-                     add_rank_row(model, rank, (int) i, sheet));
+    for (size_t i = 0; i < rank->use_count; i++) {
+        if (rank->uses[i]->used) {
+            set_use(view, run, rank, rank->uses[i], sheet, add_rank_row(run, rank, (int) i, sheet));
         }
     }
     if (before == sheet->count) {
-        add_rank_row(model, rank, 0, sheet);
+        add_rank_row(run, rank, 0, sheet);
     }
 }
 
-static void fill_ranks(const view_t *view, const model_t *model, sheet_t *sheet)
+static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
 {
     static figure_t strip_title;
-    const bool slides = model->interval_ns > 0;
-    const bool peak = !model->live && !model->windowed;
+    const bool slides = view->interval_ns > 0;
+    const bool peak = shows_peak(run);
 
-    *sheet = (sheet_t){.columns
-                       = {[RANK] = {"RANK", COLUMN_NUMBER},
-                          [HOST] = {"HOST", model->job.hosts > 1 ? COLUMN_TEXT : COLUMN_HIDDEN},
-                          [RAIL] = {"RAIL", COLUMN_TEXT},
-                          [NOW] = {"CALL", COLUMN_TEXT, .width = 9, .spare = 2},
-                          [RATE] = {view->totals ? "BYTES" : "BYTES/s", COLUMN_FIGURE, 7},
-                          [MESSAGE_RATE] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 5},
-                          [CONTROL] = {"CTRL", COLUMN_FIGURE},
-                          [MEDIAN] = {"P50", COLUMN_FIGURE, 6},
-                          [P99] = {"P99", COLUMN_FIGURE, 6},
-                          [WAITING] = {"WAITING", COLUMN_FIGURE},
-                          [UNEXPECTED] = {peak ? "MAXUX" : "UNEXP", COLUMN_FIGURE},
-                          [GAP] = {"GAP", peak ? COLUMN_HIDDEN : COLUMN_FIGURE, 6},
-                          [BUSY] = {"BUSY", COLUMN_FIGURE, .spare = 1},
-                          [STRIP] = {strip_title.text, COLUMN_STRIP, 10}},
-                       .strip_begin_ns = slides ? model->now_ns - STRIP_PERIODS * model->interval_ns
-                                                : model->since_ns,
-                       .strip_end_ns = model->now_ns,
-                       .if_empty = "No rank matches."};
+    *sheet = (sheet_t){
+        .columns = {[RANK] = {"RANK", COLUMN_NUMBER},
+                    [HOST] = {"HOST", run->job.hosts > 1 ? COLUMN_TEXT : COLUMN_HIDDEN},
+                    [RAIL] = {"RAIL", COLUMN_TEXT},
+                    [NOW] = {"CALL", COLUMN_TEXT, .width = 9, .spare = 2},
+                    [RATE] = {view->totals ? "BYTES" : "BYTES/s", COLUMN_FIGURE, 7},
+                    [MESSAGE_RATE] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 5},
+                    [CONTROL] = {"CTRL", COLUMN_FIGURE},
+                    [MEDIAN] = {"P50", COLUMN_FIGURE, 6},
+                    [P99] = {"P99", COLUMN_FIGURE, 6},
+                    [WAITING] = {"WAITING", COLUMN_FIGURE},
+                    [UNEXPECTED] = {peak ? "MAXUX" : "UNEXP", COLUMN_FIGURE},
+                    [GAP] = {"GAP", peak ? COLUMN_HIDDEN : COLUMN_FIGURE, 6},
+                    [BUSY] = {"BUSY", COLUMN_FIGURE, .spare = 1},
+                    [STRIP] = {strip_title.text, COLUMN_STRIP, 10}},
+        .strip_begin_ns = slides ? run->now_ns - STRIP_PERIODS * view->interval_ns : run->since_ns,
+        .strip_end_ns = run->now_ns,
+        .if_empty = "No rank matches."};
     strip_title = figure_of("%s %s", slides ? "LAST" : "OVER",
                             units_duration(sheet->strip_end_ns - sheet->strip_begin_ns).text);
-    for (size_t i = 0; i < model->rank_count; i++) {
-        if (rank_set_has(&view->ranks, model->ranks[i]->row.rank)) {
-            add_rank(view, model, model->ranks[i], sheet);
+    for (size_t i = 0; i < run->rank_count; i++) {
+        if (rank_set_has(&view->ranks, run->ranks[i]->row.rank)) {
+            add_rank(view, run, run->ranks[i], sheet);
         }
     }
 }
 
-static void set_rails(const rank_t *rank, const peer_t *peer, sheet_row_t *row)
+static void set_rails(const timed_rank_figures_t *rank, const timed_peer_t *peer, sheet_row_t *row)
 {
-    for (size_t i = 0; i < MIN(rank->lane_count, 64); i++) {
-        if (0 != (peer->lanes >> i & 1)) {
+    for (size_t i = 0; i < MIN(rank->use_count, 64); i++) {
+        if (0 != (peer->uses >> i & 1)) {
             const char *before = row->cells[PEER_RAILS].text;
             char *list = text_of("%s%s%s", NULL == before ? "" : before, NULL == before ? "" : ",",
-                                 rank->lanes[i]->rail);
+                                 rank->uses[i]->rail->name);
             sheet_set(row, PEER_RAILS, STYLE_PLAIN, 0, list);
             free(list);
         }
     }
 }
 
-static void add_peer(const view_t *view, const model_t *model, const rank_t *rank,
-                     const peer_t *peer, sheet_t *sheet)
+static void add_peer(const view_t *view, const timed_analysis_t *run,
+                     const timed_rank_figures_t *rank, const timed_peer_t *peer, sheet_t *sheet)
 {
-    sheet_row_t *row = sheet_add_row(sheet, peer->number, 0);
-    const rank_t *other = model_rank(model, peer->number);
-    const uint64_t *counts = amounts(view, &peer->flow);
+    sheet_row_t *row = sheet_add_row(sheet, peer->rank, 0);
+    const timed_rank_figures_t *other = timed_analysis_rank(run, peer->rank);
+    const uint64_t delays = count_of(view, run, &peer->delays);
 
-    if (peer->number >= 0) {
-        sheet_set_number(row, PEER, STYLE_PLAIN, peer->number);
+    if (peer->rank >= 0) {
+        sheet_set_number(row, PEER, STYLE_PLAIN, peer->rank);
     }
     if (NULL != other) {
         sheet_set(row, PEER_HOST, STYLE_PLAIN, 0, other->row.host);
     }
     set_rails(rank, peer, row);
-    set_amount(row, TO, STYLE_STRONG, view_amount(view, model, &peer->flow, BYTES), "B");
-    set_amount(row, TO_MESSAGES, STYLE_PLAIN, view_amount(view, model, &peer->flow, MESSAGES), "");
+    set_amount(row, TO, STYLE_STRONG, view_amount(view, run, &peer->sent_bytes), "B");
+    set_amount(row, TO_MESSAGES, STYLE_PLAIN, view_amount(view, run, &peer->sent_messages), "");
     if (rank->row.has_calls) {
-        set_amount(row, FROM, STYLE_STRONG, view_amount(view, model, &peer->flow, BYTES_IN), "B");
+        set_amount(row, FROM, STYLE_STRONG, view_amount(view, run, &peer->received_bytes), "B");
         set_amount(row, FROM_MESSAGES, STYLE_PLAIN,
-                   view_amount(view, model, &peer->flow, MESSAGES_IN), "");
+                   view_amount(view, run, &peer->received_messages), "");
     }
-    set_control(row, PEER_CONTROL, counts);
-    if (counts[DELAYS] > 0) {
-        set_delay(row, MEAN, (int64_t) (counts[DELAY_SUM_NS] / counts[DELAYS]));
+    set_control(view, run, row, PEER_CONTROL, peer->sent_fragments);
+    if (delays > 0) {
+        set_delay(row, MEAN, (int64_t) (count_of(view, run, &peer->delay_sum_ns) / delays));
     }
-    if (peer->flow.total[DELAYS] > 0) {
+    if (peer->delays.total > 0) {
         set_delay(row, WORST, peer->max_delay_ns);
     }
 }
 
-static void fill_peers(const view_t *view, const model_t *model, sheet_t *sheet)
+static void fill_peers(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
 {
-    const rank_t *rank = model_rank(model, view->opened);
+    const timed_rank_figures_t *rank = timed_analysis_rank(run, view->opened);
 
     *sheet = (sheet_t){.columns
                        = {[PEER] = {"PEER", COLUMN_NUMBER},
@@ -264,9 +294,8 @@ static void fill_peers(const view_t *view, const model_t *model, sheet_t *sheet)
                           [MEAN] = {"DELAY", COLUMN_FIGURE, 7},
                           [WORST] = {"WORST", COLUMN_FIGURE, 7}},
                        .if_empty = "No peer has been seen."};
-    for (const peer_t *peer = NULL == rank ? NULL : rank->peers; NULL != peer;
-         peer = peer->hh.next) {
-        add_peer(view, model, rank, peer, sheet);
+    for (size_t i = 0; NULL != rank && i < rank->peer_count; i++) {
+        add_peer(view, run, rank, rank->peers[i], sheet);
     }
 }
 
@@ -317,14 +346,14 @@ static bool passes(const sheet_t *sheet, const sheet_row_t *row, const void *fil
     return all;
 }
 
-void view_fill(const view_t *view, const model_t *model, sheet_t *sheet)
+void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
 {
     if (PAGE_RANKS == view->page) {
-        fill_ranks(view, model, sheet);
+        fill_ranks(view, run, sheet);
     } else if (PAGE_PEERS == view->page) {
-        fill_peers(view, model, sheet);
+        fill_peers(view, run, sheet);
     } else {
-        waits_fill(model, &view->ranks, sheet);
+        waits_fill(run, &view->ranks, sheet);
     }
     if ('\0' != *view->filter && sheet->count > 0) {
         sheet->if_empty = "Nothing matches the filter.";

@@ -2,8 +2,11 @@
 #ifndef TOP_VIEW_H
 #define TOP_VIEW_H
 
-#include "model.h"
+#include "../values.h"
 #include "sheet.h"
+
+/* A strip shows this many periods. */
+#define STRIP_PERIODS 4
 
 typedef enum {
     PAGE_RANKS,
@@ -24,14 +27,20 @@ typedef struct {
     } order[PAGES];
     rank_set_t ranks;
     char filter[128];
-    bool totals; /* Instead of rates. */
+    bool totals;         /* Instead of rates. */
+    int64_t interval_ns; /* Between updates, or 0 if the job is not watched. */
 } view_t;
 
-/* Fills an empty sheet with the view's page, filtered and sorted. It points into the model. */
-void view_fill(const view_t *view, const model_t *model, sheet_t *sheet);
+/* Fills an empty sheet with the view's page, filtered and sorted. It points into `run`. */
+void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet);
 
-/* A flow's rate over the model's period, or its total. It is negative if that is not known. */
-double view_amount(const view_t *view, const model_t *model, const flow_t *flow,
-                   quantity_t quantity);
+/* What the rates are of: the last period of a live job, and otherwise all that was read. */
+int64_t view_period_ns(const timed_analysis_t *run);
+
+/* A counter's rate, or its total. It is negative if that is not known. */
+double view_amount(const view_t *view, const timed_analysis_t *run, const timed_counter_t *counter);
+
+/* Counts a live job's rows for this long, or until it ends. */
+void view_follow(timed_analysis_t *run, int64_t length_ns);
 
 #endif

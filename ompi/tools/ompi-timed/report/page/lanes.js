@@ -1,6 +1,6 @@
 /* What the timeline holds: its lanes, their marks and bins, and the arrows between them. */
 
-/* As mark_kind_t. */
+/* As timed_mark_kind_t. */
 const [CALL, LATE, QUEUE, SENDING, GAP] = [0, 1, 2, 3, 4];
 const PROTOCOLS = ['unknown', 'eager', 'rndv', 'put', 'get', 'self'];
 

@@ -7,7 +7,7 @@ interface Job {
     messages: number; bytes: number; networkBytes: number; lost: number;
 }
 
-/** `waits` is indexed by cause_t. */
+/** `waits` is indexed by timed_cause_t. */
 interface Timed { mpi: number; waits: number[]; }
 
 interface Rank extends Timed {
@@ -44,7 +44,7 @@ interface LaneData {
     name: string; host: number; lastHost: number;
     /** Its last rank, or -1 for a rail. */
     rank: number;
-    /** By mark_kind_t, a character for each bin. */
+    /** By timed_mark_kind_t, a character for each bin. */
     levels: string[];
 }
 

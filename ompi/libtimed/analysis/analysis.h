@@ -1,0 +1,350 @@
+/*
+ * What the files of the analysis share. Each structure here begins with its public part, `pub`, so
+ * that a pointer to either is one to the other.
+ *
+ * When an allocation fails, the work that needed it is left out and `out_of_memory` is set. The
+ * public functions then return -ENOMEM.
+ */
+#ifndef TIMED_ANALYSIS_INTERNAL_H
+#define TIMED_ANALYSIS_INTERNAL_H
+
+#include "history.h"
+#include "opal/timed/map.h"
+#include "series.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <timed.h>
+
+/* No run lasts two years. Damaged instants beyond that would overflow our sums. */
+#define MAX_RUN_NS (INT64_C(1) << 56)
+
+/* The reader may move a receiver's instants by this much against its calls. */
+#define RANK_SKEW_NS 2000
+
+enum {
+    RECENT_COMMS = 8,
+    BACKLOGS = 32,
+};
+
+typedef struct lane lane_t;
+
+typedef struct {
+    timed_host_t pub;
+    bool in_timeline;
+    size_t lane_group; /* The hosts of one group share their rails' lanes. */
+} host_t;
+
+typedef struct {
+    timed_rail_t pub;
+    lane_t *lane;       /* NULL if the timeline leaves it out. */
+    uint64_t unstamped; /* Sent fragments whose wire instant is not the kernel's or the NIC's. */
+    /* The latest span in which some fragment was always on its way out. */
+    struct {
+        int64_t from_ns;
+        int64_t to_ns;
+        uint64_t bytes;
+    } burst;
+} rail_t;
+
+typedef struct {
+    timed_rail_use_t pub;
+    size_t index; /* Among the rank's. */
+    bool local;   /* It is known to stay within the host. */
+    /* The sums of its rows, which stand in where the rank's own totals cannot. */
+    uint64_t row_fragments[2];
+    uint64_t row_bytes[2];
+    uint64_t row_failed;
+    uint64_t data_bytes; /* What it sent in the whole job, whatever the window. */
+    struct activity *activity;
+} use_t;
+
+/* When a rank's latest messages to one peer were in its socket. */
+typedef struct {
+    int32_t peer;
+    int64_t from_ns;
+    int64_t to_ns;
+} backlog_t;
+
+typedef struct {
+    timed_rank_figures_t pub;
+    lane_t *lane;
+
+    int64_t first_call_ns;
+    int64_t left_mpi_ns; /* The end of the latest call that counted whole. */
+    timed_history_t history;
+    backlog_t backlogs[BACKLOGS];
+
+    bool calls_sampled;           /* Its open calls come from its status page, not from rows. */
+    int64_t polling_ns;           /* When it was first seen in a loop of tests that goes on. */
+    uint32_t comms[RECENT_COMMS]; /* Communicators that it is known to be in. */
+
+    timed_series_t queue; /* The changes in the depth of its unexpected queue. */
+
+    int64_t last_fragment_ns;
+    uint64_t lost_before; /* At most this many of its lost records are from before we began. */
+    uint64_t placed_lost; /* The lost records that its strips show. */
+} rank_t;
+
+/* One rank's wait for one message. */
+typedef struct {
+    int64_t from_ns;
+    int64_t to_ns;
+    int64_t lost_ns;
+    int32_t rank;
+    int32_t peer;
+    uint32_t group;
+    bool sends;
+    uint64_t bytes;
+} wait_t;
+
+typedef struct {
+    timed_analysis_t pub;
+    timed_analysis_options_t options;
+    bool out_of_memory;
+    bool finished;
+    bool caught_up;    /* It has read what the rings held when it was opened. */
+    int64_t opened_ns; /* A reader that does not follow stops at the records of that moment. */
+    int64_t base_ns;   /* Where every series starts. */
+
+    timed_map_t ranks_by_number;
+    timed_map_t hosts_by_name;
+    timed_map_t groups_by_name; /* Each value is an index plus one. */
+    timed_map_t peers;          /* By the rank's index and the peer's number. */
+
+    uint64_t partial; /* Messages of which an end was not seen. */
+    wait_t longest[TIMED_CAUSES];
+    struct pending *pending;
+    struct sizes *sizes;
+    struct timeline *timeline;
+
+    timed_finding_t *findings;
+    size_t finding_count;
+    timed_caveat_t *caveats;
+    size_t caveat_count;
+} analysis_t;
+
+/* Walks an array of pointers to public parts. The body must not use `break`. */
+#define EACH(type, item, array, count)                                                             \
+    for (size_t item##_index = 0; item##_index < (count); item##_index++)                          \
+        for (__typeof__(type) *(item) = (void *) (array)[item##_index], *item##_once = (item);     \
+             NULL != item##_once; item##_once = NULL)
+
+#define EACH_RANK(rank, analysis)                                                                  \
+    EACH(rank_t, rank, (analysis)->pub.ranks, (analysis)->pub.rank_count)
+#define EACH_HOST(host, analysis)                                                                  \
+    EACH(host_t, host, (analysis)->pub.hosts, (analysis)->pub.host_count)
+#define EACH_RAIL(rail, host) EACH(rail_t, rail, (host)->pub.rails, (host)->pub.rail_count)
+#define EACH_USE(use, rank) EACH(use_t, use, (rank)->pub.uses, (rank)->pub.use_count)
+#define EACH_OPEN_CALL(call, rank)                                                                 \
+    for (timed_open_call_t * (call) = (rank)->pub.calls;                                           \
+         NULL != (call) && (call) < (rank)->pub.calls + (rank)->pub.call_count; (call)++)
+
+/* Takes the outcome of an allocation, and returns it. */
+static inline bool allocated(analysis_t *analysis, bool success)
+{
+    if (!success) {
+        analysis->out_of_memory = true;
+    }
+    return success;
+}
+
+/* Adds a value to an array that has `count` of them. It is false without memory. */
+#define APPEND(analysis, array, count, ...)                                                        \
+    __extension__({                                                                                \
+        __typeof__(array) longer = reallocarray(array, (count) + 1, sizeof(__typeof__(*(array)))); \
+        if (NULL != longer) {                                                                      \
+            longer[(count)++] = __VA_ARGS__;                                                       \
+            (array) = longer;                                                                      \
+        }                                                                                          \
+        allocated(analysis, NULL != longer);                                                       \
+    })
+
+static inline bool has_part(const analysis_t *analysis, unsigned part)
+{
+    return 0 != (analysis->options.parts & part);
+}
+
+static inline rank_t *find_rank(const analysis_t *analysis, int32_t number)
+{
+    return timed_map_get(&analysis->ranks_by_number, (uint32_t) number);
+}
+
+/* Whether its records still come. */
+static inline bool rank_is_live(const rank_t *rank)
+{
+    return !rank->pub.row.ended && TIMED_CUT_NONE == rank->pub.row.cut;
+}
+
+/* A recording that was cut for another reason does not show how its rank ended. */
+static inline bool rank_died(const timed_rank_t *row)
+{
+    return TIMED_STATE_DEAD == row->state
+           && (TIMED_CUT_NONE == row->cut || TIMED_CUT_KILLED == row->cut);
+}
+
+static inline double run_span_ns(const analysis_t *analysis)
+{
+    return (double) (analysis->pub.last_ns - analysis->pub.first_ns);
+}
+
+/* Moves an instant into the job's lifetime. One that was not observed becomes the job's start. */
+static inline int64_t clamp_instant(const analysis_t *analysis, int64_t instant_ns)
+{
+    return MIN(MAX(instant_ns, analysis->pub.start_ns), analysis->pub.start_ns + MAX_RUN_NS);
+}
+
+static inline bool in_window(const analysis_t *analysis, int64_t instant_ns)
+{
+    return analysis->pub.since_ns <= instant_ns && instant_ns <= analysis->pub.until_ns;
+}
+
+/* Whether something had begun and not ended when the window or the records end. */
+static inline bool spans_end(const analysis_t *analysis, int64_t begin_ns, int64_t end_ns)
+{
+    return begin_ns <= analysis->pub.until_ns && (0 == end_ns || end_ns > analysis->pub.until_ns);
+}
+
+/* For sums of times that are not negative, which in a damaged file may overlap without end. */
+static inline int64_t add_capped(int64_t sum_ns, int64_t more_ns)
+{
+    return more_ns > INT64_MAX - sum_ns ? INT64_MAX : sum_ns + more_ns;
+}
+
+static inline void end_period(timed_counter_t *counter)
+{
+    counter->period = counter->total - counter->before;
+    counter->before = counter->total;
+}
+
+/* Ranges are longest if ranks come in rising order. */
+static inline void ranks_add_range(timed_ranks_t *ranks, int32_t first, int32_t last)
+{
+    const size_t count = ranks->range_count;
+
+    if (0 < count && count <= TIMED_LISTED_RANGES
+        && first == (int64_t) ranks->ranges[count - 1].last + 1) {
+        ranks->ranges[count - 1].last = last;
+    } else if (ranks->range_count++ < TIMED_LISTED_RANGES) {
+        ranks->ranges[count].first = first;
+        ranks->ranges[count].last = last;
+    }
+    ranks->count += (size_t) ((int64_t) last - first + 1);
+}
+
+static inline void ranks_add_if(timed_ranks_t *ranks, int32_t rank, bool belongs)
+{
+    if (belongs) {
+        ranks_add_range(ranks, rank, rank);
+    }
+}
+
+/*
+ * Each file below has one job. Its `add` functions take rows, `refresh` brings its public figures
+ * up to `now_ns`, and `finish` comes after the last row.
+ */
+
+/* analysis.c: cuts a span down to the window, and widens the run. False if nothing is left. */
+bool timed_analysis_admit(analysis_t *analysis, int64_t *from_ns, int64_t *to_ns);
+
+/* ranks.c: the ranks, their hosts and their rails. The last two make what they do not find. */
+void timed_ranks_discover(analysis_t *analysis);
+void timed_ranks_clear(analysis_t *analysis);
+host_t *timed_ranks_host(const analysis_t *analysis, const char *name);
+rail_t *timed_ranks_rail(analysis_t *analysis, timed_host_t *host, const char *name);
+use_t *timed_ranks_use(analysis_t *analysis, rank_t *rank, const char *rail);
+
+/* calls.c: time in MPI. Adding returns the call's, or -1. A new group is made, if memory lasts. */
+#define NO_GROUP UINT32_MAX
+int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *call);
+uint32_t timed_calls_group(analysis_t *analysis, const char *call, const char *comm);
+void timed_calls_finish(analysis_t *analysis);
+void timed_calls_clear(analysis_t *analysis);
+
+/* hang.c: open calls, and who waits for whom. A look between refreshes finds loops of tests. */
+void timed_hang_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t *call);
+void timed_hang_look(analysis_t *analysis);
+void timed_hang_refresh(analysis_t *analysis);
+void timed_hang_clear(analysis_t *analysis);
+/* Returns the oldest of a rank's calls that never returned, or NULL. */
+const timed_open_call_t *timed_hang_unreturned(const rank_t *rank);
+
+/* unexpected.c: the queue of unexpected messages. */
+typedef struct {
+    uint64_t last;
+    uint64_t peak; /* At the end of a bin, so that a passing burst is none. */
+    int64_t peak_ns;
+    int64_t rise_ns; /* Since when it had not been empty then. */
+} queue_course_t;
+
+void timed_unexpected_add(analysis_t *analysis, rank_t *receiver, const timed_message_t *message);
+void timed_unexpected_refresh(analysis_t *analysis);
+queue_course_t timed_unexpected_course(const analysis_t *analysis, const rank_t *rank);
+
+/* rails.c: what rails carried, how fast, and when they were free. */
+void timed_rails_add_fragment(analysis_t *analysis, use_t *use, const timed_fragment_t *fragment);
+void timed_rails_add_gap(analysis_t *analysis, const timed_gap_t *gap);
+void timed_rails_sample(analysis_t *analysis, rank_t *rank);
+void timed_rails_refresh(analysis_t *analysis);
+void timed_rails_finish(analysis_t *analysis);
+
+/* activity.c: strips, delays and peers. */
+bool timed_activity_open(analysis_t *analysis, use_t *use);
+void timed_activity_add_fragment(analysis_t *analysis, rank_t *rank, use_t *use,
+                                 const timed_fragment_t *fragment, int64_t delay_ns);
+void timed_activity_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiver,
+                                const timed_message_t *message);
+void timed_activity_add_busy(const analysis_t *analysis, use_t *use, int64_t from_ns,
+                             int64_t to_ns);
+/* If the rank has lost more records, marks its strips from its latest fragment to `until_ns`. */
+void timed_activity_place_loss(const analysis_t *analysis, rank_t *rank, int64_t until_ns);
+void timed_activity_refresh(analysis_t *analysis);
+
+/* traffic.c: counts messages, and keeps each until the calls around it have been seen. */
+bool timed_traffic_begin(analysis_t *analysis);
+void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
+                       const timed_message_t *message);
+void timed_traffic_finish(analysis_t *analysis);
+
+/*
+ * causes.c: returns the time that a message's ends lost to it. Both ends' histories should reach
+ * past it. Its text is not used.
+ */
+int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message);
+
+/* sizes.c: where messages' time went, by their size and by whether they left the host. */
+bool timed_sizes_open(analysis_t *analysis);
+void timed_sizes_add(analysis_t *analysis, const timed_message_t *message,
+                     const int64_t phases_ns[TIMED_PHASES]);
+void timed_sizes_finish(analysis_t *analysis);
+
+/* matrix.c */
+bool timed_matrix_open(analysis_t *analysis);
+void timed_matrix_add(analysis_t *analysis, const timed_message_t *message, int64_t waited_ns);
+
+/* timeline.c */
+typedef struct {
+    timed_mark_kind_t kind;
+    int64_t from_ns;
+    int64_t to_ns;
+    uint32_t group; /* For the first three kinds, as is `peer`. */
+    int32_t peer;
+    uint64_t amount; /* Bytes, or for a gap the nanoseconds that were promised. */
+} mark_t;
+
+/* Returns 0, -ENOMEM, or -ESRCH if no rank is in it. */
+int timed_timeline_open(analysis_t *analysis);
+/* Returns NULL if the timeline leaves the rail out, or if there is none. */
+lane_t *timed_timeline_rail_lane(analysis_t *analysis, rail_t *rail);
+/* `share` is how much of its span the mark fills. The lane may be NULL. */
+void timed_timeline_mark(analysis_t *analysis, lane_t *lane, const mark_t *mark, double share);
+void timed_timeline_add_message(analysis_t *analysis, const rank_t *sender, const rank_t *receiver,
+                                const timed_message_t *message, uint32_t group);
+void timed_timeline_finish(analysis_t *analysis);
+void timed_timeline_clear(analysis_t *analysis);
+
+/* finding.c */
+void timed_findings_clear(analysis_t *analysis);
+
+#endif

@@ -1,0 +1,162 @@
+/* Time in MPI, for each rank and for each function on each communicator. */
+#include "analysis.h"
+
+/* A loop of tests that is inside MPI for less than this share of its span is work with polls. */
+#define WAITING_SPIN_SHARE 0.25
+
+/* Further communicators share one group for each function. */
+#define MAX_NAMED_GROUPS 1000
+
+/* The calls that all ranks together remember, and the least that each does. */
+#define HISTORY_CALLS (1 << 20)
+#define MIN_HISTORY_CALLS 512
+
+/* Returns its index plus one, or 0 with the key under which it belongs. */
+static uintptr_t find_group(const analysis_t *analysis, const char *call, const char *comm,
+                            uint64_t *key)
+{
+    *key = timed_hash_bytes(timed_hash_bytes(0, call, strlen(call)), comm, strlen(comm));
+    for (uintptr_t place; 0 != (place = (uintptr_t) timed_map_get(&analysis->groups_by_name, *key));
+         ++*key) {
+        const timed_call_group_t *group = &analysis->pub.groups[place - 1];
+        if (0 == strcmp(call, group->call) && 0 == strcmp(comm, group->comm)) {
+            return place;
+        }
+    }
+    return 0;
+}
+
+uint32_t timed_calls_group(analysis_t *analysis, const char *call, const char *comm)
+{
+    timed_analysis_t *pub = &analysis->pub;
+    uint64_t key;
+    uintptr_t place = find_group(analysis, call, comm, &key);
+
+    if (0 == place && pub->group_count >= MAX_NAMED_GROUPS) {
+        comm = "(other communicators)";
+        place = find_group(analysis, call, comm, &key);
+    }
+    if (0 != place) {
+        return place - 1;
+    }
+    const timed_call_group_t group = {.call = strdup(call), .comm = strdup(comm)};
+    if (!allocated(analysis, NULL != group.call && NULL != group.comm)
+        || !APPEND(analysis, pub->groups, pub->group_count, group)) {
+        free(group.call);
+        free(group.comm);
+        return NO_GROUP;
+    }
+    allocated(analysis,
+              0 == timed_map_put(&analysis->groups_by_name, key, (void *) pub->group_count));
+    return pub->group_count - 1;
+}
+
+static void remember(analysis_t *analysis, rank_t *rank, const timed_call_t *call,
+                     const mark_t *mark)
+{
+    const bool probes = TIMED_ROLE_TEST == call->role && NULL != strstr(call->call, "probe");
+    const timed_past_call_t past = {.begin_ns = mark->from_ns,
+                                    .end_ns = mark->to_ns,
+                                    .group = mark->group,
+                                    .role = probes ? TIMED_ROLE_PROBE : call->role};
+    size_t *limit = &rank->history.limit;
+
+    if (0 == *limit) {
+        for (*limit = HISTORY_CALLS;
+             *limit > MIN_HISTORY_CALLS && *limit * analysis->pub.rank_count > HISTORY_CALLS;) {
+            *limit /= 2;
+        }
+    }
+    allocated(analysis, timed_history_add(&rank->history, past));
+}
+
+/* Counts `share` of a span of a call as time in MPI, and returns that time. */
+static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *call, int64_t from_ns,
+                     int64_t to_ns, double share)
+{
+    /* Of threads that are in MPI together, only the first counts. */
+    mark_t mark = {.kind = TIMED_MARK_CALL,
+                   .from_ns = MIN(MAX(from_ns, rank->left_mpi_ns), to_ns),
+                   .to_ns = to_ns,
+                   .peer = call->peer,
+                   .amount = 0 == call->end_ns ? 0 : call->bytes};
+    const int64_t mpi_ns = (int64_t) (share * (double) (to_ns - mark.from_ns));
+    const bool waited = 1 == share && to_ns > rank->left_mpi_ns && 0 != call->end_ns;
+
+    rank->pub.mpi_ns = add_capped(rank->pub.mpi_ns, mpi_ns);
+    rank->left_mpi_ns = waited ? to_ns : rank->left_mpi_ns;
+    if (has_part(analysis, TIMED_ANALYSIS_CAUSES)
+        && NO_GROUP != (mark.group = timed_calls_group(analysis, call->call, call->comm))) {
+        timed_call_group_t *group = &analysis->pub.groups[mark.group];
+
+        group->mpi_ns = add_capped(group->mpi_ns, mpi_ns);
+        group->count += call->count;
+        group->bytes += mark.amount;
+        if (waited) {
+            remember(analysis, rank, call, &mark);
+        }
+        timed_timeline_mark(analysis, rank->lane, &mark, share);
+    }
+    return mpi_ns;
+}
+
+int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *call)
+{
+    int64_t from_ns = call->begin_ns;
+    int64_t to_ns = call->end_ns;
+    double share = 1;
+
+    if (0 == rank->first_call_ns) {
+        rank->first_call_ns = call->begin_ns;
+    }
+    /* The run lasts for as long as a rank is known to be in a call. */
+    if (0 == call->end_ns && call->begin_ns <= analysis->pub.until_ns) {
+        to_ns = rank_is_live(rank) ? analysis->opened_ns : analysis->options.since_ns;
+    }
+    if (!timed_analysis_admit(analysis, &from_ns, &to_ns) || 0 == call->end_ns) {
+        return -1;
+    }
+    if (call->count > 1) {
+        share = (double) MAX(call->inside_ns, 0)
+                / (double) ((uint64_t) call->end_ns - (uint64_t) call->begin_ns);
+    }
+    return count(analysis, rank, call, from_ns, to_ns, share < WAITING_SPIN_SHARE ? share : 1);
+}
+
+/* The parts of the run in which the rank's calls are not known. */
+static void find_unseen(const analysis_t *analysis, rank_t *rank, bool in_call)
+{
+    const timed_analysis_t *pub = &analysis->pub;
+
+    if (rank->pub.row.lost > 0) {
+        const int64_t first_ns = 0 == rank->first_call_ns ? pub->last_ns : rank->first_call_ns;
+        rank->pub.blind_ns = MAX(MIN(first_ns, pub->last_ns), pub->first_ns) - pub->first_ns;
+    }
+    if (TIMED_CUT_NONE != rank->pub.row.cut && !in_call) {
+        const int64_t heard_ns = MAX(rank->left_mpi_ns, pub->first_ns + rank->pub.blind_ns);
+        rank->pub.tail_ns = MAX(pub->last_ns - heard_ns, 0);
+    }
+}
+
+void timed_calls_finish(analysis_t *analysis)
+{
+    EACH_RANK (rank, analysis) {
+        const timed_open_call_t *open = timed_hang_unreturned(rank);
+
+        if (NULL != open) {
+            count(analysis, rank, &open->row, MAX(open->since_ns, analysis->options.since_ns),
+                  analysis->pub.last_ns, 1);
+        }
+        find_unseen(analysis, rank, NULL != open);
+    }
+}
+
+void timed_calls_clear(analysis_t *analysis)
+{
+    for (size_t i = 0; i < analysis->pub.group_count; i++) {
+        free(analysis->pub.groups[i].call);
+        free(analysis->pub.groups[i].comm);
+    }
+    free(analysis->pub.groups);
+    timed_map_clear(&analysis->groups_by_name, NULL);
+}

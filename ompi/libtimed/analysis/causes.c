@@ -1,0 +1,230 @@
+/* Finds who waited for a message, and why. docs/report.md gives the rules in words. */
+#include "analysis.h"
+
+/* A message this small has no length to speak of, so all of its time in the socket is queueing. */
+#define PACKET_BYTES 1400
+
+/* Less than this in a socket is the ordinary cost of a write. */
+#define MIN_QUEUE_NS 200000
+
+/* Ranks leave MPI_Init at different times, so one whose first call is this late is not late. */
+#define INIT_SKEW_NS 250000000
+
+/* Shorter waits count, but are not worth their room in the timeline. */
+#define MIN_MARK_NS 20000
+
+/* One end of a message, and what it has lost so far. */
+typedef struct {
+    analysis_t *analysis;
+    const timed_message_t *message;
+    rank_t *rank;
+    rank_t *other;
+    int64_t lost_ns;
+} end_t;
+
+static void charge(end_t *end, const timed_past_call_t *call, timed_cause_t cause,
+                   const mark_t *span, int64_t lost_ns)
+{
+    analysis_t *analysis = end->analysis;
+
+    end->lost_ns += lost_ns;
+    end->rank->pub.lost_ns[cause] += lost_ns;
+    end->other->pub.caused_ns[cause] += lost_ns;
+    analysis->pub.groups[call->group].lost_ns[cause] += lost_ns;
+    if (lost_ns > analysis->longest[cause].lost_ns) {
+        analysis->longest[cause] = (wait_t){.from_ns = span->from_ns,
+                                            .to_ns = span->to_ns,
+                                            .lost_ns = lost_ns,
+                                            .rank = end->rank->pub.row.rank,
+                                            .peer = span->peer,
+                                            .group = call->group,
+                                            .sends = span->peer == end->message->message.receiver,
+                                            .bytes = end->message->bytes};
+    }
+}
+
+/* A rank is to blame only for the time that it spent outside MPI. The rest has an earlier cause. */
+static void explain(end_t *end, const timed_past_call_t *call, timed_cause_t cause, int64_t from_ns,
+                    int64_t to_ns)
+{
+    const mark_t mark
+        = {.kind = TIMED_CAUSE_SOCKET_QUEUE == cause ? TIMED_MARK_QUEUE : TIMED_MARK_LATE,
+           .from_ns = from_ns,
+           .to_ns = to_ns,
+           .group = call->group,
+           .peer = end->other->pub.row.rank,
+           .amount = end->message->bytes};
+    int64_t lost_ns = to_ns - from_ns;
+
+    if (lost_ns <= 0) {
+        return;
+    }
+    if (cause <= TIMED_CAUSE_LATE_COLLECTIVE) {
+        lost_ns = timed_history_outside_ns(&end->other->history, from_ns, to_ns);
+        charge(end, call, TIMED_CAUSE_HELD_UP, &mark, to_ns - from_ns - lost_ns);
+    }
+    charge(end, call, cause, &mark, lost_ns);
+    if (TIMED_CAUSE_TRANSFER != cause && lost_ns >= MIN_MARK_NS) {
+        timed_timeline_mark(end->analysis, end->rank->lane, &mark,
+                            (double) lost_ns / (double) (to_ns - from_ns));
+    }
+}
+
+/* Gives a cause to the part of a span that lies in the call and does not have one yet. */
+static void claim(end_t *end, timed_past_call_t *call, timed_cause_t cause, int64_t from_ns,
+                  int64_t to_ns)
+{
+    if (NULL == call) {
+        return;
+    }
+    from_ns = MAX(from_ns, call->begin_ns);
+    if (end->other->pub.row.lost > 0 || end->other->first_call_ns - from_ns < INIT_SKEW_NS) {
+        from_ns = MAX(from_ns, end->other->first_call_ns);
+    }
+    to_ns = MIN(to_ns, call->end_ns);
+    if (to_ns <= from_ns) {
+        return;
+    }
+    if (0 == call->claimed_to_ns) {
+        call->claimed_from_ns = call->claimed_to_ns = to_ns;
+    }
+    explain(end, call, cause, from_ns, MIN(to_ns, call->claimed_from_ns));
+    explain(end, call, cause, MAX(from_ns, call->claimed_to_ns), to_ns);
+    call->claimed_from_ns = MIN(call->claimed_from_ns, from_ns);
+    call->claimed_to_ns = MAX(call->claimed_to_ns, to_ns);
+}
+
+/*
+ * Returns the call that the rank was in, if it can have been waiting there for this message.
+ * `own` is the role of a blocking call for one message, which for this one began at `begun_ns`.
+ */
+static timed_past_call_t *waiting_call(const end_t *end, int64_t at_ns, timed_role_t own,
+                                       int64_t begun_ns)
+{
+    timed_past_call_t *call = timed_history_at(&end->rank->history, at_ns - RANK_SKEW_NS);
+
+    switch (NULL == call ? TIMED_ROLE_OTHER : call->role) {
+    case TIMED_ROLE_WAIT:
+    case TIMED_ROLE_TEST:
+        return call;
+    case TIMED_ROLE_COLLECTIVE:
+        return end->message->collective ? call : NULL;
+    case TIMED_ROLE_PROBE:
+        /* What a probe found is received by the next call. */
+        return TIMED_ROLE_RECV == own && begun_ns >= call->end_ns
+                       && timed_history_outside_ns(&end->rank->history, call->end_ns, begun_ns)
+                              >= begun_ns - call->end_ns - RANK_SKEW_NS
+                   ? call
+                   : NULL;
+    case TIMED_ROLE_SEND:
+    case TIMED_ROLE_RECV:
+        return own == call->role && call->begin_ns <= begun_ns && begun_ns <= call->end_ns ? call
+                                                                                           : NULL;
+    default:
+        return NULL;
+    }
+}
+
+/* Returns until when the message, once both ends were ready, lay behind other bytes. */
+static int64_t queued_until_ns(rank_t *sender, const timed_message_t *message, int64_t ready_ns)
+{
+    const int32_t peer = message->message.receiver;
+    backlog_t *backlog = &sender->backlogs[peer % BACKLOGS];
+    int64_t until_ns = ready_ns;
+
+    if (TIMED_WIRE_KERNEL != message->wire_source && TIMED_WIRE_NIC != message->wire_source) {
+        return ready_ns;
+    }
+    if (peer != backlog->peer || ready_ns > backlog->to_ns) {
+        *backlog = (backlog_t){.peer = peer, .from_ns = ready_ns, .to_ns = message->wire_ns};
+    } else if (ready_ns >= backlog->from_ns) {
+        until_ns = MIN(backlog->to_ns, message->wire_ns);
+        backlog->to_ns = MAX(backlog->to_ns, message->wire_ns);
+    }
+    return MAX(ready_ns, message->bytes <= PACKET_BYTES ? message->wire_ns : until_ns);
+}
+
+/* The part of a span in which the receiver had not asked for the message, or was outside MPI. */
+static int64_t unattended_ns(const rank_t *receiver, const timed_message_t *message,
+                             int64_t from_ns, int64_t to_ns)
+{
+    const int64_t asked_ns = MIN(MAX(from_ns, message->recv_posted_ns), to_ns);
+    return to_ns <= from_ns
+               ? 0
+               : asked_ns - from_ns + timed_history_outside_ns(&receiver->history, asked_ns, to_ns);
+}
+
+static void split(analysis_t *analysis, const rank_t *receiver, const timed_message_t *message,
+                  int64_t ready_ns, int64_t queued_ns)
+{
+    const int64_t left_ns = MAX(message->wire_ns, ready_ns);
+    int64_t phases_ns[TIMED_PHASES] = {
+        [TIMED_PHASE_MPI] = MAX(message->started_ns - message->issued_ns, 0),
+        [TIMED_PHASE_QUEUED] = queued_ns,
+        [TIMED_PHASE_RECEIVER] = unattended_ns(receiver, message, message->started_ns, ready_ns)
+                                 + unattended_ns(receiver, message, left_ns, message->delivered_ns),
+    };
+    phases_ns[TIMED_PHASE_WIRE]
+        = MAX(message->delivered_ns - message->started_ns - phases_ns[TIMED_PHASE_QUEUED]
+                  - phases_ns[TIMED_PHASE_RECEIVER],
+              0);
+    timed_sizes_add(analysis, message, phases_ns);
+}
+
+int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
+{
+    end_t sender = {analysis, message, find_rank(analysis, message->message.sender),
+                    find_rank(analysis, message->message.receiver), 0};
+    end_t receiver = {analysis, message, sender.other, sender.rank, 0};
+
+    if (NULL == sender.rank || NULL == receiver.rank || sender.rank == receiver.rank
+        || 0 == message->issued_ns || 0 == message->started_ns || 0 == message->arrived_ns
+        || 0 == message->recv_posted_ns || 0 == message->delivered_ns
+        || MAX(message->delivered_ns, message->complete_ns) > analysis->pub.until_ns) {
+        return 0;
+    }
+    const bool eager = TIMED_PROTOCOL_EAGER == message->protocol;
+    const int64_t asked_ns = message->recv_posted_ns;
+    const int64_t ready_ns = eager ? message->started_ns : MAX(message->arrived_ns, asked_ns);
+    const int64_t queued_ns = queued_until_ns(sender.rank, message, ready_ns) - ready_ns;
+    const bool stuck = queued_ns >= MIN_QUEUE_NS && 2 * queued_ns >= message->wire_ns - ready_ns;
+
+    split(analysis, receiver.rank, message, ready_ns, queued_ns);
+
+    /* A probe waits for a message before its receive is called. */
+    timed_past_call_t *call
+        = waiting_call(&receiver, message->arrived_ns, TIMED_ROLE_RECV, asked_ns);
+    const int64_t wanted_ns = NULL != call && TIMED_ROLE_PROBE == call->role ? 0 : asked_ns;
+    claim(&receiver, call,
+          message->collective ? TIMED_CAUSE_LATE_COLLECTIVE : TIMED_CAUSE_LATE_SENDER, wanted_ns,
+          message->issued_ns);
+
+    if (stuck || message->network) {
+        call = waiting_call(&receiver, message->delivered_ns, TIMED_ROLE_RECV, asked_ns);
+        const int64_t from_ns = MAX(message->started_ns, asked_ns);
+        if (stuck) {
+            claim(&receiver, call, TIMED_CAUSE_SOCKET_QUEUE, from_ns, message->wire_ns);
+        }
+        if (message->network && !(eager && message->arrived_ns < asked_ns)) {
+            claim(&receiver, call, TIMED_CAUSE_TRANSFER, from_ns, message->delivered_ns);
+        }
+    }
+
+    if (!eager && 0 != message->complete_ns) {
+        /* A receive that was posted in time is still late if its rank is not there to answer. */
+        const bool answered
+            = asked_ns <= message->arrived_ns
+              && 0
+                     == timed_history_outside_ns(&receiver.rank->history,
+                                                 MAX(asked_ns, message->issued_ns), ready_ns);
+        call = waiting_call(&sender, message->complete_ns, TIMED_ROLE_SEND, message->issued_ns);
+        claim(&sender, call,
+              message->collective ? TIMED_CAUSE_LATE_COLLECTIVE : TIMED_CAUSE_LATE_RECEIVER,
+              message->issued_ns, answered ? asked_ns : ready_ns);
+        if (stuck || message->network) {
+            claim(&sender, call, stuck ? TIMED_CAUSE_SOCKET_QUEUE : TIMED_CAUSE_TRANSFER,
+                  message->issued_ns, message->complete_ns);
+        }
+    }
+    return sender.lost_ns + receiver.lost_ns;
+}

@@ -1,0 +1,137 @@
+/* Says what the figures and findings cannot show, because the source does not hold it. */
+#include "finding.h"
+
+#include <errno.h>
+
+/* Hosts' clocks that agree this well change no finding. */
+#define GOOD_CLOCK_NS 1000000
+
+#define MAX_SKIPPED_NAMED 10
+
+#define NOTABLE_DISK_WAIT_SHARE 0.01
+
+static void add_if(analysis_t *analysis, bool applies, const timed_caveat_t *caveat)
+{
+    if (applies) {
+        APPEND(analysis, analysis->caveats, analysis->caveat_count, *caveat);
+    }
+}
+
+#define HOLE(analysis, kind, when, ...)                                                            \
+    add_if(analysis, when, &(timed_caveat_t){kind, true, SENTENCE(__VA_ARGS__)})
+#define REMARK(analysis, kind, when, ...)                                                          \
+    add_if(analysis, when, &(timed_caveat_t){kind, false, SENTENCE(__VA_ARGS__)})
+
+static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missing)
+{
+    HOLE(analysis, "missing", missing->absent.count > 0,
+         "Nothing was found of {}. To see every host, run with --mca btl_timed_record DIR and give "
+         "the report all hosts' directories.",
+         RANKS(missing->absent));
+    HOLE(analysis, "unobserved", missing->unobserved.count > 0,
+         "The traffic of {} is unobserved, which does not mean idle: the {} PML bypasses the BTLs. "
+         "Run with --mca pml ob1.",
+         RANKS(missing->unobserved), TEXT(missing->pml));
+    HOLE(analysis, "counters", missing->counters_only.count > 0,
+         "With btl_timed_level=counters, {} wrote no records. Run with --mca btl_timed_level "
+         "messages.",
+         RANKS(missing->counters_only));
+    HOLE(analysis, "no-calls", missing->without_calls.count > 0,
+         "With btl_timed_level=fragments, {} recorded no calls or messages. Run with --mca "
+         "btl_timed_level messages.",
+         RANKS(missing->without_calls));
+}
+
+static void note_given_up(analysis_t *analysis, uint64_t count, const char *noun)
+{
+    HOLE(analysis, "given-up", count > 0,
+         "{} {} given up, as too many were unfinished at once. What happened to them later is "
+         "missing.",
+         COUNT(count, noun), TEXT(1 == count ? "was" : "were"));
+}
+
+static void note_losses(analysis_t *analysis, const timed_missing_t *missing)
+{
+    static const char *const reasons[] = {
+        [TIMED_CUT_KILLED] = "the rank, or what saved its records, ended without warning",
+        [TIMED_CUT_LIMIT] = "it reached its limit of size (btl_timed_record_limit)",
+        [TIMED_CUT_DISK] = "a write failed, as on a full disk",
+        [TIMED_CUT_STOPPED] = "saving was stopped while the job ran on",
+        [TIMED_CUT_TRUNCATED] = "the file is shorter than it was written",
+    };
+    HOLE(analysis, "lost", missing->lost > 0,
+         "{} lost, {} of all, in {}. Counts and times cover only the rest. Run with --mca "
+         "btl_timed_record DIR to keep every record.",
+         COUNT(missing->lost, "record"), SHARE(missing->lost, missing->records),
+         RANKS(missing->lossy));
+    note_given_up(analysis, missing->given_up_messages, "message");
+    note_given_up(analysis, missing->given_up_fragments, "fragment");
+    HOLE(analysis, "unseen-calls", missing->unseen_calls > 0,
+         "{} more in MPI than shown: a rank shows the calls of 32 threads at once.",
+         NUMBER(missing->unseen_calls));
+    for (timed_cut_t cut = TIMED_CUT_KILLED; cut <= TIMED_CUT_TRUNCATED; cut++) {
+        HOLE(analysis, "cut", missing->cut[cut].count > 0, "The recording of {} is cut short: {}.",
+             RANKS(missing->cut[cut]), TEXT(reasons[cut]));
+    }
+    HOLE(analysis, "partial", analysis->partial > 0 && analysis->caveat_count > 0,
+         "Only one end was seen of {}, so no wait is laid to them.",
+         COUNT(analysis->partial, "message"));
+}
+
+/* If a rank is missing for a skipped file, that is a hole of its own. */
+static void note_skipped(analysis_t *analysis, size_t count)
+{
+    for (size_t i = 0; i < count && i < MAX_SKIPPED_NAMED; i++) {
+        const timed_skipped_t *file = timed_reader_skipped(analysis->pub.reader, i);
+        REMARK(analysis, "skipped", true, "Skipped {}: {}.", TEXT(file->path), TEXT(file->reason));
+    }
+    REMARK(analysis, "skipped", count > MAX_SKIPPED_NAMED, "Skipped {} more.",
+           NUMBER(count - MAX_SKIPPED_NAMED));
+}
+
+static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
+{
+    uint64_t fragments = 0;
+    uint64_t unstamped = 0;
+
+    EACH_HOST (host, analysis) {
+        EACH_RAIL (rail, host) {
+            fragments += rail->pub.network ? rail->pub.fragments : 0;
+            unstamped += rail->pub.network ? rail->unstamped : 0;
+        }
+    }
+    REMARK(analysis, "clock", missing->unaligned.count > 0,
+           "The clock of {} could not be checked against the others', so times between hosts are "
+           "only as good as their wall clocks.",
+           RANKS(missing->unaligned));
+    REMARK(analysis, "clock",
+           0 == missing->unaligned.count && missing->clock_error_ns > GOOD_CLOCK_NS,
+           "Times between hosts can be wrong by up to {}.", DURATION(missing->clock_error_ns));
+    REMARK(analysis, "unstamped", 2 * unstamped > fragments,
+           "{} of the network's fragments have no stamp from the kernel or the NIC, so their time "
+           "in queues counts as time on the wire.",
+           SHARE(unstamped, fragments));
+    REMARK(analysis, "disk",
+           (double) missing->disk_wait_ns > NOTABLE_DISK_WAIT_SHARE * run_span_ns(analysis),
+           "Recording slowed the job: a rank waited {} for the disk.",
+           DURATION(missing->disk_wait_ns));
+}
+
+int timed_analysis_caveats(timed_analysis_t *analysis, const timed_caveat_t **caveats)
+{
+    analysis_t *whole = (analysis_t *) analysis;
+
+    whole->caveat_count = 0;
+    HOLE(whole, "unreadable", 0 != analysis->error, "Rows are missing. Cannot read {}.",
+         TEXT(timed_reader_error(analysis->reader)));
+    note_silent_ranks(whole, &analysis->missing);
+    note_losses(whole, &analysis->missing);
+    note_skipped(whole, analysis->missing.skipped);
+    REMARK(whole, "running", TIMED_STATE_RUNNING == analysis->job.state && !analysis->job.recorded,
+           "The job was still running.");
+    REMARK(whole, "span", analysis->windowed,
+           "This report covers only the span that --since and --until chose.");
+    note_precision(whole, &analysis->missing);
+    *caveats = whole->caveats;
+    return whole->out_of_memory ? -ENOMEM : (int) whole->caveat_count;
+}

@@ -1,0 +1,164 @@
+#include "evidence.h"
+
+#define MAX_NAMED_CALLS 8
+
+/* One late rank shows in all three ways, so they are weighed together. */
+static bool suffers(const analysis_t *analysis, const int64_t lost_ns[TIMED_CAUSES],
+                    timed_cause_t cause)
+{
+    const int64_t late_ns = lost_ns[TIMED_CAUSE_LATE_SENDER] + lost_ns[TIMED_CAUSE_LATE_RECEIVER]
+                            + lost_ns[TIMED_CAUSE_LATE_COLLECTIVE];
+
+    return is_significant(analysis, lost_ns[cause])
+           || (cause <= TIMED_CAUSE_LATE_COLLECTIVE && is_significant(analysis, late_ns)
+               && 3 * lost_ns[cause] >= late_ns);
+}
+
+loss_t timed_evidence_loss(const analysis_t *analysis, timed_cause_t cause)
+{
+    loss_t loss = {.cause = cause};
+
+    EACH_RANK (rank, analysis) {
+        if (NULL == loss.victim || rank->pub.lost_ns[cause] > loss.lost_ns) {
+            loss.victim = rank;
+            loss.lost_ns = rank->pub.lost_ns[cause];
+        }
+        if (NULL == loss.culprit
+            || rank->pub.caused_ns[cause] > loss.culprit->pub.caused_ns[cause]) {
+            loss.culprit = rank;
+        }
+        loss.total_ns += (double) rank->pub.lost_ns[cause];
+        ranks_add_if(&loss.victims, rank->pub.row.rank,
+                     suffers(analysis, rank->pub.lost_ns, cause));
+    }
+    /* Bytes must cross the network, so that counts only where it sets the pace. */
+    if (TIMED_CAUSE_TRANSFER == cause
+        && (double) loss.lost_ns < NOTE_SHARE * run_span_ns(analysis)) {
+        loss.victims = (timed_ranks_t){0};
+    }
+    return loss;
+}
+
+void timed_evidence_of_victims(draft_t *draft, const loss_t *loss)
+{
+    const analysis_t *analysis = draft->analysis;
+
+    EVIDENCE(draft, "It mainly affects {}. Over all ranks it comes to {}, or {} of their time.",
+             RANKS(loss->victims), DURATION(loss->total_ns),
+             SHARE(loss->total_ns, run_span_ns(analysis) * (double) analysis->pub.rank_count));
+}
+
+static void name_group(draft_t *draft, const loss_t *loss)
+{
+    const timed_analysis_t *pub = &draft->analysis->pub;
+    const timed_call_group_t *worst = pub->groups;
+
+    for (const timed_call_group_t *group = worst; group < pub->groups + pub->group_count; group++) {
+        worst = group->lost_ns[loss->cause] > worst->lost_ns[loss->cause] ? group : worst;
+    }
+    EVIDENCE(draft, '\0' == *worst->comm ? "{} of it was in {}." : "{} of it was in {} on {}.",
+             SHARE(worst->lost_ns[loss->cause], loss->total_ns), TEXT(worst->call),
+             TEXT(worst->comm));
+}
+
+static void name_longest(draft_t *draft, timed_cause_t cause)
+{
+    const analysis_t *analysis = draft->analysis;
+    const wait_t *wait = &analysis->longest[cause];
+
+    EVIDENCE(draft, "The longest wait began at {}: rank {} spent {} in {}, for {} {} rank {}.",
+             MOMENT(analysis, wait->from_ns), NUMBER(wait->rank), DURATION(wait->lost_ns),
+             TEXT(analysis->pub.groups[wait->group].call), BYTES(wait->bytes),
+             TEXT(wait->sends ? "to" : "from"), NUMBER(wait->peer));
+    draft->pub.example.from_ns = wait->from_ns;
+    draft->pub.example.to_ns = wait->to_ns;
+    draft->pub.example.rank = wait->rank;
+}
+
+draft_t timed_evidence_draft_wait(analysis_t *analysis, const loss_t *loss, const char *what,
+                                  const char *blame)
+{
+    const timed_rank_figures_t *culprit = &loss->culprit->pub;
+    draft_t draft = PROBLEM(analysis, loss->lost_ns, "Rank {} lost {}, {} of the run, {}.",
+                            NUMBER(loss->victim->pub.row.rank), DURATION(loss->lost_ns),
+                            SHARE(loss->lost_ns, run_span_ns(analysis)), TEXT(what));
+
+    timed_evidence_of_victims(&draft, loss);
+    EVIDENCE(&draft, "Rank {}, on {}, {} {} of that.", NUMBER(culprit->row.rank),
+             TEXT(culprit->host->name), TEXT(blame),
+             SHARE(culprit->caused_ns[loss->cause], loss->total_ns));
+    name_group(&draft, loss);
+    name_longest(&draft, loss->cause);
+    timed_finding_blame_rank(&draft, loss->culprit);
+    return draft;
+}
+
+static void name_open_call(draft_t *draft, const timed_open_call_t *open)
+{
+    /* By whether it has a peer, and a tag. */
+    static const char *const formats[2][2] = {
+        {"At {} rank {} entered {}{}{}.", "At {} rank {} entered {}{}{}, tag {}."},
+        {"At {} rank {} entered {}{}{}, peer {}.",
+         "At {} rank {} entered {}{}{}, peer {}, tag {}."},
+    };
+    const timed_call_t *call = &open->row;
+
+    EVIDENCE(draft, formats[call->peer >= 0][call->tag >= 0],
+             MOMENT(draft->analysis, open->since_ns), NUMBER(call->rank), TEXT(call->call),
+             TEXT('\0' == *call->comm ? "" : " on "), TEXT(call->comm),
+             NUMBER(call->peer >= 0 ? call->peer : call->tag), NUMBER(call->tag));
+}
+
+void timed_evidence_of_standstill(draft_t *draft)
+{
+    timed_ranks_t outside = {0};
+    size_t inside = 0;
+
+    EACH_RANK (rank, draft->analysis) {
+        const timed_open_call_t *open = timed_hang_unreturned(rank);
+        if (NULL != open && inside++ < MAX_NAMED_CALLS) {
+            name_open_call(draft, open);
+        }
+        ranks_add_if(&outside, rank->pub.row.rank, NULL == open && rank->pub.row.has_calls);
+    }
+    if (inside > MAX_NAMED_CALLS) {
+        EVIDENCE(draft, "{} had not returned either.",
+                 COUNT(inside - MAX_NAMED_CALLS, "other call"));
+    }
+    if (outside.count > 0) {
+        EVIDENCE(draft, "No call was open in {}.", RANKS(outside));
+    }
+    timed_finding_advise(draft, "Start with a rank that has no open call: the others may only be "
+                                "waiting for it.");
+    timed_finding_advise(draft, "If all wait, compare their peers, tags and communicators. "
+                                "`ompi-timed messages` shows which messages arrived and were never "
+                                "received.");
+}
+
+static int by_rate(const void *left, const void *right)
+{
+    const double first = (*(const timed_rail_t *const *) left)->rate;
+    const double second = (*(const timed_rail_t *const *) right)->rate;
+    return (first > second) - (first < second);
+}
+
+const timed_rail_t *timed_evidence_typical_rail(analysis_t *analysis, const char *name)
+{
+    const timed_rail_t **rails = calloc(analysis->pub.host_count + 1, sizeof(timed_rail_t *));
+    size_t count = 0;
+
+    if (!allocated(analysis, NULL != rails)) {
+        return NULL;
+    }
+    EACH_HOST (host, analysis) {
+        EACH_RAIL (rail, host) {
+            if (rail->pub.rate > 0 && 0 == strcmp(name, rail->pub.name)) {
+                rails[count++] = &rail->pub;
+            }
+        }
+    }
+    qsort(rails, count, sizeof(timed_rail_t *), by_rate);
+    const timed_rail_t *median = rails[count / 2];
+    free(rails);
+    return median;
+}

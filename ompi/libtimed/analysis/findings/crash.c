@@ -1,0 +1,22 @@
+/* A rank ended without MPI_Finalize. */
+#include "../evidence.h"
+
+static void find(analysis_t *analysis)
+{
+    const timed_ranks_t *died = &analysis->pub.missing.died;
+
+    if (0 == died->count || INT64_MAX != analysis->pub.until_ns) {
+        return;
+    }
+    draft_t draft
+        = PROBLEM(analysis, 0, "The job broke off: {} ended without MPI_Finalize.", RANKS(*died));
+    EACH_RANK (rank, analysis) {
+        if (rank->pub.died) {
+            timed_finding_blame_rank(&draft, rank);
+        }
+    }
+    timed_evidence_of_standstill(&draft);
+    timed_finding_submit(&draft);
+}
+
+const timed_finder_t timed_crash_finder = {.kind = "crash", .find = find, .weight = 1};

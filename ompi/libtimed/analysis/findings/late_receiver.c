@@ -1,0 +1,23 @@
+/* Large or synchronous sends waited for their receiver to answer. */
+#include "../evidence.h"
+
+static void find(analysis_t *analysis)
+{
+    const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_LATE_RECEIVER);
+
+    if (0 == loss.victims.count) {
+        return;
+    }
+    draft_t draft = timed_evidence_draft_wait(
+        analysis, &loss, "in sends whose receiver was not ready", "was the late receiver for");
+    timed_finding_advise(&draft, "A large or synchronous send cannot finish until its receiver "
+                                 "answers, from inside MPI. Post the receive earlier, and call "
+                                 "`MPI_Test` now and then during long work.");
+    timed_finding_advise(&draft, "Send with `MPI_Isend`, and wait for it only when the buffer is "
+                                 "needed again.");
+    timed_finding_advise(&draft, "For messages just over the limit, raise the BTL's eager limit, "
+                                 "such as `--mca btl_tcp_eager_limit`.");
+    timed_finding_submit(&draft);
+}
+
+const timed_finder_t timed_late_receiver_finder = {.kind = "late-receiver", .find = find};

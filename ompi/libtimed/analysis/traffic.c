@@ -1,0 +1,76 @@
+/* Counts messages, and keeps each until the calls around it have been seen. */
+#include "analysis.h"
+
+/* When this many are kept, the oldest is judged by the calls that have returned. */
+#define MAX_PENDING (1 << 16)
+
+typedef struct pending {
+    size_t taken;
+    size_t added;
+    timed_message_t messages[MAX_PENDING]; /* Their text is gone. */
+} pending_t;
+
+bool timed_traffic_begin(analysis_t *analysis)
+{
+    analysis->pending = calloc(1, sizeof(*analysis->pending));
+    return NULL != analysis->pending;
+}
+
+static bool has_passed(const rank_t *rank, int64_t at_ns)
+{
+    return NULL == rank || rank->left_mpi_ns >= at_ns;
+}
+
+static void judge_pending(analysis_t *analysis, size_t room)
+{
+    pending_t *pending = analysis->pending;
+
+    for (; pending->taken < pending->added; pending->taken++) {
+        const timed_message_t *message = &pending->messages[pending->taken % MAX_PENDING];
+        if (pending->added - pending->taken <= room
+            && !(has_passed(find_rank(analysis, message->message.sender),
+                            MAX(message->issued_ns, message->complete_ns))
+                 && has_passed(find_rank(analysis, message->message.receiver),
+                               message->delivered_ns - RANK_SKEW_NS))) {
+            break;
+        }
+        timed_matrix_add(analysis, message, timed_causes_judge(analysis, message));
+    }
+}
+
+void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
+                       const timed_message_t *message)
+{
+    timed_analysis_t *pub = &analysis->pub;
+    int64_t from_ns = 0 != message->issued_ns    ? message->issued_ns
+                      : 0 != message->started_ns ? message->started_ns
+                                                 : message->arrived_ns;
+    int64_t to_ns = MAX(message->arrived_ns, message->delivered_ns);
+
+    /* One that has lost all of its instants still counts, unless there is a window. */
+    if (from_ns < analysis->options.since_ns
+        || (0 != from_ns && !timed_analysis_admit(analysis, &from_ns, &to_ns))) {
+        return;
+    }
+    pub->messages++;
+    pub->bytes += message->bytes;
+    pub->network_bytes += message->network ? message->bytes : 0;
+    analysis->partial += 0 == message->started_ns || 0 == message->arrived_ns;
+    if (NULL != sender) {
+        sender->pub.sent_messages++;
+        sender->pub.sent_bytes += message->bytes;
+    }
+    if (NULL != analysis->pending) {
+        timed_timeline_add_message(analysis, sender, receiver, message,
+                                   timed_calls_group(analysis, message->call, message->comm));
+        analysis->pending->messages[analysis->pending->added++ % MAX_PENDING] = *message;
+        judge_pending(analysis, MAX_PENDING - 1);
+    }
+}
+
+void timed_traffic_finish(analysis_t *analysis)
+{
+    if (NULL != analysis->pending) {
+        judge_pending(analysis, 0);
+    }
+}
