@@ -257,3 +257,17 @@ END
         [[ $output == *'the disk is full'* ]]
     done
 }
+
+@test "the manual lists each table's columns as they are declared" {
+    rank j1 0 send=1 keep
+    for place in 'ranks:commands.md:### ranks' 'fragments:fragments.md:# Fragments' \
+        'messages:messages.md:## The messages table' 'calls:messages.md:## The calls table' \
+        'gaps:gaps.md:## The gaps table'; do
+        IFS=: read -r table page heading <<<"$place"
+        columns=$(ompi-timed "$table" --format csv | head -n 1)
+        is "$(sed -n "/^$heading\$/,\$p" "$TIMED_SOURCE/docs/$page" | sed -n '/^| Column/,/^$/p;/^|/,/^$/{/^$/q}' |
+            cut -d '|' -f 2 | grep -oP '\x60\K\w+(?=\x60)' | paste -sd ,)" "$columns"
+        sed -n "/^\.SH TABLES/,\$p" "$TIMED_SOURCE/docs/man/ompi-timed.1" | sed -n "/^\.B $table\$/,/^\.[TS]/p" |
+            paste -sd ' ' | sed 's/ ([^)]*)//g; s/ and /, /g; s/, /,/g' | grep -F ": $columns."
+    done
+}

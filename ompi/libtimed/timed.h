@@ -158,6 +158,26 @@ typedef struct {
     };
 } timed_row_t;
 
+/** What a row of any table is chosen by. It is returned by value, so it never grows. */
+typedef struct {
+    int32_t rank;     /**< A message's sender. TIMED_NO_RANK for a gap. */
+    int32_t peer;     /**< A message's receiver. TIMED_NO_RANK where there is none. */
+    int64_t begin_ns; /**< The first of its instants that was observed; a message's `issued_ns`,
+                         `started_ns` or `arrived_ns`. */
+} timed_row_keys_t;
+
+/** Thread-safe. */
+TIMED_API timed_row_keys_t timed_row_keys(const timed_row_t *row);
+
+/**
+ * Returns one of a table's columns, which is static, or NULL past the last. Later releases add
+ * columns only at the end. Thread-safe.
+ */
+TIMED_API const timed_column_t *timed_table_column(timed_table_t table, size_t index);
+
+/** Returns the index of the column with this name, in any letter case, or -ENOENT. Thread-safe. */
+TIMED_API int timed_table_find_column(timed_table_t table, const char *name);
+
 /** The library's release, such as "1.2.0". Thread-safe. */
 TIMED_API const char *timed_version(void);
 
@@ -287,6 +307,12 @@ TIMED_API int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns);
  */
 TIMED_API int timed_reader_next(timed_reader_t *reader, const timed_row_t **row,
                                 int64_t timeout_ns);
+
+/**
+ * Returns the cells of one of this reader's rows, one for each of its table's columns. They are
+ * valid as long as the row, and until the next call.
+ */
+TIMED_API const timed_cell_t *timed_reader_cells(timed_reader_t *reader, const timed_row_t *row);
 
 /**
  * Saves the records of an open reader that has no table selected, until it ends, as a recording in

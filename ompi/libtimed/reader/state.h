@@ -6,6 +6,8 @@
 #define TIMED_READER_STATE_H
 
 #include "join/joins.h"
+#include "opal/timed/columns.h"
+#include "reader/rail_lists.h"
 #include "reader/reader.h"
 #include "source/live.h"
 #include "source/merge.h"
@@ -53,6 +55,8 @@ struct timed_reader {
     timed_job_t job;
     timed_route_info_t route;
     timed_call_t call;
+    timed_cells_t cells;
+    timed_rail_lists_t lists;
 };
 
 static inline bool timed_reader_is_recorded(const timed_reader_t *reader)

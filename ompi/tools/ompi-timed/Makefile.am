@@ -11,13 +11,12 @@ AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
 bin_PROGRAMS = ompi-timed
 
-commands = calls.c clean.c doctor.c env.c fragments.c gaps.c messages.c ranks.c record.c
+commands = clean.c doctor.c env.c gaps.c ranks.c record.c rows.c
 ompi_timed_SOURCES = main.c tool.h $(commands) \
     escape.c escape.h \
     install.c install.h \
     listing.c listing.h \
     ompi_info.c ompi_info.h \
-    routes.c routes.h \
     source.c source.h \
     stamp_probe.c stamp_probe.h \
     table.c table.h \

@@ -1,9 +1,8 @@
 /* ompi-timed doctor */
 #include "escape.h"
 #include "install.h"
+#include "listing.h"
 #include "ompi_info.h"
-#include "routes.h"
-#include "source.h"
 #include "stamp_probe.h"
 #include "tool.h"
 
@@ -183,8 +182,10 @@ static void check_rails(const char *dir, const char *job)
     if (0 == timed_reader_set_dir(reader, dir) && 0 == timed_reader_set_job(reader, job)
         && 0 == timed_reader_open(reader, 0)) {
         for (size_t i = 0; !found && NULL != (rank = timed_reader_rank(reader, i)); i++) {
-            char *distant = routes_distant(reader, rank);
-            char *numa = routes_numa(reader, rank);
+            const timed_row_t row = {.table = TIMED_TABLE_RANKS, .rank = rank};
+            const timed_cell_t *cells = timed_reader_cells(reader, &row);
+            const char *distant = cells[timed_table_find_column(row.table, "distant_rails")].text;
+            const char *numa = cells[timed_table_find_column(row.table, "rail_numa")].text;
             found = '\0' != *distant;
             if (found) {
                 report("rails", text_of("in job %s, " DISTANT_FINDING, job, rank->rank, distant),
@@ -193,8 +194,6 @@ static void check_rails(const char *dir, const char *job)
                 report("rails", text_of("job %s has %s on NUMA nodes %s", job, rank->rails, numa),
                        NULL);
             }
-            free(numa);
-            free(distant);
         }
     }
     timed_reader_free(reader);

@@ -5,11 +5,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const column_t columns[] = {
-    {"host", false, 8},      {"rail", false, 6},       {"start_ns", true, INSTANT_WIDTH},
-    {"length_ns", true, 11}, {"promised_ns", true, 0}, {0},
-};
-
 static struct {
     uint64_t gaps;
     uint64_t promises;
@@ -17,11 +12,6 @@ static struct {
     double idle_ns;
     double covered_ns;
 } score;
-
-static facets_t facets(const timed_row_t *row)
-{
-    return (facets_t){.rank = TIMED_NO_RANK, .peer = TIMED_NO_RANK, .begin_ns = row->gap->start_ns};
-}
 
 static void begin(timed_reader_t *reader)
 {
@@ -45,17 +35,12 @@ static void begin(timed_reader_t *reader)
     }
 }
 
-static void write_row(table_t *table, const timed_row_t *row)
+static void add_to_score(const timed_row_t *row, const timed_cell_t *cells)
 {
     const timed_gap_t *gap = row->gap;
     const bool held = 0 < gap->promised_ns && gap->promised_ns <= gap->length_ns;
 
-    table_text(table, gap->host);
-    table_text(table, gap->rail);
-    table_instant(table, gap->start_ns);
-    table_number(table, (uint64_t) gap->length_ns);
-    table_number(table, (uint64_t) gap->promised_ns);
-
+    (void) cells;
     score.gaps++;
     score.promises += gap->promised_ns > 0;
     score.held += held;
@@ -65,12 +50,8 @@ static void write_row(table_t *table, const timed_row_t *row)
 
 static int run(int argc, char **argv)
 {
-    static const listing_t listing = {.table = TIMED_TABLE_GAPS,
-                                      .columns = columns,
-                                      .filters = FILTER_TIME,
-                                      .facets = facets,
-                                      .begin = begin,
-                                      .write = write_row};
+    static const listing_t listing
+        = {.table = TIMED_TABLE_GAPS, .filters = FILTER_TIME, .begin = begin, .note = add_to_score};
     int status = listing_run(&listing, argc, argv);
 
     if (0 != score.promises) {

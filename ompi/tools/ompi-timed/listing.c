@@ -1,5 +1,6 @@
 #include "listing.h"
 
+#include "table.h"
 #include "tool.h"
 #include "values.h"
 
@@ -78,17 +79,28 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
     moments_check(request->since, request->until);
 }
 
-static bool passes(const request_t *request, facets_t row)
+static bool passes(const request_t *request, const timed_row_t *row)
 {
-    return rank_set_has(&request->ranks, row.rank) && rank_set_has(&request->peers, row.peer)
-           && (ANY_CLASS == request->class_ || (int) row.class_ == request->class_)
-           && request->since.ns <= row.begin_ns && row.begin_ns <= request->until.ns;
+    const timed_row_keys_t keys = timed_row_keys(row);
+
+    return rank_set_has(&request->ranks, keys.rank) && rank_set_has(&request->peers, keys.peer)
+           && (ANY_CLASS == request->class_ || (int) row->fragment->class_ == request->class_)
+           && request->since.ns <= keys.begin_ns && keys.begin_ns <= request->until.ns;
 }
 
 static bool output_abandoned(void)
 {
     struct pollfd output = {.fd = STDOUT_FILENO};
     return 1 == poll(&output, 1, 0) && 0 != (output.revents & (POLLERR | POLLHUP));
+}
+
+static void print_row(const listing_t *listing, table_t *table, const timed_row_t *row,
+                      const timed_cell_t *cells)
+{
+    if (NULL != listing->note) {
+        listing->note(row, cells);
+    }
+    table_row(table, cells);
 }
 
 static int print_rows(const listing_t *listing, request_t *request, timed_reader_t *reader)
@@ -104,14 +116,14 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
     if (NULL != listing->begin) {
         listing->begin(reader);
     }
-    table_t *table = table_open(listing->columns, request->format, request->source.follow);
+    table_t *table = table_open(listing->table, request->format, request->source.follow);
     const timed_row_t *row;
     int rc;
     for (int64_t wait_ns = 0;;) {
         rc = timed_reader_next(reader, &row, wait_ns);
         if (rc > 0) {
-            if (passes(request, listing->facets(row))) {
-                listing->write(table, row);
+            if (passes(request, row)) {
+                print_row(listing, table, row, timed_reader_cells(reader, row));
             }
             wait_ns = 0;
         } else if (-EAGAIN == rc && !output_abandoned()) {

@@ -3,15 +3,6 @@
 #define LISTING_H
 
 #include "source.h"
-#include "table.h"
-
-/* What the filters ask of a row. */
-typedef struct {
-    int32_t rank;
-    int32_t peer;
-    timed_class_t class_;
-    int64_t begin_ns;
-} facets_t;
 
 /* The filters that a table has, beside --rank. */
 enum {
@@ -22,11 +13,10 @@ enum {
 
 typedef struct {
     timed_table_t table;
-    const column_t *columns;
     unsigned filters;
-    void (*begin)(timed_reader_t *reader); /* Optional: it is open, and no row has been read. */
-    facets_t (*facets)(const timed_row_t *row);
-    void (*write)(table_t *table, const timed_row_t *row);
+    /* Both are optional. One is called before the first row, and one with each that is printed. */
+    void (*begin)(timed_reader_t *reader);
+    void (*note)(const timed_row_t *row, const timed_cell_t *cells);
 } listing_t;
 
 /* Runs a table's command, and returns its exit status. */
@@ -44,5 +34,9 @@ int listing_run(const listing_t *listing, int argc, char **argv);
     "  --since TIME     only rows that began then or later: a time from the job's\n"               \
     "                   start, such as 1.5s, or an instant as the table shows it\n"                \
     "  --until TIME     only rows that began then or earlier\n"
+
+/* What the ranks table and doctor say of a rank's distant_rails. */
+#define DISTANT_FINDING "rank %d sends through %s, on another NUMA node than its cores"
+#define DISTANT_REMEDY "Try '--mca btl_timed_rails numa', or bind the rank nearer."
 
 #endif

@@ -16,44 +16,22 @@
 #define SHORT_CELL_BYTES 64
 
 typedef struct {
+    timed_column_type_t type;
+    int width;
     char *key; /* In JSON, all that comes before the value. */
     size_t key_bytes;
-    int width;
-} layout_t;
+} column_t;
 
 /* In the aligned format the buffer holds cells that end in NUL, and flushing lays them out. */
 struct table {
-    const column_t *columns;
-    layout_t *layout;
+    column_t *columns;
     size_t count;
-    size_t column;
     format_t format;
+    size_t row_bytes; /* The most that a row of short cells takes. */
     char *buffer;
     size_t used;
     size_t size;
 };
-
-table_t *table_open(const column_t *columns, format_t format, bool streamed)
-{
-    table_t *table = must(malloc(sizeof(*table)));
-    *table = (table_t){.columns = columns, .format = format, .count = 1, .size = FLUSH_BYTES};
-    table->buffer = must(malloc(table->size));
-    while (NULL != columns[table->count].name) {
-        table->count++;
-    }
-    table->layout = must(calloc(table->count, sizeof(layout_t)));
-    for (size_t i = 0; i < table->count; i++) {
-        layout_t *layout = &table->layout[i];
-        layout->width = streamed ? columns[i].width : 0;
-        if (FORMAT_JSONL == format) {
-            layout->key = text_of("%c\"%s\":", 0 == i ? '{' : ',', columns[i].name);
-            layout->key_bytes = strlen(layout->key);
-        } else {
-            table_text(table, columns[i].name);
-        }
-    }
-    return table;
-}
 
 static int width_on_screen(const char *text)
 {
@@ -84,14 +62,14 @@ static void write_aligned(table_t *table)
 
     for (const char *cell = table->buffer; cell < end; cell += strlen(cell) + 1) {
         const int width = width_on_screen(cell);
-        if (width > table->layout[at].width) {
-            table->layout[at].width = width;
+        if (width > table->columns[at].width) {
+            table->columns[at].width = width;
         }
         at = at + 1 == table->count ? 0 : at + 1;
     }
     for (const char *cell = table->buffer; cell < end; cell += strlen(cell) + 1) {
-        const int spare = table->layout[at].width - width_on_screen(cell);
-        const bool numeric = table->columns[at].numeric;
+        const int spare = table->columns[at].width - width_on_screen(cell);
+        const bool numeric = TIMED_COLUMN_TEXT != table->columns[at].type;
         pad(numeric ? spare : 0);
         (void) fputs_unlocked(cell, stdout);
         if (++at == table->count) {
@@ -123,55 +101,11 @@ void table_close(table_t *table)
 {
     table_flush(table);
     for (size_t i = 0; i < table->count; i++) {
-        free(table->layout[i].key);
+        free(table->columns[i].key);
     }
-    free(table->layout);
+    free(table->columns);
     free(table->buffer);
     free(table);
-}
-
-/* Returns where the cell's value goes, with room for `bytes` more than a short cell. */
-static inline char *begin_cell(table_t *table, size_t bytes)
-{
-    const layout_t *layout = &table->layout[table->column];
-    const size_t needed = table->used + layout->key_bytes + bytes + SHORT_CELL_BYTES;
-
-    if (needed > table->size) {
-        table->size = needed + FLUSH_BYTES;
-        table->buffer = must(realloc(table->buffer, table->size));
-    }
-    char *at = table->buffer + table->used;
-    return NULL == layout->key ? at : mempcpy(at, layout->key, layout->key_bytes);
-}
-
-static inline void end_cell(table_t *table, char *at)
-{
-    const bool last = ++table->column == table->count;
-
-    if (FORMAT_CSV == table->format) {
-        *at++ = last ? '\n' : ',';
-    } else if (FORMAT_TABLE == table->format) {
-        *at++ = '\0';
-    } else if (last) {
-        *at++ = '}';
-        *at++ = '\n';
-    }
-    table->used = (size_t) (at - table->buffer);
-    if (last) {
-        table->column = 0;
-        if (table->used >= FLUSH_BYTES) {
-            table_flush(table);
-        }
-    }
-}
-
-void table_none(table_t *table)
-{
-    char *at = begin_cell(table, 0);
-    if (FORMAT_CSV != table->format) {
-        at = stpcpy(at, FORMAT_TABLE == table->format ? "-" : "null");
-    }
-    end_cell(table, at);
 }
 
 static inline char *put_pair(char *at, uint32_t value)
@@ -214,44 +148,22 @@ static char *put_decimal(char *at, uint64_t value)
     if (value < 10000) {
         return put_leading(at, (uint32_t) value);
     }
-    const uint64_t upper = value / eight;
-    const uint32_t first = (uint32_t) (0 == upper ? value : upper < eight ? upper : upper / eight);
+    const uint64_t high = value / eight;
+    const uint32_t first = (uint32_t) (0 == high ? value : high < eight ? high : high / eight);
 
     at = first < 10000 ? put_leading(at, first)
                        : put_four(put_leading(at, first / 10000), first % 10000);
-    at = upper < eight ? at : put_eight(at, (uint32_t) (upper % eight));
-    return 0 == upper ? at : put_eight(at, (uint32_t) (value % eight));
+    at = high < eight ? at : put_eight(at, (uint32_t) (high % eight));
+    return 0 == high ? at : put_eight(at, (uint32_t) (value % eight));
 }
 
-void table_number(table_t *table, uint64_t value)
+static inline char *put_number(char *at, timed_column_type_t type, const timed_cell_t *cell)
 {
-    end_cell(table, put_decimal(begin_cell(table, 0), value));
-}
+    const bool negative
+        = cell->number < 0 && TIMED_COLUMN_COUNT != type && TIMED_COLUMN_BYTES != type;
 
-void table_signed(table_t *table, int64_t value)
-{
-    char *at = begin_cell(table, 0);
     *at = '-';
-    end_cell(table,
-             put_decimal(at + (value < 0), value < 0 ? -(uint64_t) value : (uint64_t) value));
-}
-
-void table_instant(table_t *table, int64_t instant_ns)
-{
-    if (instant_ns > 0) {
-        table_number(table, (uint64_t) instant_ns);
-    } else {
-        table_none(table);
-    }
-}
-
-void table_rank(table_t *table, int32_t rank)
-{
-    if (rank >= 0) {
-        table_number(table, (uint64_t) rank);
-    } else {
-        table_none(table);
-    }
+    return put_decimal(at + negative, negative ? -cell->count : cell->count);
 }
 
 /* Whether a character means nothing special in any of the formats. */
@@ -275,22 +187,89 @@ static inline char *put_plain(char *at, const char *text, bool quoted)
     return '\0' == *text ? at + quoted : NULL;
 }
 
-void table_text(table_t *table, const char *text)
+/* Returns where `at` is in the buffer once there is room there for `bytes` and a short row. */
+static inline char *make_room(table_t *table, const char *at, size_t bytes)
+{
+    const size_t used = (size_t) (at - table->buffer);
+
+    if (used + bytes + table->row_bytes > table->size) {
+        table->size = used + bytes + table->row_bytes + FLUSH_BYTES;
+        table->buffer = must(realloc(table->buffer, table->size));
+    }
+    return table->buffer + used;
+}
+
+static inline char *put_text(table_t *table, char *at, const char *text)
 {
     static char *(*const escapes[])(const char *) = {
         [FORMAT_TABLE] = escape_for_terminal,
         [FORMAT_CSV] = escape_for_csv,
         [FORMAT_JSONL] = escape_for_json,
     };
-    if ('\0' == *text) {
-        table_none(table);
-        return;
-    }
-    char *end = put_plain(begin_cell(table, 0), text, FORMAT_JSONL == table->format);
+    char *end = put_plain(at, text, FORMAT_JSONL == table->format);
+
     if (NULL == end) {
         char *safe = escapes[table->format](text);
-        end = stpcpy(begin_cell(table, strlen(safe)), safe);
+        end = stpcpy(make_room(table, at, strlen(safe)), safe);
         free(safe);
     }
-    end_cell(table, end);
+    return end;
+}
+
+void table_row(table_t *table, const timed_cell_t *cells)
+{
+    const format_t format = table->format;
+    const column_t *const end = table->columns + table->count;
+    char *at = make_room(table, table->buffer + table->used, 0);
+
+    for (const column_t *column = table->columns; column < end; column++, cells++) {
+        if (FORMAT_JSONL == format) {
+            at = mempcpy(at, column->key, column->key_bytes);
+        }
+        if (!cells->empty) {
+            at = TIMED_COLUMN_TEXT == column->type ? put_text(table, at, cells->text)
+                                                   : put_number(at, column->type, cells);
+        } else if (FORMAT_CSV != format) {
+            at = stpcpy(at, FORMAT_TABLE == format ? "-" : "null");
+        }
+        *at++ = FORMAT_TABLE == format ? '\0' : ',';
+    }
+    /* The row's end takes the place of the last comma. */
+    if (FORMAT_TABLE != format) {
+        at = stpcpy(at - 1, FORMAT_CSV == format ? "\n" : "}\n");
+    }
+    table->used = (size_t) (at - table->buffer);
+    if (table->used >= FLUSH_BYTES) {
+        table_flush(table);
+    }
+}
+
+table_t *table_open(timed_table_t which, format_t format, bool streamed)
+{
+    table_t *table = must(malloc(sizeof(*table)));
+
+    *table = (table_t){
+        .format = format, .count = 1, .buffer = must(malloc(FLUSH_BYTES)), .size = FLUSH_BYTES};
+    while (NULL != timed_table_column(which, table->count)) {
+        table->count++;
+    }
+    table->columns = must(calloc(table->count, sizeof(column_t)));
+    timed_cell_t *names = must(calloc(table->count, sizeof(*names)));
+    for (size_t i = 0; i < table->count; i++) {
+        const timed_column_t *column = timed_table_column(which, i);
+        char *key = text_of("%s\"%s\":", 0 == i ? "{" : "", column->name);
+        table->columns[i]
+            = (column_t){TIMED_COLUMN_TEXT, streamed ? column->width : 0, key, strlen(key)};
+        table->row_bytes += strlen(key) + SHORT_CELL_BYTES;
+        names[i].text = column->name;
+    }
+    /* The heading is a row in which every column is text. */
+    if (FORMAT_JSONL != format) {
+        table_row(table, names);
+    }
+    for (size_t i = 0; i < table->count; i++) {
+        table->columns[i].type = timed_table_column(which, i)->type;
+    }
+    free(names);
+    return table;
 }
