@@ -95,6 +95,9 @@ finds_what_was_planted() {
     uses $TOOL timed_map_put $FORMAT
     uses $TOOL png_read_image 'no library that is listed'
 
+    uses $LIBRARY MPI_Recv OMPI
+    mv "${planted[-1]}" build/$LIBRARY # As if make had written it.
+
     uses $RECORDER opal_output
     uses $HOOK MPI_Send
     uses $LIBRARY timed_map_put
