@@ -63,10 +63,11 @@ typedef struct {
     uint64_t given_up_messages;
     uint64_t given_up_fragments;
     uint64_t unseen_calls;
-    size_t skipped;         /**< Files, as from timed_reader_skipped(). */
-    bool clocks_moved;      /**< Some host's instants were corrected. */
-    int64_t clock_error_ns; /**< The largest that is known. */
-    int64_t disk_wait_ns;   /**< The longest that a rank waited for its recording. */
+    size_t skipped;             /**< Files, as from timed_reader_skipped(). */
+    bool clocks_moved;          /**< Some host's instants were corrected. */
+    int64_t clock_error_ns;     /**< The largest that is known. */
+    int64_t disk_wait_ns;       /**< The longest that a rank waited for its recording. */
+    timed_ranks_t loss_unknown; /**< Their last records may be missing, and are not in `lost`. */
 } timed_missing_t;
 
 /**

@@ -73,6 +73,9 @@ static void note_losses(analysis_t *analysis, const timed_missing_t *missing)
         HOLE(analysis, "cut", missing->cut[cut].count > 0, "The recording of {} is cut short: {}.",
              RANKS(missing->cut[cut]), TEXT(reasons[cut]));
     }
+    HOLE(analysis, "loss-unknown", missing->loss_unknown.count > 0,
+         "It is unknown how many of the last records of {} are missing.",
+         RANKS(missing->loss_unknown));
     HOLE(analysis, "partial", analysis->partial > 0 && analysis->caveat_count > 0,
          "Only one end was seen of {}, so no wait is laid to them.",
          COUNT(analysis->partial, "message"));

@@ -52,7 +52,7 @@ typedef struct {
     COLUMN(rails, TEXT, 8, row->rank->rails, true)                                                 \
     COLUMN(state, TEXT, 10, timed_state_name(row->rank->state), true)                              \
     COLUMN(records, COUNT, 9, row->rank->records, true)                                            \
-    COLUMN(lost, COUNT, 9, row->rank->lost, true)                                                  \
+    COLUMN(lost, COUNT, 9, row->rank->lost, !row->rank->loss_is_unknown)                           \
     COLUMN(rail_numa, TEXT, 0, row->lists->numa, true)                                             \
     COLUMN(distant_rails, TEXT, 0, row->lists->distant, true)                                      \
     COLUMN(devices, TEXT, 0, row->lists->devices, true)                                            \

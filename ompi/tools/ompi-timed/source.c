@@ -297,6 +297,11 @@ static void report_recording(const timed_job_t *job, const timed_missing_t *miss
                 missing->found, causes[cause]);
         }
     }
+    if (missing->loss_unknown.count > 0) {
+        say("the loss is unknown for %zu of %zu ranks: they ended without warning, and their last "
+            "records may be missing.",
+            missing->loss_unknown.count, missing->found);
+    }
     if (missing->disk_wait_ns > 0) {
         say("a rank waited for %.3f s in all while its records were written.",
             (double) missing->disk_wait_ns / 1e9);

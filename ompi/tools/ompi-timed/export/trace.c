@@ -94,6 +94,10 @@ char *trace_caveat(const timed_trace_t *trace)
     char *list = NULL;
 
     remark_loss(&list, missing.lost);
+    if (missing.loss_unknown.count > 0) {
+        remark(&list, text_of("loss unknown for %zu of %d ranks", missing.loss_unknown.count,
+                              trace->rank_count));
+    }
     if (given_up > 0) {
         remark(&list, text_of("%" PRIu64 " messages or fragments given up", given_up));
     }

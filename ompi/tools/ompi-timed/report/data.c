@@ -28,13 +28,14 @@ static json_t *describe_job(const timed_analysis_t *run)
     const timed_job_t *job = &run->job;
 
     return must(json_pack(
-        "{so so so ss si sI sI sI sI sI sI sI ss}", "id", text(job->id), "slurm", text(job->slurm),
-        "program", text(job->program), "state", timed_state_name(job->state), "ranks",
-        job->ranks > 1 ? job->ranks : 1, "startMs", (json_int_t) (run->start_ns / 1000000), "first",
-        (json_int_t) (run->first_ns - run->start_ns), "last",
+        "{so so so ss si sI sI sI sI sI sI sI sb ss}", "id", text(job->id), "slurm",
+        text(job->slurm), "program", text(job->program), "state", timed_state_name(job->state),
+        "ranks", job->ranks > 1 ? job->ranks : 1, "startMs", (json_int_t) (run->start_ns / 1000000),
+        "first", (json_int_t) (run->first_ns - run->start_ns), "last",
         (json_int_t) (run->last_ns - run->start_ns), "messages", (json_int_t) run->messages,
         "bytes", (json_int_t) run->bytes, "networkBytes", (json_int_t) run->network_bytes, "lost",
-        (json_int_t) run->missing.lost, "version", timed_version()));
+        (json_int_t) run->missing.lost, "lossUnknown", run->missing.loss_unknown.count > 0,
+        "version", timed_version()));
 }
 
 static json_t *describe_rank(const timed_rank_figures_t *rank)

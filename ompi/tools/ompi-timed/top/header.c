@@ -72,6 +72,9 @@ static void draw_sums(const view_t *view, const timed_analysis_t *run, canvas_t 
         }
         canvas_print(canvas, STYLE_PLAIN, ", ");
     }
+    if (run->missing.loss_unknown.count > 0) {
+        canvas_print(canvas, STYLE_WARNING, "loss unknown, at least ");
+    }
     canvas_print(canvas, 0 == lost ? STYLE_PLAIN : STYLE_WARNING, "%" PRIu64 " record%s lost", lost,
                  1 == lost ? "" : "s");
     if (before > 0) {

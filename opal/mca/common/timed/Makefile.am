@@ -7,6 +7,8 @@ libcommon_timed_la_SOURCES = \
     common_timed.h \
     common_timed_compat.c \
     common_timed_compat.h \
+    common_timed_death.c \
+    common_timed_death.h \
     common_timed_handover.h \
     common_timed_helper.c \
     common_timed_helper.h \
@@ -29,6 +31,8 @@ libcommon_timed_la_SOURCES = \
     common_timed_rails.h \
     common_timed_recording.c \
     common_timed_recording.h \
+    common_timed_redirect.c \
+    common_timed_redirect.h \
     common_timed_route.c \
     common_timed_route.h \
     common_timed_state.h \

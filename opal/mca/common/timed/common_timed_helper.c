@@ -2,6 +2,7 @@
 
 #include "opal/mca/common/timed/common_timed_helper.h"
 
+#include "opal/mca/common/timed/common_timed_death.h"
 #include "opal/mca/common/timed/common_timed_print.h"
 #include "opal/mca/common/timed/common_timed_recording.h"
 #include "opal/mca/common/timed/wire/socket.h"
@@ -22,13 +23,40 @@ enum {
     BATCH_RECORDS = 2048,
 };
 
+/* The longest that a seal is waited for. A disk can be stuck, and so can the helper's malloc(). */
+#define SEAL_PATIENCE_NS (2 * TIMED_NS_PER_S)
+
+/* A dying rank stays this long, so that the others save their records and pages before it goes. */
+#define LINGER_NS (100 * TIMED_NS_PER_MS)
+
+/* Its other threads write no record for this long. If it still lives then, they go on. */
+#define PAUSE_NS TIMED_NS_PER_S
+
+/* A sealed recording says that it has every record, so a writer must first have it unsealed. */
+enum {
+    UNSEALED,
+    SEALED, /* Or about to be. */
+    UNSEALING,
+};
+
 static struct {
     pthread_t thread;
+    _Atomic pid_t recording_pid; /* The process that it records for, while it runs; else 0. */
     bool running;
     int wake_fd;
     _Atomic bool stopping;
     _Atomic bool hurried;
     _Atomic int64_t waited_ns; /* What writers have spent waiting for it. */
+
+    /* These are rarely used, and sequentially consistent. */
+    _Atomic int seal;
+    _Atomic unsigned seals_asked;
+    _Atomic unsigned seals_done;
+    _Atomic int64_t seal_deadline_ns;
+    _Atomic int64_t paused_until_ns;
+    _Atomic pthread_t dying_thread;
+    bool is_sealed; /* The helper's own view. */
+
     opal_common_timed_worklist_t due;
     timed_cursor_t cursor;
     timed_record_t batch[BATCH_RECORDS];
@@ -85,6 +113,14 @@ static bool lags(void)
            > 2 * quarter();
 }
 
+/* While the recording is sealed, every writer comes to wait for space. */
+static void set_wait_limit(void)
+{
+    const uint64_t limit = passes_on() ? helper.cursor.next + quarter() : UINT64_MAX;
+    atomic_store_explicit(&opal_common_timed.wait_limit, helper.is_sealed ? 0 : limit,
+                          memory_order_release);
+}
+
 static void pass_on(void)
 {
     uint64_t passed = 0;
@@ -95,22 +131,124 @@ static void pass_on(void)
         uint64_t lost = helper.cursor.lost;
         count = timed_ring_read(&opal_common_timed.ring, &helper.cursor, false, helper.batch,
                                 BATCH_RECORDS);
-        atomic_store_explicit(&opal_common_timed.wait_limit, helper.cursor.next + quarter(),
-                              memory_order_release);
+        set_wait_limit();
         opal_common_timed_recording_add(helper.batch, count, lags());
         opal_common_timed_print_records(helper.batch, count, helper.cursor.lost - lost);
         passed += count;
     } while (count > 0 && passed <= opal_common_timed.ring.mask);
     opal_common_timed_recording_tick(waited_ns());
-    if (!passes_on()) {
-        atomic_store_explicit(&opal_common_timed.wait_limit, UINT64_MAX, memory_order_relaxed);
-    }
+    set_wait_limit();
     atomic_store_explicit(&helper.hurried, false, memory_order_relaxed);
+}
+
+/* Printing can block on a lock that the dying thread holds, so the recording goes ahead of it. */
+static void save_everything(void)
+{
+    timed_cursor_t cursor = helper.cursor;
+
+    for (size_t count; opal_common_timed_recording_wants_records()
+                       && 0
+                              != (count = timed_ring_read(&opal_common_timed.ring, &cursor, false,
+                                                          helper.batch, BATCH_RECORDS));) {
+        opal_common_timed_recording_add(helper.batch, count, true);
+    }
+    opal_common_timed_recording_seal(true, waited_ns());
+}
+
+/* It saves again in each round, for a writer that had read the old limit just before the seal. */
+static void serve_seal(void)
+{
+    const unsigned asked = atomic_load(&helper.seals_asked);
+    int seal = atomic_load(&helper.seal);
+
+    if (SEALED == seal || asked != atomic_load(&helper.seals_done)) {
+        helper.is_sealed = true;
+        set_wait_limit();
+        atomic_thread_fence(memory_order_seq_cst);
+        save_everything();
+        atomic_store(&helper.seals_done, asked);
+    }
+    if (SEALED != seal && (helper.is_sealed || UNSEALING == seal)) {
+        opal_common_timed_recording_seal(false, waited_ns());
+        helper.is_sealed = false;
+        set_wait_limit();
+        atomic_compare_exchange_strong(&helper.seal, &seal, UNSEALED);
+    }
+}
+
+static int64_t monotonic_ns(void)
+{
+    return timed_clock_read_ns(CLOCK_MONOTONIC);
+}
+
+static void nap(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+}
+
+static void sleep_until(int64_t due_ns)
+{
+    const struct timespec due = {due_ns / TIMED_NS_PER_S, due_ns % TIMED_NS_PER_S};
+
+    while (EINTR == clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL)) {
+    }
+}
+
+static void ask_for_seal(void)
+{
+    /* One that is still unanswered keeps its deadline, so a stuck disk is waited for only once. */
+    if (atomic_load(&helper.seals_asked) == atomic_load(&helper.seals_done)) {
+        if (SEALED == atomic_load(&helper.seal)) {
+            return;
+        }
+        atomic_store(&helper.seal_deadline_ns, monotonic_ns() + SEAL_PATIENCE_NS);
+    }
+    atomic_store(&helper.seal, SEALED);
+    const unsigned asked = atomic_fetch_add(&helper.seals_asked, 1) + 1;
+    wake();
+    while ((int) (asked - atomic_load(&helper.seals_done)) > 0
+           && monotonic_ns() < atomic_load(&helper.seal_deadline_ns)) {
+        nap();
+    }
+}
+
+void opal_common_timed_helper_seal(bool is_dying)
+{
+    /* A thread-local flag would not do, as its first use can allocate. */
+    if (getpid() != atomic_load(&helper.recording_pid)
+        || pthread_equal(pthread_self(), helper.thread)) {
+        return;
+    }
+    const int64_t began_ns = monotonic_ns();
+    if (!is_dying || began_ns < atomic_load(&helper.paused_until_ns)) {
+        ask_for_seal();
+        return;
+    }
+    atomic_store(&helper.dying_thread, pthread_self());
+    atomic_store(&helper.paused_until_ns, began_ns + PAUSE_NS);
+    /* The helper leaves a socket's stamps to the rank for half a tick. */
+    sleep_until(began_ns + TICK_MS * TIMED_NS_PER_MS);
+    ask_for_seal();
+    sleep_until(began_ns + LINGER_NS);
+}
+
+/* Returns whether the caller must wait before it writes. */
+static bool ask_to_unseal(void)
+{
+    int seal = atomic_load(&helper.seal);
+
+    if (SEALED == seal
+        && (monotonic_ns() >= atomic_load(&helper.paused_until_ns)
+            || pthread_equal(pthread_self(), atomic_load(&helper.dying_thread)))
+        && atomic_compare_exchange_strong(&helper.seal, &seal, UNSEALING)) {
+        wake();
+    }
+    return UNSEALED != seal;
 }
 
 static bool is_far_behind(void)
 {
-    /* Pairs with the release in pass_on(). */
+    /* Pairs with the release in set_wait_limit(). */
     const uint64_t limit
         = atomic_load_explicit(&opal_common_timed.wait_limit, memory_order_acquire);
     const uint64_t head
@@ -129,13 +267,13 @@ __attribute__((noinline)) void opal_common_timed_helper_wait_for_space(void)
             atomic_store_explicit(&helper.hurried, true, memory_order_relaxed);
             wake();
         }
-        if (!is_far_behind()) {
+        const bool is_sealed = ask_to_unseal();
+        if (!is_sealed && !is_far_behind()) {
             return;
         }
-        const int64_t began_ns = timed_clock_read_ns(CLOCK_MONOTONIC);
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-        atomic_fetch_add_explicit(&helper.waited_ns,
-                                  timed_clock_read_ns(CLOCK_MONOTONIC) - began_ns,
+        const int64_t began_ns = monotonic_ns();
+        nap();
+        atomic_fetch_add_explicit(&helper.waited_ns, is_sealed ? 0 : monotonic_ns() - began_ns,
                                   memory_order_relaxed);
     }
 }
@@ -213,10 +351,14 @@ static void *run(void *unused)
                           memory_order_relaxed);
     is_helper = true;
     while (!atomic_load_explicit(&helper.stopping, memory_order_relaxed)) {
-        nfds_t count;
+        nfds_t count = 1;
         eventfd_t rings;
-        int sleep_ms = keep_watch(fds, &count, &quiet);
+        /* A stamp is a record too, and stays in its socket while the recording is sealed. */
+        int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(fds, &count, &quiet);
 
+        const bool was_sealed = helper.is_sealed;
+        serve_seal();
+        sleep_ms = was_sealed == helper.is_sealed ? sleep_ms : 0;
         if (passes_on()) {
             pass_on();
             sleep_ms = sleep_ms < 0 || sleep_ms > PASS_ON_MS ? PASS_ON_MS : sleep_ms;
@@ -284,16 +426,25 @@ void opal_common_timed_helper_start(void)
         return;
     }
     helper.running = true;
+    if (opal_common_timed_recording_was_made()) {
+        atomic_store(&helper.recording_pid, getpid());
+        opal_common_timed_death_watch();
+    }
 }
 
 void opal_common_timed_helper_stop(void)
 {
     if (helper.running) {
+        atomic_store(&helper.recording_pid, 0);
         atomic_store_explicit(&helper.stopping, true, memory_order_relaxed);
         wake();
         pthread_join(helper.thread, NULL);
         close(helper.wake_fd);
         helper.running = false;
+        /* Nobody is left to unseal it, and closing it seals it anyway. */
+        atomic_store(&helper.seal, UNSEALED);
+        helper.is_sealed = false;
+        set_wait_limit();
     }
     if (passes_on()) {
         pass_on();

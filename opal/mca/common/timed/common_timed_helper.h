@@ -38,6 +38,13 @@ static inline void opal_common_timed_helper_watch(void)
 /* Hurries the helper, and waits rather than overwrite a record that it has yet to pass on. */
 void opal_common_timed_helper_wait_for_space(void);
 
+/*
+ * The process may be about to end, or `is_dying`. Waits, for 2 s at most, until every record is in
+ * the recording and its count is marked as final. The next record takes that mark back. It is safe
+ * in a signal handler, and does nothing on the helper thread or in a forked child.
+ */
+void opal_common_timed_helper_seal(bool is_dying);
+
 #pragma GCC visibility pop
 
 #endif

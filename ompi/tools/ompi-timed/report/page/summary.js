@@ -12,7 +12,7 @@ function showHeader() {
         ['Messages', known ? number(job.messages) : 'unknown'],
         ['Data', known ? bytes(job.bytes) : 'unknown'],
         ['Between hosts', known ? bytes(job.networkBytes) : 'unknown'],
-        ['Records lost', number(job.lost)],
+        ['Records lost', job.lossUnknown ? 'unknown' : number(job.lost)],
     ];
     const found = data.ranks.length < job.ranks ? `${number(data.ranks.length)} of ` : '';
 

@@ -4,7 +4,7 @@
 interface Job {
     id: string; slurm: string; program: string; state: string; version: string;
     ranks: number; startMs: number; first: number; last: number;
-    messages: number; bytes: number; networkBytes: number; lost: number;
+    messages: number; bytes: number; networkBytes: number; lost: number; lossUnknown: boolean;
 }
 
 /** `waits` is indexed by timed_cause_t. */
