@@ -1,9 +1,10 @@
 #!/usr/bin/env bats
 # Recordings that no MPI job needs to make: generated, damaged and old ones.
-# shellcheck disable=SC2154 # bats sets $stderr.
+# shellcheck disable=SC2154 # bats sets $stderr, and since.bash $read_percent.
 
 load helpers
 load fake/helpers
+load since
 
 PATH=$TIMED_BUILD/test/fake:$PATH
 
@@ -44,6 +45,22 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
     ompi-timed ranks run --format jsonl | jq -se 'all(
         ((.rank * 7919 % 31 - 15) * 1e9 - .clock_offset_ns | fabs) <= .clock_error_ns + 20000 or .rank == 0)
         and all(.clock_error_ns < 200000)'
+}
+
+@test "--since reads little of what lies before, on one host or two" {
+    for hosts in 1 2; do
+        rm -rf run
+        generate run 2 $hosts 120000
+        ((hosts == 1)) || skew 5000000000 50 run/generated/1.timed
+        same_since messages 95%
+        ((read_percent < 25))
+    done
+    same_since calls 95%
+    ((read_percent < 25))
+    # Promises need the whole past.
+    same_since gaps 95%
+    ompi-timed ranks run --rank 1 --format jsonl |
+        jq -e '(5e9 - .clock_offset_ns | fabs) <= .clock_error_ns and .clock_error_ns < 50000'
 }
 
 @test "a job of more ranks than descriptors can be read" {

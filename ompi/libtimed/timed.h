@@ -262,7 +262,7 @@ TIMED_API int timed_reader_set_dir(timed_reader_t *reader, const char *dir);
 /**
  * Reads a recording instead of rings. A source is a directory given to btl_timed_record, a job's
  * folder in it or a rank's file; it must not be NULL. Add one for each place that hosts wrote to.
- * Opening a recording of several hosts reads it through, to put them on one timeline.
+ * Opening a recording of several hosts reads a sample of it, to put them on one timeline.
  */
 TIMED_API int timed_reader_add_source(timed_reader_t *reader, const char *path);
 
@@ -282,6 +282,13 @@ TIMED_API int timed_reader_set_follow(timed_reader_t *reader, bool follow);
  * No reader follows more than 1,048,576. See timed_reader_given_up().
  */
 TIMED_API int timed_reader_set_frugal(timed_reader_t *reader, bool frugal);
+
+/**
+ * Leaves out the rows that began before an instant, or with `from_start`, before that long after
+ * the job's start. The ranks table keeps its rows. The rest are as from reading everything, and a
+ * recording is read only from shortly before then, unless gaps are selected.
+ */
+TIMED_API int timed_reader_set_since(timed_reader_t *reader, int64_t since_ns, bool from_start);
 
 /** Adds a table to those whose rows timed_reader_next() returns. */
 TIMED_API int timed_reader_select(timed_reader_t *reader, timed_table_t table);

@@ -61,6 +61,9 @@ enum {
     TIMED_FLAG_COALESCED = 1 << 10, /* It shares one transfer with other fragments. */
 };
 
+/* The seq of each message with TIMED_FLAG_UNORDERED has this bit. */
+#define TIMED_UNORDERED_SEQ UINT32_C(0x80000000)
+
 /* What of a fragment's bytes is ob1's and not the user's. */
 enum {
     TIMED_MATCH_HEADER_BYTES = 14,

@@ -54,10 +54,11 @@ void timed_restart_lose(timed_restart_t *restart)
     restart->possible = 0;
 }
 
-/* A communicator's id is not 0, so the two kinds of key never meet. */
+/* A communicator's id is not 0, so this is no request's token. */
 static uint64_t stream_key(const timed_record_t *record)
 {
-    return (uint64_t) record->fragment.comm << 32 | (uint32_t) record->peer;
+    return (uint64_t) record->fragment.comm << 32
+           | ((uint32_t) record->peer ^ (record->fragment.seq & TIMED_UNORDERED_SEQ));
 }
 
 static timed_record_t *add_carried(timed_restart_t *restart, uint64_t key)
@@ -87,10 +88,12 @@ static void note_sent(timed_restart_t *restart, const timed_record_t *record)
 {
     timed_record_t *last = timed_map_get(&restart->carried_by_key, stream_key(record));
 
+    /* Beyond this the numbers could wrap, and the highest be no longer the last. */
+    if ((record->fragment.seq & ~TIMED_UNORDERED_SEQ) >= UINT32_C(1) << 30) {
+        restart->possible &= ~TIMED_RESTARTS_MESSAGES;
+    }
     if (NULL != last) {
-        if ((int32_t) (record->fragment.seq - last->fragment.seq) > 0) {
-            last->fragment.seq = record->fragment.seq;
-        }
+        last->fragment.seq = MAX(last->fragment.seq, record->fragment.seq);
     } else if (NULL != (last = add_carried(restart, stream_key(record)))) {
         *last = (timed_record_t){.type = TIMED_RECORD_LAST_SENT,
                                  .peer = record->peer,

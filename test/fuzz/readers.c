@@ -50,7 +50,7 @@ typedef struct {
     uint8_t permanent_blocks;
     uint8_t known_blocks; /* Those that the header knows of. */
     uint8_t tables;       /* Those left out, as a mask. */
-    uint8_t since;        /* Which record's instant to read from, if not 0. */
+    uint8_t since;        /* If not 0, reading begins 4 ms times this after the job's start. */
     block_plan_t blocks[BLOCKS];
     struct {
         uint16_t at; /* 0 for no damage. */
@@ -255,6 +255,9 @@ static void read_all(const plan_t *plan, bool as_ring)
         if (0 == (plan->tables >> table & 1)) {
             timed_reader_select(reader, table);
         }
+    }
+    if (0 != plan->since) {
+        timed_reader_set_since(reader, (int64_t) plan->since << 22, true);
     }
     (as_ring ? timed_reader_set_dir : timed_reader_add_source)(reader, ".");
     if (0 == timed_reader_open(reader, 0)) {

@@ -25,7 +25,8 @@ int timed_joins_select(timed_joins_t *joins, timed_table_t table)
 {
     static const uint32_t ordered[] = {
         [TIMED_TABLE_FRAGMENTS] = TYPE(FRAGMENT),
-        [TIMED_TABLE_MESSAGES] = TYPE(FRAGMENT) | TYPE(SELF) | TYPE(CALL) | TYPE(DONE) | TYPE(NAME),
+        [TIMED_TABLE_MESSAGES]
+        = TYPE(FRAGMENT) | TYPE(SELF) | TYPE(CALL) | TYPE(DONE) | TYPE(NAME) | TYPE(LAST_SENT),
         [TIMED_TABLE_CALLS] = TYPE(CALL) | TYPE(SPIN) | TYPE(NAME),
         [TIMED_TABLE_GAPS] = UINT32_MAX,
     };

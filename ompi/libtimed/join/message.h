@@ -42,6 +42,7 @@ struct timed_open_message {
     uint32_t replies; /* The control fragments that the receiver has sent. */
     uint32_t open_fragments;
     bool wire_missing;
+    bool is_early; /* See timed_messages_ignore_before(). */
 
     /* These belong to receives.c. */
     uint32_t recv_request;         /* The token in its ACK or PUT, or 0. */

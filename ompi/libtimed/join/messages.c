@@ -35,6 +35,7 @@ void timed_messages_free(timed_messages_t *messages)
     timed_map_clear(&messages->ranks, free_rank);
     timed_map_clear(&messages->open, NULL);
     timed_map_clear(&messages->given_up_to, free);
+    timed_map_clear(&messages->sent_early_to, free);
     timed_queue_clear(&messages->queue);
     free(messages);
 }
@@ -55,6 +56,11 @@ void timed_messages_allow_for(timed_messages_t *messages, int64_t clock_error_ns
     if (clock_error_ns > (int64_t) messages->clock_error_ns) {
         messages->clock_error_ns = (uint64_t) clock_error_ns;
     }
+}
+
+void timed_messages_ignore_before(timed_messages_t *messages, int64_t early_ns)
+{
+    messages->early_ns = early_ns;
 }
 
 timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,
@@ -93,6 +99,10 @@ int timed_messages_add(timed_messages_rank_t *rank, const timed_record_t *record
         timed_messages_add_done(rank, record);
     } else if (TIMED_RECORD_SELF == record->type) {
         timed_messages_add_self(rank, record);
+    } else if (TIMED_RECORD_LAST_SENT == record->type) {
+        timed_open_note_sent_early(rank->all, &(timed_message_id_t){rank->page->rank, record->peer,
+                                                                    record->fragment.comm,
+                                                                    record->fragment.seq});
     }
     timed_open_expire_maybe_lost(rank->all, record->time_ns);
     return rank->all->error;
@@ -111,7 +121,13 @@ void timed_messages_end(timed_messages_rank_t *rank)
 
 const timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t overdue_ns)
 {
-    timed_open_message_t *message = timed_queue_next(&messages->queue, overdue_ns);
+    timed_open_message_t *message;
+
+    /* An early message counts as the oldest, and so holds back no other. */
+    overdue_ns = 0 != messages->early_ns && overdue_ns <= 0 ? 1 : overdue_ns;
+    while (NULL != (message = timed_queue_next(&messages->queue, overdue_ns))
+           && message->is_early) {
+    }
     if (NULL == message) {
         return NULL;
     }

@@ -25,6 +25,13 @@ uint64_t timed_messages_given_up(const timed_messages_t *messages);
 /* Tells it how wrong some host's instants can be. */
 void timed_messages_allow_for(timed_messages_t *messages, int64_t clock_error_ns);
 
+/*
+ * Ranks' records begin at restarts, before that instant. A message that began before it, or before
+ * its sender's restart, may be known in part only. It is followed for the sake of later ones'
+ * receives, and gets no row.
+ */
+void timed_messages_ignore_before(timed_messages_t *messages, int64_t early_ns);
+
 /* It has the rank's fragment join report to it, so free that join first. */
 timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,
                                                const timed_status_page_t *page,

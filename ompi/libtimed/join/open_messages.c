@@ -136,12 +136,68 @@ static bool has_all_replies(const timed_open_message_t *message)
     }
 }
 
+/* Messages that may overtake are numbered apart from the others of their stream. */
+static uint64_t numbering_key(timed_message_id_t id)
+{
+    id.seq &= TIMED_UNORDERED_SEQ;
+    return timed_message_key(&id);
+}
+
+static bool was_sent_early(timed_messages_t *all, const timed_message_id_t *id)
+{
+    const uint32_t *last = timed_map_get(&all->sent_early_to, numbering_key(*id));
+
+    /* The entry must be gone before the numbers come round again. */
+    if (NULL != last && id->seq > *last && id->seq - *last > GIVEN_UP_SPAN) {
+        free(timed_map_take(&all->sent_early_to, numbering_key(*id)));
+        return false;
+    }
+    return NULL != last && id->seq <= *last;
+}
+
+void timed_open_note_sent_early(timed_messages_t *all, const timed_message_id_t *id)
+{
+    uint32_t *last = timed_map_get(&all->sent_early_to, numbering_key(*id));
+
+    if (NULL == last
+        && (NULL == (last = calloc(1, sizeof(*last)))
+            || 0 != timed_map_put(&all->sent_early_to, numbering_key(*id), last))) {
+        free(last);
+        all->error = -ENOMEM;
+    } else if (id->seq > *last) {
+        *last = id->seq;
+    }
+}
+
+/*
+ * Any of its records may have been passed over, and it matters only until a receive takes it. But
+ * a first fragment that is still to come must not open it again as a message that is wanted.
+ */
+static void finish_early(timed_messages_t *all, timed_open_message_t *message)
+{
+    const timed_message_t *row = &message->row;
+    const int64_t seen_ns = 0 != row->started_ns ? row->started_ns : row->arrived_ns;
+
+    if (0 != seen_ns && seen_ns < all->early_ns) {
+        timed_open_note_sent_early(all, &row->message);
+    }
+    if (NULL == message->backlog && 0 == message->open_fragments
+        && (was_sent_early(all, &row->message)
+            || (message->sides[TIMED_SENDER].seen && message->sides[TIMED_RECEIVER].seen))) {
+        timed_open_finish(all, message);
+    }
+}
+
 void timed_open_finish_if_whole(timed_messages_t *all, timed_open_message_t *message)
 {
     const timed_side_t *sender = &message->sides[TIMED_SENDER];
     const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
 
     timed_open_leave_awaiting_done(message);
+    if (message->is_early) {
+        finish_early(all, message);
+        return;
+    }
     if (0 != message->open_fragments || (NULL != receiver->rank && !receiver->done)) {
         return;
     }
@@ -273,6 +329,10 @@ timed_open_message_t *timed_open_get_or_add(timed_messages_t *all, const timed_m
     if (NULL == message) {
         all->error = -ENOMEM;
         return NULL;
+    }
+    if (0 != all->early_ns && (now_ns < all->early_ns || was_sent_early(all, id))) {
+        message->is_early = true;
+        message->queued.begin_ns = 0;
     }
     message->row.message = *id;
     message->row.call = message->row.rail = "";

@@ -33,6 +33,8 @@ struct timed_messages {
     /* By sender, receiver and communicator: the latest sequence number that was given up. */
     timed_map_t given_up_to;
     uint64_t given_up;
+    timed_map_t sent_early_to; /* Likewise, the latest that was sent too early. */
+    int64_t early_ns;          /* 0 unless records were passed over. */
     size_t max_open;
     uint64_t clock_error_ns;
     int error;
@@ -41,6 +43,9 @@ struct timed_messages {
 /* Returns the message, which is new if need be, or NULL if it was given up or memory ran out. */
 timed_open_message_t *timed_open_get_or_add(timed_messages_t *all, const timed_message_id_t *id,
                                             int64_t now_ns);
+
+/* That message, and those numbered before it, were sent too early to get a row. */
+void timed_open_note_sent_early(timed_messages_t *all, const timed_message_id_t *id);
 
 /* Finishes the row with what is known. The second does so only if no record can add to it. */
 void timed_open_finish(timed_messages_t *all, timed_open_message_t *message);

@@ -170,6 +170,9 @@ int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns)
         timed_sleep_until(reader->search_due_ns, deadline_ns);
     }
     reader->open = true;
+    if (reader->has_since) {
+        timed_reader_skip_to_since(reader);
+    }
     timed_reader_begin_round(reader);
     return 0;
 }

@@ -132,6 +132,16 @@ static __attribute__((flatten)) int join_some(timed_reader_t *reader)
     return rc;
 }
 
+static bool take_row(timed_reader_t *reader, int64_t overdue_ns)
+{
+    while (timed_joins_take(&reader->joins, overdue_ns, &reader->row)) {
+        if (!reader->has_since || timed_row_keys(&reader->row).begin_ns >= reader->since_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns 1 with a row, 0 when the round is over, or -ENOMEM. */
 static int next_in_round(timed_reader_t *reader)
 {
@@ -140,7 +150,7 @@ static int next_in_round(timed_reader_t *reader)
     }
     /* No row is overdue while the record that finishes it may be waiting in this round. */
     while (reader->merge.count > 0) {
-        if (timed_joins_take(&reader->joins, 0, &reader->row)) {
+        if (take_row(reader, 0)) {
             return 1;
         }
         const int rc = join_some(reader);
@@ -148,7 +158,7 @@ static int next_in_round(timed_reader_t *reader)
             return timed_fail(&reader->failure, rc, timed_reader_dir(reader));
         }
     }
-    return timed_joins_take(&reader->joins, reader->overdue_ns, &reader->row) ? 1 : 0;
+    return take_row(reader, reader->overdue_ns) ? 1 : 0;
 }
 
 int timed_reader_next(timed_reader_t *reader, const timed_row_t **row, int64_t timeout_ns)

@@ -73,6 +73,17 @@ int timed_reader_set_frugal(timed_reader_t *reader, bool frugal)
     return 0;
 }
 
+int timed_reader_set_since(timed_reader_t *reader, int64_t since_ns, bool from_start)
+{
+    if (reader->open) {
+        return -EBUSY;
+    }
+    reader->has_since = true;
+    reader->since_ns = since_ns;
+    reader->since_is_from_start = from_start;
+    return 0;
+}
+
 int timed_reader_select(timed_reader_t *reader, timed_table_t table)
 {
     if (reader->open) {

@@ -22,6 +22,9 @@ struct timed_reader {
     char *name;
     bool follow;
     bool want_ranks;
+    bool has_since;
+    bool since_is_from_start; /* Until it is open. */
+    int64_t since_ns;
     atomic_bool stopped;
 
     /* The job and its ranks. */
@@ -82,6 +85,9 @@ void timed_reader_discover(timed_reader_t *reader);
 
 /* Forgets the job and its ranks, and keeps the settings. */
 void timed_reader_drop_tracks(timed_reader_t *reader);
+
+/* Call it once the reader is open, and before its first round. */
+void timed_reader_skip_to_since(timed_reader_t *reader);
 
 void timed_reader_begin_round(timed_reader_t *reader);
 

@@ -85,7 +85,7 @@ static bool passes(const request_t *request, const timed_row_t *row)
 
     return rank_set_has(&request->ranks, keys.rank) && rank_set_has(&request->peers, keys.peer)
            && (ANY_CLASS == request->class_ || (int) row->fragment->class_ == request->class_)
-           && request->since.ns <= keys.begin_ns && keys.begin_ns <= request->until.ns;
+           && keys.begin_ns <= request->until.ns;
 }
 
 static bool output_abandoned(void)
@@ -110,7 +110,6 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
                                                || TIMED_TABLE_CALLS == listing->table)) {
         return EXIT_FAILURE;
     }
-    request->since.ns = moment_instant(request->since, timed_reader_job(reader)->start_ns);
     request->until.ns = moment_instant(request->until, timed_reader_job(reader)->start_ns);
 
     if (NULL != listing->begin) {
@@ -152,6 +151,9 @@ int listing_run(const listing_t *listing, int argc, char **argv)
 
     timed_reader_t *reader = source_new_reader(TABLE_BIT(listing->table));
     int status;
+    if (INT64_MIN != request.since.ns) {
+        timed_reader_set_since(reader, request.since.ns, request.since.from_start);
+    }
     if (source_open(&request.source, reader, &status)) {
         status = print_rows(listing, &request, reader);
     }

@@ -84,9 +84,6 @@ static inline ompi_hook_timed_comm_t *comm_for(uint16_t index, const char *exten
                : ompi_hook_timed_ob1_known_as(record->peer, index);
 }
 
-/* Numbers the messages of a communicator that allows overtaking, apart from all others. */
-#define UNORDERED_SEQ UINT32_C(0x80000000)
-
 /*
  * A header has 16 bits of its message's number. ob1 defers sends when it lacks buffers, and later
  * ones may overtake them by any distance that the receiver can tell apart. So an arrival is the
@@ -134,7 +131,7 @@ static inline bool number(ompi_hook_timed_comm_t *comm, int32_t rank, uint16_t s
     if (OPAL_UNLIKELY(!ompi_hook_timed_ob1_is_ordered(comm->comm, own->tag))) {
         fragment->record.flags |= TIMED_FLAG_UNORDERED;
         fragment->counted = &traffic->unordered[arrived];
-        own->seq = UNORDERED_SEQ | ompi_hook_timed_count(fragment->counted, 1);
+        own->seq = TIMED_UNORDERED_SEQ | ompi_hook_timed_count(fragment->counted, 1);
     } else if (arrived) {
         own->seq = number_arrival(traffic, peer, seq);
     } else {
