@@ -56,6 +56,17 @@ bypassed() {
     bypassed ucx "${UCX[@]}"
 }
 
+# Open MPI 5 initialises no BTL there.
+@test "under ucx too, a rank learns the job's directory from rank 0" {
+    usable "${UCX[@]}"
+    mkdir a
+    # Rank 1's program loses its parent, as if it ran on another host, and the shell awaits its end.
+    # shellcheck disable=SC2016
+    mpi -n 2 "${UCX[@]}" -wdir a --mca btl_timed_record run sh -c '[ $PMIX_RANK = 1 ] || exec traffic
+        (sh -c "sleep 0.2; exec traffic" &) | cat'
+    is "$(ls run/*)" 0.timed 1.timed
+}
+
 @test "monitoring does not hide a bypass" {
     usable "${CM[@]}"
     bypassed cm "${CM[@]:3}" --mca pml cm,monitoring "${MONITORING[@]}"
