@@ -5,12 +5,15 @@ load helpers
 
 ALONE=$TIMED_BUILD/test/recorder/alone
 
+setup() {
+    cd "$BATS_TEST_TMPDIR" || return
+}
+
 # stamped WIRE COLUMN: each write's instant in that column lies between the readings around it.
 stamped() {
-    rm -rf run
-    OMPI_MCA_btl=self mpi -n 1 --mca btl_alone_record "$PWD/run" --mca btl_alone_dir none \
+    OMPI_MCA_btl=self mpi -n 1 --mca btl_alone_record "$PWD/$1" --mca btl_alone_dir none \
         --mca btl_alone_wire "$1" "$ALONE" socket >around
-    ompi-timed fragments run --format jsonl >rows
+    ompi-timed fragments "$1" --format jsonl >rows
     is "$(jq -r '"\(.btl) \(.rail) \(.peer) \(.wire_source)"' rows | uniq -c | xargs)" \
         '20 own lo 7 kernel'
     # jq would round the instants. The slack is for the timeline's distance from the wall clock.
