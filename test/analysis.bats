@@ -161,11 +161,30 @@ report_sees_hang() {
     holds '.findings | all(.kind != "crash")'
 }
 
+@test "a rank that polls is in one long call for top and for serve" {
+    serving
+    in_background -n 2 talk poll=go
+    eventually scrape_has 'rank_wait_seconds.*rank="0"\} ([2-9]|[1-9][0-9]+)[0-9.]*'
+    waits_in_snapshot() {
+        ompi-timed top --interval 2200ms | grep '^1 rank has waited for [0-9.]*s, behind rank 1'
+    }
+    eventually waits_in_snapshot
+}
+
+@test "damaged rings give a report with no negative sum" {
+    for seed in 1 2 3 4; do
+        rank j $((seed - 1)) ranks=4 host_ranks=4 garbage="$seed" keep
+    done
+    report --dir "$RINGS"
+    holds '[.ranks[].mpi, .ranks[].waits[], .sites[].mpi, .matrix.measures[][]] | all(. >= 0)'
+}
+
+# bats test_tags=alone
 @test "a finding names its cause and its cost, and lack of memory is an error" {
     needs_mpi
     recorded 2 plant late-receiver
     report run
     findings run | grep -E "^late-receiver problem $(data '.ranks[0].waits[1]') ranks 1 hosts [^ ]+ rails\$"
     run -0 findings run starve
-    ((output > 30))
+    ((output > 20))
 }

@@ -418,6 +418,7 @@ typedef struct {
 
 /**
  * Counts the reader's next row. When the records end or fail, it brings all figures up to date.
+ * Whenever the timeout passes it looks for ranks that poll, so keep that to some milliseconds.
  * @param counted Set with each row, and valid until the next. It may be NULL.
  * @return As timed_reader_next(). After the end, the same again.
  */

@@ -106,6 +106,7 @@ typedef struct {
     bool finished;
     bool caught_up;    /* It has read what the rings held when it was opened. */
     int64_t opened_ns; /* A reader that does not follow stops at the records of that moment. */
+    int64_t looked_ns; /* When it last looked for loops of tests. */
     int64_t base_ns;   /* Where every series starts. */
 
     timed_map_t ranks_by_number;

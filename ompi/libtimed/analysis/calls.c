@@ -107,7 +107,7 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
     double share = 1;
 
     if (0 == rank->first_call_ns) {
-        rank->first_call_ns = call->begin_ns;
+        rank->first_call_ns = clamp_instant(analysis, call->begin_ns);
     }
     /* The run lasts for as long as a rank is known to be in a call. */
     if (0 == call->end_ns && call->begin_ns <= analysis->pub.until_ns) {

@@ -4,6 +4,9 @@
  */
 #include "analysis.h"
 
+/* The ranks' calls are looked at no more often than this between refreshes. */
+#define LOOK_NS 15000000
+
 static void forget_calls(rank_t *rank)
 {
     for (; rank->pub.call_count > 0; rank->pub.call_count--) {
@@ -57,6 +60,12 @@ static void notice_polling(rank_t *rank, const timed_call_t *call)
 
 void timed_hang_look(analysis_t *analysis)
 {
+    const int64_t now_ns = clamp_instant(analysis, timed_reader_now_ns(analysis->pub.reader));
+
+    if (now_ns - analysis->looked_ns < LOOK_NS) {
+        return;
+    }
+    analysis->looked_ns = now_ns;
     EACH_RANK (rank, analysis) {
         notice_polling(rank, timed_reader_open_call(analysis->pub.reader, rank->pub.row.index, 0));
     }

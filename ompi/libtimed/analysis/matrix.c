@@ -25,8 +25,9 @@ void timed_matrix_add(analysis_t *analysis, const timed_message_t *message, int6
     /* A rank that is unknown, or outside MPI_COMM_WORLD, is negative and so beyond the side. */
     if (row < (uint32_t) matrix->side && column < (uint32_t) matrix->side) {
         int64_t *cell = matrix->cells[row * matrix->side + column];
-        cell[TIMED_MATRIX_BYTES] += (int64_t) message->bytes;
+        cell[TIMED_MATRIX_BYTES]
+            = add_capped(cell[TIMED_MATRIX_BYTES], (int64_t) MIN(message->bytes, INT64_MAX));
         cell[TIMED_MATRIX_MESSAGES]++;
-        cell[TIMED_MATRIX_WAITED_NS] += waited_ns;
+        cell[TIMED_MATRIX_WAITED_NS] = add_capped(cell[TIMED_MATRIX_WAITED_NS], waited_ns);
     }
 }

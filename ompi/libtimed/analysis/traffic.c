@@ -38,6 +38,20 @@ static void judge_pending(analysis_t *analysis, size_t room)
     }
 }
 
+/* Whether its instants lie between the epoch and the job's end, so that differences of them fit. */
+static bool is_plausible(const analysis_t *analysis, const timed_message_t *message)
+{
+    const int64_t instants_ns[]
+        = {message->issued_ns,  message->started_ns,     message->wire_ns,     message->complete_ns,
+           message->arrived_ns, message->recv_posted_ns, message->delivered_ns};
+    bool plausible = true;
+
+    for (size_t i = 0; i < sizeof(instants_ns) / sizeof(instants_ns[0]); i++) {
+        plausible &= (uint64_t) instants_ns[i] <= (uint64_t) (analysis->pub.start_ns + MAX_RUN_NS);
+    }
+    return plausible;
+}
+
 void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
                        const timed_message_t *message)
 {
@@ -60,7 +74,7 @@ void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
         sender->pub.sent_messages++;
         sender->pub.sent_bytes += message->bytes;
     }
-    if (NULL != analysis->pending) {
+    if (NULL != analysis->pending && is_plausible(analysis, message)) {
         timed_timeline_add_message(analysis, sender, receiver, message,
                                    timed_calls_group(analysis, message->call, message->comm));
         analysis->pending->messages[analysis->pending->added++ % MAX_PENDING] = *message;

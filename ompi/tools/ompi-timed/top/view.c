@@ -14,6 +14,9 @@
 /* While rows keep coming, the clock is read after this many. */
 #define ROWS_A_LOOK 1024
 
+/* The analysis finds ranks that poll when a wait for rows ends, so those are kept short. */
+#define LOOK_NS 20000000
+
 enum {
     RANK,
     HOST,
@@ -54,7 +57,7 @@ void view_follow(timed_analysis_t *run, int64_t length_ns)
 
     for (int64_t left_ns = length_ns; run->live && left_ns > 0;
          left_ns = deadline_ns - monotonic_ns()) {
-        int rc = timed_analysis_next(run, NULL, left_ns);
+        int rc = timed_analysis_next(run, NULL, MIN(left_ns, LOOK_NS));
         for (int i = 0; i < ROWS_A_LOOK && rc > 0; i++) {
             rc = timed_analysis_next(run, NULL, 0);
         }
