@@ -34,6 +34,8 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
             ompi-timed $name run --format csv | cut -d, -f"1-$columns" | sort | diff <(sort $name.csv) -
         done
     done
+    # Those are a dead job's tails. This has compressed blocks, restarts and samples.
+    ompi-timed messages long --since 1.73s --format csv | cut -d, -f1-18 | diff long-since-1.73s.csv -
 }
 
 @test "many hosts are aligned along a chain, though most pairs never talk" {

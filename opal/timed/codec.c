@@ -163,7 +163,7 @@ static inline void put_lane(timed_encoder_t *encoder, output_t *out, timed_codec
                             size_t lane, uint32_t value)
 {
     const uint32_t difference = value - slot->lanes[lane];
-    uint16_t *place = &encoder->place_of[timed_hash(value) >> 54];
+    uint16_t *place = &encoder->place_of[value * UINT32_C(0x9e3779b1) >> 22];
 
     /* Counters and small values would match by chance, and so make the changes irregular. */
     if (difference > 1 && value > UINT8_MAX
@@ -185,17 +185,26 @@ static inline unsigned put_lanes(timed_encoder_t *encoder, output_t *out, timed_
 {
     unsigned count = 0;
 
-#pragma GCC unroll 16
-    for (size_t lane = LANE(type); lane < TIMED_CODEC_LANES; lane++) {
-        if (lane / 2 != LANE(time_ns) / 2 && next->lanes[lane] != slot->lanes[lane]) {
-            put_lane(encoder, out, slot, lane, next->lanes[lane]);
+#pragma GCC unroll 8
+    for (size_t pair = LANE(type) / 2; pair < TIMED_CODEC_LANES / 2; pair++) {
+        const uint64_t differs = next->pairs[pair] ^ slot->pairs[pair];
+        if (LANE(time_ns) / 2 == pair || __builtin_expect(0 == differs, 1)) {
+            continue;
+        }
+        if (0 != (uint32_t) differs) {
+            put_lane(encoder, out, slot, 2 * pair, next->lanes[2 * pair]);
+            count++;
+        }
+        if (0 != differs >> 32) {
+            put_lane(encoder, out, slot, 2 * pair + 1, next->lanes[2 * pair + 1]);
             count++;
         }
     }
     return count;
 }
 
-static void encode(timed_encoder_t *encoder, const timed_record_t *records, size_t count)
+static __attribute__((flatten)) void encode(timed_encoder_t *encoder,
+                                            const timed_record_t *restrict records, size_t count)
 {
     output_t out = {encoder->streams[CHANGES] + encoder->used[CHANGES],
                     encoder->streams[HIGH] + encoder->used[HIGH],
@@ -272,7 +281,7 @@ int timed_decoder_start(timed_decoder_t *decoder, const uint8_t *bytes, size_t l
     if (NULL == (decoder->slots = calloc(slots, sizeof(*decoder->slots)))) {
         return -ENOMEM;
     }
-    decoder->slot_mask = slots - 1;
+    decoder->lane_mask = slots * TIMED_CODEC_LANES - 1;
     decoder->at[CHANGES] = bytes + sizeof(prefix);
     decoder->at[HIGH] = decoder->ends[CHANGES] = decoder->at[CHANGES] + prefix.changes_bytes;
     decoder->at[LOW] = decoder->ends[HIGH] = decoder->at[HIGH] + prefix.high_bytes;
@@ -299,51 +308,60 @@ static inline uint64_t take_number(const uint8_t **high, const uint8_t **low)
     return MEDIUM == first ? (uint64_t) ((int64_t) (number << 40) >> 40) : number;
 }
 
-/* It checks no bounds, and takes at most MAX_DECODED_BYTES from a stream for each record. */
+/*
+ * It checks no bounds, and takes at most MAX_DECODED_BYTES from a stream for each record. A change
+ * goes to the slot and to its copy, as copying what was just stored in part would stall the CPU.
+ */
 static void decode(timed_decoder_t *restrict decoder, timed_record_t *restrict records,
                    size_t count)
 {
     const uint8_t *changes = decoder->at[CHANGES];
     const uint8_t *high = decoder->at[HIGH];
     const uint8_t *low = decoder->at[LOW];
-    timed_codec_slot_t *const slots = decoder->slots;
-    const size_t slot_mask = decoder->slot_mask;
+    char *const slots = (char *) decoder->slots;
+    const size_t lane_mask = decoder->lane_mask;
     size_t position = decoder->position;
     uint64_t commit = timed_commit_word(decoder->index, TIMED_SLOT_READY);
     uint64_t time_ns = decoder->history[(position - 1) % TIMED_CODEC_HISTORY];
+    timed_codec_slot_t *out = (timed_codec_slot_t *) records;
 
-    for (timed_record_t *record = records; record < records + count; record++, position++) {
-        timed_codec_slot_t *slot = &slots[changes[0] & slot_mask];
-        unsigned left = changes[1] & OPERAND;
+    for (const size_t end = position + count; position != end; position++, out++) {
+        const size_t first_lane = (size_t) changes[0] * TIMED_CODEC_LANES & lane_mask;
+        timed_codec_slot_t *slot = (timed_codec_slot_t *) (slots + first_lane * sizeof(uint32_t));
+        const unsigned counted = changes[1];
 
-        if (changes[1] < SAME_INSTANT) {
+        changes += 2;
+        *out = *slot;
+        if (__builtin_expect(counted < SAME_INSTANT, 1)) {
             time_ns += take_number(&high, &low);
         }
-        changes += 2;
         decoder->history[position % TIMED_CODEC_HISTORY] = time_ns;
-        for (; left > 0; left--) {
-            const size_t change = *changes++;
+        for (unsigned left = counted & OPERAND; left > 0; left--) {
+            const size_t change = *changes;
+            uint32_t value;
+            uint16_t place;
             if (change < COPY) {
-                uint32_t difference;
-                memcpy(&difference, changes, sizeof(difference));
-                changes += sizeof(difference);
-                slot->lanes[change] += difference;
-            } else if (change < SET) {
-                uint16_t place;
-                memcpy(&place, changes, sizeof(place));
-                changes += sizeof(place);
-                slot->lanes[change - COPY]
-                    = slots[place / TIMED_CODEC_LANES & slot_mask].lanes[place % TIMED_CODEC_LANES];
-            } else if (change < SAME_AS) {
-                slot->lanes[change - SET] = (uint32_t) take_number(&high, &low);
+                memcpy(&value, changes + 1, sizeof(value));
+                changes += 1 + sizeof(value);
+                out->lanes[change] = slot->lanes[change] += value;
+            } else if (change >= SAME_AS) {
+                changes++;
+                out->record.words[0] = slot->record.words[0]
+                    = decoder->history[(position - change) % TIMED_CODEC_HISTORY]
+                      + (change < NEAR ? 0 : take_number(&high, &low));
+            } else if (change >= SET) {
+                changes++;
+                out->lanes[change - SET] = slot->lanes[change - SET]
+                    = (uint32_t) take_number(&high, &low);
             } else {
-                slot->record.words[0] = decoder->history[(position - change) % TIMED_CODEC_HISTORY]
-                                        + (change < NEAR ? 0 : take_number(&high, &low));
+                memcpy(&place, changes + 1, sizeof(place));
+                changes += 1 + sizeof(place);
+                memcpy(&value, slots + (place & lane_mask) * sizeof(value), sizeof(value));
+                out->lanes[change - COPY] = slot->lanes[change - COPY] = value;
             }
         }
-        *record = slot->record;
-        record->commit = commit;
-        record->time_ns = (int64_t) time_ns;
+        out->record.commit = commit;
+        out->record.time_ns = (int64_t) time_ns;
         commit += timed_commit_word(0, TIMED_SLOT_READY);
     }
     decoder->at[CHANGES] = changes;

@@ -31,6 +31,7 @@
 typedef union {
     timed_record_t record;
     uint32_t lanes[TIMED_CODEC_LANES];
+    uint64_t pairs[TIMED_CODEC_LANES / 2];
 } timed_codec_slot_t;
 
 typedef struct {
@@ -64,7 +65,7 @@ typedef struct {
     uint64_t history[TIMED_CODEC_HISTORY];
     size_t position; /* In the block. */
     timed_codec_slot_t *slots;
-    size_t slot_mask;
+    size_t lane_mask; /* Over all the slots. */
 } timed_decoder_t;
 
 /*

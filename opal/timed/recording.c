@@ -13,7 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define COMPRESSION_LEVEL 1
+/* The last stream is noise. Coding it would gain little and cost both ends, so it is only framed.
+ */
+static const int levels[TIMED_CODEC_STREAMS] = {1, 1, -1000};
 
 /* A tail that would grow beyond this is made permanent. */
 #define TAIL_BYTES 262144
@@ -144,7 +146,7 @@ static size_t compress(writer_t *writer, const struct iovec *parts, size_t count
         /* zstd's errors are the largest values. */
         const size_t made = writer->compressor.compress(
             writer->compressor.context, writer->out.body + used, bytes - used, parts[i].iov_base,
-            parts[i].iov_len, COMPRESSION_LEVEL);
+            parts[i].iov_len, levels[i]);
         if (made >= bytes - used) {
             return 0;
         }
@@ -346,8 +348,6 @@ static int append_some(timed_recording_t *recording, const timed_record_t *recor
 
     *count = timed_encoder_add(&writer->open, records, taken);
     take_samples(writer, records, taken);
-    memcpy(writer->unsaved + writer->unsaved_count, records, taken * sizeof(*records));
-    writer->unsaved_count += taken;
     writer->next_index += taken;
 
     if (0 == timed_encoder_room(&writer->samples)) {
@@ -381,6 +381,12 @@ int timed_recording_append(timed_recording_t *recording, const timed_record_t *r
     for (size_t done = 0, some; 0 == rc && done < count; done += some) {
         some = count - done;
         rc = append_some(recording, records + done, &some);
+    }
+    const size_t open = MIN(count, writer->open.count);
+    if (0 == rc) {
+        memcpy(writer->unsaved + writer->unsaved_count, records + count - open,
+               open * sizeof(*records));
+        writer->unsaved_count += open;
     }
     return note_failure(recording, rc);
 }

@@ -83,17 +83,26 @@ static int load_next(int fd, cursor_t *cursor, stored_t *block)
     return rc;
 }
 
-/* Fills exactly the header's `bytes`, which is at most TIMED_BLOCK_BYTES, or fails. */
-static bool expand(const stored_t *block, uint8_t *bytes)
+/* A context is large, and slow to make in a virtual machine, so all files take turns with one. */
+static ZSTD_DCtx *_Atomic spare_context;
+
+/* Fills exactly the header's `bytes`, which is at most TIMED_BLOCK_BYTES, or returns an error. */
+static int expand(const stored_t *block, uint8_t *bytes)
 {
     const timed_block_t *header = &block->header;
 
     if (0 == (header->flags & TIMED_BLOCK_IS_COMPRESSED)) {
         memcpy(bytes, block->body, header->bytes);
-        return true;
+        return 0;
     }
-    return header->bytes
-           == ZSTD_decompress(bytes, header->bytes, block->body, header->stored_bytes);
+    ZSTD_DCtx *context = atomic_exchange(&spare_context, NULL);
+    if (NULL == context && NULL == (context = ZSTD_createDCtx())) {
+        return -ENOMEM;
+    }
+    const size_t made
+        = ZSTD_decompressDCtx(context, bytes, header->bytes, block->body, header->stored_bytes);
+    ZSTD_freeDCtx(atomic_exchange(&spare_context, context));
+    return header->bytes == made ? 0 : -EBADMSG;
 }
 
 static int take_page(timed_file_t *file, const stored_t *block)
@@ -106,9 +115,12 @@ static int take_page(timed_file_t *file, const stored_t *block)
         return 0;
     }
     state->pages = block->header.index;
-    return expand(block, bytes) && timed_page_unpack(&page, bytes, block->header.bytes)
-               ? timed_file_take_page(file, &page)
-               : -EBADMSG;
+    const int rc = expand(block, bytes);
+    if (0 != rc) {
+        return rc;
+    }
+    return timed_page_unpack(&page, bytes, block->header.bytes) ? timed_file_take_page(file, &page)
+                                                                : -EBADMSG;
 }
 
 /* Takes the header's word for the blocks that it knows of, if the file has them all. */
@@ -190,9 +202,10 @@ static int start_decoding(state_t *state, const stored_t *block)
     state->bytes = bytes;
     state->in_sequence = TIMED_BLOCK_OF_RECORDS == header->kind;
     memset(bytes + header->bytes, 0, TIMED_CODEC_PADDING);
-    return expand(block, bytes) ? timed_decoder_start(&state->decoder, bytes, header->bytes,
-                                                      header->count, header->index)
-                                : -EBADMSG;
+    const int rc = expand(block, bytes);
+    return 0 != rc ? rc
+                   : timed_decoder_start(&state->decoder, bytes, header->bytes, header->count,
+                                         header->index);
 }
 
 /* Begins on the next block that may have something for the caller. Returns as load(). */
