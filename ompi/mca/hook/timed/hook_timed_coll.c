@@ -7,6 +7,8 @@
 #include "ompi/mca/hook/timed/hook_timed_coll_persistent.h"
 #include "ompi/mca/hook/timed/hook_timed_coll_table.h"
 
+#include <stdlib.h>
+
 /* Open MPI allows no more, and among equals enables the one last that is listed last. */
 #define HIGHEST_PRIORITY 100
 
@@ -246,7 +248,8 @@ void ompi_hook_timed_coll_close(void)
 {
     if (NULL != listing) {
         opal_list_remove_item(&ompi_coll_base_framework.framework_components, &listing->super);
-        OBJ_RELEASE(listing);
+        /* Under MPI_T, OPAL may have freed its classes by now. This one needs no destructor. */
+        free(listing);
         listing = NULL;
     }
     ompi_hook_timed_persistent_close();
