@@ -58,8 +58,6 @@ keeps_all() {
     keeps_all 136 dies fpe
     keeps_all 132 dies ill
     keeps_all 134 env MALLOC_ARENA_MAX=1 dies heap
-    # shellcheck disable=SC2016
-    keeps_all 139 sh -c 'ulimit -s 1024 && exec "$@"' sh dies overflow
 }
 
 # Open MPI's account of a signal, without the addresses that change from run to run.
@@ -70,6 +68,10 @@ backtrace() {
 
 @test "Open MPI's backtrace is the same as without a recording" {
     plain_build
+    # Where Open MPI loads UCX, that handles faults, unless it is told not to.
+    keeps_all 139 dies segv
+    [[ $output == *0x120*dies* && $output != *_timed.so* ]]
+    export UCX_HANDLE_ERRORS=none
     keeps_all 139 dies segv
     backtrace >recorded
     grep -q 'Failing at address: 0x120' recorded
@@ -83,8 +85,11 @@ backtrace() {
     keeps_all 42 dies before:exits segv
     [[ $output == *'handler exits at 0x120, masked 1'* ]]
     keeps_all 43 dies after:aborts segv
+    # shellcheck disable=SC2016
+    keeps_all 139 sh -c 'ulimit -s 1024 && exec "$@"' sh dies before:recovers segv send overflow
+    is "$(sends 8)" 1
     keeps_all 139 dies after:chains segv
-    [[ $output == *'handler chains at 0x120, masked 1'*'Failing at address: 0x120'* ]]
+    [[ $output == *'handler chains at 0x120, masked 1'*0x120*dies* ]]
 }
 
 @test "a rank that recovers from faults, or whose children die, runs on and records all" {

@@ -23,26 +23,23 @@
 
 static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 static struct sigaction previous[NSIG];
+static _Atomic uint64_t handed_over; /* The signals whose earlier action is back, as a mask. */
+static atomic_bool has_faulted;
 static void (*real_delay_abort)(void);
 static bool is_watching;
 
-/* Whether the action serves once at most: the default, or a handler such as Open MPI's. */
-static bool is_last_resort(const struct sigaction *action)
-{
-    return SIG_DFL == action->sa_handler || 0 != (action->sa_flags & SA_RESETHAND);
-}
-
 /*
- * Puts the earlier action back, and has the kernel deliver the signal again when we return. So a
- * backtrace or a core file shows the same frames and the same cause as without us.
+ * Puts the earlier action back, and has the kernel deliver the signal again when we return. So that
+ * action has the stack, the mask and the cause that it would have had, and no backtrace shows us.
  */
-static void deliver_again(int number, siginfo_t *info)
+static void hand_over(int number, siginfo_t *info)
 {
     sigaction(number, &previous[number], NULL);
     if (NULL == info
         || 0 != syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, info)) {
         (void) raise(number);
     }
+    atomic_fetch_or(&handed_over, UINT64_C(1) << number);
 }
 
 static void on_fault(int number, siginfo_t *info, void *context)
@@ -55,30 +52,48 @@ static void on_fault(int number, siginfo_t *info, void *context)
     sigaction(number, NULL, &present);
     const bool from_kernel = on_fault == present.sa_sigaction;
 
-    opal_common_timed_helper_seal(is_last_resort(next));
+    /* Most handlers end the process. One that has let it go on before will probably do so again. */
+    opal_common_timed_helper_seal(!atomic_exchange(&has_faulted, true)
+                                  || SIG_DFL == next->sa_handler
+                                  || 0 != (next->sa_flags & SA_RESETHAND));
+    if (from_kernel || SIG_DFL == next->sa_handler) {
+        hand_over(number, from_kernel && 0 != (present.sa_flags & SA_SIGINFO) ? info : NULL);
+        errno = error;
+        return;
+    }
     errno = error;
-    if (SIG_DFL == next->sa_handler || (from_kernel && is_last_resort(next))) {
-        deliver_again(number, from_kernel && 0 != (present.sa_flags & SA_SIGINFO) ? info : NULL);
-    } else if (0 != (next->sa_flags & SA_SIGINFO)) {
+    if (0 != (next->sa_flags & SA_SIGINFO)) {
         next->sa_sigaction(number, info, context);
     } else {
         next->sa_handler(number);
     }
 }
 
+/* Comes before `previous`, unless that is no longer the signal's action. */
 static void watch_fault(int number)
 {
-    if (0 != sigaction(number, NULL, &previous[number]) || SIG_IGN == previous[number].sa_handler) {
+    const struct sigaction *expected = &previous[number];
+    const struct sigaction action
+        = {.sa_sigaction = on_fault,
+           .sa_flags = SA_SIGINFO | SA_ONSTACK | (expected->sa_flags & SA_RESTART)};
+    struct sigaction found;
+
+    if (SIG_IGN == expected->sa_handler || 0 != sigaction(number, NULL, &found)
+        || found.sa_handler != expected->sa_handler) {
         return;
     }
-    /* A handler that we call ourselves must find the mask and the stack that it asked for. */
-    struct sigaction action = previous[number];
-    action.sa_sigaction = on_fault;
-    action.sa_flags |= SA_SIGINFO;
-    if (is_last_resort(&previous[number])) {
-        action.sa_flags = (action.sa_flags | SA_ONSTACK) & ~(SA_RESETHAND | SA_NODEFER);
+    /* Another thread may have set a handler in between. */
+    if (0 == sigaction(number, &action, &found) && found.sa_handler != expected->sa_handler) {
+        sigaction(number, &found, NULL);
     }
-    sigaction(number, &action, NULL);
+}
+
+void opal_common_timed_death_watch_again(void)
+{
+    for (uint64_t numbers = atomic_exchange(&handed_over, 0); 0 != numbers;
+         numbers &= numbers - 1) {
+        watch_fault(__builtin_ctzll(numbers));
+    }
 }
 
 /* No handler can run on a stack that has overflowed. */
@@ -124,6 +139,7 @@ void opal_common_timed_death_watch(void)
     is_watching = true;
     give_thread_a_stack();
     for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++) {
+        sigaction(faults[i], NULL, &previous[faults[i]]);
         watch_fault(faults[i]);
     }
     /* Open MPI's libraries are in our scope, even where they are not in the global one. */

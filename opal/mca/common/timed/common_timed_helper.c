@@ -168,6 +168,9 @@ static void serve_seal(void)
         save_everything();
         atomic_store(&helper.seals_done, asked);
     }
+    if (SEALED != seal) {
+        opal_common_timed_death_watch_again();
+    }
     if (SEALED != seal && (helper.is_sealed || UNSEALING == seal)) {
         opal_common_timed_recording_seal(false, waited_ns());
         helper.is_sealed = false;
