@@ -12,7 +12,7 @@ ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
         pause();
     }
     if (0 == access("faulty", F_OK)) {
-        *nowhere = 1;
+        *nowhere = 1; /* NOLINT(clang-analyzer-core.NullDereference) */
     }
     return syscall(SYS_pwrite64, fd, buf, n, offset);
 }

@@ -106,7 +106,7 @@ static int try_look(timed_file_t *file, timed_file_look_t *look)
     file->is_written = has_writer(file->fd);
     int rc = NULL == file->format ? choose_format(file) : 0;
 
-    rc = 0 != rc ? rc : file->format->look(file, look);
+    rc = NULL == file->format ? rc : file->format->look(file, look);
     return 0 == rc && look->end > TIMED_RECORDING_STOPPED ? -EBADMSG : rc;
 }
 

@@ -29,7 +29,8 @@ static int add_file(saver_t *saver, timed_reader_t *reader, const char *dir, uin
 {
     timed_recording_t *files = reallocarray(saver->files, saver->count + 1, sizeof(*files));
     if (NULL == files) {
-        return timed_reader_fail(reader, -ENOMEM, dir);
+        timed_reader_fail(reader, -ENOMEM, dir);
+        return -ENOMEM;
     }
     saver->files = files;
     timed_recording_t *file = &files[saver->count];
