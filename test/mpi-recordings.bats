@@ -47,6 +47,14 @@ same_as_rings() {
     is "$(count 'tag >= 0 && issued_ns && wire_ns && delivered_ns')" 40000
 }
 
+@test "a slow job's message takes at most 50 bytes on disk" {
+    mpi -n 4 --mca btl_timed_record run troubles halo 100 20000 1 2
+    recorded run
+    bytes=$(cat run/*/* | wc -c)
+    echo "$bytes bytes for $(count 1) messages"
+    ((bytes <= 50 * $(count 1)))
+}
+
 @test "a killed job's recording has what was written, shows the hung call and says that it is cut" {
     start mpi -n 2 --mca btl_timed_record run traffic send:100:8 1/await:kill 1/die back:1:8
     hung() {

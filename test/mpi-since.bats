@@ -36,6 +36,13 @@ skips_ahead() {
     ((read_percent < 70))
 }
 
+@test "--since passes over a killed job's recording, up to its tail" {
+    run -137 mpi -n 2 --mca btl_timed_record run --mca odls_base_sigkill_timeout 0 \
+        traffic pingpong:20000:8 sleep:30 send:100:8 1/die barrier
+    same_since messages 95%
+    ((read_percent < 70))
+}
+
 # bats test_tags=slow
 @test "--since passes over a job on two hosts, whose clocks differ" {
     over hosts
