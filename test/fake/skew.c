@@ -19,6 +19,7 @@
 static int64_t origin_ns;
 static int64_t offset_ns;
 static double drift;
+static timed_compressor_t compressor;
 
 static void skew(int64_t *instant_ns)
 {
@@ -81,7 +82,6 @@ static bool rewrite(char *path)
 {
     static timed_status_page_t page;
     static timed_recording_t file;
-    const timed_compressor_t compressor = {ZSTD_compressCCtx, ZSTD_createCCtx()};
     const int fd = open(path, O_RDONLY);
     const char *old = mmap(NULL, lseek(fd, 0, SEEK_END), PROT_READ, MAP_PRIVATE, fd, 0);
     timed_block_t block;
@@ -106,6 +106,7 @@ int main(int argc, char **argv)
     if (argc < 4) {
         return 2;
     }
+    compressor = (timed_compressor_t){ZSTD_compressCCtx, ZSTD_createCCtx()};
     offset_ns = strtoll(argv[1], NULL, 10);
     drift = strtod(argv[2], NULL) / 1e6;
     for (int i = 3; i < argc; i++) {

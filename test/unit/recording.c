@@ -146,7 +146,9 @@ static void a_kill_keeps_what_was_flushed_and_only_a_seal_makes_the_loss_known(v
             EQUAL(0, timed_recording_seal(&file, true));
         }
         close(file.fd);
+        file.fd = -1;
         EQUAL(stored, check_end(TIMED_CUT_KILLED, !sealed));
+        EQUAL(-EBADF, timed_recording_close(&file, &page, TIMED_RECORDING_WHOLE, true));
     }
 }
 
