@@ -19,13 +19,14 @@
 bats_require_minimum_version 1.5.0
 : "${TIMED_BUILD:?run the tests with test/run or make check}"
 
-# two_hosts [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
+# two_hosts [-m] [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
 # as `mpi -H hostA,hostB ...`, or one of the test's own functions, which sees exported variables.
 two_hosts() {
     local options=()
     while [[ $1 == -* ]]; do
-        options+=("$1" "$2")
-        shift 2
+        options+=("$1")
+        [[ $1 == -m ]] || { options+=("$2") && shift; }
+        shift
     done
     if [[ $(type -t "$1") == function ]]; then
         local script=$BATS_RUN_TMPDIR/two-hosts.$BASHPID
