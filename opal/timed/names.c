@@ -27,7 +27,7 @@ const char *timed_kind_name(timed_kind_t kind)
 
 const char *timed_wire_source_name(timed_wire_source_t source)
 {
-    static const char *const words[] = {"", "nic", "kernel", "posted", "bound"};
+    static const char *const words[] = {"", "nic", "kernel", "posted", "bound", "queued"};
     return WORD(words, source);
 }
 

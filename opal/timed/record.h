@@ -93,12 +93,16 @@ typedef enum {
     TIMED_STAMP_SETTLED = TIMED_STAMP_KINDS,
     /* The socket is closed, and nothing more is known of its bytes. */
     TIMED_STAMP_CLOSED,
+    /* These two stand in for KERNEL where the driver gives none. It entered the device's queue. */
+    TIMED_STAMP_QUEUED,
+    /* Not the kernel's: the bytes had left that queue by this time. */
+    TIMED_STAMP_LEFT,
 } timed_stamp_t;
 
 /* Flags of STAMP records. */
 enum {
-    TIMED_FLAG_MAYBE_DROPPED
-        = 1 << 0,                /* The kernel may have dropped stamps just before this one. */
+    /* Stamps just before this one may have been dropped, or lost when a buffer was cut. */
+    TIMED_FLAG_MAYBE_DROPPED = 1 << 0,
     TIMED_FLAG_INEXACT = 1 << 1, /* Its time fits no clock, and is when it was read. */
 };
 

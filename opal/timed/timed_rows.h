@@ -63,6 +63,7 @@ typedef enum {
     TIMED_WIRE_KERNEL, /**< The driver's stamp. */
     TIMED_WIRE_POSTED, /**< Accepted by a queue that shows nothing later. */
     TIMED_WIRE_BOUND,  /**< No later than this. */
+    TIMED_WIRE_QUEUED, /**< It entered the device's queue then, and left no earlier. */
 } timed_wire_source_t;
 
 /** How a fragment ended. */

@@ -132,7 +132,8 @@ static int64_t queued_until_ns(rank_t *sender, const timed_message_t *message, i
     backlog_t *backlog = &sender->backlogs[peer % BACKLOGS];
     int64_t until_ns = ready_ns;
 
-    if (TIMED_WIRE_KERNEL != message->wire_source && TIMED_WIRE_NIC != message->wire_source) {
+    if (TIMED_WIRE_KERNEL != message->wire_source && TIMED_WIRE_NIC != message->wire_source
+        && TIMED_WIRE_QUEUED != message->wire_source) {
         return ready_ns;
     }
     if (peer != backlog->peer || ready_ns > backlog->to_ns) {

@@ -41,6 +41,7 @@ typedef struct socket {
     entry_t *oldest;
     entry_t *newest;
     entry_t *first_without[TIMED_STAMP_KINDS];
+    entry_t *first_unqueued;
 } socket_t;
 
 struct timed_fragment_queue {
@@ -249,6 +250,9 @@ static int await_stamps(timed_fragment_join_t *join, uint64_t key, entry_t *entr
             socket->first_without[stamp] = entry;
         }
     }
+    if (NULL == socket->first_unqueued) {
+        socket->first_unqueued = entry;
+    }
     entry->socket = socket;
     return 0;
 }
@@ -262,6 +266,9 @@ static void leave_socket(socket_t *socket)
         if (socket->first_without[stamp] == entry) {
             socket->first_without[stamp] = socket->oldest;
         }
+    }
+    if (socket->first_unqueued == entry) {
+        socket->first_unqueued = socket->oldest;
     }
     entry->socket = NULL;
 }
@@ -404,8 +411,16 @@ static void take_stamp(entry_t *entry, const timed_record_t *record)
     const bool true_stamp = exact && (its_own || shared);
 
     switch (record->stamp.stamp) {
+    case TIMED_STAMP_QUEUED:
+        /* A later packet's says nothing of when this one left. */
+        if (true_stamp && TIMED_WIRE_NONE == entry->row.wire_source) {
+            set_wire(&entry->row, TIMED_WIRE_QUEUED, record->time_ns);
+            entry->stamped_end = end;
+        }
+        break;
     case TIMED_STAMP_KERNEL:
-        if (TIMED_WIRE_NONE == entry->row.wire_source) {
+        if (TIMED_WIRE_NONE == entry->row.wire_source
+            || TIMED_WIRE_QUEUED == entry->row.wire_source) {
             set_wire(&entry->row, true_stamp ? TIMED_WIRE_KERNEL : TIMED_WIRE_BOUND,
                      record->time_ns);
             entry->stamped_end = true_stamp ? end : 0;
@@ -421,6 +436,7 @@ static void take_stamp(entry_t *entry, const timed_record_t *record)
         }
         break;
     case TIMED_STAMP_SETTLED:
+    case TIMED_STAMP_LEFT:
         if (TIMED_WIRE_NONE == entry->row.wire_source) {
             set_wire(&entry->row, TIMED_WIRE_BOUND, record->time_ns);
         }
@@ -443,15 +459,33 @@ static void advance(socket_t *socket, int stamp, const timed_record_t *record)
     socket->first_without[stamp] = entry;
 }
 
+/* The fragments go on waiting for the driver's stamp, or for word that they left without one. */
+static void advance_queued(socket_t *socket, const timed_record_t *record)
+{
+    entry_t *entry = socket->first_unqueued;
+    for (; NULL != entry && entry->stream_end <= record->stamp.stream_end;
+         entry = entry->next_in_socket) {
+        take_stamp(entry, record);
+    }
+    socket->first_unqueued = entry;
+}
+
 static void add_stamp(timed_fragment_join_t *join, const timed_record_t *record)
 {
     socket_t *socket = timed_map_get(&join->sockets, socket_key(record));
-    if (NULL == socket || record->stamp.stamp > TIMED_STAMP_CLOSED) {
+    if (NULL == socket) {
         return;
     }
-    for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
-        if (stamp == record->stamp.stamp || record->stamp.stamp >= TIMED_STAMP_KINDS) {
-            advance(socket, stamp, record);
+    const int stamp = record->stamp.stamp;
+    if (stamp < TIMED_STAMP_KINDS) {
+        advance(socket, stamp, record);
+    } else if (TIMED_STAMP_QUEUED == stamp) {
+        advance_queued(socket, record);
+    } else if (TIMED_STAMP_LEFT == stamp) {
+        advance(socket, TIMED_STAMP_KERNEL, record);
+    } else if (TIMED_STAMP_SETTLED == stamp || TIMED_STAMP_CLOSED == stamp) {
+        for (int kind = 0; kind < TIMED_STAMP_KINDS; kind++) {
+            advance(socket, kind, record);
         }
     }
     while (NULL != socket->oldest && 0 == socket->oldest->awaits) {

@@ -43,10 +43,13 @@ libcommon_timed_la_SOURCES = \
     wire/bound.c \
     wire/kernel.c \
     wire/nic.c \
+    wire/queued.c \
     wire/socket.c \
     wire/socket.h \
     wire/sources.c \
     wire/sources.h \
-    wire/stream.h
+    wire/stream.h \
+    wire/writes.c \
+    wire/writes.h
 ## A file that leaves the list must leave the archive too.
 EXTRA_libcommon_timed_la_DEPENDENCIES = Makefile

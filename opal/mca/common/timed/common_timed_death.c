@@ -144,6 +144,7 @@ void opal_common_timed_death_watch(void)
     }
     /* Open MPI's libraries are in our scope, even where they are not in the global one. */
     if (NULL != (real_delay_abort = dlsym(RTLD_DEFAULT, "opal_delay_abort"))) {
-        opal_common_timed_redirect("opal_delay_abort", delay_abort);
+        opal_common_timed_redirect(&(opal_common_timed_redirect_t){.name = "opal_delay_abort",
+                                                                   .replacement = delay_abort});
     }
 }

@@ -12,9 +12,12 @@
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as integers. */
 
+typedef void (*function_t)(void);
+
 typedef struct {
-    const char *name;
-    void (*replacement)(void);
+    opal_common_timed_redirect_t *redirect;
+    bool undoes;
+    const char *failure;
 } request_t;
 
 typedef struct {
@@ -30,7 +33,7 @@ static const void *address_of(const object_t *object, int tag)
                            + (object->tags[tag] < object->base ? object->base : 0));
 }
 
-static void store(const object_t *object, uintptr_t entry, void (*replacement)(void))
+static bool store(const object_t *object, uintptr_t entry, function_t function)
 {
     const uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
     const uintptr_t page = entry & -page_bytes;
@@ -39,16 +42,37 @@ static void store(const object_t *object, uintptr_t entry, void (*replacement)(v
         = object->read_only[0] <= entry && page < (object->read_only[1] & -page_bytes);
 
     if (is_read_only && 0 != mprotect((void *) page, page_bytes, PROT_READ | PROT_WRITE)) {
-        return;
+        return false;
     }
-    __atomic_store_n((void (**)(void)) entry, replacement, __ATOMIC_RELAXED);
+    __atomic_store_n((function_t *) entry, function, __ATOMIC_RELAXED);
     if (is_read_only) {
         mprotect((void *) page, page_bytes, PROT_READ);
     }
+    return true;
 }
 
-static void redirect_in(const object_t *object, int table_tag, int size_tag,
-                        const request_t *request)
+static void change(const object_t *object, uintptr_t entry, request_t *request)
+{
+    opal_common_timed_redirect_t *redirect = request->redirect;
+    const function_t present = __atomic_load_n((function_t *) entry, __ATOMIC_RELAXED);
+
+    if (request->undoes) {
+        for (int i = 0; i < redirect->count; i++) {
+            if (entry == redirect->entries[i].address && present == redirect->replacement) {
+                store(object, entry, redirect->entries[i].before);
+            }
+        }
+    } else if (NULL != redirect->caller && OPAL_COMMON_TIMED_REDIRECT_ENTRIES == redirect->count) {
+        request->failure = "its library imports it too often";
+    } else if (!store(object, entry, redirect->replacement)) {
+        request->failure = "its library's table of imports cannot be made writable";
+    } else if (NULL != redirect->caller) {
+        redirect->entries[redirect->count].address = entry;
+        redirect->entries[redirect->count++].before = present;
+    }
+}
+
+static void redirect_in(const object_t *object, int table_tag, int size_tag, request_t *request)
 {
     const Elf64_Rela *table = address_of(object, table_tag);
     const Elf64_Sym *symbols = address_of(object, DT_SYMTAB);
@@ -57,20 +81,23 @@ static void redirect_in(const object_t *object, int table_tag, int size_tag,
     for (size_t i = 0; i < object->tags[size_tag] / sizeof(*table); i++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(table[i].r_info)];
         if (symbol != symbols && SHN_UNDEF == symbol->st_shndx
-            && 0 == strcmp(request->name, names + symbol->st_name)) {
-            store(object, object->base + table[i].r_offset, request->replacement);
+            && 0 == strcmp(request->redirect->name, names + symbol->st_name)) {
+            change(object, object->base + table[i].r_offset, request);
         }
     }
 }
 
 static int visit(struct dl_phdr_info *info, size_t size, void *request)
 {
+    const uintptr_t caller = (uintptr_t) ((request_t *) request)->redirect->caller;
     object_t object = {.base = info->dlpi_addr};
+    bool is_meant = 0 == caller;
 
     (void) size;
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
         const uintptr_t start = object.base + segment->p_vaddr;
+        is_meant = is_meant || (PT_LOAD == segment->p_type && caller - start < segment->p_memsz);
         if (PT_GNU_RELRO == segment->p_type) {
             object.read_only[0] = start;
             object.read_only[1] = start + segment->p_memsz;
@@ -82,7 +109,7 @@ static int visit(struct dl_phdr_info *info, size_t size, void *request)
             }
         }
     }
-    if (sizeof(Elf64_Addr) == sizeof(void *)) {
+    if (is_meant && sizeof(Elf64_Addr) == sizeof(void *)) {
         redirect_in(&object, DT_JMPREL, DT_PLTRELSZ, request);
         redirect_in(&object, DT_RELA, DT_RELASZ, request); /* With -fno-plt, calls are here. */
     }
@@ -91,7 +118,23 @@ static int visit(struct dl_phdr_info *info, size_t size, void *request)
 
 /* NOLINTEND(performance-no-int-to-ptr) */
 
-void opal_common_timed_redirect(const char *name, void (*replacement)(void))
+const char *opal_common_timed_redirect(opal_common_timed_redirect_t *redirect)
 {
-    dl_iterate_phdr(visit, &(request_t){name, replacement});
+    request_t request = {.redirect = redirect};
+
+    dl_iterate_phdr(visit, &request);
+    if (NULL != request.failure) {
+        opal_common_timed_redirect_undo(redirect);
+    } else if (NULL != redirect->caller && 0 == redirect->count) {
+        request.failure = "its library does not import it";
+    }
+    return request.failure;
+}
+
+void opal_common_timed_redirect_undo(opal_common_timed_redirect_t *redirect)
+{
+    if (redirect->count > 0) {
+        dl_iterate_phdr(visit, &(request_t){.redirect = redirect, .undoes = true});
+        redirect->count = 0;
+    }
 }

@@ -394,6 +394,7 @@ static bool add_peer(mca_btl_timed_peer_t *peer)
     state->socket.route = peer->route;
     state->socket.meters = peer->meters;
     state->socket.peer = peer->rank;
+    opal_common_timed_writes_take_over((void (*)(void)) peer->module->real.btl_send);
     return !opal_common_timed.threaded
            || (NULL != (state->order = malloc(sizeof(pthread_mutex_t)))
                && 0 == pthread_mutex_init(state->order, NULL));

@@ -87,18 +87,36 @@ static int set_stamping(int fd, int flags)
     return setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof(flags));
 }
 
+static int flags_for(const opal_common_timed_route_t *route, bool with_fallback)
+{
+    int flags = SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY;
+
+    for (int i = 0; NULL != opal_common_timed_wire_sources[i]; i++) {
+        const opal_common_timed_wire_source_t *source = opal_common_timed_wire_sources[i];
+        if (opal_common_timed_wire_gives(route, source)
+            && (with_fallback || NULL == source->waiting_bytes)) {
+            flags |= source->flags;
+        }
+    }
+    return flags;
+}
+
+/* Keys go on counting when the flags change. */
+static void set_driver(opal_common_timed_socket_t *socket, int fd,
+                       opal_common_timed_driver_t driver)
+{
+    socket->driver = driver;
+    set_stamping(fd, flags_for(socket->route, OPAL_COMMON_TIMED_DRIVER_STAMPS != driver));
+}
+
 /*
  * Keys count from the oldest unacknowledged byte. Newer kernels can count from the next write, but
  * asking how many bytes lie between, until that stays the same, works on all of them.
  */
 static int start_stamping(int fd, const opal_common_timed_route_t *route, int *unacknowledged)
 {
-    int flags = SOF_TIMESTAMPING_OPT_ID | SOF_TIMESTAMPING_OPT_TSONLY;
+    const int flags = flags_for(route, true);
 
-    for (int i = 0; NULL != opal_common_timed_wire_sources[i]; i++) {
-        const opal_common_timed_wire_source_t *source = opal_common_timed_wire_sources[i];
-        flags |= opal_common_timed_wire_gives(route, source) ? source->flags : 0;
-    }
     for (int i = 0; i < ENABLE_TRIES; i++) {
         int after = -1;
         if (0 != ioctl(fd, SIOCOUTQ, unacknowledged) || 0 != set_stamping(fd, flags)) {
@@ -123,6 +141,9 @@ int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, 
     wait_to_read(socket);
     atomic_store_explicit(&socket->fd, fd, memory_order_relaxed);
     socket->cookie = cookie;
+    socket->driver = OPAL_COMMON_TIMED_DRIVER_UNKNOWN;
+    socket->writes_are_ours = opal_common_timed_writes_begin(
+        &socket->writes, fd, written, &socket->known[socket->route->departure]);
     socket->origin = written - (uint64_t) unacknowledged; /* A handshake may wrap it. */
     socket->wall.shift_ns = socket->wall.earlier_shift_ns = wall_shift_ns();
     atomic_store_explicit(&socket->read_ns, now_ns(), memory_order_relaxed);
@@ -190,6 +211,22 @@ static void note_delay(timed_route_totals_t *totals, int64_t delay_ns)
     }
 }
 
+/* The bytes from `start` to `end` have this wire instant. */
+static void note_delays(opal_common_timed_socket_t *socket, uint64_t start, uint64_t end,
+                        int64_t wire_ns)
+{
+    timed_route_totals_t *totals = socket->route->totals;
+
+    if (start < load_relaxed(&socket->oldest_end) && load_relaxed(&socket->oldest_end) <= end) {
+        note_delay(totals,
+                   wire_ns - atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
+    }
+    if (end == load_relaxed(&socket->posted)) {
+        note_delay(totals,
+                   wire_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed));
+    }
+}
+
 /* Counts the bytes up to `end` as no longer queued. They left at `wire_ns`, unless 0. */
 static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t wire_ns,
                        bool exact)
@@ -197,19 +234,13 @@ static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t
     timed_route_totals_t *totals = socket->route->totals;
     uint64_t known = load_relaxed(&socket->known[socket->route->departure]);
 
-    if (exact && known < load_relaxed(&socket->oldest_end)
-        && load_relaxed(&socket->oldest_end) <= end) {
-        note_delay(totals,
-                   wire_ns - atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
+    if (exact) {
+        note_delays(socket, known, end, wire_ns);
     }
     if (NULL != socket->meters && 0 != wire_ns && end - known >= LEAST_METERED_BYTES) {
         opal_common_timed_meter_add(&socket->meters->outgoing, end - known,
                                     atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed),
                                     wire_ns);
-    }
-    if (exact && end == load_relaxed(&socket->posted)) {
-        note_delay(totals,
-                   wire_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed));
     }
     if (wire_ns > atomic_load_explicit(&totals->last_wire_ns, memory_order_relaxed)) {
         atomic_store_explicit(&totals->last_wire_ns, wire_ns, memory_order_relaxed);
@@ -254,7 +285,8 @@ static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint
     const bool ends_all = TIMED_STAMP_SETTLED == stamp || TIMED_STAMP_CLOSED == stamp;
 
     for (timed_stamp_t kind = 0; kind < TIMED_STAMP_KINDS; kind++) {
-        if ((kind == stamp || ends_all) && end > load_relaxed(&socket->known[kind])) {
+        const bool departs = TIMED_STAMP_LEFT == stamp && socket->route->departure == kind;
+        if ((kind == stamp || ends_all || departs) && end > load_relaxed(&socket->known[kind])) {
             if (socket->route->departure == kind) {
                 count_left(socket, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns,
                            kind == stamp && 0 == flags);
@@ -274,13 +306,23 @@ static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint
     }
 }
 
-static void take(opal_common_timed_socket_t *socket, const stamp_t *stamp, int64_t latest_ns)
+static void take(opal_common_timed_socket_t *socket, int fd, const stamp_t *stamp,
+                 int64_t latest_ns)
 {
     const opal_common_timed_wire_source_t *source = stamp->source;
-    uint64_t known = load_relaxed(&socket->known[source->stamp]);
+    const bool is_fallback = NULL != source->waiting_bytes;
+    const uint64_t left = load_relaxed(&socket->known[socket->route->departure]);
+    const uint64_t known = !is_fallback            ? load_relaxed(&socket->known[source->stamp])
+                           : socket->queued > left ? socket->queued
+                                                   : left;
+
+    if (OPAL_UNLIKELY(OPAL_COMMON_TIMED_DRIVER_STAMPS != socket->driver)
+        && socket->route->departure == source->stamp) {
+        set_driver(socket, fd, OPAL_COMMON_TIMED_DRIVER_STAMPS);
+    }
     uint64_t end
         = timed_stream_place(stamp->key, socket->origin, known, load_relaxed(&socket->posted));
-    if (0 == end) {
+    if (0 == end || (is_fallback && OPAL_COMMON_TIMED_DRIVER_STAMPS == socket->driver)) {
         return;
     }
     timed_wall_t clock = socket->wall;
@@ -293,9 +335,17 @@ static void take(opal_common_timed_socket_t *socket, const stamp_t *stamp, int64
     int64_t earliest_ns
         = atomic_load_explicit(&socket->read_ns, memory_order_relaxed) - QUEUEING_NS;
     int64_t time_ns = timed_wall_convert(&clock, stamp->time_ns, earliest_ns, latest_ns);
-    uint16_t flags
-        = (known < load_relaxed(&socket->maybe_dropped_until) ? TIMED_FLAG_MAYBE_DROPPED : 0)
-          | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
+    uint16_t flags = (known < load_relaxed(&socket->maybe_dropped_until) || !socket->writes_are_ours
+                          ? TIMED_FLAG_MAYBE_DROPPED
+                          : 0)
+                     | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
+    if (is_fallback) {
+        socket->first_queued = known == left ? end : socket->first_queued;
+        socket->queued = end;
+        if (0 == flags && OPAL_COMMON_TIMED_DRIVER_SILENT == socket->driver) {
+            note_delays(socket, known, end, time_ns);
+        }
+    }
     record(socket, source->stamp, end, 0 == time_ns ? latest_ns : time_ns, flags);
 }
 
@@ -305,13 +355,14 @@ static bool stamps_lone_fragment(const opal_common_timed_socket_t *socket, const
 {
     uint64_t posted = load_relaxed(&socket->posted);
 
-    return 1 == count && 1 << socket->route->departure == socket->route->stamps
+    return 1 == count && OPAL_COMMON_TIMED_DRIVER_UNKNOWN != socket->driver
+           && 1 << socket->route->departure == socket->route->stamps
            && posted == load_relaxed(&socket->oldest_end)
            && (uint32_t) (socket->origin + stamps[0].key + 1) == (uint32_t) posted;
 }
 
 /* Empties the error queue, and returns how much it held. The caller has set `reading`. */
-static int drain(opal_common_timed_socket_t *socket, int fd)
+static int read_error_queue(opal_common_timed_socket_t *socket, int fd)
 {
     struct mmsghdr messages[BATCH_STAMPS];
     control_t controls[BATCH_STAMPS];
@@ -340,7 +391,7 @@ static int drain(opal_common_timed_socket_t *socket, int fd)
             timed_wall_update(&socket->wall, wall_shift_ns());
         }
         for (int i = 0; i < count; i++) {
-            take(socket, &stamps[i], latest_ns);
+            take(socket, fd, &stamps[i], latest_ns);
         }
     } while (BATCH_STAMPS == received);
 
@@ -350,6 +401,56 @@ static int drain(opal_common_timed_socket_t *socket, int fd)
     }
     atomic_store_explicit(&socket->read_ns, latest_ns, memory_order_relaxed);
     return total;
+}
+
+/* Without the driver's stamps, finds out how many of the queued bytes have left. */
+static __attribute__((noinline)) bool follow_device_queue(opal_common_timed_socket_t *socket,
+                                                          int fd)
+{
+    const uint64_t known = load_relaxed(&socket->known[socket->route->departure]);
+    const opal_common_timed_wire_source_t *const *fallback = opal_common_timed_wire_sources;
+
+    while (NULL == (*fallback)->waiting_bytes) {
+        fallback++;
+    }
+    const uint64_t waiting = socket->queued > known ? (*fallback)->waiting_bytes(fd) : UINT64_MAX;
+    if (waiting >= socket->queued || socket->queued - waiting <= known) {
+        return false;
+    }
+    const uint64_t left = socket->queued - waiting;
+
+    /* A driver stamps a packet before it lets go of it, so one more look settles the question. */
+    if (OPAL_COMMON_TIMED_DRIVER_UNKNOWN == socket->driver) {
+        if (left < socket->first_queued) {
+            return false;
+        }
+        read_error_queue(socket, fd);
+        if (OPAL_COMMON_TIMED_DRIVER_STAMPS == socket->driver) {
+            return true;
+        }
+        if (socket->first_queued > load_relaxed(&socket->maybe_dropped_until)) {
+            socket->driver = OPAL_COMMON_TIMED_DRIVER_SILENT;
+            opal_common_timed_wire_announce_fallback(socket->route);
+        }
+        socket->first_queued = socket->queued;
+    }
+    record(socket, TIMED_STAMP_LEFT, left, now_ns(), 0);
+    return true;
+}
+
+/* Takes all that the kernel has to say, and returns whether there was any. The caller is `reading`.
+ */
+static bool drain(opal_common_timed_socket_t *socket, int fd)
+{
+    bool learned = read_error_queue(socket, fd) > 0;
+
+    if (OPAL_COMMON_TIMED_DRIVER_STAMPS != socket->driver) {
+        learned = follow_device_queue(socket, fd) || learned;
+    }
+    if (socket->writes_are_ours) {
+        opal_common_timed_writes_review(&socket->writes, fd);
+    }
+    return learned;
 }
 
 __attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_socket_t *socket)
@@ -379,6 +480,7 @@ static void end(opal_common_timed_socket_t *socket, opal_common_timed_socket_sta
                   || (0 != (socket->route->stamps & 1 << stamp)
                       && load_relaxed(&socket->known[stamp]) < posted);
     }
+    opal_common_timed_writes_end(&socket->writes, opal_common_timed_socket_fd(socket));
     if (was_due) {
         record(socket, TIMED_STAMP_CLOSED, posted, now_ns(), 0);
     }
@@ -406,6 +508,13 @@ static bool settle_dropped(opal_common_timed_socket_t *socket, int fd)
         const opal_common_timed_wire_source_t *source = opal_common_timed_wire_sources[i];
         if (NULL != source->has_all_left && source->has_all_left(fd)) {
             drain(socket, fd);
+            /* If none can have been dropped, the connection has moved to a driver that gives none.
+             */
+            const uint64_t known = load_relaxed(&socket->known[socket->route->departure]);
+            if (OPAL_COMMON_TIMED_DRIVER_STAMPS == socket->driver && known < posted
+                && known >= load_relaxed(&socket->maybe_dropped_until)) {
+                set_driver(socket, fd, OPAL_COMMON_TIMED_DRIVER_UNKNOWN);
+            }
             if (opal_common_timed_socket_is_due(socket)) {
                 record(socket, source->stamp, posted, now_ns(), 0);
             }
@@ -444,7 +553,7 @@ bool opal_common_timed_socket_read_late(opal_common_timed_socket_t *socket, bool
     bool is_ours = socket->cookie == cookie_of(opal_common_timed_socket_fd(socket));
     int fd = is_ours ? fcntl(opal_common_timed_socket_fd(socket), F_DUPFD_CLOEXEC, 0) : -1;
     if (fd >= 0 && socket->cookie == cookie_of(fd)) {
-        learned = drain(socket, fd) > 0 || (settle && settle_dropped(socket, fd));
+        learned = drain(socket, fd) || (settle && settle_dropped(socket, fd));
         check_standstill(socket, fd);
     } else if (is_ours) {
         learned = false;

@@ -5,7 +5,8 @@
  * The owner is the observer of whichever transport writes to the socket. It enables the socket when
  * that is connected. For each fragment it calls _post() before the transport has it, _written()
  * when it is all in the kernel, and _watch() before it may return to the application. It calls
- * _read() when the socket is ready, as a waiting stamp keeps it so.
+ * _read() when the socket is ready, as a waiting stamp keeps it so. Before all that, it lets
+ * writes.h take over the transport's writes.
  */
 #ifndef OPAL_COMMON_TIMED_WIRE_SOCKET_H
 #define OPAL_COMMON_TIMED_WIRE_SOCKET_H
@@ -13,6 +14,7 @@
 #include "opal/mca/common/timed/common_timed_rails.h"
 #include "opal/mca/common/timed/common_timed_route.h"
 #include "opal/mca/common/timed/common_timed_worklist.h"
+#include "opal/mca/common/timed/wire/writes.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -25,6 +27,14 @@ typedef enum {
     OPAL_COMMON_TIMED_SOCKET_STAMPING,
     OPAL_COMMON_TIMED_SOCKET_BROKEN, /* It will give no stamps. */
 } opal_common_timed_socket_state_t;
+
+/* Whether a socket's driver gives stamps. Only they show it: neither ethtool nor setsockopt does.
+ */
+typedef enum {
+    OPAL_COMMON_TIMED_DRIVER_UNKNOWN, /* So the fallback's stamps are taken too. */
+    OPAL_COMMON_TIMED_DRIVER_STAMPS,
+    OPAL_COMMON_TIMED_DRIVER_SILENT,
+} opal_common_timed_driver_t;
 
 /*
  * The stream of bytes to one peer. Offsets go on across reconnections. It starts zeroed but for its
@@ -46,6 +56,7 @@ typedef struct {
     opal_common_timed_work_t due; /* For the helper. */
     _Atomic uint16_t unread;      /* Writes since its stamps were last read. */
     _Atomic bool occupied;        /* The socket has bytes that have not left. */
+    opal_common_timed_writes_t writes;
 
     /* The side of whoever has set `reading`. */
     _Atomic bool reading;
@@ -56,6 +67,10 @@ typedef struct {
     _Atomic uint64_t maybe_dropped_until; /* Stamps of bytes before this may have been dropped. */
     _Atomic int64_t read_ns;              /* When its error queue was last found empty. */
     timed_wall_t wall;
+    opal_common_timed_driver_t driver;
+    bool writes_are_ours;  /* If not, a stamp is true only of the fragment that asked for it. */
+    uint64_t queued;       /* Where the fallback's latest stamp lies, */
+    uint64_t first_queued; /* ... and its first since all that it had stamped had left. */
 } opal_common_timed_socket_t;
 
 /*

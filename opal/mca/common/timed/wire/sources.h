@@ -27,6 +27,12 @@ typedef struct {
     /* The time in a message from the error queue, or 0 if that is another source's. */
     int64_t (*time_of)(const struct sock_extended_err *error, const struct scm_timestamping *times);
 
+    /*
+     * The fallback, for sockets that give no stamp of departure, stamps bytes before they wait. It
+     * also has this: the most that can still be in this host, of the bytes that it has stamped.
+     */
+    uint64_t (*waiting_bytes)(int fd);
+
     /* A source of bounds has this instead: whether all that was written has left the socket. */
     bool (*has_all_left)(int fd);
 
@@ -44,7 +50,7 @@ extern const opal_common_timed_wire_source_t *const opal_common_timed_wire_sourc
 static inline bool opal_common_timed_wire_gives(const opal_common_timed_route_t *route,
                                                 const opal_common_timed_wire_source_t *source)
 {
-    return 0 != (route->stamps & 1 << source->stamp);
+    return 0 != (route->stamps & 1 << source->stamp) || NULL != source->waiting_bytes;
 }
 
 /* The values of btl_timed_wire, ending with NULL. The first is `off`. */
@@ -52,6 +58,9 @@ const char *const *opal_common_timed_wire_options(void);
 
 /* Decides which stamps a route's sockets will be asked for. */
 void opal_common_timed_wire_choose(opal_common_timed_route_t *route, const char *rail);
+
+/* Says, once in a job, that a route's sockets have only the fallback's stamps. */
+void opal_common_timed_wire_announce_fallback(const opal_common_timed_route_t *route);
 
 void opal_common_timed_wire_close(void);
 
