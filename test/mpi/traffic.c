@@ -11,6 +11,7 @@
  *   idle_threads:COUNT    four threads probe in vain that often, and then outlive MPI
  *
  *   barrier, abort:CODE   as MPI's                spawn:COUNT        starts ranks, and greets them
+ *   start, elapsed        the second prints the seconds since the first
  *
  * These call no MPI: sleep:MS, touch:FILE, await:FILE, exit:CODE, die (SIGKILL), and fork:MS, whose
  * child sleeps that long and calls exit(), unawaited if MS is not 0.
@@ -33,6 +34,7 @@ enum {
 };
 
 static int rank, count, bytes;
+static double started_s;
 
 static void require(bool holds, const char *what)
 {
@@ -266,6 +268,10 @@ static void take(const char *name, const char *argument)
         abandon(count);
     } else if (0 == strcmp("barrier", name)) {
         MPI_Barrier(MPI_COMM_WORLD);
+    } else if (0 == strcmp("start", name)) {
+        started_s = MPI_Wtime();
+    } else if (0 == strcmp("elapsed", name)) {
+        printf("%.6f\n", MPI_Wtime() - started_s);
     } else if (0 == strcmp("abort", name)) {
         MPI_Abort(MPI_COMM_WORLD, count);
     } else if (0 == strcmp("spawn", name)) {

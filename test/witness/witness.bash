@@ -27,9 +27,9 @@ capture() {
     return $status
 }
 
-# witness RAIL: compares rows.csv with the capture. See last-byte.awk for what it prints.
+# witness INTERFACE [RAIL]: compares rows.csv with the capture. See last-byte.awk for what it prints.
 witness() {
-    awk -F, -v rail="$1" '
+    awk -F, -v rail="${2:-$1}" '
         NR == 1 { for (i = 1; i <= NF; i++) column[$i] = i }
         NR == 1 || ($column["rank"] == 0 && $column["rail"] == rail && $column["op"] != "recv")
     ' rows.csv >"$1.csv"
