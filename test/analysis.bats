@@ -137,6 +137,11 @@ report_sees_hang() {
     findings run | grep -x 'distant-rail problem 0 ranks 0 hosts hostA rails rail0'
 }
 
+@test "a crash is put down to the rank that ended by itself, not to those that mpirun killed" {
+    run -3 mpi -n 2 --mca btl_timed_record run "$MPI_PROGRAMS/dies" mpi_abort
+    findings run | grep -E '^crash problem 0 ranks 1 hosts '
+}
+
 @test "they miss the same records and ranks, and count the same bytes without them" {
     rank j 0 ranks=4 host_ranks=4 capacity=64 send=164 keep
     rank j 1 ranks=4 host_ranks=4 bypass=ucx keep

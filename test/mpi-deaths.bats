@@ -92,6 +92,27 @@ backtrace() {
     [[ $output == *'handler chains at 0x120, masked 1'*0x120*dies* ]]
 }
 
+# bats test_tags=alone
+@test "another thread cannot turn a death into a clean end" {
+    plain_build
+    # Under this option no backtrace is printed, which can take longer than the 60 ms.
+    export OMPI_MCA_opal_signal='' UCX_HANDLE_ERRORS=none
+    die 139 dies thread:segv exit
+    die 3 dies thread:mpi_abort exit
+}
+
+@test "a signal that the program keeps surviving is left to it" {
+    plain_build
+    local faults
+    faults=$(printf 'segv send %.0s' {1..20})
+    # shellcheck disable=SC2086
+    die 0 dies before:recovers $faults
+    is "$(fate) $(sends 8)" 'finished null 0 20'
+    # shellcheck disable=SC2086
+    die 137 dies before:recovers $faults segv kill
+    is "$(fate)" 'dead killed null'
+}
+
 @test "a rank that recovers from faults, or whose children die, runs on and records all" {
     plain_build
     for when in before after; do

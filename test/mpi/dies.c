@@ -9,6 +9,7 @@
  *   after:HANDLER    sets a handler of SIGSEGV, as before: does before MPI_Init
  *   send             sends rank 0 one more message, with tag 8
  *   child:STEP       a forked child takes that step
+ *   thread:STEP      another thread takes that step, and this one goes on 60 ms later
  *   touch:FILE, pause
  *
  * A HANDLER prints its name and then does as it says: recovers, exits (with 42, by _exit), aborts
@@ -19,6 +20,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +127,15 @@ static void take(const char *step)
     }
 }
 
+static atomic_bool has_begun;
+
+static void *take_in_thread(void *step)
+{
+    has_begun = true;
+    take(step);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     const bool threads = argc > 1 && 0 == strcmp(argv[1], "threads");
@@ -146,7 +157,14 @@ int main(int argc, char **argv)
     }
     for (int i = 1; 1 == rank && i < argc; i++) {
         const char *in_child = value_of(argv[i], "child:");
-        if (NULL == in_child) {
+        const char *in_thread = value_of(argv[i], "thread:");
+        if (NULL != in_thread) {
+            pthread_create(&thread, NULL, take_in_thread, (void *) in_thread);
+            while (!has_begun) {
+                usleep(1000);
+            }
+            usleep(60000);
+        } else if (NULL == in_child) {
             take(argv[i]);
         } else if (0 == fork()) {
             take(in_child);

@@ -163,7 +163,7 @@ static void crash(void)
 
 static const struct {
     const char *name;
-    void (*rndv)(void);
+    void (*step)(void);
 } scenes[] = {
     {"healthy", healthy},
     {"ping-pong", ping_pong},
@@ -179,12 +179,12 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-    void (*rndv)(void) = NULL;
+    void (*step)(void) = NULL;
 
     for (size_t i = 0; argc > 1 && i < sizeof(scenes) / sizeof(scenes[0]); i++) {
-        rndv = 0 == strcmp(argv[1], scenes[i].name) ? scenes[i].rndv : rndv;
+        step = 0 == strcmp(argv[1], scenes[i].name) ? scenes[i].step : step;
     }
-    if (NULL == rndv) {
+    if (NULL == step) {
         (void) fputs("usage: plant SCENE [NAME...]\n", stderr);
         return 2;
     }
@@ -203,7 +203,7 @@ int main(int argc, char **argv)
     MPI_Barrier(comm);
     for (int i = 0; i < (names > 0 ? names : STEPS); i++) {
         comm = names > 0 ? comms[i] : comm;
-        rndv();
+        step();
     }
     MPI_Finalize();
     return 0;

@@ -1,6 +1,12 @@
 /* A rank ended without MPI_Finalize. */
 #include "../evidence.h"
 
+/* A rank that saved its last records ended by itself. The launcher then kills the others. */
+static bool ended_by_itself(const rank_t *rank)
+{
+    return rank->pub.died && !rank->pub.row.loss_is_unknown;
+}
+
 static void find(analysis_t *analysis)
 {
     const timed_ranks_t *died = &analysis->pub.missing.died;
@@ -10,8 +16,12 @@ static void find(analysis_t *analysis)
     }
     draft_t draft
         = PROBLEM(analysis, 0, "The job broke off: {} ended without MPI_Finalize.", RANKS(*died));
+    bool any_by_itself = false;
     EACH_RANK (rank, analysis) {
-        if (rank->pub.died) {
+        any_by_itself = any_by_itself || ended_by_itself(rank);
+    }
+    EACH_RANK (rank, analysis) {
+        if (any_by_itself ? ended_by_itself(rank) : rank->pub.died) {
             timed_finding_blame_rank(&draft, rank);
         }
     }

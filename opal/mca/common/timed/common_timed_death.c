@@ -1,7 +1,6 @@
 /*
  * SIGTERM is left alone. An application that sets its own handler later would find ours in place of
- * the default, and could act differently. Instead a dying rank lingers until the others have saved
- * their records, as mpirun sends them no signal before it has gone.
+ * the default, and could act differently.
  */
 #include "opal_config.h"
 
@@ -21,10 +20,20 @@
 #define STACK_BYTES (1 << 20)
 #define GUARD_BYTES (1 << 16)
 
+/*
+ * MPI_Abort waits this long, so that the other ranks save their records before mpirun ends them. A
+ * fault or exit() must not: the application's other threads would run on, and could end it
+ * otherwise.
+ */
+#define ABORT_DELAY_NS (150 * TIMED_NS_PER_MS)
+
+/* A program that survives this many of a signal uses it, as garbage collectors do. */
+#define MAX_SURVIVED 8
+
 static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV};
 static struct sigaction previous[NSIG];
 static _Atomic uint64_t handed_over; /* The signals whose earlier action is back, as a mask. */
-static atomic_bool has_faulted;
+static atomic_uint counts[NSIG];
 static void (*real_delay_abort)(void);
 static bool is_watching;
 
@@ -53,9 +62,12 @@ static void on_fault(int number, siginfo_t *info, void *context)
     const bool from_kernel = on_fault == present.sa_sigaction;
 
     /* Most handlers end the process. One that has let it go on before will probably do so again. */
-    opal_common_timed_helper_seal(!atomic_exchange(&has_faulted, true)
-                                  || SIG_DFL == next->sa_handler
-                                  || 0 != (next->sa_flags & SA_RESETHAND));
+    const unsigned survived = atomic_fetch_add(&counts[number], 1);
+    const bool is_fatal
+        = 0 == survived || SIG_DFL == next->sa_handler || 0 != (next->sa_flags & SA_RESETHAND);
+    if (is_fatal || survived < MAX_SURVIVED) {
+        opal_common_timed_helper_seal(is_fatal);
+    }
     if (from_kernel || SIG_DFL == next->sa_handler) {
         hand_over(number, from_kernel && 0 != (present.sa_flags & SA_SIGINFO) ? info : NULL);
         errno = error;
@@ -92,7 +104,10 @@ void opal_common_timed_death_watch_again(void)
 {
     for (uint64_t numbers = atomic_exchange(&handed_over, 0); 0 != numbers;
          numbers &= numbers - 1) {
-        watch_fault(__builtin_ctzll(numbers));
+        const int number = __builtin_ctzll(numbers);
+        if (atomic_load(&counts[number]) < MAX_SURVIVED) {
+            watch_fault(number);
+        }
     }
 }
 
@@ -115,7 +130,9 @@ static void give_thread_a_stack(void)
 /* ompi_mpi_abort() calls this before it tells the launcher, and then ends with _exit(). */
 static void delay_abort(void)
 {
-    opal_common_timed_helper_seal(true);
+    if (opal_common_timed_helper_seal(true)) {
+        (void) nanosleep(&(struct timespec){.tv_nsec = ABORT_DELAY_NS}, NULL);
+    }
     real_delay_abort();
 }
 
@@ -123,6 +140,7 @@ static void delay_abort(void)
 static __attribute__((destructor)) void on_exit_of_process(void)
 {
     if (is_watching) {
+        opal_common_timed_helper_let_dying_thread_end();
         opal_common_timed_helper_seal(true);
     }
 }

@@ -26,10 +26,7 @@ enum {
 /* The longest that a seal is waited for. A disk can be stuck, and so can the helper's malloc(). */
 #define SEAL_PATIENCE_NS (2 * TIMED_NS_PER_S)
 
-/* A dying rank stays this long, so that the others save their records and pages before it goes. */
-#define LINGER_NS (100 * TIMED_NS_PER_MS)
-
-/* Its other threads write no record for this long. If it still lives then, they go on. */
+/* A dying rank's other threads write no record for this long. If it lives then, they go on. */
 #define PAUSE_NS TIMED_NS_PER_S
 
 /* A sealed recording says that it has every record, so a writer must first have it unsealed. */
@@ -215,24 +212,32 @@ static void ask_for_seal(void)
     }
 }
 
-void opal_common_timed_helper_seal(bool is_dying)
+bool opal_common_timed_helper_seal(bool is_dying)
 {
     /* A thread-local flag would not do, as its first use can allocate. */
     if (getpid() != atomic_load(&helper.recording_pid)
         || pthread_equal(pthread_self(), helper.thread)) {
-        return;
+        return false;
     }
     const int64_t began_ns = monotonic_ns();
     if (!is_dying || began_ns < atomic_load(&helper.paused_until_ns)) {
         ask_for_seal();
-        return;
+        return true;
     }
     atomic_store(&helper.dying_thread, pthread_self());
     atomic_store(&helper.paused_until_ns, began_ns + PAUSE_NS);
     /* The helper leaves a socket's stamps to the rank for half a tick. */
     sleep_until(began_ns + TICK_MS * TIMED_NS_PER_MS);
     ask_for_seal();
-    sleep_until(began_ns + LINGER_NS);
+    return true;
+}
+
+void opal_common_timed_helper_let_dying_thread_end(void)
+{
+    if (getpid() == atomic_load(&helper.recording_pid) && SEALED == atomic_load(&helper.seal)
+        && !pthread_equal(pthread_self(), atomic_load(&helper.dying_thread))) {
+        sleep_until(atomic_load(&helper.paused_until_ns));
+    }
 }
 
 /* Returns whether the caller must wait before it writes. */
@@ -438,6 +443,7 @@ void opal_common_timed_helper_start(void)
 void opal_common_timed_helper_stop(void)
 {
     if (helper.running) {
+        opal_common_timed_helper_let_dying_thread_end();
         atomic_store(&helper.recording_pid, 0);
         atomic_store_explicit(&helper.stopping, true, memory_order_relaxed);
         wake();

@@ -41,9 +41,12 @@ void opal_common_timed_helper_wait_for_space(void);
 /*
  * The process may be about to end, or `is_dying`. Waits, for 2 s at most, until every record is in
  * the recording and its count is marked as final. The next record takes that mark back. It is safe
- * in a signal handler, and does nothing on the helper thread or in a forked child.
+ * in a signal handler, and returns false at once on the helper thread or in a forked child.
  */
-void opal_common_timed_helper_seal(bool is_dying);
+bool opal_common_timed_helper_seal(bool is_dying);
+
+/* If another thread is dying and we have delayed it, this one must not end the process first. */
+void opal_common_timed_helper_let_dying_thread_end(void);
 
 #pragma GCC visibility pop
 
