@@ -11,7 +11,7 @@ uint64_t timed_hash_bytes(uint64_t hash, const void *bytes, size_t count)
     return timed_hash(hash);
 }
 
-static int grow(timed_map_t *map)
+static __attribute__((noinline)) int grow(timed_map_t *map)
 {
     timed_map_t larger
         = {.capacity = 0 == map->capacity ? 16 : 2 * map->capacity, .count = map->count};

@@ -16,7 +16,8 @@ static inline int way_to(const timed_tree_key_t *key, const timed_tree_node_t *n
 }
 
 /* Returns the new root of a subtree: the node that has the key, or one of its two neighbours. */
-static timed_tree_node_t *splay(timed_tree_node_t *root, const timed_tree_key_t *key)
+static __attribute__((noinline)) timed_tree_node_t *splay(timed_tree_node_t *root,
+                                                          const timed_tree_key_t *key)
 {
     timed_tree_node_t *passed[2] = {NULL, NULL};
     timed_tree_node_t **ends[2] = {&passed[0], &passed[1]};

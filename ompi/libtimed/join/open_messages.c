@@ -87,7 +87,9 @@ static void undo_skew(timed_message_t *row, uint64_t most_ns)
     }
 }
 
-void timed_open_finish(timed_messages_t *all, timed_open_message_t *message)
+/* It has many callers, and a copy in each would take the compiler minutes. */
+__attribute__((noinline, flatten)) void timed_open_finish(timed_messages_t *all,
+                                                          timed_open_message_t *message)
 {
     timed_message_t *row = &message->row;
 
@@ -173,7 +175,8 @@ void timed_open_note_sent_early(timed_messages_t *all, const timed_message_id_t 
  * Any of its records may have been passed over, and it matters only until a receive takes it. But
  * a first fragment that is still to come must not open it again as a message that is wanted.
  */
-static void finish_early(timed_messages_t *all, timed_open_message_t *message)
+static __attribute__((noinline)) void finish_early(timed_messages_t *all,
+                                                   timed_open_message_t *message)
 {
     const timed_message_t *row = &message->row;
     const int64_t seen_ns = 0 != row->started_ns ? row->started_ns : row->arrived_ns;

@@ -18,7 +18,7 @@
 #define STRIDE 64
 
 /* Gives a track its next batch, and tells the joins of a loss or an end. */
-static bool refill(timed_reader_t *reader, timed_track_t *track)
+static __attribute__((noinline)) bool refill(timed_reader_t *reader, timed_track_t *track)
 {
     bool gap;
     const ssize_t count = timed_track_refill(track, &gap);
