@@ -19,6 +19,13 @@ class OmpiTimed(AutotoolsPackage):
     version("0.2.0")
 
     variant("component", default=True, description="Build the component, not only the readers")
+    variant(
+        "ompi_source",
+        default="none",
+        values=str,
+        when="+component",
+        description="Absolute path of Open MPI's source, if that has no development headers",
+    )
 
     depends_on("c", type="build")
     depends_on("pkgconfig", type="build")
@@ -30,16 +37,19 @@ class OmpiTimed(AutotoolsPackage):
     depends_on("otf2@3:")
     depends_on("rsync", type="run")
 
-    # Spack builds Open MPI without its development headers, so it must be an external one.
-    depends_on("openmpi@4.1:5.0", when="+component")
+    depends_on("openmpi@4.1:6.0", when="+component")
     depends_on("hwloc", when="+component")
     depends_on("libfabric", when="+component")
     depends_on("pmix", when="+component")
 
     def configure_args(self):
-        if self.spec.satisfies("+component"):
-            return [f"--with-ompi={self.spec['openmpi'].prefix}"]
-        return ["--without-ompi"]
+        if not self.spec.satisfies("+component"):
+            return ["--without-ompi"]
+        args = [f"--with-ompi={self.spec['openmpi'].prefix}"]
+        source = self.spec.variants["ompi_source"].value
+        if source != "none":
+            args.append(f"--with-ompi-source={source}")
+        return args
 
     def setup_run_environment(self, env):
         if self.spec.satisfies("+component"):
