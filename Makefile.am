@@ -6,8 +6,12 @@ SUBDIRS += opal/mca/common/timed ompi/mca/hook/timed opal/mca/btl/timed
 endif
 SUBDIRS += ompi/libtimed ompi/tools/ompi-timed contrib docs test
 
-EXTRA_DIST = README.md autogen.sh config/ompi5 .ci .clang-format .clang-tidy .gitignore .shellcheckrc
+EXTRA_DIST = README.md autogen.sh config/ompi-headers config/ompi5 \
+    .ci .clang-format .clang-tidy .gitignore .shellcheckrc
 DISTCLEANFILES = test/stage.log
+
+distclean-local:
+	rm -rf ompi-headers
 
 # distcheck is about the tarball, so a few quick tests do. Automake would take a plain `distcheck:`
 # for a replacement of its rule.

@@ -53,6 +53,12 @@ install_packages() {
     fi
 }
 
+# The Debian mirror that apt uses, if any.
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
     local output

@@ -36,7 +36,7 @@ stage: $(check_PROGRAMS)
 	printf "%s='%s'\n" >stage/paths \
 	    STAGED_BINDIR '$(stage)$(bindir)' STAGED_LIBDIR '$(stage)$(libdir)' \
 	    STAGED_MANDIR '$(stage)$(mandir)' COMPONENT_DIR '$(stage)$(componentdir)' \
-	    OMPI_BINDIR '$(OMPI_BINDIR)' OMPI_VERSION '$(OMPI_VERSION)'
+	    OMPI_BINDIR '$(OMPI_BINDIR)' OMPI_LIBDIR '$(OMPI_LIBDIR)' OMPI_VERSION '$(OMPI_VERSION)'
 
 clean-local:
 	rm -rf stage

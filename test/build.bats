@@ -47,7 +47,7 @@ altered_ompi() {
 @test "configure says what to install when Open MPI lacks its development headers" {
     altered_ompi 's|/include/openmpi|/include/absent|g'
     run -1 configure --with-ompi="$PWD/ompi"
-    [[ $output == *"development headers"*libopenmpi-dev*--with-devel-headers* ]]
+    [[ $output == *"development headers"*libopenmpi-dev*--with-ompi-source*--with-devel-headers* ]]
 }
 
 @test "configure says what to install when hwloc is missing" {
@@ -70,7 +70,54 @@ altered_ompi() {
 @test "configure refuses a release that is not supported" {
     altered_ompi "s/$OMPI_VERSION/3.1.6/"
     run -1 configure --with-ompi="$PWD/ompi"
-    [[ $output == *"Open MPI 3.1.6 is not supported"*"4.1 or 5.0"* ]]
+    [[ $output == *"Open MPI 3.1.6 is not supported"*"4.1, 5.0 or 6.0"* ]]
+}
+
+@test "configure refuses headers that do not fit the libraries" {
+    mkdir other
+    for directory in $("$OMPI_BINDIR/mpicc" --showme:incdirs); do
+        [[ ! -f $directory/opal_config.h ]] || cp "$directory"/{opal,ompi}_config.h other
+    done
+    [[ -f other/opal_config.h ]] || skip "this Open MPI has no development headers"
+    sed -i -E 's/^(#define OPAL_ENABLE_DEBUG) 0/\1 1/; t; s/^(#define OPAL_ENABLE_DEBUG) 1/\1 0/' other/opal_config.h
+    run -1 configure CPPFLAGS="-I$PWD/other"
+    [[ $output == *'do not fit'*opal_object_t*'debug build'*--with-ompi-source* ]]
+}
+
+# source_of RELEASE: makes source/, whose configure only notes its arguments.
+source_of() {
+    mkdir -p source/opal
+    # shellcheck disable=SC2086
+    printf 'major=%s\nminor=%s\nrelease=%s\ngreek=\n' ${1//./ } >source/VERSION
+    printf '#!/bin/sh\nprintf "%%s\\n" "$@" >%s/arguments\nexit 1\n' "$PWD" >source/configure
+    chmod +x source/configure
+}
+
+@test "--with-ompi-source refuses another release by name, and what is no source" {
+    source_of 4.0.3
+    tar -czf source.tar.gz source
+    run -1 configure --with-ompi-source=source.tar.gz
+    [[ $output == *"source of Open MPI 4.0.3, but the installation is $OMPI_VERSION"* ]]
+    for given in 'absent:There is no' 'source/VERSION:Cannot unpack' "source/opal:not Open MPI's source"; do
+        run -1 "$TIMED_SOURCE/config/ompi-headers" "$OMPI_BINDIR/ompi_info" "${given%:*}" headers
+        [[ $output == *"${given#*:}"*"tarball of Open MPI $OMPI_VERSION"* ]]
+    done
+    [[ ! -e arguments ]]
+}
+
+@test "--with-ompi-source takes what shapes structures from the configure line, which stays text" {
+    source_of "$OMPI_VERSION"
+    cat >line <<'END'
+config:cli: '--with-ucx=/gone' '--enable-peruse' '--with-max-object-name=99' '--with-ft=$(touch ran)'; touch ran
+option:debug:yes
+END
+    printf '#!/bin/sh\ncat %s/line; exec %s/ompi_info "$@"\n' "$PWD" "$OMPI_BINDIR" >ompi_info
+    chmod +x ompi_info
+    run -1 "$TIMED_SOURCE/config/ompi-headers" ./ompi_info source headers
+    [[ $output == *"Open MPI's configure failed: see"* ]]
+    is "$(grep -E 'gone|peruse|max-|touch|able-debug' arguments)" \
+        --enable-peruse --with-max-object-name=99 --enable-debug
+    is "$(find . -name ran)" ''
 }
 
 @test "--without-ompi builds the readers, and missing optional libraries are only named" {
@@ -127,9 +174,11 @@ SCRIPT
         <(nm --dynamic --defined-only "$STAGED_LIBDIR/libtimed.so" | cut -d ' ' -f 3 | sort)
 }
 
-@test "the Spack recipe is for this version" {
+@test "the recipes are for this version" {
     version=$(pkg-config --modversion timed)
     grep -F "version(\"$version\")" "$TIMED_SOURCE/contrib/spack/package.py"
+    grep -Fx "  version: $version" "$TIMED_SOURCE/contrib/conda/meta.yaml"
+    grep -Fx "version = '$version'" "$TIMED_SOURCE/contrib/easybuild/ompi-timed.eb"
 }
 
 @test "the scripts install every library that configure looks for before they configure" {

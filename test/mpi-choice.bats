@@ -109,3 +109,14 @@ END
     OMPI_MCA_opal_mca_base_component_path=SYSTEM_DEFAULT mpi -n 1 traffic >without 2>&1
     is "$(grep -c 'keyval parser' with)" "$(grep -c 'keyval parser' without)"
 }
+
+@test "a parameter in a file does not bring back a BTL that the file leaves out, but the job's does" {
+    "$OMPI_BINDIR/ompi_info" --parsable | grep -q ^mca:btl:ofi: || skip "this Open MPI has no ofi"
+    loads_ofi() {
+        mpi -n 1 --mca btl timed,self --mca btl_base_verbose 100 "$@" traffic >log 2>&1
+        grep -c 'found loaded component ofi' log
+    }
+    site 'btl = ^ofi,uct,openib' 'btl_ofi_mode = 2'
+    run -1 loads_ofi
+    run -0 loads_ofi --mca btl_ofi_mode 1
+}

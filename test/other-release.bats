@@ -21,6 +21,12 @@ on_ompi5() {
     grep timed <<<"$output" | grep -F "$OMPI_VERSION" | grep -F 5.0. | grep -qi rebuild
 }
 
+@test "timed,self runs on too" {
+    run -0 on_ompi5 --mca btl timed,self
+    [[ $output == *total_s=* ]]
+    is "$(grep -c timed <<<"$output") $(grep -c 'Rebuild.*without timing' <<<"$output")" '1 1'
+}
+
 @test "it is silent in a job that does not name it" {
     run -0 on_ompi5
     [[ $output == *total_s=* && $output != *timed* ]]

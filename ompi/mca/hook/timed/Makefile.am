@@ -17,6 +17,8 @@ libhook_timed_la_SOURCES = \
     hook_timed_comm.c \
     hook_timed_comm.h \
     hook_timed_compat.h \
+    hook_timed_fit.c \
+    hook_timed_fit.h \
     hook_timed_load.c \
     hook_timed_p2p.c \
     hook_timed_pvar.c \

@@ -6,6 +6,7 @@
 #include "ompi/mca/hook/base/base.h"
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
+#include "ompi/mca/hook/timed/hook_timed_fit.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 
@@ -169,6 +170,7 @@ const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
                  .attach = attach,
                  .detach = detach,
                  .close = close_hook},
+    .misfit = ompi_hook_timed_misfit,
     .world_size = world_size,
     .is_spawned = is_spawned,
     .is_ending = is_ending,

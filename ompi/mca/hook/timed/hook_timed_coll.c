@@ -15,7 +15,7 @@
 typedef struct {
     mca_coll_base_module_t super;
     ompi_communicator_t *comm;
-    mca_coll_base_comm_coll_t real; /* What was in the slots that we took. We hold a reference. */
+    mca_coll_base_comm_coll_t real; /* What was in the slots that we took. */
 } module_t;
 
 #define EACH_FORM(X, slot) X(slot) X(i##slot) X(slot##_init)
@@ -150,10 +150,49 @@ static int prepared(frame_t *frame, int rc, ompi_request_t **request)
     }
 EACH_COLLECTIVE(WRAPPERS)
 
-static mca_coll_base_module_t *retain_module(mca_coll_base_module_t *real)
+#define EACH_SLOT_OF(ID, slot, ...) EACH_FORM(FOR_SLOT, slot)
+
+#if OMPI_HOOK_TIMED_COLL_INSTALLS_ITSELF
+
+/* Open MPI keeps every enabled module until it has disabled those that came after. */
+static void take_slots(module_t *module)
 {
-    OBJ_RETAIN(real);
-    return real;
+    mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
+
+#    define FOR_SLOT(slot)                                                                         \
+        if (NULL != module->super.coll_##slot) {                                                   \
+            slots->coll_##slot = module->super.coll_##slot;                                        \
+            slots->coll_##slot##_module = &module->super;                                          \
+        }
+    EACH_COLLECTIVE(EACH_SLOT_OF)
+#    undef FOR_SLOT
+}
+
+/* The modules before us look for themselves in the slots when their turn comes. */
+static void give_slots_back(module_t *module)
+{
+    mca_coll_base_comm_coll_t *slots = module->comm->c_coll;
+
+#    define FOR_SLOT(slot)                                                                         \
+        if (&module->super == slots->coll_##slot##_module) {                                       \
+            slots->coll_##slot = module->real.coll_##slot;                                         \
+            slots->coll_##slot##_module = module->real.coll_##slot##_module;                       \
+        }
+    EACH_COLLECTIVE(EACH_SLOT_OF)
+#    undef FOR_SLOT
+}
+
+#else
+
+/* Open MPI puts us into the slots, and drops its references to the modules that were there. */
+static void take_slots(module_t *module)
+{
+#    define FOR_SLOT(slot)                                                                         \
+        if (NULL != module->real.coll_##slot##_module) {                                           \
+            OBJ_RETAIN(module->real.coll_##slot##_module);                                         \
+        }
+    EACH_COLLECTIVE(EACH_SLOT_OF)
+#    undef FOR_SLOT
 }
 
 /* Open MPI disables a module once for each slot that it has, and cannot see those that we hold. */
@@ -167,20 +206,29 @@ static void release_module(mca_coll_base_module_t *real, ompi_communicator_t *co
     }
 }
 
+static void give_slots_back(module_t *module)
+{
+#    define FOR_SLOT(slot) release_module(module->real.coll_##slot##_module, module->comm);
+    EACH_COLLECTIVE(EACH_SLOT_OF)
+#    undef FOR_SLOT
+}
+
+#endif
+
 /* A slot is empty where no component serves it, or where han has asked for its own order. */
 static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 {
     module_t *module = (module_t *) base;
 
-#define TAKE(slot)                                                                                 \
+#define FOR_SLOT(slot)                                                                             \
     if (NULL != comm->c_coll->coll_##slot) {                                                       \
         module->real.coll_##slot = comm->c_coll->coll_##slot;                                      \
-        module->real.coll_##slot##_module = retain_module(comm->c_coll->coll_##slot##_module);     \
+        module->real.coll_##slot##_module = comm->c_coll->coll_##slot##_module;                    \
         base->coll_##slot = timed_##slot;                                                          \
     }
-#define TAKE_FORMS(ID, slot, ...) EACH_FORM(TAKE, slot)
-    EACH_COLLECTIVE(TAKE_FORMS)
+    EACH_COLLECTIVE(EACH_SLOT_OF)
     module->comm = comm;
+    take_slots(module);
     OPAL_COMMON_TIMED_HAND_OVER(module); /* Any thread may finish an MPI_Comm_idup. */
     return OMPI_SUCCESS;
 }
@@ -188,6 +236,7 @@ static int enable(mca_coll_base_module_t *base, ompi_communicator_t *comm)
 static void construct(module_t *module)
 {
     module->super.coll_module_enable = enable;
+    module->comm = NULL;
     memset(&module->real, 0, sizeof(module->real));
 }
 
@@ -196,9 +245,9 @@ static void destruct(module_t *module)
 {
     OPAL_COMMON_TIMED_TAKE_OVER(module);
     OPAL_COMMON_TIMED_TAKE_OVER(ompi_hook_timed_comm_of(module->comm));
-#define RELEASE(slot) release_module(module->real.coll_##slot##_module, module->comm);
-#define RELEASE_FORMS(ID, slot, ...) EACH_FORM(RELEASE, slot)
-    EACH_COLLECTIVE(RELEASE_FORMS)
+    if (NULL != module->comm) {
+        give_slots_back(module);
+    }
 }
 
 static OBJ_CLASS_INSTANCE(module_t, mca_coll_base_module_t, construct, destruct);

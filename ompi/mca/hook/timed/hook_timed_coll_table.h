@@ -12,32 +12,36 @@
 
 /* clang-format off */
 
+#define COUNT ompi_hook_timed_count_t
+#define COUNTS ompi_hook_timed_counts_t
+#define OFFSETS ompi_hook_timed_offsets_t
+
 /* Parameter lists up to the communicator. P takes a type and a name. */
-#define SEND(P) P(const void *, sbuf) P(int, scount) P(MPI_Datatype, stype)
-#define RECV(P) P(void *, rbuf) P(int, rcount) P(MPI_Datatype, rtype)
-#define SENDV(P) P(const void *, sbuf) P(const int *, scounts) P(const int *, sat) P(MPI_Datatype, stype)
-#define RECVV(P) P(void *, rbuf) P(const int *, rcounts) P(const int *, rat) P(MPI_Datatype, rtype)
-#define SEND_RECV_W(P, offset_t) \
-    P(const void *, sbuf) P(const int *, scounts) P(const offset_t *, sat) P(const MPI_Datatype *, stypes) \
-    P(void *, rbuf) P(const int *, rcounts) P(const offset_t *, rat) P(const MPI_Datatype *, rtypes)
+#define SEND(P) P(const void *, sbuf) P(COUNT, scount) P(MPI_Datatype, stype)
+#define RECV(P) P(void *, rbuf) P(COUNT, rcount) P(MPI_Datatype, rtype)
+#define SENDV(P) P(const void *, sbuf) P(COUNTS, scounts) P(OFFSETS, sat) P(MPI_Datatype, stype)
+#define RECVV(P) P(void *, rbuf) P(COUNTS, rcounts) P(OFFSETS, rat) P(MPI_Datatype, rtype)
+#define SEND_RECV_W(P, offsets_t) \
+    P(const void *, sbuf) P(COUNTS, scounts) P(offsets_t, sat) P(const MPI_Datatype *, stypes) \
+    P(void *, rbuf) P(COUNTS, rcounts) P(offsets_t, rat) P(const MPI_Datatype *, rtypes)
 
 #define BARRIER_LIST(P)
-#define BCAST_LIST(P) P(void *, buf) P(int, count) P(MPI_Datatype, type) P(int, root)
+#define BCAST_LIST(P) P(void *, buf) P(COUNT, count) P(MPI_Datatype, type) P(int, root)
 #define ALL_LIST(P) SEND(P) RECV(P)
 #define ALLGATHERV_LIST(P) SEND(P) RECVV(P)
 #define ALLTOALLV_LIST(P) SENDV(P) RECVV(P)
-#define ALLTOALLW_LIST(P) SEND_RECV_W(P, int)
-#define NEIGHBOR_W_LIST(P) SEND_RECV_W(P, MPI_Aint)
+#define ALLTOALLW_LIST(P) SEND_RECV_W(P, OFFSETS)
+#define NEIGHBOR_W_LIST(P) SEND_RECV_W(P, ompi_hook_timed_wide_offsets_t)
 #define ROOTED_LIST(P) SEND(P) RECV(P) P(int, root)
 #define GATHERV_LIST(P) SEND(P) RECVV(P) P(int, root)
 #define SCATTERV_LIST(P) SENDV(P) RECV(P) P(int, root)
-#define ALLREDUCE_LIST(P) P(const void *, sbuf) P(void *, rbuf) P(int, count) P(MPI_Datatype, type) P(MPI_Op, op)
+#define ALLREDUCE_LIST(P) P(const void *, sbuf) P(void *, rbuf) P(COUNT, count) P(MPI_Datatype, type) P(MPI_Op, op)
 #define REDUCE_LIST(P) ALLREDUCE_LIST(P) P(int, root)
-#define REDUCE_SCATTER_LIST(P) P(const void *, sbuf) P(void *, rbuf) P(const int *, counts) P(MPI_Datatype, type) P(MPI_Op, op)
+#define REDUCE_SCATTER_LIST(P) P(const void *, sbuf) P(void *, rbuf) P(COUNTS, counts) P(MPI_Datatype, type) P(MPI_Op, op)
 
 #define NO_ROOT MPI_PROC_NULL
 #define BYTES ompi_hook_timed_bytes
-#define OWN(counts) (counts)[ompi_comm_rank(comm)]
+#define OWN(counts) OMPI_HOOK_TIMED_COUNT_AT(counts, ompi_comm_rank(comm))
 #define PEERS (comm->c_remote_group->grp_proc_count)
 
 #define VECTOR BYTES(count, type)
@@ -76,20 +80,20 @@
 
 /* clang-format on */
 
-static inline uint64_t sum_v(int peers, const int *counts, MPI_Datatype type)
+static inline uint64_t sum_v(int peers, COUNTS counts, MPI_Datatype type)
 {
     size_t count = 0;
     for (int i = 0; i < peers; i++) {
-        count += counts[i];
+        count += OMPI_HOOK_TIMED_COUNT_AT(counts, i);
     }
     return ompi_hook_timed_bytes(count, type);
 }
 
-static inline uint64_t sum_w(int peers, const int *counts, const MPI_Datatype *types)
+static inline uint64_t sum_w(int peers, COUNTS counts, const MPI_Datatype *types)
 {
     uint64_t bytes = 0;
     for (int i = 0; i < peers; i++) {
-        bytes += ompi_hook_timed_bytes(counts[i], types[i]);
+        bytes += ompi_hook_timed_bytes(OMPI_HOOK_TIMED_COUNT_AT(counts, i), types[i]);
     }
     return bytes;
 }

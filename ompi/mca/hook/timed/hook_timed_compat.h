@@ -1,20 +1,29 @@
-/* What differs in the MPI layer between Open MPI 4.1 and 5.0. */
+/* What differs in the MPI layer between Open MPI 4.1, 5.0 and 6.0. */
 #ifndef OMPI_HOOK_TIMED_COMPAT_H
 #define OMPI_HOOK_TIMED_COMPAT_H
 
 #include "ompi_config.h"
 
+#include <stddef.h>
+
 #if OMPI_MAJOR_VERSION < 5
 
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_0_0
-#    define OMPI_HOOK_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_0_0
 
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
 #    define OMPI_HOOK_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
 #    define OMPI_HOOK_TIMED_COMM_BY_EXTENDED_ID(id) ((void) (id), NULL)
 #    define OMPI_HOOK_TIMED_OB1_MATCHES_IN_LISTS 1
 #    define OMPI_HOOK_TIMED_OB1_ORDERS_OWN_TAGS 0
-#    define OMPI_HOOK_TIMED_MATCH_BYTES (OPAL_ENABLE_HETEROGENEOUS_SUPPORT ? 16 : 14)
+#    define OMPI_HOOK_TIMED_OB1_PADS_HEADERS OPAL_ENABLE_HETEROGENEOUS_SUPPORT
+
+/* The BTL module's last field for devices, and the parameter that is bound to it. */
+#    define OMPI_HOOK_TIMED_DEVICE_PARAMETER "cuda_max_send_size"
+#    if OPAL_CUDA_SUPPORT
+#        define OMPI_HOOK_TIMED_DEVICE_FIELD offsetof(mca_btl_base_module_t, btl_cuda_max_send_size)
+#    else
+#        define OMPI_HOOK_TIMED_DEVICE_FIELD 0
+#    endif
 
 /* The loader binds data at once. Unless it is weak, loading fails before we can decline in words.
  */
@@ -23,7 +32,6 @@
 #else
 
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_1_0
-#    define OMPI_HOOK_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_4_0
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_index)
@@ -40,10 +48,49 @@
 /* Negative tags keep their order even where overtaking is allowed. */
 #    define OMPI_HOOK_TIMED_OB1_ORDERS_OWN_TAGS 1
 
-#    define OMPI_HOOK_TIMED_MATCH_BYTES                                                            \
-        (OPAL_ENABLE_HETEROGENEOUS_SUPPORT || OPAL_ENABLE_DEBUG ? 16 : 14)
+#    define OMPI_HOOK_TIMED_OB1_PADS_HEADERS                                                       \
+        (OPAL_ENABLE_HETEROGENEOUS_SUPPORT || OPAL_ENABLE_DEBUG)
+
+#    define OMPI_HOOK_TIMED_DEVICE_PARAMETER "accelerator_max_send_size"
+#    define OMPI_HOOK_TIMED_DEVICE_FIELD                                                           \
+        offsetof(mca_btl_base_module_t, btl_accelerator_max_send_size)
 
 #    pragma weak ompi_comm_hash
+
+#endif
+
+#define OMPI_HOOK_TIMED_MATCH_BYTES (OMPI_HOOK_TIMED_OB1_PADS_HEADERS ? 16 : 14)
+
+#if OMPI_MAJOR_VERSION < 6
+
+#    if OMPI_MAJOR_VERSION < 5
+#        define OMPI_HOOK_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_0_0
+#    else
+#        define OMPI_HOOK_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_2_4_0
+#    endif
+
+/* Whether a coll module fills the communicator's slots itself, and holds no reference for them. */
+#    define OMPI_HOOK_TIMED_COLL_INSTALLS_ITSELF 0
+
+/* A collective's count, its arrays of counts and of offsets, and neighbor_alltoallw's offsets. */
+typedef int ompi_hook_timed_count_t;
+typedef const int *ompi_hook_timed_counts_t;
+typedef const int *ompi_hook_timed_offsets_t;
+typedef const ptrdiff_t *ompi_hook_timed_wide_offsets_t;
+#    define OMPI_HOOK_TIMED_COUNT_AT(counts, i) (counts)[i]
+
+#else
+
+#    include "ompi/util/count_disp_array.h"
+
+#    define OMPI_HOOK_TIMED_COLL_VERSION MCA_COLL_BASE_VERSION_3_0_0
+#    define OMPI_HOOK_TIMED_COLL_INSTALLS_ITSELF 1
+
+typedef size_t ompi_hook_timed_count_t;
+typedef ompi_count_array_t ompi_hook_timed_counts_t;
+typedef ompi_disp_array_t ompi_hook_timed_offsets_t;
+typedef ompi_disp_array_t ompi_hook_timed_wide_offsets_t;
+#    define OMPI_HOOK_TIMED_COUNT_AT(counts, i) ompi_count_array_get(counts, i)
 
 #endif
 

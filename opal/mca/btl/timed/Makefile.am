@@ -22,6 +22,7 @@ mca_btl_timed_la_SOURCES = \
     transport/ofi.c \
     transport/openib.c \
     transport/shm.c \
+    transport/smcuda.c \
     transport/tcp.c \
     transport/transport.c \
     transport/transport.h

@@ -66,6 +66,9 @@ static inline mca_btl_timed_module_t *mca_btl_timed_module_of(mca_btl_base_modul
 
 /* btl_timed_inner.c: the real components. */
 bool mca_btl_timed_inner_named(const char *name);
+/* Whether a value of `btl` lists a name, and whether it leaves the choice to us, as timed,self. */
+bool mca_btl_timed_inner_lists(const char *selection, const char *name);
+bool mca_btl_timed_inner_is_only_timed(const char *selection);
 /* Whether Open MPI itself opens BTLs that reach other ranks. */
 bool mca_btl_timed_inner_has_siblings(void);
 /* Opens the btl framework, and adds timed to it if a list in `btl` left it out. */

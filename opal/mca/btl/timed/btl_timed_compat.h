@@ -1,4 +1,4 @@
-/* What differs in the BTLs between Open MPI 4.1 and 5.0. */
+/* What differs in the BTLs between Open MPI 4.1, 5.0 and 6.0. */
 #ifndef MCA_BTL_TIMED_COMPAT_H
 #define MCA_BTL_TIMED_COMPAT_H
 
@@ -53,6 +53,13 @@ typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 1
 
+#endif
+
+/* A component that is linked into Open MPI's library. */
+#if OPAL_MAJOR_VERSION < 6
+#    define MCA_BTL_TIMED_BUILT_IN(framework, i) ((framework)->framework_static_components[i])
+#else
+#    define MCA_BTL_TIMED_BUILT_IN(framework, i) (*(framework)->framework_static_components[i])
 #endif
 
 /* The function that a libevent event calls. Open MPI 4.1 may bring its own libevent 2.0. */

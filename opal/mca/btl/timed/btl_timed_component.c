@@ -15,10 +15,15 @@ __attribute__((visibility("default"))) extern mca_btl_base_component_t mca_btl_t
 
 static bool is_open;
 
+static bool is_our_release(void)
+{
+    return 0 == strcmp(OPAL_IDENT_STRING, opal_version_string);
+}
+
 /* The loader does not check this, and the structures differ. Touch none of them otherwise. */
 static bool built_for_this_open_mpi(void)
 {
-    return 0 == strcmp(OPAL_IDENT_STRING, opal_version_string);
+    return is_our_release() && NULL == opal_common_timed_linked_runtime.misfit();
 }
 
 static int component_register(void)
@@ -41,29 +46,57 @@ static int refuse(void)
     return OPAL_ERR_NOT_AVAILABLE;
 }
 
-static void warn_of_release(const char *outcome)
+static void warn_of_misfit(const char *outcome)
 {
-    opal_common_timed_warn("This component was built for Open MPI %s, but the job runs %s. Rebuild "
-                           "it with ./configure --with-ompi=DIR for this Open MPI.%s",
-                           OPAL_IDENT_STRING, opal_version_string, outcome);
+    static const char advice[] = "Rebuild it with ./configure --with-ompi=DIR for this Open MPI.";
+
+    if (is_our_release()) {
+        opal_common_timed_warn("This component was built for another build of Open MPI %s than the "
+                               "job's: %s. %s%s",
+                               opal_version_string, opal_common_timed_linked_runtime.misfit(),
+                               advice, outcome);
+    } else {
+        opal_common_timed_warn(
+            "This component was built for Open MPI %s, but the job runs %s. %s%s",
+            OPAL_IDENT_STRING, opal_version_string, advice, outcome);
+    }
 }
 
-/* Under another Open MPI, all that is safe to read is the environment. */
-static void decline_if_enabled(void)
+/* One rank of each host says so, as hosts may have different installations. */
+static void decline_misfit(void)
+{
+    const char *rank = getenv("OMPI_COMM_WORLD_LOCAL_RANK");
+
+    rank = NULL == rank ? getenv("SLURM_LOCALID") : rank;
+    if (NULL == rank || 0 == strcmp("0", rank)) {
+        warn_of_misfit(" The job goes on without timing.");
+    }
+}
+
+/*
+ * Under another Open MPI, all that is safe to use is the environment. Open MPI has yet to read
+ * `btl`, so a job that left the choice of BTLs to us can still leave it to Open MPI.
+ */
+static void decline_early(void)
 {
     const char *enable = getenv("OMPI_MCA_btl_timed_enable");
-    const char *rank = getenv("PMIX_RANK");
+    const char *selection = getenv("OMPI_MCA_btl");
 
-    if (NULL != enable && 1 == timed_parse_flag(enable)
-        && (NULL == rank || 0 == strcmp("0", rank))) {
-        warn_of_release(" The job goes on without timing.");
+    if (mca_btl_timed_inner_is_only_timed(selection)) {
+        if (NULL == opal_btl_base_framework.framework_selection) {
+            unsetenv("OMPI_MCA_btl");
+            decline_misfit();
+        }
+    } else if (NULL != enable && 1 == timed_parse_flag(enable)
+               && !mca_btl_timed_inner_lists(selection, "timed")) {
+        decline_misfit();
     }
 }
 
 void opal_common_timed_load_unlisted(void)
 {
     if (!built_for_this_open_mpi()) {
-        decline_if_enabled();
+        decline_early();
         return;
     }
     char **names = opal_common_timed_mca_files_names("btl_timed");
@@ -100,11 +133,14 @@ static int component_open(void)
     const bool named = mca_btl_timed_inner_named("timed");
 
     if (!built_for_this_open_mpi()) {
-        if (!named) {
-            return OPAL_ERR_NOT_AVAILABLE;
+        if (!mca_btl_timed_inner_has_siblings()) {
+            warn_of_misfit("");
+            exit(EXIT_FAILURE);
         }
-        warn_of_release("");
-        return refuse();
+        if (named) {
+            decline_misfit();
+        }
+        return OPAL_ERR_NOT_AVAILABLE;
     }
     if (!opal_common_timed_open(named)) {
         return refuse();

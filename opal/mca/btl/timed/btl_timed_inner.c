@@ -14,6 +14,7 @@
 typedef struct inner {
     mca_base_framework_t framework; /* Its list holds the one component, while that is open. */
     char name[MCA_BASE_MAX_COMPONENT_NAME_LEN + 1];
+    char *selection; /* The copy's value of `btl`. */
     bool required;
     struct inner *next;
 } inner_t;
@@ -55,50 +56,83 @@ static bool carries_traffic(const char *name, const char *unused)
     return !is_same(name, "timed") && !is_same(name, "self");
 }
 
-static bool lists(const char *selection, const char *name)
+bool mca_btl_timed_inner_lists(const char *selection, const char *name)
 {
     return is_list(selection) && any_of(selection, is_same, name);
 }
 
-/* Whether a value of `btl` leaves the choice to us, as timed,self does. */
-static bool is_only_timed(const char *selection)
+bool mca_btl_timed_inner_is_only_timed(const char *selection)
 {
-    return lists(selection, "timed") && !any_of(selection, carries_traffic, NULL);
+    return mca_btl_timed_inner_lists(selection, "timed")
+           && !any_of(selection, carries_traffic, NULL);
 }
 
 bool mca_btl_timed_inner_named(const char *name)
 {
-    return lists(opal_btl_base_framework.framework_selection, name);
+    return mca_btl_timed_inner_lists(opal_btl_base_framework.framework_selection, name);
 }
 
 bool mca_btl_timed_inner_has_siblings(void)
 {
-    return !is_only_timed(opal_btl_base_framework.framework_selection);
+    return !mca_btl_timed_inner_is_only_timed(opal_btl_base_framework.framework_selection);
 }
 
-/* The BTLs that this Open MPI has and we could wrap. */
-static char **installed_names(void)
+/* The BTLs that this Open MPI has, built in or as files, which may yet fail to load. */
+static char **component_names(void)
 {
-    const mca_base_component_t **builtin = opal_btl_base_framework.framework_static_components;
+    const mca_base_framework_t *btls = &opal_btl_base_framework;
     mca_base_component_repository_item_t *item;
     opal_list_t *files = NULL;
     char **names = NULL;
 
-    for (; NULL != builtin && NULL != *builtin; builtin++) {
-        if (carries_traffic((*builtin)->mca_component_name, NULL)) {
-            opal_argv_append_unique_nosize(&names, canonical((*builtin)->mca_component_name),
-                                           false);
-        }
+    for (int i = 0;
+         NULL != btls->framework_static_components && NULL != btls->framework_static_components[i];
+         i++) {
+        opal_argv_append_nosize(&names, MCA_BTL_TIMED_BUILT_IN(btls, i)->mca_component_name);
     }
     if (OPAL_SUCCESS
         == mca_base_component_repository_get_components(&opal_btl_base_framework, &files)) {
         OPAL_LIST_FOREACH (item, files, mca_base_component_repository_item_t) {
-            if (carries_traffic(item->ri_name, NULL)) {
-                opal_argv_append_unique_nosize(&names, canonical(item->ri_name), false);
-            }
+            opal_argv_append_nosize(&names, item->ri_name);
         }
     }
     return names;
+}
+
+/* Those that we could wrap. */
+static char **installed_names(void)
+{
+    char **all = component_names();
+    char **names = NULL;
+
+    for (int i = 0; NULL != all && NULL != all[i]; i++) {
+        if (carries_traffic(all[i], NULL)) {
+            opal_argv_append_unique_nosize(&names, canonical(all[i]), false);
+        }
+    }
+    opal_argv_free(all);
+    return names;
+}
+
+/*
+ * A value of `btl` that selects one BTL by leaving out the rest. Open MPI complains of a BTL that
+ * is named and does not load, as smcuda on a host without CUDA's driver.
+ */
+static char *all_but(const char *name)
+{
+    char **all = component_names();
+    char **others = NULL;
+
+    opal_argv_append_nosize(&others, "^timed");
+    for (int i = 0; NULL != all && NULL != all[i]; i++) {
+        if (0 != strcmp(name, all[i])) {
+            opal_argv_append_nosize(&others, all[i]);
+        }
+    }
+    char *selection = opal_argv_join(others, ',');
+    opal_argv_free(others);
+    opal_argv_free(all);
+    return selection;
 }
 
 bool mca_btl_timed_inner_find(const char *name, char *proper, size_t size)
@@ -120,11 +154,11 @@ static void close_one(inner_t *inner)
     mca_base_framework_components_close(&inner->framework, NULL);
 }
 
-/* The copy's list then holds the component, unless that declined. `name` must outlast the copy. */
-static void open_in_copy(mca_base_framework_t *copy, char *name)
+/* The copy's list then holds the component, unless that declined. It keeps `selection`. */
+static void open_in_copy(mca_base_framework_t *copy, char *selection)
 {
     *copy = opal_btl_base_framework;
-    copy->framework_selection = name;
+    copy->framework_selection = selection;
     OBJ_CONSTRUCT(&copy->framework_components, opal_list_t);
     OBJ_CONSTRUCT(&copy->framework_failed_components, opal_list_t);
 
@@ -174,13 +208,14 @@ static bool open_one(const char *name, bool required)
         return true; /* Open MPI opens it, and we wrap it all the same. */
     }
     inner_t *inner = calloc(1, sizeof(*inner));
-    if (NULL == inner) {
+    if (NULL == inner || NULL == (inner->selection = required ? strdup(name) : all_but(name))) {
+        free(inner);
         return false;
     }
     *end = inner;
     (void) snprintf(inner->name, sizeof(inner->name), "%s", name);
     inner->required = required;
-    open_in_copy(&inner->framework, inner->name);
+    open_in_copy(&inner->framework, inner->selection);
     if (required && opal_list_is_empty(&inner->framework.framework_components)) {
         opal_common_timed_warn("btl_timed_wrap names %s, which cannot be opened on this host.",
                                name);
@@ -227,7 +262,7 @@ static bool open_listed(const char *list, char **installed)
 /* Whether the `btl` line of the parameter files, if there is one, lets a plain job use a BTL. */
 static bool site_selects(const char *site, const char *name)
 {
-    if (NULL == site || is_only_timed(site)) {
+    if (NULL == site || mca_btl_timed_inner_is_only_timed(site)) {
         return true;
     }
     return is_list(site) == any_of(site + strspn(site, "^"), is_same, name);
@@ -264,7 +299,8 @@ static bool open_defaults(char **installed)
         }
     }
     for (int i = 0; good && NULL != installed && NULL != installed[i]; i++) {
-        if (NULL == mca_btl_timed_transport_for(installed[i])->name && lists(site, installed[i])) {
+        if (NULL == mca_btl_timed_transport_for(installed[i])->name
+            && mca_btl_timed_inner_lists(site, installed[i])) {
             good = open_one(installed[i], false);
         }
     }
@@ -302,7 +338,7 @@ static mca_btl_base_module_t **init_one(inner_t *inner, int *count, bool progres
 
     /* Shared memory declines whenever a rank is alone on its host. */
     if ((NULL == modules || 0 == *count) && inner->required
-        && !is_same(inner->name, OPAL_COMMON_TIMED_SHM_NAME)) {
+        && !is_same(inner->name, OPAL_COMMON_TIMED_SHM_NAME) && !is_same(inner->name, "smcuda")) {
         opal_common_timed_warn(
             "btl_timed_wrap names %s, which finds no device to use on this host.", inner->name);
         if (!mca_btl_timed_inner_has_siblings()) {
@@ -344,6 +380,7 @@ void mca_btl_timed_inner_close(void)
         inners = inner->next;
         close_one(inner);
         destruct_copy(&inner->framework);
+        free(inner->selection);
         free(inner);
     }
 }

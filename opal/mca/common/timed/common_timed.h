@@ -47,6 +47,8 @@ typedef struct {
 /* The layer that runs the job. It is an observer too. */
 typedef struct {
     opal_common_timed_observer_t observer;
+    /* How this build of our release differs from the one that we were built for, or NULL. */
+    const char *(*misfit)(void);
     int (*world_size)(void);
     /* Whether another job started this one. */
     bool (*is_spawned)(void);

@@ -14,11 +14,11 @@
 
 #define ENVIRONMENT_PREFIX "OMPI_MCA_"
 
-/* Whether the environment, which has mpirun's --mca options too, sets such a parameter. */
-static bool job_sets(const char *name, const char *after)
+/* Whether the environment, which has mpirun's --mca options too, sets this parameter. */
+static bool job_sets(const char *name)
 {
     char prefix[128];
-    const int length = snprintf(prefix, sizeof(prefix), ENVIRONMENT_PREFIX "%s%s", name, after);
+    const int length = snprintf(prefix, sizeof(prefix), ENVIRONMENT_PREFIX "%s=", name);
 
     for (char **variable = environ; NULL != *variable; variable++) {
         if (0 == strncmp(*variable, prefix, length)) {
@@ -66,7 +66,7 @@ static void read_given(const char *given, const char *dir, const char *name, con
 {
     char *path = NULL;
 
-    if (NULL != getenv(given) && NULL != dir && !job_sets("mca_base_param_files", "=")
+    if (NULL != getenv(given) && NULL != dir && !job_sets("mca_base_param_files")
         && asprintf(&path, "%s/%s", dir, name) >= 0) {
         read_file(path, word, entries);
         free(path);
@@ -139,10 +139,35 @@ bool opal_common_timed_mca_files_sets(const char *name)
     const bool in_files = NULL != value;
 
     free(value);
-    return in_files || job_sets(name, "=");
+    return in_files || job_sets(name);
+}
+
+/* Whether NAME=VALUE is a line of a file, of which Open MPI 5's mpirun has made a variable. */
+static bool is_passed_on(const char *setting)
+{
+    if (NULL == getenv("OPAL_SYS_PARAMS_GIVEN") && NULL == getenv("OPAL_USER_PARAMS_GIVEN")) {
+        return false;
+    }
+    const size_t length = strcspn(setting, "=");
+    char *name = strndup(setting, length);
+    char *value = NULL == name ? NULL : opal_common_timed_mca_files_value(name);
+    const bool same
+        = NULL != value && '=' == setting[length] && 0 == strcmp(value, setting + length + 1);
+
+    free(value);
+    free(name);
+    return same;
 }
 
 bool opal_common_timed_mca_files_job_sets_any(const char *prefix)
 {
-    return job_sets(prefix, "");
+    bool found = false;
+
+    for (char **variable = environ; !found && NULL != *variable; variable++) {
+        if (0 == strncmp(*variable, ENVIRONMENT_PREFIX, strlen(ENVIRONMENT_PREFIX))) {
+            const char *setting = *variable + strlen(ENVIRONMENT_PREFIX);
+            found = 0 == strncmp(setting, prefix, strlen(prefix)) && !is_passed_on(setting);
+        }
+    }
+    return found;
 }

@@ -26,6 +26,8 @@ enum {
     MATCH_SOURCE_AT = 4,
     MATCH_TAG_AT = 8,
     MATCH_SEQ_AT = 12,
+    /* In the other headers, padding only fills the holes that alignment leaves anyway. */
+    RGET_PADDING = OMPI_HOOK_TIMED_OB1_PADS_HEADERS ? 8 : 0,
 };
 
 /* Where each header has the fields of a RNDV_HEADER, or 0. */
@@ -44,8 +46,9 @@ typedef struct {
 static const layout_t layouts[TAG_CID - TAG_MATCH] = {
     [TAG_RNDV - TAG_MATCH] = {TIMED_KIND_RNDV, 32, .starts_message = true, .has_payload = true,
                               .length_at = 16, .send_request_at = 24},
-    [TAG_RGET - TAG_MATCH] = {TIMED_KIND_RGET, 48, .starts_message = true, .length_at = 16,
-                              .send_request_at = 24, .transfer_at = 32, .address_at = 40},
+    [TAG_RGET - TAG_MATCH]
+    = {TIMED_KIND_RGET, 48 + RGET_PADDING, .starts_message = true, .length_at = 16,
+       .send_request_at = 24, .transfer_at = 32 + RGET_PADDING, .address_at = 40 + RGET_PADDING},
     [TAG_ACK - TAG_MATCH]
     = {TIMED_KIND_ACK, 40, .send_request_at = 8, .recv_request_at = 16, .length_at = 32},
     [TAG_FRAG - TAG_MATCH]

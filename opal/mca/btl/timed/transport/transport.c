@@ -13,6 +13,7 @@
 /* clang-format off */
 #define EACH_TRANSPORT(X) \
     X(shm) \
+    X(smcuda) \
     X(tcp) \
     X(ofi) \
     IF_OPENIB(X(openib))
