@@ -36,6 +36,18 @@ static bool ask_device(const char *interface, unsigned long question, void *answ
     return answered;
 }
 
+/*
+ * Most cards hold one stamp at a time, or a few, and skip whatever asks while those are taken.
+ * ptp4l would lose its own to ours. These drivers get one with each packet's completion.
+ */
+static bool stamps_every_packet(const char *interface)
+{
+    struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
+
+    return ask_device(interface, SIOCETHTOOL, &info)
+           && (0 == strcmp("mlx4_en", info.driver) || 0 == strcmp("mlx5_core", info.driver));
+}
+
 /* Opens the NIC's clock if the device stamps what it sends, or says why not. */
 static bool open_clock(uint8_t route, const char *interface)
 {
@@ -48,7 +60,11 @@ static bool open_clock(uint8_t route, const char *interface)
         && 0 != (info.so_timestamping & SOF_TIMESTAMPING_TX_HARDWARE)) {
         char path[32];
         (void) snprintf(path, sizeof(path), "/dev/ptp%d", info.phc_index);
-        if (!ask_device(interface, SIOCGHWTSTAMP, &config) || HWTSTAMP_TX_OFF == config.tx_type) {
+        if (!stamps_every_packet(interface)) {
+            (void) snprintf(why, sizeof(why),
+                            "its card may hold few stamps at a time, which PTP needs");
+        } else if (!ask_device(interface, SIOCGHWTSTAMP, &config)
+                   || HWTSTAMP_TX_OFF == config.tx_type) {
             (void) snprintf(why, sizeof(why), "they are switched off (see hwstamp_ctl)");
         } else {
             fd = open(path, O_RDONLY | O_CLOEXEC);
