@@ -13,6 +13,7 @@ bin_PROGRAMS = ompi-timed
 
 commands = clean.c doctor.c env.c gaps.c ranks.c record.c rows.c
 ompi_timed_SOURCES = main.c tool.h $(commands) \
+    driver_probe.c driver_probe.h \
     escape.c escape.h \
     install.c install.h \
     listing.c listing.h \

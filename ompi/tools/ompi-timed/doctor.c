@@ -1,4 +1,5 @@
 /* ompi-timed doctor */
+#include "driver_probe.h"
 #include "escape.h"
 #include "install.h"
 #include "listing.h"
@@ -229,12 +230,18 @@ static void check_jobs(const char *dir)
            remedy);
 }
 
+/* Nothing that a user can mend: without the driver's stamp, the core's is used. */
+static void report_driver(char *finding)
+{
+    report("driver", finding, NULL);
+}
+
 static void check_stamps(void)
 {
     const char *step;
     const int rc = stamp_probe(&step);
     if (0 == rc) {
-        report("stamps", text_of("the kernel stamps TCP transmissions on loopback"), NULL);
+        report("stamps", text_of("the kernel can stamp TCP transmissions"), NULL);
     } else {
         report("stamps", text_of("cannot %s: %s", step, strerror(-rc)),
                "wire_ns on tcp needs SO_TIMESTAMPING, and this test needs 'ip link set lo up'.");
@@ -254,6 +261,7 @@ static int run(int argc, char **argv)
     check_dir(dir);
     check_jobs(dir);
     check_stamps();
+    driver_probe_each(report_driver);
     return needs_mending ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -262,8 +270,9 @@ const command_t doctor_command = {
     .summary = "check the set-up, and say what to mend",
     .help
     = "Usage: ompi-timed doctor [--dir DIR]\n"
-      "Checks Open MPI, the component, the PML, the rings' directory and the kernel's\n"
-      "stamps on this host. Exits with 1 if something needs mending.\n\n" DIR_HELP "\nExamples:\n"
+      "Checks Open MPI, the component, the PML, the rings' directory, and the stamps of\n"
+      "the kernel and of each interface. Exits with 1 if something needs mending.\n\n" DIR_HELP
+      "\nExamples:\n"
       "  ompi-timed doctor\n"
       "  srun --ntasks-per-node 1 --label ompi-timed doctor\n",
     .run = run,
