@@ -448,7 +448,8 @@ static bool drain(opal_common_timed_socket_t *socket, int fd)
         learned = follow_device_queue(socket, fd) || learned;
     }
     if (socket->writes_are_ours) {
-        opal_common_timed_writes_review(&socket->writes, fd);
+        opal_common_timed_writes_review(
+            &socket->writes, fd, atomic_load_explicit(&socket->read_ns, memory_order_relaxed));
     }
     return learned;
 }

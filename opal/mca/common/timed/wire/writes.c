@@ -1,7 +1,7 @@
 /*
  * The kernel keeps one request for a stamp in each of a socket's buffers, that of the last write.
  * It cuts a buffer into packets at whole segments, and only the packet with that byte is stamped.
- * So all fragments that end in one buffer must end in the same segment. MSG_EOR ends a buffer.
+ * So all fragments that end in one buffer must end in the same packet. MSG_EOR ends a buffer.
  */
 #include "opal_config.h"
 
@@ -11,10 +11,11 @@
 #include "opal/mca/common/timed/common_timed_state.h"
 
 #include <errno.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -22,13 +23,25 @@ enum {
     BLOCK_SOCKETS = 1024,
     BLOCKS = 1024,
     MAX_PIECES = 8,
-    /* A write this long ends its buffer in any case: one more header is under 0.6 % of it. */
+    /* One more header is under 0.6 % of this many segments. */
     LONG_SEGMENTS = 8,
+    /*
+     * TCP makes packets of a millisecond at its pacing rate, and waits for room for a third of its
+     * window. Ours are much shorter, as the rate may fall while the bytes wait.
+     */
+    PACKETS_PER_S = 8000,
+    PACKETS_PER_WINDOW = 3,
+    MOST_PACKET_BYTES = 32 << 10,
+    /* A shaper lets a burst through, after which TCP overrates the link. This outlasts one. */
+    SPAN_BYTES = 256 << 10,
     /* The stamps of a backlog take about as much memory as its bytes. These are the limits to that.
      */
     LEAST_COVERED_BYTES = 32 << 10,
     MOST_COVERED_BYTES = 8 << 20,
 };
+
+/* After a pause TCP may start slowly again. It takes 200 ms or more. */
+#define PAUSE_NS (100 * TIMED_NS_PER_MS)
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), (value), memory_order_relaxed)
@@ -51,26 +64,29 @@ static slot_t *slot_of(int fd)
     return NULL == block ? NULL : &block[(unsigned) fd % BLOCK_SOCKETS];
 }
 
-/* Writes what is to follow the `open` bytes of the last segment, and fits there if it has any. */
+/* Writes what is to follow the `open` bytes of the last packet, and fits there if it has any. */
 static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                                  const struct iovec *pieces, int count, size_t bytes, size_t open,
                                  size_t fragment_bytes)
 {
-    const size_t segment = LOAD(writes->segment_bytes);
-    const size_t filled = open + bytes < segment ? open + bytes : (open + bytes) % segment;
+    const size_t long_bytes = (size_t) LONG_SEGMENTS * LOAD(writes->segment_bytes);
+    const size_t packet = LOAD(writes->packet_bytes);
+    const size_t filled = 0 != open || bytes < packet ? open + bytes : bytes % packet;
     /*
-     * A segment that is ended early wastes a header, which matters only where bytes wait for the
-     * link. Elsewhere it is better than splitting the next write, if that is like this one.
+     * Ending a packet early, when a like fragment would not fit, saves splitting the next write.
+     * It wastes a header, which matters only where short packets wait for the link.
      */
-    const bool ends = 0 == filled || LOAD(writes->is_partial)
-                      || (LOAD(writes->has_backlog) ? fragment_bytes >= LONG_SEGMENTS * segment
-                                                    : filled + fragment_bytes > segment);
+    const bool ends = 0 == filled || filled >= packet || fragment_bytes >= long_bytes
+                      || LOAD(writes->is_partial)
+                      || (filled + fragment_bytes > packet
+                          && (filled >= long_bytes || !LOAD(writes->has_backlog)));
     const struct msghdr message = {.msg_iov = (struct iovec *) pieces, .msg_iovlen = count};
     const ssize_t sent = sendmsg(fd, &message, ends ? MSG_EOR : 0);
 
     if (OPAL_LIKELY((size_t) sent == bytes)) {
         STORE(writes->open_bytes, ends ? 0 : filled);
         STORE(writes->is_partial, false);
+        STORE(writes->has_short, fragment_bytes < long_bytes);
     } else if (sent > 0) {
         /* The kernel has ignored MSG_EOR. */
         STORE(writes->open_bytes, 0 == open ? 0 : open + sent);
@@ -79,9 +95,9 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
     return sent;
 }
 
-/* Fills the last segment and ends its buffer. It asks for no stamp, so the last fragment's stays.
+/* Fills the last packet and ends its buffer. It asks for no stamp, so the last fragment's stays.
  */
-static ssize_t fill_segment(int fd, struct iovec *pieces, int count)
+static ssize_t fill_packet(int fd, struct iovec *pieces, int count)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint32_t))] = {0};
     const struct cmsghdr no_stamp = {.cmsg_len = CMSG_LEN(sizeof(uint32_t)),
@@ -96,7 +112,7 @@ static ssize_t fill_segment(int fd, struct iovec *pieces, int count)
     return sendmsg(fd, &message, MSG_EOR);
 }
 
-/* Writes a fragment that reaches beyond a segment in which others end. */
+/* Writes a fragment that reaches beyond a packet in which others end. */
 static __attribute__((noinline)) ssize_t write_split(opal_common_timed_writes_t *writes, int fd,
                                                      const struct iovec *whole, int count,
                                                      size_t bytes, size_t open, size_t room)
@@ -105,13 +121,12 @@ static __attribute__((noinline)) ssize_t write_split(opal_common_timed_writes_t 
     size_t head_bytes = room; /* Of the piece that is cut. */
     int cut = 0;
 
-    STORE(writes->has_split, true);
     memcpy(pieces, whole, count * sizeof(*whole));
     for (; head_bytes >= whole[cut].iov_len; cut++) {
         head_bytes -= whole[cut].iov_len;
     }
     pieces[cut].iov_len = head_bytes;
-    const ssize_t head = fill_segment(fd, pieces, cut + 1);
+    const ssize_t head = fill_packet(fd, pieces, cut + 1);
     if ((size_t) head != room) {
         STORE(writes->open_bytes, open + (head > 0 ? head : 0));
         return head;
@@ -125,6 +140,15 @@ static __attribute__((noinline)) ssize_t write_split(opal_common_timed_writes_t 
     }
     /* The kernel reports a broken connection only once. */
     return EAGAIN == errno || EINTR == errno ? head : rest;
+}
+
+/* Packets may have become smaller than the one that is open. */
+static size_t room_after(const opal_common_timed_writes_t *writes, size_t open)
+{
+    const size_t segment = LOAD(writes->segment_bytes);
+    const size_t packet = LOAD(writes->packet_bytes);
+
+    return open < packet ? packet - open : segment - open % segment;
 }
 
 static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
@@ -141,13 +165,10 @@ static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
         bytes += pieces[i].iov_len;
     }
     const uint64_t written = LOAD(writes->written);
-    const size_t segment = LOAD(writes->segment_bytes);
-    size_t open = LOAD(writes->open_bytes);
-
-    open = LOAD(*writes->left) >= written || open >= segment ? 0 : open;
-    const ssize_t sent = 0 != open && open + bytes > segment
-                             ? write_split(writes, fd, pieces, count, bytes, open, segment - open)
-                             : write_rest(writes, fd, pieces, count, bytes, open, bytes);
+    const size_t open = LOAD(*writes->left) >= written ? 0 : LOAD(writes->open_bytes);
+    const size_t room = 0 == open ? SIZE_MAX : room_after(writes, open);
+    const ssize_t sent = bytes > room ? write_split(writes, fd, pieces, count, bytes, open, room)
+                                      : write_rest(writes, fd, pieces, count, bytes, open, bytes);
     if (OPAL_LIKELY(sent >= 0)) {
         STORE(writes->written, written + sent);
     } else if (ENOTSOCK == errno) {
@@ -189,15 +210,22 @@ void opal_common_timed_writes_close(void)
     }
 }
 
-static bool read_segment_size(opal_common_timed_writes_t *writes, int fd)
+/* The segment grows with the peer's window, and shrinks with the path's MTU. */
+static bool read_sizes(opal_common_timed_writes_t *writes, int fd)
 {
-    int bytes = 0;
-    socklen_t length = sizeof(bytes);
+    struct tcp_info info = {0};
+    socklen_t length = sizeof(info);
 
-    if (0 != getsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &bytes, &length) || bytes <= 0) {
+    if (0 != getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &length) || 0 == info.tcpi_snd_mss) {
         return false;
     }
-    STORE(writes->segment_bytes, bytes);
+    const uint64_t rate = MIN(info.tcpi_pacing_rate, writes->bytes_per_s);
+    const uint64_t paced = MIN(rate / PACKETS_PER_S, MOST_PACKET_BYTES);
+    const uint64_t segments
+        = MIN(paced / info.tcpi_snd_mss, info.tcpi_snd_cwnd / PACKETS_PER_WINDOW);
+
+    STORE(writes->segment_bytes, info.tcpi_snd_mss);
+    STORE(writes->packet_bytes, info.tcpi_snd_mss * MAX(segments, 1));
     return true;
 }
 
@@ -209,9 +237,9 @@ bool opal_common_timed_writes_begin(opal_common_timed_writes_t *writes, int fd, 
     STORE(writes->open_bytes, 0);
     STORE(writes->is_partial, false);
     STORE(writes->has_backlog, false);
-    STORE(writes->has_split, false);
     writes->covered_bytes = LEAST_COVERED_BYTES;
-    if (!LOAD(is_taken_over) || fd >= BLOCKS * BLOCK_SOCKETS || !read_segment_size(writes, fd)) {
+    writes->bytes_per_s = 0;
+    if (!LOAD(is_taken_over) || fd >= BLOCKS * BLOCK_SOCKETS || !read_sizes(writes, fd)) {
         return false;
     }
     if (NULL == slot_of(fd)) {
@@ -258,23 +286,32 @@ static void make_room_for_stamps(opal_common_timed_writes_t *writes, int fd, uin
     }
 }
 
-void opal_common_timed_writes_review(opal_common_timed_writes_t *writes, int fd)
+void opal_common_timed_writes_review(opal_common_timed_writes_t *writes, int fd, int64_t now_ns)
 {
     const uint64_t left = LOAD(*writes->left);
     const uint64_t written = LOAD(writes->written);
 
+    if (OPAL_UNLIKELY(left - writes->span_offset >= SPAN_BYTES) && now_ns > writes->span_ns) {
+        const double rate
+            = 1e9 * (double) (left - writes->span_offset) / (double) (now_ns - writes->span_ns);
+        writes->bytes_per_s = MAX(writes->bytes_per_s, (uint64_t) rate);
+        writes->span_offset = left;
+        writes->span_ns = now_ns;
+    }
     if (OPAL_LIKELY(left >= written)) {
         STORE(writes->has_backlog, false);
-        STORE(writes->has_split, false);
+        if (now_ns - writes->backlog_ns > PAUSE_NS) {
+            STORE(writes->packet_bytes, LOAD(writes->segment_bytes));
+        }
         return;
     }
-    /* The segment grows with the peer's window, and shrinks with the path's MTU. */
-    if (!LOAD(writes->has_backlog)) {
-        read_segment_size(writes, fd);
-        STORE(writes->has_backlog, true);
+    STORE(writes->has_backlog, true);
+    writes->backlog_ns = now_ns;
+    if (!LOAD(writes->has_short)) {
+        return;
     }
-    if (LOAD(writes->has_split) && written - left > writes->covered_bytes
-        && writes->covered_bytes < MOST_COVERED_BYTES) {
+    read_sizes(writes, fd);
+    if (written - left > writes->covered_bytes && writes->covered_bytes < MOST_COVERED_BYTES) {
         make_room_for_stamps(writes, fd, written - left);
     }
 }

@@ -8,16 +8,25 @@
 
 #pragma GCC visibility push(hidden)
 
-/* A socket's part. The transport writes from one thread at a time, so all of it is relaxed. */
+/* A socket's part. The transport writes from one thread at a time, so its atomics are relaxed. */
 typedef struct {
     const _Atomic uint64_t *left; /* The offset up to which the stream is known to have left. */
     _Atomic uint64_t written;
     _Atomic uint32_t segment_bytes; /* TCP's MSS. */
-    _Atomic uint32_t open_bytes;    /* Of the last segment, if a fragment ends in it. Else 0. */
+    _Atomic uint32_t packet_bytes;  /* The whole segments that TCP will keep in one packet. */
+    _Atomic uint32_t open_bytes;    /* Of the last packet, if a fragment ends in it. Else 0. */
     _Atomic bool is_partial;        /* The last write took only some of its bytes. */
     _Atomic bool has_backlog;       /* Bytes were waiting when stamps were last read. */
-    _Atomic bool has_split;         /* Its writes are short, so that each segment has a stamp. */
-    uint32_t covered_bytes;         /* The backlog whose stamps its receive buffer has room for. */
+    _Atomic bool has_short;         /* Its writes are short, so that each packet has a stamp. */
+
+    /* The rest belongs to whoever reads the stamps. */
+    int64_t backlog_ns;     /* When it last had one. */
+    uint32_t covered_bytes; /* The backlog whose stamps its receive buffer has room for. */
+
+    /* The best rate at which bytes have left, and the start of the span that is being measured. */
+    uint64_t bytes_per_s;
+    uint64_t span_offset;
+    int64_t span_ns;
 } opal_common_timed_writes_t;
 
 /*
@@ -34,7 +43,7 @@ bool opal_common_timed_writes_begin(opal_common_timed_writes_t *writes, int fd, 
 void opal_common_timed_writes_end(opal_common_timed_writes_t *writes, int fd);
 
 /* The socket's stamps have just been read. */
-void opal_common_timed_writes_review(opal_common_timed_writes_t *writes, int fd);
+void opal_common_timed_writes_review(opal_common_timed_writes_t *writes, int fd, int64_t now_ns);
 
 #pragma GCC visibility pop
 
