@@ -200,6 +200,36 @@ static void a_nic_stamp_serves_only_its_own_packet(void)
     EXPECT(30, TIMED_WIRE_NIC, 45);
 }
 
+static void the_queue_s_stamp_stands_only_if_the_driver_gives_none(void)
+{
+    start();
+    wrote(10, 100, KERNEL);
+    stamp(20, TIMED_STAMP_QUEUED, 100, 0);
+    EXPECT_NO_ROW();
+    stamp(25, TIMED_STAMP_KERNEL, 100, 0);
+    EXPECT(10, TIMED_WIRE_KERNEL, 25);
+
+    wrote(30, 200, KERNEL);
+    wrote(31, 300, KERNEL);
+    stamp(40, TIMED_STAMP_QUEUED, 300, 0);
+    stamp(45, TIMED_STAMP_LEFT, 250, 0);
+    EXPECT(30, TIMED_WIRE_QUEUED, 40);
+    EXPECT_NO_ROW();
+    stamp(46, TIMED_STAMP_LEFT, 300, 0);
+    EXPECT(31, TIMED_WIRE_QUEUED, 40);
+}
+
+static void a_dropped_stamp_of_the_queue_gives_a_bound_once_the_bytes_have_left(void)
+{
+    start();
+    wrote(10, 100, KERNEL);
+    wrote(11, 200, KERNEL);
+    stamp(20, TIMED_STAMP_QUEUED, 200, TIMED_FLAG_MAYBE_DROPPED);
+    stamp(30, TIMED_STAMP_LEFT, 200, 0);
+    EXPECT(10, TIMED_WIRE_BOUND, 30);
+    EXPECT(11, TIMED_WIRE_QUEUED, 20);
+}
+
 static void a_stamp_may_come_before_the_completion(void)
 {
     start();
@@ -488,6 +518,8 @@ CU_TestInfo unit_tests[] = {
     TEST(closing_invents_nothing_and_a_new_socket_starts_afresh),
     TEST(an_acknowledgement_is_awaited_and_never_guessed),
     TEST(a_nic_stamp_serves_only_its_own_packet),
+    TEST(the_queue_s_stamp_stands_only_if_the_driver_gives_none),
+    TEST(a_dropped_stamp_of_the_queue_gives_a_bound_once_the_bytes_have_left),
     TEST(a_stamp_may_come_before_the_completion),
     TEST(a_refused_fragment_has_no_row),
     TEST(being_accepted_is_the_wire_instant_unless_held_or_failed),
