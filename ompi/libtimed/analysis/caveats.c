@@ -111,7 +111,7 @@ static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
            0 == missing->unaligned.count && missing->clock_error_ns > GOOD_CLOCK_NS,
            "Times between hosts can be wrong by up to {}.", DURATION(missing->clock_error_ns));
     REMARK(analysis, "unstamped", 2 * unstamped > fragments,
-           "{} of the network's fragments have no stamp from the kernel or the NIC, so their time "
+           "{} of the network's fragments have no stamp from the driver or the NIC, so their time "
            "in queues counts as time on the wire.",
            SHARE(unstamped, fragments));
     REMARK(analysis, "disk",
