@@ -14,6 +14,7 @@ libtimed_common_la_SOURCES = \
     join/rndv_tokens.c join/rndv_tokens.h \
     map.c map.h \
     names.c \
+    path.c path.h path_in.c \
     rail.c rail.h \
     record.h \
     recording.c recording.h \

@@ -1,5 +1,6 @@
 /*
- * A rail is a physical port. The component and the gate must give it one name, whatever its alias.
+ * A rail is a physical port, or a bond or a bridge with its ports. The component and the gate must
+ * give it one name, whatever its alias.
  */
 #ifndef TIMED_RAIL_H
 #define TIMED_RAIL_H

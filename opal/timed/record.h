@@ -28,6 +28,8 @@ typedef enum {
     TIMED_RECORD_BUSY, /* A route begins or ceases to be held, where no other record says so. */
     /* Only in a recording's restarts: the `fragment.seq` last sent to a peer on `fragment.comm`. */
     TIMED_RECORD_LAST_SENT,
+    /* The peer's connection takes this route, as do the fragments that have waited for it. */
+    TIMED_RECORD_MOVE,
 } timed_record_type_t;
 
 /*
@@ -144,6 +146,16 @@ typedef struct {
     uint8_t stamp;       /* timed_stamp_t */
 } timed_record_stamp_t;
 
+/* Flags of MOVE records. */
+enum {
+    TIMED_FLAG_VACATED = 1 << 0, /* The rank has had no other fragment on the former route. */
+};
+
+typedef struct {
+    uint8_t from;   /* The route that their records have. */
+    uint8_t awaits; /* The set of stamps that the socket will give. */
+} timed_record_move_t;
+
 /* Flags of CALL, SPIN and DONE records. */
 enum {
     /* The request is complete. For a receive, peer, tag and bytes are then the message's. */
@@ -209,6 +221,7 @@ typedef struct {
         timed_record_rndv_t rndv;
         timed_record_outcome_t outcome;
         timed_record_stamp_t stamp;
+        timed_record_move_t move;
         timed_record_call_t call;
         timed_record_spin_t spin;
         timed_record_name_t name;

@@ -15,6 +15,7 @@
 #define TIMED_RING_VERSION 1
 #define TIMED_MAX_ROUTES 64
 #define TIMED_SHM_RAIL "shm"
+#define TIMED_UNKNOWN_RAIL "unknown" /* One that cannot be told, or for which there is no room. */
 
 typedef enum {
     TIMED_PAGE_RUNNING,

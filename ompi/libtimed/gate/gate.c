@@ -5,9 +5,11 @@
 #include "gate/use.h"
 #include "gate/waits.h"
 #include "opal/timed/clock.h"
+#include "opal/timed/path.h"
 #include "opal/timed/rail.h"
 
 #include <errno.h>
+#include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -197,4 +199,20 @@ void timed_gate_close(timed_gate_t *gate)
         timed_watcher_stop(&gate->watcher);
         free(gate);
     }
+}
+
+int timed_rail_of_socket(int fd, char rail[TIMED_RAIL_NAME_MAX])
+{
+    char interface[IF_NAMESIZE];
+    timed_path_t path;
+    int rc = timed_path_of_socket(fd, &path);
+
+    if (0 != rc || (rc = timed_path_out(&path, fd)) < 0) {
+        return rc;
+    }
+    if (NULL == if_indextoname((unsigned) rc, interface)) {
+        return -errno;
+    }
+    timed_rail_of_device(interface, rail);
+    return 0;
 }

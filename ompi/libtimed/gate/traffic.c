@@ -50,13 +50,24 @@ static uint64_t port_bytes(const char *port, const char *counter)
     char text[32] = "";
 
     (void) snprintf(path, sizeof(path), "%s/counters/%s", port, counter);
-    FILE *file = '\0' == *port ? NULL : fopen(path, "re");
+    FILE *file = fopen(path, "re");
     if (NULL == file) {
         return 0;
     }
     const bool found = NULL != fgets(text, sizeof(text), file);
     (void) fclose(file);
     return found ? 4 * strtoull(text, NULL, 10) : 0;
+}
+
+static uint64_t rdma_bytes(const timed_traffic_t *traffic)
+{
+    uint64_t bytes = 0;
+
+    for (int i = 0; i < traffic->port_count; i++) {
+        bytes += port_bytes(traffic->ports[i], "port_xmit_data")
+                 + port_bytes(traffic->ports[i], "port_rcv_data");
+    }
+    return bytes;
 }
 
 void timed_traffic_open(timed_traffic_t *traffic, const char *rail)
@@ -66,7 +77,7 @@ void timed_traffic_open(timed_traffic_t *traffic, const char *rail)
     if (0 != glob("/sys/class/infiniband/*/ports/*", 0, NULL, &ports)) {
         return;
     }
-    for (size_t i = 0; i < ports.gl_pathc; i++) {
+    for (size_t i = 0; i < ports.gl_pathc && traffic->port_count < TIMED_TRAFFIC_MAX_PORTS; i++) {
         const char *path = ports.gl_pathv[i];
         const char *device = path + strlen("/sys/class/infiniband/");
         char name[TIMED_RAIL_BYTES];
@@ -75,7 +86,8 @@ void timed_traffic_open(timed_traffic_t *traffic, const char *rail)
         (void) snprintf(name, sizeof(name), "%.*s:%s", (int) strcspn(device, "/"), device,
                         strrchr(path, '/') + 1);
         if (timed_rail_of_device(name, its_rail) && 0 == strcmp(rail, its_rail)) {
-            (void) snprintf(traffic->port, sizeof(traffic->port), "%s", path);
+            (void) snprintf(traffic->ports[traffic->port_count++], sizeof(*traffic->ports), "%s",
+                            path);
         }
     }
     globfree(&ports);
@@ -99,9 +111,7 @@ void timed_traffic_sample(timed_traffic_t *traffic, const char *rail, uint64_t k
 {
     const bool is_whole = 0 != traffic->sampled_ns && known_bytes >= traffic->known_bytes;
     const uint64_t by_interface = advance(&traffic->interface_bytes, interface_bytes(rail));
-    const uint64_t by_port
-        = advance(&traffic->port_bytes, port_bytes(traffic->port, "port_xmit_data")
-                                            + port_bytes(traffic->port, "port_rcv_data"));
+    const uint64_t by_port = advance(&traffic->port_bytes, rdma_bytes(traffic));
     /* On InfiniBand the port's counters include the interface's. */
     const uint64_t carried = by_port > by_interface ? by_port : by_interface;
     uint64_t explained = advance(&traffic->known_bytes, known_bytes);

@@ -5,8 +5,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define TIMED_TRAFFIC_MAX_PORTS 8
+
 typedef struct {
-    char port[128]; /* The rail's RDMA port in sysfs, if it has one. */
+    char ports[TIMED_TRAFFIC_MAX_PORTS][128]; /* The rail's RDMA ports in sysfs. */
+    int port_count;                           /* A bond has one for each member. */
     int64_t sampled_ns;
     uint64_t interface_bytes;
     uint64_t port_bytes;

@@ -50,8 +50,11 @@ static void learn_routes(timed_watched_rank_t *rank, const char *rail)
         const bool network = 0 != (route->flags & TIMED_ROUTE_NETWORK);
         const bool on_rail
             = '\0' == *rail ? network : 0 == strncmp(rail, route->rail, sizeof(route->rail));
+        /* What cannot be placed may be on any rail that leaves the host. */
+        const bool may_be = 0 == strncmp(TIMED_UNKNOWN_RAIL, route->rail, sizeof(route->rail))
+                            && 0 != strcmp("lo", rail);
         rank->network |= (uint64_t) network << i;
-        rank->on_rail |= (uint64_t) on_rail << i;
+        rank->on_rail |= (uint64_t) (on_rail || may_be) << i;
         rank->routes_known = i + 1;
     }
 }

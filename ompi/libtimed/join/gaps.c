@@ -26,6 +26,7 @@ typedef struct rail {
     int64_t used_ns; /* The end of its latest use, or 0 before the first. */
     int busy_count;  /* The sockets, transfers and calls that keep it busy now. */
     bool was_used;
+    bool is_unknown; /* Its fragments may have taken any rail. */
     bool continuous; /* No record has been lost since the predictor last learned. */
 } rail_t;
 
@@ -121,6 +122,7 @@ static rail_t *new_rail(timed_gaps_t *gaps, host_t *host, const char *name)
         return NULL;
     }
     memcpy(rail->name, name, sizeof(rail->name));
+    rail->is_unknown = 0 == strcmp(TIMED_UNKNOWN_RAIL, name);
     rail->host = host;
     rail->next = host->rails;
     host->rails = rail;
@@ -297,6 +299,36 @@ static void add_call(rank_t *rank, const timed_record_t *record)
     end_call(rank, record->time_ns);
 }
 
+/* From now on, the rank's calls may wait on this route. */
+static void adopt(rank_t *rank, unsigned route, int64_t time_ns)
+{
+    rail_t *rail = rail_of(rank, route);
+
+    if (NULL != rail && 0 != (rank->page->routes[route].flags & TIMED_ROUTE_NETWORK)) {
+        use(rank->all, rail, time_ns);
+        rank->used |= UINT64_C(1) << route;
+        rail->was_used = rank->host->has_network = true;
+        if (rank->calls > 0) {
+            begin_busy_for_calls(rank, rank->used, time_ns);
+        }
+    }
+}
+
+static void add_move(rank_t *rank, const timed_record_t *record)
+{
+    const unsigned from = record->move.from % TIMED_MAX_ROUTES;
+    const uint64_t bit = UINT64_C(1) << from;
+
+    if (0 != (record->flags & TIMED_FLAG_VACATED)) {
+        if (0 != (rank->awaited_routes & bit)) {
+            end_busy(rank, from, record->time_ns);
+        }
+        rank->awaited_routes &= ~bit;
+        rank->used &= ~bit;
+    }
+    adopt(rank, record->route, record->time_ns);
+}
+
 static void add_fragment(rank_t *rank, rail_t *rail, const timed_record_t *record)
 {
     use(rank->all, rail, record->time_ns);
@@ -307,12 +339,9 @@ static void add_fragment(rank_t *rank, rail_t *rail, const timed_record_t *recor
     if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
         end_busy(rank, record->route, record->time_ns);
     }
-    if (0 != (rank->page->routes[record->route].flags & TIMED_ROUTE_NETWORK)) {
-        rank->used |= UINT64_C(1) << record->route;
-        rail->was_used = rank->host->has_network = true;
-        if (rank->calls > 0) {
-            begin_busy_for_calls(rank, rank->used, record->time_ns);
-        }
+    adopt(rank, record->route, record->time_ns);
+    for (uint32_t i = 0; rail->is_unknown && i < rank->page->route_count; i++) {
+        adopt(rank, i, record->time_ns);
     }
     if (0 == rank->calls && 0 != record->fragment.comm) {
         timed_predictor_note(rail->predictor, rank->page->rank, 0, record->peer,
@@ -343,6 +372,9 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
         } else if (TIMED_STAMP_KERNEL == record->stamp.stamp) {
             was_busy(rank, record->route, record->time_ns);
         }
+        break;
+    case TIMED_RECORD_MOVE:
+        add_move(rank, record);
         break;
     case TIMED_RECORD_BUSY:
         add_busy(rank, record);

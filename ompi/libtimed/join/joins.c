@@ -48,9 +48,10 @@ int timed_joins_select(timed_joins_t *joins, timed_table_t table)
     }
     joins->selected |= 1U << table;
     joins->ordered |= ordered[table];
-    joins->taken
-        = joins->ordered
-          | (NULL == joins->fragments ? 0 : TYPE(RNDV_HEADER) | TYPE(OUTCOME) | TYPE(STAMP));
+    joins->taken = joins->ordered
+                   | (NULL == joins->fragments
+                          ? 0
+                          : TYPE(RNDV_HEADER) | TYPE(OUTCOME) | TYPE(STAMP) | TYPE(MOVE));
     return 0;
 }
 

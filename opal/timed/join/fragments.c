@@ -26,6 +26,7 @@ typedef struct entry {
     uint64_t address;      /* That of its RNDV_HEADER. */
     struct socket *socket; /* Set while it is in that socket's list. */
     uint64_t stamped_end;  /* The offset of the kernel stamp that it took, if that is exact. */
+    int32_t peer;          /* The record's, which the row's need not be. */
     uint32_t key;
     uint32_t outcomes_to_skip; /* Those of older fragments of its key, which were given up. */
     uint16_t flags;
@@ -317,6 +318,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     entry->row.posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns;
     entry->stream_end = fragment->stream_end;
     entry->key = fragment->key;
+    entry->peer = record->peer;
     entry->route = record->route;
     entry->flags = record->flags;
     entry->awaits = fragment->awaits & ((1 << TIMED_STAMP_KINDS) - 1);
@@ -495,6 +497,53 @@ static void add_stamp(timed_fragment_join_t *join, const timed_record_t *record)
     }
 }
 
+/* All of a socket's fragments move, in order, so each is its oldest when its turn comes. */
+static int move(timed_fragment_join_t *join, entry_t *entry, const timed_record_t *record)
+{
+    const bool incomplete = entry->incomplete;
+    int rc = 0;
+
+    if (incomplete) {
+        stop_awaiting_outcome(join, entry,
+                              timed_map_get(&join->by_key, outcome_key(entry->route, entry->key)));
+    }
+    entry->route = record->route;
+    entry->row.rail = join->routes[record->route].rail;
+    if (incomplete) {
+        rc = await_outcome(join, entry);
+    }
+    if (NULL != entry->socket) {
+        leave_socket(entry->socket);
+        entry->next_in_socket = NULL;
+        entry->awaits &= record->move.awaits;
+        if (0 == rc && 0 != entry->awaits) {
+            rc = await_stamps(join, socket_key(record), entry);
+        }
+    }
+    finish_if_whole(join, entry);
+    return rc;
+}
+
+static int add_move(timed_fragment_join_t *join, const timed_record_t *record)
+{
+    entry_t *next = TAILQ_FIRST(&join->unfinished);
+    const socket_t *there = timed_map_get(&join->sockets, socket_key(record));
+    int rc = 0;
+
+    /* Only a damaged record would mix two sockets' fragments. */
+    if (record->route >= TIMED_MAX_ROUTES || record->route == record->move.from
+        || (NULL != there && NULL != there->oldest)) {
+        return 0;
+    }
+    for (entry_t *entry; 0 == rc && NULL != (entry = next);) {
+        next = TAILQ_NEXT(entry, in_rank);
+        if (record->move.from == entry->route && record->peer == entry->peer) {
+            rc = move(join, entry, record);
+        }
+    }
+    return rc;
+}
+
 int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *record)
 {
     const bool had_rndv_header = join->has_rndv_header;
@@ -512,6 +561,8 @@ int timed_fragment_join_add(timed_fragment_join_t *join, const timed_record_t *r
         }
         add_release(join, record);
         break;
+    case TIMED_RECORD_MOVE:
+        return add_move(join, record);
     case TIMED_RECORD_STAMP:
         add_stamp(join, record);
         break;

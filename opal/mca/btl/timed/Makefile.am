@@ -18,6 +18,8 @@ mca_btl_timed_la_SOURCES = \
     btl_timed_reach_rules.c \
     btl_timed_reach_rules.h \
     btl_timed_recv.c \
+    btl_timed_route.c \
+    btl_timed_route.h \
     btl_timed_send.c \
     transport/ofi.c \
     transport/openib.c \

@@ -16,7 +16,7 @@ typedef struct mca_btl_base_endpoint_t mca_btl_timed_endpoint_t;
 typedef struct mca_btl_timed_module mca_btl_timed_module_t;
 typedef struct mca_btl_timed_peer mca_btl_timed_peer_t;
 
-/* Each can have two routes. */
+/* Each is sure of two routes. */
 #define MCA_BTL_TIMED_MAX_MODULES (TIMED_MAX_ROUTES / 2)
 
 typedef struct mca_btl_timed_transport mca_btl_timed_transport_t;
@@ -25,9 +25,10 @@ struct mca_btl_timed_module {
     mca_btl_base_module_t real; /* The functions as they were before we patched them. */
     mca_btl_base_module_t *btl;
     const mca_btl_timed_transport_t *transport;
-    opal_common_timed_route_t route;
-    opal_common_timed_route_t local_route; /* Over the transport's local_rail. */
-    bool collected;                        /* Its last completions are in, or it is gone. */
+    opal_common_timed_route_t route;            /* Over its own device. */
+    struct mca_btl_timed_interface *interfaces; /* Those that its sockets use. */
+    opal_common_timed_route_t unknown_route;    /* For sockets whose rail cannot be shown. */
+    bool collected;                             /* Its last completions are in, or it is gone. */
     mca_btl_timed_module_t *next;
 };
 
@@ -82,7 +83,9 @@ void mca_btl_timed_inner_close(void);
 
 /* btl_timed_module.c */
 void mca_btl_timed_module_wrap(mca_btl_base_module_t *btl);
-void mca_btl_timed_module_add_routes(timed_status_page_t *page);
+/* Adds the peer of an endpoint that the BTL made itself, for a connection that came in. */
+mca_btl_timed_peer_t *mca_btl_timed_module_adopt(mca_btl_timed_module_t *module,
+                                                 mca_btl_timed_endpoint_t *endpoint);
 void mca_btl_timed_module_close(void);
 
 /* btl_timed_send.c: puts our functions in place of those that the module has at present. */
@@ -95,7 +98,13 @@ void mca_btl_timed_recv_close(void);
 
 /* btl_timed_reach.c. Opening returns false after saying what is wrong with the rules. */
 bool mca_btl_timed_reach_open(void);
-bool mca_btl_timed_reach_allows(const mca_btl_timed_module_t *module, int32_t peer);
+/* Decides whether the PML may have the module's endpoint, whose sends would take that route. */
+bool mca_btl_timed_reach_admit(const mca_btl_timed_module_t *module,
+                               const opal_common_timed_route_t *route, int32_t peer);
+/* Says so if a connection turns out to take a rail that is not allowed. */
+void mca_btl_timed_reach_check_route(const mca_btl_timed_peer_t *peer);
+/* The module to name to the PML for an arrival from a peer that was not admitted. */
+mca_btl_base_module_t *mca_btl_timed_reach_substitute(const mca_btl_timed_peer_t *peer);
 /* Ends the job if this rank is left with no route to some peer. `procs` has all of this host's. */
 void mca_btl_timed_reach_check(size_t count, opal_proc_t **procs);
 void mca_btl_timed_reach_close(void);

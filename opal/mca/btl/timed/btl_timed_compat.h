@@ -29,6 +29,16 @@ typedef mca_btl_base_descriptor_t mca_btl_timed_arrival_t;
 /* The fields of tcp's module between the base module and the interface's index. */
 #    define MCA_BTL_TIMED_TCP_MODULE_PREFIX mca_btl_base_module_t super
 
+/* A peer's address as tcp keeps it, and which of a module's own addresses is for IPv6. */
+typedef struct {
+    uint32_t words[4];
+    uint16_t port;
+    uint16_t interface_index;
+    uint16_t uses;
+    uint8_t family;
+} mca_btl_timed_tcp_address_t;
+#    define MCA_BTL_TIMED_TCP_IPV6_ADDRESS 1
+
 /* One-sided operations emulated by sends. */
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 0
 
@@ -50,6 +60,14 @@ typedef mca_btl_base_receive_descriptor_t mca_btl_timed_arrival_t;
 #    define MCA_BTL_TIMED_TCP_MODULE_PREFIX                                                        \
         mca_btl_base_module_t super;                                                               \
         uint32_t index
+
+typedef struct {
+    uint32_t words[OPAL_ENABLE_IPV6 ? 4 : 1];
+    uint16_t port;
+    int interface_index;
+    uint8_t family;
+} mca_btl_timed_tcp_address_t;
+#    define MCA_BTL_TIMED_TCP_IPV6_ADDRESS 0
 
 #    define MCA_BTL_TIMED_HAS_AM_RDMA 1
 

@@ -4,7 +4,7 @@
 #include "opal/mca/btl/timed/btl_timed.h"
 
 #include "opal/mca/btl/base/base.h"
-#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_route.h"
 
 #include "opal/runtime/opal.h"
 #include "opal/util/argv.h"
@@ -123,7 +123,7 @@ static opal_common_timed_meters_t *meters_of(const void *endpoint)
 }
 
 static const opal_common_timed_observer_t observer = {
-    .describe = mca_btl_timed_module_add_routes,
+    .describe = mca_btl_timed_route_describe,
     .detach = detach,
     .meters_of = meters_of,
 };

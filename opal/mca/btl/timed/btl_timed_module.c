@@ -7,7 +7,7 @@
 #include "opal/mca/btl/timed/btl_timed.h"
 
 #include "opal/class/opal_bitmap.h"
-#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_route.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -27,38 +27,31 @@ static const char *name_of(const mca_btl_base_module_t *btl)
     return btl->btl_component->btl_version.mca_component_name;
 }
 
-static void add_route(mca_btl_timed_module_t *module, opal_common_timed_route_t *route)
+/* The caller has the lock. */
+static mca_btl_timed_peer_t *add_peer(mca_btl_timed_module_t *module,
+                                      opal_common_timed_route_t *route,
+                                      mca_btl_timed_endpoint_t *endpoint, int32_t rank)
 {
-    timed_route_t description = {0};
-
-    (void) snprintf(description.btl, sizeof(description.btl), "%.15s", name_of(module->btl));
-    if (route == &module->local_route) {
-        opal_common_timed_route_set_rail(module->transport->local_rail, &description);
-    } else {
-        module->transport->describe(module->btl, &description);
+    if (!mca_btl_timed_peer_add(module, route, endpoint, rank)) {
+        opal_common_timed_warn("There is no memory for peer %d, so it goes untimed.", rank);
+        return NULL;
     }
-    opal_common_timed_route_add(route, &description, NULL != module->transport->sockets);
+    return mca_btl_timed_peer_find(endpoint);
 }
 
-void mca_btl_timed_module_add_routes(timed_status_page_t *page)
+__attribute__((noinline)) mca_btl_timed_peer_t *
+mca_btl_timed_module_adopt(mca_btl_timed_module_t *module, mca_btl_timed_endpoint_t *endpoint)
 {
-    (void) page;
-    for (mca_btl_timed_module_t *module = mca_btl_timed_modules; NULL != module;
-         module = module->next) {
-        add_route(module, &module->route);
-    }
-}
+    const opal_proc_t *proc = module->transport->sockets->proc_of(module->btl, endpoint);
 
-static opal_common_timed_route_t *route_to(mca_btl_timed_module_t *module, const opal_proc_t *proc)
-{
-    if (NULL == module->transport->local_rail || !module->route.network
-        || !OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags)) {
-        return &module->route;
+    if (NULL == proc) {
+        return NULL;
     }
-    if (NULL == module->local_route.totals) {
-        add_route(module, &module->local_route);
-    }
-    return &module->local_route;
+    pthread_mutex_lock(&lock);
+    mca_btl_timed_peer_t *peer = add_peer(module, mca_btl_timed_route_expect(module, endpoint),
+                                          endpoint, opal_common_timed_rank_of(proc->proc_name));
+    pthread_mutex_unlock(&lock);
+    return peer;
 }
 
 static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **procs,
@@ -82,14 +75,16 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
             || (NULL != reachable && !opal_bitmap_is_set_bit(reachable, (int) i))) {
             continue;
         }
-        if (!mca_btl_timed_reach_allows(module, rank)) {
+        mca_btl_timed_peer_t *peer = add_peer(
+            module, mca_btl_timed_route_expect(module, endpoints[i]), endpoints[i], rank);
+        if (!mca_btl_timed_reach_admit(module, NULL == peer ? &module->route : peer->route, rank)) {
+            if (NULL != peer) {
+                atomic_store_explicit(&peer->barred, true, memory_order_relaxed);
+            }
             endpoints[i] = NULL;
             if (NULL != reachable) {
                 opal_bitmap_clear_bit(reachable, (int) i);
             }
-        } else if (!mca_btl_timed_peer_add(module, route_to(module, procs[i]), endpoints[i],
-                                           rank)) {
-            opal_common_timed_warn("There is no memory for peer %d, so it goes untimed.", rank);
         }
     }
     pthread_mutex_unlock(&lock);
@@ -229,6 +224,7 @@ void mca_btl_timed_module_close(void)
     while (NULL != mca_btl_timed_modules) {
         mca_btl_timed_module_t *module = mca_btl_timed_modules;
         mca_btl_timed_modules = module->next;
+        mca_btl_timed_route_close(module);
         free(module);
     }
 }

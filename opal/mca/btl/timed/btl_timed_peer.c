@@ -1,6 +1,6 @@
 #include "opal_config.h"
 
-#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_route.h"
 
 #include <stdlib.h>
 
@@ -64,12 +64,12 @@ static mca_btl_timed_peer_t *peer_new(mca_btl_timed_module_t *module,
     }
     peer->module = module;
     peer->route = route;
+    peer->arrival_route = &module->route;
+    peer->located = NULL == module->transport->sockets;
     peer->rank = rank;
     if (NULL != opal_common_timed.params.rails->weigh) {
         whole = NULL != (peer->meters = calloc(1, sizeof(*peer->meters)));
-        if (whole) {
-            peer->meters->route = route->index;
-        }
+        mca_btl_timed_route_set_meters(peer);
     }
     whole = (NULL == sockets || sockets->add_peer(peer)) && whole;
     if (!whole) {
@@ -88,8 +88,11 @@ bool mca_btl_timed_peer_add(mca_btl_timed_module_t *module, opal_common_timed_ro
     }
     mca_btl_timed_peer_t *peer;
     _Atomic(mca_btl_timed_peer_t *) *slot = mca_btl_timed_peer_slot(table, endpoint, &peer);
-    if (NULL != peer && route == peer->route && rank == peer->rank) {
-        atomic_store_explicit(&peer->deleted, false, memory_order_relaxed);
+    if (NULL != peer && module == peer->module && rank == peer->rank) {
+        /* A new endpoint at the old one's address makes a new connection. */
+        if (atomic_exchange_explicit(&peer->deleted, false, memory_order_relaxed)) {
+            peer->located = NULL == module->transport->sockets;
+        }
         return true;
     }
     peer = peer_new(module, route, rank);

@@ -6,16 +6,34 @@
 
 #pragma GCC visibility push(hidden)
 
+/* What a peer's fragments have added to the totals before it was located. */
+typedef struct {
+    uint64_t bytes[2];
+    uint64_t put_requested_bytes; /* These are in no total yet. */
+    uint32_t fragments[2];
+    uint32_t completed;
+    uint32_t failed;
+} mca_btl_timed_early_t;
+
 /* A peer lasts until the component closes, so no thread can be left holding a freed one. */
 struct mca_btl_timed_peer {
     mca_btl_timed_endpoint_t *endpoint;
-    opal_common_timed_route_t *route;
+    opal_common_timed_route_t *_Atomic route; /* Of its sends. */
+    opal_common_timed_route_t *_Atomic arrival_route;
     mca_btl_timed_module_t *module;
     mca_btl_timed_peer_t *next;         /* The peer added before it. */
     opal_common_timed_meters_t *meters; /* NULL unless btl_timed_rails has a policy that weighs. */
     int32_t rank;
     _Atomic bool deleted; /* Its endpoint has been freed. */
-    uint64_t state[];     /* The transport's own, if the route gives stamps. */
+    _Atomic bool located; /* Its routes are final. */
+    _Atomic bool barred;  /* btl_timed_reach has kept its endpoint from the PML. */
+
+    /* Until it is located, under the lock of btl_timed_route.c. */
+    opal_common_timed_route_t *found_route; /* Where it moves once there are no `holds`. */
+    mca_btl_timed_early_t early;
+    uint32_t holds;
+
+    uint64_t state[]; /* The transport's own, if the route gives stamps. */
 };
 
 /* For a peer whose route gives stamps. */

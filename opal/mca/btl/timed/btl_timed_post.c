@@ -28,6 +28,20 @@ void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost)
     }
 }
 
+__attribute__((noinline)) void mca_btl_timed_post_release(const mca_btl_timed_post_t *post,
+                                                          bool complete)
+{
+    const timed_record_fragment_t *fragment = &post->fragment.record.fragment;
+    mca_btl_timed_early_t counted = {.completed = complete};
+
+    counted.fragments[fragment->class_] = 1;
+    counted.bytes[fragment->class_] = fragment->bytes;
+    if (mca_btl_timed_asks_for_put(post)) {
+        counted.put_requested_bytes = post->fragment.rndv.rndv.length;
+    }
+    mca_btl_timed_route_release(post->peer, &counted);
+}
+
 __attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *post)
 {
     const timed_record_t *record = &post->fragment.record;
@@ -46,6 +60,9 @@ __attribute__((noinline)) void mca_btl_timed_post_refuse(mca_btl_timed_post_t *p
     if (0 != post->peer->route->stamps) {
         mca_btl_timed_sockets_of(post->peer)->refused(post->peer);
     }
+    if (post->held) {
+        mca_btl_timed_route_release(post->peer, &(mca_btl_timed_early_t){0});
+    }
 }
 
 mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endpoint, uint32_t key,
@@ -60,19 +77,30 @@ mca_btl_timed_peer_t *mca_btl_timed_post_complete(mca_btl_timed_endpoint_t *endp
     if (NULL == peer) {
         return NULL;
     }
+    const bool held = mca_btl_timed_route_hold(peer);
+    mca_btl_timed_post_t *post = thread->post;
+
     if (OPAL_SUCCESS != status) {
         opal_common_timed_add(&peer->route->totals->failed, 1);
     }
-    for (mca_btl_timed_post_t *post = thread->post; NULL != post; post = post->outer) {
-        if (peer == post->peer && key == post->fragment.record.fragment.key && !post->called_back) {
-            post->called_back = true;
-            mca_btl_timed_post_accept(post, flags);
-            return peer;
-        }
+    while (
+        NULL != post
+        && (peer != post->peer || key != post->fragment.record.fragment.key || post->called_back)) {
+        post = post->outer;
     }
-    int64_t now_ns = opal_common_timed_route_now_ns(peer->route);
-    opal_common_timed_add(&peer->route->totals->completed, 1);
-    mca_btl_timed_post_outcome(
-        peer, key, flags | mca_btl_timed_end_transfer(peer->route, one_sided), 0, now_ns);
+    if (NULL != post) {
+        post->called_back = true;
+        mca_btl_timed_post_accept(post, flags);
+    } else {
+        int64_t now_ns = opal_common_timed_route_now_ns(peer->route);
+        opal_common_timed_add(&peer->route->totals->completed, 1);
+        mca_btl_timed_post_outcome(
+            peer, key, flags | mca_btl_timed_end_transfer(peer->route, one_sided), 0, now_ns);
+    }
+    if (OPAL_UNLIKELY(held)) {
+        mca_btl_timed_route_release(
+            peer,
+            &(mca_btl_timed_early_t){.completed = NULL == post, .failed = OPAL_SUCCESS != status});
+    }
     return peer;
 }

@@ -2,7 +2,7 @@
 #ifndef MCA_BTL_TIMED_POST_H
 #define MCA_BTL_TIMED_POST_H
 
-#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_route.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -16,6 +16,7 @@ typedef struct mca_btl_timed_post {
     struct mca_btl_timed_post *outer;
     mca_btl_timed_thread_t *thread;
     mca_btl_timed_peer_t *peer;
+    bool held; /* See mca_btl_timed_route_hold(). */
     bool published;
     bool called_back;
 } mca_btl_timed_post_t;
@@ -82,6 +83,7 @@ static inline void mca_btl_timed_post_unlock(mca_btl_timed_thread_t *thread)
 static inline void mca_btl_timed_post_init(mca_btl_timed_post_t *post, mca_btl_timed_peer_t *peer,
                                            timed_op_t op, uint64_t bytes, uint32_t key)
 {
+    post->held = mca_btl_timed_route_hold(peer);
     post->fragment.record = (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
                                              .route = peer->route->index,
                                              .flags = peer->module->transport->wire_flags,
@@ -145,6 +147,12 @@ void mca_btl_timed_post_publish_open(mca_btl_timed_post_t *innermost);
 void mca_btl_timed_post_outcome(const mca_btl_timed_peer_t *peer, uint32_t key, uint16_t flags,
                                 int64_t posted_ns, int64_t now_ns);
 
+static inline bool mca_btl_timed_asks_for_put(const mca_btl_timed_post_t *post)
+{
+    return TIMED_KIND_PUT == post->fragment.record.fragment.kind
+           && !mca_btl_timed_is_one_sided(post);
+}
+
 /* Counts the bytes that a fragment sets moving and that no send or arrival will show. */
 static inline void mca_btl_timed_post_count_rdma(const mca_btl_timed_post_t *post)
 {
@@ -155,11 +163,13 @@ static inline void mca_btl_timed_post_count_rdma(const mca_btl_timed_post_t *pos
         opal_common_timed_add(&gets->fetched_bytes, record->fragment.bytes);
     } else if (TIMED_KIND_RGET == record->fragment.kind) {
         opal_common_timed_add(&gets->offered_bytes, post->fragment.rndv.rndv.length);
-    } else if (TIMED_KIND_PUT == record->fragment.kind && !mca_btl_timed_is_one_sided(post)) {
-        opal_common_timed_add(&post->peer->route->totals->put_requested_bytes,
+    } else if (mca_btl_timed_asks_for_put(post) && !post->held) {
+        opal_common_timed_add(&post->peer->arrival_route->totals->put_requested_bytes,
                               post->fragment.rndv.rndv.length);
     }
 }
+
+void mca_btl_timed_post_release(const mca_btl_timed_post_t *post, bool complete);
 
 /*
  * Counts and records a fragment that the BTL took. `flags` say what else is known by now. Returns
@@ -193,6 +203,9 @@ static inline int64_t mca_btl_timed_post_accept(mca_btl_timed_post_t *post, uint
     if (0 != flags) {
         mca_btl_timed_post_outcome(post->peer, record->fragment.key, flags, record->time_ns,
                                    now_ns);
+    }
+    if (OPAL_UNLIKELY(post->held)) {
+        mca_btl_timed_post_release(post, complete);
     }
     return now_ns;
 }

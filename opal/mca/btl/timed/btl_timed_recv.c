@@ -5,19 +5,35 @@
 
 static mca_btl_base_module_recv_cb_fn_t owners[MCA_BTL_TAG_MAX];
 
-static inline void record(const mca_btl_timed_module_t *module, mca_btl_timed_origin_t origin,
-                          mca_btl_base_tag_t tag, const mca_btl_base_segment_t *segments,
-                          size_t segment_count)
+/* Returns NULL if the BTL does not say who sent it. */
+static inline const mca_btl_timed_peer_t *sender_of(mca_btl_timed_module_t *module,
+                                                    mca_btl_timed_endpoint_t *endpoint)
 {
-    const mca_btl_timed_peer_t *peer
-        = NULL == origin.endpoint ? NULL : mca_btl_timed_peer_find(origin.endpoint);
-    const opal_common_timed_route_t *route = NULL == peer ? &module->route : peer->route;
+    mca_btl_timed_peer_t *peer = NULL == endpoint ? NULL : mca_btl_timed_peer_find(endpoint);
+
+    if (NULL != module->transport->sockets && NULL != endpoint) {
+        if (OPAL_UNLIKELY(NULL == peer || module != peer->module
+                          || atomic_load_explicit(&peer->deleted, memory_order_relaxed))) {
+            peer = mca_btl_timed_module_adopt(module, endpoint);
+        }
+        if (OPAL_UNLIKELY(NULL != peer && !mca_btl_timed_route_is_located(peer))) {
+            mca_btl_timed_route_locate(peer);
+        }
+    }
+    return peer;
+}
+
+static inline void record(const mca_btl_timed_module_t *module, const mca_btl_timed_peer_t *peer,
+                          uint16_t flags, mca_btl_base_tag_t tag,
+                          const mca_btl_base_segment_t *segments, size_t segment_count)
+{
+    const opal_common_timed_route_t *route = NULL == peer ? &module->route : peer->arrival_route;
     const uint64_t bytes = mca_btl_timed_bytes_of(segments, segment_count);
     opal_common_timed_fragment_t fragment;
 
     fragment.record = (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
                                        .route = route->index,
-                                       .flags = TIMED_FLAG_COMPLETE | origin.flags,
+                                       .flags = TIMED_FLAG_COMPLETE | flags,
                                        .peer = NULL == peer ? TIMED_NO_RANK : peer->rank,
                                        .time_ns = opal_common_timed_route_now_ns(route),
                                        .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
@@ -71,14 +87,20 @@ static inline void look_for_am_rdma(void)
 
 static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
 {
-    const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
+    mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
     if (OPAL_LIKELY(NULL != module)) {
         mca_btl_timed_origin_t origin = {.endpoint = MCA_BTL_TIMED_RECV_ENDPOINT};
         if (NULL != module->transport->origin_of) {
             origin = module->transport->origin_of(des);
         }
-        record(module, origin, MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
+        const mca_btl_timed_peer_t *peer = sender_of(module, origin.endpoint);
+        record(module, peer, origin.flags, MCA_BTL_TIMED_RECV_TAG, des->des_segments,
+               des->des_segment_count);
+        if (OPAL_UNLIKELY(NULL != peer
+                          && atomic_load_explicit(&peer->barred, memory_order_relaxed))) {
+            btl = mca_btl_timed_reach_substitute(peer);
+        }
     } else if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
         record_self(MCA_BTL_TIMED_RECV_TAG, des->des_segments, des->des_segment_count);
     }

@@ -20,6 +20,7 @@
 #include "opal/mca/common/timed/wire/socket.h"
 #include "opal/timed/call_names.h"
 #include "opal/timed/map.h"
+#include "opal/timed/path.h"
 #include "opal/timed/rail.h"
 
 /* Telling the compiler that our symbols are ours spares the hot path the global offset table. */

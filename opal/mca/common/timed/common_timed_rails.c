@@ -5,8 +5,8 @@
 
 static double equal(const opal_common_timed_rail_facts_t *rails, size_t count, size_t i)
 {
-    (void) rails, (void) count, (void) i;
-    return 1;
+    (void) count;
+    return rails[i].part;
 }
 
 /* A rail that has not been measured yet counts as the fastest. */

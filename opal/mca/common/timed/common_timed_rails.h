@@ -21,10 +21,11 @@
 
 #pragma GCC visibility push(hidden)
 
-/* What a policy knows of a rail. */
+/* What a policy knows of a rail, once for each of the peer's endpoints that use it. */
 typedef struct {
-    double claimed;    /* The bandwidth that its BTL claims, in Mbit/s; at least 1. */
+    double claimed;    /* Its part of the bandwidth that its BTL claims, in Mbit/s; above 0. */
     double measured;   /* What it has delivered lately, in bytes a nanosecond; or 0. */
+    double part;       /* 1 over the number of those endpoints. */
     uint32_t distance; /* From the rank's cores: 0 if it is on their NUMA node, or nobody knows. */
 } opal_common_timed_rail_facts_t;
 
@@ -75,11 +76,18 @@ static inline double opal_common_timed_meter_rate(const opal_common_timed_meter_
     return ns > 0 ? atomic_load_explicit(&meter->bytes, memory_order_relaxed) / ns : 0;
 }
 
-/* Between this rank and one peer, over one route. */
+/* The rail of one direction. A socket's can change once, when it connects. */
+typedef struct {
+    _Atomic uint32_t claimed; /* In Mbit/s. */
+    _Atomic uint8_t route;
+} opal_common_timed_way_t;
+
+/* Between this rank and one peer, through one endpoint. */
 typedef struct {
     opal_common_timed_meter_t incoming; /* Puts to this rank, from asking for them to their fin. */
     opal_common_timed_meter_t outgoing; /* What its socket's stamps show. */
-    uint8_t route;
+    opal_common_timed_way_t in;
+    opal_common_timed_way_t out;
 } opal_common_timed_meters_t;
 
 #pragma GCC visibility pop

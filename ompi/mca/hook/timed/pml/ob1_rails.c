@@ -44,6 +44,7 @@ static void weigh(mca_bml_base_endpoint_t *endpoint, bool for_puts)
     const mca_bml_base_btl_array_t *array = for_puts ? &endpoint->btl_rdma : &endpoint->btl_send;
     opal_common_timed_rail_facts_t facts[TIMED_MAX_ROUTES];
     mca_bml_base_btl_t *rails[TIMED_MAX_ROUTES];
+    const char *names[TIMED_MAX_ROUTES];
     double weights[TIMED_MAX_ROUTES];
     double others = 0;
     double sum = 0;
@@ -56,12 +57,24 @@ static void weigh(mca_bml_base_endpoint_t *endpoint, bool for_puts)
             others += rail->btl_weight;
             continue;
         }
+        const opal_common_timed_way_t *way = for_puts ? &meters->in : &meters->out;
+        const uint32_t claimed = atomic_load_explicit(&way->claimed, memory_order_relaxed);
+        const timed_route_t *route = &opal_common_timed.ring.page->routes[way->route];
         rails[count] = rail;
+        names[count] = route->rail;
         facts[count++] = (opal_common_timed_rail_facts_t){
-            .claimed = 0 == rail->btl->btl_bandwidth ? 1 : rail->btl->btl_bandwidth,
+            .claimed = 0 == claimed ? 1 : claimed,
             .measured
             = opal_common_timed_meter_rate(for_puts ? &meters->incoming : &meters->outgoing),
-            .distance = opal_common_timed.ring.page->routes[meters->route].distance};
+            .distance = route->distance};
+    }
+    for (size_t i = 0; i < count; i++) {
+        int sharers = 1;
+        for (size_t k = 0; k < count; k++) {
+            sharers += k != i && 0 == strcmp(names[i], names[k]);
+        }
+        facts[i].part = 1.0 / sharers;
+        facts[i].claimed /= sharers;
     }
     for (size_t i = 0; i < count; i++) {
         weights[i] = opal_common_timed.params.rails->weigh(facts, count, i);
@@ -86,7 +99,7 @@ static open_put_t *slot_of(uint32_t transfer)
     return &open_puts[(timed_hash(transfer) >> 32) % OPEN_PUTS];
 }
 
-/* The request goes by the rail that the data will come by. */
+/* The request goes by the endpoint that the data will come by. */
 static void note_asked(const mca_bml_base_endpoint_t *endpoint,
                        const opal_common_timed_fragment_t *fragment)
 {
@@ -95,7 +108,7 @@ static void note_asked(const mca_bml_base_endpoint_t *endpoint,
     for (size_t i = 0; i < endpoint->btl_rdma.arr_size; i++) {
         opal_common_timed_meters_t *meters
             = opal_common_timed_meters_of(endpoint->btl_rdma.bml_btls[i].btl_endpoint);
-        if (NULL != meters && fragment->record.route == meters->route) {
+        if (NULL != meters && fragment->record.route == meters->out.route) {
             *slot_of(rndv->transfer)
                 = (open_put_t){meters, rndv->length, opal_common_timed_now_ns(), rndv->transfer};
         }

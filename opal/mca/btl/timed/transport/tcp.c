@@ -1,11 +1,12 @@
 /* tcp. We follow each socket's bytes, and have the kernel stamp them. */
 #include "opal_config.h"
 
-#include "opal/mca/btl/timed/btl_timed_peer.h"
+#include "opal/mca/btl/timed/btl_timed_route.h"
 
 #include "opal/runtime/opal_progress.h"
 
 #include <net/if.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 
@@ -13,7 +14,13 @@
 typedef struct {
     MCA_BTL_TIMED_TCP_MODULE_PREFIX;
     uint16_t interface_index;
+    struct sockaddr_storage addresses[2]; /* Only Open MPI 4.1 has the second, for IPv6. */
 } tcp_module_t;
+
+typedef struct {
+    opal_list_item_t super;
+    opal_proc_t *proc;
+} tcp_proc_t;
 
 typedef struct {
     mca_btl_base_descriptor_t base;
@@ -29,8 +36,8 @@ typedef struct {
 typedef struct {
     opal_list_item_t super;
     mca_btl_base_module_t *btl;
-    void *proc;
-    void *address;
+    tcp_proc_t *proc;
+    mca_btl_timed_tcp_address_t *address;
     int fd;
     int next_fd;
     char *cache;
@@ -108,6 +115,51 @@ static opal_common_timed_socket_t *socket_of(const mca_btl_timed_peer_t *peer)
 static tcp_endpoint_t *endpoint(const mca_btl_timed_peer_t *peer)
 {
     return (tcp_endpoint_t *) peer->endpoint;
+}
+
+/* tcp binds a socket to its module's address before it connects. */
+static void path_of(mca_btl_base_module_t *btl, const mca_btl_timed_endpoint_t *opaque,
+                    timed_path_t *path)
+{
+    const tcp_endpoint_t *real = (const void *) opaque;
+    const tcp_module_t *module = (const void *) btl;
+
+    if (btl != real->btl || NULL == real->address) {
+        return;
+    }
+    const mca_btl_timed_tcp_address_t *there = real->address;
+    struct sockaddr_in v4 = {.sin_family = AF_INET, .sin_port = there->port};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6, .sin6_port = there->port};
+    if (AF_INET == there->family) {
+        memcpy(&v4.sin_addr, there->words, sizeof(v4.sin_addr));
+        memcpy(&path->there, &v4, sizeof(v4));
+    } else if (AF_INET6 == there->family) {
+        memcpy(&v6.sin6_addr, there->words, sizeof(there->words));
+        memcpy(&path->there, &v6, sizeof(v6));
+    }
+    const int which = AF_INET6 == there->family ? MCA_BTL_TIMED_TCP_IPV6_ADDRESS : 0;
+    if (there->family == module->addresses[which].ss_family) {
+        path->here = module->addresses[which];
+    }
+}
+
+static const opal_proc_t *proc_of(mca_btl_base_module_t *btl,
+                                  const mca_btl_timed_endpoint_t *opaque)
+{
+    const tcp_endpoint_t *real = (const void *) opaque;
+    return btl != real->btl || NULL == real->proc ? NULL : real->proc->proc;
+}
+
+/* When both ends connect at once, one socket is dropped before it gets this far. */
+static int connected_fd(const mca_btl_timed_peer_t *peer)
+{
+    const tcp_endpoint_t *real = endpoint(peer);
+    return peer->module->btl == real->btl && TCP_CONNECTED == real->state ? real->fd : -1;
+}
+
+static void moved(mca_btl_timed_peer_t *peer)
+{
+    opal_common_timed_socket_move(socket_of(peer), peer->route);
 }
 
 static bool try_lock(mca_btl_timed_peer_t *peer)
@@ -252,7 +304,7 @@ static void count_connecting(int change)
 static void finish_connecting(mca_btl_timed_peer_t *peer)
 {
     tcp_endpoint_t *real = endpoint(peer);
-    if (TCP_CONNECTED != real->state) {
+    if (TCP_CONNECTED != real->state || !mca_btl_timed_route_locate(peer)) {
         return;
     }
     OPAL_THREAD_LOCK(&real->send_lock);
@@ -417,6 +469,10 @@ static void stop(void)
 }
 
 static const mca_btl_timed_sockets_t sockets = {
+    .path_of = path_of,
+    .proc_of = proc_of,
+    .connected_fd = connected_fd,
+    .moved = moved,
     .peer_bytes = sizeof(tcp_peer_t),
     .add_peer = add_peer,
     .remove_peer = remove_peer,
@@ -432,6 +488,5 @@ const mca_btl_timed_transport_t mca_btl_timed_tcp_transport = {
     .describe = describe,
     .stop = stop,
     .origin_of = MCA_BTL_TIMED_ARRIVAL_HAS_ENDPOINT ? NULL : origin_of,
-    .local_rail = "lo",
     .sockets = &sockets,
 };

@@ -15,13 +15,23 @@ typedef struct {
     uint16_t flags;                     /* For its record. */
 } mca_btl_timed_origin_t;
 
-/* For a BTL that writes to TCP sockets. All are needed, and called only if the route gives stamps.
- */
+/* For a BTL that writes to TCP sockets. All are needed. */
 typedef struct {
+    /* The addresses that the endpoint would connect, and its process. None if they are unknown. */
+    void (*path_of)(mca_btl_base_module_t *btl, const mca_btl_timed_endpoint_t *endpoint,
+                    timed_path_t *path);
+    const opal_proc_t *(*proc_of)(mca_btl_base_module_t *btl,
+                                  const mca_btl_timed_endpoint_t *endpoint);
+    /* Returns -1 while the peer has no connection that is sure to carry its fragments. */
+    int (*connected_fd)(const mca_btl_timed_peer_t *peer);
+
+    /* The rest is used only if the route gives stamps. */
     size_t peer_bytes; /* Of a peer's `state`, which starts zeroed. */
     /* Returns false if there is no memory. The peer is removed even then. */
     bool (*add_peer)(mca_btl_timed_peer_t *peer);
     void (*remove_peer)(mca_btl_timed_peer_t *peer);
+    /* The peer's route has changed, before any stamp and between posts. */
+    void (*moved)(mca_btl_timed_peer_t *peer);
     /* The BTL is about to be given a fragment. This may set the thread's `locked`. */
     void (*post)(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t *thread,
                  timed_record_t *record);
@@ -48,8 +58,6 @@ struct mca_btl_timed_transport {
     void (*stop)(void);
     /* Called for each arrival, where the descriptor does not say all that there is. Optional. */
     mca_btl_timed_origin_t (*origin_of)(const mca_btl_timed_arrival_t *des);
-    /* The rail that the kernel uses instead for a peer on this host. Optional. */
-    const char *local_rail;
     /* Its wire instants come from one of these two: its sockets, or the flags of its records. */
     const mca_btl_timed_sockets_t *sockets;
     uint16_t wire_flags;

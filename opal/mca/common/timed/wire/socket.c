@@ -157,6 +157,18 @@ int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, 
     return 0;
 }
 
+void opal_common_timed_socket_move(opal_common_timed_socket_t *socket,
+                                   const opal_common_timed_route_t *route)
+{
+    wait_to_read(socket);
+    const uint64_t waiting
+        = load_relaxed(&socket->posted) - load_relaxed(&socket->known[socket->route->departure]);
+    opal_common_timed_add(&route->totals->stream_posted, waiting);
+    opal_common_timed_add(&socket->route->totals->stream_posted, -waiting);
+    socket->route = route;
+    stop_reading(socket);
+}
+
 /*
  * The kernel drops a stamp, and does not say so, when the receive buffer is full of stamps and
  * data. Only reading either empties it, so a check before each read finds every such time.

@@ -79,6 +79,10 @@ typedef struct {
  */
 int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, uint64_t written);
 
+/* Takes a socket that is not stamping, and the bytes that wait for it, to another route. */
+void opal_common_timed_socket_move(opal_common_timed_socket_t *socket,
+                                   const opal_common_timed_route_t *route);
+
 /*
  * Gives a fragment, whose record has its time, the next `bytes` of the stream. The owner keeps
  * these calls in the order of the bytes. A broken socket only counts the fragment.
