@@ -313,10 +313,10 @@ static void truncated(void)
 
 static void typed(int tag, MPI_Datatype type, int64_t extent, bool at_receiver)
 {
-    MPI_Count bytes;
+    int bytes;
 
     MPI_Type_commit(&type);
-    MPI_Type_size_x(type, &bytes);
+    MPI_Type_size(type, &bytes);
     end_t end = end_on(&world, tag, bytes, EITHER);
     if (0 == rank || at_receiver) {
         end.type = type;

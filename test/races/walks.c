@@ -41,6 +41,8 @@ static bool add_peers(void)
 
     opal_common_timed.params.rails = &stock;
     opal_common_timed.ring.page = &page;
+    /* It names the library whose writev() is taken over, which must not be this program. */
+    module.real.btl_send = (mca_btl_base_module_send_fn_t) (void (*)(void)) opal_progress;
     module.transport = mca_btl_timed_transport_for("tcp");
     added = added && mca_btl_timed_peer_add(&module, &module.route, (void *) endpoint, 0);
     for (int rank = 1; added && rank < PEERS; rank++) {
