@@ -157,8 +157,8 @@ last_packet_ns() {
     every sent 'wire_source == "queued" && wire_ns >= posted_ns'
     witness rail0 "$(rows 'rank == 0' rail | sort -u)" >errors
     (($(percentile 90 2 <errors) < 500000))
-    ompi-timed gaps --dir "$RINGS" --format csv >gaps
-    (($(awk -F, '$1 == "hostA" && $4 > 3000000' gaps | wc -l) >= 48))
+    ompi-timed gaps --dir "$RINGS" --format csv >found
+    (($(awk -F, '$1 == "hostA" && $4 > 3000000' found | wc -l) >= 48))
 }
 
 @test "without the driver's stamp, a rail is busy until the device's queue is empty" {

@@ -1,4 +1,4 @@
-/* Preloaded, it gives every interface the driver $DRIVER, with hardware stamps and no clock file. */
+/* Preloaded, it gives each interface the driver $DRIVER, with hardware stamps but no clock. */
 #include <linux/ethtool.h>
 #include <linux/net_tstamp.h>
 #include <linux/sockios.h>

@@ -71,7 +71,7 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
 {
     const size_t long_bytes = (size_t) LONG_SEGMENTS * LOAD(writes->segment_bytes);
     const size_t packet = LOAD(writes->packet_bytes);
-    const size_t filled = 0 != open || bytes < packet ? open + bytes : bytes % packet;
+    const size_t filled = 0 != open || bytes <= packet ? open + bytes : bytes % packet;
     /*
      * Ending a packet early, when a like fragment would not fit, saves splitting the next write.
      * It wastes a header, which matters only where short packets wait for the link.
@@ -181,7 +181,8 @@ static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
 
 void opal_common_timed_writes_take_over(void (*function)(void))
 {
-    if (was_tried) {
+    /* No function would mean every library. */
+    if (was_tried || NULL == function) {
         return;
     }
     was_tried = true;
