@@ -47,12 +47,6 @@ fault() {
     echo "LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$PWD/$1.so"
 }
 
-# The instant of the last packet in rail0.pcap that has at least 1,000 bytes.
-last_packet_ns() {
-    tcpdump -Z root -r - -nn -tt --nano greater 1000 <rail0.pcap 2>/dev/null |
-        awk '{ sub(/\./, "", $1); last = $1 } END { print last }'
-}
-
 # bats test_tags=alone
 @test "on a loaded link wire_ns agrees with tcpdump, and complete_ns does not" {
     witnessed 100mbit -- traffic burst:200:64 burst:300:1000 burst:50:16000 burst:4:500000 back:1:0
@@ -175,8 +169,10 @@ last_packet_ns() {
         wait $!
     }
     two_hosts -m -r 300kbit capture watched
-    left=$(last_packet_ns)
     queued=$(awk -F, '$1 == 0 && $8 == 12014 && $11 == "queued" { print $10 }' rows.csv)
+    # The witness goes by the first transmission, as TCP may send so slow a packet twice.
+    witness rail0 "$(rows 'rank == 0' rail | sort -u)" >errors
+    left=$((queued - $(awk '$5 == 12014 { print $2 }' errors)))
     gap=$(ompi-timed gaps --dir "$RINGS" --format csv |
         awk -F, '$1 == "hostA" && $4 > 200000000 { start = $3 } END { print start }')
     echo "queued at $queued, left at $left, gap from $gap, idle at $(<idle)"
