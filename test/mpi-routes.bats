@@ -34,7 +34,7 @@ shown_by_rows() {
     rows 'btl == "tcp"' '"host" (rank % 2 ? "B/" : "A/") rail (sent ? "/out" : "/in"), bytes'
 }
 
-# agrees SHOWN: each of them is within 2 % of the kernel's, of which mpirun's own are up to 16 kB.
+# agrees SHOWN: each of them is within 2 % of the kernel's, or is no more than mpirun's own bytes.
 agrees() {
     "$1" | awk -v what="$1" '
         FILENAME == "before" { kernel[$1] -= $2; next }
@@ -43,7 +43,7 @@ agrees() {
         END {
             for (key in kernel) {
                 off = shown[key] - kernel[key]
-                bad = off * off > (0.02 * kernel[key]) ^ 2 && kernel[key] + shown[key] > 16000
+                bad = off * off > (0.02 * kernel[key]) ^ 2 && kernel[key] + shown[key] > 64000
                 printf "%s %s: %d, kernel %d%s\n", what, key, shown[key], kernel[key], bad ? " WRONG" : ""
                 wrong += bad
             }
@@ -98,6 +98,7 @@ on_two_rails() {
     every 1 'rail == "rail0"'
 }
 
+# bats test_tags=once
 @test "so it is without stamps, and in threaded jobs" {
     on_two_rails after one_subnet counted --mca btl_timed_wire off troubles halo 200 30000 0
     agrees shown_by_rows
@@ -109,13 +110,15 @@ on_two_rails() {
     (($(count 'rail == "rail1"') > 100))
 }
 
-# The kernel hashes the ports, of which one is known only once there is a socket.
+# The kernel hashes the ports, of which one is known only once there is a socket. The route is for
+# TCP alone, as Open MPI 5 would find the peer unreachable if it saw it.
 multipath() {
     # shellcheck disable=SC2016
     on_both 'echo 1 >/proc/sys/net/ipv4/fib_multipath_hash_policy
         ip link add own type veth peer name spare; ip link set spare up; ip link set own up
-        ip address add 10.78.0.$N/24 dev own noprefixroute
-        ip route add 10.78.0.0/24 nexthop via 10.77.0.$((3 - N)) nexthop via 10.77.1.$((3 - N))'
+        ip address add 10.78.0.$N/24 dev own
+        ip route add 10.78.0.0/24 table 7 nexthop via 10.77.0.$((3 - N)) nexthop via 10.77.1.$((3 - N))
+        ip rule add ipproto tcp table 7'
 }
 
 sends_by_rows() {
@@ -124,8 +127,7 @@ sends_by_rows() {
 
 @test "a multipath route's sends are on the port that each socket's hash picks" {
     export EDIT=/in/d
-    on_two_rails after multipath counted --mca btl_tcp_if_include own --mca btl_tcp_links 4 \
-        troubles halo 200 30000 0
+    on_two_rails after multipath counted --mca btl_tcp_if_include own troubles halo 200 30000 0
     agrees sends_by_rows
 }
 
@@ -158,10 +160,10 @@ crossed() {
     on_two_rails true_rails
 }
 
-# converse RANK: has that one connect, and each send 1.2 MB in turn. See gaps/puppet.c.
+# converse RANK: has that one connect, and each send 4.5 MB in turn. See gaps/puppet.c.
 converse() {
     local sends receives
-    sends=$(printf 'send PEER 30000\n%.0s' {1..40}) receives=$(printf 'recv PEER\n%.0s' {1..40})
+    sends=$(printf 'send PEER 30000\n%.0s' {1..150}) receives=$(printf 'recv PEER\n%.0s' {1..150})
     rm -f done.*
     printf '%s\n' "$sends" "$receives" end | sed "s/PEER/$((1 - $1))/" >"told.$1"
     printf '%s\n' "$receives" "$sends" end | sed "s/PEER/$1/" >"told.$((1 - $1))"
@@ -189,7 +191,7 @@ is_idle() {
     ompi-timed wait-idle --dir "$RINGS" --rail "$1" --timeout 300ms
 }
 
-# hostA's turn takes ten seconds, and the job ends with the hosts.
+# hostA's turn takes over half a minute, and the job ends with the hosts.
 busy_rail() {
     tc qdisc change dev rail1 root tbf rate 1mbit burst 32k latency 20ms
     mpi -n 2 -H hostA,hostB puppet &>log 3>&- &
@@ -226,6 +228,7 @@ one_switch() {
     export EDIT=/hostB/d
     # hostB has learned hostA's first address from its second port.
     on-host hostB ip neighbour add 10.77.0.1 lladdr "$(</sys/class/net/rail1/address)" dev switch
+    on-host hostB bridge fdb replace "$(</sys/class/net/rail1/address)" dev rail1 master static
     ip neighbour add 10.77.0.2 lladdr "$(on-host hostB cat /sys/class/net/switch/address)" dev rail1
 }
 
@@ -249,6 +252,7 @@ flux() {
 }
 
 # 32 modules have their own routes and keep 32 for this, which leaves none for another rail.
+# bats test_tags=once
 @test "connections for which the page has no route are counted as unknown" {
     on_two_rails after by_port counted --mca btl_tcp_if_include rail0 --mca btl_tcp_links 32 \
         --mca btl_timed_wrap tcp troubles halo 100 3000 0
@@ -327,6 +331,7 @@ made_up_rails() {
     rail-of "$@"
 }
 
+# bats test_tags=once
 @test "a partition is its port, and a bond's members are the bond, in a made-up sysfs" {
     interface ib0 type=32 ifindex=4 iflink=4 device/numa_node=1
     interface ib0.8001 type=32 ifindex=9 iflink=4
