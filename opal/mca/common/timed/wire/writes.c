@@ -19,6 +19,20 @@
 #include <sys/socket.h>
 #include <sys/uio.h>
 
+#if OPAL_MAJOR_VERSION < 6
+#    define WRITE_NAME "writev"
+#    define WRITE_FLAGS 0
+#    define plain_write writev
+#    define our_write our_writev
+#else
+/* Open MPI 6 writes with sendmsg(), so that a broken connection raises no signal. */
+#    define WRITE_NAME "sendmsg"
+#    define WRITE_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
+#    define plain_write(fd, pieces, count)                                                         \
+        sendmsg(fd, &(struct msghdr){.msg_iov = (struct iovec *) (pieces), .msg_iovlen = (count)}, \
+                WRITE_FLAGS)
+#endif
+
 enum {
     BLOCK_SOCKETS = 1024,
     BLOCKS = 1024,
@@ -81,7 +95,7 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                       || (filled + fragment_bytes > packet
                           && (filled >= long_bytes || !LOAD(writes->has_backlog)));
     const struct msghdr message = {.msg_iov = (struct iovec *) pieces, .msg_iovlen = count};
-    const ssize_t sent = sendmsg(fd, &message, ends ? MSG_EOR : 0);
+    const ssize_t sent = sendmsg(fd, &message, WRITE_FLAGS | (ends ? MSG_EOR : 0));
 
     if (OPAL_LIKELY((size_t) sent == bytes)) {
         STORE(writes->open_bytes, ends ? 0 : filled);
@@ -109,7 +123,7 @@ static ssize_t fill_packet(int fd, struct iovec *pieces, int count)
                                    .msg_controllen = sizeof(control)};
 
     memcpy(control, &no_stamp, sizeof(no_stamp));
-    return sendmsg(fd, &message, MSG_EOR);
+    return sendmsg(fd, &message, WRITE_FLAGS | MSG_EOR);
 }
 
 /* Writes a fragment that reaches beyond a packet in which others end. */
@@ -158,7 +172,7 @@ static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
         = NULL == slot ? NULL : atomic_load_explicit(slot, memory_order_acquire);
 
     if (OPAL_UNLIKELY(NULL == writes || count > MAX_PIECES)) {
-        return writev(fd, pieces, count);
+        return plain_write(fd, pieces, count);
     }
     size_t bytes = 0;
     for (int i = 0; i < count; i++) {
@@ -174,10 +188,19 @@ static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
     } else if (ENOTSOCK == errno) {
         /* The transport has closed our socket unseen, and its number is another file's. */
         opal_common_timed_writes_end(writes, fd);
-        return writev(fd, pieces, count);
+        return plain_write(fd, pieces, count);
     }
     return sent;
 }
+
+#if OPAL_MAJOR_VERSION >= 6
+static ssize_t our_write(int fd, const struct msghdr *message, int flags)
+{
+    return WRITE_FLAGS == flags && NULL == message->msg_name && 0 == message->msg_controllen
+               ? our_writev(fd, message->msg_iov, (int) message->msg_iovlen)
+               : sendmsg(fd, message, flags);
+}
+#endif
 
 void opal_common_timed_writes_take_over(void (*function)(void))
 {
@@ -187,15 +210,15 @@ void opal_common_timed_writes_take_over(void (*function)(void))
     }
     was_tried = true;
     redirect = (opal_common_timed_redirect_t){
-        .name = "writev", .replacement = (void (*)(void)) our_writev, .caller = function};
+        .name = WRITE_NAME, .replacement = (void (*)(void)) our_write, .caller = function};
     const char *failure = opal_common_timed_redirect(&redirect);
 
     STORE(is_taken_over, NULL == failure);
     if (NULL != failure && 0 == OPAL_PROC_MY_NAME.vpid) {
-        opal_common_timed_warn(
-            "Cannot stand in for the transport's writev(), as %s. Fragments that "
-            "share a stamp will have wire_source 'bound'.",
-            failure);
+        opal_common_timed_warn("Cannot stand in for the transport's " WRITE_NAME
+                               "(), as %s. Fragments that "
+                               "share a stamp will have wire_source 'bound'.",
+                               failure);
     }
 }
 
