@@ -41,7 +41,8 @@ passed_on() {
     # Going by the sources leaves out the objects of files that have been moved since.
     while read -r source; do
         objects+=("$build/${source%/*}/.libs/$(basename "$source" .c).o")
-    done < <(env -C "$TIMED_SOURCE" find opal ompi/mca -name '*.c')
+    done < <(env -C "$TIMED_SOURCE" find opal ompi/mca -name '*.c' ! -name list.c)
+    objects+=("$build"/{opal/mca/common,ompi/mca/hook}/timed/.libs/list.o)
     # shellcheck disable=SC2046
     cc -shared -fPIC -g1 -fsanitize=thread -I"$TIMED_SOURCE" -o mca_btl_timed.so \
         "$BATS_TEST_DIRNAME/planted.c" -Wl,--wrap=timed_ring_append_shared "${objects[@]}" \

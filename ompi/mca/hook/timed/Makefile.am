@@ -1,8 +1,20 @@
 AM_CFLAGS += $(LTO_CFLAGS)
 AM_CPPFLAGS += $(OMPI_CPPFLAGS)
 
+# One line for each PML.
+pmls = \
+    pml/ob1.c \
+    pml/cm.c \
+    pml/ucx.c
+
+include $(top_srcdir)/config/list.am
+list.c: Makefile
+	$(call make_list,ompi_config.h ompi/mca/hook/timed/pml/pml.h,ompi_hook_timed_pml_t,ompi_hook_timed_pmls,ompi_hook_timed_%s,$(pmls))
+nodist_libhook_timed_la_SOURCES = list.c
+CLEANFILES = list.c
+
 noinst_LTLIBRARIES = libhook_timed.la
-libhook_timed_la_SOURCES = \
+libhook_timed_la_SOURCES = $(pmls) \
     hook_timed.c \
     hook_timed.h \
     hook_timed_activity.c \
@@ -29,15 +41,12 @@ libhook_timed_la_SOURCES = \
     hook_timed_tags.h \
     hook_timed_watch.c \
     hook_timed_watch.h \
-    pml/cm.c \
-    pml/ob1.c \
     pml/ob1.h \
     pml/ob1_header.c \
     pml/ob1_queue.c \
     pml/ob1_queue.h \
     pml/ob1_rails.c \
     pml/pml.c \
-    pml/pml.h \
-    pml/ucx.c
+    pml/pml.h
 ## A file that leaves the list must leave the archive too.
 EXTRA_libhook_timed_la_DEPENDENCIES = Makefile

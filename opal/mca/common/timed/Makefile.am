@@ -1,8 +1,22 @@
 AM_CFLAGS += $(LTO_CFLAGS)
 AM_CPPFLAGS += $(OMPI_CPPFLAGS)
 
+# One line for each source of wire instants, in the order in which they are tried.
+wire_sources = \
+    wire/kernel.c \
+    wire/queued.c \
+    wire/ack.c \
+    wire/nic.c \
+    wire/bound.c
+
+include $(top_srcdir)/config/list.am
+list.c: Makefile
+	$(call make_list,opal_config.h opal/mca/common/timed/wire/sources.h,opal_common_timed_wire_source_t,opal_common_timed_wire_sources,opal_common_timed_wire_%s,$(wire_sources))
+nodist_libcommon_timed_la_SOURCES = list.c
+CLEANFILES = list.c
+
 noinst_LTLIBRARIES = libcommon_timed.la
-libcommon_timed_la_SOURCES = \
+libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed.c \
     common_timed.h \
     common_timed_compat.c \
@@ -39,11 +53,6 @@ libcommon_timed_la_SOURCES = \
     common_timed_worklist.h \
     common_timed_zstd.c \
     common_timed_zstd.h \
-    wire/ack.c \
-    wire/bound.c \
-    wire/kernel.c \
-    wire/nic.c \
-    wire/queued.c \
     wire/socket.c \
     wire/socket.h \
     wire/sources.c \

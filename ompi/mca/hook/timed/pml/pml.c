@@ -1,22 +1,9 @@
-/* The list of PMLs, and the choice of the job's. */
+/* The choice of the job's PML. */
 #include "ompi_config.h"
 
 #include "ompi/mca/hook/timed/pml/pml.h"
 
 #include "ompi/mca/pml/base/base.h"
-
-/* clang-format off */
-#define EACH_PML(X) \
-    X(ob1) \
-    X(cm) \
-    X(ucx)
-/* clang-format on */
-
-#define DECLARE(name) extern const ompi_hook_timed_pml_t ompi_hook_timed_##name;
-#define ADDRESS(name) &ompi_hook_timed_##name,
-
-EACH_PML(DECLARE)
-static const ompi_hook_timed_pml_t *const pmls[] = {EACH_PML(ADDRESS) NULL};
 
 ompi_hook_timed_pml_t ompi_hook_timed_pml;
 bool ompi_hook_timed_pml_is_direct;
@@ -25,10 +12,10 @@ static const ompi_hook_timed_pml_t *find(const char *name)
 {
     int i = 0;
 
-    while (NULL != pmls[i] && 0 != strcmp(name, pmls[i]->name)) {
+    while (NULL != ompi_hook_timed_pmls[i] && 0 != strcmp(name, ompi_hook_timed_pmls[i]->name)) {
         i++;
     }
-    return pmls[i];
+    return ompi_hook_timed_pmls[i];
 }
 
 static const char *selected_name(void)

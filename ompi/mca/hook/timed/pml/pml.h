@@ -1,6 +1,6 @@
 /*
  * What differs between PMLs. Each is a file of this folder that defines one table, named
- * ompi_hook_timed_NAME, and has a line in the list in pml.c. The wrappers of MPI's calls know only
+ * ompi_hook_timed_NAME, and has a line in Makefile.am. The wrappers of MPI's calls know only
  * what all PMLs share: mca_pml, ompi_request_t, ompi_message_t and the status.
  */
 #ifndef OMPI_HOOK_TIMED_PML_H
@@ -78,6 +78,9 @@ typedef struct {
     bool (*read_header)(uint8_t tag, const void *header, size_t header_bytes,
                         opal_common_timed_fragment_t *fragment);
 } ompi_hook_timed_pml_t;
+
+/* Those that Makefile.am lists, and then NULL. */
+extern const ompi_hook_timed_pml_t *const ompi_hook_timed_pmls[];
 
 /* A copy of the chosen PML's table, as mca_pml is of its module. It is zeroed until the choice. */
 extern ompi_hook_timed_pml_t ompi_hook_timed_pml;

@@ -6,26 +6,10 @@
 
 #include <string.h>
 
-/* clang-format off */
-#define EACH_SOURCE(X) \
-    X(kernel) \
-    X(queued) \
-    X(ack) \
-    X(nic) \
-    X(bound)
-/* clang-format on */
-
-#define DECLARE(name) extern const opal_common_timed_wire_source_t opal_common_timed_wire_##name;
-#define ADDRESS(name) &opal_common_timed_wire_##name,
-
-EACH_SOURCE(DECLARE)
-const opal_common_timed_wire_source_t *const opal_common_timed_wire_sources[]
-    = {EACH_SOURCE(ADDRESS) NULL};
-
 const char *const *opal_common_timed_wire_options(void)
 {
-    static const char *options[2 + sizeof(opal_common_timed_wire_sources) / sizeof(void *)]
-        = {"off", "on"};
+    /* A source that has an option has a kind of stamp of its own. */
+    static const char *options[2 + TIMED_STAMP_KINDS + 1] = {"off", "on"};
 
     for (int i = 0, count = 2; NULL != opal_common_timed_wire_sources[i]; i++) {
         if (NULL != opal_common_timed_wire_sources[i]->option) {

@@ -1,6 +1,6 @@
 /*
  * The sources of wire instants. Each is a file of this folder that defines one table, named
- * opal_common_timed_wire_NAME, and has a line in the list in sources.c.
+ * opal_common_timed_wire_NAME, and has a line in Makefile.am.
  */
 #ifndef OPAL_COMMON_TIMED_WIRE_SOURCES_H
 #define OPAL_COMMON_TIMED_WIRE_SOURCES_H
