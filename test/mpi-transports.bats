@@ -10,7 +10,7 @@ load transports/transports
 # provider NAME [MODE]: the test's jobs use ofi alone, by default with puts and gets.
 provider() {
     export OMPI_MCA_btl_timed_wrap=ofi OMPI_MCA_btl_ofi_provider_include=$1 \
-        OMPI_MCA_btl_ofi_mode=${2:-2} OMPI_MCA_osc=rdma FI_SOCKETS_PE_WAITTIME=0
+        OMPI_MCA_btl_ofi_mode=${2:-2} OMPI_MCA_pml=ob1 OMPI_MCA_osc=rdma FI_SOCKETS_PE_WAITTIME=0
 }
 
 # loaded MPIRUN-ARGUMENT...: runs a job, and lists which of the device libraries its ranks opened.
@@ -111,6 +111,7 @@ across_hosts() {
 @test "without devices, the default prints nothing and does not even load ofi or openib" {
     if compgen -G '/dev/infiniband/*'; then skip 'this host has an RDMA device'; fi
     export OMPI_MCA_btl_timed_print=none OMPI_MCA_pml=ob1 OMPI_MCA_mtl=^ofi
+    export OMPI_MCA_mca_base_component_show_load_errors=0
     touch empty.conf
     for files in '' "$PWD/empty.conf"; do
         is "$(loaded ${files:+--mca mca_base_param_files "$files"})" ''
