@@ -22,7 +22,7 @@ misfit() {
     for macro; do
         sed -i -E "s/^#define $macro 0/#define $macro 1/; t; s/^#define $macro 1/#define $macro 0/" other/opal_config.h
     done
-    find "$TIMED_SOURCE"/{opal,ompi/mca} -name '*.c' -print0 |
+    find "$TIMED_SOURCE"/{opal,ompi/mca} "$TIMED_BUILD"/{opal,ompi}/mca -name '*.c' -print0 | sort -zu |
         env -C other xargs -0 -n 1 -P 2 sh -c 'gcc -c -o $$.o "$@"' sh -w -fPIC -include opal_config.h "${options[@]}"
     gcc -shared -Wl,-z,lazy -o other/mca_btl_timed.so other/*.o "${libraries[@]}" -lm
     ln -s mca_btl_timed.so other/mca_bml_timed.so

@@ -313,10 +313,14 @@ static void truncated(void)
 
 static void typed(int tag, MPI_Datatype type, int64_t extent, bool at_receiver)
 {
-    int bytes;
+    MPI_Count bytes;
 
     MPI_Type_commit(&type);
-    MPI_Type_size(type, &bytes);
+#if MPI_VERSION >= 4
+    MPI_Type_size_c(type, &bytes);
+#else
+    MPI_Type_size_x(type, &bytes);
+#endif
     end_t end = end_on(&world, tag, bytes, EITHER);
     if (0 == rank || at_receiver) {
         end.type = type;
