@@ -34,7 +34,7 @@ shown_by_rows() {
     rows 'btl == "tcp"' '"host" (rank % 2 ? "B/" : "A/") rail (sent ? "/out" : "/in"), bytes'
 }
 
-# agrees SHOWN: each of them is within 2 % of the kernel's, or is no more than mpirun's own bytes.
+# agrees SHOWN: each of them is within 2 % of the kernel's, which also has mpirun's own bytes.
 agrees() {
     "$1" | awk -v what="$1" '
         FILENAME == "before" { kernel[$1] -= $2; next }
@@ -43,7 +43,7 @@ agrees() {
         END {
             for (key in kernel) {
                 off = shown[key] - kernel[key]
-                bad = off * off > (0.02 * kernel[key]) ^ 2 && kernel[key] + shown[key] > 64000
+                bad = shown[key] > 0 && off > 0.02 * kernel[key] || -off > 0.02 * kernel[key] + 64000
                 printf "%s %s: %d, kernel %d%s\n", what, key, shown[key], kernel[key], bad ? " WRONG" : ""
                 wrong += bad
             }
@@ -105,6 +105,7 @@ on_two_rails() {
     on_two_rails after one_subnet true_rails -x OMPI_MPI_THREAD_LEVEL=3
 }
 
+# bats test_tags=once
 @test "source rules give each port of one subnet its own connections" {
     on_two_rails after source_rules true_rails
     (($(count 'rail == "rail1"') > 100))
@@ -276,6 +277,7 @@ percent() {
     (($(percent rail1) >= 98))
 }
 
+# bats test_tags=once
 @test "numa weighs the rail that the bytes take" {
     taskset -c 1 taskset -c 0 true || skip "CPUs 0 and 1 are needed"
     export HWLOC_XMLFILE=$PWD/topology.xml
@@ -300,6 +302,7 @@ bridged() {
     is "$(rail-of br0 rail0 guest inside)" 'br0 -1' 'br0 -1' 'br0 -1' 'inside -1'
 }
 
+# bats test_tags=once
 @test "a bridge is one rail, whichever ports it has" {
     two_hosts bridged
 }

@@ -8,7 +8,8 @@
 #   - copied into a buffer from such a pool, where we read another fragment's header;
 #   - used a request on a thread's stack, which our frames took over after it had completed; or
 #   - freed an object after we had dropped a reference, by Open MPI's own inline atomics.
-# An access so old that TSan has lost its stack counts as Open MPI's.
+# An access so old that TSan has lost its stack counts as Open MPI's. So does the kernel's
+# reading of the bytes that tcp writes through us.
 
 BEGIN {
     WHOLE_REPORTS = 3
@@ -48,7 +49,7 @@ wanted && /^    #0 / {
 }
 
 wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
-    if (/\((mca_b.l_timed|libtimed)\.so/) {
+    if (/\((mca_b.l_timed|libtimed)\.so/ && !(innermost ~ /^(sendmsg|writev)$/ && $3 ~ /writes\.c/)) {
         ours++
         in_header = $3 ~ /ob1_header\.c/
         counted = $2 ~ /^opal_atomic_/
