@@ -37,8 +37,9 @@ enum {
     BLOCK_SOCKETS = 1024,
     BLOCKS = 1024,
     MAX_PIECES = 8,
-    /* One more header is under 0.6 % of this many segments. */
+    /* One more header is under 0.6 % of this many segments, or of this many bytes. */
     LONG_SEGMENTS = 8,
+    LONG_BYTES = 32 << 10,
     /*
      * TCP makes packets of a millisecond at its pacing rate, and waits for room for a third of its
      * window. Ours are much shorter, as the rate may fall while the bytes wait.
@@ -83,7 +84,8 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                                  const struct iovec *pieces, int count, size_t bytes, size_t open,
                                  size_t fragment_bytes)
 {
-    const size_t long_bytes = (size_t) LONG_SEGMENTS * LOAD(writes->segment_bytes);
+    const size_t long_bytes
+        = MIN((size_t) LONG_SEGMENTS * LOAD(writes->segment_bytes), (size_t) LONG_BYTES);
     const size_t packet = LOAD(writes->packet_bytes);
     const size_t filled = 0 != open || bytes <= packet ? open + bytes : bytes % packet;
     /*
