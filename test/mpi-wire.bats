@@ -215,6 +215,7 @@ fault() {
     (($(count "sent && wire_ns > $last_call") > 0))
 }
 
+# bats test_tags=alone
 @test "a long burst keeps its stamps" {
     two_hosts -r 1gbit job --mca btl_timed_ring_size 32m traffic burst:30000:500
     is "$(count sent)" 30000
