@@ -24,6 +24,11 @@ static inline int64_t timed_clock_read_ns(clockid_t clock)
     return timed_timespec_ns(time);
 }
 
+static inline int64_t timed_monotonic_ns(void)
+{
+    return timed_clock_read_ns(CLOCK_MONOTONIC);
+}
+
 /* CLOCK_REALTIME less CLOCK_MONOTONIC, exactly, so that all ranks of a host get one value. */
 int64_t timed_clock_wall_offset_ns(void);
 

@@ -23,11 +23,6 @@ struct timed_gate {
     timed_gate_view_t view;
 };
 
-static int64_t now_ns(void)
-{
-    return timed_clock_read_ns(CLOCK_MONOTONIC);
-}
-
 static int64_t least(int64_t one_ns, int64_t other_ns)
 {
     return one_ns < other_ns ? one_ns : other_ns;
@@ -37,7 +32,7 @@ static int64_t least(int64_t one_ns, int64_t other_ns)
 static timed_gate_view_t view_of(timed_gate_t *gate, bool promises)
 {
     /* Read first, so that losing the core in between can only make a use seem more recent. */
-    const int64_t at_ns = now_ns();
+    const int64_t at_ns = timed_monotonic_ns();
     int64_t until_ns = INT64_MAX;
     timed_gate_view_t view
         = {.state = gate->watcher.scan_failed ? TIMED_RAIL_UNOBSERVED : TIMED_RAIL_FREE,
@@ -59,7 +54,7 @@ static timed_gate_view_t view_of(timed_gate_t *gate, bool promises)
     if (TIMED_RAIL_FREE != view.state) {
         view.idle_ns = view.promised_ns = 0;
     } else if (promises && view.jobs > 0) {
-        const int64_t done_ns = now_ns();
+        const int64_t done_ns = timed_monotonic_ns();
         view.promised_ns = until_ns > done_ns ? until_ns - done_ns : 0;
     }
     return view;
@@ -99,7 +94,7 @@ static void sample_traffic(timed_gate_t *gate, int64_t at_ns)
 
 const timed_gate_view_t *timed_gate_look(timed_gate_t *gate)
 {
-    const int64_t at_ns = now_ns();
+    const int64_t at_ns = timed_monotonic_ns();
 
     /* What takes time comes first, so that the view is fresh. */
     timed_watcher_enter(&gate->watcher);
@@ -115,14 +110,14 @@ const timed_gate_view_t *timed_gate_look(timed_gate_t *gate)
 
 int timed_gate_wait(timed_gate_t *gate, int64_t length_ns, int64_t timeout_ns)
 {
-    const int64_t start_ns = now_ns();
+    const int64_t start_ns = timed_monotonic_ns();
 
     for (;;) {
         const timed_gate_view_t *view = timed_gate_look(gate);
         if (TIMED_RAIL_FREE == view->state && view->promised_ns >= length_ns) {
             return 0;
         }
-        if (timeout_ns >= 0 && now_ns() - start_ns >= timeout_ns) {
+        if (timeout_ns >= 0 && timed_monotonic_ns() - start_ns >= timeout_ns) {
             return -EAGAIN;
         }
         if (0 != nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL)) {

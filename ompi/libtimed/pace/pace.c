@@ -13,11 +13,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static int64_t now_ns(void)
-{
-    return timed_clock_read_ns(CLOCK_MONOTONIC);
-}
-
 static uint64_t delivered_by_all(timed_pace_t *pace)
 {
     return timed_budget_deliver(&pace->budget, TIMED_OUTWARD, 0)
@@ -48,7 +43,7 @@ int timed_pace_open(const char *dir, const char *rail, int fd, timed_pace_t **pa
     opened->status = (timed_pace_status_t){.rail = opened->rail,
                                            .view = timed_gate_look(opened->gate),
                                            .shared = NULL != opened->budget.path};
-    opened->looked_ns = now_ns();
+    opened->looked_ns = timed_monotonic_ns();
     opened->accounted_bytes = delivered_by_all(opened);
     for (int i = 0; i < TIMED_DIRECTIONS; i++) {
         timed_flow_init(&opened->directions[i].flow,
@@ -164,12 +159,13 @@ int64_t timed_pace_look(timed_pace_t *pace)
     const timed_direction_state_t *in = &pace->directions[TIMED_INWARD];
     timed_pace_status_t *status = &pace->status;
 
-    if (now_ns() - pace->looked_ns < PACE_VIEW_NS) {
+    if (timed_monotonic_ns() - pace->looked_ns < PACE_VIEW_NS) {
         return pace->looked_ns;
     }
     /* This is slow, so it goes by the previous view, and a fresh one is taken after it. */
-    if (timed_cores_look(&pace->cores, TIMED_RAIL_FREE == status->view->state, now_ns())) {
-        look_at_cores(pace, now_ns());
+    if (timed_cores_look(&pace->cores, TIMED_RAIL_FREE == status->view->state,
+                         timed_monotonic_ns())) {
+        look_at_cores(pace, timed_monotonic_ns());
     }
     /* The user's other transfers are not foreign traffic either. */
     const uint64_t delivered_bytes = delivered_by_all(pace);
@@ -177,7 +173,7 @@ int64_t timed_pace_look(timed_pace_t *pace)
     pace->accounted_bytes = delivered_bytes;
     status->view = timed_gate_look(pace->gate);
 
-    const int64_t span_ns = now_ns() - pace->looked_ns;
+    const int64_t span_ns = timed_monotonic_ns() - pace->looked_ns;
     const bool yielded = is_yielding(out) || is_yielding(in);
     status->yielded_ns += yielded ? span_ns : 0;
     status->stalled_ns = yielded ? status->stalled_ns + span_ns : 0;
@@ -257,7 +253,8 @@ int64_t timed_pace_poll(const timed_pace_t *pace, short *events)
 
 int timed_pace_pause(timed_pace_t *pace, short events, int64_t start_ns, int64_t timeout_ns)
 {
-    const int64_t left_ns = timeout_ns < 0 ? INT64_MAX : timeout_ns - (now_ns() - start_ns);
+    const int64_t left_ns
+        = timeout_ns < 0 ? INT64_MAX : timeout_ns - (timed_monotonic_ns() - start_ns);
     if (left_ns <= 0) {
         return -EAGAIN;
     }
@@ -271,7 +268,7 @@ ssize_t timed_pace_begin(timed_pace_t *pace, size_t bytes, int64_t timeout_ns)
 {
     int rc = 0 == bytes || pace->socket.fd >= 0 ? -EINVAL : 0;
 
-    for (const int64_t start_ns = now_ns(); 0 == rc;) {
+    for (const int64_t start_ns = timed_monotonic_ns(); 0 == rc;) {
         (void) timed_pace_look(pace);
         const size_t piece
             = timed_pace_grant(pace, TIMED_OUTWARD, MIN(bytes, TIMED_PACE_MAX_PIECE_BYTES), 0, 0);

@@ -4,11 +4,6 @@
 
 #include "opal/timed/clock.h"
 
-static inline int64_t timed_monotonic_ns(void)
-{
-    return timed_clock_read_ns(CLOCK_MONOTONIC);
-}
-
 static inline int64_t timed_deadline_after(int64_t timeout_ns)
 {
     const int64_t start_ns = timed_monotonic_ns();

@@ -176,11 +176,6 @@ static void serve_seal(void)
     }
 }
 
-static int64_t monotonic_ns(void)
-{
-    return timed_clock_read_ns(CLOCK_MONOTONIC);
-}
-
 static void nap(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
@@ -201,13 +196,13 @@ static void ask_for_seal(void)
         if (SEALED == atomic_load(&helper.seal)) {
             return;
         }
-        atomic_store(&helper.seal_deadline_ns, monotonic_ns() + SEAL_PATIENCE_NS);
+        atomic_store(&helper.seal_deadline_ns, timed_monotonic_ns() + SEAL_PATIENCE_NS);
     }
     atomic_store(&helper.seal, SEALED);
     const unsigned asked = atomic_fetch_add(&helper.seals_asked, 1) + 1;
     wake();
     while ((int) (asked - atomic_load(&helper.seals_done)) > 0
-           && monotonic_ns() < atomic_load(&helper.seal_deadline_ns)) {
+           && timed_monotonic_ns() < atomic_load(&helper.seal_deadline_ns)) {
         nap();
     }
 }
@@ -219,7 +214,7 @@ bool opal_common_timed_helper_seal(bool is_dying)
         || pthread_equal(pthread_self(), helper.thread)) {
         return false;
     }
-    const int64_t began_ns = monotonic_ns();
+    const int64_t began_ns = timed_monotonic_ns();
     if (!is_dying || began_ns < atomic_load(&helper.paused_until_ns)) {
         ask_for_seal();
         return true;
@@ -246,7 +241,7 @@ static bool ask_to_unseal(void)
     int seal = atomic_load(&helper.seal);
 
     if (SEALED == seal
-        && (monotonic_ns() >= atomic_load(&helper.paused_until_ns)
+        && (timed_monotonic_ns() >= atomic_load(&helper.paused_until_ns)
             || pthread_equal(pthread_self(), atomic_load(&helper.dying_thread)))
         && atomic_compare_exchange_strong(&helper.seal, &seal, UNSEALING)) {
         wake();
@@ -279,9 +274,10 @@ __attribute__((noinline)) void opal_common_timed_helper_wait_for_space(void)
         if (!is_sealed && !is_far_behind()) {
             return;
         }
-        const int64_t began_ns = monotonic_ns();
+        const int64_t began_ns = timed_monotonic_ns();
         nap();
-        atomic_fetch_add_explicit(&helper.waited_ns, is_sealed ? 0 : monotonic_ns() - began_ns,
+        atomic_fetch_add_explicit(&helper.waited_ns,
+                                  is_sealed ? 0 : timed_monotonic_ns() - began_ns,
                                   memory_order_relaxed);
     }
 }
