@@ -14,10 +14,21 @@
 # Give the tag `alone` to a test whose verdict depends on how promptly its processes get a core: one
 # that judges a delay, a rate or who was late. No other test runs beside it.
 #
+# Give the tag `pmls` to a test that holds under every PML. It runs once for each, with TIMED_PML
+# set to the name, and `mpi` forces that PML. A plain job that fails under it fails the test.
+#
 # Write each check on a line of its own. `A && B` fails a test for B only, unless it comes last.
 
 bats_require_minimum_version 1.5.0
 : "${TIMED_BUILD:?run the tests with test/run or make check}"
+
+# Reports tell the runs of one test apart by this.
+[[ $TIMED_PML == ob1 ]] || export BATS_TEST_NAME_PREFIX="$TIMED_PML: "
+
+# under PML...: whether the test runs under one of these.
+under() {
+    [[ " $* " == *" $TIMED_PML "* ]]
+}
 
 # two_hosts [-m] [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
 # as `mpi -H hostA,hostB ...`, or one of the test's own functions, which sees exported variables.
