@@ -23,6 +23,7 @@ libtimed_common_la_SOURCES = \
     ring_file.c ring_file.h \
     room.c room.h \
     status.c status.h \
+    tally.h \
     tree.c tree.h
 
 ## A file that leaves the list must leave the archive too.

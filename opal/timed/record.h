@@ -61,6 +61,11 @@ enum {
     /* An OUTCOME: the BTL posts a held fragment to its device now. With FAILED, it could not. */
     TIMED_FLAG_RELEASED = 1 << 9,
     TIMED_FLAG_COALESCED = 1 << 10, /* It shares one transfer with other fragments. */
+    /*
+     * It is not ob1's: it has `header_bytes` in place of `tag`, and no RNDV_HEADER. Its message's
+     * size and tag are known from the send call.
+     */
+    TIMED_FLAG_FOREIGN = 1 << 11,
 };
 
 /* The seq of each message with TIMED_FLAG_UNORDERED has this bit. */
@@ -115,7 +120,10 @@ typedef struct {
     uint32_t took_ns;    /* From posted to complete, with TIMED_FLAG_COMPLETE. */
     uint32_t comm;       /* comm, seq and tag are set in the first fragment of a message. */
     uint32_t seq;
-    int32_t tag;
+    union {
+        int32_t tag;
+        uint32_t header_bytes; /* With TIMED_FLAG_FOREIGN: those of `bytes` that are no payload. */
+    };
     uint8_t op;     /* timed_op_t */
     uint8_t kind;   /* timed_kind_t */
     uint8_t class_; /* timed_class_t */
@@ -170,6 +178,8 @@ enum {
         = 1 << 7, /* It may wait for another host, and a BUSY marked its beginning. */
     TIMED_CALL_IS_UNTIMED = 1 << 8,  /* A DONE: the request completed at some earlier time. */
     TIMED_CALL_IS_NUMBERED = 1 << 9, /* A matched probe: `found_seq` is set. */
+    /* Its PML shows no sequence number, and it is a send or a receive. See tally.h. */
+    TIMED_CALL_IS_TALLIED = 1 << 10,
 };
 
 /* Serves CALL and DONE records, whose time is the end. */
@@ -183,11 +193,14 @@ typedef struct {
         uint32_t seq;    /* A send: its message's, or 0 if that is not known. */
         uint32_t handle; /* A matched probe, and its receive: a token for the MPI_Message. */
     };
-    /* When it takes a message: those from that peer that had arrived and not been taken, it too. */
-    uint32_t backlog;
+    union {
+        /* When it takes a message: those from that peer that had arrived untaken, it too. */
+        uint32_t backlog;
+        uint32_t tag_sum; /* With TIMED_CALL_IS_TALLIED. */
+    };
     uint8_t call;       /* timed_call_id_t */
     uint8_t cause;      /* The collective that made this call, or 0. */
-    uint16_t found_seq; /* The low bits of its message's. */
+    uint16_t found_seq; /* The low bits of its message's, or of its tally's count. */
 } timed_record_call_t;
 
 typedef struct {
@@ -211,7 +224,10 @@ typedef struct {
 typedef struct {
     uint64_t commit; /* The ring's: see ring.h. */
     uint8_t type;    /* timed_record_type_t */
-    uint8_t route;   /* An index into the status page's routes. With peer, it names a socket. */
+    union {
+        uint8_t route;  /* An index into the status page's routes. With peer, it names a socket. */
+        uint8_t rivals; /* A tallied receive: see timed_rivals(). UINT8_MAX stands for any more. */
+    };
     uint16_t flags;
     int32_t peer;
     int64_t time_ns;

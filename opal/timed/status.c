@@ -15,6 +15,7 @@ void timed_status_copy_identity(timed_status_page_t *copy, const timed_status_pa
     TERMINATE(copy->numa);
     TERMINATE(copy->ompi_version);
     TERMINATE(copy->program);
+    TERMINATE(copy->pml);
     TERMINATE(copy->unobserved);
 }
 

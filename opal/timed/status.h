@@ -108,7 +108,8 @@ typedef struct {
 
     int32_t host_ranks; /* The job's ranks on this host, timed or not. */
     uint32_t kept;      /* Not 0 if the ring is to outlast the job, however that ends. */
-    uint32_t reserved_identity[14];
+    char pml[16];       /* Empty in older files, whose PML is `unobserved` or else ob1. */
+    uint32_t reserved_identity[10];
     char job[32];
     char slurm[32]; /* JOB.STEP, under Slurm. */
     char host[256];
@@ -116,7 +117,7 @@ typedef struct {
     char numa[32];
     char ompi_version[32];
     char program[64];
-    char unobserved[64]; /* The PML that bypasses the BTLs, if one does. */
+    char unobserved[64]; /* The PML, if it is one that we cannot observe. */
 
     _Alignas(64) _Atomic uint32_t state; /* timed_page_state_t */
     _Atomic uint32_t route_count;

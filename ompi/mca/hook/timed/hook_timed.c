@@ -56,6 +56,7 @@ static int del_comm(ompi_communicator_t *comm)
 static void describe(timed_status_page_t *page)
 {
     ompi_hook_timed_pml_choose();
+    (void) snprintf(page->pml, sizeof(page->pml), "%s", ompi_hook_timed_pml.name);
     if (!ompi_hook_timed_pml.is_observed) {
         (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", ompi_hook_timed_pml.name);
     }
