@@ -37,6 +37,8 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_pvar.h \
     hook_timed_request.c \
     hook_timed_request.h \
+    hook_timed_select.c \
+    hook_timed_select.h \
     hook_timed_tags.c \
     hook_timed_tags.h \
     hook_timed_watch.c \
@@ -46,6 +48,8 @@ libhook_timed_la_SOURCES = $(pmls) \
     pml/ob1_queue.c \
     pml/ob1_queue.h \
     pml/ob1_rails.c \
+    pml/offload.c \
+    pml/offload.h \
     pml/pml.c \
     pml/pml.h
 ## A file that leaves the list must leave the archive too.

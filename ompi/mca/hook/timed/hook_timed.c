@@ -8,6 +8,7 @@
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
 #include "ompi/mca/hook/timed/hook_timed_fit.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
+#include "ompi/mca/hook/timed/hook_timed_select.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
@@ -52,7 +53,7 @@ static int del_comm(ompi_communicator_t *comm)
     return real_pml.pml_del_comm(comm);
 }
 
-/* Open MPI has selected its PML by now and, if that uses the BTLs, has no communicator yet. */
+/* Open MPI has selected its PML by now, and has no communicator yet. */
 static void describe(timed_status_page_t *page)
 {
     ompi_hook_timed_pml_choose();
@@ -60,6 +61,7 @@ static void describe(timed_status_page_t *page)
     if (!ompi_hook_timed_pml.is_observed) {
         (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", ompi_hook_timed_pml.name);
     }
+    OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, describe, page);
 }
 
 static void attach(void)
@@ -80,10 +82,12 @@ static void attach(void)
         ompi_hook_timed_coll_open();
     }
     OMPI_HOOK_TIMED_PML_CALL(attach, (void) 0);
+    OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, attach);
 }
 
 static void detach(void)
 {
+    OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, detach);
     ompi_hook_timed_pvar_close();
     if (add_comm == mca_pml.pml_add_comm) {
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
@@ -95,23 +99,6 @@ static void detach(void)
     ompi_hook_timed_call_close();
     OMPI_HOOK_TIMED_PML_CALL(detach, (void) 0);
     ompi_hook_timed_comm_close();
-}
-
-/* Under a PML that uses no BTL, nothing has started the recorder yet. */
-/* NOLINTNEXTLINE(readability-non-const-parameter): Open MPI fixes the signature. */
-static void after_init(int argc, char **argv, int requested, int *provided)
-{
-    (void) argc;
-    (void) argv;
-    (void) requested;
-    (void) provided;
-    if (!opal_common_timed.started) {
-        ompi_hook_timed_pml_choose();
-        /* A PML that sends through the BTLs gets here only if we wrap none of them. */
-        if (NULL == ompi_hook_timed_pml.read_header) {
-            opal_common_timed_start();
-        }
-    }
 }
 
 /*
@@ -127,7 +114,6 @@ static void after_finalize(void)
 
 static ompi_hook_base_component_t hook = {
     .hookm_version = {OMPI_HOOK_BASE_VERSION_1_0_0, .mca_component_name = "timed"},
-    .hookm_mpi_init_bottom = after_init,
     .hookm_mpi_finalize_bottom = after_finalize,
 };
 
@@ -137,6 +123,7 @@ static void open_hook(void)
     if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
         ompi_hook_base_register_callbacks(&hook);
     }
+    ompi_hook_timed_select_open();
 }
 
 static void close_hook(void)
@@ -144,7 +131,7 @@ static void close_hook(void)
     if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
         ompi_hook_base_deregister_callbacks(&hook);
     }
-    ompi_hook_timed_pml_close();
+    ompi_hook_timed_select_close();
 }
 
 static int world_size(void)

@@ -16,6 +16,7 @@ typedef struct ompi_hook_timed_call {
     struct ompi_hook_timed_caller *caller;
     ompi_hook_timed_comm_t *comm;
     ompi_communicator_t *retained;
+    int32_t rank;       /* Its peer in the communicator, as the program gave it. */
     uint8_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
 } ompi_hook_timed_call_t;
@@ -46,6 +47,7 @@ static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed
                                     .call = {.bytes = bytes, .tag = tag, .call = id}};
     call->comm = NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
     call->retained = NULL;
+    call->rank = rank;
     call->collective = 0;
     call->is_send = false;
     if (OPAL_LIKELY(NULL != call->comm)) {

@@ -8,7 +8,7 @@ typedef struct {
     ompi_request_start_fn_t real_start;
     ompi_hook_timed_call_t call;
     ompi_hook_timed_tag_run_t tags;
-    uint16_t comm_index;
+    uint32_t comm_index;
 } plan_t;
 
 /*
@@ -69,7 +69,7 @@ void ompi_hook_timed_persistent_watch(ompi_request_t *request, const ompi_hook_t
     if (NULL != plan) {
         plan->call = *call;
         plan->tags = tags;
-        plan->comm_index = NULL == call->comm ? 0 : OMPI_HOOK_TIMED_COMM_INDEX(call->comm->comm);
+        plan->comm_index = NULL == call->comm ? 0 : call->comm->index;
         request->super.ptr = plan;
         if (start != request->req_start) {
             plan->real_start = request->req_start;

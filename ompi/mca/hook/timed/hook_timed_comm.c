@@ -122,20 +122,24 @@ void ompi_hook_timed_comm_free(ompi_hook_timed_comm_t *comm)
 }
 
 /* Pairs with the acquire in ompi_hook_timed_comm_at(). */
-static void set_entry(const ompi_communicator_t *comm, ompi_hook_timed_comm_t *timed)
+static void set_entry(uint32_t index, ompi_hook_timed_comm_t *timed)
 {
-    atomic_store_explicit(&ompi_hook_timed_comms[(uint16_t) OMPI_HOOK_TIMED_COMM_INDEX(comm)],
-                          timed, memory_order_release);
+    atomic_store_explicit(&ompi_hook_timed_comms[index], timed, memory_order_release);
 }
 
 ompi_hook_timed_comm_t *ompi_hook_timed_comm_add(ompi_communicator_t *comm, size_t comm_bytes,
                                                  size_t member_bytes)
 {
     const int size = comm->c_remote_group->grp_proc_count;
-    ompi_hook_timed_comm_t *timed = calloc(1, sizeof(*timed) + comm_bytes + size * member_bytes);
+    const uint32_t index = OMPI_HOOK_TIMED_COMM_INDEX(comm);
+    ompi_hook_timed_comm_t *timed
+        = index < OMPI_HOOK_TIMED_MAX_COMMS
+              ? calloc(1, sizeof(*timed) + comm_bytes + size * member_bytes)
+              : NULL;
 
     if (NULL != timed) {
         timed->comm = comm;
+        timed->index = index;
         timed->size = size;
         timed->spans_hosts = ompi_group_have_remote_peers(comm->c_remote_group)
                              || ompi_group_have_remote_peers(comm->c_local_group);
@@ -149,7 +153,7 @@ ompi_hook_timed_comm_t *ompi_hook_timed_comm_add(ompi_communicator_t *comm, size
     pthread_mutex_lock(&lock);
     timed->id = id_of(comm);
     LIST_INSERT_HEAD(&all, timed, in_all);
-    set_entry(comm, timed);
+    set_entry(index, timed);
     pthread_mutex_unlock(&lock);
     return timed;
 }
@@ -161,7 +165,7 @@ ompi_hook_timed_comm_t *ompi_hook_timed_comm_remove(const ompi_communicator_t *c
         return NULL;
     }
     pthread_mutex_lock(&lock);
-    set_entry(comm, NULL);
+    set_entry(timed->index, NULL);
     LIST_REMOVE(timed, in_all);
     pthread_mutex_unlock(&lock);
     return timed;
@@ -188,12 +192,10 @@ ompi_hook_timed_comm_by_extended_id(const void *extended_id)
 /* Open MPI may have freed its side of those that are left. */
 void ompi_hook_timed_comm_close(void)
 {
-    for (size_t i = 0; i < OMPI_HOOK_TIMED_MAX_COMMS; i++) {
-        /* Writing to every entry would make the whole table resident. */
-        if (NULL != ompi_hook_timed_comm_at(i)) {
-            ompi_hook_timed_comm_free(
-                atomic_exchange_explicit(&ompi_hook_timed_comms[i], NULL, memory_order_relaxed));
-        }
+    for (ompi_hook_timed_comm_t *comm = LIST_FIRST(&all), *next; NULL != comm; comm = next) {
+        next = LIST_NEXT(comm, in_all);
+        set_entry(comm->index, NULL);
+        ompi_hook_timed_comm_free(comm);
     }
     LIST_INIT(&all);
     timed_map_clear(&generations, NULL);

@@ -12,8 +12,11 @@
 
 #pragma GCC visibility push(hidden)
 
-/* No PML that we observe has more than 16 bits for a communicator's index. */
-#define OMPI_HOOK_TIMED_MAX_COMMS 65536
+/*
+ * A communicator's index has 16 bits under ob1, and 20 under ucx. An MTL may allow more, but the
+ * lowest free one is taken, so only a job that has this many at once leaves some unnamed.
+ */
+#define OMPI_HOOK_TIMED_MAX_COMMS (UINT32_C(1) << 20)
 
 /* The bytes of the id by which Open MPI 5 knows a communicator that was made from a session. */
 #define OMPI_HOOK_TIMED_EXTENDED_ID_BYTES 16
@@ -25,6 +28,7 @@ typedef struct {
 
 typedef struct ompi_hook_timed_comm {
     ompi_communicator_t *comm;
+    uint32_t index;
     uint32_t id;         /* The same in all of its ranks, and never 0. */
     int32_t size;        /* Of the remote group, as is all below. */
     int32_t first_world; /* The world rank of rank 0. */
@@ -42,7 +46,7 @@ extern _Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_comms[OMPI_HOOK_TIMED_M
 
 /*
  * Comes before the PML adds the communicator. The entry is followed by zeroed state for the PML's
- * table, of these sizes. Returns NULL if there is no memory.
+ * table, of these sizes. Returns NULL if there is no room for it.
  */
 ompi_hook_timed_comm_t *ompi_hook_timed_comm_add(ompi_communicator_t *comm, size_t comm_bytes,
                                                  size_t member_bytes);
@@ -57,9 +61,12 @@ void ompi_hook_timed_comm_unlock(void);
 
 void ompi_hook_timed_comm_close(void);
 
-/* Returns NULL if there is none, or was no memory for it. */
-static inline ompi_hook_timed_comm_t *ompi_hook_timed_comm_at(uint16_t index)
+/* Returns NULL if there is none, or was no room for it. */
+static inline ompi_hook_timed_comm_t *ompi_hook_timed_comm_at(uint32_t index)
 {
+    if (OPAL_UNLIKELY(index >= OMPI_HOOK_TIMED_MAX_COMMS)) {
+        return NULL;
+    }
     /* A thread that handles an arrival may look as soon as it is added, and must find it whole. */
     return atomic_load_explicit(&ompi_hook_timed_comms[index], memory_order_acquire);
 }

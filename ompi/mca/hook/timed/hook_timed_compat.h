@@ -9,6 +9,7 @@
 #if OMPI_MAJOR_VERSION < 5
 
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_0_0
+#    define OMPI_HOOK_TIMED_PML_VERSION MCA_PML_BASE_VERSION_2_0_0
 
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
 #    define OMPI_HOOK_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
@@ -32,6 +33,7 @@
 #else
 
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_1_0
+#    define OMPI_HOOK_TIMED_PML_VERSION MCA_PML_BASE_VERSION_2_1_0
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_index)

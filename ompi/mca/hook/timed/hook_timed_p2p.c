@@ -31,6 +31,9 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
+    if (OPAL_UNLIKELY(!ompi_hook_timed_pml_is_direct) && TIMED_NO_RANK != call->record.peer) {
+        call->record.call.seq = OMPI_HOOK_TIMED_PML_CALL(next_seq, 0, call->comm, rank);
+    }
     if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id)
         && bytes <= ompi_hook_timed_pml.inline_bytes
         && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE) && !opal_common_timed.threaded) {
@@ -128,7 +131,7 @@ static OPAL_COMMON_TIMED_HOT int timed_isend(const void *buffer, size_t count,
 static int end_blocking(ompi_hook_timed_call_t *call, const ompi_status_public_t *status, int rc,
                         bool takes)
 {
-    ompi_hook_timed_found(&call->record, call->comm, status, rc, takes);
+    ompi_hook_timed_found(&call->record, call->comm, call->record.call.tag, status, rc, takes);
     ompi_hook_timed_call_return(call);
     ompi_hook_timed_call_publish(call);
     return rc;
@@ -173,11 +176,11 @@ static uint32_t handle_of(const ompi_hook_timed_call_t *call, const ompi_message
            + OMPI_HOOK_TIMED_PML_CALL(message_id, timed_token((uintptr_t) message), message);
 }
 
-static void note_matched(ompi_hook_timed_call_t *call, const ompi_message_t *message,
+static void note_matched(ompi_hook_timed_call_t *call, ompi_message_t *message,
                          const ompi_status_public_t *status)
 {
-    call->record.call.handle = handle_of(call, message);
     OMPI_HOOK_TIMED_PML_CALL(probed, (void) 0, &call->record, message, status);
+    call->record.call.handle = handle_of(call, message);
 }
 
 static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_message_t **message,
@@ -203,7 +206,7 @@ static OPAL_COMMON_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicat
     begin(&call, TIMED_CALL_IPROBE, comm, rank, tag, 0);
     int rc = real.pml_iprobe(rank, tag, comm, found, status);
     if (OMPI_SUCCESS == rc && 0 != *found) {
-        ompi_hook_timed_found(&call.record, call.comm, status, rc, false);
+        ompi_hook_timed_found(&call.record, call.comm, tag, status, rc, false);
     }
     ompi_hook_timed_call_return(&call);
     ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
@@ -234,6 +237,7 @@ static void begin_mrecv(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, message->comm, message->peer, TIMED_NO_TAG, message->count);
     call->record.call.handle = handle_of(call, message);
+    OMPI_HOOK_TIMED_PML_CALL(claimed, (void) 0, message);
 }
 
 static int timed_mrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_message_t **message,
@@ -259,15 +263,22 @@ static int timed_imrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_
 static int start_requests(size_t count, ompi_request_t **requests);
 
 /* MPI_Start goes straight to the request's own function. */
-static int adopt(ompi_request_t **request, int rc)
+static void adopt(ompi_request_t *request, timed_call_id_t id, ompi_communicator_t *comm, int rank,
+                  int tag, uint64_t bytes)
 {
-    OPAL_COMMON_TIMED_TAKE_OVER(OMPI_SUCCESS == rc ? *request : NULL);
-    if (OMPI_SUCCESS == rc && start_requests != (*request)->req_start) {
-        atomic_store_explicit(&real_request_start, (*request)->req_start, memory_order_relaxed);
-        (*request)->req_start = start_requests;
+    OPAL_COMMON_TIMED_TAKE_OVER(request);
+    if (start_requests != request->req_start) {
+        atomic_store_explicit(&real_request_start, request->req_start, memory_order_relaxed);
+        request->req_start = start_requests;
     }
-    OPAL_COMMON_TIMED_HAND_OVER(OMPI_SUCCESS == rc ? *request : NULL);
-    return rc;
+    if (NULL != ompi_hook_timed_pml.next_seq) {
+        ompi_hook_timed_call_t call;
+        ompi_hook_timed_call_init(&call, id, comm, rank, tag, bytes);
+        call.retained = comm; /* The program holds it. */
+        call.is_send = TIMED_CALL_START_SEND == id;
+        ompi_hook_timed_pml.posted(&call, request);
+    }
+    OPAL_COMMON_TIMED_HAND_OVER(request);
 }
 
 static int start_one(ompi_request_t **request, ompi_request_start_fn_t start)
@@ -278,6 +289,9 @@ static int start_one(ompi_request_t **request, ompi_request_start_fn_t start)
         return start(1, request);
     }
     const ompi_hook_timed_envelope_t envelope = ompi_hook_timed_pml.envelope_of(*request);
+    if (OPAL_UNLIKELY(NULL == envelope.comm)) {
+        return start(1, request);
+    }
     const uint64_t bytes = ompi_hook_timed_pml.bytes_of(*request);
     if (!ompi_hook_timed_pml.is_send(*request)) {
         begin_receive(&call, TIMED_CALL_START_RECV, envelope.comm, envelope.peer, envelope.tag,
@@ -312,13 +326,23 @@ static int timed_isend_init(const void *buffer, size_t count, ompi_datatype_t *t
                             int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
                             ompi_request_t **request)
 {
-    return adopt(request, real.pml_isend_init(buffer, count, type, rank, tag, mode, comm, request));
+    const int rc = real.pml_isend_init(buffer, count, type, rank, tag, mode, comm, request);
+
+    if (OMPI_SUCCESS == rc) {
+        adopt(*request, TIMED_CALL_START_SEND, comm, rank, tag, ompi_hook_timed_bytes(count, type));
+    }
+    return rc;
 }
 
 static int timed_irecv_init(void *buffer, size_t count, ompi_datatype_t *type, int rank, int tag,
                             ompi_communicator_t *comm, ompi_request_t **request)
 {
-    return adopt(request, real.pml_irecv_init(buffer, count, type, rank, tag, comm, request));
+    const int rc = real.pml_irecv_init(buffer, count, type, rank, tag, comm, request);
+
+    if (OMPI_SUCCESS == rc) {
+        adopt(*request, TIMED_CALL_START_RECV, comm, rank, tag, ompi_hook_timed_bytes(count, type));
+    }
+    return rc;
 }
 
 /* clang-format off */

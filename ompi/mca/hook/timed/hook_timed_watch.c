@@ -58,6 +58,7 @@ static _Atomic(ompi_request_free_fn_t) *real_free_of(const ompi_request_t *reque
 
 static int really_free(ompi_request_t **request)
 {
+    OMPI_HOOK_TIMED_PML_OTHERS(freeing, (void) 0, *request);
     OPAL_COMMON_TIMED_HAND_OVER(*request);
     return atomic_load_explicit(real_free_of(*request), memory_order_relaxed)(request);
 }
@@ -103,10 +104,13 @@ static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_pur
                              .call.request = timed_token((uintptr_t) request)};
 
     if (OMPI_HOOK_TIMED_SENDS != purpose) {
-        ompi_hook_timed_found(&record, ompi_hook_timed_comm_of(request->req_mpi_object.comm),
-                              &request->req_status, request->req_status.MPI_ERROR,
-                              OMPI_HOOK_TIMED_RECEIVES == purpose);
-        OPAL_COMMON_TIMED_HAND_OVER(ompi_hook_timed_comm_of(request->req_mpi_object.comm));
+        const ompi_hook_timed_envelope_t envelope
+            = OMPI_HOOK_TIMED_PML_HOT(envelope_of, (ompi_hook_timed_envelope_t){0}, request);
+        ompi_hook_timed_comm_t *comm
+            = NULL == envelope.comm ? NULL : ompi_hook_timed_comm_of(envelope.comm);
+        ompi_hook_timed_found(&record, comm, envelope.tag, &request->req_status,
+                              request->req_status.MPI_ERROR, OMPI_HOOK_TIMED_RECEIVES == purpose);
+        OPAL_COMMON_TIMED_HAND_OVER(comm);
     } else if (OMPI_SUCCESS != request->req_status.MPI_ERROR) {
         record.flags = TIMED_CALL_HAS_NO_MESSAGE;
     }
@@ -217,9 +221,10 @@ static __attribute__((noinline)) int free_watched(ompi_request_t **handle)
             return OMPI_SUCCESS;
         }
     }
-    /* A callback that displaced ours frees the request while it is being completed. */
+    /* A callback that displaced ours frees the request while it runs, when its slot is empty. */
+    const bool is_in_callback = is_completing(request) || NULL == request->req_complete_cb;
     settle(request, REQUEST_COMPLETE(request) ? TIMED_CALL_IS_UNTIMED
-                    : is_completing(request)  ? 0
+                    : is_in_callback          ? 0
                                               : TIMED_CALL_HAS_NO_MESSAGE);
     return really_free(handle);
 }
@@ -230,15 +235,22 @@ static int free_request(ompi_request_t **handle)
                                                          : free_watched(handle);
 }
 
+void ompi_hook_timed_watch_free(ompi_request_t *request)
+{
+    if (OPAL_UNLIKELY(free_request != request->req_free)) {
+        atomic_store_explicit(real_free_of(request), request->req_free, memory_order_relaxed);
+        request->req_free = free_request;
+        /* A request that no free list made has these words as they were allocated. */
+        set_state(watch_of(request), 0);
+    }
+}
+
 static void arm(ompi_request_t *request, uintptr_t state)
 {
     watch_t *watch = watch_of(request);
 
     OPAL_COMMON_TIMED_TAKE_OVER(request);
-    if (OPAL_UNLIKELY(free_request != request->req_free)) {
-        atomic_store_explicit(real_free_of(request), request->req_free, memory_order_relaxed);
-        request->req_free = free_request;
-    }
+    ompi_hook_timed_watch_free(request);
     watch->owner = request->req_complete_cb;
     set_state(watch, state);
     /* The thread that finds the callback must find the state. */

@@ -23,9 +23,16 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
 int ompi_hook_timed_watch_start(ompi_hook_timed_call_t *call, ompi_request_t **request,
                                 ompi_request_start_fn_t start, ompi_hook_timed_purpose_t purpose);
 
-/* Makes a record say which message a receive or a probe found, and `takes` it from the backlog. */
+/* Has the request pass the PML's `freeing` from now on, even if it is never watched. */
+void ompi_hook_timed_watch_free(ompi_request_t *request);
+
+/*
+ * Makes a record say which message was found by a receive or a probe that asked for `tag`, and
+ * `takes` it from the backlog.
+ */
 static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed_comm_t *comm,
-                                         const ompi_status_public_t *status, int error, bool takes)
+                                         int tag, const ompi_status_public_t *status, int error,
+                                         bool takes)
 {
     record->flags |= TIMED_CALL_IS_COMPLETE;
     if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error) || NULL == comm
@@ -37,7 +44,9 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
     record->flags |= MPI_ERR_TRUNCATE == error ? TIMED_CALL_IS_TRUNCATED : 0;
     record->peer = ompi_hook_timed_world_rank(comm, status->MPI_SOURCE);
     record->call.comm = comm->id;
-    record->call.tag = status->MPI_TAG;
+    /* A library has only so many bits for a tag, and a status may lose the sign of MPI's own. */
+    record->call.tag
+        = OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag;
     record->call.bytes = status->_ucount;
     if (takes) {
         record->call.backlog = OMPI_HOOK_TIMED_PML_HOT(take, 0, comm, status->MPI_SOURCE);

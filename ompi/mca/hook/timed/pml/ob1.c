@@ -12,7 +12,7 @@ _Atomic bool ompi_hook_timed_ob1_differs;
 
 /* Our index for a communicator, by a hash of a member and its index. Each use checks it, under
  * the lock of the communicators. */
-static uint16_t guesses[OMPI_HOOK_TIMED_MAX_COMMS];
+static uint16_t guesses[UINT16_MAX + 1];
 
 static void note_difference(void)
 {
@@ -116,7 +116,7 @@ int ompi_hook_timed_ob1_free_kind(const ompi_request_t *request)
     return is_send(request);
 }
 
-void ompi_hook_timed_ob1_posted(const ompi_hook_timed_call_t *call, const ompi_request_t *request)
+void ompi_hook_timed_ob1_posted(const ompi_hook_timed_call_t *call, ompi_request_t *request)
 {
     if (!is_send(request)) {
         ompi_hook_timed_queue_posted(call->comm, request);
@@ -152,7 +152,7 @@ static uint32_t message_id(const ompi_message_t *message)
 }
 
 /* Threads that probe at once write their records in any order, so each names what it found. */
-static void probed(timed_record_t *record, const ompi_message_t *message,
+static void probed(timed_record_t *record, ompi_message_t *message,
                    const ompi_status_public_t *status)
 {
     const ompi_hook_timed_ob1_match_t *match = base_of(message->req_ptr)->req_addr;

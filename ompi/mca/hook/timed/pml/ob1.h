@@ -139,17 +139,6 @@ static inline uint32_t ompi_hook_timed_widen_up(uint32_t least, uint16_t seq)
     return least + (uint16_t) (seq - least);
 }
 
-/* Changes a count and returns its new value. Relaxed, as no other memory depends on it. */
-static inline uint32_t ompi_hook_timed_count(_Atomic uint32_t *count, int32_t change)
-{
-    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
-        return atomic_fetch_add_explicit(count, change, memory_order_relaxed) + change;
-    }
-    uint32_t value = atomic_load_explicit(count, memory_order_relaxed) + change;
-    atomic_store_explicit(count, value, memory_order_relaxed);
-    return value;
-}
-
 const ompi_hook_timed_ob1_peer_t *ompi_hook_timed_ob1_find_peer(ompi_hook_timed_comm_t *comm,
                                                                 int32_t rank);
 

@@ -8,6 +8,9 @@
 ompi_hook_timed_pml_t ompi_hook_timed_pml;
 bool ompi_hook_timed_pml_is_direct;
 
+/* A bit for each table whose transports' observer is open. */
+static unsigned opened;
+
 static const ompi_hook_timed_pml_t *find(const char *name)
 {
     int i = 0;
@@ -37,6 +40,29 @@ static const char *selected_name(void)
     return selected;
 }
 
+void ompi_hook_timed_pml_open(void)
+{
+    for (int i = 0; NULL != ompi_hook_timed_pmls[i]; i++) {
+        OMPI_HOOK_TIMED_TRANSPORTS_CALL(ompi_hook_timed_pmls[i], open);
+        opened |= 1U << i;
+    }
+}
+
+static void close_all_but(const ompi_hook_timed_pml_t *kept)
+{
+    for (int i = 0; NULL != ompi_hook_timed_pmls[i]; i++) {
+        if (kept != ompi_hook_timed_pmls[i] && 0 != (opened & 1U << i)) {
+            opened &= ~(1U << i);
+            OMPI_HOOK_TIMED_TRANSPORTS_CALL(ompi_hook_timed_pmls[i], close);
+        }
+    }
+}
+
+void ompi_hook_timed_pml_close(void)
+{
+    close_all_but(NULL);
+}
+
 void ompi_hook_timed_pml_choose(void)
 {
     const char *name = selected_name();
@@ -45,6 +71,7 @@ void ompi_hook_timed_pml_choose(void)
     ompi_hook_timed_pml = NULL == pml ? (ompi_hook_timed_pml_t){.name = name} : *pml;
     ompi_hook_timed_pml_is_direct
         = OMPI_HOOK_TIMED_DIRECT(envelope_of) == ompi_hook_timed_pml.envelope_of;
+    close_all_but(pml);
 }
 
 bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t header_bytes,
@@ -61,31 +88,15 @@ static bool expects_timings(void)
     return params->named || OPAL_COMMON_TIMED_PRINT_NONE != params->print || NULL != params->record;
 }
 
-static void warn_unless_observed(const ompi_hook_timed_pml_t *pml)
+void ompi_hook_timed_pml_warn(void)
 {
     static bool has_warned;
 
-    if (!pml->is_observed && 0 == OPAL_PROC_MY_NAME.vpid && !has_warned && expects_timings()) {
+    if (0 == OPAL_PROC_MY_NAME.vpid && !has_warned && expects_timings()) {
         has_warned = true;
         opal_common_timed_warn(
             "The %s PML carries this job's messages past the BTLs, so its ranks are "
             "unobserved. Add --mca pml ob1 to time them.",
-            pml->name);
-    }
-}
-
-void ompi_hook_timed_pml_warn(void)
-{
-    warn_unless_observed(&ompi_hook_timed_pml);
-}
-
-void ompi_hook_timed_pml_close(void)
-{
-    /* The framework's list is gone by now, but this is a copy. */
-    const ompi_hook_timed_pml_t *pml
-        = find(mca_pml_base_selected_component.pmlm_version.mca_component_name);
-
-    if (NULL != pml) {
-        warn_unless_observed(pml);
+            ompi_hook_timed_pml.name);
     }
 }

@@ -23,12 +23,36 @@ typedef struct {
     int tag;
 } ompi_hook_timed_envelope_t;
 
+/* The observer of what lies under a PML that uses no BTL. Every entry is optional. */
+typedef struct {
+    /*
+     * The PMLs and MTLs are loaded and opened, and none has made its transports. This is called
+     * for every table, whether or not its PML is among them.
+     */
+    void (*open)(void);
+    /* Only for the chosen PML, which has not yet added any peer: as in the recorder's observers. */
+    void (*describe)(timed_status_page_t *page);
+    void (*attach)(void);
+    void (*detach)(void);
+    /*
+     * Follows each open: once another PML is chosen, or else after detach. By then Open MPI may
+     * have finalized the PML and unloaded it, and so it may before detach.
+     */
+    void (*close)(void);
+} ompi_hook_timed_transports_t;
+
+#define OMPI_HOOK_TIMED_TRANSPORTS_CALL(pml, entry, ...)                                           \
+    (NULL == (pml)->transports || NULL == (pml)->transports->entry                                 \
+         ? (void) 0                                                                                \
+         : (pml)->transports->entry(__VA_ARGS__))
+
 /* Every `request` is one of type OMPI_REQUEST_PML. What a PML does not show, it leaves NULL or 0.
  */
 typedef struct {
     const char *name;
     /* If false, nothing else is used, and the job's ranks are marked as unobserved. */
     bool is_observed;
+    const ompi_hook_timed_transports_t *transports;
 
     /* Called after mca_pml has been patched, and when the recorder stops. */
     void (*attach)(void);
@@ -47,24 +71,31 @@ typedef struct {
     bool (*is_send)(const ompi_request_t *request);
     /* Below OMPI_HOOK_TIMED_FREE_KINDS, and the same for requests with the same req_free. */
     int (*free_kind)(const ompi_request_t *request);
-    /* A nonblocking call has made or started a request. One that keeps no envelope notes it here.
-     */
-    void (*posted)(const ompi_hook_timed_call_t *call, const ompi_request_t *request);
+    /* A nonblocking call has made or started a request. */
+    void (*posted)(const ompi_hook_timed_call_t *call, ompi_request_t *request);
+    /* The PML is about to get back a request whose req_free is ours. */
+    void (*freeing)(ompi_request_t *request);
     /* Whether the PML has begun to complete it, and may have read its callback already. */
     bool (*is_completing)(const ompi_request_t *request);
     /* The sequence number of a send's message, or 0. */
     uint32_t (*seq_of)(const ompi_request_t *request);
+    /*
+     * A PML that numbers no message has this instead, which counts a send before it is made. Its
+     * `posted` is also told of each persistent request that is made, by a call that has not begun.
+     */
+    uint32_t (*next_seq)(ompi_hook_timed_comm_t *comm, int32_t rank);
     /* A local send of up to this size goes straight to its transport, and shares its instants. */
     uint64_t inline_bytes;
 
     /* Tells a communicator's probed messages apart, from the probe until the receive begins. */
     uint32_t (*message_id)(const ompi_message_t *message);
-    /* Adds to a matched probe's record what else is known of its message. */
-    void (*probed)(timed_record_t *record, const ompi_message_t *message,
+    /* Comes first, and adds to a matched probe's record what else is known of its message. */
+    void (*probed)(timed_record_t *record, ompi_message_t *message,
                    const ompi_status_public_t *status);
+    /* Its receive has begun, and holds the communicator. */
+    void (*claimed)(const ompi_message_t *message);
 
-    /* A receive has taken a member's message. Returns how many from it had arrived, this one too.
-     */
+    /* A receive has taken a member's message. Returns its record's `backlog`. */
     uint32_t (*take)(ompi_hook_timed_comm_t *comm, int32_t rank);
     /*
      * These show the unexpected queue's depth on the status page. The first is called before a
@@ -100,6 +131,12 @@ extern bool ompi_hook_timed_pml_is_direct;
          ? OMPI_HOOK_TIMED_DIRECT(entry)(__VA_ARGS__)                                              \
          : OMPI_HOOK_TIMED_PML_CALL(entry, otherwise, __VA_ARGS__))
 
+/* The same for the entries that it lacks. */
+#define OMPI_HOOK_TIMED_PML_OTHERS(entry, otherwise, ...)                                          \
+    (OPAL_LIKELY(ompi_hook_timed_pml_is_direct)                                                    \
+         ? (otherwise)                                                                             \
+         : OMPI_HOOK_TIMED_PML_CALL(entry, otherwise, __VA_ARGS__))
+
 #define OMPI_HOOK_TIMED_DECLARE_HOT(entry)                                                         \
     __typeof__(*ompi_hook_timed_pml.entry) OMPI_HOOK_TIMED_DIRECT(entry)
 OMPI_HOOK_TIMED_DECLARE_HOT(envelope_of);
@@ -110,13 +147,27 @@ OMPI_HOOK_TIMED_DECLARE_HOT(take);
 OMPI_HOOK_TIMED_DECLARE_HOT(maybe_sample_queue);
 OMPI_HOOK_TIMED_DECLARE_HOT(read_header);
 
-/* Sets ompi_hook_timed_pml. Call it only once Open MPI has selected its PML. */
+/* Changes a count and returns its new value. Relaxed, as no other memory depends on it. */
+static inline uint32_t ompi_hook_timed_count(_Atomic uint32_t *count, int32_t change)
+{
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
+        return atomic_fetch_add_explicit(count, change, memory_order_relaxed) + change;
+    }
+    uint32_t value = atomic_load_explicit(count, memory_order_relaxed) + change;
+    atomic_store_explicit(count, value, memory_order_relaxed);
+    return value;
+}
+
+/* Opens the transports' observer of every table. */
+void ompi_hook_timed_pml_open(void);
+
+/* Sets ompi_hook_timed_pml, and closes the others'. Open MPI must have selected its PML. */
 void ompi_hook_timed_pml_choose(void);
 
 /* Tells the user, once for the job, if the chosen PML is not observed. */
 void ompi_hook_timed_pml_warn(void);
 
-/* A program that uses only sessions passes no hook at start-up, and is told here. */
+/* Closes those that are still open. */
 void ompi_hook_timed_pml_close(void);
 
 #pragma GCC visibility pop

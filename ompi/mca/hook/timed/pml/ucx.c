@@ -1,6 +1,47 @@
-/* ucx sends through UCX, past the BTLs. We do not observe it. */
+/*
+ * ucx's table. A request is a bare ompi_request_t in UCP's memory, or a persistent one from a free
+ * list. Sends that complete at once all get the same request, which we never write to.
+ */
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/hook_timed_watch.h"
+#include "ompi/mca/hook/timed/pml/offload.h"
 
-const ompi_hook_timed_pml_t ompi_hook_timed_ucx = {.name = "ucx"};
+static int free_kind(const ompi_request_t *request)
+{
+    return request->req_persistent;
+}
+
+/*
+ * The program may free a communicator that has requests, and ucx needs only its index. We need its
+ * members, so a note holds the communicator, as a request of any other PML does.
+ */
+static void posted(const ompi_hook_timed_call_t *call, ompi_request_t *request)
+{
+    if (request->req_persistent ? ompi_hook_timed_offload_note(request)->is_noted
+                                : call->is_send && REQUEST_COMPLETE(request)) {
+        return;
+    }
+    ompi_hook_timed_offload_posted(call, request);
+    request->req_mpi_object.comm = call->retained; /* MPI_Imrecv leaves an earlier one's. */
+    OBJ_RETAIN(call->retained);
+    ompi_hook_timed_watch_free(request);
+}
+
+static void freeing(ompi_request_t *request)
+{
+    ompi_communicator_t *comm = ompi_hook_timed_offload_envelope_of(request).comm;
+
+    *ompi_hook_timed_offload_note(request) = (ompi_hook_timed_offload_note_t){0};
+    if (NULL != comm) {
+        OBJ_RELEASE(comm);
+    }
+}
+
+const ompi_hook_timed_pml_t ompi_hook_timed_ucx = {
+    .name = "ucx",
+    OMPI_HOOK_TIMED_OFFLOAD_ENTRIES,
+    .free_kind = free_kind,
+    .posted = posted,
+    .freeing = freeing,
+};

@@ -1,0 +1,73 @@
+/*
+ * What ucx and cm share. Both leave matching to a library, so they number no message, and their
+ * requests keep no envelope that we could read. We count the messages, and note the envelopes.
+ */
+#ifndef OMPI_HOOK_TIMED_OFFLOAD_H
+#define OMPI_HOOK_TIMED_OFFLOAD_H
+
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/pml/pml.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The messages to and from one member of a communicator. */
+typedef struct {
+    _Atomic uint32_t sent;
+    _Atomic uint32_t taken;
+} ompi_hook_timed_offload_counts_t;
+
+/*
+ * It lies in a request's list links, which are null while no list has it. A free list that takes
+ * the request back writes a pointer over the first word, and so clears `is_noted`.
+ */
+typedef struct __attribute__((may_alias)) {
+    uint64_t is_noted : 1;
+    uint64_t is_send : 1;
+    uint64_t bytes : 62;
+    int32_t peer;
+    int32_t tag;
+} ompi_hook_timed_offload_note_t;
+
+_Static_assert(offsetof(opal_list_item_t, opal_list_next) + sizeof(ompi_hook_timed_offload_note_t)
+                   == offsetof(opal_list_item_t, item_free),
+               "a note takes the item's two links");
+
+static inline ompi_hook_timed_offload_note_t *
+ompi_hook_timed_offload_note(const ompi_request_t *request)
+{
+    return (ompi_hook_timed_offload_note_t *) &request->super.super.opal_list_next;
+}
+
+/* Whether MPI_Finalize has freed the communicators, whoever held them. Requests may outlive that.
+ */
+extern bool ompi_hook_timed_offload_comms_are_gone;
+
+/* Entries of ompi_hook_timed_pml_t. */
+void ompi_hook_timed_offload_attach(void);
+void ompi_hook_timed_offload_del_comm(ompi_hook_timed_comm_t *comm);
+ompi_hook_timed_envelope_t ompi_hook_timed_offload_envelope_of(const ompi_request_t *request);
+uint64_t ompi_hook_timed_offload_bytes_of(const ompi_request_t *request);
+bool ompi_hook_timed_offload_is_send(const ompi_request_t *request);
+void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_request_t *request);
+uint32_t ompi_hook_timed_offload_next_seq(ompi_hook_timed_comm_t *comm, int32_t rank);
+uint32_t ompi_hook_timed_offload_take(ompi_hook_timed_comm_t *comm, int32_t rank);
+uint32_t ompi_hook_timed_offload_message_id(const ompi_message_t *message);
+void ompi_hook_timed_offload_probed(timed_record_t *record, ompi_message_t *message,
+                                    const ompi_status_public_t *status);
+void ompi_hook_timed_offload_claimed(const ompi_message_t *message);
+
+/* Those that both tables take as they are. */
+#define OMPI_HOOK_TIMED_OFFLOAD_ENTRIES                                                            \
+    .is_observed = true, .attach = ompi_hook_timed_offload_attach,                                 \
+    .member_bytes = sizeof(ompi_hook_timed_offload_counts_t),                                      \
+    .del_comm = ompi_hook_timed_offload_del_comm,                                                  \
+    .envelope_of = ompi_hook_timed_offload_envelope_of,                                            \
+    .bytes_of = ompi_hook_timed_offload_bytes_of, .is_send = ompi_hook_timed_offload_is_send,      \
+    .next_seq = ompi_hook_timed_offload_next_seq, .take = ompi_hook_timed_offload_take,            \
+    .message_id = ompi_hook_timed_offload_message_id, .probed = ompi_hook_timed_offload_probed,    \
+    .claimed = ompi_hook_timed_offload_claimed
+
+#pragma GCC visibility pop
+
+#endif
