@@ -31,9 +31,7 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
-    if (OPAL_UNLIKELY(!ompi_hook_timed_pml_is_direct) && TIMED_NO_RANK != call->record.peer) {
-        call->record.call.seq = OMPI_HOOK_TIMED_PML_CALL(next_seq, 0, call->comm, rank);
-    }
+    OMPI_HOOK_TIMED_PML_OTHERS(tally, (void) 0, call);
     if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id)
         && bytes <= ompi_hook_timed_pml.inline_bytes
         && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE) && !opal_common_timed.threaded) {
@@ -46,6 +44,9 @@ static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t i
 {
     begin(call, id, comm, rank, tag, bytes);
     OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
+    if (TIMED_CALL_IRECV == id || TIMED_CALL_START_RECV == id) {
+        OMPI_HOOK_TIMED_PML_OTHERS(tally, (void) 0, call);
+    }
 }
 
 static timed_call_id_t send_call(timed_call_id_t standard, mca_pml_base_send_mode_t mode)
@@ -98,6 +99,9 @@ static OPAL_COMMON_TIMED_HOT int timed_send(const void *buffer, size_t count, om
     int rc = OPAL_UNLIKELY(opal_common_timed.threaded) && NULL != ompi_hook_timed_pml.seq_of
                  ? send_by_request(&call, buffer, count, type, rank, tag, mode, comm)
                  : real.pml_send(buffer, count, type, rank, tag, mode, comm);
+    if (OPAL_UNLIKELY(OMPI_SUCCESS != rc)) {
+        ompi_hook_timed_failed(&call);
+    }
     ompi_hook_timed_call_return(&call);
     call.record.flags |= OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_HAS_NO_MESSAGE;
     ompi_hook_timed_call_publish(&call);
@@ -271,7 +275,7 @@ static void adopt(ompi_request_t *request, timed_call_id_t id, ompi_communicator
         atomic_store_explicit(&real_request_start, request->req_start, memory_order_relaxed);
         request->req_start = start_requests;
     }
-    if (NULL != ompi_hook_timed_pml.next_seq) {
+    if (NULL != ompi_hook_timed_pml.tally) {
         ompi_hook_timed_call_t call;
         ompi_hook_timed_call_init(&call, id, comm, rank, tag, bytes);
         call.retained = comm; /* The program holds it. */

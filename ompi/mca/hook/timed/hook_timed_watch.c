@@ -96,30 +96,59 @@ static uintptr_t end_watch(watch_t *watch)
     return state;
 }
 
-static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_purpose_t purpose)
+/* For a send that has failed, or a receive however it has ended. */
+static void withdraw(ompi_hook_timed_comm_t *comm, int rank, int tag,
+                     ompi_hook_timed_purpose_t purpose)
+{
+    if (OMPI_HOOK_TIMED_SENDS == purpose) {
+        OMPI_HOOK_TIMED_PML_OTHERS(send_failed, (void) 0, comm, rank);
+    } else if (OMPI_HOOK_TIMED_RECEIVES == purpose) {
+        OMPI_HOOK_TIMED_PML_OTHERS(receive_ended, (void) 0, comm, rank, tag);
+    }
+}
+
+__attribute__((noinline)) void ompi_hook_timed_failed(const ompi_hook_timed_call_t *call)
+{
+    if (0 != (call->record.flags & TIMED_CALL_IS_TALLIED)) {
+        withdraw(call->comm, call->rank, call->record.call.tag,
+                 call->is_send ? OMPI_HOOK_TIMED_SENDS : OMPI_HOOK_TIMED_RECEIVES);
+    }
+}
+
+static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_purpose_t purpose,
+                                    int error)
 {
     timed_record_t record = {.type = TIMED_RECORD_DONE,
                              .peer = TIMED_NO_RANK,
                              .time_ns = opal_common_timed_now_ns(),
                              .call.request = timed_token((uintptr_t) request)};
 
-    if (OMPI_HOOK_TIMED_SENDS != purpose) {
-        const ompi_hook_timed_envelope_t envelope
-            = OMPI_HOOK_TIMED_PML_HOT(envelope_of, (ompi_hook_timed_envelope_t){0}, request);
-        ompi_hook_timed_comm_t *comm
-            = NULL == envelope.comm ? NULL : ompi_hook_timed_comm_of(envelope.comm);
-        ompi_hook_timed_found(&record, comm, envelope.tag, &request->req_status,
-                              request->req_status.MPI_ERROR, OMPI_HOOK_TIMED_RECEIVES == purpose);
-        OPAL_COMMON_TIMED_HAND_OVER(comm);
-    } else if (OMPI_SUCCESS != request->req_status.MPI_ERROR) {
-        record.flags = TIMED_CALL_HAS_NO_MESSAGE;
+    if (OMPI_HOOK_TIMED_SENDS == purpose && OPAL_LIKELY(OMPI_SUCCESS == error)) {
+        return record;
     }
+    const ompi_hook_timed_envelope_t envelope
+        = OMPI_HOOK_TIMED_PML_HOT(envelope_of, (ompi_hook_timed_envelope_t){0}, request);
+    ompi_hook_timed_comm_t *comm
+        = NULL == envelope.comm ? NULL : ompi_hook_timed_comm_of(envelope.comm);
+
+    if (NULL != comm) {
+        withdraw(comm, envelope.peer, envelope.tag, purpose);
+    }
+    if (OMPI_HOOK_TIMED_SENDS == purpose) {
+        record.flags = TIMED_CALL_HAS_NO_MESSAGE;
+    } else {
+        ompi_hook_timed_found(&record, comm, envelope.tag, &request->req_status, error,
+                              OMPI_HOOK_TIMED_RECEIVES == purpose);
+    }
+    OPAL_COMMON_TIMED_HAND_OVER(comm);
     return record;
 }
 
 static void record_done(ompi_request_t *request, uintptr_t state, uint16_t flags)
 {
-    timed_record_t record = describe_done(request, state & PURPOSE);
+    timed_record_t record = describe_done(
+        request, state & PURPOSE,
+        0 != (flags & TIMED_CALL_HAS_NO_MESSAGE) ? OMPI_ERROR : request->req_status.MPI_ERROR);
 
     record.flags |= flags;
     opal_common_timed_publish(&record, 1);
@@ -142,7 +171,7 @@ void ompi_hook_timed_number(ompi_hook_timed_call_t *call, const ompi_request_t *
 
 static __attribute__((noinline)) void tell_starter(ompi_request_t *request, starting_t *starting)
 {
-    starting->done = describe_done(request, starting->purpose);
+    starting->done = describe_done(request, starting->purpose, request->req_status.MPI_ERROR);
     if (OMPI_HOOK_TIMED_SENDS == starting->purpose) {
         starting->done.call.seq = seq_of(request);
     }
@@ -285,7 +314,9 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
 {
     const bool sends = OMPI_HOOK_TIMED_SENDS == purpose;
 
-    if (OPAL_LIKELY(NULL != request) && OMPI_REQUEST_PML == request->req_type) {
+    if (OPAL_UNLIKELY(NULL == request)) {
+        ompi_hook_timed_failed(call);
+    } else if (OMPI_REQUEST_PML == request->req_type) {
         if (sends) {
             ompi_hook_timed_number(call, request);
         }
@@ -318,6 +349,9 @@ static __attribute__((noinline)) int start_owned(ompi_hook_timed_call_t *call,
 
     arm(request, (uintptr_t) &starting);
     const int rc = start(1, handle);
+    if (OMPI_SUCCESS != rc) {
+        ompi_hook_timed_failed(call);
+    }
     ompi_hook_timed_call_return(call);
     if (!change_state(watch, (uintptr_t) &starting, PUBLISHING)) {
         while (!atomic_load_explicit(&starting.is_done, memory_order_acquire)) {

@@ -15,6 +15,9 @@ typedef enum {
 /* Gives a send's call the number that its request has, if the PML shows one. */
 void ompi_hook_timed_number(ompi_hook_timed_call_t *call, const ompi_request_t *request);
 
+/* Withdraws from the tallies a call that has failed, and has not returned yet. */
+void ompi_hook_timed_failed(const ompi_hook_timed_call_t *call);
+
 /* Ends a nonblocking call, and has its request's completion recorded. That is NULL if it failed. */
 void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request,
                            ompi_hook_timed_purpose_t purpose);
@@ -49,7 +52,7 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
         = OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag;
     record->call.bytes = status->_ucount;
     if (takes) {
-        record->call.backlog = OMPI_HOOK_TIMED_PML_HOT(take, 0, comm, status->MPI_SOURCE);
+        OMPI_HOOK_TIMED_PML_HOT(take, (void) 0, record, comm, status->MPI_SOURCE);
     }
 }
 

@@ -98,7 +98,7 @@ static __attribute__((noinline)) void try_to_sample(void)
 }
 
 /* Returns the member's backlog as it was before. */
-uint32_t ompi_hook_timed_ob1_take(ompi_hook_timed_comm_t *comm, int32_t rank)
+void ompi_hook_timed_ob1_take(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank)
 {
     const uint32_t backlog
         = ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->backlog, -1) + 1;
@@ -111,7 +111,7 @@ uint32_t ompi_hook_timed_ob1_take(ompi_hook_timed_comm_t *comm, int32_t rank)
         ompi_hook_timed_queue_touch(comm, rank);
         try_to_sample();
     }
-    return backlog;
+    record->call.backlog = backlog;
 }
 
 void ompi_hook_timed_ob1_maybe_sample_queue(void)

@@ -4,9 +4,15 @@
 
 bool ompi_hook_timed_offload_comms_are_gone;
 
+/* The nonblocking receives that have not ended, by their envelopes and in all. */
+static _Atomic uint32_t open_in_slot[TIMED_POSTED_SLOTS];
+static _Atomic uint32_t open_receives;
+
 void ompi_hook_timed_offload_attach(void)
 {
     ompi_hook_timed_offload_comms_are_gone = false;
+    memset(open_in_slot, 0, sizeof(open_in_slot));
+    atomic_store_explicit(&open_receives, 0, memory_order_relaxed);
 }
 
 /* MPI_COMM_WORLD goes just before those that the program has left. */
@@ -47,19 +53,64 @@ void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_req
                                            .tag = call->record.call.tag};
 }
 
-static ompi_hook_timed_offload_counts_t *counts_of(ompi_hook_timed_comm_t *comm, int32_t rank)
+static ompi_hook_timed_offload_tallies_t *tallies_of(ompi_hook_timed_comm_t *comm, int32_t rank)
 {
-    return (ompi_hook_timed_offload_counts_t *) comm->pml_state + rank;
+    return (ompi_hook_timed_offload_tallies_t *) comm->pml_state + rank;
 }
 
-uint32_t ompi_hook_timed_offload_next_seq(ompi_hook_timed_comm_t *comm, int32_t rank)
+/* Returns the new value. Relaxed, as no other memory depends on it. */
+static timed_tally_t add(_Atomic timed_tally_t *tally, timed_tally_t step)
 {
-    return ompi_hook_timed_count(&counts_of(comm, rank)->sent, 1);
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
+        return atomic_fetch_add_explicit(tally, step, memory_order_relaxed) + step;
+    }
+    const timed_tally_t sum = atomic_load_explicit(tally, memory_order_relaxed) + step;
+    atomic_store_explicit(tally, sum, memory_order_relaxed);
+    return sum;
 }
 
-uint32_t ompi_hook_timed_offload_take(ompi_hook_timed_comm_t *comm, int32_t rank)
+static void count_open(uint32_t comm, int32_t peer, int tag, int32_t change)
 {
-    return ompi_hook_timed_count(&counts_of(comm, rank)->taken, 1);
+    ompi_hook_timed_count(&open_in_slot[timed_posted_slot(comm, peer, tag)], change);
+    ompi_hook_timed_count(&open_receives, change);
+}
+
+void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call)
+{
+    timed_record_t *record = &call->record;
+
+    if (OPAL_UNLIKELY(NULL == call->comm)) {
+        return;
+    }
+    if (!call->is_send) {
+        record->flags |= TIMED_CALL_IS_TALLIED;
+        count_open(record->call.comm, record->peer, record->call.tag, 1);
+    } else if (OPAL_LIKELY((uint32_t) call->rank < (uint32_t) call->comm->size)) {
+        timed_tally_note_sent(record, add(&tallies_of(call->comm, call->rank)->sent,
+                                          timed_tally_step(record->call.tag)));
+    }
+}
+
+void ompi_hook_timed_offload_send_failed(ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    add(&tallies_of(comm, rank)->sent, TIMED_TALLY_SPOILED);
+}
+
+void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, int32_t rank,
+                                           int tag)
+{
+    count_open(comm->id, ompi_hook_timed_world_rank(comm, rank), tag, -1);
+}
+
+void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
+                                  int32_t rank)
+{
+    const uint32_t rivals = 0 == atomic_load_explicit(&open_receives, memory_order_relaxed)
+                                ? 0
+                                : timed_rivals((const uint32_t *) open_in_slot, record);
+
+    timed_tally_note_taken(
+        record, add(&tallies_of(comm, rank)->taken, timed_tally_step(record->call.tag)), rivals);
 }
 
 /* It lies in the word that a free list keeps for an item's buffer. A message has none. */

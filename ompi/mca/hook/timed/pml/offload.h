@@ -1,6 +1,6 @@
 /*
  * What ucx and cm share. Both leave matching to a library, so they number no message, and their
- * requests keep no envelope that we could read. We count the messages, and note the envelopes.
+ * requests keep no envelope that we could read. We tally the messages, and note the envelopes.
  */
 #ifndef OMPI_HOOK_TIMED_OFFLOAD_H
 #define OMPI_HOOK_TIMED_OFFLOAD_H
@@ -13,9 +13,9 @@
 
 /* The messages to and from one member of a communicator. */
 typedef struct {
-    _Atomic uint32_t sent;
-    _Atomic uint32_t taken;
-} ompi_hook_timed_offload_counts_t;
+    _Atomic timed_tally_t sent;
+    _Atomic timed_tally_t taken;
+} ompi_hook_timed_offload_tallies_t;
 
 /*
  * It lies in a request's list links, which are null while no list has it. A free list that takes
@@ -50,8 +50,12 @@ ompi_hook_timed_envelope_t ompi_hook_timed_offload_envelope_of(const ompi_reques
 uint64_t ompi_hook_timed_offload_bytes_of(const ompi_request_t *request);
 bool ompi_hook_timed_offload_is_send(const ompi_request_t *request);
 void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_request_t *request);
-uint32_t ompi_hook_timed_offload_next_seq(ompi_hook_timed_comm_t *comm, int32_t rank);
-uint32_t ompi_hook_timed_offload_take(ompi_hook_timed_comm_t *comm, int32_t rank);
+void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call);
+void ompi_hook_timed_offload_send_failed(ompi_hook_timed_comm_t *comm, int32_t rank);
+void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, int32_t rank,
+                                           int tag);
+void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
+                                  int32_t rank);
 uint32_t ompi_hook_timed_offload_message_id(const ompi_message_t *message);
 void ompi_hook_timed_offload_probed(timed_record_t *record, ompi_message_t *message,
                                     const ompi_status_public_t *status);
@@ -60,11 +64,12 @@ void ompi_hook_timed_offload_claimed(const ompi_message_t *message);
 /* Those that both tables take as they are. */
 #define OMPI_HOOK_TIMED_OFFLOAD_ENTRIES                                                            \
     .is_observed = true, .attach = ompi_hook_timed_offload_attach,                                 \
-    .member_bytes = sizeof(ompi_hook_timed_offload_counts_t),                                      \
+    .member_bytes = sizeof(ompi_hook_timed_offload_tallies_t),                                     \
     .del_comm = ompi_hook_timed_offload_del_comm,                                                  \
     .envelope_of = ompi_hook_timed_offload_envelope_of,                                            \
     .bytes_of = ompi_hook_timed_offload_bytes_of, .is_send = ompi_hook_timed_offload_is_send,      \
-    .next_seq = ompi_hook_timed_offload_next_seq, .take = ompi_hook_timed_offload_take,            \
+    .tally = ompi_hook_timed_offload_tally, .send_failed = ompi_hook_timed_offload_send_failed,    \
+    .receive_ended = ompi_hook_timed_offload_receive_ended, .take = ompi_hook_timed_offload_take,  \
     .message_id = ompi_hook_timed_offload_message_id, .probed = ompi_hook_timed_offload_probed,    \
     .claimed = ompi_hook_timed_offload_claimed
 

@@ -80,10 +80,13 @@ typedef struct {
     /* The sequence number of a send's message, or 0. */
     uint32_t (*seq_of)(const ompi_request_t *request);
     /*
-     * A PML that numbers no message has this instead, which counts a send before it is made. Its
-     * `posted` is also told of each persistent request that is made, by a call that has not begun.
+     * A PML that numbers no message has these three instead, and keeps the tallies of tally.h. The
+     * first comes just before a send, or a nonblocking receive that has yet to find its message.
+     * Its `posted` is also told of each persistent request that is made, by a call not yet begun.
      */
-    uint32_t (*next_seq)(ompi_hook_timed_comm_t *comm, int32_t rank);
+    void (*tally)(ompi_hook_timed_call_t *call);
+    void (*send_failed)(ompi_hook_timed_comm_t *comm, int32_t rank);
+    void (*receive_ended)(const ompi_hook_timed_comm_t *comm, int32_t rank, int tag);
     /* A local send of up to this size goes straight to its transport, and shares its instants. */
     uint64_t inline_bytes;
 
@@ -95,8 +98,8 @@ typedef struct {
     /* Its receive has begun, and holds the communicator. */
     void (*claimed)(const ompi_message_t *message);
 
-    /* A receive has taken a member's message. Returns its record's `backlog`. */
-    uint32_t (*take)(ompi_hook_timed_comm_t *comm, int32_t rank);
+    /* A receive has taken a member's message. Adds to its record which of them that was. */
+    void (*take)(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank);
     /*
      * These show the unexpected queue's depth on the status page. The first is called before a
      * receive is posted and when an outermost call returns, and must be cheap. The second may cost
