@@ -106,6 +106,24 @@ typedef enum {
     TIMED_STAMP_LEFT,
 } timed_stamp_t;
 
+/*
+ * A route and a peer name a socket of a BTL. Other libraries may have several to one peer, or not
+ * say who that is. Each of theirs has a number, in the high 16 bits of its `stream_end`s.
+ */
+#define TIMED_SOCKET_NUMBERS 0x8000
+#define TIMED_STREAM_BITS 48
+
+static inline uint64_t timed_socket_number(uint32_t index)
+{
+    return (uint64_t) (TIMED_SOCKET_NUMBERS | index) << TIMED_STREAM_BITS;
+}
+
+/* `number` is 0 for a socket that has none. */
+static inline uint64_t timed_stream_end(uint64_t number, uint64_t offset)
+{
+    return 0 == number ? offset : number | (offset & ((UINT64_C(1) << TIMED_STREAM_BITS) - 1));
+}
+
 /* Flags of STAMP records. */
 enum {
     /* Stamps just before this one may have been dropped, or lost when a buffer was cut. */

@@ -160,7 +160,7 @@ static void closing_invents_nothing_and_a_new_socket_starts_afresh(void)
 {
     start();
     wrote(10, 100, KERNEL);
-    stamp(20, TIMED_STAMP_CLOSED, UINT64_MAX, 0);
+    stamp(20, TIMED_STAMP_CLOSED, INT64_MAX, 0);
     EXPECT(10, TIMED_WIRE_NONE, 0);
     wrote(30, 50, KERNEL);
     stamp(40, TIMED_STAMP_KERNEL, 50, 0);

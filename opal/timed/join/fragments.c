@@ -169,9 +169,21 @@ static void complete(entry_t *entry, uint16_t flags, int64_t complete_ns)
     entry->row.status = 0 != (flags & TIMED_FLAG_FAILED) ? TIMED_STATUS_FAILED : TIMED_STATUS_OK;
 }
 
-static uint64_t socket_key(const timed_record_t *record)
+static uint64_t socket_key(const timed_record_t *record, uint64_t stream_end)
 {
-    return (uint64_t) record->route << 32 | (uint32_t) record->peer;
+    return stream_end >= timed_socket_number(0)
+               ? stream_end >> TIMED_STREAM_BITS << TIMED_STREAM_BITS
+               : (uint64_t) record->route << 32 | (uint32_t) record->peer;
+}
+
+/* The offsets of a numbered socket wrap around. */
+static bool is_covered(const entry_t *entry, const timed_record_t *stamp)
+{
+    const uint64_t ahead = stamp->stamp.stream_end - entry->stream_end;
+
+    return entry->stream_end < timed_socket_number(0)
+               ? entry->stream_end <= stamp->stamp.stream_end
+               : (int64_t) (ahead << (64 - TIMED_STREAM_BITS)) >= 0;
 }
 
 static uint64_t outcome_key(uint8_t route, uint32_t key)
@@ -338,7 +350,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
         rc = await_outcome(join, entry);
     }
     if (0 == rc && 0 != entry->awaits) {
-        rc = await_stamps(join, socket_key(record), entry);
+        rc = await_stamps(join, socket_key(record, entry->stream_end), entry);
     }
     finish_if_whole(join, entry);
     return rc;
@@ -451,8 +463,7 @@ static void take_stamp(entry_t *entry, const timed_record_t *record)
 static void advance(socket_t *socket, int stamp, const timed_record_t *record)
 {
     entry_t *entry = socket->first_without[stamp];
-    for (; NULL != entry && entry->stream_end <= record->stamp.stream_end;
-         entry = entry->next_in_socket) {
+    for (; NULL != entry && is_covered(entry, record); entry = entry->next_in_socket) {
         if (0 != (entry->awaits & 1 << stamp)) {
             entry->awaits &= (uint8_t) ~(1 << stamp);
             take_stamp(entry, record);
@@ -465,8 +476,7 @@ static void advance(socket_t *socket, int stamp, const timed_record_t *record)
 static void advance_queued(socket_t *socket, const timed_record_t *record)
 {
     entry_t *entry = socket->first_unqueued;
-    for (; NULL != entry && entry->stream_end <= record->stamp.stream_end;
-         entry = entry->next_in_socket) {
+    for (; NULL != entry && is_covered(entry, record); entry = entry->next_in_socket) {
         take_stamp(entry, record);
     }
     socket->first_unqueued = entry;
@@ -474,7 +484,7 @@ static void advance_queued(socket_t *socket, const timed_record_t *record)
 
 static void add_stamp(timed_fragment_join_t *join, const timed_record_t *record)
 {
-    socket_t *socket = timed_map_get(&join->sockets, socket_key(record));
+    socket_t *socket = timed_map_get(&join->sockets, socket_key(record, record->stamp.stream_end));
     if (NULL == socket) {
         return;
     }
@@ -517,7 +527,7 @@ static int move(timed_fragment_join_t *join, entry_t *entry, const timed_record_
         entry->next_in_socket = NULL;
         entry->awaits &= record->move.awaits;
         if (0 == rc && 0 != entry->awaits) {
-            rc = await_stamps(join, socket_key(record), entry);
+            rc = await_stamps(join, socket_key(record, entry->stream_end), entry);
         }
     }
     finish_if_whole(join, entry);
@@ -527,7 +537,7 @@ static int move(timed_fragment_join_t *join, entry_t *entry, const timed_record_
 static int add_move(timed_fragment_join_t *join, const timed_record_t *record)
 {
     entry_t *next = TAILQ_FIRST(&join->unfinished);
-    const socket_t *there = timed_map_get(&join->sockets, socket_key(record));
+    const socket_t *there = timed_map_get(&join->sockets, socket_key(record, 0));
     int rc = 0;
 
     /* Only a damaged record would mix two sockets' fragments. */
@@ -537,7 +547,8 @@ static int add_move(timed_fragment_join_t *join, const timed_record_t *record)
     }
     for (entry_t *entry; 0 == rc && NULL != (entry = next);) {
         next = TAILQ_NEXT(entry, in_rank);
-        if (record->move.from == entry->route && record->peer == entry->peer) {
+        if (record->move.from == entry->route && record->peer == entry->peer
+            && entry->stream_end < timed_socket_number(0)) {
             rc = move(join, entry, record);
         }
     }

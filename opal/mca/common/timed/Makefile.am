@@ -58,6 +58,8 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     wire/sources.c \
     wire/sources.h \
     wire/stream.h \
+    wire/tap.c \
+    wire/tap.h \
     wire/writes.c \
     wire/writes.h
 ## A file that leaves the list must leave the archive too.

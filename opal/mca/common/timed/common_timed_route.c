@@ -35,6 +35,49 @@ void opal_common_timed_route_add(opal_common_timed_route_t *route, const timed_r
     pthread_mutex_unlock(&lock);
 }
 
+static bool has_names(const timed_route_t *route, const timed_route_t *description)
+{
+    return 0 == strcmp(route->btl, description->btl) && 0 == strcmp(route->rail, description->rail);
+}
+
+const opal_common_timed_route_t *opal_common_timed_route_share(const timed_route_t *description,
+                                                               bool has_sockets)
+{
+    /* The rest are left to BTLs, which add routes as they connect. */
+    enum {
+        MOST_ROUTES = TIMED_MAX_ROUTES - 8
+    };
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static opal_common_timed_route_t shared[TIMED_MAX_ROUTES];
+    const timed_status_page_t *page = opal_common_timed.ring.page;
+    timed_route_t wanted = {.rail = TIMED_UNKNOWN_RAIL, .flags = TIMED_ROUTE_NETWORK};
+    uint32_t index = 0;
+
+    pthread_mutex_lock(&lock);
+    const uint32_t count = atomic_load_explicit(&page->route_count, memory_order_acquire);
+    while (index < count && !has_names(&page->routes[index], description)) {
+        index++;
+    }
+    if (index == count && count >= MOST_ROUTES) {
+        memcpy(wanted.btl, description->btl, strcspn(description->btl, ":"));
+        description = &wanted;
+        has_sockets = false;
+        for (index = 0; index < count && !has_names(&page->routes[index], description);) {
+            index++;
+        }
+    }
+    if (TIMED_MAX_ROUTES == index) {
+        index = 0; /* BTLs have filled the page. A PML's routes are the first. */
+    } else if (index == count) {
+        opal_common_timed_route_t route;
+        opal_common_timed_route_add(&route, description, has_sockets);
+        index = route.index;
+        shared[index] = route;
+    }
+    pthread_mutex_unlock(&lock);
+    return &shared[index];
+}
+
 void opal_common_timed_route_set_rail(const char *interface, timed_route_t *route)
 {
     timed_rail_of_device(interface, route->rail);

@@ -23,6 +23,13 @@ typedef struct {
 void opal_common_timed_route_add(opal_common_timed_route_t *route, const timed_route_t *description,
                                  bool has_sockets);
 
+/*
+ * The same for an observer that keeps no routes of its own: it returns the one that has this
+ * transport and rail, and adds it the first time. Once the page is full, the rail is unknown.
+ */
+const opal_common_timed_route_t *opal_common_timed_route_share(const timed_route_t *description,
+                                                               bool has_sockets);
+
 /* Names a route after the physical port behind an interface or device. */
 void opal_common_timed_route_set_rail(const char *interface, timed_route_t *route);
 

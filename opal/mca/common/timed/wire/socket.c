@@ -308,13 +308,15 @@ static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint
         }
     }
     if (opal_common_timed.recording) {
-        opal_common_timed_publish(&(timed_record_t){.type = TIMED_RECORD_STAMP,
-                                                    .route = socket->route->index,
-                                                    .flags = flags,
-                                                    .peer = socket->peer,
-                                                    .time_ns = time_ns,
-                                                    .stamp = {.stream_end = end, .stamp = stamp}},
-                                  1);
+        opal_common_timed_publish(
+            &(timed_record_t){
+                .type = TIMED_RECORD_STAMP,
+                .route = socket->route->index,
+                .flags = flags,
+                .peer = socket->peer,
+                .time_ns = time_ns,
+                .stamp = {.stream_end = timed_stream_end(socket->number, end), .stamp = stamp}},
+            1);
     }
 }
 
@@ -472,7 +474,9 @@ __attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_s
 
     atomic_store_explicit(&socket->unread, 0, memory_order_relaxed);
     if (try_to_read(socket)) {
-        drain(socket, opal_common_timed_socket_fd(socket));
+        if (OPAL_LIKELY(OPAL_COMMON_TIMED_SOCKET_NONE != opal_common_timed_socket_state(socket))) {
+            drain(socket, opal_common_timed_socket_fd(socket));
+        }
         stop_reading(socket);
     } else {
         /* The reader may share our core, and the event loop spins until it has finished. */
@@ -505,6 +509,31 @@ void opal_common_timed_socket_end(opal_common_timed_socket_t *socket,
 {
     wait_to_read(socket);
     end(socket, state);
+    stop_reading(socket);
+}
+
+void opal_common_timed_socket_disable(opal_common_timed_socket_t *socket)
+{
+    const int fd = opal_common_timed_socket_fd(socket);
+
+    wait_to_read(socket);
+    if (socket->cookie == cookie_of(fd)) {
+        drain(socket, fd);
+        set_stamping(fd, 0);
+    }
+    end(socket, OPAL_COMMON_TIMED_SOCKET_NONE);
+    stop_reading(socket);
+}
+
+void opal_common_timed_socket_reuse(opal_common_timed_socket_t *socket,
+                                    const opal_common_timed_route_t *route)
+{
+    wait_to_read(socket);
+    socket->route = route;
+    for (int stamp = 0; stamp < TIMED_STAMP_KINDS; stamp++) {
+        atomic_store_explicit(&socket->known[stamp], load_relaxed(&socket->posted),
+                              memory_order_relaxed);
+    }
     stop_reading(socket);
 }
 

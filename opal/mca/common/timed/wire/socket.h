@@ -38,12 +38,13 @@ typedef enum {
 
 /*
  * The stream of bytes to one peer. Offsets go on across reconnections. It starts zeroed but for its
- * first three fields, and must last until the recorder has stopped.
+ * first four fields, and must last until the recorder has stopped.
  */
 typedef struct {
     const opal_common_timed_route_t *route; /* It must give stamps. */
     opal_common_timed_meters_t *meters;     /* NULL unless rails are weighted. */
     int32_t peer;
+    uint64_t number; /* From timed_socket_number(), or 0 if the route and the peer name it. */
 
     _Atomic int state; /* opal_common_timed_socket_state_t */
 
@@ -79,6 +80,13 @@ typedef struct {
  */
 int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, uint64_t written);
 
+/* Ends a socket that stays open for now, and leaves no stamp in it. */
+void opal_common_timed_socket_disable(opal_common_timed_socket_t *socket);
+
+/* Gives a socket that is new, or has ended, to another connection. */
+void opal_common_timed_socket_reuse(opal_common_timed_socket_t *socket,
+                                    const opal_common_timed_route_t *route);
+
 /* Takes a socket that is not stamping, and the bytes that wait for it, to another route. */
 void opal_common_timed_socket_move(opal_common_timed_socket_t *socket,
                                    const opal_common_timed_route_t *route);
@@ -102,7 +110,7 @@ void opal_common_timed_socket_resume(opal_common_timed_socket_t *socket);
 /* Has the helper read the stamps that are due, as this thread may not come back for long. */
 void opal_common_timed_socket_watch(opal_common_timed_socket_t *socket);
 
-/* Records the stamps that are waiting. The caller knows that the socket is open. */
+/* Records the stamps that are waiting. The socket is open, unless it has been ended. */
 void opal_common_timed_socket_read(opal_common_timed_socket_t *socket);
 
 /*

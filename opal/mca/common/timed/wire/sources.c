@@ -2,6 +2,7 @@
 
 #include "opal/mca/common/timed/wire/sources.h"
 
+#include "opal/mca/common/timed/wire/tap.h"
 #include "opal/mca/common/timed/wire/writes.h"
 
 #include <string.h>
@@ -61,6 +62,7 @@ void opal_common_timed_wire_announce_fallback(const opal_common_timed_route_t *r
 void opal_common_timed_wire_close(void)
 {
     opal_common_timed_writes_close();
+    opal_common_timed_tap_free();
     atomic_store_explicit(&announced, 0, memory_order_relaxed);
     for (int i = 0; NULL != opal_common_timed_wire_sources[i]; i++) {
         if (NULL != opal_common_timed_wire_sources[i]->close) {

@@ -82,7 +82,7 @@ static slot_t *slot_of(int fd)
 /* Writes what is to follow the `open` bytes of the last packet, and fits there if it has any. */
 static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                                  const struct iovec *pieces, int count, size_t bytes, size_t open,
-                                 size_t fragment_bytes)
+                                 size_t fragment_bytes, int flags)
 {
     const size_t long_bytes
         = MIN((size_t) LONG_SEGMENTS * LOAD(writes->segment_bytes), (size_t) LONG_BYTES);
@@ -97,7 +97,7 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                       || (filled + fragment_bytes > packet
                           && (filled >= long_bytes || !LOAD(writes->has_backlog)));
     const struct msghdr message = {.msg_iov = (struct iovec *) pieces, .msg_iovlen = count};
-    const ssize_t sent = sendmsg(fd, &message, WRITE_FLAGS | (ends ? MSG_EOR : 0));
+    const ssize_t sent = sendmsg(fd, &message, flags | (ends ? MSG_EOR : 0));
 
     if (OPAL_LIKELY((size_t) sent == bytes)) {
         STORE(writes->open_bytes, ends ? 0 : filled);
@@ -113,7 +113,7 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
 
 /* Fills the last packet and ends its buffer. It asks for no stamp, so the last fragment's stays.
  */
-static ssize_t fill_packet(int fd, struct iovec *pieces, int count)
+static ssize_t fill_packet(int fd, struct iovec *pieces, int count, int flags)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(uint32_t))] = {0};
     const struct cmsghdr no_stamp = {.cmsg_len = CMSG_LEN(sizeof(uint32_t)),
@@ -125,13 +125,14 @@ static ssize_t fill_packet(int fd, struct iovec *pieces, int count)
                                    .msg_controllen = sizeof(control)};
 
     memcpy(control, &no_stamp, sizeof(no_stamp));
-    return sendmsg(fd, &message, WRITE_FLAGS | MSG_EOR);
+    return sendmsg(fd, &message, flags | MSG_EOR);
 }
 
 /* Writes a fragment that reaches beyond a packet in which others end. */
 static __attribute__((noinline)) ssize_t write_split(opal_common_timed_writes_t *writes, int fd,
                                                      const struct iovec *whole, int count,
-                                                     size_t bytes, size_t open, size_t room)
+                                                     size_t bytes, size_t open, size_t room,
+                                                     int flags)
 {
     struct iovec pieces[MAX_PIECES];
     size_t head_bytes = room; /* Of the piece that is cut. */
@@ -142,7 +143,7 @@ static __attribute__((noinline)) ssize_t write_split(opal_common_timed_writes_t 
         head_bytes -= whole[cut].iov_len;
     }
     pieces[cut].iov_len = head_bytes;
-    const ssize_t head = fill_packet(fd, pieces, cut + 1);
+    const ssize_t head = fill_packet(fd, pieces, cut + 1, flags);
     if ((size_t) head != room) {
         STORE(writes->open_bytes, open + (head > 0 ? head : 0));
         return head;
@@ -150,7 +151,8 @@ static __attribute__((noinline)) ssize_t write_split(opal_common_timed_writes_t 
     STORE(writes->open_bytes, 0);
     pieces[cut].iov_base = (char *) whole[cut].iov_base + head_bytes;
     pieces[cut].iov_len = whole[cut].iov_len - head_bytes;
-    const ssize_t rest = write_rest(writes, fd, pieces + cut, count - cut, bytes - room, 0, bytes);
+    const ssize_t rest
+        = write_rest(writes, fd, pieces + cut, count - cut, bytes - room, 0, bytes, flags);
     if (rest >= 0) {
         return head + rest;
     }
@@ -167,6 +169,37 @@ static size_t room_after(const opal_common_timed_writes_t *writes, size_t open)
     return open < packet ? packet - open : segment - open % segment;
 }
 
+static inline ssize_t write_pieces(opal_common_timed_writes_t *writes, int fd,
+                                   const struct iovec *pieces, int count, size_t bytes, int flags)
+{
+    const uint64_t written = LOAD(writes->written);
+    const size_t open = LOAD(*writes->left) >= written ? 0 : LOAD(writes->open_bytes);
+    const size_t room = 0 == open ? SIZE_MAX : room_after(writes, open);
+    const ssize_t sent = bytes > room
+                             ? write_split(writes, fd, pieces, count, bytes, open, room, flags)
+                             : write_rest(writes, fd, pieces, count, bytes, open, bytes, flags);
+
+    if (OPAL_LIKELY(sent >= 0)) {
+        STORE(writes->written, written + sent);
+    }
+    return sent;
+}
+
+ssize_t opal_common_timed_writes_send(opal_common_timed_writes_t *writes, int fd,
+                                      const struct msghdr *message, size_t bytes, int flags)
+{
+    if (OPAL_LIKELY(message->msg_iovlen <= MAX_PIECES && 0 == message->msg_controllen
+                    && 0 != LOAD(writes->segment_bytes))) {
+        return write_pieces(writes, fd, message->msg_iov, (int) message->msg_iovlen, bytes, flags);
+    }
+    const ssize_t sent = sendmsg(fd, message, flags | MSG_EOR);
+    if (sent > 0) {
+        STORE(writes->open_bytes, 0);
+        STORE(writes->written, LOAD(writes->written) + sent);
+    }
+    return sent;
+}
+
 static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
 {
     slot_t *slot = slot_of(fd);
@@ -180,14 +213,8 @@ static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
     for (int i = 0; i < count; i++) {
         bytes += pieces[i].iov_len;
     }
-    const uint64_t written = LOAD(writes->written);
-    const size_t open = LOAD(*writes->left) >= written ? 0 : LOAD(writes->open_bytes);
-    const size_t room = 0 == open ? SIZE_MAX : room_after(writes, open);
-    const ssize_t sent = bytes > room ? write_split(writes, fd, pieces, count, bytes, open, room)
-                                      : write_rest(writes, fd, pieces, count, bytes, open, bytes);
-    if (OPAL_LIKELY(sent >= 0)) {
-        STORE(writes->written, written + sent);
-    } else if (ENOTSOCK == errno) {
+    const ssize_t sent = write_pieces(writes, fd, pieces, count, bytes, WRITE_FLAGS);
+    if (OPAL_UNLIKELY(sent < 0) && ENOTSOCK == errno) {
         /* The transport has closed our socket unseen, and its number is another file's. */
         opal_common_timed_writes_end(writes, fd);
         return plain_write(fd, pieces, count);
@@ -265,6 +292,9 @@ bool opal_common_timed_writes_begin(opal_common_timed_writes_t *writes, int fd, 
     STORE(writes->has_backlog, false);
     writes->covered_bytes = LEAST_COVERED_BYTES;
     writes->bytes_per_s = 0;
+    if (writes->is_tapped) {
+        return read_sizes(writes, fd);
+    }
     if (!LOAD(is_taken_over) || fd >= BLOCKS * BLOCK_SOCKETS || !read_sizes(writes, fd)) {
         return false;
     }

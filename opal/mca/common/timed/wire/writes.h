@@ -5,12 +5,14 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #pragma GCC visibility push(hidden)
 
 /* A socket's part. The transport writes from one thread at a time, so its atomics are relaxed. */
 typedef struct {
     const _Atomic uint64_t *left; /* The offset up to which the stream is known to have left. */
+    bool is_tapped;               /* Its writes come through opal_common_timed_writes_send(). */
     _Atomic uint64_t written;
     _Atomic uint32_t segment_bytes; /* TCP's MSS. */
     _Atomic uint32_t packet_bytes;  /* The whole segments that TCP will keep in one packet. */
@@ -41,6 +43,10 @@ void opal_common_timed_writes_close(void);
 bool opal_common_timed_writes_begin(opal_common_timed_writes_t *writes, int fd, uint64_t written,
                                     const _Atomic uint64_t *left);
 void opal_common_timed_writes_end(opal_common_timed_writes_t *writes, int fd);
+
+/* Does what sendmsg() would, for a message of this many bytes. */
+ssize_t opal_common_timed_writes_send(opal_common_timed_writes_t *writes, int fd,
+                                      const struct msghdr *message, size_t bytes, int flags);
 
 /* The socket's stamps have just been read. */
 void opal_common_timed_writes_review(opal_common_timed_writes_t *writes, int fd, int64_t now_ns);

@@ -1,0 +1,400 @@
+#include "opal_config.h"
+
+#include "opal/mca/common/timed/wire/tap.h"
+
+#include "opal/mca/common/timed/common_timed_publish.h"
+#include "opal/mca/common/timed/common_timed_redirect.h"
+#include "opal/timed/path.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    UNKNOWN, /* Not used since it was last closed. */
+    OURS,
+    FOREIGN, /* It is no TCP socket. */
+};
+
+enum {
+    BATCH_SOCKETS = 16
+};
+
+/* All sockets together may hold up the end of the job for this long. */
+#define LAST_STAMPS_NS TIMED_NS_PER_S
+
+static struct {
+    opal_common_timed_tap_t observer;
+    int stamped_fd; /* An epoll set of our own, which tells the sockets that have stamps waiting. */
+    _Atomic int64_t flush_left_ns;
+    _Atomic bool is_open;
+    atomic_flag warned;
+} tap;
+
+/* By descriptor. Stores release what they point to, and loads acquire it. */
+static _Atomic(opal_common_timed_tapped_t *) sockets[TIMED_SOCKET_NUMBERS];
+
+static opal_common_timed_tapped_t *entry_of(int fd)
+{
+    return (unsigned) fd < TIMED_SOCKET_NUMBERS
+               ? atomic_load_explicit(&sockets[fd], memory_order_acquire)
+               : NULL;
+}
+
+static int use_of(const opal_common_timed_tapped_t *tapped)
+{
+    /* Pairs with the release in set_use(). */
+    return NULL == tapped ? UNKNOWN : atomic_load_explicit(&tapped->use, memory_order_acquire);
+}
+
+static void set_use(opal_common_timed_tapped_t *tapped, int use)
+{
+    atomic_store_explicit(&tapped->use, use, memory_order_release);
+}
+
+static bool is_stamping(const opal_common_timed_tapped_t *tapped)
+{
+    return OPAL_COMMON_TIMED_SOCKET_STAMPING == opal_common_timed_socket_state(&tapped->socket);
+}
+
+static uint64_t posted_of(const opal_common_timed_tapped_t *tapped)
+{
+    return atomic_load_explicit(&tapped->socket.posted, memory_order_relaxed);
+}
+
+static int option_of(int fd, int name)
+{
+    int value = 0;
+    socklen_t length = sizeof(value);
+    return 0 == getsockopt(fd, SOL_SOCKET, name, &value, &length) ? value : 0;
+}
+
+/* The index may be an error. */
+static const opal_common_timed_route_t *route_over(int index)
+{
+    timed_route_t description = {.rail = TIMED_UNKNOWN_RAIL, .flags = TIMED_ROUTE_NETWORK};
+    char name[IF_NAMESIZE];
+
+    if (index > 0 && NULL != if_indextoname((unsigned) index, name)) {
+        opal_common_timed_route_set_rail(name, &description);
+    }
+    (void) snprintf(description.btl, sizeof(description.btl), "%s", tap.observer.btl);
+    return opal_common_timed_route_share(&description, true);
+}
+
+static void start_stamping(opal_common_timed_tapped_t *tapped, int fd)
+{
+    /* Errors are reported unasked. */
+    struct epoll_event event = {.data.ptr = tapped};
+    const int error = 0 != epoll_ctl(tap.stamped_fd, EPOLL_CTL_ADD, fd, &event)
+                          ? errno
+                          : opal_common_timed_socket_enable(&tapped->socket, fd, tapped->written);
+
+    if (0 != error && !atomic_flag_test_and_set_explicit(&tap.warned, memory_order_relaxed)) {
+        opal_common_timed_warn("Cannot have the kernel stamp a socket: %s. Its fragments will have "
+                               "no wire_ns.",
+                               strerror(error));
+    }
+}
+
+static void adopt(opal_common_timed_tapped_t *tapped, int fd)
+{
+    timed_path_t path;
+
+    if (IPPROTO_TCP != option_of(fd, SO_PROTOCOL)) {
+        set_use(tapped, FOREIGN);
+        return;
+    }
+    if (0 != timed_path_of_socket(fd, &path)) {
+        return; /* It is still connecting. */
+    }
+    const int out = timed_path_out(&path, fd);
+    const opal_common_timed_route_t *route = route_over(out);
+
+    opal_common_timed_socket_reuse(&tapped->socket, route);
+    tapped->arrival_route = route_over(timed_path_in(&path, fd, out));
+    tapped->written = posted_of(tapped);
+    tapped->owner = NULL;
+    /* With SO_ZEROCOPY, the error queue is the library's own. */
+    if (0 != route->stamps && 0 == option_of(fd, SO_ZEROCOPY)) {
+        start_stamping(tapped, fd);
+    }
+    set_use(tapped, OURS);
+}
+
+static __attribute__((noinline)) opal_common_timed_tapped_t *meet(int fd)
+{
+    if ((unsigned) fd >= TIMED_SOCKET_NUMBERS
+        || !atomic_load_explicit(&tap.is_open, memory_order_acquire) || !tap.observer.is_ours()) {
+        return NULL;
+    }
+    const int saved_errno = errno;
+    opal_common_timed_tapped_t *tapped = entry_of(fd);
+
+    if (NULL == tapped && NULL != (tapped = calloc(1, sizeof(*tapped)))) {
+        tapped->socket.peer = TIMED_NO_RANK;
+        tapped->socket.number = timed_socket_number((uint32_t) fd);
+        tapped->socket.writes.is_tapped = true;
+        atomic_store_explicit(&sockets[fd], tapped, memory_order_release);
+    }
+    if (NULL != tapped) {
+        adopt(tapped, fd);
+    }
+    errno = saved_errno;
+    return OURS == use_of(tapped) ? tapped : NULL;
+}
+
+/* Returns NULL for a descriptor that we leave alone. */
+static opal_common_timed_tapped_t *find(int fd)
+{
+    opal_common_timed_tapped_t *tapped = entry_of(fd);
+    const int use = use_of(tapped);
+
+    return OPAL_LIKELY(OURS == use) ? tapped : FOREIGN == use ? NULL : meet(fd);
+}
+
+/* All that has been posted and not written counts as one unwritten fragment. */
+static void post(opal_common_timed_tapped_t *tapped, timed_record_t *record, uint64_t end)
+{
+    const bool had_unwritten = opal_common_timed_socket_has_unwritten(&tapped->socket);
+    const uint64_t posted = posted_of(tapped);
+
+    opal_common_timed_socket_post(&tapped->socket, record, end > posted ? end - posted : 0);
+    if (had_unwritten) {
+        opal_common_timed_socket_written(&tapped->socket, false);
+    }
+}
+
+void opal_common_timed_tap_place(opal_common_timed_tapped_t *tapped, timed_record_t *record,
+                                 uint64_t end)
+{
+    record->route = tapped->socket.route->index;
+    if (OPAL_LIKELY(is_stamping(tapped))) {
+        post(tapped, record, end);
+        record->fragment.stream_end = timed_stream_end(tapped->socket.number, end);
+    }
+}
+
+static __attribute__((noinline)) void post_own_bytes(opal_common_timed_tapped_t *tapped,
+                                                     uint64_t end)
+{
+    timed_record_t record = {.time_ns = opal_common_timed_route_now_ns(tapped->socket.route)};
+
+    post(tapped, &record, end);
+    if (0 != record.flags) {
+        opal_common_timed_publish_busy(tapped->socket.route->index, record.flags, record.time_ns);
+    }
+}
+
+static ssize_t write_to(opal_common_timed_tapped_t *tapped, int fd, const struct msghdr *message,
+                        int flags)
+{
+    opal_common_timed_socket_t *socket = &tapped->socket;
+    const int count = (int) message->msg_iovlen;
+    size_t bytes = 0;
+    ssize_t sent;
+
+    for (int i = 0; i < count; i++) {
+        bytes += message->msg_iov[i].iov_len;
+    }
+    if (0 == bytes) {
+        return sendmsg(fd, message, flags);
+    }
+    opal_common_timed_socket_resume(socket);
+    tap.observer.before_write(tapped, message->msg_iov, count, bytes);
+    if (OPAL_UNLIKELY(!is_stamping(tapped))) {
+        opal_common_timed_route_now_ns(socket->route);
+        sent = sendmsg(fd, message, flags);
+        tapped->written += sent > 0 ? (size_t) sent : 0;
+        return sent;
+    }
+    if (OPAL_UNLIKELY(tapped->written + bytes > posted_of(tapped))) {
+        post_own_bytes(tapped, tapped->written + bytes);
+    }
+    sent = opal_common_timed_writes_send(&socket->writes, fd, message, bytes, flags);
+    const int saved_errno = errno;
+    tapped->written += sent > 0 ? (size_t) sent : 0;
+    if (OPAL_LIKELY(tapped->written == posted_of(tapped))) {
+        opal_common_timed_socket_written(socket, true);
+    }
+    opal_common_timed_socket_watch(socket);
+    errno = saved_errno;
+    return sent;
+}
+
+static ssize_t our_sendmsg(int fd, const struct msghdr *message, int flags)
+{
+    opal_common_timed_tapped_t *tapped = find(fd);
+
+    return NULL == tapped ? sendmsg(fd, message, flags) : write_to(tapped, fd, message, flags);
+}
+
+static ssize_t our_send(int fd, const void *data, size_t bytes, int flags)
+{
+    opal_common_timed_tapped_t *tapped = find(fd);
+    struct iovec piece = {(void *) data, bytes};
+
+    return NULL == tapped
+               ? send(fd, data, bytes, flags)
+               : write_to(tapped, fd, &(struct msghdr){.msg_iov = &piece, .msg_iovlen = 1}, flags);
+}
+
+static ssize_t note_read(int fd, ssize_t received, int flags)
+{
+    opal_common_timed_tapped_t *tapped = received > 0 && 0 == (flags & MSG_PEEK) ? find(fd) : NULL;
+
+    if (NULL != tapped) {
+        /* A reply to this is no burst, and its stamp can be read while the peer works. */
+        opal_common_timed_socket_end_burst(&tapped->socket);
+        if (NULL != tap.observer.after_read) {
+            tap.observer.after_read(tapped, (size_t) received);
+        }
+    }
+    return received;
+}
+
+static ssize_t our_recv(int fd, void *data, size_t bytes, int flags)
+{
+    return note_read(fd, recv(fd, data, bytes, flags), flags);
+}
+
+/* A library that looks into the error queue must find none of our stamps there. */
+static ssize_t our_recvmsg(int fd, struct msghdr *message, int flags)
+{
+    if (0 == (flags & MSG_ERRQUEUE)) {
+        return note_read(fd, recvmsg(fd, message, flags), flags);
+    }
+    opal_common_timed_tapped_t *tapped = entry_of(fd);
+    if (OURS != use_of(tapped) || !is_stamping(tapped)) {
+        return recvmsg(fd, message, flags);
+    }
+    opal_common_timed_socket_read(&tapped->socket);
+    errno = EAGAIN;
+    return -1;
+}
+
+static __attribute__((noinline)) void read_waiting_stamps(void)
+{
+    struct epoll_event events[BATCH_SOCKETS];
+
+    if (atomic_load_explicit(&tap.is_open, memory_order_acquire) && tap.observer.is_ours()) {
+        for (int i = epoll_wait(tap.stamped_fd, events, BATCH_SOCKETS, 0); i-- > 0;) {
+            opal_common_timed_tapped_t *tapped = events[i].data.ptr;
+            opal_common_timed_socket_read(&tapped->socket);
+        }
+    }
+}
+
+/* A waiting stamp makes its socket report an error, again and again, until somebody takes it. */
+static int our_epoll_wait(int fd, struct epoll_event *events, int most, int timeout_ms)
+{
+    const int count = epoll_wait(fd, events, most, timeout_ms);
+
+    for (int i = 0; i < count; i++) {
+        if (0 != (events[i].events & EPOLLERR)) {
+            read_waiting_stamps();
+            break;
+        }
+    }
+    return count;
+}
+
+static void let_go(opal_common_timed_tapped_t *tapped, int fd)
+{
+    opal_common_timed_socket_t *socket = &tapped->socket;
+
+    if (OURS == use_of(tapped) && NULL != tap.observer.before_close) {
+        tap.observer.before_close(tapped);
+    }
+    if (is_stamping(tapped)) {
+        opal_common_timed_socket_flush(socket, &tap.flush_left_ns);
+        epoll_ctl(tap.stamped_fd, EPOLL_CTL_DEL, fd, NULL);
+        opal_common_timed_socket_disable(socket);
+    }
+    if (opal_common_timed_socket_has_unwritten(socket)) {
+        opal_common_timed_socket_written(socket, false);
+    }
+    set_use(tapped, UNKNOWN);
+}
+
+static int our_close(int fd)
+{
+    opal_common_timed_tapped_t *tapped = entry_of(fd);
+
+    if (UNKNOWN != use_of(tapped)) {
+        let_go(tapped, fd);
+    }
+    return close(fd);
+}
+
+#define REDIRECT(function)                                                                         \
+    {                                                                                              \
+        .name = #function, .replacement = (void (*)(void)) our_##function                          \
+    }
+
+/* The library must import the first three: we could not count its streams without one of them. */
+#define NEEDED_REDIRECTS 3
+
+static opal_common_timed_redirect_t redirects[] = {
+    REDIRECT(close), REDIRECT(send),    REDIRECT(sendmsg),
+    REDIRECT(recv),  REDIRECT(recvmsg), REDIRECT(epoll_wait),
+};
+
+#define REDIRECTS (sizeof(redirects) / sizeof(redirects[0]))
+
+static void undo_redirects(void)
+{
+    for (size_t i = REDIRECTS; i-- > 0;) {
+        opal_common_timed_redirect_undo(&redirects[i]);
+    }
+}
+
+const char *opal_common_timed_tap_open(const opal_common_timed_tap_t *observer)
+{
+    tap.observer = *observer;
+    tap.stamped_fd = epoll_create1(EPOLL_CLOEXEC);
+    if (tap.stamped_fd < 0) {
+        return "no descriptor is left";
+    }
+    for (size_t i = 0; i < REDIRECTS; i++) {
+        redirects[i].caller = observer->caller;
+        const char *failure = opal_common_timed_redirect(&redirects[i]);
+        if (NULL != failure && i < NEEDED_REDIRECTS) {
+            undo_redirects();
+            close(tap.stamped_fd);
+            return failure;
+        }
+    }
+    atomic_store_explicit(&tap.flush_left_ns, LAST_STAMPS_NS, memory_order_relaxed);
+    /* Releases the observer to the library's threads. */
+    atomic_store_explicit(&tap.is_open, true, memory_order_release);
+    return NULL;
+}
+
+void opal_common_timed_tap_close(void)
+{
+    if (!atomic_exchange_explicit(&tap.is_open, false, memory_order_relaxed)) {
+        return;
+    }
+    for (int fd = 0; fd < TIMED_SOCKET_NUMBERS; fd++) {
+        if (UNKNOWN != use_of(entry_of(fd))) {
+            let_go(entry_of(fd), fd);
+        }
+    }
+    undo_redirects();
+    close(tap.stamped_fd);
+}
+
+void opal_common_timed_tap_free(void)
+{
+    for (int fd = 0; NULL != tap.observer.caller && fd < TIMED_SOCKET_NUMBERS; fd++) {
+        if (NULL != entry_of(fd)) {
+            free(atomic_exchange_explicit(&sockets[fd], NULL, memory_order_acquire));
+        }
+    }
+}
