@@ -80,6 +80,15 @@ follow() {
     [[ $output == *'no job appeared'* ]]
 }
 
+@test "a search for a job that was held up does not put off the next" {
+    needs strace
+    # A search takes two calls, and the first search comes before the wait.
+    run -124 strace -o searches -e trace=getdents64 -e inject=getdents64:delay_exit=500ms:when=3 \
+        ompi-timed fragments --follow --timeout 2s
+    grep -q DELAYED searches
+    (($(grep -c ' = 0$' searches) > 5))
+}
+
 @test "a recording that ends behind an NFS client's cache is read to its end" {
     cc -shared -fPIC -D_GNU_SOURCE -o stale-cache.so "$TIMED_SOURCE/test/faults/stale-cache.c"
     live j1 0 ranks=1 send=1 pause send=5 end

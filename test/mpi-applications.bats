@@ -5,9 +5,9 @@ load helpers
 load mpi/jobs
 
 # followed RAIL MPIRUN-ARGUMENT...: a sidecar on each host streams the rows that the ranks print.
+# The rings are kept, so it also finds a job that was over before it got a core.
 followed() {
     local follow='exec timeout 100 ompi-timed fragments --follow --format csv' sidecars=() pid
-    unset OMPI_MCA_btl_timed_keep
     if [[ -n ${TWO_HOSTS_DIR:-} ]]; then
         unset OMPI_MCA_btl_timed_dir
         RINGS=/dev/shm

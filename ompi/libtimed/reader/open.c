@@ -14,10 +14,19 @@
 /* The interval once the job's start-up is over. */
 #define LATE_SEARCH_NS (50 * TIMED_NS_PER_MS)
 
-/* Spaces the searches so that a crowded directory takes at most a tenth of a core. */
-static void plan_search(timed_reader_t *reader, int64_t began_ns, int64_t interval_ns)
+static int64_t cpu_time_ns(void)
 {
-    const int64_t fair_ns = 10 * (timed_monotonic_ns() - began_ns);
+    return timed_clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/*
+ * Spaces the searches so that a crowded directory takes at most a tenth of a core. A wait for a
+ * core does not count: the pause after it would be long enough to miss a job.
+ */
+static void plan_search(timed_reader_t *reader, int64_t began_ns, int64_t began_cpu_ns,
+                        int64_t interval_ns)
+{
+    const int64_t fair_ns = 10 * (cpu_time_ns() - began_cpu_ns);
     reader->search_due_ns = began_ns + (fair_ns > interval_ns ? fair_ns : interval_ns);
 }
 
@@ -92,6 +101,7 @@ static void place_on_host(timed_reader_t *reader, size_t index)
 void timed_reader_discover(timed_reader_t *reader)
 {
     const int64_t began_ns = timed_monotonic_ns();
+    const int64_t began_cpu_ns = cpu_time_ns();
     const size_t known = reader->count;
 
     if (timed_reader_is_recorded(reader)) {
@@ -107,7 +117,7 @@ void timed_reader_discover(timed_reader_t *reader)
     for (size_t i = known; i < reader->count; i++) {
         place_on_host(reader, i);
     }
-    plan_search(reader, began_ns,
+    plan_search(reader, began_ns, began_cpu_ns,
                 began_ns - reader->found_ns < TIMED_START_UP_NS ? SEARCH_NS : LATE_SEARCH_NS);
 }
 
@@ -150,6 +160,7 @@ int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns)
     const int64_t deadline_ns = timed_deadline_after(timeout_ns);
     for (;;) {
         const int64_t began_ns = timed_monotonic_ns();
+        const int64_t began_cpu_ns = cpu_time_ns();
         int rc = try_open(reader);
         if (0 == rc) {
             break;
@@ -166,7 +177,7 @@ int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns)
         if (timed_monotonic_ns() >= deadline_ns) {
             return timed_fail(&reader->failure, -EAGAIN, timed_reader_dir(reader));
         }
-        plan_search(reader, began_ns, SEARCH_NS);
+        plan_search(reader, began_ns, began_cpu_ns, SEARCH_NS);
         timed_sleep_until(reader->search_due_ns, deadline_ns);
     }
     reader->open = true;
