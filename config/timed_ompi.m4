@@ -127,6 +127,11 @@ AC_DEFUN([_TIMED_OMPI_FIT], [
     CPPFLAGS="-I$srcdir $timed_ompi_CPPFLAGS"
     LIBS="-L$OMPI_LIBDIR $MPI_LIBS -lopen-pal -Wl,-rpath,$OMPI_LIBDIR $LIBS"
     timed_misfit=
+    dnl These two move fields of headers and addresses, and change the size of no class.
+    for timed_pair in heterogeneous=HETEROGENEOUS ipv6=IPV6; do
+        timed_has=`"$OMPI_BINDIR/ompi_info" --config --parsable | grep -c "^options:${timed_pair%=*}:yes"`
+        CPPFLAGS="$CPPFLAGS -DTHEIR_${timed_pair@%:@*=}=$timed_has"
+    done
     AC_RUN_IFELSE([AC_LANG_DEFINES_PROVIDED[
 #include "ompi/mca/hook/timed/hook_timed_fit.c"
 #include "opal/runtime/opal.h"
@@ -137,6 +142,10 @@ int main(int argc, char **argv)
     FILE *verdict = fopen("conftest.misfit", "w");
     if (0 != strcmp(OPAL_IDENT_STRING, opal_version_string)) {
         fprintf(verdict, "it is %s, not %s", opal_version_string, OPAL_IDENT_STRING);
+    } else if (THEIR_HETEROGENEOUS != OPAL_ENABLE_HETEROGENEOUS_SUPPORT) {
+        fputs("only one of the two is a heterogeneous build", verdict);
+    } else if (THEIR_IPV6 != OPAL_ENABLE_IPV6) {
+        fputs("only one of the two has IPv6", verdict);
     } else if (OPAL_SUCCESS != opal_init_util(&argc, &argv)) {
         return 1;
     } else if (NULL != ompi_hook_timed_misfit()) {

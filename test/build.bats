@@ -79,9 +79,12 @@ altered_ompi() {
         [[ ! -f $directory/opal_config.h ]] || cp "$directory"/{opal,ompi}_config.h other
     done
     [[ -f other/opal_config.h ]] || skip "this Open MPI has no development headers"
-    sed -i -E 's/^(#define OPAL_ENABLE_DEBUG) 0/\1 1/; t; s/^(#define OPAL_ENABLE_DEBUG) 1/\1 0/' other/opal_config.h
-    run -1 configure CPPFLAGS="-I$PWD/other"
-    [[ $output == *'do not fit'*opal_object_t*'debug build'*--with-ompi-source* ]]
+    for pair in DEBUG='opal_object_t.*debug build' IPV6='has IPv6' HETEROGENEOUS_SUPPORT='heterogeneous build'; do
+        define="^(#define OPAL_ENABLE_${pair%=*})"
+        sed -i -E "s/$define 0/\1 1/; t; s/$define 1/\1 0/" other/opal_config.h
+        run -1 configure CPPFLAGS="-I$PWD/other"
+        [[ $output =~ 'do not fit'.*${pair#*=}.*--with-ompi-source ]]
+    done
 }
 
 # source_of RELEASE: makes source/, whose configure only notes its arguments.
