@@ -147,6 +147,8 @@ void driver_probe_each(void (*report)(char *finding))
     for (const struct ifaddrs *one = all; NULL != one; one = one->ifa_next) {
         if (NULL != one->ifa_addr && AF_PACKET == one->ifa_addr->sa_family
             && IFF_RUNNING == (one->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK))
+            /* A frame from a backup member would draw the bond's traffic to it. */
+            && !has_in_sysfs(one->ifa_name, "bonding_slave")
             && (has_address(all, one->ifa_name) || has_in_sysfs(one->ifa_name, "device"))) {
             report(finding_for(one->ifa_name, (const void *) one->ifa_addr));
         }
