@@ -38,13 +38,8 @@ near() {
     echo "$1: $(wc -l <kernel) of $(wc -l <errors) are the kernel's, and off by" \
         "$(percentile 50 2 <kernel), $(percentile 90 2 <kernel) and $(percentile 100 2 <kernel) ns"
     (($(percentile 95 4 <kernel) == 0))
+    is "$(awk '$4 > 0 && $2 > 1100000' kernel | head)" ''
     is "$(awk '$2 == "none" || $2 < -2000' errors | head)" ''
-}
-
-# fault NAME: builds test/faults/NAME.c, and prints the assignment that preloads it.
-fault() {
-    cc -shared -fPIC -D_GNU_SOURCE -o "$1.so" "$TIMED_SOURCE/test/faults/$1.c" -ldl
-    echo "LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$PWD/$1.so"
 }
 
 # bats test_tags=alone
@@ -107,6 +102,14 @@ fault() {
         tried=1
     done
     [[ -n ${tried:-} ]] || skip "the kernel has neither cubic nor bbr"
+}
+
+# bats test_tags=alone,once
+@test "a packet that a late receiver's window cuts gives bounds, not a later stamp" {
+    witnessed 1gbit -- --mca btl_timed_ring_size 32m traffic pingpong:2:8 burst:5000:400 back:1:0 \
+        1/sleep:500 burst:20000:400 back:1:0
+    all_stamped 1
+    near rail0
 }
 
 # bats test_tags=once

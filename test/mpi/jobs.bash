@@ -23,6 +23,12 @@ start() {
     started=$!
 }
 
+# fault NAME: builds test/faults/NAME.c, and prints the assignment that preloads it.
+fault() {
+    cc -shared -fPIC -D_GNU_SOURCE -o "$1.so" "$TIMED_SOURCE/test/faults/$1.c" -ldl
+    echo "LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}$PWD/$1.so"
+}
+
 # Reads the fragments into rows.csv, which the functions below examine.
 # shellcheck disable=SC2120
 read_rows() {
@@ -95,9 +101,15 @@ all_arrived() {
             "$(tally 'op == "send"' 'rank, peer, kind, class, bytes')"
 }
 
-# all_stamped CONDITION: those of the rows that were sent have the kernel's stamp.
+# all_stamped CONDITION: those of the rows that were sent have the kernel's stamp. Only one packet's
+# worth after a standstill of a millisecond, which a busy machine can cause, may be bounds.
 all_stamped() {
-    every "sent && ($1)" 'wire_source == "kernel" && wire_ns >= posted_ns'
+    every "sent && ($1)" '(wire_source == "kernel" || wire_source == "bound") && wire_ns >= posted_ns'
+    is "$(rows "sent && wire_ns" "rank \"/\" peer \"/\" rail, wire_ns, (wire_source == \"bound\" && ($1)) * bytes" |
+        sort -s -k 1,1 -k 2,2n | awk '
+            $1 != socket { socket = $1; now = 0 }
+            $2 != now { stood = now && $2 - now > 1e6; now = $2; bytes = 0 }
+            $3 && (!stood || (bytes += $3) > 65536)' | head)" ''
 }
 
 # printed FILE...: the printed fragments as CSV, in the order of rows.csv's columns.

@@ -14,6 +14,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,6 +30,12 @@ enum {
 
 /* A stamp is taken before it is queued, on a busy kernel up to this long before. */
 #define QUEUEING_NS (50 * TIMED_NS_PER_MS)
+
+/* Packets are sized to leave in an eighth of this. One that took longer has been held up. */
+#define HELD_UP_NS TIMED_NS_PER_MS
+
+/* TCP cuts a single segment only to probe a window that has been too small for this long. */
+#define WINDOW_PROBE_NS (200 * TIMED_NS_PER_MS)
 
 typedef struct {
     _Alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct scm_timestamping))
@@ -318,6 +325,19 @@ static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint
     }
 }
 
+/*
+ * When a window closes or the rate falls, TCP sends the first part of a packet that waits, and
+ * stamps only the rest. Nothing reports that, but the first part left after the stamp before.
+ */
+static bool may_have_been_cut(opal_common_timed_socket_t *socket, int64_t time_ns)
+{
+    const int64_t earliest_ns
+        = MAX(socket->departure_ns, atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed));
+
+    socket->departure_ns = time_ns;
+    return time_ns - earliest_ns > (socket->writes.has_long_packets ? HELD_UP_NS : WINDOW_PROBE_NS);
+}
+
 static void take(opal_common_timed_socket_t *socket, int fd, const stamp_t *stamp,
                  int64_t latest_ns)
 {
@@ -351,6 +371,11 @@ static void take(opal_common_timed_socket_t *socket, int fd, const stamp_t *stam
                           ? TIMED_FLAG_MAYBE_DROPPED
                           : 0)
                      | (0 == time_ns ? TIMED_FLAG_INEXACT : 0);
+    const bool is_departure = is_fallback ? OPAL_COMMON_TIMED_DRIVER_SILENT == socket->driver
+                                          : socket->route->departure == source->stamp;
+    if (is_departure && may_have_been_cut(socket, time_ns)) {
+        flags |= TIMED_FLAG_MAYBE_DROPPED;
+    }
     if (is_fallback) {
         socket->first_queued = known == left ? end : socket->first_queued;
         socket->queued = end;

@@ -66,6 +66,7 @@ typedef struct {
     _Atomic uint64_t known[TIMED_STAMP_KINDS];
     _Atomic uint64_t maybe_dropped_until; /* Stamps of bytes before this may have been dropped. */
     _Atomic int64_t read_ns;              /* When its error queue was last found empty. */
+    int64_t departure_ns; /* The time of the last stamp that says when bytes left. */
     timed_wall_t wall;
     opal_common_timed_driver_t driver;
     bool writes_are_ours;  /* If not, a stamp is true only of the fragment that asked for it. */

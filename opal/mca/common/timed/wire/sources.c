@@ -48,8 +48,8 @@ void opal_common_timed_wire_announce_fallback(const opal_common_timed_route_t *r
 {
     const uint64_t bit = UINT64_C(1) << route->index;
 
-    /* The other ranks would say the same. */
-    if (0 == OPAL_PROC_MY_NAME.vpid
+    /* The other ranks would say the same, and a NIC's stamps outrank the fallback's. */
+    if (0 == OPAL_PROC_MY_NAME.vpid && 0 == (route->stamps & 1 << TIMED_STAMP_NIC)
         && 0 == (bit & atomic_fetch_or_explicit(&announced, bit, memory_order_relaxed))) {
         opal_common_timed_warn(
             "The driver of %.31s gives no transmit stamp, so wire_source there is "

@@ -252,6 +252,7 @@ static bool read_sizes(opal_common_timed_writes_t *writes, int fd)
 
     STORE(writes->segment_bytes, info.tcpi_snd_mss);
     STORE(writes->packet_bytes, info.tcpi_snd_mss * MAX(segments, 1));
+    writes->has_long_packets = writes->has_long_packets || segments > 1;
     return true;
 }
 
@@ -265,6 +266,7 @@ bool opal_common_timed_writes_begin(opal_common_timed_writes_t *writes, int fd, 
     STORE(writes->has_backlog, false);
     writes->covered_bytes = LEAST_COVERED_BYTES;
     writes->bytes_per_s = 0;
+    writes->has_long_packets = false;
     if (!LOAD(is_taken_over) || fd >= BLOCKS * BLOCK_SOCKETS || !read_sizes(writes, fd)) {
         return false;
     }
@@ -328,6 +330,7 @@ void opal_common_timed_writes_review(opal_common_timed_writes_t *writes, int fd,
         STORE(writes->has_backlog, false);
         if (now_ns - writes->backlog_ns > PAUSE_NS) {
             STORE(writes->packet_bytes, LOAD(writes->segment_bytes));
+            writes->has_long_packets = false;
         }
         return;
     }

@@ -20,6 +20,7 @@ typedef struct {
     _Atomic bool has_short;         /* Its writes are short, so that each packet has a stamp. */
 
     /* The rest belongs to whoever reads the stamps. */
+    bool has_long_packets;  /* A waiting packet may have several segments, so TCP can cut it. */
     int64_t backlog_ns;     /* When it last had one. */
     uint32_t covered_bytes; /* The backlog whose stamps its receive buffer has room for. */
 
