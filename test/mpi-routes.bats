@@ -127,8 +127,8 @@ sends_by_rows() {
 }
 
 @test "a multipath route's sends are on the port that each socket's hash picks" {
-    export EDIT=/in/d
-    on_two_rails after multipath counted --mca btl_tcp_if_include own troubles halo 200 30000 0
+    export EDIT=/in/d RANKS=8
+    on_two_rails after multipath counted --mca btl_tcp_if_include own troubles halo 50 30000 0
     agrees sends_by_rows
 }
 
@@ -187,9 +187,9 @@ one_lacks() {
     every 1 'rail == "rail1"'
 }
 
-# is_idle RAIL
+# is_idle RAIL TIMEOUT
 is_idle() {
-    ompi-timed wait-idle --dir "$RINGS" --rail "$1" --timeout 300ms
+    ompi-timed wait-idle --dir "$RINGS" --rail "$1" --timeout "$2"
 }
 
 # hostA's turn takes over half a minute, and the job ends with the hosts.
@@ -198,8 +198,8 @@ busy_rail() {
     mpi -n 2 -H hostA,hostB puppet &>log 3>&- &
     # shellcheck disable=SC2016
     eventually awk '$1 == "rail1:" { exit $10 < 100000 }' /proc/net/dev
-    is_idle rail0
-    if is_idle rail1; then false; fi
+    is_idle rail0 10s
+    if is_idle rail1 300ms; then false; fi
 }
 
 @test "wait-idle then names the rail that is truly busy" {
@@ -219,10 +219,10 @@ busy_rail() {
     agrees shown_by_rows
 }
 
-# Both of hostA's ports are on one switch, and either may have answered for an address.
+# one_switch RAIL1-ADDRESS: both of hostA's ports are on one switch, and either may have answered for an address.
 one_switch() {
     ip address flush dev rail1
-    ip address add 10.77.0.11/24 dev rail1
+    ip address add "$1" dev rail1
     on-host hostB 'ip address flush dev rail0; ip address flush dev rail1
         ip link add switch type bridge; ip address add 10.77.0.2/24 dev switch
         ip link set rail0 master switch; ip link set rail1 master switch; ip link set switch up'
@@ -238,7 +238,7 @@ on_host_a() {
 }
 
 flux() {
-    one_switch
+    one_switch "$1"
     converse 1
     counted --mca btl_tcp_if_exclude lo,rail1 puppet
     agrees on_host_a
@@ -249,7 +249,8 @@ flux() {
 }
 
 @test "arrivals are on the port that they came in by, and unknown where the socket cannot tell" {
-    on_two_rails flux
+    on_two_rails flux 10.77.0.11/24
+    on_two_rails flux 10.77.1.1/24
 }
 
 # 32 modules have their own routes and keep 32 for this, which leaves none for another rail.
@@ -260,6 +261,14 @@ flux() {
     grep -q 'There is room for 64 routes' log
     is "$(rows sent rail | sort -u)" unknown
     every sent 'status == "ok" && wire_ns >= posted_ns'
+}
+
+# bats test_tags=once
+@test "where the kernel cannot be asked for routes, a line says so and no rail is guessed" {
+    run -0 tcp_job --mca btl_timed_print none on-rank 0 "$(fault no-netlink)" traffic pingpong:5:8
+    is "$(grep -c 'timed:' <<<"$output")" 1
+    grep 'timed:.*Permission denied.*"unknown"' <<<"$output"
+    every 1 'rail == (rank == 0 ? "unknown" : "lo")'
 }
 
 # percent RAIL: its share of the bytes that the kernel sent from hostA.

@@ -16,6 +16,7 @@
 
 typedef struct {
     in_addr_t address;
+    char link_address[64];
     char interface[IF_NAMESIZE];
 } neighbour_t;
 
@@ -124,7 +125,9 @@ static bool read_neighbours(arp_t *arp)
         char address[INET_ADDRSTRLEN];
         char flags[8];
         neighbour_t entry;
-        if (3 != sscanf(line, "%15s %*s %7s %*s %*s %15s", address, flags, entry.interface)
+        if (4
+                != sscanf(line, "%15s %*s %7s %63s %*s %15s", address, flags, entry.link_address,
+                          entry.interface)
             || 1 != inet_pton(AF_INET, address, &entry.address) || 0 == strtol(flags, NULL, 16)) {
             continue;
         }
@@ -166,9 +169,25 @@ static bool is_on_same_wire(const arp_t *arp, const char *interface)
     return false;
 }
 
+/* Whether it hears a card that the outgoing interface hears. Addresses alone cross subnets. */
+static bool hears_same_card(const arp_t *arp, const char *interface)
+{
+    for (size_t i = 0; i < arp->neighbour_count; i++) {
+        const neighbour_t *its = &arp->neighbours[i];
+        for (size_t j = 0; 0 == strcmp(interface, its->interface) && j < arp->neighbour_count;
+             j++) {
+            if (0 == strcmp(its->link_address, arp->neighbours[j].link_address)
+                && 0 == strcmp(arp->out, arp->neighbours[j].interface)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /*
- * Whether an interface in the address's subnet may have given it out. One that answers a request
- * keeps the asker as a neighbour, and the outgoing one also names the address in its own requests.
+ * Whether an interface that is asked for the address may have given it out. One that answers keeps
+ * the asker as a neighbour, and the outgoing one also names the address in its own requests.
  */
 static bool may_have_announced(const arp_t *arp, const char *interface)
 {
@@ -195,15 +214,19 @@ static int by_arp(const timed_path_t *path, const struct ifaddrs *all, arp_t *ar
 
     for (const struct ifaddrs *entry = all; NULL != entry; entry = entry->ifa_next) {
         copy_name(name, entry);
-        has_choice = has_choice || (is_in_subnet(entry, path) && 0 != strcmp(name, arp->out));
+        has_choice = has_choice
+                     || (IFF_UP == (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK))
+                         && 0 != strcmp(name, arp->out));
     }
     if (has_choice && !read_neighbours(arp)) {
         return -ENODATA;
     }
     for (const struct ifaddrs *entry = all; has_choice && NULL != entry; entry = entry->ifa_next) {
         copy_name(name, entry);
-        if (is_in_subnet(entry, path) && 0 != strcmp(name, found)
-            && may_have_announced(arp, name)) {
+        /* Linux answers on every port that hears the request, whatever the port's subnet. */
+        const bool is_asked = is_in_subnet(entry, path)
+                              || (0 != strcmp(name, arp->out) && hears_same_card(arp, name));
+        if (is_asked && 0 != strcmp(name, found) && may_have_announced(arp, name)) {
             if ('\0' != *found) {
                 return -ENODATA;
             }

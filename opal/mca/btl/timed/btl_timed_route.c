@@ -225,6 +225,7 @@ static void move_sends(mca_btl_timed_peer_t *peer, opal_common_timed_route_t *ro
 /* Reads the routes off the socket. Returns false if there is none yet. */
 static bool find_routes(mca_btl_timed_peer_t *peer)
 {
+    static bool warned;
     const int fd = mca_btl_timed_sockets_of(peer)->connected_fd(peer);
     timed_path_t path;
 
@@ -232,6 +233,12 @@ static bool find_routes(mca_btl_timed_peer_t *peer)
         return false;
     }
     const int out = timed_path_out(&path, fd);
+    if (out < 0 && !warned) {
+        warned = true;
+        opal_common_timed_warn("Cannot ask the kernel for a connection's route (%s), so it is "
+                               "counted on the rail \"" TIMED_UNKNOWN_RAIL "\".",
+                               strerror(-out));
+    }
     peer->found_route = route_over(peer->module, out);
     peer->arrival_route = route_over(peer->module, timed_path_in(&path, fd, out));
     return true;
