@@ -45,10 +45,10 @@ jobs_left() {
     [[ $output == *'ok    stamps'* && -z $(ls rings) ]]
 }
 
-@test "doctor names a bypassing PML, dead rings, a small directory and missing stamps" {
+@test "doctor names an unusable PML, dead rings, a small directory and missing stamps" {
     rank j1 0
-    run -1 env OMPI_MCA_pml=^ob1 ompi-timed doctor
-    [[ $output == *'MEND  PML'*'--mca pml ob1'*'1 dead'*'ompi-timed clean'* ]]
+    run -1 env OMPI_MCA_pml=^ob1,ucx,cm ompi-timed doctor
+    [[ $output == *'MEND  PML'*'none of ob1, ucx and cm'*'1 dead'*'ompi-timed clean'* ]]
     run -1 unshare --mount --net sh -ec 'mount -t tmpfs -o size=1m none rings; ompi-timed doctor'
     [[ $output == *'MEND  rings'*'room for 0'*'MEND  stamps'* ]]
 }

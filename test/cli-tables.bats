@@ -133,7 +133,7 @@ END
     [[ -z $output && $stderr == *level=counters* ]]
     run -0 ompi-timed ranks --job j1
     run -0 ompi-timed fragments --job j2
-    [[ $output == *unobserved*'--mca pml ob1'* ]]
+    [[ $output == *'unobserved: the ucx PML'* ]]
 }
 
 @test "several jobs are listed, and one is named by its id or Slurm's" {

@@ -5,6 +5,7 @@ load helpers
 load mpi/jobs
 load messages/messages
 
+# bats test_tags=pmls
 @test "every kind of message over shared memory" {
     over shm
     play_everything
@@ -20,6 +21,7 @@ load messages/messages
     play_everything
 }
 
+# bats test_tags=pmls
 @test "every kind of message between two hosts" {
     over hosts
     play_everything
@@ -54,6 +56,7 @@ load messages/messages
     done
 }
 
+# bats test_tags=pmls
 @test "from one host's rings, a row has that host's side only" {
     over hosts
     launch 4 scenes wildcards communicators
@@ -63,6 +66,7 @@ load messages/messages
     RINGS=$PWD/other verify --seen 1 3
 }
 
+# bats test_tags=pmls
 @test "after lost records, no message is paired with another's receive" {
     over shm
     for small in 0 1; do
@@ -86,6 +90,7 @@ load messages/messages
     done
 }
 
+# bats test_tags=pmls
 @test "a hung job shows who waits for whom" {
     over tcp
     start mpi -n 2 scenes hang
@@ -96,7 +101,8 @@ load messages/messages
     eventually stuck
     table messages
     is "$(count 'tag == 7')" 1
-    every 'tag == 7' 'issued_ns && arrived_ns && !complete_ns && !recv_posted_ns && !delivered_ns'
+    every 'tag == 7' 'issued_ns && !complete_ns && !recv_posted_ns && !delivered_ns'
+    ! under ob1 || every 'tag == 7' arrived_ns
 }
 
 @test "a small send within a host starts when it is issued, and a larger one later" {
@@ -144,11 +150,13 @@ exchanged() {
     table messages
     is "$(rows 'tag >= 0' 'sender, receiver, comm, tag, bytes, call' | sort)" \
         '0 1 MPI_COMM_WORLD 1 80 MPI_Ssend' '1 0 MPI_COMM_WORLD 2 12 MPI_Isend'
-    every 'tag >= 0' 'issued_ns && issued_ns <= wire_ns && recv_posted_ns && arrived_ns <= delivered_ns'
+    every 'tag >= 0' 'issued_ns && issued_ns <= delivered_ns && recv_posted_ns && arrived_ns <= delivered_ns'
+    ! under ob1 || every 'tag >= 0' 'issued_ns <= wire_ns'
     table calls
     is "$(rows "rank == 0 && call == \"$1\"" 'peer, bytes')" '1 12'
 }
 
+# bats test_tags=pmls
 @test "Fortran" {
     needs gfortran
     "$OMPI_BINDIR/mpifort" -Wall -Wextra -Werror -o ring "$MESSAGES/ring.f90"
@@ -156,6 +164,7 @@ exchanged() {
     exchanged MPI_Recv
 }
 
+# bats test_tags=pmls
 @test "mpi4py" {
     /usr/bin/python3 -c 'import mpi4py' || lacking 'python3-mpi4py is not installed'
     mpi -n 2 /usr/bin/python3 "$MESSAGES/ring.py"

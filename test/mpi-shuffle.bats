@@ -1,6 +1,8 @@
 #!/usr/bin/env bats
 # A seeded random program, whose rows must equal its own notes. CI also runs it under ASan and UBSan.
 
+# bats file_tags=pmls
+
 load helpers
 load mpi/jobs
 load messages/messages
@@ -27,7 +29,7 @@ shuffle() {
     local TRACKED=()
     [[ -z ${TIMED_SANITIZED:-} ]] || track_leaks
     launch "$1" "${TRACKED[@]}" shuffle $(($2 + ${TIMED_SEED:-0})) "${@:3}" || { cat left.* && false; }
-    verify
+    verify --threads "$3"
     [[ -z ${TIMED_SANITIZED:-} ]] || nothing_of_ours_is_left
 }
 

@@ -113,6 +113,8 @@ typedef struct {
     int64_t clock_error_ns;  /**< How wrong its instants can still be, or -1 if that is unknown. */
     /** Its recording ended without warning, so `records` and `lost` are only lower bounds. */
     bool loss_is_unknown;
+    const char *pml;
+    bool has_queue; /**< Its PML and its level show `unexpected` and `max_unexpected`. */
 } timed_rank_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */

@@ -22,6 +22,7 @@ libtimed_common_la_SOURCES = \
     ring.c ring.h \
     ring_file.c ring_file.h \
     room.c room.h \
+    sighting.h \
     status.c status.h \
     tally.h \
     tree.c tree.h

@@ -2,6 +2,7 @@
 
 #include "opal/timed/map.h"
 #include "opal/timed/restart.h"
+#include "opal/timed/sighting.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -308,14 +309,16 @@ static int write_restart(timed_recording_t *recording)
 /* Both ends must choose the same messages, and know only their sequence numbers in common. */
 static bool is_sampled(const writer_t *writer, const timed_record_t *record)
 {
-    if (TIMED_RECORD_FRAGMENT != record->type || 0 == record->fragment.comm
-        || record->route >= TIMED_MAX_ROUTES
-        || 0 == (writer->network_routes >> record->route & 1)) {
+    timed_sighting_t sighting;
+
+    if (!timed_sighting_of(record, &sighting)
+        || (TIMED_RECORD_FRAGMENT == record->type
+            && (record->route >= TIMED_MAX_ROUTES
+                || 0 == (writer->network_routes >> record->route & 1)))) {
         return false;
     }
-    const uint32_t seq = record->fragment.seq;
-    const int halvings = 31 - __builtin_clz(seq >> SAMPLE_BITS | 1);
-    return 0 == (timed_hash(seq) >> 32) >> (32 - halvings);
+    const int halvings = 31 - __builtin_clz(sighting.seq >> SAMPLE_BITS | 1);
+    return 0 == (timed_hash(sighting.seq) >> 32) >> (32 - halvings);
 }
 
 static void take_samples(writer_t *writer, const timed_record_t *records, size_t count)
@@ -323,14 +326,16 @@ static void take_samples(writer_t *writer, const timed_record_t *records, size_t
     for (size_t i = 0; 0 != writer->network_routes && i < count; i++) {
         const timed_record_t *record = &records[i];
         if (is_sampled(writer, record)) {
-            const timed_record_t sample = {.type = TIMED_RECORD_FRAGMENT,
-                                           .flags = record->flags & TIMED_FLAG_UNORDERED,
-                                           .peer = record->peer,
-                                           .time_ns = record->time_ns,
-                                           .fragment = {.comm = record->fragment.comm,
-                                                        .seq = record->fragment.seq,
-                                                        .op = record->fragment.op}};
-            (void) timed_encoder_add(&writer->samples, &sample, 1); /* There is room. */
+            const timed_record_t fragment = {.type = TIMED_RECORD_FRAGMENT,
+                                             .flags = record->flags & TIMED_FLAG_UNORDERED,
+                                             .peer = record->peer,
+                                             .time_ns = record->time_ns,
+                                             .fragment = {.comm = record->fragment.comm,
+                                                          .seq = record->fragment.seq,
+                                                          .op = record->fragment.op}};
+            /* There is room. */
+            (void) timed_encoder_add(&writer->samples,
+                                     TIMED_RECORD_FRAGMENT == record->type ? &fragment : record, 1);
         }
     }
 }

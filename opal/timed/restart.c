@@ -123,6 +123,10 @@ static void follow_call(timed_restart_t *restart, const timed_record_t *record)
 {
     const uint32_t request = record->call.request;
 
+    /* Neither end knows which of a stream's messages wait, as it sees no arrival. */
+    if (0 != (record->flags & TIMED_CALL_IS_TALLIED)) {
+        restart->possible &= ~TIMED_RESTARTS_MESSAGES;
+    }
     if (0 != request) {
         timed_record_t *open = timed_map_get(&restart->carried_by_key, request);
         if (NULL != open || NULL != (open = add_carried(restart, request))) {

@@ -4,6 +4,18 @@
 
 #define TERMINATE(text) ((text)[sizeof(text) - 1] = '\0')
 
+const char *timed_status_pml(const timed_status_page_t *page)
+{
+    return '\0' != page->pml[0]          ? page->pml
+           : '\0' != page->unobserved[0] ? page->unobserved
+                                         : "ob1";
+}
+
+bool timed_status_shows_arrivals(const timed_status_page_t *page)
+{
+    return 0 == strcmp("ob1", timed_status_pml(page));
+}
+
 void timed_status_copy_identity(timed_status_page_t *copy, const timed_status_page_t *page)
 {
     memset(copy, 0, sizeof(*copy));

@@ -8,6 +8,7 @@
 #define TIMED_STATUS_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -141,6 +142,11 @@ typedef struct {
 _Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
 _Static_assert(960 == offsetof(timed_status_page_t, head), "the format fixes the head's place");
 _Static_assert(30720 == sizeof(timed_status_page_t), "the format fixes the page's size");
+
+const char *timed_status_pml(const timed_status_page_t *page);
+
+/* Whether the PML shows each message's number and arrival, and its queue of unexpected ones. */
+bool timed_status_shows_arrivals(const timed_status_page_t *page);
 
 /* Writes a name that others may be copying. */
 void timed_status_set_name(timed_comm_name_t *name, uint32_t comm, const char *text);

@@ -58,14 +58,18 @@ static inline uint32_t timed_posted_slot(uint32_t comm, int32_t peer, int32_t ta
     return (uint32_t) (timed_hash(timed_envelope_key(comm, peer, tag)) >> 32) % TIMED_POSTED_SLOTS;
 }
 
+/* The peer or any, each with the tag or any. MPI_ANY_TAG does not match MPI's own tags. */
+static inline int timed_envelopes_that_fit(int32_t tag)
+{
+    return tag < 0 ? 2 : 4;
+}
+
 /* The open receives in the slots that the record's message fits. Its own is no longer open. */
 static inline uint32_t timed_rivals(const uint32_t *posted, const timed_record_t *record)
 {
-    /* MPI_ANY_TAG does not match MPI's own tags, which are negative. */
-    const int envelopes = record->call.tag < 0 ? 2 : 4;
     uint32_t count = 0;
 
-    for (int i = 0; i < envelopes; i++) {
+    for (int i = 0; i < timed_envelopes_that_fit(record->call.tag); i++) {
         count += __atomic_load_n(&posted[timed_posted_slot(
                                      record->call.comm, 0 != (i & 1) ? TIMED_NO_RANK : record->peer,
                                      0 != (i & 2) ? TIMED_NO_TAG : record->call.tag)],

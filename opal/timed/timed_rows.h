@@ -79,7 +79,8 @@ typedef struct {
     int32_t sender;
     int32_t receiver;
     uint32_t comm; /**< The communicator's id, or 0 if there is no message. */
-    uint32_t seq;  /**< Counts this sender's messages to this receiver on it, from 1. */
+    uint32_t
+        seq; /**< Counts this sender's messages to this receiver on it, from 1. 0 if unknown. */
 } timed_message_id_t;
 
 /** A row of the fragments table. */
@@ -133,6 +134,11 @@ typedef struct {
     int unexpected;  /**< 1 if it arrived before its receive was called, 0 if not, -1 if unknown. */
     bool collective; /**< It is one of a collective's own messages. */
     bool network;    /**< Its first fragment left the host. */
+    /**
+     * Its PML shows no sequence number, so MPI's rule of order paired it with its receive. What
+     * fragments would tell is known only where they name it, and `fragments` counts only those.
+     */
+    bool by_order;
 } timed_message_t;
 
 /** What sort of thing a call does. */
@@ -214,7 +220,7 @@ TIMED_API const char *timed_protocol_name(timed_protocol_t protocol);
 /** @} */
 
 /**
- * Writes SENDER:RECEIVER:COMM:SEQ, or nothing if there is no message. Thread-safe.
+ * Writes SENDER:RECEIVER:COMM:SEQ, or nothing if there is no message or no number. Thread-safe.
  * @return name
  */
 TIMED_API char *timed_message_name(const timed_message_id_t *id, char name[TIMED_MESSAGE_NAME_MAX]);

@@ -5,11 +5,12 @@ MESSAGES=$TIMED_SOURCE/test/messages
 PATH=$TIMED_BUILD/test/messages:$PATH
 
 # over TRANSPORT: sets the parameters of the test's jobs, and $LARGE, the protocol that their large
-# messages must take. For any other transport, set both in the caller and name it `given`.
+# messages must take. For any other transport, set both in the caller and name it `given`. Under cm
+# all of them are libfabric's tcp provider.
 over() {
     case $1 in
     shm) LARGE='get' ;;
-    tcp) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp ;;
+    tcp) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp UCX_TLS=self,tcp ;;
     frags) LARGE=rndv && export OMPI_MCA_btl_timed_wrap=tcp OMPI_MCA_btl_tcp_flags=send,inplace ;;
     hosts) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp && ON_HOSTS=1 ;;
     given) : "${LARGE:?}" ;;
@@ -50,6 +51,8 @@ play() {
 
 PAIR_SCENES=(modes unexpected persistent sendrecv empty self probes matched same_tag by_tag
     cancelled freed truncated derived waits spins freed_communicator unreceived)
+# The ofi MTL crashes when a send is cancelled, with or without timed.
+under cm || PAIR_SCENES=(cancelled_send "${PAIR_SCENES[@]}")
 
 # The whole of what a transport must pass.
 play_everything() {

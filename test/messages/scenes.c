@@ -263,8 +263,13 @@ static void cancelled(void)
         }
         pass(end_on(&world, 190, SMALL, EITHER), EXPECTED);
     }
-    /* ob1 cancels no send. */
+}
+
+/* Neither ob1 nor ucx cancels a send. */
+static void cancelled_send(void)
+{
     end_t end = end_on(&world, 191, MEDIUM, EITHER);
+
     post(&end);
     if (0 == rank) {
         MPI_Cancel(&end.request);
@@ -304,10 +309,10 @@ static void truncated(void)
     MPI_Comm_set_errhandler(comm.mpi, MPI_ERRORS_RETURN);
     for (int each = 0; each < 4; each++) {
         const int64_t bytes = each < 2 ? SMALL : MEDIUM;
-        end_t end = end_on(&comm, 210, 0 == rank ? bytes : bytes / 2, EITHER);
+        end_t end = end_on(&comm, 210 + each, 0 == rank ? bytes : bytes / 2, EITHER);
         end.extent = bytes; /* ob1's get writes the whole message, whatever room there is. */
         pass(end, each % 2);
-        pass(end_on(&comm, 210, bytes, EITHER), each % 2);
+        pass(end_on(&comm, 210 + each, bytes, EITHER), each % 2);
     }
 }
 
@@ -531,7 +536,7 @@ static void wrap(void)
 static void backlog(void)
 {
     enum {
-        MESSAGES = 200,
+        MESSAGES = 300,
         BEHIND = 3
     };
     comm_t comm = duplicate("~backlog");
@@ -593,15 +598,16 @@ static const struct {
     const char *name;
     void (*play)(void);
 } scenes[] = {
-    SCENE(modes),      SCENE(unexpected),    SCENE(persistent),
-    SCENE(sendrecv),   SCENE(empty),         SCENE(self),
-    SCENE(probes),     SCENE(matched),       SCENE(same_tag),
-    SCENE(by_tag),     SCENE(cancelled),     SCENE(freed),
-    SCENE(truncated),  SCENE(derived),       SCENE(huge),
-    SCENE(waits),      SCENE(spins),         SCENE(unreceived),
-    SCENE(wildcards),  SCENE(communicators), SCENE(named),
-    SCENE(overtaking), SCENE(wrap),          SCENE(backlog),
-    SCENE(threads),    SCENE(hang),          SCENE(freed_communicator),
+    SCENE(modes),          SCENE(unexpected),    SCENE(persistent),
+    SCENE(sendrecv),       SCENE(empty),         SCENE(self),
+    SCENE(probes),         SCENE(matched),       SCENE(same_tag),
+    SCENE(by_tag),         SCENE(cancelled),     SCENE(freed),
+    SCENE(truncated),      SCENE(derived),       SCENE(huge),
+    SCENE(waits),          SCENE(spins),         SCENE(unreceived),
+    SCENE(wildcards),      SCENE(communicators), SCENE(named),
+    SCENE(overtaking),     SCENE(wrap),          SCENE(backlog),
+    SCENE(threads),        SCENE(hang),          SCENE(freed_communicator),
+    SCENE(cancelled_send),
 };
 
 static void play(MPI_Comm everyone, const char *label, char **names)

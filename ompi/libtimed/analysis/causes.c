@@ -13,6 +13,13 @@
 /* Shorter waits count, but are not worth their room in the timeline. */
 #define MIN_MARK_NS 20000
 
+/* A send of this size and of unknown protocol may be only a copy, and so no wait for the network.
+ */
+#define MAX_EAGER_BYTES 65536
+
+/* A receiver that spent this share of a span outside MPI was away for all of it. */
+#define AWAY_SHARE 0.9
+
 /* One end of a message, and what it has lost so far. */
 typedef struct {
     analysis_t *analysis;
@@ -155,21 +162,96 @@ static int64_t unattended_ns(const rank_t *receiver, const timed_message_t *mess
                : asked_ns - from_ns + timed_history_outside_ns(&receiver->history, asked_ns, to_ns);
 }
 
+/* The call stands in for a first fragment that the PML does not show. */
+static int64_t started_ns(const timed_message_t *message)
+{
+    return 0 != message->started_ns ? message->started_ns : message->issued_ns;
+}
+
 static void split(analysis_t *analysis, const rank_t *receiver, const timed_message_t *message,
                   int64_t ready_ns, int64_t queued_ns)
 {
     const int64_t left_ns = MAX(message->wire_ns, ready_ns);
     int64_t phases_ns[TIMED_PHASES] = {
-        [TIMED_PHASE_MPI] = MAX(message->started_ns - message->issued_ns, 0),
+        [TIMED_PHASE_MPI] = MAX(started_ns(message) - message->issued_ns, 0),
         [TIMED_PHASE_QUEUED] = queued_ns,
-        [TIMED_PHASE_RECEIVER] = unattended_ns(receiver, message, message->started_ns, ready_ns)
+        [TIMED_PHASE_RECEIVER] = unattended_ns(receiver, message, started_ns(message), ready_ns)
                                  + unattended_ns(receiver, message, left_ns, message->delivered_ns),
     };
     phases_ns[TIMED_PHASE_WIRE]
-        = MAX(message->delivered_ns - message->started_ns - phases_ns[TIMED_PHASE_QUEUED]
+        = MAX(message->delivered_ns - started_ns(message) - phases_ns[TIMED_PHASE_QUEUED]
                   - phases_ns[TIMED_PHASE_RECEIVER],
               0);
     timed_sizes_add(analysis, message, phases_ns);
+}
+
+/* Returns the call in which the receiver can have waited for the message to be sent. */
+static timed_past_call_t *awaiting_call(const end_t *receiver)
+{
+    const timed_message_t *message = receiver->message;
+    const int64_t asked_ns = message->recv_posted_ns;
+
+    if (0 != message->arrived_ns) {
+        return waiting_call(receiver, message->arrived_ns, TIMED_ROLE_RECV, asked_ns);
+    }
+    return waiting_call(receiver,
+                        asked_ns > message->issued_ns ? message->issued_ns : message->delivered_ns,
+                        TIMED_ROLE_RECV, asked_ns);
+}
+
+/* Whether it had come before its receive was called, as far as that shows. */
+static bool was_there(const timed_message_t *message)
+{
+    if (0 != message->arrived_ns) {
+        return TIMED_PROTOCOL_EAGER == message->protocol
+               && message->arrived_ns < message->recv_posted_ns;
+    }
+    const int64_t gone_ns = 0 != message->wire_ns ? message->wire_ns : message->complete_ns;
+    return 0 != gone_ns && gone_ns < message->recv_posted_ns;
+}
+
+/* A receive that was posted in time is still late if its rank is not there to answer. */
+static int64_t answered_ns(const end_t *receiver)
+{
+    const timed_message_t *message = receiver->message;
+    timed_history_t *history = &receiver->rank->history;
+    const int64_t asked_ns = message->recv_posted_ns;
+    const int64_t from_ns = MAX(asked_ns, message->issued_ns);
+
+    if (0 != message->arrived_ns) {
+        return asked_ns <= message->arrived_ns
+                       && 0 != timed_history_outside_ns(history, from_ns, message->arrived_ns)
+                   ? message->arrived_ns
+                   : asked_ns;
+    }
+    /* It was away until the call that delivered the message, and the send ended only then. */
+    const timed_past_call_t *call = timed_history_at(history, message->delivered_ns - RANK_SKEW_NS);
+    return NULL != call && from_ns < call->begin_ns && call->begin_ns < message->complete_ns
+                   && (double) timed_history_outside_ns(history, from_ns, call->begin_ns)
+                          >= AWAY_SHARE * (double) (call->begin_ns - from_ns)
+               ? call->begin_ns
+               : asked_ns;
+}
+
+static void judge_sender(end_t *sender, const end_t *receiver, bool stuck)
+{
+    const timed_message_t *message = sender->message;
+    const bool is_known = TIMED_PROTOCOL_UNKNOWN != message->protocol;
+
+    /* Whatever the protocol, a send that ended before its receive was called did not need it. */
+    if (TIMED_PROTOCOL_EAGER == message->protocol || 0 == message->complete_ns
+        || (message->by_order && message->complete_ns <= message->recv_posted_ns)) {
+        return;
+    }
+    timed_past_call_t *call
+        = waiting_call(sender, message->complete_ns, TIMED_ROLE_SEND, message->issued_ns);
+    claim(sender, call,
+          message->collective ? TIMED_CAUSE_LATE_COLLECTIVE : TIMED_CAUSE_LATE_RECEIVER,
+          message->issued_ns, answered_ns(receiver));
+    if (stuck || (message->network && (is_known || message->bytes > MAX_EAGER_BYTES))) {
+        claim(sender, call, stuck ? TIMED_CAUSE_SOCKET_QUEUE : TIMED_CAUSE_TRANSFER,
+              message->issued_ns, message->complete_ns);
+    }
 }
 
 int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
@@ -179,22 +261,24 @@ int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
     end_t receiver = {analysis, message, sender.other, sender.rank, 0};
 
     if (NULL == sender.rank || NULL == receiver.rank || sender.rank == receiver.rank
-        || 0 == message->issued_ns || 0 == message->started_ns || 0 == message->arrived_ns
+        || 0 == message->issued_ns
+        || (!message->by_order && (0 == message->started_ns || 0 == message->arrived_ns))
         || 0 == message->recv_posted_ns || 0 == message->delivered_ns
         || MAX(message->delivered_ns, message->complete_ns) > analysis->pub.until_ns) {
         return 0;
     }
-    const bool eager = TIMED_PROTOCOL_EAGER == message->protocol;
     const int64_t asked_ns = message->recv_posted_ns;
-    const int64_t ready_ns = eager ? message->started_ns : MAX(message->arrived_ns, asked_ns);
+    const int64_t ready_ns
+        = TIMED_PROTOCOL_EAGER == message->protocol
+              ? started_ns(message)
+              : MAX(0 != message->arrived_ns ? message->arrived_ns : started_ns(message), asked_ns);
     const int64_t queued_ns = queued_until_ns(sender.rank, message, ready_ns) - ready_ns;
     const bool stuck = queued_ns >= MIN_QUEUE_NS && 2 * queued_ns >= message->wire_ns - ready_ns;
 
     split(analysis, receiver.rank, message, ready_ns, queued_ns);
 
     /* A probe waits for a message before its receive is called. */
-    timed_past_call_t *call
-        = waiting_call(&receiver, message->arrived_ns, TIMED_ROLE_RECV, asked_ns);
+    timed_past_call_t *call = awaiting_call(&receiver);
     const int64_t wanted_ns = NULL != call && TIMED_ROLE_PROBE == call->role ? 0 : asked_ns;
     claim(&receiver, call,
           message->collective ? TIMED_CAUSE_LATE_COLLECTIVE : TIMED_CAUSE_LATE_SENDER, wanted_ns,
@@ -202,30 +286,14 @@ int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
 
     if (stuck || message->network) {
         call = waiting_call(&receiver, message->delivered_ns, TIMED_ROLE_RECV, asked_ns);
-        const int64_t from_ns = MAX(message->started_ns, asked_ns);
+        const int64_t from_ns = MAX(started_ns(message), asked_ns);
         if (stuck) {
             claim(&receiver, call, TIMED_CAUSE_SOCKET_QUEUE, from_ns, message->wire_ns);
         }
-        if (message->network && !(eager && message->arrived_ns < asked_ns)) {
+        if (message->network && !was_there(message)) {
             claim(&receiver, call, TIMED_CAUSE_TRANSFER, from_ns, message->delivered_ns);
         }
     }
-
-    if (!eager && 0 != message->complete_ns) {
-        /* A receive that was posted in time is still late if its rank is not there to answer. */
-        const bool answered
-            = asked_ns <= message->arrived_ns
-              && 0
-                     == timed_history_outside_ns(&receiver.rank->history,
-                                                 MAX(asked_ns, message->issued_ns), ready_ns);
-        call = waiting_call(&sender, message->complete_ns, TIMED_ROLE_SEND, message->issued_ns);
-        claim(&sender, call,
-              message->collective ? TIMED_CAUSE_LATE_COLLECTIVE : TIMED_CAUSE_LATE_RECEIVER,
-              message->issued_ns, answered ? asked_ns : ready_ns);
-        if (stuck || message->network) {
-            claim(&sender, call, stuck ? TIMED_CAUSE_SOCKET_QUEUE : TIMED_CAUSE_TRANSFER,
-                  message->issued_ns, message->complete_ns);
-        }
-    }
+    judge_sender(&sender, &receiver, stuck);
     return sender.lost_ns + receiver.lost_ns;
 }

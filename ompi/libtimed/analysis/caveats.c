@@ -29,8 +29,7 @@ static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missi
          "the report all hosts' directories.",
          RANKS(missing->absent));
     HOLE(analysis, "unobserved", missing->unobserved.count > 0,
-         "The traffic of {} is unobserved, which does not mean idle: the {} PML bypasses the BTLs. "
-         "Run with --mca pml ob1.",
+         "The traffic of {} is unobserved, which does not mean idle: the {} PML bypasses the BTLs.",
          RANKS(missing->unobserved), TEXT(missing->pml));
     HOLE(analysis, "counters", missing->counters_only.count > 0,
          "With btl_timed_level=counters, {} wrote no records. Run with --mca btl_timed_level "
@@ -96,7 +95,12 @@ static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
 {
     uint64_t fragments = 0;
     uint64_t unstamped = 0;
+    const char *pml = NULL;
 
+    EACH_RANK (rank, analysis) {
+        const timed_rank_t *row = &rank->pub.row;
+        pml = row->has_calls && !row->has_queue && '\0' == *row->bypass ? row->pml : pml;
+    }
     EACH_HOST (host, analysis) {
         EACH_RAIL (rail, host) {
             fragments += rail->pub.network ? rail->pub.fragments : 0;
@@ -114,6 +118,10 @@ static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
            "{} of the network's fragments have no stamp from the driver or the NIC, so their time "
            "in queues counts as time on the wire.",
            SHARE(unstamped, fragments));
+    REMARK(analysis, "arrivals", NULL != pml,
+           "The {} PML does not show when a message arrives, so queues of unexpected messages "
+           "were not examined.",
+           TEXT(NULL == pml ? "" : pml));
     REMARK(analysis, "disk",
            (double) missing->disk_wait_ns > NOTABLE_DISK_WAIT_SHARE * run_span_ns(analysis),
            "Recording slowed the job: a rank waited {} for the disk.",

@@ -56,9 +56,9 @@ void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
                        const timed_message_t *message)
 {
     timed_analysis_t *pub = &analysis->pub;
-    int64_t from_ns = 0 != message->issued_ns    ? message->issued_ns
-                      : 0 != message->started_ns ? message->started_ns
-                                                 : message->arrived_ns;
+    int64_t from_ns
+        = timed_row_keys(&(timed_row_t){.table = TIMED_TABLE_MESSAGES, .message = message})
+              .begin_ns;
     int64_t to_ns = MAX(message->arrived_ns, message->delivered_ns);
 
     /* One that has lost all of its instants still counts, unless there is a window. */
@@ -69,7 +69,8 @@ void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
     pub->messages++;
     pub->bytes += message->bytes;
     pub->network_bytes += message->network ? message->bytes : 0;
-    analysis->partial += 0 == message->started_ns || 0 == message->arrived_ns;
+    analysis->partial += message->by_order ? 0 == message->issued_ns || 0 == message->delivered_ns
+                                           : 0 == message->started_ns || 0 == message->arrived_ns;
     if (NULL != sender) {
         sender->pub.sent_messages++;
         sender->pub.sent_bytes += message->bytes;

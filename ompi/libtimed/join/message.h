@@ -42,11 +42,15 @@ struct timed_open_message {
     uint32_t replies; /* The control fragments that the receiver has sent. */
     uint32_t open_fragments;
     bool wire_missing;
-    bool is_early; /* See timed_messages_ignore_before(). */
+    bool is_early; /* It gets no row. See timed_messages_ignore_before(). */
 
-    /* These belong to receives.c. */
-    uint32_t recv_request;         /* The token in its ACK or PUT, or 0. */
-    struct timed_backlog *backlog; /* Set from its arrival until a receive takes it. */
+    /* These belong to receives.c, or if it is paired by order to order.c. */
+    union {
+        uint32_t recv_request; /* The token in its ACK or PUT, or 0. */
+        uint32_t tag_sum;      /* Its sender's. */
+    };
+    struct timed_backlog *backlog;     /* Set from its arrival until a receive takes it. */
+    struct timed_order_stream *stream; /* Likewise from its send call. */
     timed_tree_node_t in_backlog;
 };
 

@@ -53,6 +53,54 @@ static void open_request(timed_messages_rank_t *rank, uint64_t token, request_t 
     *entry = request;
 }
 
+static void describe_send(timed_message_t *row, const timed_record_t *record)
+{
+    const timed_record_call_t *call = &record->call;
+
+    row->issued_ns = call->begin_ns;
+    row->call = timed_call_name(0 != call->cause ? call->cause : call->call);
+    row->collective = call->tag < TIMED_NO_TAG;
+    row->tag = call->tag;
+    row->bytes = call->bytes;
+    if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
+        row->complete_ns = record->time_ns;
+    }
+}
+
+/* Such a send opens its message, whether or not any fragment names it. */
+static __attribute__((noinline)) void add_tallied_send(timed_messages_rank_t *rank,
+                                                       const timed_record_t *record)
+{
+    const timed_record_call_t *call = &record->call;
+    const timed_message_id_t id = {rank->page->rank, record->peer, call->comm, call->seq};
+    timed_open_message_t *message = 0 != (record->flags & TIMED_CALL_HAS_NO_MESSAGE)
+                                        ? timed_map_get(&rank->all->open, timed_message_key(&id))
+                                        : timed_open_get_or_add(rank->all, &id, call->begin_ns);
+
+    /* Only a damaged record repeats a number, or has one of ob1's. */
+    if (NULL != message
+        && (0 != message->row.issued_ns || NULL != message->stream
+            || (!message->row.by_order && 0 != message->row.protocol))) {
+        message = NULL;
+    }
+    if (NULL != message) {
+        timed_message_t *row = &message->row;
+        describe_send(row, record);
+        row->by_order = true;
+        row->protocol = id.sender == id.receiver ? TIMED_PROTOCOL_SELF : row->protocol;
+        if (0 == row->started_ns) {
+            row->network = 0 != (record->flags & TIMED_CALL_IS_REMOTE);
+        }
+        timed_open_mark_seen(rank->all, message, TIMED_SENDER);
+        message->sides[TIMED_SENDER].done = 0 == call->request;
+    }
+    timed_order_add_send(rank, record, message);
+    if (NULL != message && 0 != call->request) {
+        open_request(rank, call->request,
+                     (request_t){.message_key = timed_message_key(&id), .sends = true});
+    }
+}
+
 static void add_send(timed_messages_rank_t *rank, const timed_record_t *record)
 {
     const timed_record_call_t *call = &record->call;
@@ -63,17 +111,10 @@ static void add_send(timed_messages_rank_t *rank, const timed_record_t *record)
     timed_open_message_t *message = over || 0 == id.seq
                                         ? timed_map_get(&rank->all->open, timed_message_key(&id))
                                         : timed_open_get_or_add(rank->all, &id, call->begin_ns);
-    if (NULL == message) {
+    if (NULL == message || message->row.by_order) {
         return;
     }
-    message->row.issued_ns = call->begin_ns;
-    message->row.call = timed_call_name(0 != call->cause ? call->cause : call->call);
-    message->row.collective = call->tag < TIMED_NO_TAG;
-    message->row.tag = call->tag;
-    message->row.bytes = call->bytes;
-    if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
-        message->row.complete_ns = record->time_ns;
-    }
+    describe_send(&message->row, record);
     if (over) {
         side_done(rank->all, message, TIMED_SENDER);
     } else {
@@ -143,12 +184,22 @@ static void add_receive(timed_messages_rank_t *rank, const timed_record_t *recor
 void timed_messages_add_call(timed_messages_rank_t *rank, const timed_record_t *record)
 {
     const timed_role_t role = timed_call_role(record->call.call);
+    const bool is_tallied = 0 != (record->flags & TIMED_CALL_IS_TALLIED);
+    const bool receives = TIMED_ROLE_RECV == role || TIMED_ROLE_RECV_START == role;
+    const bool matches
+        = TIMED_CALL_MPROBE == record->call.call || TIMED_CALL_IMPROBE == record->call.call;
 
     if (TIMED_ROLE_SEND == role || TIMED_ROLE_SEND_START == role) {
-        add_send(rank, record);
-    } else if (TIMED_ROLE_RECV == role || TIMED_ROLE_RECV_START == role) {
+        if (is_tallied) {
+            add_tallied_send(rank, record);
+        } else {
+            add_send(rank, record);
+        }
+    } else if ((receives || matches) && (is_tallied || NULL != rank->order.slots)) {
+        timed_order_add_receive(rank, record);
+    } else if (receives) {
         add_receive(rank, record);
-    } else if (TIMED_CALL_MPROBE == record->call.call || TIMED_CALL_IMPROBE == record->call.call) {
+    } else if (matches) {
         const timed_open_message_t *message = match_receive(rank, record);
         if (NULL != message) {
             open_request(rank, HANDLE(record->call.handle),
@@ -159,6 +210,10 @@ void timed_messages_add_call(timed_messages_rank_t *rank, const timed_record_t *
 
 void timed_messages_add_done(timed_messages_rank_t *rank, const timed_record_t *record)
 {
+    if ((NULL != rank->order.slots || 0 != (record->flags & TIMED_CALL_IS_TALLIED))
+        && timed_order_add_done(rank, record)) {
+        return;
+    }
     request_t *request = timed_map_take(&rank->requests, record->call.request);
     timed_open_message_t *message = message_of(rank, request);
     const int64_t done_ns = 0 != (record->flags & TIMED_CALL_IS_UNTIMED) ? 0 : record->time_ns;
@@ -178,12 +233,48 @@ void timed_messages_add_done(timed_messages_rank_t *rank, const timed_record_t *
     free(request);
 }
 
+/* Only the call knows the tag and the size. Its number is known if a fragment has named it. */
+static void add_unreturned_by_order(timed_messages_rank_t *rank, const timed_call_t *call)
+{
+    timed_message_t nameless
+        = {.message = {rank->page->rank, call->peer, call->comm_id}, .network = call->remote};
+    timed_message_t *row = &nameless;
+    timed_open_message_t *message;
+
+    TAILQ_FOREACH (message, &rank->sides[TIMED_SENDER], sides[TIMED_SENDER].in_rank) {
+        if (0 == message->row.issued_ns && message->row.started_ns >= call->begin_ns
+            && message->row.message.comm == call->comm_id
+            && message->row.message.receiver == call->peer) {
+            /* Of several threads' fragments, any could be its own. */
+            if (row != &nameless) {
+                row = &nameless;
+                break;
+            }
+            row = &message->row;
+        }
+    }
+    row->call = call->call;
+    row->issued_ns = call->begin_ns;
+    row->tag = call->tag;
+    row->bytes = call->bytes;
+    /* The page may be older than the records, one of which would then be this call's. */
+    if (row == &nameless && call->begin_ns > rank->order.last_send_ns) {
+        timed_open_add_nameless(rank->all, row, call->begin_ns);
+    }
+}
+
 void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call_t *call)
 {
     const bool collective = TIMED_ROLE_COLLECTIVE == call->role;
     timed_open_message_t *message;
 
     if (!collective && TIMED_ROLE_SEND != call->role) {
+        return;
+    }
+    if (!timed_status_shows_arrivals(rank->page)) {
+        if (!collective) {
+            add_unreturned_by_order(rank, call);
+        }
         return;
     }
     TAILQ_FOREACH (message, &rank->sides[TIMED_SENDER], sides[TIMED_SENDER].in_rank) {

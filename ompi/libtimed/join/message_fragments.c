@@ -56,18 +56,59 @@ static void add_first_fragment(timed_messages_rank_t *rank, timed_open_message_t
     timed_open_mark_seen(rank->all, message, index);
 }
 
+/* The fragment names its message by the number that the send call was given. */
+static __attribute__((noinline)) void add_foreign(timed_messages_rank_t *rank,
+                                                  const timed_fragment_t *fragment,
+                                                  const timed_record_t *record)
+{
+    const timed_kind_t kind = fragment->kind;
+    const bool first = starts_message(kind) || TIMED_KIND_OTHER == kind;
+    timed_open_message_t *message
+        = first ? timed_open_get_or_add(rank->all, &fragment->message, record->time_ns)
+                : timed_map_get(&rank->all->open, timed_message_key(&fragment->message));
+    if (NULL == message || (!message->row.by_order && 0 != message->row.protocol)) {
+        return;
+    }
+    timed_message_t *row = &message->row;
+
+    timed_open_leave_awaiting_done(message);
+    row->by_order = true;
+    message->open_fragments++;
+    if (first && TIMED_OP_RECV == fragment->op) {
+        row->arrived_ns = record->time_ns;
+    } else if (first) {
+        row->started_ns = record->time_ns;
+        row->rail = fragment->rail;
+        row->network = 0 != (rank->page->routes[record->route].flags & TIMED_ROUTE_NETWORK);
+        timed_open_mark_seen(rank->all, message, TIMED_SENDER);
+    }
+    if (row->message.sender == row->message.receiver) {
+        row->protocol = TIMED_PROTOCOL_SELF;
+    } else if (TIMED_KIND_PUT == kind) {
+        row->protocol = TIMED_PROTOCOL_PUT;
+    } else if (starts_message(kind) && TIMED_PROTOCOL_UNKNOWN == row->protocol) {
+        row->protocol = TIMED_KIND_MATCH == kind  ? TIMED_PROTOCOL_EAGER
+                        : TIMED_KIND_RGET == kind ? TIMED_PROTOCOL_GET
+                                                  : TIMED_PROTOCOL_RNDV;
+    }
+}
+
 static __attribute__((flatten)) void on_fragment_begun(void *context,
                                                        const timed_fragment_t *fragment,
                                                        const timed_record_t *record,
                                                        const timed_record_rndv_t *rndv)
 {
     timed_messages_rank_t *rank = context;
+    if (0 != (record->flags & TIMED_FLAG_FOREIGN)) {
+        add_foreign(rank, fragment, record);
+        return;
+    }
     const int index = fragment->rank == fragment->message.sender ? TIMED_SENDER : TIMED_RECEIVER;
     const bool first = starts_message(fragment->kind);
     timed_open_message_t *message
         = first ? timed_open_get_or_add(rank->all, &fragment->message, record->time_ns)
                 : timed_map_get(&rank->all->open, timed_message_key(&fragment->message));
-    if (NULL == message) {
+    if (NULL == message || message->row.by_order) {
         return;
     }
     message->open_fragments++;
@@ -92,12 +133,18 @@ static __attribute__((flatten)) void on_fragment_begun(void *context,
 
 /* The sender sees nothing of a get. Its bytes had left by the time that it completed. */
 static void note_data(timed_open_message_t *message, const timed_fragment_t *fragment,
-                      uint16_t flags)
+                      uint16_t flags, uint32_t header_bytes)
 {
     const bool get = TIMED_OP_GET == fragment->op;
     const int64_t wire_ns = get ? fragment->complete_ns : fragment->wire_ns;
 
-    message->moved_bytes += timed_payload_bytes(fragment->kind, fragment->bytes, flags);
+    if (0 == (flags & TIMED_FLAG_FOREIGN)) {
+        message->moved_bytes += timed_payload_bytes(fragment->kind, fragment->bytes, flags);
+    } else if (TIMED_KIND_MATCH == fragment->kind) {
+        message->moved_bytes = UINT64_MAX;
+    } else if (fragment->bytes > header_bytes) {
+        message->moved_bytes += fragment->bytes - header_bytes;
+    }
     message->wire_missing = message->wire_missing || 0 == wire_ns;
     if (wire_ns > message->row.wire_ns) {
         message->row.wire_ns = wire_ns;
@@ -105,8 +152,9 @@ static void note_data(timed_open_message_t *message, const timed_fragment_t *fra
     }
 }
 
-static __attribute__((flatten)) void
-on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t flags)
+static __attribute__((flatten)) void on_fragment_finished(void *context,
+                                                          const timed_fragment_t *fragment,
+                                                          uint16_t flags, uint32_t header_bytes)
 {
     timed_messages_t *all = ((timed_messages_rank_t *) context)->all;
     timed_open_message_t *message
@@ -124,7 +172,7 @@ on_fragment_finished(void *context, const timed_fragment_t *fragment, uint16_t f
     } else if (0 == (flags & TIMED_FLAG_REFUSED)) {
         side->posts++;
         if (TIMED_CLASS_DATA == fragment->class_) {
-            note_data(message, fragment, flags);
+            note_data(message, fragment, flags, header_bytes);
         } else if (side == &message->sides[TIMED_RECEIVER]) {
             message->replies++;
         }
@@ -144,7 +192,7 @@ void timed_messages_add_self(timed_messages_rank_t *rank, const timed_record_t *
         = {rank->page->rank, rank->page->rank, record->fragment.comm, record->fragment.seq};
     timed_open_message_t *message = timed_open_get_or_add(rank->all, &id, record->time_ns);
 
-    if (NULL != message) {
+    if (NULL != message && !message->row.by_order) {
         add_first_fragment(rank, message, TIMED_SENDER, record, NULL);
         add_first_fragment(rank, message, TIMED_RECEIVER, record, NULL);
     }

@@ -11,6 +11,7 @@ timed_messages_t *timed_messages_new(timed_comm_names_t *names)
         messages->names = names;
         TAILQ_INIT(&messages->by_age);
         TAILQ_INIT(&messages->maybe_lost);
+        TAILQ_INIT(&messages->order.waiting);
         timed_messages_limit(messages, TIMED_FULL_LIMITS);
     }
     return messages;
@@ -29,6 +30,12 @@ void timed_messages_free(timed_messages_t *messages)
     if (NULL == messages) {
         return;
     }
+    for (size_t i = 0; i < messages->ranks.capacity; i++) {
+        if (NULL != messages->ranks.entries[i].value) {
+            timed_order_lose(messages->ranks.entries[i].value);
+        }
+    }
+    timed_order_clear(&messages->order);
     while (!TAILQ_EMPTY(&messages->by_age)) {
         timed_open_finish(messages, TAILQ_FIRST(&messages->by_age));
     }
@@ -80,6 +87,7 @@ timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,
             TAILQ_INIT(&rank->maybe_lost[index]);
         }
         TAILQ_INIT(&rank->awaiting_done);
+        rank->order.has_lost = messages->order.has_missed_peer;
     }
     rank->all = messages;
     rank->page = page;
@@ -91,6 +99,7 @@ timed_messages_rank_t *timed_messages_add_rank(timed_messages_t *messages,
 int timed_messages_add(timed_messages_rank_t *rank, const timed_record_t *record)
 {
     if (TIMED_RECORD_CALL == record->type) {
+        rank->order.latest_ns = record->time_ns;
         timed_messages_add_call(rank, record);
         if (record->time_ns > 0) {
             timed_open_expire_awaiting_done(rank, record->time_ns);
@@ -105,17 +114,23 @@ int timed_messages_add(timed_messages_rank_t *rank, const timed_record_t *record
                                                                     record->fragment.seq});
     }
     timed_open_expire_maybe_lost(rank->all, record->time_ns);
+    if (!TAILQ_EMPTY(&rank->all->order.waiting)) {
+        timed_order_expire(rank->all, record->time_ns);
+    }
     return rank->all->error;
 }
 
 void timed_messages_lose(timed_messages_rank_t *rank, int64_t until_ns)
 {
     rank->lost_until_ns = until_ns > 0 ? until_ns : 1;
+    timed_order_lose(rank);
     timed_open_stop_waiting(rank, rank->ended);
 }
 
 void timed_messages_end(timed_messages_rank_t *rank)
 {
+    rank->ended = true;
+    timed_order_end(rank);
     timed_open_stop_waiting(rank, true);
 }
 

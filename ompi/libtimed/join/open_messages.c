@@ -73,13 +73,21 @@ static void close_side(timed_open_message_t *message, int index)
     side->rank = NULL;
 }
 
+static int64_t first_seen_ns(const timed_message_t *row)
+{
+    return row->by_order && 0 == row->arrived_ns ? row->delivered_ns : row->arrived_ns;
+}
+
 /* Skewed clocks can put the arrival before the start. Then all the receiver's instants move. */
 static void undo_skew(timed_message_t *row, uint64_t most_ns)
 {
-    const uint64_t skew_ns = (uint64_t) row->started_ns - (uint64_t) row->arrived_ns;
+    const int64_t sent_ns
+        = row->by_order && 0 == row->started_ns ? row->issued_ns : row->started_ns;
+    const int64_t seen_ns = first_seen_ns(row);
+    const uint64_t skew_ns = (uint64_t) sent_ns - (uint64_t) seen_ns;
     int64_t *instants[] = {&row->arrived_ns, &row->recv_posted_ns, &row->delivered_ns};
 
-    if (0 == row->arrived_ns || skew_ns > most_ns) {
+    if (0 == seen_ns || skew_ns > most_ns) {
         return;
     }
     for (size_t i = 0; i < sizeof(instants) / sizeof(instants[0]); i++) {
@@ -106,7 +114,7 @@ __attribute__((noinline, flatten)) void timed_open_finish(timed_messages_t *all,
     undo_skew(row, RANK_SKEW_NS + 2 * all->clock_error_ns);
     /* Bytes that have been received have left, whatever a late stamp says. */
     const int64_t there_ns
-        = TIMED_PROTOCOL_EAGER == row->protocol ? row->arrived_ns : row->delivered_ns;
+        = TIMED_PROTOCOL_EAGER == row->protocol ? first_seen_ns(row) : row->delivered_ns;
     if (0 != there_ns && row->started_ns <= there_ns && there_ns < row->wire_ns) {
         row->wire_ns = there_ns;
         row->wire_source = TIMED_WIRE_BOUND;
@@ -114,6 +122,8 @@ __attribute__((noinline, flatten)) void timed_open_finish(timed_messages_t *all,
     row->unexpected = 0 == row->arrived_ns || 0 == row->recv_posted_ns
                           ? -1
                           : row->arrived_ns < row->recv_posted_ns;
+    /* Only its send call has such a message's tag and size. */
+    message->is_early = message->is_early || (row->by_order && 0 == row->issued_ns);
     leave_maybe_lost(all, message);
     TAILQ_REMOVE(&all->by_age, message, by_age);
     timed_map_take(&all->open, timed_message_key(&row->message));
@@ -191,11 +201,27 @@ static __attribute__((noinline)) void finish_early(timed_messages_t *all,
     }
 }
 
+static bool is_whole_by_order(const timed_open_message_t *message)
+{
+    const timed_side_t *sender = &message->sides[TIMED_SENDER];
+    const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
+
+    return NULL == message->stream && 0 == message->open_fragments
+           && (NULL == sender->rank || sender->done)
+           && (NULL == receiver->rank || receiver->done || 0 == message->row.issued_ns);
+}
+
 void timed_open_finish_if_whole(timed_messages_t *all, timed_open_message_t *message)
 {
     const timed_side_t *sender = &message->sides[TIMED_SENDER];
     const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
 
+    if (message->row.by_order) {
+        if (is_whole_by_order(message)) {
+            timed_open_finish(all, message);
+        }
+        return;
+    }
     timed_open_leave_awaiting_done(message);
     if (message->is_early) {
         finish_early(all, message);
@@ -271,7 +297,11 @@ void timed_open_expire_maybe_lost(timed_messages_t *all, int64_t now_ns)
                 close_side(message, index);
             }
         }
-        timed_open_finish_if_whole(all, message);
+        if (NULL != message->stream) {
+            timed_order_doubt(message);
+        } else {
+            timed_open_finish_if_whole(all, message);
+        }
     }
 }
 
@@ -312,6 +342,9 @@ static void give_up_one(timed_messages_t *all)
     }
     if (NULL != receiver) {
         receiver->overflowed = receiver->receives.lossy = true;
+    }
+    if (NULL != message->stream) {
+        timed_order_give_up(message);
     }
     all->given_up++;
     timed_open_finish(all, message);
@@ -358,6 +391,23 @@ timed_open_message_t *timed_open_get_or_add(timed_messages_t *all, const timed_m
         }
     }
     return message;
+}
+
+void timed_open_add_nameless(timed_messages_t *all, const timed_message_t *row, int64_t now_ns)
+{
+    timed_open_message_t *message = timed_queue_add(&all->queue, sizeof(*message), now_ns);
+
+    if (NULL == message) {
+        all->error = -ENOMEM;
+        return;
+    }
+    message->row = *row;
+    message->row.comm = timed_comm_names_given(all->names, row->message.comm);
+    message->row.rail = "";
+    message->row.unexpected = -1;
+    message->row.collective = row->tag < TIMED_NO_TAG;
+    message->row.by_order = true;
+    timed_queue_finish(&all->queue, &message->queued);
 }
 
 void timed_open_stop_waiting(timed_messages_rank_t *rank, bool ended)

@@ -7,6 +7,7 @@
 #define TIMED_OPEN_MESSAGES_H
 
 #include "join/messages.h"
+#include "join/order.h"
 #include "join/receives.h"
 
 struct timed_messages_rank {
@@ -18,6 +19,7 @@ struct timed_messages_rank {
     struct timed_message_list awaiting_done; /* Its sends that lack only their DONE record. */
     timed_map_t requests; /* Its unfinished nonblocking calls and matched probes, by token. */
     timed_receives_t receives;
+    timed_order_rank_t order;
     int64_t lost_until_ns; /* The end of its latest loss of records, or 0. */
     bool overflowed;       /* Messages to it have been given up. */
     bool ended;
@@ -28,6 +30,7 @@ struct timed_messages {
     timed_queue_t queue;
     timed_map_t ranks;
     timed_map_t open;
+    timed_order_t order;
     struct timed_message_list by_age;
     struct timed_message_list maybe_lost;
     /* By sender, receiver and communicator: the latest sequence number that was given up. */
@@ -43,6 +46,9 @@ struct timed_messages {
 /* Returns the message, which is new if need be, or NULL if it was given up or memory ran out. */
 timed_open_message_t *timed_open_get_or_add(timed_messages_t *all, const timed_message_id_t *id,
                                             int64_t now_ns);
+
+/* Adds a finished row for a message that is paired by order, and whose number is not known. */
+void timed_open_add_nameless(timed_messages_t *all, const timed_message_t *row, int64_t now_ns);
 
 /* That message, and those numbered before it, were sent too early to get a row. */
 void timed_open_note_sent_early(timed_messages_t *all, const timed_message_id_t *id);

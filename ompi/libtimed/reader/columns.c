@@ -14,7 +14,7 @@
     COLUMN(bytes, BYTES, 8, row->bytes, true)                                                      \
     COLUMN(call, TEXT, 13, row->call, true)                                                        \
     COLUMN(protocol, TEXT, 0, timed_protocol_name(row->protocol), true)                            \
-    COLUMN(fragments, COUNT, 0, row->fragments, true)                                              \
+    COLUMN(fragments, COUNT, 0, row->fragments, !row->by_order || 0 != row->fragments)             \
     COLUMN(issued_ns, INSTANT, TIMED_INSTANT_WIDTH, row->issued_ns, true)                          \
     COLUMN(started_ns, INSTANT, TIMED_INSTANT_WIDTH, row->started_ns, true)                        \
     COLUMN(wire_ns, INSTANT, TIMED_INSTANT_WIDTH, row->wire_ns, true)                              \
@@ -56,13 +56,14 @@ typedef struct {
     COLUMN(rail_numa, TEXT, 0, row->lists->numa, true)                                             \
     COLUMN(distant_rails, TEXT, 0, row->lists->distant, true)                                      \
     COLUMN(devices, TEXT, 0, row->lists->devices, true)                                            \
-    COLUMN(unexpected, COUNT, 0, row->rank->unexpected, row->rank->has_calls)                      \
-    COLUMN(max_unexpected, COUNT, 0, row->rank->max_unexpected, row->rank->has_calls)              \
+    COLUMN(unexpected, COUNT, 0, row->rank->unexpected, row->rank->has_queue)                      \
+    COLUMN(max_unexpected, COUNT, 0, row->rank->max_unexpected, row->rank->has_queue)              \
     COLUMN(cut, TEXT, 0, timed_cut_name(row->rank->cut), true)                                     \
     COLUMN(waited_ns, DURATION, 0, row->rank->waited_ns, row->recorded)                            \
     COLUMN(clock_offset_ns, DURATION, 0, row->rank->clock_offset_ns, row->aligned)                 \
     COLUMN(clock_drift_ppb, NUMBER, 0, llround(row->rank->clock_drift * 1e9), row->aligned)        \
-    COLUMN(clock_error_ns, DURATION, 0, row->rank->clock_error_ns, row->aligned)
+    COLUMN(clock_error_ns, DURATION, 0, row->rank->clock_error_ns, row->aligned)                   \
+    COLUMN(pml, TEXT, 0, row->rank->pml, true)
 TIMED_DEFINE_COLUMNS(timed_rank_columns, rank_row_t, RANK_COLUMNS);
 
 static const timed_columns_t *const tables[] = {
@@ -95,10 +96,11 @@ int timed_table_find_column(timed_table_t table, const char *name)
 static timed_row_keys_t message_keys(const timed_message_t *message)
 {
     const int64_t sent_ns = 0 != message->issued_ns ? message->issued_ns : message->started_ns;
+    const int64_t seen_ns = 0 != message->arrived_ns ? message->arrived_ns : message->delivered_ns;
 
     return (timed_row_keys_t){.rank = message->message.sender,
                               .peer = message->message.receiver,
-                              .begin_ns = 0 != sent_ns ? sent_ns : message->arrived_ns};
+                              .begin_ns = 0 != sent_ns ? sent_ns : seen_ns};
 }
 
 timed_row_keys_t timed_row_keys(const timed_row_t *row)

@@ -129,7 +129,10 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
                                 .clock_offset_ns = -track->clock.offset_ns,
                                 .clock_drift = 0 - track->clock.drift / (1 + track->clock.drift),
                                 .clock_error_ns = track->clock.error_ns,
-                                .loss_is_unknown = stream->loss_is_unknown};
+                                .loss_is_unknown = stream->loss_is_unknown,
+                                .pml = timed_status_pml(page),
+                                .has_queue = page->level >= TIMED_LEVEL_MESSAGES
+                                             && timed_status_shows_arrivals(page)};
     return &track->row;
 }
 

@@ -8,7 +8,6 @@
 #include "tool.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -77,31 +76,16 @@ static bool selects(const char *selection, const char *component)
     return '\0' == *selection || listed != excludes;
 }
 
-/* The ucx and cm PMLs outbid ob1 only where they find one of these. */
-static bool has_fabric_device(void)
-{
-    glob_t found;
-    const bool any = 0 == glob("/sys/class/{infiniband,cxi}/*", GLOB_BRACE, NULL, &found);
-    globfree(&found);
-    return any;
-}
-
 static void check_pml(const ompi_info_t *info)
 {
-    static const char remedy[] = "Run jobs with '--mca pml ob1', or export OMPI_MCA_pml=ob1.";
-    const bool ucx = info->has_ucx && selects(info->pml, "ucx");
-    const bool cm = info->has_cm && selects(info->pml, "cm");
-
-    if (!selects(info->pml, "ob1")) {
-        report("PML", text_of("pml is set to '%s', so the BTLs would carry nothing", info->pml),
-               remedy);
-    } else if ((ucx || cm) && has_fabric_device()) {
-        report("PML",
-               text_of("this host has an RDMA device, so %s may win and bypass the BTLs",
-                       ucx ? "ucx" : "cm"),
-               remedy);
+    if (selects(info->pml, "ob1") || (info->has_ucx && selects(info->pml, "ucx"))
+        || (info->has_cm && selects(info->pml, "cm"))) {
+        report("PML", text_of("ob1, ucx and cm can all be timed, and one of them may be chosen"),
+               NULL);
     } else {
-        report("PML", text_of("ob1 should win, and it uses the BTLs"), NULL);
+        report("PML",
+               text_of("pml is set to '%s', which leaves none of ob1, ucx and cm", info->pml),
+               "Unset OMPI_MCA_pml, or take pml out of the parameter file.");
     }
 }
 

@@ -270,8 +270,7 @@ bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
             silent, missing.found);
     }
     if (missing.unobserved.count > 0) {
-        say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs. Run the job with "
-            "'--mca pml ob1'.",
+        say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs.",
             missing.unobserved.count, missing.found, missing.pml);
     }
     return silent < missing.found;

@@ -29,6 +29,7 @@ typedef struct entry {
     int32_t peer;          /* The record's, which the row's need not be. */
     uint32_t key;
     uint32_t outcomes_to_skip; /* Those of older fragments of its key, which were given up. */
+    uint32_t header_bytes;     /* With TIMED_FLAG_FOREIGN. */
     uint16_t flags;
     uint8_t route;
     uint8_t awaits;
@@ -152,7 +153,7 @@ static void finish(timed_fragment_join_t *join, entry_t *entry)
     join->open--;
     timed_queue_finish(&join->queue->rows, &entry->queued);
     if (NULL != join->observer.finished && 0 != row->message.comm) {
-        join->observer.finished(join->observer.context, row, entry->flags);
+        join->observer.finished(join->observer.context, row, entry->flags, entry->header_bytes);
     }
 }
 
@@ -330,6 +331,7 @@ static int add_fragment(timed_fragment_join_t *join, const timed_record_t *recor
     entry->row.posted_ns = TIMED_OP_RECV == fragment->op ? 0 : record->time_ns;
     entry->stream_end = fragment->stream_end;
     entry->key = fragment->key;
+    entry->header_bytes = fragment->header_bytes;
     entry->peer = record->peer;
     entry->route = record->route;
     entry->flags = record->flags;

@@ -22,7 +22,8 @@ typedef struct {
     void *context;
     void (*begun)(void *context, const timed_fragment_t *row, const timed_record_t *record,
                   const timed_record_rndv_t *rndv);
-    void (*finished)(void *context, const timed_fragment_t *row, uint16_t flags);
+    void (*finished)(void *context, const timed_fragment_t *row, uint16_t flags,
+                     uint32_t header_bytes);
 } timed_fragment_observer_t;
 
 /* Each returns NULL if there is no memory. Free the joins before their queue. */

@@ -1,6 +1,17 @@
 /* Large or synchronous sends waited for their receiver to answer. */
 #include "../evidence.h"
 
+static const char *advice_on_limit(const char *pml)
+{
+    if (0 == strcmp("ob1", pml)) {
+        return "For messages just over the limit, raise the BTL's eager limit, such as `--mca "
+               "btl_tcp_eager_limit`.";
+    }
+    return 0 == strcmp("ucx", pml)
+               ? "For messages just over UCX's eager limit, raise `UCX_RNDV_THRESH`."
+               : "For messages just over the network library's eager limit, raise that limit.";
+}
+
 static void find(analysis_t *analysis)
 {
     const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_LATE_RECEIVER);
@@ -15,8 +26,7 @@ static void find(analysis_t *analysis)
                                  "`MPI_Test` now and then during long work.");
     timed_finding_advise(&draft, "Send with `MPI_Isend`, and wait for it only when the buffer is "
                                  "needed again.");
-    timed_finding_advise(&draft, "For messages just over the limit, raise the BTL's eager limit, "
-                                 "such as `--mca btl_tcp_eager_limit`.");
+    timed_finding_advise(&draft, advice_on_limit(loss.victim->pub.row.pml));
     timed_finding_submit(&draft);
 }
 

@@ -139,7 +139,8 @@ static void add_message(timed_trace_state_t *state, const timed_message_t *row)
     const bool received = there_ns > 0 && timed_trace_has_rank(&state->shown, id->receiver);
 
     if ((!sent && !received) || (row->collective && !spans)
-        || !in_window(state, either(sent_ns, row->arrived_ns), MAX(row->wire_ns, there_ns))) {
+        || !in_window(state, either(sent_ns, either(row->arrived_ns, there_ns)),
+                      MAX(row->wire_ns, there_ns))) {
         return;
     }
     state->shown.messages++;

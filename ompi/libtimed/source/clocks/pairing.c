@@ -4,6 +4,8 @@
 #include "source/merge.h"
 #include "join/messages.h"
 
+#include "opal/timed/sighting.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -63,24 +65,25 @@ static int wait_for_other(pairing_t *pairing, uint64_t key, double at)
 
 static int take(pairing_t *pairing, const timed_track_t *track, const timed_record_t *record)
 {
-    const timed_record_fragment_t *fragment = &record->fragment;
-    if (TIMED_RECORD_FRAGMENT != record->type || 0 == fragment->comm
-        || 0 != (record->flags & TIMED_FLAG_UNORDERED)) {
+    timed_sighting_t sighting;
+    if (!timed_sighting_of(record, &sighting)
+        || (TIMED_RECORD_FRAGMENT == record->type && 0 != (record->flags & TIMED_FLAG_UNORDERED))) {
         return 0;
     }
     const timed_track_t *other = timed_map_get(&pairing->host_of_rank, (uint32_t) record->peer);
     if (NULL == other || other->host == track->host) {
         return 0;
     }
-    const bool arrived = TIMED_OP_RECV == fragment->op;
+    const bool arrived = sighting.arrived;
     const timed_track_t *ends[2] = {arrived ? other : track, arrived ? track : other};
     const timed_message_id_t id
-        = {ends[0]->stream->page->rank, ends[1]->stream->page->rank, fragment->comm, fragment->seq};
-    const uint64_t hash = timed_hash(timed_message_key(&id));
+        = {ends[0]->stream->page->rank, ends[1]->stream->page->rank, sighting.comm, sighting.seq};
+    const uint64_t hash
+        = timed_hash(timed_message_key(&id) + timed_hash(timed_hash(sighting.tag_sum)));
     if (0 != (hash >> 32 & pairing->skipped)) {
         return 0;
     }
-    const double at = timed_track_uncorrected(track, record->time_ns);
+    const double at = timed_track_uncorrected(track, sighting.time_ns);
     /* The lowest bit tells the halves apart, as a send that was refused is recorded again. */
     const uint64_t wanted = hash << 1 | !arrived;
     double *first = timed_map_take(&pairing->waiting[0], wanted);
@@ -117,7 +120,8 @@ int timed_clocks_pair(timed_clocks_t *clocks, timed_track_t **tracks, size_t cou
     while (0 == rc && merge.count > 0) {
         timed_track_t *track = merge.entries[0].track;
         rc = take(&pairing, track, track->next++);
-        while (track->next != track->end && TIMED_RECORD_FRAGMENT != track->next->type) {
+        for (timed_sighting_t unused;
+             track->next != track->end && !timed_sighting_of(track->next, &unused);) {
             track->next++;
         }
         if (track->next == track->end) {

@@ -186,11 +186,18 @@ static uint64_t request_of(const timed_item_t *end)
     return 2 * end->serial + (TIMED_ITEM_RECEIVE == end->kind);
 }
 
+static void attach_sequence(events_t *events, const timed_item_t *end)
+{
+    if (0 != end->message.seq) {
+        attach(events, ATTRIBUTE_SEQUENCE, end->message.seq);
+    }
+}
+
 static void begin_send(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *send)
 {
     const uint32_t receiver = peer_in(send->message.comm, send->peer);
 
-    attach(events, ATTRIBUTE_SEQUENCE, send->message.seq);
+    attach_sequence(events, send);
     if (send->wire_ns >= send->begin_ns) {
         attach(events, ATTRIBUTE_TO_WIRE, send->wire_ns - send->begin_ns);
     }
@@ -210,7 +217,7 @@ static void deliver(events_t *events, OTF2_EvtWriter *writer, const timed_item_t
     const uint32_t sender = peer_in(receive->message.comm, receive->peer);
     const OTF2_CommRef comm = comm_of(events, receive);
 
-    attach(events, ATTRIBUTE_SEQUENCE, receive->message.seq);
+    attach_sequence(events, receive);
     otf2_check(requested ? OTF2_EvtWriter_MpiIrecv(writer, events->attributes, receive->end_ns,
                                                    sender, comm, receive->tag, receive->bytes,
                                                    request_of(receive))

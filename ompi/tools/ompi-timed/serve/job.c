@@ -32,6 +32,14 @@ static const char *comm_label(const char *comm)
     return numbered ? "unnamed" : comm;
 }
 
+static const char *rail_label(const timed_message_t *message)
+{
+    if (message->message.sender == message->message.receiver) {
+        return "self";
+    }
+    return '\0' == *message->rail ? "unknown" : message->rail;
+}
+
 /* Each end is counted on its own host, so that a sum over hosts has every message once. */
 static void count_message(job_t *job, const timed_message_t *message)
 {
@@ -42,8 +50,7 @@ static void count_message(job_t *job, const timed_message_t *message)
         metrics_add(job->metrics, JOB_SENT_MESSAGES, comm, NULL, 1);
         metrics_add(job->metrics, JOB_SENT_PAYLOAD, comm, NULL, bytes);
         if (MAX(message->issued_ns, message->started_ns) >= job->since_ns) {
-            metrics_add(job->host, HOST_MESSAGE_SIZE,
-                        '\0' == *message->rail ? "self" : message->rail, NULL, bytes);
+            metrics_add(job->host, HOST_MESSAGE_SIZE, rail_label(message), NULL, bytes);
         }
     }
     if (0 != message->delivered_ns) {
@@ -143,6 +150,8 @@ static void count_period(job_t *job, bool for_host)
         if (NULL != own && rank->row.has_calls) {
             metrics_set(own, RANK_CALL_TIME, seconds(rank->mpi_ns));
             metrics_set(own, RANK_WAIT, seconds(rank->wait_ns));
+        }
+        if (NULL != own && rank->row.has_queue) {
             metrics_set(own, RANK_UNEXPECTED_QUEUE, (double) rank->unexpected);
             metrics_touch(job->metrics, JOB_UNEXPECTED_MESSAGES, NULL);
         }

@@ -100,7 +100,7 @@ static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas
 
     notice(canvas, STYLE_ALARM, &missing->died, "died: no MPI_Finalize.");
     notice(canvas, STYLE_WARNING, &missing->unobserved,
-           "unobserved, not idle. Run the job with '--mca pml ob1'.");
+           "unobserved, not idle: its PML cannot be timed.");
     notice(canvas, STYLE_WARNING, &missing->counters_only,
            "at btl_timed_level=counters: no messages, delays or gaps.");
     notice(canvas, STYLE_WARNING, view->totals ? &missing->lossy : &run->lossy_since,

@@ -178,7 +178,7 @@ static sheet_row_t *add_rank_row(const timed_analysis_t *run, const timed_rank_f
     if (NULL != doing) {
         sheet_set(row, NOW, style, 0, doing + (0 == strncmp(doing, "MPI_", 4) ? 4 : 0));
     }
-    if (rank->row.has_calls) {
+    if (rank->row.has_queue) {
         set_amount(row, UNEXPECTED, STYLE_PLAIN,
                    (double) (shows_peak(run) ? rank->max_unexpected : rank->unexpected), "");
     }

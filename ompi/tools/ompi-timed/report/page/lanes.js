@@ -2,7 +2,7 @@
 
 /* As timed_mark_kind_t. */
 const [CALL, LATE, QUEUE, SENDING, GAP] = [0, 1, 2, 3, 4];
-const PROTOCOLS = ['unknown', 'eager', 'rndv', 'put', 'get', 'self'];
+const PROTOCOLS = ['protocol not shown', 'eager', 'rndv', 'put', 'get', 'self'];
 
 /**
  * Undoes describe_events() of timeline.c.
