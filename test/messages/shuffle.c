@@ -143,6 +143,10 @@ static void pass_message(thread_t *thread, bool is_last)
     out.tag = TAGS_A_THREAD * (thread->number + 1)
               + (frees ? UNSENT_TAG + ++thread->unique_tags : 2 * sender + draw(thread, 2));
     out.mode = READY == out.mode && thread->is_shared ? STANDARD : out.mode;
+    /* The ofi MTL never acknowledges a synchronous send that a matched probe has taken. */
+    if (SYNCHRONOUS == out.mode && (MPROBE == way || IMPROBE == way) && under("cm")) {
+        out.mode = STANDARD;
+    }
     const bool ready = READY == out.mode, probes = way < PROBES && !ready;
     const int times = 0 == draw(thread, 4) && !frees && !is_own && !ready && !probes ? 2 : 1;
     end_t in = {.comm = &thread->comm,

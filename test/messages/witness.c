@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 comm_t world;
@@ -32,6 +33,12 @@ void require(bool holds, const char *what)
         fprintf(stderr, "scenes: rank %d lacks %s\n", rank, what);
         abort();
     }
+}
+
+bool under(const char *pml)
+{
+    const char *chosen = getenv("TIMED_PML");
+    return NULL != chosen && 0 == strcmp(pml, chosen);
 }
 
 int64_t now_ns(void)

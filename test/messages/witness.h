@@ -80,6 +80,9 @@ void witness_close(void);
 void require(bool holds, const char *what);
 int64_t now_ns(void);
 
+/* Whether the tests force that PML. */
+bool under(const char *pml);
+
 /* Sleeps for much longer than the checker's tolerance, so that two calls cannot be confused. */
 void linger(void);
 void barrier(void);
