@@ -48,6 +48,10 @@ unit() {
     unit messages
 }
 
+@test "pairing by order agrees with a model of MPI's matching, also after lost records" {
+    unit order
+}
+
 @test "a printed line quotes text, leaves the unobserved empty and keeps to its room" {
     unit columns
 }

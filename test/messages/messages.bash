@@ -52,7 +52,7 @@ play() {
 PAIR_SCENES=(modes unexpected persistent sendrecv empty self probes matched same_tag by_tag
     cancelled freed derived waits spins freed_communicator unreceived)
 # With or without timed, the ofi MTL crashes when a send is cancelled, and hangs on a truncation.
-under cm || PAIR_SCENES=(cancelled_send truncated "${PAIR_SCENES[@]}")
+[[ ${TIMED_PML:-} == cm ]] || PAIR_SCENES=(cancelled_send truncated "${PAIR_SCENES[@]}")
 
 # The whole of what a transport must pass.
 play_everything() {

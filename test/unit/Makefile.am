@@ -10,5 +10,6 @@ check_PROGRAMS = clock fragments map parse reach ring ring_file ring_order rndv_
 check_PROGRAMS += codec recording
 recording_LDADD = $(LDADD) $(top_builddir)/ompi/libtimed/libtimed.la $(ZSTD_LIBS)
 ring_order_SOURCES = ring_order.c weak_memory.c weak_memory.h
-check_PROGRAMS += columns messages tree
+check_PROGRAMS += columns messages order tree
+order_LDADD = $(messages_LDADD)
 messages_LDADD = $(top_builddir)/ompi/libtimed/libjoin.la $(LDADD)
