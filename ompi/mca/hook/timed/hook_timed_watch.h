@@ -39,7 +39,8 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
 {
     record->flags |= TIMED_CALL_IS_COMPLETE;
     if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error) || NULL == comm
-                      || status->_cancelled
+                      /* Only a request can be cancelled. A PML may leave this unset elsewhere. */
+                      || (TIMED_RECORD_DONE == record->type && status->_cancelled)
                       || (uint32_t) status->MPI_SOURCE >= (uint32_t) comm->size)) {
         record->flags |= TIMED_CALL_HAS_NO_MESSAGE;
         return;
