@@ -60,7 +60,37 @@
     TIMED_COLLECTIVE(X, NEIGHBOR_ALLGATHERV, Neighbor_allgatherv, neighbor_allgatherv) \
     TIMED_COLLECTIVE(X, NEIGHBOR_ALLTOALL, Neighbor_alltoall, neighbor_alltoall) \
     TIMED_COLLECTIVE(X, NEIGHBOR_ALLTOALLV, Neighbor_alltoallv, neighbor_alltoallv) \
-    TIMED_COLLECTIVE(X, NEIGHBOR_ALLTOALLW, Neighbor_alltoallw, neighbor_alltoallw)
+    TIMED_COLLECTIVE(X, NEIGHBOR_ALLTOALLW, Neighbor_alltoallw, neighbor_alltoallw) \
+    X(PUT, "MPI_Put", ONE_SIDED) \
+    X(GET, "MPI_Get", ONE_SIDED) \
+    X(ACCUMULATE, "MPI_Accumulate", ONE_SIDED) \
+    X(GET_ACCUMULATE, "MPI_Get_accumulate", ONE_SIDED) \
+    X(FETCH_AND_OP, "MPI_Fetch_and_op", ONE_SIDED) \
+    X(COMPARE_AND_SWAP, "MPI_Compare_and_swap", ONE_SIDED) \
+    X(RPUT, "MPI_Rput", ONE_SIDED) \
+    X(RGET, "MPI_Rget", ONE_SIDED) \
+    X(RACCUMULATE, "MPI_Raccumulate", ONE_SIDED) \
+    X(RGET_ACCUMULATE, "MPI_Rget_accumulate", ONE_SIDED) \
+    X(WIN_CREATE, "MPI_Win_create", WINDOW) \
+    X(WIN_ALLOCATE, "MPI_Win_allocate", WINDOW) \
+    X(WIN_ALLOCATE_SHARED, "MPI_Win_allocate_shared", WINDOW) \
+    X(WIN_CREATE_DYNAMIC, "MPI_Win_create_dynamic", WINDOW) \
+    X(WIN_FREE, "MPI_Win_free", WINDOW) \
+    X(WIN_FENCE, "MPI_Win_fence", WINDOW) \
+    X(WIN_START, "MPI_Win_start", WINDOW) \
+    X(WIN_COMPLETE, "MPI_Win_complete", WINDOW) \
+    X(WIN_POST, "MPI_Win_post", WINDOW) \
+    X(WIN_WAIT, "MPI_Win_wait", WINDOW) \
+    X(WIN_LOCK, "MPI_Win_lock", WINDOW) \
+    X(WIN_UNLOCK, "MPI_Win_unlock", WINDOW) \
+    X(WIN_LOCK_ALL, "MPI_Win_lock_all", WINDOW) \
+    X(WIN_UNLOCK_ALL, "MPI_Win_unlock_all", WINDOW) \
+    X(WIN_FLUSH, "MPI_Win_flush", WINDOW) \
+    X(WIN_FLUSH_ALL, "MPI_Win_flush_all", WINDOW) \
+    X(WIN_FLUSH_LOCAL, "MPI_Win_flush_local", WINDOW) \
+    X(WIN_FLUSH_LOCAL_ALL, "MPI_Win_flush_local_all", WINDOW) \
+    X(WIN_TEST, "MPI_Win_test", TEST) \
+    X(WIN_SYNC, "MPI_Win_sync", TEST)
 /* clang-format on */
 
 #define TIMED_CALL_ID(ID, name, role) TIMED_CALL_##ID,

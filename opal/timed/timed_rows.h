@@ -153,6 +153,8 @@ typedef enum {
     TIMED_ROLE_TEST, /**< A test or a nonblocking probe. */
     TIMED_ROLE_COLLECTIVE,
     TIMED_ROLE_COLLECTIVE_START,
+    TIMED_ROLE_ONE_SIDED, /**< A put, a get or an atomic operation. */
+    TIMED_ROLE_WINDOW,    /**< Makes, frees or synchronises a window. */
 } timed_role_t;
 
 /** A tag that is a wildcard, or that the call does not have. */

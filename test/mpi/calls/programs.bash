@@ -16,3 +16,19 @@ build() {
 read_table() {
     ompi-timed "$1" --dir "$RINGS" --format csv >rows.csv
 }
+
+# is_in CALL: rank 0 has made that call, and not returned from it.
+is_in() {
+    read_table calls && (($(count "rank == 0 && call == \"$1\" && !end_ns") == 1))
+}
+
+# holds_rail CALL MPIRUN-ARGUMENT...: inside two_hosts, for a job that makes `waiting`, and then keeps
+# rank 0 in that call until `go` appears. Needs gaps/gate.
+holds_rail() {
+    start mpi "${@:2}"
+    eventually test -e waiting
+    eventually is_in "$1"
+    shows rail0 busy
+    touch go
+    wait $!
+}

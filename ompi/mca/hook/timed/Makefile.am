@@ -43,6 +43,9 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_tags.h \
     hook_timed_watch.c \
     hook_timed_watch.h \
+    hook_timed_window.c \
+    hook_timed_window.h \
+    hook_timed_window_table.h \
     pml/ob1.h \
     pml/ob1_header.c \
     pml/ob1_queue.c \

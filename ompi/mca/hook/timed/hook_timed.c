@@ -9,6 +9,7 @@
 #include "ompi/mca/hook/timed/hook_timed_fit.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 #include "ompi/mca/hook/timed/hook_timed_select.h"
+#include "ompi/mca/hook/timed/hook_timed_window.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
@@ -80,6 +81,7 @@ static void attach(void)
         ompi_hook_timed_p2p_open();
         ompi_hook_timed_request_open();
         ompi_hook_timed_coll_open();
+        ompi_hook_timed_window_open();
     }
     OMPI_HOOK_TIMED_PML_CALL(attach, (void) 0);
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, attach);
@@ -93,6 +95,7 @@ static void detach(void)
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
         mca_pml.pml_del_comm = real_pml.pml_del_comm;
     }
+    ompi_hook_timed_window_close();
     ompi_hook_timed_coll_close();
     ompi_hook_timed_request_close();
     ompi_hook_timed_p2p_close();

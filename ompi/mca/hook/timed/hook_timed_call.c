@@ -177,15 +177,14 @@ static void look_for_name(ompi_hook_timed_comm_t *comm)
 
 static bool is_poll(const ompi_hook_timed_call_t *call)
 {
-    const uint8_t id = call->record.call.call;
-    return TIMED_CALL_IPROBE == id || TIMED_CALL_IMPROBE == id
-           || (TIMED_CALL_TEST <= id && id <= TIMED_CALL_TESTSOME);
+    return TIMED_ROLE_TEST == timed_call_role(call->record.call.call);
 }
 
 static bool may_wait(const ompi_hook_timed_call_t *call)
 {
     const unsigned waiting = 1U << TIMED_ROLE_SEND | 1U << TIMED_ROLE_RECV | 1U << TIMED_ROLE_PROBE
-                             | 1U << TIMED_ROLE_WAIT | 1U << TIMED_ROLE_COLLECTIVE;
+                             | 1U << TIMED_ROLE_WAIT | 1U << TIMED_ROLE_COLLECTIVE
+                             | 1U << TIMED_ROLE_ONE_SIDED | 1U << TIMED_ROLE_WINDOW;
     return 0 != (waiting >> timed_call_role(call->record.call.call) & 1);
 }
 

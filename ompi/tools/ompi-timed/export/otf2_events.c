@@ -78,6 +78,9 @@ static OTF2_RegionRole role_of(const events_t *events, const timed_item_t *call)
     if (NULL != collective) {
         return collective->role;
     }
+    if (TIMED_ROLE_ONE_SIDED == call->role || TIMED_ROLE_WINDOW == call->role) {
+        return OTF2_REGION_ROLE_RMA;
+    }
     return TIMED_ROLE_COLLECTIVE_START == call->role ? OTF2_REGION_ROLE_COLL_OTHER
            : TIMED_ROLE_SEND <= call->role && call->role <= TIMED_ROLE_PROBE
                ? OTF2_REGION_ROLE_POINT2POINT

@@ -1,0 +1,33 @@
+#!/usr/bin/env bats
+# The calls of windows that go round the PML and the BTLs.
+
+load helpers
+load gaps/gate
+load mpi/calls/programs
+
+setup_file() {
+    build one-sided
+}
+
+export OMPI_MCA_osc=ucx
+
+rows_as_expected() {
+    read_table calls
+    diff <(cat expected.*) <(rows 'comm == "scene"' 'rank, call, peer, bytes' | sort -s -k 1,1)
+    every 1 'begin_ns > 0 && begin_ns <= end_ns'
+    every 'call == "MPI_Win_sync"' 'count == 100'
+}
+
+@test "every call of a window under osc ucx has its row" {
+    TIMED_PML=ucx two_hosts mpi -n 2 -H hostA,hostB one-sided all
+    rows_as_expected
+}
+
+@test "so it has under ob1, and behind osc monitoring" {
+    mpi -n 2 --mca osc ucx,monitoring --mca pml_monitoring_enable 1 one-sided all
+    rows_as_expected
+}
+
+@test "a rank that waits in a window's fence holds its rail" {
+    TIMED_PML=ucx two_hosts holds_rail MPI_Win_fence -n 2 -H hostA,hostB one-sided late
+}
