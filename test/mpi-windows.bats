@@ -9,7 +9,7 @@ setup_file() {
     build one-sided
 }
 
-export OMPI_MCA_osc=ucx
+export OMPI_MCA_osc=ucx OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any
 
 rows_as_expected() {
     read_table calls
