@@ -28,6 +28,11 @@ static int enable(bool on)
         ompi_hook_timed_pml_choose();
         /* A PML that sends through the BTLs is timed only if we wrap one, which then starts it. */
         if (NULL == ompi_hook_timed_pml.read_header) {
+            /*
+             * PMIx shows what rank 0 has offered us only after something else of rank 0's has been
+             * fetched. ob1 and cm do that by this check, in add_procs, and ucx never does.
+             */
+            (void) mca_pml_base_pml_check_selected(ompi_hook_timed_pml.name, NULL, 0);
             opal_common_timed_start();
         }
     }
