@@ -494,13 +494,15 @@ static stream_t *stream_of(timed_messages_t *all, timed_message_id_t id)
     }
     const bool is_whole
         = !all->order.has_forgotten && !sender->order.has_lost && !receiver->order.has_lost;
-    *stream = (stream_t){.ranks = {sender, receiver},
-                         .first_sent = ORIGIN + 1,
-                         .last_sent = ORIGIN,
-                         .first_taken = ORIGIN + 1,
-                         .last_taken = ORIGIN,
-                         .discarded_ns = receiver->order.discarded_ns,
-                         .is_anchored = is_whole};
+    *stream
+        = (stream_t){.ranks = {sender, receiver},
+                     .first_sent = ORIGIN + 1,
+                     .last_sent = ORIGIN,
+                     .first_taken = ORIGIN + 1,
+                     .last_taken = ORIGIN,
+                     .discarded_ns = MAX(receiver->order.discarded_ns,
+                                         sender->order.has_lost ? receiver->order.unread_ns : 0),
+                     .is_anchored = is_whole};
     for (int index = 0; index < TIMED_SIDES; index++) {
         LIST_INSERT_HEAD(&stream->ranks[index]->order.streams[index], stream, in_rank[index]);
     }
@@ -542,6 +544,7 @@ void timed_order_take(timed_order_receive_t *receive)
 
     if (NULL == stream) {
         rank->all->order.has_missed_peer = receive->has_no_sender = true;
+        rank->order.unread_ns = MAX(rank->order.unread_ns, receive->order_ns);
         return;
     }
     admit_receive(stream, receive);

@@ -27,6 +27,7 @@ typedef struct {
     int64_t last_post_ns;
     int64_t last_send_ns;
     int64_t discarded_ns; /* For streams that are made anew. */
+    int64_t unread_ns;    /* Likewise, of receives whose sender was not being read. */
     bool has_lost;        /* Its records, or its peers' that came before it was added. */
 } timed_order_rank_t;
 
