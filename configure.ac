@@ -42,6 +42,8 @@ AC_CHECK_HEADER([uthash.h], [], [TIMED_MISSING([uthash], [uthash-dev], [uthash-d
 TIMED_OPTIONAL([NCURSES], [ncursesw], [ompi-timed top], [libncurses-dev])
 TIMED_OPTIONAL([OTF2], [otf2], [ompi-timed export --format otf2], [libopen-trace-format2-dev])
 TIMED_OPTIONAL([LIBEVENT], [libevent], [ompi-timed serve], [libevent-dev])
+# Only its headers are used, and those of any of these releases serve for all of them.
+TIMED_OPTIONAL([UCX], [ucx >= 1.13 ucx < 1.23], [fragments and gaps under the ucx PML], [libucx-dev])
 TIMED_OPTIONAL([CUNIT], [cunit], [the CUnit tests], [libcunit1-dev])
 
 AC_CONFIG_FILES([

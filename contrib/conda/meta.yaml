@@ -36,6 +36,7 @@ requirements:
     - libfabric-devel
     - libhwloc
     - libpmix-devel
+    - ucx
     - ncurses
     - zstd
   run:

@@ -41,6 +41,7 @@ class OmpiTimed(AutotoolsPackage):
     depends_on("hwloc", when="+component")
     depends_on("libfabric", when="+component")
     depends_on("pmix", when="+component")
+    depends_on("ucx", when="+component ^openmpi fabrics=ucx")
 
     def configure_args(self):
         if not self.spec.satisfies("+component"):

@@ -66,6 +66,7 @@ enum {
      * size and tag are known from the send call.
      */
     TIMED_FLAG_FOREIGN = 1 << 11,
+    TIMED_FLAG_REPLY = 1 << 12, /* It goes from its message's receiver to the sender. */
 };
 
 /* The seq of each message with TIMED_FLAG_UNORDERED has this bit. */

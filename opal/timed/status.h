@@ -32,6 +32,7 @@ typedef enum {
 enum {
     TIMED_ROUTE_NETWORK = 1 << 0, /* It leaves the host. */
     TIMED_ROUTE_STAMPED = 1 << 1, /* Its sockets give stamps, so the stream totals are kept. */
+    TIMED_ROUTE_UNSEEN = 1 << 2,  /* It stands for traffic that no observer sees, on any rail. */
 };
 
 /* Pairs of totals are indexed by timed_class_t. */
@@ -147,6 +148,12 @@ const char *timed_status_pml(const timed_status_page_t *page);
 
 /* Whether the PML shows each message's number and arrival, and its queue of unexpected ones. */
 bool timed_status_shows_arrivals(const timed_status_page_t *page);
+
+/* Whether the rank has traffic that no observer sees. Such a route is its first. */
+static inline bool timed_status_hides_traffic(const timed_status_page_t *page)
+{
+    return '\0' != page->unobserved[0] || 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN);
+}
 
 /* Writes a name that others may be copying. */
 void timed_status_set_name(timed_comm_name_t *name, uint32_t comm, const char *text);

@@ -96,7 +96,7 @@ static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
     if (TIMED_PAGE_FINISHED == LOAD(page->state)) {
         return (reading_t){0};
     }
-    reading_t reading = {.unobserved = '\0' != page->unobserved[0],
+    reading_t reading = {.unobserved = timed_status_hides_traffic(page),
                          .spans_hosts = page->host_ranks < page->ranks,
                          .host_ranks = page->host_ranks,
                          .start_ns = page->start_ns,

@@ -98,7 +98,7 @@ timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_pa
     rank_t *rank = calloc(1, sizeof(*rank));
     if (NULL != rank) {
         *rank = (rank_t){.all = gaps, .host = host, .page = page};
-        host->unobserved += '\0' != page->unobserved[0] || TIMED_LEVEL_COUNTERS == page->level;
+        host->unobserved += timed_status_hides_traffic(page) || TIMED_LEVEL_COUNTERS == page->level;
         host->ranks++;
         host->all_ranks = page->host_ranks < page->ranks ? page->host_ranks : 0;
     }

@@ -1,5 +1,5 @@
 AM_CFLAGS += $(LTO_CFLAGS)
-AM_CPPFLAGS += $(OMPI_CPPFLAGS)
+AM_CPPFLAGS += $(OMPI_CPPFLAGS) $(OPTIONAL_CPPFLAGS) $(UCX_CFLAGS)
 
 # One line for each PML.
 pmls = \
@@ -54,6 +54,16 @@ libhook_timed_la_SOURCES = $(pmls) \
     pml/offload.c \
     pml/offload.h \
     pml/pml.c \
-    pml/pml.h
+    pml/pml.h \
+    pml/ucx_transports.c \
+    pml/ucx_transports.h
+if HAVE_UCX
+libhook_timed_la_SOURCES += \
+    pml/ucx_header.c \
+    pml/ucx_ifaces.c \
+    pml/ucx_ops.c \
+    pml/ucx_peers.c \
+    pml/ucx_uct.h
+endif
 ## A file that leaves the list must leave the archive too.
 EXTRA_libhook_timed_la_DEPENDENCIES = Makefile

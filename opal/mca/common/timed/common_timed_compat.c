@@ -107,3 +107,14 @@ uint64_t opal_common_timed_compat_nonce(void)
 }
 
 #endif
+
+void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,
+                                           opal_process_name_t name)
+{
+    void *bytes = NULL;
+    size_t count = 0;
+    int rc;
+
+    OPAL_MODEX_RECV(rc, component, &name, &bytes, &count);
+    return OPAL_SUCCESS == rc && count > 0 ? bytes : NULL;
+}

@@ -4,6 +4,9 @@
 
 #include "opal_config.h"
 
+#include "opal/mca/mca.h"
+#include "opal/util/proc.h"
+
 #include <stdint.h>
 
 /* The loader binds data at once. Unless it is weak, loading fails before we can decline in words.
@@ -28,6 +31,11 @@ void opal_common_timed_compat_remove_at_exit(char *path);
  */
 void opal_common_timed_compat_offer(const char *key, const char *text);
 char *opal_common_timed_compat_fetch(const char *key);
+
+/* What a component of another process published at start-up. Returns a copy to be freed, or NULL.
+ */
+void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,
+                                           opal_process_name_t name);
 
 /* A number that all of a job's ranks share and other jobs do not, or 0. Rank 0 offers it. */
 void opal_common_timed_compat_offer_nonce(void);

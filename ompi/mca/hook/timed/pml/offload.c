@@ -53,9 +53,18 @@ void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_req
                                            .tag = call->record.call.tag};
 }
 
-static ompi_hook_timed_offload_tallies_t *tallies_of(ompi_hook_timed_comm_t *comm, int32_t rank)
+static __attribute__((noinline)) void note_sender(ompi_hook_timed_offload_tallies_t *tallies)
 {
-    return (ompi_hook_timed_offload_tallies_t *) comm->pml_state + rank;
+    static _Atomic uint32_t threads;
+    static _Thread_local uint32_t self;
+    uint32_t earlier = 0;
+
+    if (0 == self) {
+        self = ompi_hook_timed_count(&threads, 1);
+    }
+    if (!atomic_compare_exchange_strong(&tallies->sender, &earlier, self) && self != earlier) {
+        atomic_store(&tallies->sender, OMPI_HOOK_TIMED_OFFLOAD_DISORDER);
+    }
 }
 
 /* Returns the new value. Relaxed, as no other memory depends on it. */
@@ -86,14 +95,20 @@ void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call)
         record->flags |= TIMED_CALL_IS_TALLIED;
         count_open(record->call.comm, record->peer, record->call.tag, 1);
     } else if (OPAL_LIKELY((uint32_t) call->rank < (uint32_t) call->comm->size)) {
-        timed_tally_note_sent(record, add(&tallies_of(call->comm, call->rank)->sent,
-                                          timed_tally_step(record->call.tag)));
+        if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
+            note_sender(ompi_hook_timed_offload_tallies(call->comm, call->rank));
+        }
+        timed_tally_note_sent(record,
+                              add(&ompi_hook_timed_offload_tallies(call->comm, call->rank)->sent,
+                                  timed_tally_step(record->call.tag)));
     }
 }
 
 void ompi_hook_timed_offload_send_failed(ompi_hook_timed_comm_t *comm, int32_t rank)
 {
-    add(&tallies_of(comm, rank)->sent, TIMED_TALLY_SPOILED);
+    add(&ompi_hook_timed_offload_tallies(comm, rank)->sent, TIMED_TALLY_SPOILED);
+    atomic_store(&ompi_hook_timed_offload_tallies(comm, rank)->sender,
+                 OMPI_HOOK_TIMED_OFFLOAD_DISORDER);
 }
 
 void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, int32_t rank,
@@ -109,8 +124,10 @@ void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t
                                 ? 0
                                 : timed_rivals((const uint32_t *) open_in_slot, record);
 
-    timed_tally_note_taken(
-        record, add(&tallies_of(comm, rank)->taken, timed_tally_step(record->call.tag)), rivals);
+    timed_tally_note_taken(record,
+                           add(&ompi_hook_timed_offload_tallies(comm, rank)->taken,
+                               timed_tally_step(record->call.tag)),
+                           rivals);
 }
 
 /* It lies in the word that a free list keeps for an item's buffer. A message has none. */

@@ -15,7 +15,27 @@
 typedef struct {
     _Atomic timed_tally_t sent;
     _Atomic timed_tally_t taken;
+    /* First fragments, to it and from it. These are the transports' observer's. */
+    timed_tally_t begun;
+    uint32_t arrived;
+    _Atomic uint32_t sender; /* 0, a token for the only thread that has sent, or this: */
 } ompi_hook_timed_offload_tallies_t;
+
+#define OMPI_HOOK_TIMED_OFFLOAD_DISORDER UINT32_MAX
+
+static inline ompi_hook_timed_offload_tallies_t *
+ompi_hook_timed_offload_tallies(ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    return (ompi_hook_timed_offload_tallies_t *) comm->pml_state + rank;
+}
+
+/* Whether the library has been given each send that was counted, and in that order. */
+static inline bool ompi_hook_timed_offload_is_in_order(ompi_hook_timed_offload_tallies_t *tallies)
+{
+    /* It changes before a send, and the library's lock orders that before the send's fragments. */
+    return OMPI_HOOK_TIMED_OFFLOAD_DISORDER
+           != atomic_load_explicit(&tallies->sender, memory_order_relaxed);
+}
 
 /*
  * It lies in a request's list links, which are null while no list has it. A free list that takes

@@ -81,7 +81,7 @@ bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t heade
 }
 
 /* A site's default alone is no reason to add a line to every job on its fabric. */
-static bool expects_timings(void)
+bool ompi_hook_timed_pml_is_expected(void)
 {
     const opal_common_timed_params_t *params = &opal_common_timed.params;
 
@@ -92,7 +92,7 @@ void ompi_hook_timed_pml_warn(void)
 {
     static bool has_warned;
 
-    if (0 == OPAL_PROC_MY_NAME.vpid && !has_warned && expects_timings()) {
+    if (0 == OPAL_PROC_MY_NAME.vpid && !has_warned && ompi_hook_timed_pml_is_expected()) {
         has_warned = true;
         opal_common_timed_warn(
             "The %s PML carries this job's messages past the BTLs, so its ranks are "

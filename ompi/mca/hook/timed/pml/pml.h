@@ -167,6 +167,9 @@ void ompi_hook_timed_pml_open(void);
 /* Sets ompi_hook_timed_pml, and closes the others'. Open MPI must have selected its PML. */
 void ompi_hook_timed_pml_choose(void);
 
+/* Whether the user asked for timings, and so should be told what is missing. */
+bool ompi_hook_timed_pml_is_expected(void);
+
 /* Tells the user, once for the job, if the chosen PML is not observed. */
 void ompi_hook_timed_pml_warn(void);
 

@@ -6,6 +6,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_watch.h"
 #include "ompi/mca/hook/timed/pml/offload.h"
+#include "ompi/mca/hook/timed/pml/ucx_transports.h"
 
 static int free_kind(const ompi_request_t *request)
 {
@@ -41,6 +42,8 @@ static void freeing(ompi_request_t *request)
 const ompi_hook_timed_pml_t ompi_hook_timed_ucx = {
     .name = "ucx",
     OMPI_HOOK_TIMED_OFFLOAD_ENTRIES,
+    .transports = &ompi_hook_timed_ucx_transports,
+    .inline_bytes = 256, /* UCP hands these straight to a transport, as one fragment. */
     .free_kind = free_kind,
     .posted = posted,
     .freeing = freeing,

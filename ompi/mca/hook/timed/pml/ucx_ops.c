@@ -1,0 +1,696 @@
+/* Our entries in an interface's table of operations, and our handler of its arrivals. */
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/pml/ucx_uct.h"
+
+#include <stdlib.h>
+
+typedef ompi_hook_timed_ucx_iface_t iface_t;
+
+/* What tcp writes before each active message. */
+#define TCP_FRAMING_BYTES 5
+
+/*
+ * UCP gives all operations of a request one completion, which counts them down. The transport gets
+ * one of ours for each instead. They are reused, so an interface allocates only at a new peak.
+ */
+typedef struct ompi_hook_timed_ucx_completion {
+    uct_completion_t super;
+    uct_completion_t *owner; /* NULL while it is spare. */
+    iface_t *iface;
+    const opal_common_timed_route_t *route; /* NULL until its operation has been accepted. */
+    int32_t peer;
+    bool is_transfer;
+    struct ompi_hook_timed_ucx_completion *next_spare;
+    struct ompi_hook_timed_ucx_completion *next_of_all;
+} completion_t;
+
+/* A call into a transport, on the caller's stack. */
+typedef struct {
+    timed_record_t record;
+    iface_t *iface;
+    ompi_hook_timed_ucx_peer_t *peer;
+    const opal_common_timed_route_t *route; /* NULL if the call is not recorded. */
+    completion_t *completion;
+    bool is_published;
+    bool shares_readings;
+    uint8_t id;
+    uint64_t remote_address;
+    uct_pack_callback_t pack;
+    void *pack_argument;
+    char header[OMPI_HOOK_TIMED_UCX_MOST_HEADER_BYTES];
+} post_t;
+
+/* What a thread is doing in a tcp interface. */
+static _Thread_local struct {
+    post_t *post; /* Its fragment is the next write. */
+    bool is_in_progress;
+    const opal_common_timed_tapped_t *read; /* The socket that arrivals come from. */
+} in_tcp;
+
+pthread_t ompi_hook_timed_ucx_main_thread;
+
+static inline bool is_attached(void)
+{
+    /* Pairs with the release in ompi_hook_timed_ucx_ifaces_attach(). */
+    return atomic_load_explicit(&ompi_hook_timed_ucx_is_attached, memory_order_acquire);
+}
+
+/* UCX's own thread must not write to the ring of a rank that has one thread. */
+static inline bool is_recorded(uint8_t id)
+{
+    return is_attached()
+           && (OPAL_LIKELY(OMPI_HOOK_TIMED_UCX_WIREUP != id) || opal_common_timed.threaded
+               || pthread_equal(pthread_self(), ompi_hook_timed_ucx_main_thread));
+}
+
+/* Returns the beginning of the MPI call, if it offers that and no other fragment has come first. */
+static inline int64_t take_shared_reading(void)
+{
+    const int64_t began_ns = opal_common_timed.began_ns;
+
+    if (0 != began_ns) {
+        opal_common_timed.began_ns = 0;
+    }
+    return began_ns;
+}
+
+static inline void publish(const timed_record_t *record)
+{
+    if (opal_common_timed.recording) {
+        opal_common_timed_publish(record, 1);
+    }
+}
+
+static __attribute__((noinline)) void publish_outcome(const opal_common_timed_route_t *route,
+                                                      int32_t peer, uint32_t key, uint16_t flags,
+                                                      int64_t posted_ns, int64_t now_ns)
+{
+    publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
+                              .route = route->index,
+                              .flags = flags,
+                              .peer = peer,
+                              .time_ns = now_ns,
+                              .outcome = {.posted_ns = posted_ns, .key = key}});
+}
+
+static void spare(completion_t *completion)
+{
+    completion->owner = NULL;
+    completion->next_spare = completion->iface->spare_completions;
+    completion->iface->spare_completions = completion;
+}
+
+static void record_completion(const completion_t *completion, ucs_status_t status)
+{
+    const opal_common_timed_route_t *route = completion->route;
+
+    if (NULL == route || !is_attached()) {
+        return;
+    }
+    const int64_t now_ns = opal_common_timed_route_now_ns(route);
+    opal_common_timed_add(&route->totals->completed, 1);
+    opal_common_timed_add(&route->totals->failed, UCS_OK != status);
+    opal_common_timed_add(&route->totals->transfers, -(uint64_t) completion->is_transfer);
+    publish_outcome(route, completion->peer, timed_token((uintptr_t) completion),
+                    TIMED_FLAG_COMPLETE | (UCS_OK == status ? 0 : TIMED_FLAG_FAILED)
+                        | (completion->is_transfer ? TIMED_FLAG_BUSY_END : 0),
+                    0, now_ns);
+}
+
+/* Does to the owner's completion what the transport has done to ours. */
+static void on_complete(uct_completion_t *super)
+{
+    completion_t *completion = (completion_t *) super;
+    uct_completion_t *owner = completion->owner;
+    const ucs_status_t status = super->status;
+
+    record_completion(completion, status);
+    spare(completion);
+    uct_completion_update_status(owner, status);
+    if (0 == --owner->count) {
+        owner->func(owner);
+    }
+}
+
+/* Returns the completion to pass on. Without memory that is the owner's, and the row stays open. */
+static uct_completion_t *stand_in(post_t *post, uct_completion_t *owner)
+{
+    iface_t *iface = post->iface;
+    completion_t *completion = iface->spare_completions;
+
+    if (NULL == post->route || NULL == owner) {
+        return owner;
+    }
+    if (OPAL_LIKELY(NULL != completion)) {
+        iface->spare_completions = completion->next_spare;
+    } else if (NULL != (completion = malloc(sizeof(*completion)))) {
+        completion->iface = iface;
+        completion->next_of_all = iface->all_completions;
+        iface->all_completions = completion;
+    } else {
+        return owner;
+    }
+    completion->super = (uct_completion_t){.func = on_complete, .count = 1, .status = UCS_OK};
+    completion->owner = owner;
+    completion->route = NULL;
+    post->completion = completion;
+    post->record.fragment.key = timed_token((uintptr_t) completion);
+    return &completion->super;
+}
+
+void ompi_hook_timed_ucx_ops_close(iface_t *iface)
+{
+    for (completion_t *completion; NULL != (completion = iface->all_completions);
+         free(completion)) {
+        iface->all_completions = completion->next_of_all;
+        if (NULL != completion->owner) {
+            record_completion(completion, UCS_ERR_CANCELED);
+        }
+    }
+    iface->spare_completions = NULL;
+}
+
+/* Comes just before the real call, whose table it returns. `id` is 0 but for an active message. */
+static inline const uct_iface_ops_t *begin(post_t *post, uct_ep_h ep, timed_op_t op,
+                                           timed_kind_t kind, uint8_t id, uint64_t bytes)
+{
+    const ompi_hook_timed_ucx_entry_t *entry = ompi_hook_timed_ucx_entry_of(ep);
+    iface_t *iface = post->iface = entry->iface;
+
+    post->route = NULL;
+    post->id = id;
+    if (OPAL_UNLIKELY(!is_recorded(id))) {
+        return &iface->real;
+    }
+    const int64_t began_ns = take_shared_reading();
+
+    post->route = ompi_hook_timed_ucx_route_of(iface);
+    post->peer = iface->is_pml ? entry->peer : NULL;
+    post->completion = NULL;
+    post->is_published = false;
+    post->shares_readings = 0 != began_ns && OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id
+                            && !post->route->network && !iface->is_tcp;
+    post->record = (timed_record_t){
+        .type = TIMED_RECORD_FRAGMENT,
+        .route = post->route->index,
+        .flags = TIMED_FLAG_FOREIGN | (iface->is_tcp ? 0 : TIMED_FLAG_WIRE_POSTED),
+        .peer = NULL == post->peer ? TIMED_NO_RANK
+                                   : atomic_load_explicit(&post->peer->rank, memory_order_relaxed),
+        .time_ns = post->shares_readings ? began_ns : opal_common_timed_route_now_ns(post->route),
+        .fragment = {.bytes = bytes, .op = op, .kind = kind, .class_ = TIMED_CLASS_DATA}};
+    if (iface->is_tcp) {
+        in_tcp.post = post;
+    }
+    return &iface->real;
+}
+
+/* The transport has taken the fragment. */
+static inline void accept_fragment(post_t *post)
+{
+    timed_record_t *record = &post->record;
+    const timed_record_fragment_t *fragment = &record->fragment;
+    timed_route_totals_t *totals = post->route->totals;
+
+    if (OPAL_LIKELY(0 != post->id)) {
+        ompi_hook_timed_ucx_describe_send(post->iface, post->peer, post->id, post->header, record);
+    } else if (TIMED_OP_PUT == fragment->op || TIMED_OP_GET == fragment->op) {
+        ompi_hook_timed_ucx_tie_transfer(post->peer, post->remote_address, record);
+    }
+    if (TIMED_OP_GET == fragment->op) {
+        opal_common_timed_add(&opal_common_timed.gets[record->route].fetched_bytes,
+                              fragment->bytes);
+    }
+    opal_common_timed_add(&totals->sent_fragments[fragment->class_], 1);
+    opal_common_timed_add(&totals->sent_bytes[fragment->class_], fragment->bytes);
+}
+
+/* Without stamps, all that shows a put, get or atomic to be using the rail is that it is open. */
+static __attribute__((noinline)) void leave_open(post_t *post)
+{
+    completion_t *completion = post->completion;
+    timed_record_t *record = &post->record;
+
+    if (NULL != completion) {
+        completion->route = post->route;
+        completion->peer = record->peer;
+        completion->is_transfer
+            = post->route->counts_transfers && TIMED_OP_SEND != record->fragment.op;
+    }
+    const bool is_transfer = NULL != completion && completion->is_transfer;
+    opal_common_timed_add(&post->route->totals->transfers, is_transfer);
+    if (!post->is_published) {
+        record->flags |= is_transfer ? TIMED_FLAG_BUSY_BEGIN : 0;
+        publish(record);
+    } else if (is_transfer) {
+        opal_common_timed_publish_busy(record->route, TIMED_FLAG_BUSY_BEGIN, record->time_ns);
+    }
+}
+
+/* Comes just after the real call. An operation that the transport refuses has no record. */
+static inline ucs_status_t end(post_t *post, ucs_status_t status)
+{
+    timed_record_t *record = &post->record;
+
+    if (OPAL_UNLIKELY(NULL == post->route)) {
+        return status;
+    }
+    if (post->iface->is_tcp) {
+        in_tcp.post = NULL;
+    }
+    if (UCS_INPROGRESS != status && NULL != post->completion) {
+        spare(post->completion);
+    }
+    if (!post->is_published) {
+        if (OPAL_UNLIKELY(UCS_ERR_NO_RESOURCE == status)) {
+            return status;
+        }
+        accept_fragment(post);
+    }
+    if (UCS_INPROGRESS == status) {
+        leave_open(post);
+        return status;
+    }
+    const int64_t now_ns = opal_common_timed_route_now_ns(post->route);
+    uint16_t flags = TIMED_FLAG_COMPLETE;
+
+    opal_common_timed_add(&post->route->totals->completed, 1);
+    if (OPAL_UNLIKELY(UCS_OK != status)) {
+        opal_common_timed_add(&post->route->totals->failed, 1);
+        flags |= TIMED_FLAG_FAILED;
+    }
+    if (OPAL_LIKELY(!post->is_published)) {
+        if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {
+            record->flags |= flags;
+            record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
+            flags = 0;
+        }
+        publish(record);
+    }
+    if (0 != flags) {
+        publish_outcome(post->route, record->peer, record->fragment.key, flags, record->time_ns,
+                        now_ns);
+    }
+    if (post->shares_readings) {
+        opal_common_timed.ended_ns = now_ns;
+    }
+    return status;
+}
+
+/* The same for a call that returns the bytes that it packed. */
+static inline ssize_t end_packed(post_t *post, ssize_t packed)
+{
+    end(post, packed < 0 ? (ucs_status_t) packed : UCS_OK);
+    return packed;
+}
+
+/* Keeps what these bytes, at this offset in an active message, have of its header. */
+static inline void keep_header(post_t *post, size_t offset, const void *data, size_t bytes)
+{
+    const size_t wanted = ompi_hook_timed_ucx_header_bytes(post->id);
+
+    if (offset < wanted && 0 != bytes) {
+        memcpy(post->header + offset, data, bytes < wanted - offset ? bytes : wanted - offset);
+    }
+}
+
+static size_t pack(void *destination, void *argument)
+{
+    post_t *post = argument;
+    const size_t bytes = post->pack(destination, post->pack_argument);
+
+    post->record.fragment.bytes = bytes;
+    keep_header(post, 0, destination, bytes);
+    return bytes;
+}
+
+static uint64_t bytes_of(const uct_iov_t *pieces, size_t count)
+{
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        bytes += pieces[i].count * pieces[i].length;
+    }
+    return bytes;
+}
+
+#define BEGIN_AM(post, ep, id, bytes) begin(post, ep, TIMED_OP_SEND, TIMED_KIND_OTHER, id, bytes)
+
+static OPAL_COMMON_TIMED_HOT ucs_status_t am_short(uct_ep_h ep, uint8_t id, uint64_t header,
+                                                   const void *payload, unsigned bytes)
+{
+    post_t post;
+    const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, sizeof(header) + bytes);
+
+    memcpy(post.header, &header, sizeof(header));
+    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id)) {
+        keep_header(&post, sizeof(header), payload, bytes);
+    }
+    return end(&post, real->ep_am_short(ep, id, header, payload, bytes));
+}
+
+static ucs_status_t am_short_iov(uct_ep_h ep, uint8_t id, const uct_iov_t *pieces, size_t count)
+{
+    post_t post;
+    const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, bytes_of(pieces, count));
+
+    for (size_t i = 0, offset = 0; i < count; offset += pieces[i++].length) {
+        keep_header(&post, offset, pieces[i].buffer, pieces[i].length);
+    }
+    return end(&post, real->ep_am_short_iov(ep, id, pieces, count));
+}
+
+static OPAL_COMMON_TIMED_HOT ssize_t am_bcopy(uct_ep_h ep, uint8_t id, uct_pack_callback_t packer,
+                                              void *argument, unsigned flags)
+{
+    post_t post;
+    const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, 0);
+
+    post.pack = packer;
+    post.pack_argument = argument;
+    return end_packed(&post, real->ep_am_bcopy(ep, id, pack, &post, flags));
+}
+
+static ucs_status_t am_zcopy(uct_ep_h ep, uint8_t id, const void *header, unsigned header_bytes,
+                             const uct_iov_t *pieces, size_t count, unsigned flags,
+                             uct_completion_t *completion)
+{
+    post_t post;
+    const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, header_bytes + bytes_of(pieces, count));
+
+    keep_header(&post, 0, header, header_bytes);
+    return end(&post, real->ep_am_zcopy(ep, id, header, header_bytes, pieces, count, flags,
+                                        stand_in(&post, completion)));
+}
+
+static const uct_iface_ops_t *begin_transfer(post_t *post, uct_ep_h ep, timed_op_t op,
+                                             uint64_t bytes, uint64_t remote_address)
+{
+    static const uint8_t kinds[] = {[TIMED_OP_PUT] = TIMED_KIND_PUT,
+                                    [TIMED_OP_GET] = TIMED_KIND_GET,
+                                    [TIMED_OP_ATOMIC] = TIMED_KIND_ATOMIC};
+
+    post->remote_address = remote_address;
+    return begin(post, ep, op, kinds[op], 0, bytes);
+}
+
+static ucs_status_t put_short(uct_ep_h ep, const void *buffer, unsigned bytes, uint64_t address,
+                              uct_rkey_t key)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_transfer(&post, ep, TIMED_OP_PUT, bytes, address);
+
+    return end(&post, real->ep_put_short(ep, buffer, bytes, address, key));
+}
+
+static ssize_t put_bcopy(uct_ep_h ep, uct_pack_callback_t packer, void *argument, uint64_t address,
+                         uct_rkey_t key)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_transfer(&post, ep, TIMED_OP_PUT, 0, address);
+
+    post.pack = packer;
+    post.pack_argument = argument;
+    return end_packed(&post, real->ep_put_bcopy(ep, pack, &post, address, key));
+}
+
+static ucs_status_t put_zcopy(uct_ep_h ep, const uct_iov_t *pieces, size_t count, uint64_t address,
+                              uct_rkey_t key, uct_completion_t *completion)
+{
+    post_t post;
+    const uct_iface_ops_t *real
+        = begin_transfer(&post, ep, TIMED_OP_PUT, bytes_of(pieces, count), address);
+
+    return end(&post,
+               real->ep_put_zcopy(ep, pieces, count, address, key, stand_in(&post, completion)));
+}
+
+static ucs_status_t get_short(uct_ep_h ep, void *buffer, unsigned bytes, uint64_t address,
+                              uct_rkey_t key)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_transfer(&post, ep, TIMED_OP_GET, bytes, address);
+
+    return end(&post, real->ep_get_short(ep, buffer, bytes, address, key));
+}
+
+static ucs_status_t get_bcopy(uct_ep_h ep, uct_unpack_callback_t unpacker, void *argument,
+                              size_t bytes, uint64_t address, uct_rkey_t key,
+                              uct_completion_t *completion)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_transfer(&post, ep, TIMED_OP_GET, bytes, address);
+
+    return end(&post, real->ep_get_bcopy(ep, unpacker, argument, bytes, address, key,
+                                         stand_in(&post, completion)));
+}
+
+static ucs_status_t get_zcopy(uct_ep_h ep, const uct_iov_t *pieces, size_t count, uint64_t address,
+                              uct_rkey_t key, uct_completion_t *completion)
+{
+    post_t post;
+    const uct_iface_ops_t *real
+        = begin_transfer(&post, ep, TIMED_OP_GET, bytes_of(pieces, count), address);
+
+    return end(&post,
+               real->ep_get_zcopy(ep, pieces, count, address, key, stand_in(&post, completion)));
+}
+
+#define DEFINE_ATOMICS(bits)                                                                       \
+    static ucs_status_t atomic_cswap##bits(uct_ep_h ep, uint##bits##_t compare,                    \
+                                           uint##bits##_t swap, uint64_t address, uct_rkey_t key,  \
+                                           uint##bits##_t *result, uct_completion_t *completion)   \
+    {                                                                                              \
+        post_t post;                                                                               \
+        const uct_iface_ops_t *real                                                                \
+            = begin_transfer(&post, ep, TIMED_OP_ATOMIC, sizeof(swap), address);                   \
+        return end(&post, real->ep_atomic_cswap##bits(ep, compare, swap, address, key, result,     \
+                                                      stand_in(&post, completion)));               \
+    }                                                                                              \
+    static ucs_status_t atomic##bits##_post(uct_ep_h ep, unsigned code, uint##bits##_t value,      \
+                                            uint64_t address, uct_rkey_t key)                      \
+    {                                                                                              \
+        post_t post;                                                                               \
+        const uct_iface_ops_t *real                                                                \
+            = begin_transfer(&post, ep, TIMED_OP_ATOMIC, sizeof(value), address);                  \
+        return end(&post, real->ep_atomic##bits##_post(ep, code, value, address, key));            \
+    }                                                                                              \
+    static ucs_status_t atomic##bits##_fetch(uct_ep_h ep, unsigned code, uint##bits##_t value,     \
+                                             uint##bits##_t *result, uint64_t address,             \
+                                             uct_rkey_t key, uct_completion_t *completion)         \
+    {                                                                                              \
+        post_t post;                                                                               \
+        const uct_iface_ops_t *real                                                                \
+            = begin_transfer(&post, ep, TIMED_OP_ATOMIC, sizeof(value), address);                  \
+        return end(&post, real->ep_atomic##bits##_fetch(ep, code, value, result, address, key,     \
+                                                        stand_in(&post, completion)));             \
+    }
+DEFINE_ATOMICS(32)
+DEFINE_ATOMICS(64)
+
+/* Where the device matches tags, messages arrive and are fetched out of our sight. */
+static const uct_iface_ops_t *begin_tagged(post_t *post, uct_ep_h ep, timed_kind_t kind,
+                                           uint64_t bytes)
+{
+    const uct_iface_ops_t *real = begin(post, ep, TIMED_OP_SEND, kind, 0, bytes);
+
+    post->record.fragment.class_ = TIMED_KIND_MATCH == kind;
+    if (post->iface->is_pml) {
+        ompi_hook_timed_ucx_stop_tying();
+    }
+    return real;
+}
+
+static ucs_status_t tag_eager_short(uct_ep_h ep, uct_tag_t tag, const void *data, size_t bytes)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_tagged(&post, ep, TIMED_KIND_MATCH, bytes);
+
+    return end(&post, real->ep_tag_eager_short(ep, tag, data, bytes));
+}
+
+static ssize_t tag_eager_bcopy(uct_ep_h ep, uct_tag_t tag, uint64_t immediate,
+                               uct_pack_callback_t packer, void *argument, unsigned flags)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_tagged(&post, ep, TIMED_KIND_MATCH, 0);
+
+    post.pack = packer;
+    post.pack_argument = argument;
+    return end_packed(&post, real->ep_tag_eager_bcopy(ep, tag, immediate, pack, &post, flags));
+}
+
+static ucs_status_t tag_eager_zcopy(uct_ep_h ep, uct_tag_t tag, uint64_t immediate,
+                                    const uct_iov_t *pieces, size_t count, unsigned flags,
+                                    uct_completion_t *completion)
+{
+    post_t post;
+    const uct_iface_ops_t *real
+        = begin_tagged(&post, ep, TIMED_KIND_MATCH, bytes_of(pieces, count));
+
+    return end(&post, real->ep_tag_eager_zcopy(ep, tag, immediate, pieces, count, flags,
+                                               stand_in(&post, completion)));
+}
+
+/* The fragment is the offer. Its completion is the whole message's, and may never come. */
+static ucs_status_ptr_t tag_rndv_zcopy(uct_ep_h ep, uct_tag_t tag, const void *header,
+                                       unsigned header_bytes, const uct_iov_t *pieces, size_t count,
+                                       unsigned flags, uct_completion_t *completion)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_tagged(&post, ep, TIMED_KIND_RGET, header_bytes);
+    void *operation
+        = real->ep_tag_rndv_zcopy(ep, tag, header, header_bytes, pieces, count, flags, completion);
+
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): UCX gives errors as pointers. */
+    end(&post, UCS_PTR_IS_ERR(operation) ? UCS_PTR_STATUS(operation) : UCS_OK);
+    return operation;
+}
+
+static ucs_status_t tag_rndv_request(uct_ep_h ep, uct_tag_t tag, const void *header,
+                                     unsigned header_bytes, unsigned flags)
+{
+    post_t post;
+    const uct_iface_ops_t *real = begin_tagged(&post, ep, TIMED_KIND_RNDV, header_bytes);
+
+    return end(&post, real->ep_tag_rndv_request(ep, tag, header, header_bytes, flags));
+}
+
+static unsigned progress_tcp(uct_iface_h handle)
+{
+    const iface_t *iface = ompi_hook_timed_ucx_entry_of_iface(handle)->iface;
+    const bool was_in_progress = in_tcp.is_in_progress;
+
+    in_tcp.is_in_progress = true;
+    const unsigned events = iface->real.iface_progress(handle);
+    in_tcp.is_in_progress = was_in_progress;
+    in_tcp.read = NULL;
+    return events;
+}
+
+static bool is_in_tcp(void)
+{
+    return NULL != in_tcp.post || in_tcp.is_in_progress;
+}
+
+/*
+ * tcp refuses an operation while its socket has one unwritten. So the first write inside the call
+ * is the whole fragment, and now is when to record it: a stamp could come at once.
+ */
+static void before_write(opal_common_timed_tapped_t *tapped, const struct iovec *pieces, int count,
+                         size_t bytes)
+{
+    post_t *post = in_tcp.post;
+
+    (void) pieces;
+    (void) count;
+    if (NULL != post) {
+        in_tcp.post = NULL;
+        post->route = tapped->socket.route;
+        opal_common_timed_tap_place(tapped, &post->record, tapped->written + bytes);
+        accept_fragment(post);
+        publish(&post->record);
+        post->is_published = true;
+    }
+}
+
+/* What is read and does not arrive as an active message was put. */
+static void after_read(opal_common_timed_tapped_t *tapped, size_t bytes)
+{
+    in_tcp.read = tapped;
+    opal_common_timed_add(&tapped->arrival_route->totals->put_requested_bytes, bytes);
+}
+
+const opal_common_timed_tap_t ompi_hook_timed_ucx_tap = {
+    .btl = "ucx:tcp",
+    .is_ours = is_in_tcp,
+    .before_write = before_write,
+    .after_read = after_read,
+};
+
+static inline void record_arrival(iface_t *iface, uint8_t id, const void *data, size_t bytes)
+{
+    const opal_common_timed_tapped_t *read = iface->is_tcp ? in_tcp.read : NULL;
+    const opal_common_timed_route_t *route
+        = NULL == read ? ompi_hook_timed_ucx_route_of(iface) : read->arrival_route;
+    timed_record_t record = {.type = TIMED_RECORD_FRAGMENT,
+                             .route = route->index,
+                             .flags = TIMED_FLAG_FOREIGN | TIMED_FLAG_COMPLETE,
+                             .peer = TIMED_NO_RANK,
+                             .time_ns = opal_common_timed_route_now_ns(route),
+                             .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
+
+    take_shared_reading();
+    ompi_hook_timed_ucx_describe_arrival(iface, id, data, &record);
+    opal_common_timed_add(&route->totals->received_fragments[record.fragment.class_], 1);
+    opal_common_timed_add(&route->totals->received_bytes[record.fragment.class_], bytes);
+    if (NULL != read) {
+        opal_common_timed_add(&route->totals->put_requested_bytes, -(bytes + TCP_FRAMING_BYTES));
+    }
+    publish(&record);
+}
+
+static __attribute__((noinline)) ucs_status_t
+handle_wireup(const ompi_hook_timed_ucx_handler_t *handler, void *data, size_t bytes,
+              unsigned flags)
+{
+    ompi_hook_timed_ucx_peer_t *outer = ompi_hook_timed_ucx_meeting;
+
+    ompi_hook_timed_ucx_meeting
+        = handler->iface->is_pml && bytes > OMPI_HOOK_TIMED_UCX_WIREUP_BYTES + sizeof(uint64_t)
+              ? ompi_hook_timed_ucx_peer_at((const char *) data + OMPI_HOOK_TIMED_UCX_WIREUP_BYTES)
+              : NULL;
+    const ucs_status_t status = handler->real(handler->argument, data, bytes, flags);
+    ompi_hook_timed_ucx_meeting = outer;
+    return status;
+}
+
+OPAL_COMMON_TIMED_HOT ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument, void *data,
+                                                                  size_t bytes, unsigned flags)
+{
+    const ompi_hook_timed_ucx_handler_t *handler = argument;
+
+    if (OPAL_LIKELY(is_recorded(handler->id))) {
+        record_arrival(handler->iface, handler->id, data, bytes);
+    }
+    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_WIREUP == handler->id)) {
+        return handle_wireup(handler, data, bytes, flags);
+    }
+    const ucs_status_t status = handler->real(handler->argument, data, bytes, flags);
+    if (handler->iface->is_pml) {
+        ompi_hook_timed_ucx_arrival_is_handled();
+    }
+    return status;
+}
+
+void ompi_hook_timed_ucx_ops_wrap(const iface_t *iface, uct_iface_ops_t *ops)
+{
+#define WRAP(name) ops->ep_##name = NULL == ops->ep_##name ? NULL : name
+    WRAP(am_short);
+    WRAP(am_bcopy);
+    WRAP(am_zcopy);
+    WRAP(put_short);
+    WRAP(put_bcopy);
+    WRAP(put_zcopy);
+    WRAP(get_short);
+    WRAP(get_bcopy);
+    WRAP(get_zcopy);
+    WRAP(atomic_cswap32);
+    WRAP(atomic_cswap64);
+    WRAP(atomic32_post);
+    WRAP(atomic64_post);
+    WRAP(atomic32_fetch);
+    WRAP(atomic64_fetch);
+    WRAP(tag_eager_short);
+    WRAP(tag_eager_bcopy);
+    WRAP(tag_eager_zcopy);
+    WRAP(tag_rndv_zcopy);
+    WRAP(tag_rndv_request);
+    /* ugni's calls am_short through the table. */
+    if (0 != strncmp("ugni", iface->transport, strlen("ugni"))) {
+        WRAP(am_short_iov);
+    }
+    if (iface->is_tcp) {
+        ops->iface_progress = progress_tcp;
+    }
+}
