@@ -56,7 +56,10 @@ enum {
     /* These add to the size of its header. */
     TIMED_FLAG_PADDED = 1 << 6, /* 2 bytes. */
     TIMED_FLAG_CID = 1 << 7,    /* 32 bytes. */
-    /* Its communicator allows overtaking, so seq is each end's own count of such messages. */
+    /*
+     * Its communicator allows overtaking, so seq is each end's own count of such messages. With
+     * FOREIGN, seq is the receiver's count, and the sender's threads may have overtaken each other.
+     */
     TIMED_FLAG_UNORDERED = 1 << 8,
     /* An OUTCOME: the BTL posts a held fragment to its device now. With FAILED, it could not. */
     TIMED_FLAG_RELEASED = 1 << 9,

@@ -8,6 +8,9 @@
 #
 # The tcp BTL's stream is a 24-byte greeting, 8 bytes before each send and 24 before each put, and
 # on Open MPI 5 perhaps an 8-byte farewell. Exactly one connection must have carried just that.
+#
+# With -v ucx=BYTES it is UCX's stream: a greeting of that size, 5 bytes before each send and 25
+# before each put, and a farewell of under 100.
 
 function fail(reason) {
     print "last-byte.awk: " reason >"/dev/stderr"
@@ -34,7 +37,7 @@ function first_ending_after(offset, low, high, middle) {
 
 NR == 1 {
     for (i = split($0, field, ","); i > 0; i--) column[field[i]] = i
-    end[0] = 24
+    end[0] = ucx ? ucx : 24
     next
 }
 
@@ -42,7 +45,8 @@ NR == FNR {
     split($0, field, ",")
     rows++
     bytes[rows] = field[column["bytes"]]
-    end[rows] = end[rows - 1] + (field[column["op"]] == "put" ? 24 : 8) + bytes[rows]
+    framing = field[column["op"]] == "put" ? (ucx ? 25 : 24) : (ucx ? 5 : 8)
+    end[rows] = end[rows - 1] + framing + bytes[rows]
     source[rows] = field[column["wire_source"]]
     wire[rows] = field[column["wire_ns"]]
     complete[rows] = field[column["complete_ns"]]
@@ -70,7 +74,8 @@ $8 == "seq" {
 END {
     for (flow in carried) {
         lengths = lengths " " carried[flow]
-        if (carried[flow] == end[rows] || carried[flow] == end[rows] + 8) {
+        farewell = carried[flow] - end[rows]
+        if (ucx ? farewell >= 0 && farewell < 100 : farewell == 0 || farewell == 8) {
             matches++
             ours = flow
         }

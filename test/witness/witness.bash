@@ -34,7 +34,7 @@ witness() {
         NR == 1 || ($column["rank"] == 0 && $column["rail"] == rail && $column["op"] != "recv")
     ' rows.csv >"$1.csv"
     tcpdump -Z root -r - -nnS -tt --nano <"$1.pcap" 2>>"$1.log" |
-        awk -f "$TIMED_SOURCE/test/witness/last-byte.awk" "$1.csv" -
+        awk -v ucx="${UCX_GREETING:-0}" -f "$TIMED_SOURCE/test/witness/last-byte.awk" "$1.csv" -
 }
 
 # percentile PERCENT COLUMN: of the sizes of the errors in a column of the witness's output. A

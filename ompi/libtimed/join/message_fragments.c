@@ -86,6 +86,8 @@ static __attribute__((noinline)) void add_foreign(timed_messages_rank_t *rank,
         row->protocol = TIMED_PROTOCOL_SELF;
     } else if (TIMED_KIND_PUT == kind) {
         row->protocol = TIMED_PROTOCOL_PUT;
+    } else if (TIMED_KIND_GET == kind) {
+        row->protocol = TIMED_PROTOCOL_GET;
     } else if (starts_message(kind) && TIMED_PROTOCOL_UNKNOWN == row->protocol) {
         row->protocol = TIMED_KIND_MATCH == kind  ? TIMED_PROTOCOL_EAGER
                         : TIMED_KIND_RGET == kind ? TIMED_PROTOCOL_GET
@@ -140,8 +142,6 @@ static void note_data(timed_open_message_t *message, const timed_fragment_t *fra
 
     if (0 == (flags & TIMED_FLAG_FOREIGN)) {
         message->moved_bytes += timed_payload_bytes(fragment->kind, fragment->bytes, flags);
-    } else if (TIMED_KIND_MATCH == fragment->kind) {
-        message->moved_bytes = UINT64_MAX;
     } else if (fragment->bytes > header_bytes) {
         message->moved_bytes += fragment->bytes - header_bytes;
     }

@@ -107,6 +107,14 @@ __attribute__((noinline, flatten)) void timed_open_finish(timed_messages_t *all,
                                                      : message->sides[1 - index].arrivals;
         close_side(message, index);
     }
+    /* The receiver counts what arrives. Only the sender knows that its sends left in that order. */
+    if (row->by_order && 0 == row->started_ns) {
+        row->arrived_ns = 0;
+        row->fragments = 0;
+        row->protocol
+            = TIMED_PROTOCOL_SELF == row->protocol ? row->protocol : TIMED_PROTOCOL_UNKNOWN;
+        message->wire_missing = true;
+    }
     if (message->wire_missing || 0 != message->open_fragments || !all_bytes_moved(message)) {
         row->wire_ns = 0;
         row->wire_source = TIMED_WIRE_NONE;
@@ -114,7 +122,9 @@ __attribute__((noinline, flatten)) void timed_open_finish(timed_messages_t *all,
     undo_skew(row, RANK_SKEW_NS + 2 * all->clock_error_ns);
     /* Bytes that have been received have left, whatever a late stamp says. */
     const int64_t there_ns
-        = TIMED_PROTOCOL_EAGER == row->protocol ? first_seen_ns(row) : row->delivered_ns;
+        = TIMED_PROTOCOL_EAGER == row->protocol && (!row->by_order || row->fragments <= 1)
+              ? first_seen_ns(row)
+              : row->delivered_ns;
     if (0 != there_ns && row->started_ns <= there_ns && there_ns < row->wire_ns) {
         row->wire_ns = there_ns;
         row->wire_source = TIMED_WIRE_BOUND;

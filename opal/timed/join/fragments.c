@@ -97,6 +97,10 @@ void timed_fragment_queue_free(timed_fragment_queue_t *queue)
 const timed_fragment_t *timed_fragment_queue_next(timed_fragment_queue_t *queue, int64_t overdue_ns)
 {
     for (entry_t *entry; NULL != (entry = timed_queue_next(&queue->rows, overdue_ns));) {
+        const uint16_t doubtful = TIMED_FLAG_FOREIGN | TIMED_FLAG_UNORDERED;
+        if (doubtful == (entry->flags & doubtful)) {
+            entry->row.message = (timed_message_id_t){0};
+        }
         if (0 == (entry->flags & TIMED_FLAG_REFUSED)) {
             return &entry->row;
         }

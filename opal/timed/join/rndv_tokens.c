@@ -276,9 +276,7 @@ int timed_rndv_tokens_resolve(timed_rndv_tokens_t *tokens, const timed_record_t 
     const bool arrived = TIMED_OP_RECV == row->op;
 
     if (0 != record->fragment.comm) {
-        /* Of ob1's, only first fragments have a number. Another's answer may have one too. */
-        const bool receives = arrived && TIMED_KIND_ACK != row->kind && TIMED_KIND_FIN != row->kind
-                              && TIMED_KIND_PUT != row->kind;
+        const bool receives = arrived != (0 != (record->flags & TIMED_FLAG_REPLY));
         row->message = (timed_message_id_t){.sender = receives ? row->peer : row->rank,
                                             .receiver = receives ? row->rank : row->peer,
                                             .comm = record->fragment.comm,

@@ -226,7 +226,11 @@ static void set_message(timed_record_t *record, message_t message, bool is_reply
 {
     record->fragment.comm = message.comm;
     record->fragment.seq = message.seq;
-    record->flags |= is_reply && 0 != message.comm ? TIMED_FLAG_REPLY : 0;
+    record->flags |= is_reply ? TIMED_FLAG_REPLY : 0;
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)
+        && is_reply != (TIMED_OP_RECV == record->fragment.op)) {
+        record->flags |= TIMED_FLAG_UNORDERED;
+    }
 }
 
 static message_t message_of(const timed_record_t *record)
