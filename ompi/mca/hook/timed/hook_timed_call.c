@@ -134,9 +134,19 @@ static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_
 
 static bool is_published(const ompi_hook_timed_comm_t *comm)
 {
-    return opal_common_timed.threaded
-               ? is_published_by_any(comm)
-               : 0 == strncmp((const char *) comm->name, comm->comm->c_name, TIMED_NAME_BYTES - 1);
+    const char *ours = (const char *) comm->name;
+    const char *theirs = comm->comm->c_name;
+
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
+        return is_published_by_any(comm);
+    }
+    /* Two words cover a name as long as MPI_COMM_WORLD's, and its buffer has held ours. */
+    const size_t last = comm->name_bytes - sizeof(uint64_t);
+    if (OPAL_LIKELY(last <= sizeof(uint64_t))) {
+        return 0 == memcmp(ours, theirs, sizeof(uint64_t))
+               && 0 == memcmp(ours + last, theirs + last, sizeof(uint64_t));
+    }
+    return 0 == strncmp(ours, theirs, TIMED_NAME_BYTES - 1);
 }
 
 static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
@@ -153,6 +163,7 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
     for (size_t i = 0; i < NAME_WORDS; i++) {
         atomic_store_explicit(&comm->name[i], words[i], memory_order_relaxed);
     }
+    comm->name_bytes = strlen(name) + 1;
     for (uint32_t half = 0; half < 2; half++) {
         halves[half] = (timed_record_t){.type = TIMED_RECORD_NAME,
                                         .time_ns = opal_common_timed_now_ns(),

@@ -39,6 +39,7 @@ typedef struct ompi_hook_timed_comm {
     LIST_ENTRY(ompi_hook_timed_comm) in_all;
     ompi_hook_timed_tags_t tags;
     _Atomic uint64_t name[TIMED_NAME_BYTES / sizeof(uint64_t)]; /* As last published. */
+    size_t name_bytes;                                          /* With its NUL, or 0 until then. */
     uint64_t pml_state[];
 } ompi_hook_timed_comm_t;
 

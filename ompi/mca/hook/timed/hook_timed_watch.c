@@ -179,7 +179,7 @@ static __attribute__((noinline)) void tell_starter(ompi_request_t *request, star
     atomic_store_explicit(&starting->is_done, true, memory_order_release);
 }
 
-static int on_complete(ompi_request_t *request)
+static OPAL_COMMON_TIMED_HOT int on_complete(ompi_request_t *request)
 {
     watch_t *watch = watch_of(request);
     uintptr_t state = state_of(watch);
@@ -258,7 +258,7 @@ static __attribute__((noinline)) int free_watched(ompi_request_t **handle)
     return really_free(handle);
 }
 
-static int free_request(ompi_request_t **handle)
+static OPAL_COMMON_TIMED_HOT int free_request(ompi_request_t **handle)
 {
     return OPAL_LIKELY(0 == state_of(watch_of(*handle))) ? really_free(handle)
                                                          : free_watched(handle);
