@@ -2,6 +2,7 @@
 # Collectives: their rows in `calls`, and their names in `messages`.
 
 load helpers
+load gaps/gate
 load mpi/calls/programs
 
 setup_file() {
@@ -33,6 +34,7 @@ check() {
     is "$(comm -13 <(rows 1 call | sort -u) <(cut -d ' ' -f 2 expected.* | sort -u))" ''
 }
 
+# bats test_tags=pmls
 @test "every collective has exact rows in each of its forms, and names its messages" {
     check all
     # Open MPI gives each nonblocking or persistent collective the next lower tag.
@@ -44,10 +46,12 @@ check() {
     check neighbours
 }
 
+# bats test_tags=pmls
 @test "on an inter-communicator the root is a world rank, and bystanders have no share" {
     check inter
 }
 
+# bats test_tags=pmls
 @test "messages keep their collective's name while other collectives run" {
     play overlap
     read_table messages
@@ -66,6 +70,7 @@ check() {
     two_hosts check all -H hostA:3,hostB:1 "${han[@]}"
 }
 
+# bats test_tags=pmls
 @test "threads make, use and free communicators at once" {
     play threads
     rows_as_expected
@@ -81,10 +86,23 @@ check() {
     diff after.10 after.100
 }
 
+# bats test_tags=pmls
 @test "a program that uses only sessions has its collectives timed" {
     ((OMPI_MAJOR >= 5)) || skip "Open MPI 4.1 has no sessions"
+    ! under ucx || skip "ucx has no communicators from sessions"
     play session
     rows_as_expected
+}
+
+# UCC sends through a UCX worker of its own, as hcoll does.
+@test "collectives under UCC have their rows and hold the rail, with no messages" {
+    "$OMPI_BINDIR/ompi_info" --parsable | grep -q '^mca:coll:ucc:' || skip "this Open MPI has no UCC"
+    export TIMED_PML=ucx OMPI_MCA_coll_ucc_enable=1 OMPI_MCA_coll_ucc_priority=100
+    play all
+    rows_as_expected
+    read_table messages
+    is "$(count 'call ~ /^MPI_I?[Aa]llreduce$/')" 0
+    two_hosts holds_rail MPI_Allreduce -n 2 -H hostA,hostB collectives late
 }
 
 @test "below level=messages collectives run, and have no rows" {

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 #    define PERSISTENT(Name) MPI_##Name##_init
@@ -265,6 +267,19 @@ static void churn(void)
 
 /* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
+/* Rank 1 makes `waiting`, and keeps the others in a collective until `go` appears. */
+static void late(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (1 == rank && 0 != mkdir("waiting", 0700)) {
+        abort();
+    }
+    while (1 == rank && 0 != access("go", F_OK)) {
+        usleep(10000);
+    }
+    MPI_Allreduce(in, out, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+}
+
 static void open_files(void)
 {
     char name[32];
@@ -306,8 +321,9 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"all", all},         {"neighbours", neighbours}, {"inter", inter},
-                  {"overlap", overlap}, {"threads", threads},       {"churn", churn}};
+    } scenes[]
+        = {{"all", all},         {"neighbours", neighbours}, {"inter", inter}, {"overlap", overlap},
+           {"threads", threads}, {"churn", churn},           {"late", late}};
     int provided;
 
     if (2 == argc && 0 == strcmp("session", argv[1])) {

@@ -25,6 +25,7 @@ is_in() {
 # holds_rail CALL MPIRUN-ARGUMENT...: inside two_hosts, for a job that makes `waiting`, and then keeps
 # rank 0 in that call until `go` appears. Needs gaps/gate.
 holds_rail() {
+    rm -f "$RINGS"/*
     start mpi "${@:2}"
     eventually test -e waiting
     eventually is_in "$1"
