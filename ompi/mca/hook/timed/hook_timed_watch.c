@@ -250,8 +250,13 @@ static __attribute__((noinline)) int free_watched(ompi_request_t **handle)
             return OMPI_SUCCESS;
         }
     }
-    /* A callback that displaced ours frees the request while it runs, when its slot is empty. */
-    const bool is_in_callback = is_completing(request) || NULL == request->req_complete_cb;
+    /*
+     * A callback that displaced ours frees the request while it is being completed. ucx and cm do
+     * not always mark that, but the callback's slot is empty then.
+     */
+    const bool is_in_callback
+        = is_completing(request)
+          || (!ompi_hook_timed_pml_is_direct && NULL == request->req_complete_cb);
     settle(request, REQUEST_COMPLETE(request) ? TIMED_CALL_IS_UNTIMED
                     : is_in_callback          ? 0
                                               : TIMED_CALL_HAS_NO_MESSAGE);
