@@ -1,97 +1,108 @@
 #!/usr/bin/env bats
-# PMLs that carry messages past the BTLs, and those that only stand in front of ob1.
+# The commands under each PML, also those that carry messages past the BTLs, and under a PML that
+# only stands in front of another.
+# shellcheck disable=SC2154 # mpi/jobs.bash sets $started.
 
 load helpers
 load mpi/calls/programs
+load messages/messages
+load report/report
+load since
 
 setup_file() {
     build collectives
-    build pvars
 }
 
-CM=(--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include 'tcp;ofi_rxm' -x FI_TCP_IFACE=lo)
-UCX=(--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x 'UCX_TLS=posix,self')
-MONITORING=(--mca pml_monitoring_enable 1)
-
-# usable MPIRUN-ARGUMENT...: skips the test unless a plain job runs so.
-usable() {
-    OMPI_MCA_btl=self mpi -n 2 "$@" phases 1 8 0 &>/dev/null || skip "no job runs here with $*"
+# ranks JQ-EXPRESSION SOURCE
+ranks() {
+    ompi-timed ranks "$2" --format jsonl | jq -r "$1"
 }
 
-# said_once PML: in the file `errors`.
-said_once() {
-    cat errors
-    is "$(grep -c -e '--mca pml ob1' errors)" 1
-    grep -q "The $1 PML.*unobserved" errors
-}
-
-# bypassed PML MPIRUN-ARGUMENT...
-bypassed() {
+# bats test_tags=pmls
+@test "a site's default observes the job under its own PML, and monitoring counts the same" {
     needs jq
-    mpi -n 4 "${@:2}" collectives overlap 2>errors
-    said_once "$1"
-    run ompi-timed fragments --dir "$RINGS"
-    [[ $output == *"unobserved: the $1 PML"* ]]
-    is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r '"\(.rank) \(.state) \(.records)"')" \
-        {0..3}' unobserved 0'
-}
-
-@test "under cm the job says so once, and its ranks are unobserved" {
-    usable "${CM[@]}"
-    bypassed cm "${CM[@]}"
-}
-
-@test "a site's silent default adds no line to such a job" {
-    usable "${UCX[@]}"
     unset OMPI_MCA_btl
-    export OMPI_MCA_btl_timed_enable=1
-    mpi -n 2 "${UCX[@]}" phases 1 8 0 2>errors
-    said_once ucx
-    run -0 mpi -n 2 "${UCX[@]}" --mca btl_timed_print none phases 1 8 0
-    [[ $output == *total_s=* && $output != *timed:* ]]
-}
-
-@test "under ucx the job says so once, and its ranks are unobserved" {
-    usable "${UCX[@]}"
-    bypassed ucx "${UCX[@]}"
-}
-
-# Open MPI 5 initialises no BTL there.
-@test "under ucx too, a rank learns the job's directory from rank 0" {
-    usable "${UCX[@]}"
-    mkdir a
-    # Rank 1's program loses its parent, as if it ran on another host, and the shell awaits its end.
-    # shellcheck disable=SC2016
-    mpi -n 2 "${UCX[@]}" -wdir a --mca btl_timed_record run sh -c '[ $PMIX_RANK = 1 ] || exec traffic
-        (sh -c "sleep 0.2; exec traffic" &) | cat'
-    is "$(ls run/*)" 0.timed 1.timed
-}
-
-@test "monitoring does not hide a bypass" {
-    usable "${CM[@]}"
-    bypassed cm "${CM[@]:3}" --mca pml cm,monitoring "${MONITORING[@]}"
-}
-
-@test "under a bypass the variables can be read, and claim no idle time" {
-    usable "${CM[@]}"
-    mpi -n 2 "${CM[@]}" pvars life >out
-    is "$(grep -c '^running . idle_ns 0$' out)" 2
-}
-
-@test "a program that uses only sessions hears of a bypass too" {
-    ((OMPI_MAJOR >= 5)) || skip "Open MPI 4.1 has no sessions"
-    OMPI_MCA_btl=self mpi -n 4 "${CM[@]}" collectives session &>/dev/null ||
-        skip "sessions do not run here under cm"
-    mpi -n 4 "${CM[@]}" collectives session 2>errors
-    said_once cm
-}
-
-@test "monitoring over ob1 is no bypass, and counts the same messages" {
-    mpi -n 4 --mca pml ob1,monitoring "${MONITORING[@]}" --mca pml_monitoring_enable_output 3 \
+    OMPI_MCA_btl_timed_enable=1 mpi -n 4 --mca pml_monitoring_enable 1 --mca pml_monitoring_enable_output 3 \
         --mca pml_monitoring_filename witness collectives overlap 2>errors
-    run -1 grep unobserved errors
+    run -1 grep -e unobserved -e 'pml ob1' errors
+    is "$(ranks '"\(.rank) \(.state) \(.pml)"' --dir="$RINGS")" {0..3}" finished $TIMED_PML"
+    under ob1 || is "$(ranks '"\(.unexpected) \(.max_unexpected)"' --dir="$RINGS" | uniq)" 'null null'
     read_table messages
     is "$(tally 1 'sender, receiver')" \
         "$(awk '$1 == "E" { print $6, $2, $3 }' witness.*.prof | sort -k 2)"
     (($(count 'call == "MPI_Ibcast"') == 450))
+}
+
+# Open MPI 5 initialises no BTL there.
+@test "under ucx too, a rank learns the job's directory from rank 0" {
+    mkdir a
+    # Rank 1's program loses its parent, as if it ran on another host, and the shell awaits its end.
+    # shellcheck disable=SC2016
+    TIMED_PML=ucx mpi -n 2 -wdir a --mca btl_timed_record run sh -c '[ $PMIX_RANK = 1 ] || exec traffic
+        (sh -c "sleep 0.2; exec traffic" &) | cat'
+    is "$(ls run/*)" 0.timed 1.timed
+}
+
+exports_have_every_message() {
+    local name
+    for name in messages calls fragments gaps; do
+        ompi-timed $name run --format jsonl >$name.jsonl
+    done
+    ompi-timed export run --format perfetto -o t.json
+    ompi-timed export run --format otf2 -o t
+    is "$("$TIMED_SOURCE/test/export/check.py" perfetto t.json)" "$(wc -l <messages.jsonl)"
+    is "$("$TIMED_SOURCE/test/export/check.py" otf2 t)" "$(grep -vc '"tag":-' messages.jsonl)"
+}
+
+# series NAME: the sum of those in the file `metrics`.
+series() {
+    awk -v name="^ompi_timed_$1[{ ]" '$0 ~ name { sum += $NF } END { printf "%.0f\n", sum }' metrics
+}
+
+metrics_have_every_message() {
+    start ompi-timed serve --listen 0 run 2>serve.log
+    eventually grep -q serving serve.log
+    scrape() {
+        curl -sf "$(grep -o 'http://.*' serve.log)" >metrics && grep -q 'job_running.* 0$' metrics
+    }
+    eventually scrape
+    is "$(series job_sent_messages_total) $(series job_received_messages_total)" "$1 $1"
+    under ob1 || run -1 grep '^ompi_timed_rank_unexpected' metrics
+}
+
+# bats test_tags=pmls
+@test "top, the report, the exports and the metrics have every message of two hosts" {
+    needs jq curl otf2-print
+    two_hosts -r 10gbit recorded 2 traffic pingpong:200:8 pingpong:3:500000 barrier
+    ompi-timed messages run --format csv >rows.csv
+    is "$(tally 'tag >= 0 && delivered_ns' 'sender, bytes')" '3 0 500000' '200 0 8' '3 1 500000' '200 1 8'
+
+    COLUMNS=200 ompi-timed top --peers 0 --totals run >snapshot
+    cat snapshot
+    grep -E "^ *1 +hostB .* $(count 'sender == 0') .* $(count 'sender == 1') " snapshot
+    report run
+    holds '.coverage | all(.hole | not)'
+    holds '.findings | all(.kind != "unexpected-queue")'
+    holds "[.sizes[] | select(.network).count] | add == $(count 1)"
+    under ob1 || holds '.coverage | any(.kind == "arrivals")'
+    exports_have_every_message
+    metrics_have_every_message "$(count 1)"
+
+    # The messages alone must bring back a clock that is far off.
+    rows 1 'message, tag, bytes, !delivered_ns' | sort >truth
+    "$TIMED_BUILD/test/fake/skew" -5000000000 0 run/*/1.timed
+    ompi-timed messages run --format csv >rows.csv
+    rows 1 'message, tag, bytes, !delivered_ns' | sort | diff truth -
+    every 1 'issued_ns <= delivered_ns'
+    is "$(ranks 'select(.rank == 1) | .clock_offset_ns / 1e8 | round' run)" -50
+}
+
+# bats test_tags=pmls
+@test "following the job, and --since, give the messages of a whole read" {
+    start timeout 100 ompi-timed messages --dir "$RINGS" --follow --format csv >followed
+    launch 2 --mca btl_timed_record run traffic pingpong:20000:8
+    wait "$started"
+    same_since messages 90%
+    (($(wc -l <followed) > 40000))
+    cmp <(sort whole.csv) <(sort followed)
 }

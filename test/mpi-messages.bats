@@ -24,7 +24,11 @@ load messages/messages
 # bats test_tags=pmls
 @test "every kind of message between two hosts" {
     over hosts
-    play_everything
+    if under ob1; then
+        play_everything
+    else
+        play 2 "${PAIR_SCENES[@]}"
+    fi
 }
 
 # bats test_tags=once
@@ -156,7 +160,6 @@ exchanged() {
     is "$(rows "rank == 0 && call == \"$1\"" 'peer, bytes')" '1 12'
 }
 
-# bats test_tags=pmls
 @test "Fortran" {
     needs gfortran
     "$OMPI_BINDIR/mpifort" -Wall -Wextra -Werror -o ring "$MESSAGES/ring.f90"

@@ -1,8 +1,6 @@
 #!/usr/bin/env bats
 # A seeded random program, whose rows must equal its own notes. CI also runs it under ASan and UBSan.
 
-# bats file_tags=pmls
-
 load helpers
 load mpi/jobs
 load messages/messages
@@ -33,6 +31,7 @@ shuffle() {
     [[ -z ${TIMED_SANITIZED:-} ]] || nothing_of_ours_is_left
 }
 
+# bats test_tags=pmls
 @test "a random program over shared memory" {
     over shm
     shuffle 3 1 1 200
@@ -45,6 +44,7 @@ shuffle() {
     shuffle 3 4 3 40
 }
 
+# bats test_tags=pmls
 @test "a random program between two hosts" {
     over hosts
     shuffle 4 5 2 30

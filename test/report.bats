@@ -41,7 +41,7 @@ teardown_file() {
     holds '.ranks[1].waits[0] > 300e6 and .ranks[2].waits[5] > 300e6'
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,pmls
 @test "a wait for two late messages counts once, and so do those in probes" {
     recorded 2 plant late-twice
     report run
@@ -49,7 +49,7 @@ teardown_file() {
         length == 3 and all(.waits[0] > 0.5 * .mpi and (.waits | add) <= .mpi)'
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,pmls
 @test "a late receiver is named" {
     recorded 2 plant late-receiver
     report run

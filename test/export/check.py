@@ -65,7 +65,7 @@ def check_perfetto(path):
     messages = table("messages")
     sends = {m["message"]: end_of(m, "sender", sent_ns(m)) for m in messages if sent_ns(m)}
     receives = {m["message"]: end_of(m, "receiver", m["delivered_ns"] or m["arrived_ns"])
-                for m in messages if m["arrived_ns"]}
+                for m in messages if m["delivered_ns"] or m["arrived_ns"]}
     same("sends", map(facts, slices["to"]), sends.values())
     same("receives", map(facts, slices["from"]), receives.values())
     same("flows", ((facts(flow["s"]), facts(flow["f"])) for flow in flows.values()),

@@ -92,7 +92,7 @@ static void collect(void)
 {
     for (const timed_message_t *row;
          NULL != (row = timed_messages_next(job.messages, INT64_MAX));) {
-        message_t *message = &job.sent[row->message.sender][row->message.seq];
+        message_t *message = &job.sent[(uint32_t) row->message.sender % RANKS][row->message.seq];
         message->row = *row;
         message->rows++;
         job.nameless += 0 == row->message.seq;
@@ -480,6 +480,56 @@ static void a_message_has_a_wire_instant_only_if_all_its_bytes_are_named(void)
     stop();
 }
 
+/* Its fields have few values, so that records keep referring to one another. */
+static timed_record_t draw_record(void)
+{
+    static const uint8_t types[] = {TIMED_RECORD_CALL, TIMED_RECORD_CALL,     TIMED_RECORD_CALL,
+                                    TIMED_RECORD_DONE, TIMED_RECORD_FRAGMENT, TIMED_RECORD_SELF};
+    timed_record_t record = {.type = types[draw(sizeof(types))]};
+
+    record.peer = draw(RANKS + 1) - 1;
+    record.flags = (uint16_t) (0 == draw(8) ? draw(1 << 12)
+                                            : TIMED_CALL_IS_TALLIED | TIMED_FLAG_FOREIGN | 1);
+    if (TIMED_RECORD_CALL == record.type || TIMED_RECORD_DONE == record.type) {
+        record.call.begin_ns = job.now_ns * draw(2);
+        record.call.comm = COMM;
+        record.call.tag = draw(3) - 1;
+        record.call.request = draw(2) * draw(4);
+        record.call.seq = draw(6);
+        record.call.found_seq = draw(6);
+        record.call.tag_sum = draw(2);
+        record.call.call = draw(TIMED_CALL_WAIT);
+    } else {
+        record.fragment.comm = COMM;
+        record.fragment.seq = draw(6);
+        record.fragment.op = draw(2) * TIMED_OP_RECV;
+        record.fragment.kind = draw(TIMED_KIND_CID);
+    }
+    return record;
+}
+
+static void damaged_records_give_no_more_rows_than_there_are_records(void)
+{
+    for (int seed = 0; seed < 100; seed++) {
+        start(seed, RANKS);
+        timed_messages_limit(job.messages, (timed_limits_t){.open = 8 + seed, .window = 4});
+        int rows = 0;
+        for (int i = 0; i < STEPS; i++) {
+            const int rank = draw(RANKS);
+            job.now_ns += 0 == draw(50) ? TIMED_NS_PER_S : 0;
+            if (0 == draw(200)) {
+                lose(rank, 1);
+            }
+            add(rank, draw_record());
+            while (NULL != timed_messages_next(job.messages, INT64_MAX)) {
+                rows++;
+            }
+        }
+        CU_ASSERT(0 < rows && rows <= STEPS);
+        stop();
+    }
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(every_message_gets_its_own_receive_before_the_end),
     TEST(after_lost_records_no_pair_is_wrong_and_pairing_resumes),
@@ -488,5 +538,6 @@ CU_TestInfo unit_tests[] = {
     TEST(a_receive_waits_for_a_send_that_has_not_returned),
     TEST(a_send_that_never_returns_holds_no_other_tag_for_long),
     TEST(a_message_has_a_wire_instant_only_if_all_its_bytes_are_named),
+    TEST(damaged_records_give_no_more_rows_than_there_are_records),
     CU_TEST_INFO_NULL,
 };

@@ -89,7 +89,8 @@ static void add_sent(analysis_t *analysis, rank_t *rank, use_t *use,
 {
     const int64_t wire_ns = posted_ns + delay_ns;
     const bool first = TIMED_KIND_MATCH == fragment->kind || TIMED_KIND_RNDV == fragment->kind
-                       || TIMED_KIND_RGET == fragment->kind;
+                       || TIMED_KIND_RGET == fragment->kind
+                       || (TIMED_KIND_OTHER == fragment->kind && 0 != fragment->message.comm);
     timed_peer_t *peer = peer_of(analysis, rank, fragment->peer);
     activity_t *activity = use->activity;
 

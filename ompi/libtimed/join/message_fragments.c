@@ -75,7 +75,12 @@ static __attribute__((noinline)) void add_foreign(timed_messages_rank_t *rank,
     row->by_order = true;
     message->open_fragments++;
     if (first && TIMED_OP_RECV == fragment->op) {
+        const timed_side_t *sender = &message->sides[TIMED_SENDER];
         row->arrived_ns = record->time_ns;
+        /* Its send call may be lost, or its row be out already because it could not be paired. */
+        if (NULL != sender->rank && !sender->seen && !sender->maybe_lost) {
+            timed_open_mark_maybe_lost(rank->all, message, TIMED_SENDER, record->time_ns);
+        }
     } else if (first) {
         row->started_ns = record->time_ns;
         row->rail = fragment->rail;

@@ -589,18 +589,28 @@ void timed_order_expire(timed_messages_t *all, int64_t now_ns)
     }
 }
 
-#define EACH_STREAM(stream, rank, index)                                                           \
-    for (int index = 0; (index) < TIMED_SIDES; (index)++)                                          \
-        for (stream_t *stream = LIST_FIRST(&(rank)->order.streams[index]); NULL != (stream);       \
-             (stream) = LIST_NEXT(stream, in_rank[index]))
+static void for_each_stream(timed_messages_rank_t *rank, void (*visit)(stream_t *))
+{
+    stream_t *stream;
+
+    for (int index = 0; index < TIMED_SIDES; index++) {
+        LIST_FOREACH(stream, &rank->order.streams[index], in_rank[index])
+        {
+            visit(stream);
+        }
+    }
+}
+
+static void retry_and_wind_up(stream_t *stream)
+{
+    timed_order_retry(&stream->blocked);
+    wind_up(stream);
+}
 
 void timed_order_lose(timed_messages_rank_t *rank)
 {
     rank->order.has_lost = true;
-    EACH_STREAM(stream, rank, index)
-    {
-        lose_anchor(stream);
-    }
+    for_each_stream(rank, lose_anchor);
     timed_order_close_receives(rank);
 }
 
@@ -616,11 +626,7 @@ void timed_order_end(timed_messages_rank_t *rank)
         }
     }
     timed_order_close_receives(rank);
-    EACH_STREAM(stream, rank, index)
-    {
-        timed_order_retry(&stream->blocked);
-        wind_up(stream);
-    }
+    for_each_stream(rank, retry_and_wind_up);
 }
 
 void timed_order_give_up(timed_open_message_t *message)
