@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# openib, and ofi over verbs, on the software RDMA device of tools/rdma-host. The machine is slow
+# openib, and ofi and ucx over verbs, on tools/rdma-host's software RDMA device. The machine is slow
 # to boot, so it runs several jobs each time, and these tests examine what those left.
 # shellcheck disable=SC2034 # The files loaded here read $RINGS and $LARGE.
 
@@ -19,7 +19,7 @@ setup_file() {
     rdma-host --prepare || lacking "there is no kernel: 'test/tools/rdma-host --prepare' fetches one"
     gcc -D_GNU_SOURCE -shared -fPIC -o "$BATS_FILE_TMPDIR/verbs-witness.so" \
         "$TIMED_SOURCE/test/transports/verbs-witness.c" -libverbs
-    in_rdma_host barred openib_queues
+    in_rdma_host barred openib_queues ucx
 }
 
 # examine FOLDER: that job succeeded, and its fragments are the rows.
@@ -85,6 +85,32 @@ netpipe_passes() {
     grep 'rank 0 ofi/rail0: .*; through verbs;ofi_rxd/rxe0-dgram$' log
     shows_windows
     all_posted ofi rail0
+    no_gap_in_transfers rail0
+}
+
+# bats test_tags=slow
+@test "messages and one-sided operations under ucx over verbs" {
+    in_rdma_host ucx_messages
+    examine ucx-scenes/modes
+    LARGE=any TIMED_PML=ucx verify
+
+    examine ucx-windows
+    grep -x 'windows: done' log
+    every sent 'rail == "rail0" && status == "ok" && wire_ns == posted_ns && wire_ns <= complete_ns'
+    is "$(total 'op == "put" && bytes == 3000') $(total 'op == "get" && bytes == 5000')" '720000 1200000'
+    (($(count 'rank == 0 && sent && kind == "atomic"') >= 21))
+    no_gap_in_transfers rail0
+}
+
+@test "under ucx over verbs the rail is named after the port, and a get holds it" {
+    examine ucx
+    grep 'rank 0 ucx:rc_verbs/rail0: .*; through rxe0:1$' log
+    every 1 'rail == "rail0" && status == "ok"'
+    every sent 'peer != "" && wire_source == "posted" && wire_ns == posted_ns && wire_ns <= complete_ns'
+    every 'kind != "other"' 'btl == "ucx:rc_verbs" && peer == 1 - rank && message != ""'
+    is "$(rows 'sent && message == "0:1:1:4"' 'rank, op, class, kind' | uniq)" \
+        '0 send control rndv' '1 get data get' '1 send control fin'
+    is "$(total 'op == "get"')" 1000000
     no_gap_in_transfers rail0
 }
 
