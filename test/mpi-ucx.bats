@@ -146,7 +146,8 @@ drains() {
     agrees shown_by_totals
     every sent 'btl == "ucx:tcp" && rail == "rail0" && status == "ok" && wire_ns >= posted_ns'
     every 'kind == "rdma" || kind == "put" || kind == "atomic"' 'message == ""'
-    (($(count 'rank == 0 && sent && kind == "atomic"') >= 10))
+    (($(count 'rank == 0 && sent && kind == "atomic" && peer == 1') >= 10))
+    every sent 'peer == "" || peer == 1 - rank'
 }
 
 @test "so have UCC's" {
@@ -194,8 +195,11 @@ END
     wait $!
     is "$(grep -c timed: errors)" 1
     grep 'no fragments and no gaps: timed knows UCX 1.13 to 1.22, and this is 1.99.0' errors
-    read_rows
+    read_rows 2>errors
     is "$(count 1)" 0
+    grep '2 of 2 ranks have no fragments' errors
+    ompi-timed report --dir "$RINGS" -o report.html
+    grep -q 'cannot follow their UCX' report.html
     read_messages
     is "$(count 'bytes == 8 && delivered_ns > issued_ns')" 6
 }

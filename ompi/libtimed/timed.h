@@ -115,6 +115,8 @@ typedef struct {
     bool loss_is_unknown;
     const char *pml;
     bool has_queue; /**< Its PML and its level show `unexpected` and `max_unexpected`. */
+    /** It has calls and messages, but what lies under its PML is not observed. */
+    bool lacks_fragments;
 } timed_rank_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */

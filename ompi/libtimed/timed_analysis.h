@@ -68,6 +68,7 @@ typedef struct {
     int64_t clock_error_ns;     /**< The largest that is known. */
     int64_t disk_wait_ns;       /**< The longest that a rank waited for its recording. */
     timed_ranks_t loss_unknown; /**< Their last records may be missing, and are not in `lost`. */
+    timed_ranks_t without_fragments; /**< What lies under their PML is not observed. */
 } timed_missing_t;
 
 /**

@@ -31,6 +31,9 @@ static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missi
     HOLE(analysis, "unobserved", missing->unobserved.count > 0,
          "The traffic of {} is unobserved, which does not mean idle: the {} PML bypasses the BTLs.",
          RANKS(missing->unobserved), TEXT(missing->pml));
+    HOLE(analysis, "no-fragments", missing->without_fragments.count > 0,
+         "The rails of {} are unobserved, which does not mean idle: timed cannot follow their UCX.",
+         RANKS(missing->without_fragments));
     HOLE(analysis, "counters", missing->counters_only.count > 0,
          "With btl_timed_level=counters, {} wrote no records. Run with --mca btl_timed_level "
          "messages.",

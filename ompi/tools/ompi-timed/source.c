@@ -273,6 +273,10 @@ bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
         say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs.",
             missing.unobserved.count, missing.found, missing.pml);
     }
+    if (missing.without_fragments.count > 0 && !needs_calls) {
+        say("%zu of %zu ranks have no fragments and no gaps, as timed cannot follow their UCX.",
+            missing.without_fragments.count, missing.found);
+    }
     return silent < missing.found;
 }
 

@@ -68,6 +68,7 @@ static bool enter(const void *address, iface_t *iface, ompi_hook_timed_ucx_peer_
         entry_t *entry = ompi_hook_timed_ucx_probe(table, address);
         entry->iface = iface;
         entry->peer = peer;
+        atomic_store_explicit(&entry->target, TIMED_NO_RANK, memory_order_relaxed);
         atomic_store_explicit(&entry->address, address, memory_order_relaxed);
     }
     pthread_mutex_unlock(&ifaces.lock);
@@ -103,25 +104,31 @@ static void close_iface(uct_iface_h handle)
     pthread_mutex_unlock(&ifaces.lock);
 }
 
-/* A program may use UCX itself, and from threads of which MPI knows nothing. */
-static bool is_called_by_mpi(void)
+bool ompi_hook_timed_ucx_is_called_from(const void *start)
 {
     enum {
         MOST_FRAMES = 64
     };
     void *frames[MOST_FRAMES];
-    Dl_info mpi;
+    const int count = backtrace(frames, MOST_FRAMES);
     Dl_info frame;
 
-    if (0 == dladdr((void *) ompi_proc_all, &mpi)) {
-        return false;
-    }
-    for (int i = backtrace(frames, MOST_FRAMES); i-- > 0;) {
-        if (0 != dladdr(frames[i], &frame) && mpi.dli_fbase == frame.dli_fbase) {
+    for (int i = 0; i < count; i++) {
+        if (0 != dladdr(frames[i], &frame)
+            && (start == frame.dli_fbase || start == frame.dli_saddr)) {
             return true;
         }
     }
     return false;
+}
+
+/* A program may use UCX itself, and from threads of which MPI knows nothing. */
+static bool is_called_by_mpi(void)
+{
+    Dl_info mpi;
+
+    return 0 != dladdr((void *) ompi_proc_all, &mpi)
+           && ompi_hook_timed_ucx_is_called_from(mpi.dli_fbase);
 }
 
 /* These only copy within a process. */
@@ -180,16 +187,18 @@ static ucs_status_t open_iface(uct_md_h md, uct_worker_h worker, const uct_iface
 {
     const ucs_status_t status = ifaces.real_open(md, worker, params, config, handle);
 
-    if (UCS_OK != status || 0 == (params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE)
-        || has_no_wire(params->mode.device.tl_name) || !is_called_by_mpi()) {
+    if (UCS_OK != status || 0 == (params->open_mode & UCT_IFACE_OPEN_MODE_DEVICE)) {
         return status;
     }
     /* Open MPI selects its PML before any component that makes a worker of its own. */
     if (NULL == ifaces.pml_worker) {
         ifaces.pml_worker = worker;
     }
-    observe(*handle, worker == ifaces.pml_worker, params->mode.device.tl_name,
-            params->mode.device.dev_name);
+    if (!has_no_wire(params->mode.device.tl_name)
+        && (worker == ifaces.pml_worker || is_called_by_mpi())) {
+        observe(*handle, worker == ifaces.pml_worker, params->mode.device.tl_name,
+                params->mode.device.dev_name);
+    }
     return status;
 }
 

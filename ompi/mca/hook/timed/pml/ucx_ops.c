@@ -171,6 +171,58 @@ void ompi_hook_timed_ucx_ops_close(iface_t *iface)
     iface->spare_completions = NULL;
 }
 
+static inline timed_record_t record_for(const opal_common_timed_route_t *route,
+                                        const iface_t *iface,
+                                        const ompi_hook_timed_ucx_entry_t *entry, timed_op_t op,
+                                        timed_kind_t kind, uint64_t bytes, int64_t posted_ns)
+{
+    const _Atomic int32_t *rank
+        = iface->is_pml && NULL != entry->peer ? &entry->peer->rank : &entry->target;
+
+    return (timed_record_t){
+        .type = TIMED_RECORD_FRAGMENT,
+        .route = route->index,
+        .flags = TIMED_FLAG_FOREIGN | (iface->is_tcp ? 0 : TIMED_FLAG_WIRE_POSTED),
+        .peer = atomic_load_explicit(rank, memory_order_relaxed),
+        .time_ns = posted_ns,
+        .fragment = {.bytes = bytes, .op = op, .kind = kind, .class_ = TIMED_CLASS_DATA}};
+}
+
+static inline void count_sent(const opal_common_timed_route_t *route, const timed_record_t *record)
+{
+    opal_common_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
+    opal_common_timed_add(&route->totals->sent_bytes[record->fragment.class_],
+                          record->fragment.bytes);
+}
+
+/* The call that posted a fragment has returned, and nothing more will be heard of it. */
+static inline void complete_at_once(const opal_common_timed_route_t *route, timed_record_t *record,
+                                    ucs_status_t status, bool is_published, bool shares_readings)
+{
+    const int64_t now_ns = opal_common_timed_route_now_ns(route);
+    uint16_t flags = TIMED_FLAG_COMPLETE;
+
+    opal_common_timed_add(&route->totals->completed, 1);
+    if (OPAL_UNLIKELY(UCS_OK != status)) {
+        opal_common_timed_add(&route->totals->failed, 1);
+        flags |= TIMED_FLAG_FAILED;
+    }
+    if (OPAL_LIKELY(!is_published)) {
+        if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {
+            record->flags |= flags;
+            record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
+            flags = 0;
+        }
+        publish(record);
+    }
+    if (0 != flags) {
+        publish_outcome(route, record->peer, record->fragment.key, flags, record->time_ns, now_ns);
+    }
+    if (shares_readings) {
+        opal_common_timed.ended_ns = now_ns;
+    }
+}
+
 /* Comes just before the real call, whose table it returns. `id` is 0 but for an active message. */
 static inline const uct_iface_ops_t *begin(post_t *post, uct_ep_h ep, timed_op_t op,
                                            timed_kind_t kind, uint8_t id, uint64_t bytes)
@@ -191,14 +243,14 @@ static inline const uct_iface_ops_t *begin(post_t *post, uct_ep_h ep, timed_op_t
     post->is_published = false;
     post->shares_readings = 0 != began_ns && OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id
                             && !post->route->network && !iface->is_tcp;
-    post->record = (timed_record_t){
-        .type = TIMED_RECORD_FRAGMENT,
-        .route = post->route->index,
-        .flags = TIMED_FLAG_FOREIGN | (iface->is_tcp ? 0 : TIMED_FLAG_WIRE_POSTED),
-        .peer = NULL == post->peer ? TIMED_NO_RANK
-                                   : atomic_load_explicit(&post->peer->rank, memory_order_relaxed),
-        .time_ns = post->shares_readings ? began_ns : opal_common_timed_route_now_ns(post->route),
-        .fragment = {.bytes = bytes, .op = op, .kind = kind, .class_ = TIMED_CLASS_DATA}};
+    if (OPAL_UNLIKELY(!iface->is_pml)
+        && TIMED_NO_RANK == atomic_load_explicit(&entry->target, memory_order_relaxed)
+        && OMPI_HOOK_TIMED_UCX_WIREUP != id) {
+        ompi_hook_timed_ucx_learn_target(ep);
+    }
+    post->record = record_for(post->route, iface, entry, op, kind, bytes,
+                              post->shares_readings ? began_ns
+                                                    : opal_common_timed_route_now_ns(post->route));
     if (iface->is_tcp) {
         in_tcp.post = post;
     }
@@ -210,7 +262,6 @@ static inline void accept_fragment(post_t *post)
 {
     timed_record_t *record = &post->record;
     const timed_record_fragment_t *fragment = &record->fragment;
-    timed_route_totals_t *totals = post->route->totals;
 
     if (OPAL_LIKELY(0 != post->id)) {
         ompi_hook_timed_ucx_describe_send(post->iface, post->peer, post->id, post->header, record);
@@ -221,8 +272,7 @@ static inline void accept_fragment(post_t *post)
         opal_common_timed_add(&opal_common_timed.gets[record->route].fetched_bytes,
                               fragment->bytes);
     }
-    opal_common_timed_add(&totals->sent_fragments[fragment->class_], 1);
-    opal_common_timed_add(&totals->sent_bytes[fragment->class_], fragment->bytes);
+    count_sent(post->route, record);
 }
 
 /* Without stamps, all that shows a put, get or atomic to be using the rail is that it is open. */
@@ -250,8 +300,6 @@ static __attribute__((noinline)) void leave_open(post_t *post)
 /* Comes just after the real call. An operation that the transport refuses has no record. */
 static inline ucs_status_t end(post_t *post, ucs_status_t status)
 {
-    timed_record_t *record = &post->record;
-
     if (OPAL_UNLIKELY(NULL == post->route)) {
         return status;
     }
@@ -269,30 +317,9 @@ static inline ucs_status_t end(post_t *post, ucs_status_t status)
     }
     if (UCS_INPROGRESS == status) {
         leave_open(post);
-        return status;
-    }
-    const int64_t now_ns = opal_common_timed_route_now_ns(post->route);
-    uint16_t flags = TIMED_FLAG_COMPLETE;
-
-    opal_common_timed_add(&post->route->totals->completed, 1);
-    if (OPAL_UNLIKELY(UCS_OK != status)) {
-        opal_common_timed_add(&post->route->totals->failed, 1);
-        flags |= TIMED_FLAG_FAILED;
-    }
-    if (OPAL_LIKELY(!post->is_published)) {
-        if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {
-            record->flags |= flags;
-            record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
-            flags = 0;
-        }
-        publish(record);
-    }
-    if (0 != flags) {
-        publish_outcome(post->route, record->peer, record->fragment.key, flags, record->time_ns,
-                        now_ns);
-    }
-    if (post->shares_readings) {
-        opal_common_timed.ended_ns = now_ns;
+    } else {
+        complete_at_once(post->route, &post->record, status, post->is_published,
+                         post->shares_readings);
     }
     return status;
 }
@@ -336,17 +363,44 @@ static uint64_t bytes_of(const uct_iov_t *pieces, size_t count)
 
 #define BEGIN_AM(post, ep, id, bytes) begin(post, ep, TIMED_OP_SEND, TIMED_KIND_OTHER, id, bytes)
 
-static OPAL_COMMON_TIMED_HOT ucs_status_t am_short(uct_ep_h ep, uint8_t id, uint64_t header,
-                                                   const void *payload, unsigned bytes)
+static __attribute__((noinline, flatten)) ucs_status_t
+any_am_short(uct_ep_h ep, uint8_t id, uint64_t header, const void *payload, unsigned bytes)
 {
     post_t post;
     const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, sizeof(header) + bytes);
 
     memcpy(post.header, &header, sizeof(header));
-    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id)) {
-        keep_header(&post, sizeof(header), payload, bytes);
-    }
+    keep_header(&post, sizeof(header), payload, bytes);
     return end(&post, real->ep_am_short(ep, id, header, payload, bytes));
+}
+
+/* A small message that takes no socket waits for nothing of ours but one reading of the clock. */
+static OPAL_COMMON_TIMED_HOT ucs_status_t am_short(uct_ep_h ep, uint8_t id, uint64_t header,
+                                                   const void *payload, unsigned bytes)
+{
+    const ompi_hook_timed_ucx_entry_t *entry = ompi_hook_timed_ucx_entry_of(ep);
+    iface_t *iface = entry->iface;
+
+    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id || !iface->is_pml || !is_attached())
+        || iface->is_tcp) {
+        return any_am_short(ep, id, header, payload, bytes);
+    }
+    const opal_common_timed_route_t *route = ompi_hook_timed_ucx_route_of(iface);
+    const int64_t began_ns = take_shared_reading();
+    const bool shares = 0 != began_ns && !route->network;
+    const int64_t posted_ns = shares ? began_ns : opal_common_timed_route_now_ns(route);
+    const ucs_status_t status = iface->real.ep_am_short(ep, id, header, payload, bytes);
+
+    if (OPAL_UNLIKELY(UCS_ERR_NO_RESOURCE == status)) {
+        return status;
+    }
+    timed_record_t record = record_for(route, iface, entry, TIMED_OP_SEND, TIMED_KIND_MATCH,
+                                       sizeof(header) + bytes, posted_ns);
+    ompi_hook_timed_ucx_describe_send(iface, entry->peer, OMPI_HOOK_TIMED_UCX_EAGER_ONLY,
+                                      (const char *) &header, &record);
+    count_sent(route, &record);
+    complete_at_once(route, &record, status, false, shares);
+    return status;
 }
 
 static ucs_status_t am_short_iov(uct_ep_h ep, uint8_t id, const uct_iov_t *pieces, size_t count)

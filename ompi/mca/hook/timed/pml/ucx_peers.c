@@ -22,6 +22,7 @@ static struct {
     mca_base_component_t pml;
     __typeof__(ucp_ep_create) *real_create;
     __typeof__(ucp_worker_address_query) *query;
+    const void *progress;
     opal_common_timed_redirect_t redirect;
 } peers = {.lock = PTHREAD_MUTEX_INITIALIZER, .unknown.rank = TIMED_NO_RANK};
 
@@ -118,15 +119,33 @@ static ucs_status_t create_endpoint(ucp_worker_h worker, const ucp_ep_params_t *
     return status;
 }
 
+/*
+ * osc ucx publishes no address. But what an operation on a window posts itself goes to its target,
+ * and all else is posted by UCP's progress. The stack is read about once for each endpoint.
+ */
+void ompi_hook_timed_ucx_learn_target(uct_ep_h ep)
+{
+    const ompi_hook_timed_call_t *call = ompi_hook_timed_call_current();
+    ompi_hook_timed_ucx_entry_t *entry = ompi_hook_timed_ucx_probe(
+        atomic_load_explicit(&ompi_hook_timed_ucx_table, memory_order_acquire), ep);
+
+    if (NULL != call && TIMED_ROLE_ONE_SIDED == timed_call_role(call->record.call.call)
+        && ep == atomic_load_explicit(&entry->address, memory_order_relaxed)
+        && !ompi_hook_timed_ucx_is_called_from(peers.progress)) {
+        atomic_store_explicit(&entry->target, call->record.peer, memory_order_relaxed);
+    }
+}
+
 const char *ompi_hook_timed_ucx_peers_open(void *libucp, const mca_pml_base_component_t *pml)
 {
     peers.pml = pml->pmlm_version;
     peers.real_create = dlsym(libucp, "ucp_ep_create");
+    peers.progress = dlsym(libucp, "ucp_worker_progress");
     peers.query = dlsym(libucp, "ucp_worker_address_query");
     peers.redirect = (opal_common_timed_redirect_t){.name = "ucp_ep_create",
                                                     .replacement = (void (*)(void)) create_endpoint,
                                                     .caller = (void (*)(void)) pml->pmlm_init};
-    return NULL == peers.real_create || NULL == peers.query
+    return NULL == peers.real_create || NULL == peers.query || NULL == peers.progress
                    || NULL != opal_common_timed_redirect(&peers.redirect)
                ? "the PML's calls into libucp cannot be redirected"
                : NULL;

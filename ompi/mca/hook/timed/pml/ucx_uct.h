@@ -66,6 +66,7 @@ typedef struct {
     _Atomic(const void *) address;
     ompi_hook_timed_ucx_iface_t *iface;
     ompi_hook_timed_ucx_peer_t *peer; /* May be NULL. */
+    _Atomic int32_t target; /* For one of osc ucx, the rank that it leads to, or TIMED_NO_RANK. */
 } ompi_hook_timed_ucx_entry_t;
 
 typedef struct ompi_hook_timed_ucx_table {
@@ -105,6 +106,10 @@ static inline const ompi_hook_timed_ucx_entry_t *ompi_hook_timed_ucx_entry_of(uc
                ? entry
                : ompi_hook_timed_ucx_entry_of_iface(ep->iface);
 }
+
+/* Whether one of this thread's callers lies in the code that starts here, a library or a function.
+ */
+bool ompi_hook_timed_ucx_is_called_from(const void *start);
 
 const opal_common_timed_route_t *ompi_hook_timed_ucx_add_route(ompi_hook_timed_ucx_iface_t *iface);
 
@@ -146,6 +151,9 @@ extern _Thread_local ompi_hook_timed_ucx_peer_t *ompi_hook_timed_ucx_meeting;
 ompi_hook_timed_ucx_peer_t *ompi_hook_timed_ucx_peer_at(const void *worker_address);
 ompi_hook_timed_ucx_peer_t *ompi_hook_timed_ucx_peer_of(const ompi_hook_timed_comm_t *comm,
                                                         int32_t rank);
+
+/* Sets the `target` of an endpoint that is about to be given a fragment, if that is certain. */
+void ompi_hook_timed_ucx_learn_target(uct_ep_h ep);
 
 /* ucx_header.c */
 
