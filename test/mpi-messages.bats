@@ -50,6 +50,8 @@ load messages/messages
     ((OMPI_MAJOR >= 5)) || skip "Open MPI $OMPI_VERSION has no sessions"
     over tcp
     play 2 session unexpected same_tag matched truncated
+    # ucx has no sessions.
+    TIMED_PML=cm play 2 session unexpected by_tag matched
 }
 
 @test "beside a plain tcp rank, a row has the timed side only" {

@@ -224,7 +224,7 @@ static void same_tag(void)
         for (int i = 0; i < COUNT(ends); i++) {
             ends[i] = end_on(&world, 170, 0 == rank ? mixed[i] : LARGE, arrival);
             if (1 == rank && 0 == i % 3) {
-                ends[i].peer = MPI_ANY_SOURCE;
+                ends[i].peer = any_source_or(0);
             } else if (1 == rank && 1 == i % 3) {
                 ends[i].tag = MPI_ANY_TAG;
             }

@@ -116,7 +116,7 @@ static void post(thread_t *thread, end_t model, bool sends, int times, bool free
 static void cancel(thread_t *thread, int style)
 {
     end_t end = {.comm = &thread->comm,
-                 .peer = MPI_ANY_SOURCE,
+                 .peer = any_source_or(0),
                  .tag = TAGS_A_THREAD + UNSENT_TAG,
                  .bytes = 8,
                  .style = style};
@@ -150,12 +150,16 @@ static void pass_message(thread_t *thread, bool is_last)
     const bool ready = READY == out.mode, probes = way < PROBES && !ready;
     const int times = 0 == draw(thread, 4) && !frees && !is_own && !ready && !probes ? 2 : 1;
     end_t in = {.comm = &thread->comm,
-                .peer = 0 == wildcard ? MPI_ANY_SOURCE : sender,
+                .peer = 0 == wildcard ? any_source_or(sender) : sender,
                 .tag = 1 == wildcard && !thread->is_shared && !frees ? MPI_ANY_TAG : out.tag,
                 .bytes = out.bytes,
                 .arrival = EITHER};
 
     out.style = unblocked(draw(thread, STYLES), is_own || 0 == freer);
+    /* cm can send a persistent buffered request's old data when it is started again. */
+    if (PERSISTENT == out.style && BUFFERED == out.mode && times > 1 && under("cm")) {
+        out.mode = STANDARD;
+    }
     in.style = unblocked(draw(thread, STYLES), ready || 1 == freer);
     in.peer = frees ? sender : in.peer;
     if (ready) {

@@ -41,6 +41,13 @@ bool under(const char *pml)
     return NULL != chosen && 0 == strcmp(pml, chosen);
 }
 
+/* libfabric 2.6 lets a receive that names its source pass an earlier wildcard, against MPI's rule.
+ */
+int any_source_or(int source)
+{
+    return OMPI_MAJOR_VERSION >= 5 && under("cm") ? source : MPI_ANY_SOURCE;
+}
+
 int64_t now_ns(void)
 {
     struct timespec now;

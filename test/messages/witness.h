@@ -83,6 +83,9 @@ int64_t now_ns(void);
 /* Whether the tests force that PML. */
 bool under(const char *pml);
 
+/* For a receive that is open beside others. */
+int any_source_or(int source);
+
 /* Sleeps for much longer than the checker's tolerance, so that two calls cannot be confused. */
 void linger(void);
 void barrier(void);
