@@ -29,6 +29,14 @@ misfit() {
     export OMPI_MCA_opal_mca_base_component_path=$PWD/other:SYSTEM_DEFAULT
 }
 
+# ran_untimed PATTERN MPIRUN-ARGUMENT...
+ran_untimed() {
+    run -0 mpi -n 2 "${@:2}" traffic send:5:100000
+    [[ $output == *'traffic: done'* ]]
+    is "$(grep -c timed <<<"$output")" 1
+    grep "$1.*Rebuild it with ./configure.*goes on without timing" <<<"$output"
+}
+
 # declines PATTERN: however a job asks for timing, it hears one line and runs. Others hear nothing.
 declines() {
     local way
@@ -36,11 +44,17 @@ declines() {
     for way in 'btl timed,self' 'btl timed,tcp,self' 'btl_timed_enable 1' \
         'btl_timed_enable 1 --mca btl tcp,self'; do
         # shellcheck disable=SC2086
-        run -0 mpi -n 2 --mca $way traffic send:5:100000
-        [[ $output == *'traffic: done'* ]]
-        is "$(grep -c timed <<<"$output")" 1
-        grep "$1.*Rebuild it with ./configure.*goes on without timing" <<<"$output"
+        ran_untimed "$1" --mca $way
     done
+    echo 'btl = timed,self' >only.conf
+    "$OMPI_BINDIR/mpicc" -shared -fPIC -o tool.so "$TIMED_SOURCE/test/faults/tool-first.c"
+    local file=(--mca mca_base_param_files "$PWD/only.conf") tool=(-x "LD_PRELOAD=$PWD/tool.so")
+    ran_untimed "$1" "${file[@]}"
+    ran_untimed "$1" "${file[@]}" --mca btl timed,self
+    ran_untimed "$1" "${file[@]}" "${tool[@]}"
+    ran_untimed "$1" --mca btl timed,self "${tool[@]}"
+    run ! mpi -n 2 --mca btl tpc,self traffic
+    [[ $output == *'error occurred in MPI_Init'* && $output != *Segmentation* ]]
     run -0 mpi -n 2 traffic send:5:100000
     [[ $output == *'traffic: done'* && $output != *timed* ]]
     is "$(ls "$RINGS")" ''

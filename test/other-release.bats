@@ -27,6 +27,14 @@ on_ompi5() {
     is "$(grep -c timed <<<"$output") $(grep -c 'Rebuild.*without timing' <<<"$output")" '1 1'
 }
 
+@test "timed,self from a file that only the ranks read runs on too" {
+    # shellcheck disable=SC2016
+    run -0 on_ompi5 sh -c 'echo "btl = timed,self" >"$TMPDIR/$PMIX_RANK.conf"
+        OMPI_MCA_mca_base_param_files=$TMPDIR/$PMIX_RANK.conf exec "$@"' sh
+    [[ $output == *total_s=* ]]
+    is "$(grep -c timed <<<"$output") $(grep -c 'Rebuild.*without timing' <<<"$output")" '1 1'
+}
+
 @test "it is silent in a job that does not name it" {
     run -0 on_ompi5
     [[ $output == *total_s=* && $output != *timed* ]]

@@ -67,11 +67,10 @@ static inline mca_btl_timed_module_t *mca_btl_timed_module_of(mca_btl_base_modul
 
 /* btl_timed_inner.c: the real components. */
 bool mca_btl_timed_inner_named(const char *name);
-/* Whether a value of `btl` lists a name, and whether it leaves the choice to us, as timed,self. */
-bool mca_btl_timed_inner_lists(const char *selection, const char *name);
-bool mca_btl_timed_inner_is_only_timed(const char *selection);
 /* Whether Open MPI itself opens BTLs that reach other ranks. */
 bool mca_btl_timed_inner_has_siblings(void);
+/* If the job left the choice of BTLs to us, leaves it to Open MPI instead, and returns true. */
+bool mca_btl_timed_inner_withdraw(void);
 /* Opens the btl framework, and adds timed to it if a list in `btl` left it out. */
 void mca_btl_timed_inner_add_timed(void);
 /* Copies the proper name of an installed BTL, if `name` is some way of writing it. */

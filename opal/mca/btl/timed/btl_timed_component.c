@@ -74,21 +74,15 @@ static void decline_misfit(void)
 }
 
 /*
- * Under another Open MPI, all that is safe to use is the environment. Open MPI has yet to read
- * `btl`, so a job that left the choice of BTLs to us can still leave it to Open MPI.
+ * Under another Open MPI the parameter files cannot be read, as that takes its lists. A job whose
+ * `btl` still names us hears of it when we are opened.
  */
 static void decline_early(void)
 {
     const char *enable = getenv("OMPI_MCA_btl_timed_enable");
-    const char *selection = getenv("OMPI_MCA_btl");
 
-    if (mca_btl_timed_inner_is_only_timed(selection)) {
-        if (NULL == opal_btl_base_framework.framework_selection) {
-            unsetenv("OMPI_MCA_btl");
-            decline_misfit();
-        }
-    } else if (NULL != enable && 1 == timed_parse_flag(enable)
-               && !mca_btl_timed_inner_lists(selection, "timed")) {
+    if ((mca_btl_timed_inner_withdraw() || (NULL != enable && 1 == timed_parse_flag(enable)))
+        && !mca_btl_timed_inner_named("timed")) {
         decline_misfit();
     }
 }

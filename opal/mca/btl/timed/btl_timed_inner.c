@@ -56,25 +56,25 @@ static bool carries_traffic(const char *name, const char *unused)
     return !is_same(name, "timed") && !is_same(name, "self");
 }
 
-bool mca_btl_timed_inner_lists(const char *selection, const char *name)
+static bool lists(const char *selection, const char *name)
 {
     return is_list(selection) && any_of(selection, is_same, name);
 }
 
-bool mca_btl_timed_inner_is_only_timed(const char *selection)
+/* Whether a value of `btl` leaves the choice to us, as timed,self does. */
+static bool is_only_timed(const char *selection)
 {
-    return mca_btl_timed_inner_lists(selection, "timed")
-           && !any_of(selection, carries_traffic, NULL);
+    return lists(selection, "timed") && !any_of(selection, carries_traffic, NULL);
 }
 
 bool mca_btl_timed_inner_named(const char *name)
 {
-    return mca_btl_timed_inner_lists(opal_btl_base_framework.framework_selection, name);
+    return lists(opal_btl_base_framework.framework_selection, name);
 }
 
 bool mca_btl_timed_inner_has_siblings(void)
 {
-    return !mca_btl_timed_inner_is_only_timed(opal_btl_base_framework.framework_selection);
+    return !is_only_timed(opal_btl_base_framework.framework_selection);
 }
 
 /* The BTLs that this Open MPI has, built in or as files, which may yet fail to load. */
@@ -174,21 +174,63 @@ static void destruct_copy(mca_base_framework_t *copy)
     OPAL_LIST_DESTRUCT(&copy->framework_failed_components);
 }
 
+/* Takes the result of registering or opening the btl framework ahead of Open MPI. */
+static bool went_ahead(int result)
+{
+    mca_base_framework_t *btls = &opal_btl_base_framework;
+
+    if (OPAL_SUCCESS != result) {
+        /*
+         * Before 6.0 an unknown name leaves it half registered, with our reference, and Open MPI's
+         * own try would then crash.
+         */
+        if (btls->framework_refcnt > 0) {
+            btls->framework_flags |= MCA_BASE_FRAMEWORK_FLAG_REGISTERED;
+            mca_base_framework_close(btls);
+        }
+        return false;
+    }
+    /* The bml framework opens it next, and that reference is the one that closes it. */
+    btls->framework_refcnt--;
+    return true;
+}
+
+/*
+ * This runs under an Open MPI that we do not fit. It touches only the framework's fields before its
+ * lists, which every build of 4.1, 5.0 and 6.0 has in the same place.
+ */
+bool mca_btl_timed_inner_withdraw(void)
+{
+    mca_base_framework_t *btls = &opal_btl_base_framework;
+    const bool has_all = mca_base_framework_is_registered(btls); /* MPI_T loads every BTL. */
+    const bool in_environment = is_only_timed(getenv("OMPI_MCA_btl"));
+
+    if (in_environment) {
+        unsetenv("OMPI_MCA_btl"); /* So that a parameter file's counts. */
+    }
+    if (!went_ahead(mca_base_framework_register(btls, 0)) || mca_btl_timed_inner_has_siblings()) {
+        return in_environment;
+    }
+    char *listed = btls->framework_selection;
+    char *others = NULL;
+    if (!has_all && asprintf(&others, "^%s", listed) >= 0) {
+        btls->framework_selection = others;
+        mca_base_framework_components_register(btls, 0);
+        free(others);
+    }
+    btls->framework_selection = NULL;
+    free(listed);
+    return true;
+}
+
 void mca_btl_timed_inner_add_timed(void)
 {
     mca_base_framework_t *btls = &opal_btl_base_framework;
     mca_base_framework_t copy;
     char name[] = "timed";
 
-    if (OPAL_SUCCESS != mca_base_framework_open(btls, 0)) {
-        /* An unknown name leaves it half registered, and Open MPI's own try would then crash. */
-        btls->framework_flags |= MCA_BASE_FRAMEWORK_FLAG_REGISTERED;
-        mca_base_framework_close(btls);
-        return;
-    }
-    /* The bml framework opens it next, and that reference is the one that closes it. */
-    btls->framework_refcnt--;
-    if (is_list(btls->framework_selection) && !mca_btl_timed_inner_named(name)) {
+    if (went_ahead(mca_base_framework_open(btls, 0)) && is_list(btls->framework_selection)
+        && !mca_btl_timed_inner_named(name)) {
         open_in_copy(&copy, name);
         opal_list_join(&btls->framework_components, opal_list_get_end(&btls->framework_components),
                        &copy.framework_components);
@@ -262,7 +304,7 @@ static bool open_listed(const char *list, char **installed)
 /* Whether the `btl` line of the parameter files, if there is one, lets a plain job use a BTL. */
 static bool site_selects(const char *site, const char *name)
 {
-    if (NULL == site || mca_btl_timed_inner_is_only_timed(site)) {
+    if (NULL == site || is_only_timed(site)) {
         return true;
     }
     return is_list(site) == any_of(site + strspn(site, "^"), is_same, name);
@@ -299,8 +341,7 @@ static bool open_defaults(char **installed)
         }
     }
     for (int i = 0; good && NULL != installed && NULL != installed[i]; i++) {
-        if (NULL == mca_btl_timed_transport_for(installed[i])->name
-            && mca_btl_timed_inner_lists(site, installed[i])) {
+        if (NULL == mca_btl_timed_transport_for(installed[i])->name && lists(site, installed[i])) {
             good = open_one(installed[i], false);
         }
     }
