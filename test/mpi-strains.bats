@@ -22,6 +22,14 @@ whole() {
     is "$(count 'tag == 0')" 1
 }
 
+@test "a message keeps its name if it arrives before its intercommunicator is made" {
+    launch 2 strains inter 200
+    whole 'tag == 0'
+    is "$(tally 'tag == 0' 'sender, bytes')" '200 0 8' '200 0 8192' '200 1 8' '200 1 8192'
+    read_rows
+    all_arrived
+}
+
 @test "a message that overtakes 40,000 others leaves each its number" {
     for level in messages fragments; do
         launch 2 --mca btl_timed_level $level strains backlog 40000

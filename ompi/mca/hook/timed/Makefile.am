@@ -42,6 +42,7 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_watch.c \
     hook_timed_watch.h \
     pml/ob1.h \
+    pml/ob1_early.c \
     pml/ob1_header.c \
     pml/ob1_queue.c \
     pml/ob1_queue.h \

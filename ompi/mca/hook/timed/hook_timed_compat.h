@@ -61,6 +61,9 @@
 
 #define OMPI_HOOK_TIMED_MATCH_BYTES (OMPI_HOOK_TIMED_OB1_PADS_HEADERS ? 16 : 14)
 
+/* Whether a message can arrive on a communicator that is not from a session before it is added. */
+#define OMPI_HOOK_TIMED_HAS_EARLY_ARRIVALS (OMPI_MAJOR_VERSION >= 6)
+
 #if OMPI_MAJOR_VERSION < 6
 
 #    if OMPI_MAJOR_VERSION < 5

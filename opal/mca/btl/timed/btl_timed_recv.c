@@ -40,7 +40,9 @@ static inline void record(const mca_btl_timed_module_t *module, const mca_btl_ti
     mca_btl_timed_describe(tag, segments[0].seg_addr.pval, segments[0].seg_len, &fragment);
     opal_common_timed_add(&route->totals->received_fragments[fragment.record.fragment.class_], 1);
     opal_common_timed_add(&route->totals->received_bytes[fragment.record.fragment.class_], bytes);
-    opal_common_timed_publish_fragment(&fragment);
+    if (OPAL_LIKELY(TIMED_RECORD_VOID != fragment.record.type)) {
+        opal_common_timed_publish_fragment(&fragment);
+    }
     mca_btl_timed_thread()->arrivals++;
 }
 

@@ -63,7 +63,8 @@ typedef struct {
  *
  * It reads the header of a send or an arrival, whose op, peer and bytes are set. It sets the kind,
  * the class, the message and the rendezvous fields, and an arrival's peer if it can. It returns
- * false for a tag that is not the runtime's.
+ * false for a tag that is not the runtime's. It makes an arrival's record VOID if it will publish
+ * that itself, when it can name the message.
  */
 extern const opal_common_timed_runtime_t opal_common_timed_linked_runtime;
 bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t header_bytes,

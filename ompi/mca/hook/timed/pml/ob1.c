@@ -36,6 +36,7 @@ static void add_comm(ompi_hook_timed_comm_t *comm)
     } else {
         note_difference();
     }
+    ompi_hook_timed_ob1_early_release(comm);
 }
 
 /* Each load acquires the structure from the thread that made it, or that found it. */
@@ -166,6 +167,7 @@ static void probed(timed_record_t *record, const ompi_message_t *message,
 
 static void detach(void)
 {
+    ompi_hook_timed_ob1_early_release(NULL);
     ompi_hook_timed_queue_close();
     ompi_hook_timed_ob1_rails_close();
     atomic_store_explicit(&ompi_hook_timed_has_extended_comms, false, memory_order_relaxed);

@@ -168,6 +168,18 @@ bool ompi_hook_timed_ob1_is_known_as(ompi_hook_timed_comm_t *comm, int32_t world
 /* Finds the communicator for which that holds. Only those from sessions need it. */
 ompi_hook_timed_comm_t *ompi_hook_timed_ob1_known_as(int32_t world, uint16_t index);
 
+/*
+ * ob1_early.c: arrivals on a communicator that is yet to be added. Holding one makes the caller's
+ * record VOID; it returns the communicator instead if another thread has just added that. Releasing
+ * publishes those of a communicator, or with NULL all that are left.
+ */
+ompi_hook_timed_comm_t *ompi_hook_timed_ob1_early_hold(uint16_t index, const char *header,
+                                                       opal_common_timed_fragment_t *fragment);
+void ompi_hook_timed_ob1_early_release(ompi_hook_timed_comm_t *comm);
+/* ob1_header.c: names the message of such an arrival. */
+void ompi_hook_timed_ob1_name_early(ompi_hook_timed_comm_t *comm, const char *header,
+                                    opal_common_timed_fragment_t *fragment);
+
 /* ob1_rails.c: learns from a rendezvous header, and sets the peer's weights. */
 void ompi_hook_timed_ob1_rails_update(const opal_common_timed_fragment_t *fragment);
 void ompi_hook_timed_ob1_rails_close(void);

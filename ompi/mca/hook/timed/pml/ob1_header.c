@@ -166,22 +166,12 @@ static inline void tell_call(const timed_record_t *record)
     }
 }
 
-static inline void name_message(const char *header, const char *extended_id,
-                                opal_common_timed_fragment_t *fragment)
+static inline void name_on(ompi_hook_timed_comm_t *comm, const char *header,
+                           opal_common_timed_fragment_t *fragment)
 {
     timed_record_t *record = &fragment->record;
-    ompi_hook_timed_comm_t *comm = comm_for(field(header, MATCH_INDEX_AT, 2), extended_id, record);
     const bool arrived = TIMED_OP_RECV == record->fragment.op;
     const uint16_t seq = field(header, MATCH_SEQ_AT, 2);
-
-    record->fragment.tag = (int32_t) field(header, MATCH_TAG_AT, 4);
-    if (OPAL_UNLIKELY(NULL == comm)) {
-        /* Only a communicator from a session can be sent to before it is made here. */
-        record->fragment.comm
-            = NULL == extended_id ? 0 : ompi_hook_timed_comm_extended_id(extended_id);
-        record->fragment.seq = seq;
-        return;
-    }
     int32_t rank = arrived ? (int32_t) field(header, MATCH_SOURCE_AT, 4)
                            : ompi_hook_timed_comm_rank(comm, record->peer);
     if (OPAL_UNLIKELY((uint32_t) rank >= (uint32_t) comm->size)) {
@@ -199,6 +189,38 @@ static inline void name_message(const char *header, const char *extended_id,
         tell_call(record);
     }
     OPAL_COMMON_TIMED_HAND_OVER(comm);
+}
+
+void ompi_hook_timed_ob1_name_early(ompi_hook_timed_comm_t *comm, const char *header,
+                                    opal_common_timed_fragment_t *fragment)
+{
+    name_on(comm, header, fragment);
+    /* ob1 has matched it by now, and it is among the communicator's first. */
+    if (0 == (fragment->record.flags & TIMED_FLAG_UNORDERED)) {
+        fragment->record.fragment.seq = field(header, MATCH_SEQ_AT, 2);
+    }
+}
+
+static inline void name_message(const char *header, const char *extended_id,
+                                opal_common_timed_fragment_t *fragment)
+{
+    timed_record_t *record = &fragment->record;
+    const uint16_t index = field(header, MATCH_INDEX_AT, 2);
+    ompi_hook_timed_comm_t *comm = comm_for(index, extended_id, record);
+
+    record->fragment.tag = (int32_t) field(header, MATCH_TAG_AT, 4);
+    if (OMPI_HOOK_TIMED_HAS_EARLY_ARRIVALS && OPAL_UNLIKELY(NULL == comm) && NULL == extended_id
+        && TIMED_RECORD_FRAGMENT == record->type && TIMED_OP_RECV == record->fragment.op) {
+        comm = ompi_hook_timed_ob1_early_hold(index, header, fragment);
+    }
+    if (OPAL_UNLIKELY(NULL == comm)) {
+        /* The id of a communicator from a session is known before it is made here. */
+        record->fragment.comm
+            = NULL == extended_id ? 0 : ompi_hook_timed_comm_extended_id(extended_id);
+        record->fragment.seq = field(header, MATCH_SEQ_AT, 2);
+        return;
+    }
+    name_on(comm, header, fragment);
 }
 
 static void describe_rndv(const layout_t *layout, const char *header, size_t payload_bytes,
