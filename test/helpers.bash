@@ -4,6 +4,7 @@
 #   on PATH         the staged ompi-timed, and test/tools: mpi, two-hosts, rdma-host, isolated
 #   MPI_PROGRAMS    the programs built from test/mpi; UNIT_PROGRAMS, those from test/unit
 #   OMPI_VERSION    of the Open MPI built for; OMPI_MAJOR; OMPI_BINDIR
+#   OMPI_HAS        its components and options, for `ompi_has`
 #   SHM_BTL         its shared-memory BTL, vader or sm
 #   COMPONENT_DIR   the staged component, which Open MPI finds; STAGED_LIBDIR; STAGED_MANDIR
 #   TIMED_SOURCE    the checkout; TIMED_BUILD, the build directory
@@ -19,10 +20,16 @@
 bats_require_minimum_version 1.5.0
 : "${TIMED_BUILD:?run the tests with test/run or make check}"
 
+needs_two_hosts() {
+    [[ $OMPI_VERSION != 5.0.0 || -n ${OMPI_PRTERUN:-} ]] ||
+        lacking "5.0.0's launcher starts no second host as root: name a later one in OMPI_PRTERUN"
+}
+
 # two_hosts [-m] [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
 # as `mpi -H hostA,hostB ...`, or one of the test's own functions, which sees exported variables.
 two_hosts() {
     local options=()
+    needs_two_hosts || return
     while [[ $1 == -* ]]; do
         options+=("$1")
         [[ $1 == -m ]] || { options+=("$2") && shift; }
@@ -65,4 +72,22 @@ needs() {
     for program; do
         command -v "$program" >/dev/null || lacking "$program is not installed" || return
     done
+}
+
+# ompi_has PATTERN: a component, as btl:ofi, or an option or binding of ompi_info's, as debug.
+ompi_has() {
+    grep -qx "$1" <<<"$OMPI_HAS"
+}
+
+# needs_ompi PATTERN
+needs_ompi() {
+    ompi_has "$1" || lacking "this Open MPI was built without ${1%.\*}"
+}
+
+# needs_application PROGRAM: one of the system's, or a library by its path, that loads our Open MPI.
+needs_application() {
+    local path=$1 library
+    [[ $1 == /* ]] || { needs "$1" && path=$(command -v "$1"); } || return
+    library=$(ldd "$path" | awk '$1 ~ /^libmpi\.so/ { print $3 }')
+    [[ $library -ef $OMPI_LIBDIR/libmpi.so ]] || lacking "${1##*/} is built for another Open MPI"
 }

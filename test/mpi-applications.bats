@@ -48,34 +48,34 @@ challenge() {
 }
 
 @test "NetPIPE over shared memory" {
-    needs NPopenmpi
+    needs_application NPopenmpi
     netpipe shm
 }
 
 @test "NetPIPE over tcp" {
-    needs NPopenmpi
+    needs_application NPopenmpi
     netpipe lo --mca btl_timed_wrap tcp
 }
 
 @test "NetPIPE on two hosts" {
-    needs NPopenmpi
+    needs_application NPopenmpi
     two_hosts netpipe rail0
 }
 
 # bats test_tags=once
 @test "HPC Challenge over shared memory" {
-    needs hpcc
+    needs_application hpcc
     challenge shm
 }
 
 # bats test_tags=slow
 @test "HPC Challenge over tcp" {
-    needs hpcc
+    needs_application hpcc
     challenge lo --mca btl_timed_wrap tcp
 }
 
 # bats test_tags=once
 @test "HPC Challenge on two hosts" {
-    needs hpcc
+    needs_application hpcc
     two_hosts -r 10gbit challenge rail0
 }

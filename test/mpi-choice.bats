@@ -111,7 +111,7 @@ END
 }
 
 @test "a parameter in a file does not bring back a BTL that the file leaves out, but the job's does" {
-    "$OMPI_BINDIR/ompi_info" --parsable | grep -q ^mca:btl:ofi: || skip "this Open MPI has no ofi"
+    needs_ompi btl:ofi
     loads_ofi() {
         mpi -n 1 --mca btl timed,self --mca btl_base_verbose 100 "$@" traffic >log 2>&1
         grep -c 'found loaded component ofi' log

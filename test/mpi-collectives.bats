@@ -57,7 +57,10 @@ check() {
 }
 
 @test "collectives that are built on other collectives are one row" {
-    check all --mca coll_adapt_priority 90 --mca coll_sync_barrier_before 1
+    local stacked=(--mca coll_adapt_priority 90 --mca coll_sync_barrier_before 1)
+    ((OMPI_MAJOR < 6)) || untimed play all "${stacked[@]}" ||
+        skip "coll sync crashes without timed too"
+    check all "${stacked[@]}"
 }
 
 @test "han gives the same rows across hosts, also where it falls back" {

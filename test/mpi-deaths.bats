@@ -5,6 +5,9 @@
 load helpers
 load mpi/jobs
 
+# libfabric may bring libinfinipath, whose handler would turn every fault into exit(1).
+export IPATH_NO_BACKTRACE=1
+
 # A sanitizer has handlers of its own, and ends the process differently.
 plain_build() {
     [[ -z ${TIMED_SANITIZED:-} ]] || skip "the sanitizers catch faults themselves"

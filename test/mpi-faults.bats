@@ -167,7 +167,7 @@ as() {
     wait "$started"
     as 61002 ompi-timed clean --all
     as 61001 ompi-timed fragments --format csv >rows.csv
-    is "$(tally 1 bytes)" '6 114'
+    is "$(tally 1 bytes)" "6 $((100 + HEADER))"
     run -1 as 61002 ompi-timed ranks
     rm -r "$open"
 }

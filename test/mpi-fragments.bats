@@ -9,8 +9,8 @@ shape='rank, peer, op, class, kind, bytes'
 
 @test "eager messages over tcp are one data fragment each, in order" {
     tcp_job traffic send:5:100 send:2:0 back:3:1000
-    is "$(tally sent "$shape")" \
-        '5 0 1 send data match 114' '2 0 1 send data match 14' '3 1 0 send data match 1014'
+    is "$(tally sent "$shape")" "5 0 1 send data match $((100 + HEADER))" \
+        "2 0 1 send data match $HEADER" "3 1 0 send data match $((1000 + HEADER))"
     all_arrived
     every 1 'btl == "tcp" && rail == "lo" && !acked_ns'
     every sent 'posted_ns && complete_ns >= posted_ns'
@@ -49,7 +49,8 @@ shape='rank, peer, op, class, kind, bytes'
 
 @test "shared memory is the default on one host, and being posted is its wire instant" {
     job traffic send:500:100 back:20:2000
-    is "$(tally sent "$shape")" '500 0 1 send data match 114' '20 1 0 send data match 2014'
+    is "$(tally sent "$shape")" \
+        "500 0 1 send data match $((100 + HEADER))" "20 1 0 send data match $((2000 + HEADER))"
     all_arrived
     every 1 "btl == \"$SHM_BTL\" && rail == \"shm\""
     every sent 'wire_source == "posted" && wire_ns == posted_ns ||
@@ -59,7 +60,7 @@ shape='rank, peer, op, class, kind, bytes'
 
 @test "a large message over shared memory is rget, get and fin" {
     job traffic send:3:1000000
-    (($(count 'kind == "rndv"') == 0)) || skip "this kernel lets no process read another's memory"
+    (($(count 'kind == "rndv"') == 0)) || skip "shared memory has no single copy here"
     is "$(tally sent 'rank, peer, op, class, kind')" \
         '3 0 1 send control rget' '3 1 0 get data get' '3 1 0 send control fin'
     is "$(total 'op == "get"')" 3000000
@@ -68,7 +69,8 @@ shape='rank, peer, op, class, kind, bytes'
 
 @test "a burst that overfills shared memory counts each message once" {
     job traffic pingpong:20:8 1/sleep:200 burst:5000:200
-    is "$(tally 'bytes > 22' "$shape")" '5000 0 1 send data match 214' '5000 1 0 recv data match 214'
+    is "$(tally "bytes > 8 + $HEADER" "$shape")" \
+        "5000 0 1 send data match $((200 + HEADER))" "5000 1 0 recv data match $((200 + HEADER))"
     all_arrived
 }
 
@@ -83,7 +85,7 @@ shape='rank, peer, op, class, kind, bytes'
         rm -f "$RINGS"/*
         mpi -n 4 --mca btl_timed_wrap "$wrap" phases 3 777 0
         read_rows
-        is "$(tally 'sent && bytes == 791' 'rank, peer')" '3 0 1' '3 1 2' '3 2 3' '3 3 0'
+        is "$(tally "sent && bytes == 777 + $HEADER" 'rank, peer')" '3 0 1' '3 1 2' '3 2 3' '3 3 0'
         all_arrived
     done
 }
@@ -122,12 +124,12 @@ shape='rank, peer, op, class, kind, bytes'
 @test "threads lose and repeat no fragment" {
     for wrap in "$SHM_BTL" tcp; do
         job --mca btl_timed_wrap "$wrap" traffic pingpong:2:0 threads:300:100 threads:5:300000
-        is "$(tally 'sent && kind == "match" && bytes > 14' "$shape")" \
-            '1200 0 1 send data match 114' '1200 1 0 send data match 114'
+        is "$(tally "sent && kind == \"match\" && bytes > $HEADER" "$shape")" \
+            "1200 0 1 send data match $((100 + HEADER))" "1200 1 0 send data match $((100 + HEADER))"
         all_arrived
     done
     is "$(total 'op == "put"')" 12000000
-    all_stamped 'bytes == 114'
+    all_stamped "bytes == 100 + $HEADER"
     # The kernel drops a stamp while other threads' large messages fill the receive buffer.
     every sent 'wire_source ~ /^(kernel|bound)$/ && wire_ns >= posted_ns'
     (($(count 'wire_source == "bound"') <= 16))
@@ -147,9 +149,9 @@ shape='rank, peer, op, class, kind, bytes'
     is "$(count 'sent && kind == "match"')" 902
     is "$(total 'op == "put"')" 8000000
     all_arrived
-    all_stamped 'bytes > 14'
+    all_stamped "bytes > $HEADER"
     # That thread may connect and write the first fragment before stamps can be switched on.
-    every 'sent && bytes == 14' 'wire_ns >= posted_ns'
+    every "sent && bytes == $HEADER" 'wire_ns >= posted_ns'
 }
 
 @test "a timed rank talks to a plain tcp rank" {
@@ -175,7 +177,7 @@ shape='rank, peer, op, class, kind, bytes'
     eventually test -e sent
     for moment in live dead; do
         read_rows
-        is "$(tally 1 "$shape, status")" '1 0 1 send data match 114 pending'
+        is "$(tally 1 "$shape, status")" "1 0 1 send data match $((100 + HEADER)) pending"
         every 1 'posted_ns && !complete_ns && !wire_ns'
         touch go
         [[ $moment == dead ]] || wait "$started" || true

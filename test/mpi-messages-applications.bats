@@ -18,14 +18,14 @@ monitored() {
 
 # bats test_tags=once
 @test "HPC Challenge agrees with pml_monitoring" {
-    needs hpcc
+    needs_application hpcc
     sed 's/^1  *of one row/2 rows/' "$TIMED_SOURCE/test/mpi/hpccinf.txt" >hpccinf.txt
     monitored hpcc
     grep -x Success=1 hpccoutf.txt
 }
 
 @test "LAMMPS agrees with pml_monitoring" {
-    needs lmp
+    needs_application lmp
     over tcp
     monitored lmp -in "$MESSAGES/melt.lammps"
     grep '^Loop time .* on 4 procs for 30 steps' log.lammps
@@ -45,6 +45,7 @@ written_by() {
 }
 
 @test "ROMIO's control messages can be told from its data" {
+    needs_ompi 'io:romio.*'
     written_by ^ompio
     # Each rank but the aggregator also sends it the offsets and lengths of its 16 blocks.
     is "$(rows 'tag >= 0 && bytes < 65536 && sender != receiver' 'sender, receiver' | sort -u)" \

@@ -151,6 +151,7 @@ exchanged() {
 
 @test "Fortran" {
     needs gfortran
+    needs_ompi use_mpi_f08
     "$OMPI_BINDIR/mpifort" -Wall -Wextra -Werror -o ring "$MESSAGES/ring.f90"
     mpi -n 2 ./ring
     exchanged MPI_Recv
@@ -158,6 +159,7 @@ exchanged() {
 
 @test "mpi4py" {
     /usr/bin/python3 -c 'import mpi4py' || lacking 'python3-mpi4py is not installed'
+    needs_application "$(/usr/bin/python3 -c 'import importlib.util as u; print(u.find_spec("mpi4py.MPI").origin)')"
     mpi -n 2 /usr/bin/python3 "$MESSAGES/ring.py"
     exchanged MPI_Mrecv
 }

@@ -91,7 +91,7 @@ on_tmpfs() {
 
 @test "a small ring keeps the newest records, and the reader says how many it lost" {
     run -0 job --mca btl_timed_ring_size 64k traffic pingpong:3000:8 send:1:999
-    is "$(count 'bytes == 1013')" 2
+    is "$(count "bytes == 999 + $HEADER")" 2
     lost=$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -s 'map(.lost) | add')
     ((lost >= 12002 - 2048))
     grep lost <<<"$output" | grep -w "$lost"
@@ -107,7 +107,7 @@ on_tmpfs() {
         read_rows --job "$id"
         tally 1 bytes
     done >both
-    is "$(sort both)" '6 114' '8 214'
+    is "$(sort both)" "6 $((100 + HEADER))" "8 $((200 + HEADER))"
 }
 
 @test "a full ring directory costs a warning that names the ring" {

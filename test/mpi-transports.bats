@@ -9,6 +9,7 @@ load transports/transports
 
 # provider NAME [MODE]: the test's jobs use ofi alone, by default with puts and gets.
 provider() {
+    needs_ompi btl:ofi
     export OMPI_MCA_btl_timed_wrap=ofi OMPI_MCA_btl_ofi_provider_include=$1 \
         OMPI_MCA_btl_ofi_mode=${2:-2} OMPI_MCA_pml=ob1 OMPI_MCA_osc=rdma FI_SOCKETS_PE_WAITTIME=0
 }
@@ -49,7 +50,7 @@ loaded() {
 }
 
 @test "NetPIPE over ofi" {
-    needs NPopenmpi
+    needs_application NPopenmpi
     for name in shm sockets; do
         provider $name
         job NPopenmpi -i -n 2 -u 262144 -o np.out >log 2>&1
@@ -81,7 +82,7 @@ loaded() {
     job --mca btl_ofi_progress_threshold 1 --mca btl_timed_ring_size 32m \
         traffic pingpong:1:8 1/sleep:200 burst:1500:100 $rendezvous:50:5000
     all_posted ofi shm
-    is "$(count 'sent && bytes == 114')" 1500
+    is "$(count "sent && bytes == 100 + $HEADER")" 1500
     is "$(rows 'sent && kind == "ack"' message | sort)" "$(rows 'sent && kind == "rndv"' message | sort)"
     is "$(rows '!sent && kind == "ack"' message | sort)" "$(rows 'sent && kind == "rndv"' message | sort)"
 }
@@ -121,6 +122,7 @@ across_hosts() {
 }
 
 @test "the default takes ofi when the job or the site chooses a provider, unless the site bars it" {
+    needs_ompi btl:ofi
     export OMPI_MCA_pml=ob1 OMPI_MCA_mtl=^ofi
     echo 'btl_ofi_provider_include = sockets' >chosen.conf
     echo 'btl = ^openib,ofi' >barred.conf

@@ -7,6 +7,7 @@ load mpi/jobs
 load witness/witness
 
 can_witness() {
+    needs_two_hosts
     needs tcpdump
     can_capture || skip "tcpdump needs the real root"
 }
@@ -172,10 +173,10 @@ near() {
         wait $!
     }
     two_hosts -m -r 300kbit capture watched
-    queued=$(awk -F, '$1 == 0 && $8 == 12014 && $11 == "queued" { print $10 }' rows.csv)
+    queued=$(awk -F, -v h="$HEADER" '$1 == 0 && $8 == 12000 + h && $11 == "queued" { print $10 }' rows.csv)
     # The witness goes by the first transmission, as TCP may send so slow a packet twice.
     witness rail0 "$(rows 'rank == 0' rail | sort -u)" >errors
-    left=$((queued - $(awk '$5 == 12014 { print $2 }' errors)))
+    left=$((queued - $(awk -v h="$HEADER" '$5 == 12000 + h { print $2 }' errors)))
     gap=$(ompi-timed gaps --dir "$RINGS" --format csv |
         awk -F, '$1 == "hostA" && $4 > 200000000 { start = $3 } END { print start }')
     echo "queued at $queued, left at $left, gap from $gap, idle at $(<idle)"
@@ -210,7 +211,7 @@ near() {
         wait $!
     }
     stamped() {
-        read_rows && (($(count 'bytes == 2014 && wire_source == "kernel"') == 40))
+        read_rows && (($(count "bytes == 2000 + $HEADER && wire_source == \"kernel\"") == 40))
     }
     two_hosts -r 2mbit compute
     # They did leave after the rank's last call.

@@ -8,7 +8,7 @@ PATH=$TIMED_BUILD/test/messages:$PATH
 # messages must take. For any other transport, set both in the caller and name it `given`.
 over() {
     case $1 in
-    shm) LARGE='get' ;;
+    shm) LARGE='get' && { ((OMPI_MAJOR == 4)) || ompi_has 'smsc:.*' || LARGE=rndv; } ;;
     tcp) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp ;;
     frags) LARGE=rndv && export OMPI_MCA_btl_timed_wrap=tcp OMPI_MCA_btl_tcp_flags=send,inplace ;;
     hosts) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp && ON_HOSTS=1 ;;

@@ -3,6 +3,13 @@
 
 PATH=$MPI_PROGRAMS:$TIMED_SOURCE/test/mpi:$PATH
 
+# The bytes of ob1's header on an eager message.
+HEADER=14
+if ompi_has heterogeneous || { ompi_has debug && ((OMPI_MAJOR > 4)); }; then
+    HEADER=16
+fi
+export HEADER
+
 # Each test works in its own directory, where its jobs keep their rings.
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
@@ -39,6 +46,11 @@ read_rows() {
 job() {
     rm -f "$RINGS"/*
     mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB --map-by node} "$@" && read_rows
+}
+
+# untimed COMMAND...: its jobs do not even load the component.
+untimed() {
+    (unset "${!OMPI_MCA_btl_timed@}" OMPI_MCA_btl OMPI_MCA_opal_mca_base_component_path && "$@")
 }
 
 tcp_job() {

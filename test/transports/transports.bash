@@ -25,8 +25,10 @@ shows_windows() {
 }
 
 # passed_integrity LOG SIZES: NetPIPE checked at least that many sizes, and found no fault.
+# With libfabric 2.6's sockets provider, a plain job too ends by saying that fi_av_remove failed.
 passed_integrity() {
-    (($(grep -c 'Integrity check passed' "$1") >= $2)) && ! grep -i fail "$1"
+    (($(grep -c 'Integrity check passed' "$1") >= $2)) &&
+        ! grep -v 'fi_av_remove failed' "$1" | grep -i fail
 }
 
 # no_gap_in_transfers RAIL: the rail has gaps, and none overlaps a put, a get or an atomic.

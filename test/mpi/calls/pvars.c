@@ -196,8 +196,8 @@ int main(int argc, char **argv)
         show("running");
         MPI_Finalize();
         show("after");
-        /* Open MPI 4.1 itself crashes in MPI_T_finalize here. */
-        if (OMPI_MAJOR_VERSION >= 5) {
+        /* Open MPI 4.1 and 5.0.0 themselves crash in MPI_T_finalize here. */
+        if (OMPI_MAJOR_VERSION * 10000 + OMPI_MINOR_VERSION * 100 + OMPI_RELEASE_VERSION > 50000) {
             tool_close();
         }
         return EXIT_SUCCESS;
