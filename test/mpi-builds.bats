@@ -53,8 +53,7 @@ declines() {
     ran_untimed "$1" "${file[@]}" --mca btl timed,self
     ran_untimed "$1" "${file[@]}" "${tool[@]}"
     ran_untimed "$1" --mca btl timed,self "${tool[@]}"
-    run ! mpi -n 2 --mca btl tpc,self traffic
-    [[ $output == *'error occurred in MPI_Init'* && $output != *Segmentation* ]]
+    refused --mca btl tpc,self
     run -0 mpi -n 2 traffic send:5:100000
     [[ $output == *'traffic: done'* && $output != *timed* ]]
     is "$(ls "$RINGS")" ''

@@ -95,9 +95,7 @@ END
 
 @test "an unknown name in btl fails the job as it does without us" {
     for list in foo,tcp,self timed,tpc,self; do
-        OMPI_MCA_btl=$list OMPI_MCA_btl_timed_enable=1 run ! mpi -n 2 traffic
-        # Open MPI 4.1.4's mpirun sometimes loses the message that names it.
-        [[ $output == *'error occurred in MPI_Init'* && $output != *Segmentation* ]]
+        OMPI_MCA_btl=$list OMPI_MCA_btl_timed_enable=1 refused
     done
 }
 

@@ -53,6 +53,14 @@ untimed() {
     (unset "${!OMPI_MCA_btl_timed@}" OMPI_MCA_btl OMPI_MCA_opal_mca_base_component_path && "$@")
 }
 
+# refused MPIRUN-ARGUMENT...: the job ends by itself, unfinished and without a crash. What it says
+# is no guide, as Open MPI 4.1.4's mpirun may lose any of that.
+refused() {
+    run ! mpi -n 2 "$@" traffic
+    # shellcheck disable=SC2154 # bats sets them.
+    [[ $status -lt 124 && ! $output =~ 'traffic: done'|Segmentation|Assertion|'with signal' ]]
+}
+
 tcp_job() {
     job --mca btl_timed_wrap tcp "$@"
 }
