@@ -5,6 +5,8 @@
  */
 #include "opal/timed/path.h"
 
+#include "opal/timed/rail.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <ifaddrs.h>
@@ -169,14 +171,18 @@ static bool is_on_same_wire(const arp_t *arp, const char *interface)
     return false;
 }
 
-/* Whether it hears a card that the outgoing interface hears. Addresses alone cross subnets. */
-static bool hears_same_card(const arp_t *arp, const char *interface)
+/*
+ * Whether it has heard a request that the outgoing interface has heard too. A host may give one
+ * address on several cards, and a router has one card on several wires, so both must agree.
+ */
+static bool hears_same_requests(const arp_t *arp, const char *interface)
 {
     for (size_t i = 0; i < arp->neighbour_count; i++) {
         const neighbour_t *its = &arp->neighbours[i];
         for (size_t j = 0; 0 == strcmp(interface, its->interface) && j < arp->neighbour_count;
              j++) {
-            if (0 == strcmp(its->link_address, arp->neighbours[j].link_address)
+            if (its->address == arp->neighbours[j].address
+                && 0 == strcmp(its->link_address, arp->neighbours[j].link_address)
                 && 0 == strcmp(arp->out, arp->neighbours[j].interface)) {
                 return true;
             }
@@ -206,6 +212,24 @@ static bool may_have_announced(const arp_t *arp, const char *interface)
     return owns ? has_neighbour(arp, interface, INADDR_ANY) : is_on_same_wire(arp, interface);
 }
 
+/* As a macvlan is with its port. */
+static bool is_one_rail(const char *first, const char *second)
+{
+    char rails[2][TIMED_RAIL_BYTES];
+
+    timed_rail_of_device(first, rails[0]);
+    timed_rail_of_device(second, rails[1]);
+    return 0 == strcmp(rails[0], rails[1]);
+}
+
+/* One with no address is left out: with any rp_filter it answers nobody. */
+static bool is_other_port(const struct ifaddrs *entry, const timed_path_t *path, const char *name,
+                          const arp_t *arp)
+{
+    return is_of_family(entry, path) && IFF_UP == (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK))
+           && 0 != strcmp(name, arp->out);
+}
+
 static int by_arp(const timed_path_t *path, const struct ifaddrs *all, arp_t *arp)
 {
     char found[IF_NAMESIZE] = "";
@@ -214,9 +238,7 @@ static int by_arp(const timed_path_t *path, const struct ifaddrs *all, arp_t *ar
 
     for (const struct ifaddrs *entry = all; NULL != entry; entry = entry->ifa_next) {
         copy_name(name, entry);
-        has_choice = has_choice
-                     || (IFF_UP == (entry->ifa_flags & (IFF_UP | IFF_LOOPBACK))
-                         && 0 != strcmp(name, arp->out));
+        has_choice = has_choice || is_other_port(entry, path, name, arp);
     }
     if (has_choice && !read_neighbours(arp)) {
         return -ENODATA;
@@ -224,10 +246,11 @@ static int by_arp(const timed_path_t *path, const struct ifaddrs *all, arp_t *ar
     for (const struct ifaddrs *entry = all; has_choice && NULL != entry; entry = entry->ifa_next) {
         copy_name(name, entry);
         /* Linux answers on every port that hears the request, whatever the port's subnet. */
-        const bool is_asked = is_in_subnet(entry, path)
-                              || (0 != strcmp(name, arp->out) && hears_same_card(arp, name));
+        const bool is_asked
+            = is_in_subnet(entry, path)
+              || (is_other_port(entry, path, name, arp) && hears_same_requests(arp, name));
         if (is_asked && 0 != strcmp(name, found) && may_have_announced(arp, name)) {
-            if ('\0' != *found) {
+            if ('\0' != *found && !is_one_rail(found, name)) {
                 return -ENODATA;
             }
             memcpy(found, name, sizeof(found));
