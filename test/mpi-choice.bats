@@ -95,9 +95,7 @@ END
 
 @test "an unknown name in btl fails the job as it does without us" {
     for list in foo,tcp,self timed,tpc,self; do
-        OMPI_MCA_btl=$list OMPI_MCA_btl_timed_enable=1 run ! mpi -n 2 traffic
-        # Open MPI 4.1.4's mpirun sometimes loses the message that names it.
-        [[ $output == *'error occurred in MPI_Init'* && $output != *Segmentation* ]]
+        OMPI_MCA_btl=$list OMPI_MCA_btl_timed_enable=1 refused
     done
 }
 
@@ -111,7 +109,7 @@ END
 }
 
 @test "a parameter in a file does not bring back a BTL that the file leaves out, but the job's does" {
-    "$OMPI_BINDIR/ompi_info" --parsable | grep -q ^mca:btl:ofi: || skip "this Open MPI has no ofi"
+    needs_ompi btl:ofi
     loads_ofi() {
         mpi -n 1 --mca btl timed,self --mca btl_base_verbose 100 "$@" traffic >log 2>&1
         grep -c 'found loaded component ofi' log

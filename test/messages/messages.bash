@@ -9,8 +9,8 @@ PATH=$TIMED_BUILD/test/messages:$PATH
 # all of them are libfabric's tcp provider.
 over() {
     case $1 in
-    shm) LARGE='get' ;;
     tcp) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp UCX_TLS=self,tcp ;;
+    shm) LARGE='get' && { ((OMPI_MAJOR == 4)) || ompi_has 'smsc:.*' || LARGE=rndv; } ;;
     frags) LARGE=rndv && export OMPI_MCA_btl_timed_wrap=tcp OMPI_MCA_btl_tcp_flags=send,inplace ;;
     hosts) LARGE=put && export OMPI_MCA_btl_timed_wrap=tcp && ON_HOSTS=1 ;;
     given) : "${LARGE:?}" ;;

@@ -3,6 +3,13 @@
 
 PATH=$MPI_PROGRAMS:$TIMED_SOURCE/test/mpi:$PATH
 
+# The bytes of ob1's header on an eager message.
+HEADER=14
+if ompi_has heterogeneous || { ompi_has debug && ((OMPI_MAJOR > 4)); }; then
+    HEADER=16
+fi
+export HEADER
+
 # Each test works in its own directory, where its jobs keep their rings.
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
@@ -39,6 +46,19 @@ read_rows() {
 job() {
     rm -f "$RINGS"/*
     mpi -n 2 ${TWO_HOSTS_DIR:+-H hostA,hostB --map-by node} "$@" && read_rows
+}
+
+# untimed COMMAND...: its jobs do not even load the component.
+untimed() {
+    (unset "${!OMPI_MCA_btl_timed@}" OMPI_MCA_btl OMPI_MCA_opal_mca_base_component_path && "$@")
+}
+
+# refused MPIRUN-ARGUMENT...: the job ends by itself, unfinished and without a crash. What it says
+# is no guide, as Open MPI 4.1.4's mpirun may lose any of that.
+refused() {
+    run ! mpi -n 2 "$@" traffic
+    # shellcheck disable=SC2154 # bats sets them.
+    [[ $status -lt 124 && ! $output =~ 'traffic: done'|Segmentation|Assertion|'with signal' ]]
 }
 
 tcp_job() {

@@ -47,6 +47,7 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_window.h \
     hook_timed_window_table.h \
     pml/ob1.h \
+    pml/ob1_early.c \
     pml/ob1_header.c \
     pml/ob1_queue.c \
     pml/ob1_queue.h \
