@@ -83,24 +83,27 @@ unit() {
     turns seen 'free 1 none quiet'
 }
 
-# Counts words on a made-up RDMA port for a while.
-count_words() {
-    local port=/sys/class/infiniband/hca0/ports/2 words
-    mount -t tmpfs tmpfs /sys/class
-    mkdir -p $port/counters
-    echo '4: ACTIVE' >$port/state
-    "$TIMED_BUILD/test/gaps/probe" "$RINGS" hca0:2 watch >seen &
-    for ((words = 0; SECONDS < 20; words += 1000000)); do
-        echo $words >$port/new && mv $port/new $port/counters/port_rcv_data
-        ! grep -q foreign seen || break
-        sleep 0.05
-    done
-    kill $!
+rdma_without_a_job() {
+    local status=0
+    made_up_port
+    watch seen hca0:2
+    last_is seen 'free 0 endless quiet'
+    port_is_busy
+    turns seen 'busy 0 none foreign'
+    shows hca0:2 busy
+    shows all busy
+    shows lo free
+    ompi-timed wait-idle --dir "$RINGS" --rail hca0:2 --timeout 100ms 2>said || status=$?
+    ((status != 0))
+    grep 'RDMA' said
+    port_is_quiet
+    turns seen 'free 0 endless quiet'
+    ompi-timed wait-idle --dir "$RINGS" --rail hca0:2 --timeout 10s
 }
 
-@test "an RDMA port's counters show foreign traffic too" {
-    unshare --mount bash -ec "$(declare -f count_words); count_words" 3>&-
-    last_is seen 'free 0 endless foreign'
+@test "an RDMA port with traffic that nobody observed is busy, from the first look" {
+    needs python3
+    two_hosts rdma_without_a_job
 }
 
 @test "gaps sums up its rows" {

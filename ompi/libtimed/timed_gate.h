@@ -43,7 +43,7 @@ typedef struct {
 
 typedef enum {
     TIMED_RAIL_FREE,       /**< It is in a gap, or no job uses it. */
-    TIMED_RAIL_BUSY,       /**< A rank uses it or waits on it, or did in the last 100 us. */
+    TIMED_RAIL_BUSY,       /**< A rank uses it or waits on it, or its RDMA port is in use. */
     TIMED_RAIL_UNOBSERVED, /**< A job runs whose traffic cannot be seen. */
 } timed_rail_state_t;
 
@@ -51,10 +51,12 @@ typedef enum {
 typedef struct {
     timed_rail_state_t state;
     int32_t jobs;        /**< The running jobs that use the rail, or may. */
-    int64_t idle_ns;     /**< How long it has been free; TIMED_ENDLESS_NS without such a job. */
+    int64_t idle_ns;     /**< How long it has been free; TIMED_ENDLESS_NS if no use is known. */
     int64_t promised_ns; /**< How much longer it will be free: 0 if nothing is promised. */
     /** Bytes a second that the device has carried lately beyond what jobs and transfers explain. */
     uint64_t foreign_rate;
+    /** An RDMA port of the rail carries traffic that nothing explains, so it is not free. */
+    bool unexplained_rdma;
 } timed_gate_view_t;
 
 /** Watches all of the timed jobs on this host whose rings the caller may read. */
@@ -62,7 +64,8 @@ typedef struct timed_gate timed_gate_t;
 
 /**
  * Opens a gate. It starts a thread, with all signals blocked, that notices within 20 ms when a job
- * starts or a rank dies. The gate cannot be used in a forked child.
+ * starts or a rank dies. On a rail with an RDMA port it takes 10 ms, to see whether the port is in
+ * use. The gate cannot be used in a forked child.
  * @param dir The directory of the rings, or NULL for TIMED_RING_DIR.
  * @param rail A rail, or an interface or RDMA device on it; NULL for all that leave the host.
  * @param gate On success, a handle for timed_gate_close().

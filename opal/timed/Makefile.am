@@ -15,6 +15,7 @@ libtimed_common_la_SOURCES = \
     map.c map.h \
     names.c \
     path.c path.h path_in.c \
+    ports.c ports.h \
     rail.c rail.h \
     record.h \
     recording.c recording.h \

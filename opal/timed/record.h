@@ -30,6 +30,7 @@ typedef enum {
     TIMED_RECORD_LAST_SENT,
     /* The peer's connection takes this route, as do the fragments that have waited for it. */
     TIMED_RECORD_MOVE,
+    TIMED_RECORD_PORT, /* A sample of the counters of the RDMA ports on the route's rail. */
 } timed_record_type_t;
 
 /*
@@ -70,6 +71,8 @@ enum {
      */
     TIMED_FLAG_FOREIGN = 1 << 11,
     TIMED_FLAG_REPLY = 1 << 12, /* It goes from its message's receiver to the sender. */
+    /* An OUTCOME: the fragment is being written only now, and has this place in its socket. */
+    TIMED_FLAG_PLACED = 1 << 13,
 };
 
 /* The seq of each message with TIMED_FLAG_UNORDERED has this bit. */
@@ -169,6 +172,8 @@ typedef struct {
 typedef struct {
     int64_t posted_ns; /* The fragment's if the writer knows it, else 0. */
     uint32_t key;
+    uint8_t awaits; /* With TIMED_FLAG_PLACED, these two are as in a FRAGMENT. */
+    uint64_t stream_end;
 } timed_record_outcome_t;
 
 typedef struct {
@@ -185,6 +190,12 @@ typedef struct {
     uint8_t from;   /* The route that their records have. */
     uint8_t awaits; /* The set of stamps that the socket will give. */
 } timed_record_move_t;
+
+/* Both count both directions, from any start. */
+typedef struct {
+    uint64_t bytes;
+    uint64_t ipoib_bytes; /* Those of them that the kernel's own interfaces carried. */
+} timed_record_port_t;
 
 /* Flags of CALL, SPIN and DONE records. */
 enum {
@@ -260,6 +271,7 @@ typedef struct {
         timed_record_outcome_t outcome;
         timed_record_stamp_t stamp;
         timed_record_move_t move;
+        timed_record_port_t port;
         timed_record_call_t call;
         timed_record_spin_t spin;
         timed_record_name_t name;

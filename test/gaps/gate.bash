@@ -24,3 +24,28 @@ last_is() {
 turns() {
     eventually last_is "$@"
 }
+
+export PORT=class/infiniband/hca0/ports/2
+
+# made_up_port [INTERFACE]: inside two_hosts, gives hostA the RDMA port hca0:2, perhaps as RoCE.
+made_up_port() {
+    mkdir -p class/net $PORT/{counters,gid_attrs/ndevs}
+    echo '4: ACTIVE' >$PORT/state
+    [[ -z ${1:-} ]] || echo "$1" >$PORT/gid_attrs/ndevs/0
+    mount --bind /sys/class/net class/net
+    mount --rbind class /sys/class
+    # Each reader takes one page of the pipe, so the counter grows by 4 MB between any two looks.
+    mkfifo counter
+    python3 -c 'import itertools, os
+pipe = os.open("counter", os.O_RDWR)
+for words in itertools.count(0, 1000000): os.write(pipe, b"%-4095d\n" % words)' 3>&- &
+}
+
+port_is_busy() {
+    ln -s "$PWD/counter" $PORT/counters/port_rcv_data
+}
+
+port_is_quiet() {
+    echo $((1 << 50)) >stopped
+    mv stopped $PORT/counters/port_rcv_data
+}

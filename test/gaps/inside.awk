@@ -18,7 +18,7 @@ NR == FNR {
 }
 
 # MPI's ports start at 1024, and the launcher's connections have one that the kernel chose at
-# both ends. A connection's first packet is the greeting of the tcp BTL, and no fragment.
+# both ends. A connection's first packet is a greeting, and no fragment.
 ($3 ~ /\.10[0-9][0-9]$/ || $5 ~ /\.10[0-9][0-9]:$/) && match($0, /seq [0-9]+:[0-9]+/) {
     split(substr($0, RSTART + 4, RLENGTH - 4), range, ":")
     split($1, time, ".")

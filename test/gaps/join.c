@@ -223,11 +223,74 @@ static void the_open_gap_has_the_promise_that_its_row_will_have(void)
 static void a_route_that_the_page_lacks_is_ignored(void)
 {
     begin();
-    for (timed_record_type_t type = 0; type <= TIMED_RECORD_BUSY; type++) {
+    for (timed_record_type_t type = 0; type <= TIMED_RECORD_PORT; type++) {
         add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_BUSY_BEGIN);
         add(0, 1000 * (1 + type), type, 200, TIMED_FLAG_BUSY_END);
     }
     EXPECT("");
+}
+
+static void sample(int rank, int64_t time_us, uint64_t bytes, uint64_t ipoib_bytes)
+{
+    const timed_record_t record = {.type = TIMED_RECORD_PORT,
+                                   .route = IB,
+                                   .time_ns = 1000 * time_us,
+                                   .port = {bytes, ipoib_bytes}};
+    EQUAL(0, timed_gaps_add(ranks[rank], &record));
+}
+
+static void megabyte(int64_t time_us)
+{
+    const timed_record_t record = {.type = TIMED_RECORD_FRAGMENT,
+                                   .route = IB,
+                                   .time_ns = 1000 * time_us,
+                                   .fragment.bytes = 1000000};
+    EQUAL(0, timed_gaps_add(ranks[0], &record));
+}
+
+static void no_gap_lies_in_a_span_with_unexplained_rdma(void)
+{
+    begin();
+    sample(0, 10000, 5000000, 0);
+    fragment(0, 12000, IB);
+    sample(1, 20000, 5000000, 0);
+    fragment(0, 22000, IB);
+    fragment(0, 24000, IB);
+    sample(0, 30000, 6000000, 0);
+    EQUAL(0, timed_gaps_open(gaps, 0)->start_ns);
+    sample(1, 40000, 6000000, 0);
+    EQUAL(30000000, timed_gaps_open(gaps, 0)->start_ns);
+    sample(0, 50000, 7000000, 0);
+    sample(1, 60000, 7010000, 0);
+    fragment(0, 65000, IB);
+    timed_gaps_end(ranks[0]);
+    EXPECT("a ib 12000-20000;a ib 30000-40000;a ib 50000-65000;");
+}
+
+static void fragments_and_ipoib_explain_a_ports_bytes(void)
+{
+    begin();
+    sample(0, 10000, 0, 0);
+    megabyte(19000);
+    sample(0, 20000, 400000, 0);
+    sample(0, 30000, 1100000, 0);
+    sample(0, 40000, 4100000, 2900000);
+    sample(0, 50000, 0, 0); /* The counters were reset. */
+    fragment(0, 55000, IB);
+    sample(0, 60000, 0, 0);
+    EXPECT("a ib 19000-55000;");
+}
+
+static void bytes_that_never_crossed_explain_nothing_later(void)
+{
+    begin();
+    sample(0, 10000, 0, 0);
+    megabyte(11000);
+    sample(0, 20000, 0, 0);
+    sample(0, 30000, 0, 0);
+    fragment(0, 35000, IB);
+    sample(0, 40000, 500000, 0);
+    EXPECT("a ib 11000-30000;");
 }
 
 CU_TestInfo unit_tests[] = {
@@ -243,5 +306,8 @@ CU_TestInfo unit_tests[] = {
     TEST(a_host_with_a_missing_rank_has_no_gaps),
     TEST(the_open_gap_has_the_promise_that_its_row_will_have),
     TEST(a_route_that_the_page_lacks_is_ignored),
+    TEST(no_gap_lies_in_a_span_with_unexplained_rdma),
+    TEST(fragments_and_ipoib_explain_a_ports_bytes),
+    TEST(bytes_that_never_crossed_explain_nothing_later),
     CU_TEST_INFO_NULL,
 };

@@ -28,6 +28,20 @@ static int64_t least(int64_t one_ns, int64_t other_ns)
     return one_ns < other_ns ? one_ns : other_ns;
 }
 
+static void add_ports(timed_gate_view_t *view, const timed_traffic_t *traffic, int64_t at_ns)
+{
+    /* Pairs with the release in timed_traffic_audit(). */
+    const int state = atomic_load_explicit(&traffic->rdma.state, memory_order_acquire);
+    const int64_t used_ns = atomic_load_explicit(&traffic->rdma.used_ns, memory_order_relaxed);
+
+    view->unexplained_rdma = TIMED_PORTS_BUSY == state;
+    if (view->unexplained_rdma && TIMED_RAIL_FREE == view->state) {
+        view->state = TIMED_RAIL_BUSY;
+    } else if (0 != used_ns) {
+        view->idle_ns = at_ns > used_ns ? at_ns - used_ns : 0;
+    }
+}
+
 /* The caller is walking the watcher's lists. Without `promises` this makes no system call. */
 static timed_gate_view_t view_of(timed_gate_t *gate, bool promises)
 {
@@ -39,6 +53,7 @@ static timed_gate_view_t view_of(timed_gate_t *gate, bool promises)
            .idle_ns = TIMED_ENDLESS_NS,
            .promised_ns = TIMED_ENDLESS_NS};
 
+    add_ports(&view, &gate->traffic, at_ns);
     for (timed_watched_job_t *job = gate->watcher.jobs; NULL != job; job = job->next) {
         const timed_use_t use = timed_use_of_job(job, gate->rail, at_ns);
         if (!use.may_use_rail) {
@@ -90,6 +105,19 @@ static void sample_traffic(timed_gate_t *gate, int64_t at_ns)
         bytes += timed_use_bytes(job, gate->rail);
     }
     timed_traffic_sample(&gate->traffic, gate->rail, bytes, at_ns);
+}
+
+/* On the watcher's thread, as the answer may take no system call. */
+static void audit_ports(void *context)
+{
+    timed_gate_t *gate = context;
+    uint64_t bytes = 0;
+
+    for (timed_watched_job_t *job = gate->watcher.jobs; NULL != job; job = job->next) {
+        bytes += timed_use_rdma_bytes(job, gate->rail);
+    }
+    timed_traffic_audit(&gate->traffic, gate->rail, bytes,
+                        atomic_load_explicit(&gate->accounted_bytes, memory_order_relaxed));
 }
 
 const timed_gate_view_t *timed_gate_look(timed_gate_t *gate)
@@ -174,7 +202,9 @@ int timed_gate_open(const char *dir, const char *rail, timed_gate_t **gate)
         return -ENOMEM;
     }
     const bool is_device = NULL == rail || timed_rail_of_device(rail, opened->rail);
-    int rc = timed_watcher_start(&opened->watcher, dir);
+    timed_ports_find(&opened->traffic.ports, opened->rail);
+    const bool has_ports = opened->traffic.ports.count > 0;
+    int rc = timed_watcher_start(&opened->watcher, dir, has_ports ? audit_ports : NULL, opened);
     if (0 != rc) {
         free(opened);
         return rc;
@@ -183,7 +213,11 @@ int timed_gate_open(const char *dir, const char *rail, timed_gate_t **gate)
         timed_gate_close(opened);
         return -ENODEV;
     }
-    timed_traffic_open(&opened->traffic, opened->rail);
+    while (has_ports
+           && TIMED_PORTS_UNKNOWN
+                  == atomic_load_explicit(&opened->traffic.rdma.state, memory_order_relaxed)) {
+        nanosleep(&(struct timespec){.tv_nsec = WAIT_STEP_NS}, NULL);
+    }
     *gate = opened;
     return 0;
 }

@@ -1,7 +1,7 @@
 #include "gate/use.h"
 
 #include "opal/timed/clock.h"
-#include "opal/timed/record.h"
+#include "opal/timed/ports.h"
 
 #include <string.h>
 
@@ -9,9 +9,6 @@
  * A host's ranks make their rings within this of each other. Any that has none by then is untimed.
  */
 #define START_UP_NS (5 * TIMED_NS_PER_S)
-
-/* The headers of a fragment's packet and of its acknowledgement. */
-#define PACKET_OVERHEAD_BYTES 150
 
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 
@@ -39,6 +36,16 @@ static int64_t monotonic_ns(const reading_t *reading, int64_t instant_ns)
     return (int64_t) ((uint64_t) instant_ns - (uint64_t) reading->epoch_offset_ns);
 }
 
+static bool may_be_on(const timed_route_t *route, const char *rail)
+{
+    /* What cannot be placed may be on any rail that leaves the host. */
+    if (0 == strncmp(TIMED_UNKNOWN_RAIL, route->rail, sizeof(route->rail))) {
+        return 0 != strcmp("lo", rail);
+    }
+    return '\0' == *rail ? 0 != (route->flags & TIMED_ROUTE_NETWORK)
+                         : 0 == strncmp(rail, route->rail, sizeof(route->rail));
+}
+
 static void learn_routes(timed_watched_rank_t *rank, const char *rail)
 {
     const timed_status_page_t *page = rank->mapping.memory;
@@ -48,13 +55,8 @@ static void learn_routes(timed_watched_rank_t *rank, const char *rail)
     for (uint32_t i = rank->routes_known; i < count && i < TIMED_MAX_ROUTES; i++) {
         const timed_route_t *route = &page->routes[i];
         const bool network = 0 != (route->flags & TIMED_ROUTE_NETWORK);
-        const bool on_rail
-            = '\0' == *rail ? network : 0 == strncmp(rail, route->rail, sizeof(route->rail));
-        /* What cannot be placed may be on any rail that leaves the host. */
-        const bool may_be = 0 == strncmp(TIMED_UNKNOWN_RAIL, route->rail, sizeof(route->rail))
-                            && 0 != strcmp("lo", rail);
         rank->network |= (uint64_t) network << i;
-        rank->on_rail |= (uint64_t) (on_rail || may_be) << i;
+        rank->on_rail |= (uint64_t) may_be_on(route, rail) << i;
         rank->routes_known = i + 1;
     }
 }
@@ -230,7 +232,7 @@ static uint64_t bytes_of_route(const timed_route_totals_t *totals)
     for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
         bytes += LOAD(totals->sent_bytes[class_]) + LOAD(totals->received_bytes[class_]);
         bytes
-            += PACKET_OVERHEAD_BYTES
+            += TIMED_PACKET_OVERHEAD_BYTES
                * (LOAD(totals->sent_fragments[class_]) + LOAD(totals->received_fragments[class_]));
     }
     return bytes;
@@ -245,6 +247,35 @@ uint64_t timed_use_bytes(timed_watched_job_t *job, const char *rail)
         for (uint64_t rest = read_rank(job, rank, rail).routes; 0 != rest; rest &= rest - 1) {
             timed_guard_enter(&rank->mapping);
             bytes += bytes_of_route(&page->routes[__builtin_ctzll(rest)].totals);
+            timed_guard_leave();
+        }
+    }
+    return bytes;
+}
+
+static uint64_t rdma_bytes_of(const timed_status_page_t *page, const char *rail)
+{
+    /* Pairs with the release that publishes a route. */
+    const uint32_t count = atomic_load_explicit(&page->route_count, memory_order_acquire);
+    uint64_t bytes = 0;
+
+    for (uint32_t i = 0; i < count && i < TIMED_MAX_ROUTES; i++) {
+        const timed_route_t *route = &page->routes[i];
+        if (0 == (route->flags & TIMED_ROUTE_STAMPED) && may_be_on(route, rail)) {
+            bytes += bytes_of_route(&route->totals);
+        }
+    }
+    return bytes;
+}
+
+uint64_t timed_use_rdma_bytes(timed_watched_job_t *job, const char *rail)
+{
+    uint64_t bytes = 0;
+
+    for (timed_watched_rank_t *rank = job->ranks; NULL != rank; rank = rank->next) {
+        if (timed_watched_is_local(job, rank) && NULL != rank->mapping.memory) {
+            timed_guard_enter(&rank->mapping);
+            bytes += rdma_bytes_of(rank->mapping.memory, rail);
             timed_guard_leave();
         }
     }

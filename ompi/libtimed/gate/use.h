@@ -23,6 +23,9 @@ int64_t timed_use_promised_until_ns(timed_watched_job_t *job, const char *rail);
 /* The bytes that the job has had the rail carry, both ways. */
 uint64_t timed_use_bytes(timed_watched_job_t *job, const char *rail);
 
+/* Those that no socket carried. The watcher's own thread may call this too. */
+uint64_t timed_use_rdma_bytes(timed_watched_job_t *job, const char *rail);
+
 /* Whether the job has a route on the rail, used or not. */
 bool timed_use_has_rail(timed_watched_job_t *job, const char *rail);
 

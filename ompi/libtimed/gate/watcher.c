@@ -185,10 +185,18 @@ static int look_for_new(timed_watcher_t *watcher)
     return timed_ring_dir_walk(watcher->dir, &visitor, watcher);
 }
 
+static void tell(const timed_watcher_t *watcher)
+{
+    if (NULL != watcher->looked) {
+        watcher->looked(watcher->context);
+    }
+}
+
 static void *run(void *argument)
 {
     timed_watcher_t *watcher = argument;
 
+    tell(watcher);
     while (poll(&(struct pollfd){.fd = watcher->stop_fd, .events = POLLIN}, 1,
                 watcher->scans_seldom ? SELDOM_LOOK_MS : LOOK_MS)
            <= 0) {
@@ -196,6 +204,7 @@ static void *run(void *argument)
         /* The directory may go away with its last job. */
         watcher->scan_failed = 0 != rc && -ENOENT != rc;
         drop_ended(watcher);
+        tell(watcher);
     }
     return NULL;
 }
@@ -229,10 +238,13 @@ static void release_all(timed_watcher_t *watcher)
     free(watcher->dir);
 }
 
-int timed_watcher_start(timed_watcher_t *watcher, const char *dir)
+int timed_watcher_start(timed_watcher_t *watcher, const char *dir, void (*looked)(void *context),
+                        void *context)
 {
     /* The program may change its working directory later. */
-    *watcher = (timed_watcher_t){.dir = realpath(NULL == dir ? TIMED_DEFAULT_DIR : dir, NULL)};
+    *watcher = (timed_watcher_t){.dir = realpath(NULL == dir ? TIMED_DEFAULT_DIR : dir, NULL),
+                                 .looked = looked,
+                                 .context = context};
     if (NULL == watcher->dir) {
         return -errno;
     }

@@ -49,12 +49,18 @@ typedef struct {
     char host[256];
     pthread_t thread;
     int stop_fd;
+    void (*looked)(void *context);
+    void *context;
     struct timespec changed; /* The directory's time at the last look. */
     int looks_to_skip;       /* While that stays the same. */
 } timed_watcher_t;
 
-/* Takes the first look before it returns. Returns 0 or a negative errno value. */
-int timed_watcher_start(timed_watcher_t *watcher, const char *dir);
+/*
+ * Takes the first look before it returns. Returns 0 or a negative errno value. The thread calls
+ * `looked`, unless NULL, after each look, and there the lists may be read without entering.
+ */
+int timed_watcher_start(timed_watcher_t *watcher, const char *dir, void (*looked)(void *context),
+                        void *context);
 void timed_watcher_stop(timed_watcher_t *watcher);
 
 /*

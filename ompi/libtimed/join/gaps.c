@@ -3,10 +3,27 @@
 #include "gate/predictor.h"
 #include "opal/timed/map.h"
 #include "opal/timed/join/queue.h"
+#include "opal/timed/ports.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* Two ranks' samples of a port that are closer than this may be out of order. */
+#define LEAST_SPAN_NS (TIMED_PORT_PERIOD_NS / 4)
+
+/* No rank samples its ports this seldom, so no gap waits for a sample after this long. */
+#define LONGEST_SPAN_NS (1000 * TIMED_PORT_PERIOD_NS)
+
+/* What the counters of a rail's RDMA ports say. A span is the time between two samples. */
+typedef struct {
+    timed_port_audit_t audit;
+    uint64_t observed_bytes; /* In the present span. */
+    int64_t used_ns;         /* The end of the latest span with traffic that nothing explains. */
+    timed_gap_t *held;       /* The gaps that have ended in the present span. */
+    size_t held_count;
+    size_t held_room;
+} ports_t;
 
 typedef struct host {
     char name[sizeof(((timed_status_page_t *) NULL)->host)];
@@ -28,6 +45,7 @@ typedef struct rail {
     bool was_used;
     bool is_unknown; /* Its fragments may have taken any rail. */
     bool continuous; /* No record has been lost since the predictor last learned. */
+    ports_t ports;
 } rail_t;
 
 typedef struct {
@@ -41,6 +59,7 @@ struct timed_gaps_rank {
     const timed_status_page_t *page;
     uint64_t used;           /* The network routes that it has used, as a mask. */
     uint64_t awaited_routes; /* Those that its calls keep busy. */
+    uint64_t rndv_bytes;     /* The length in its latest RNDV_HEADER. */
     int calls;
     bool call_state_unknown; /* Records were lost, and it may be in a call whose beginning was among
                                 them. */
@@ -74,6 +93,7 @@ void timed_gaps_free(timed_gaps_t *gaps)
     }
     for (size_t i = 0; i < gaps->rail_count; i++) {
         timed_predictor_free(gaps->rails[i]->predictor);
+        free(gaps->rails[i]->ports.held);
         free(gaps->rails[i]);
     }
     free(gaps->rails);
@@ -158,30 +178,128 @@ static void extend(rail_t *rail, int64_t time_ns)
     rail->used_ns = time_ns > rail->used_ns ? time_ns : rail->used_ns;
 }
 
+/* Traffic on the ports puts off a gap's start, and not the end that is promised. */
 static timed_gap_t begin_gap(rail_t *rail)
 {
+    const int64_t late_ns
+        = rail->ports.used_ns > rail->used_ns ? rail->ports.used_ns - rail->used_ns : 0;
+    const int64_t promised_ns = timed_predictor_promise(rail->predictor);
+
     return (timed_gap_t){.host = rail->host->name,
                          .rail = rail->name,
-                         .start_ns = rail->used_ns,
-                         .promised_ns = timed_predictor_promise(rail->predictor)};
+                         .start_ns = rail->used_ns + late_ns,
+                         .promised_ns = promised_ns > late_ns ? promised_ns - late_ns : 0};
+}
+
+static bool is_long_enough(int64_t start_ns, int64_t end_ns)
+{
+    return end_ns > start_ns && end_ns - start_ns >= TIMED_MIN_GAP_NS;
+}
+
+/* Makes a row of as much of a gap as lies before an instant. */
+static void add_row(timed_gaps_t *gaps, const timed_gap_t *gap, int64_t until_ns)
+{
+    if (!is_long_enough(gap->start_ns, until_ns)) {
+        return;
+    }
+    entry_t *entry = timed_queue_add(&gaps->rows, sizeof(*entry), gap->start_ns);
+    if (NULL == entry) {
+        gaps->error = -ENOMEM;
+        return;
+    }
+    entry->row = *gap;
+    if (until_ns - gap->start_ns < gap->length_ns) {
+        entry->row.length_ns = until_ns - gap->start_ns;
+    }
+    timed_queue_finish(&gaps->rows, &entry->queued);
+}
+
+static void release_held(timed_gaps_t *gaps, ports_t *ports, int64_t until_ns)
+{
+    for (size_t i = 0; i < ports->held_count; i++) {
+        add_row(gaps, &ports->held[i], until_ns);
+    }
+    ports->held_count = 0;
+}
+
+static void hold(timed_gaps_t *gaps, ports_t *ports, const timed_gap_t *gap)
+{
+    if (ports->held_count == ports->held_room) {
+        timed_gap_t *held = reallocarray(ports->held, 2 * ports->held_room + 1, sizeof(*held));
+        if (NULL == held) {
+            gaps->error = -ENOMEM;
+            return;
+        }
+        ports->held = held;
+        ports->held_room = 2 * ports->held_room + 1;
+    }
+    ports->held[ports->held_count++] = *gap;
+}
+
+static bool has_busy_ports(const rail_t *rail)
+{
+    return 0 != rail->ports.used_ns && rail->ports.used_ns == rail->ports.audit.sampled_ns;
+}
+
+/* No sample may come, so the present span is taken to be like the last. */
+static void stop_awaiting_sample(timed_gaps_t *gaps, rail_t *rail)
+{
+    release_held(gaps, &rail->ports, has_busy_ports(rail) ? rail->ports.used_ns : INT64_MAX);
+}
+
+static void end_gap(timed_gaps_t *gaps, rail_t *rail, int64_t time_ns)
+{
+    const int64_t sampled_ns = rail->ports.audit.sampled_ns;
+    timed_gap_t gap = begin_gap(rail);
+
+    if (!is_long_enough(gap.start_ns, time_ns)) {
+        return;
+    }
+    gap.length_ns = time_ns - gap.start_ns;
+    hold(gaps, &rail->ports, &gap);
+    if (0 == sampled_ns || time_ns - sampled_ns > LONGEST_SPAN_NS) {
+        stop_awaiting_sample(gaps, rail);
+    }
 }
 
 /* The rail is used at this instant, which ends its gap if it is in one. */
 static void use(timed_gaps_t *gaps, rail_t *rail, int64_t time_ns)
 {
-    if (is_in_gap(rail) && time_ns > rail->used_ns && time_ns - rail->used_ns >= TIMED_MIN_GAP_NS) {
-        entry_t *entry = timed_queue_add(&gaps->rows, sizeof(*entry), rail->used_ns);
-        if (NULL == entry) {
-            gaps->error = -ENOMEM;
-            return;
-        }
-        entry->row = begin_gap(rail);
-        entry->row.length_ns = time_ns - rail->used_ns;
-        timed_queue_finish(&gaps->rows, &entry->queued);
-        timed_predictor_learn(rail->predictor, entry->row.length_ns);
+    if (is_in_gap(rail) && is_long_enough(rail->used_ns, time_ns)) {
+        end_gap(gaps, rail, time_ns);
+        /* The promises are of the job's own rhythm, whatever else the ports carry. */
+        timed_predictor_learn(rail->predictor, time_ns - rail->used_ns);
         rail->continuous = true;
     }
     extend(rail, time_ns);
+}
+
+/* Traffic that nothing explains may have crossed at any time in its span. */
+static void add_sample(timed_gaps_t *gaps, rail_t *rail, const timed_record_t *record)
+{
+    ports_t *ports = &rail->ports;
+    const int64_t from_ns = ports->audit.sampled_ns;
+
+    if (record->time_ns <= from_ns || record->time_ns - from_ns < LEAST_SPAN_NS) {
+        return;
+    }
+    if (timed_port_audit(&ports->audit, &record->port, ports->observed_bytes, record->time_ns)) {
+        if (is_in_gap(rail)) {
+            end_gap(gaps, rail, from_ns);
+        }
+        release_held(gaps, ports, from_ns);
+        ports->used_ns = record->time_ns;
+    }
+    release_held(gaps, ports, INT64_MAX);
+    ports->observed_bytes = 0;
+}
+
+/* Counts a fragment, or what a rendezvous has a peer put or get, unless a socket carries it. */
+static void count_bytes(const rank_t *rank, rail_t *rail, unsigned route, uint64_t bytes)
+{
+    if (0 == (rank->page->routes[route].flags & TIMED_ROUTE_STAMPED)) {
+        rail->ports.observed_bytes += bytes;
+    }
 }
 
 static void begin_busy(rank_t *rank, unsigned route, int64_t time_ns)
@@ -331,6 +449,13 @@ static void add_move(rank_t *rank, const timed_record_t *record)
 
 static void add_fragment(rank_t *rank, rail_t *rail, const timed_record_t *record)
 {
+    const bool offers
+        = 0 != (record->flags & TIMED_FLAG_RNDV_HEADER) && TIMED_OP_SEND == record->fragment.op
+          && (TIMED_KIND_RGET == record->fragment.kind || TIMED_KIND_PUT == record->fragment.kind);
+
+    count_bytes(rank, rail, record->route,
+                record->fragment.bytes + TIMED_PACKET_OVERHEAD_BYTES
+                    + (offers ? rank->rndv_bytes : 0));
     use(rank->all, rail, record->time_ns);
     extend(rail, (int64_t) ((uint64_t) record->time_ns + record->fragment.took_ns));
     if (0 != (record->flags & TIMED_FLAG_BUSY_BEGIN)) {
@@ -360,7 +485,9 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
         }
         break;
     case TIMED_RECORD_OUTCOME:
-        if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
+        if (0 != (record->flags & TIMED_FLAG_BUSY_BEGIN)) {
+            begin_busy(rank, record->route, record->time_ns);
+        } else if (0 != (record->flags & TIMED_FLAG_BUSY_END)) {
             end_busy(rank, record->route, record->time_ns);
         } else if (NULL != (rail = rail_of(rank, record->route))) {
             use(rank->all, rail, record->time_ns);
@@ -371,6 +498,14 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
             end_busy(rank, record->route, record->time_ns);
         } else if (TIMED_STAMP_KERNEL == record->stamp.stamp) {
             was_busy(rank, record->route, record->time_ns);
+        }
+        break;
+    case TIMED_RECORD_RNDV_HEADER:
+        rank->rndv_bytes = record->rndv.length;
+        break;
+    case TIMED_RECORD_PORT:
+        if (NULL != (rail = rail_of(rank, record->route))) {
+            add_sample(rank->all, rail, record);
         }
         break;
     case TIMED_RECORD_MOVE:
@@ -420,6 +555,7 @@ void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
     }
     for (rail_t *rail = host->rails; NULL != rail; rail = rail->next) {
         rail->used_ns = 0;
+        rail->ports.held_count = 0;
         if (rail->continuous) {
             timed_predictor_break(rail->predictor);
             rail->continuous = false;
@@ -430,6 +566,9 @@ void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
 void timed_gaps_end(timed_gaps_rank_t *rank)
 {
     forget_busy(rank);
+    for (rail_t *rail = rank->host->rails; NULL != rail; rail = rail->next) {
+        stop_awaiting_sample(rank->all, rail);
+    }
 }
 
 const timed_gap_t *timed_gaps_next(timed_gaps_t *gaps)
@@ -444,7 +583,8 @@ const timed_gap_t *timed_gaps_open(timed_gaps_t *gaps, size_t index)
         return NULL;
     }
     rail_t *rail = gaps->rails[index];
-    gaps->open = is_in_gap(rail) ? begin_gap(rail)
-                                 : (timed_gap_t){.host = rail->host->name, .rail = rail->name};
+    gaps->open = is_in_gap(rail) && !has_busy_ports(rail)
+                     ? begin_gap(rail)
+                     : (timed_gap_t){.host = rail->host->name, .rail = rail->name};
     return &gaps->open;
 }

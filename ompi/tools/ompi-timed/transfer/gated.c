@@ -174,7 +174,8 @@ void gated_explain(tally_t *tally, const timed_pace_status_t *status)
         say("waiting for a job whose traffic cannot be seen: 'ompi-timed ranks' says why. "
             "--min-rate moves data all the same.");
     } else if (status->stalled_ns > LONG_STALL_NS && is_news(tally, TOLD_STALL)) {
-        say("MPI has left no gap on %s for 5 s. --min-rate moves data all the same.",
+        say("%s has left no gap on %s for 5 s. --min-rate moves data all the same.",
+            status->view->unexplained_rdma ? "RDMA that no timed job explains" : "MPI",
             rail_in_words(status->rail));
     }
 }

@@ -11,6 +11,8 @@ static void explain_timeout(const char *rail, const timed_gate_view_t *view, int
 {
     if (TIMED_RAIL_UNOBSERVED == view->state) {
         say("timed out: a job's traffic cannot be seen. 'ompi-timed ranks' says why.");
+    } else if (view->unexplained_rdma) {
+        say("timed out: RDMA that no timed job explains is using %s.", rail_in_words(rail));
     } else if (0 == length_ns) {
         say("timed out: MPI is using %s.", rail_in_words(rail));
     } else {
@@ -58,7 +60,7 @@ const command_t wait_idle_command = {
     .name = "wait-idle",
     .summary = "wait until MPI leaves the network free",
     .help = "Usage: ompi-timed wait-idle [OPTION...]\n"
-            "Returns when no timed job on this host uses the network, at once if there is none.\n\n"
+            "Returns when no timed job on this host uses the network, and no RDMA port is busy.\n\n"
             "  --for DURATION   only when a gap is promised to last that much longer\n"
             "  --timeout DURATION\n"
             "                   give up after that long, with status 124\n"

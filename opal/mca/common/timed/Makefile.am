@@ -37,6 +37,8 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_parse.h \
     common_timed_place.c \
     common_timed_place.h \
+    common_timed_ports.c \
+    common_timed_ports.h \
     common_timed_print.c \
     common_timed_print.h \
     common_timed_publish.c \

@@ -3,6 +3,7 @@
 #include "opal/mca/common/timed/common_timed_helper.h"
 
 #include "opal/mca/common/timed/common_timed_death.h"
+#include "opal/mca/common/timed/common_timed_ports.h"
 #include "opal/mca/common/timed/common_timed_print.h"
 #include "opal/mca/common/timed/common_timed_recording.h"
 #include "opal/mca/common/timed/wire/socket.h"
@@ -40,6 +41,7 @@ static struct {
     pthread_t thread;
     _Atomic pid_t recording_pid; /* The process that it records for, while it runs; else 0. */
     bool running;
+    bool samples_ports; /* It may then write a record at any time, so its watch is never IDLE. */
     int wake_fd;
     _Atomic bool stopping;
     _Atomic bool hurried;
@@ -337,8 +339,8 @@ static int keep_watch(struct pollfd *fds, nfds_t *count, int *quiet)
         change_watch(watch, OPAL_COMMON_TIMED_WATCH_TICKING);
         return TICK_MS;
     }
-    if (!change_watch(watch,
-                      1 == due ? OPAL_COMMON_TIMED_WATCH_IDLE : OPAL_COMMON_TIMED_WATCH_STALLED)) {
+    if (!change_watch(watch, 1 == due && !helper.samples_ports ? OPAL_COMMON_TIMED_WATCH_IDLE
+                                                               : OPAL_COMMON_TIMED_WATCH_STALLED)) {
         return TICK_MS;
     }
     /* Sleeping on a socket makes each of its stamps a wake-up, so only a stalled one gets that. */
@@ -360,6 +362,10 @@ static void *run(void *unused)
         /* A stamp is a record too, and stays in its socket while the recording is sealed. */
         int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(fds, &count, &quiet);
 
+        if (helper.samples_ports && !helper.is_sealed) {
+            const int turn_ms = opal_common_timed_ports_tick();
+            sleep_ms = sleep_ms < 0 || sleep_ms > turn_ms ? turn_ms : sleep_ms;
+        }
         const bool was_sealed = helper.is_sealed;
         serve_seal();
         sleep_ms = was_sealed == helper.is_sealed ? sleep_ms : 0;
@@ -416,8 +422,12 @@ void opal_common_timed_helper_start(void)
     memset(&helper, 0, offsetof(__typeof__(helper), batch));
     opal_common_timed_recording_open();
     const bool passing = passes_on();
-    if (!passing && !has_stamps()) {
+    helper.samples_ports = opal_common_timed_ports_open();
+    if (!passing && !helper.samples_ports && !has_stamps()) {
         return;
+    }
+    if (helper.samples_ports) {
+        atomic_init(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_STALLED);
     }
     atomic_init(&opal_common_timed.wait_limit, passing ? quarter() : UINT64_MAX);
     int error = create_thread();
@@ -451,6 +461,7 @@ void opal_common_timed_helper_stop(void)
         helper.is_sealed = false;
         set_wait_limit();
     }
+    opal_common_timed_ports_close();
     if (passes_on()) {
         pass_on();
     }
