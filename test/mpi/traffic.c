@@ -8,6 +8,7 @@
  *   burst:COUNT:BYTES     all posted at once      atomic:COUNT       fetch and add
  *   pingpong:COUNT:BYTES  there and back          abandon:BYTES      a send that is never awaited
  *   threads:COUNT:BYTES   four ping-pongs at once, under MPI_THREAD_MULTIPLE
+ *   ssend:COUNT:BYTES     synchronous sends
  *   idle_threads:COUNT    four threads probe in vain that often, and then outlive MPI
  *
  *   barrier, abort:CODE   as MPI's                spawn:COUNT        starts ranks, and greets them
@@ -34,6 +35,7 @@ enum {
 };
 
 static int rank, count, bytes;
+static bool is_synchronous;
 static double started_s;
 
 static void require(bool holds, const char *what)
@@ -69,7 +71,8 @@ static void transfer(char *buffer, int from, int tag, int number)
 {
     if (from == rank) {
         fill(buffer, number);
-        MPI_Send(buffer, bytes, MPI_BYTE, 1 - from, tag, MPI_COMM_WORLD);
+        (is_synchronous ? MPI_Ssend : MPI_Send)(buffer, bytes, MPI_BYTE, 1 - from, tag,
+                                                MPI_COMM_WORLD);
     } else if (1 - from == rank) {
         MPI_Recv(buffer, bytes, MPI_BYTE, from, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         check(buffer, number);
@@ -253,6 +256,10 @@ static void take(const char *name, const char *argument)
 
     if (0 == strcmp("send", name) || 0 == strcmp("back", name)) {
         stream('b' == name[0]);
+    } else if (0 == strcmp("ssend", name)) {
+        is_synchronous = true;
+        stream(0);
+        is_synchronous = false;
     } else if (0 == strcmp("burst", name)) {
         burst();
     } else if (0 == strcmp("pingpong", name)) {

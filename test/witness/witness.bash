@@ -11,7 +11,7 @@ capture() {
     local rail pids=() status=0
     for rail in /sys/class/net/rail*; do
         rail=${rail##*/}
-        tcpdump -Z root -i "$rail" -Q out -s 96 -B 32768 --nano -w - tcp \
+        tcpdump -Z root -i "$rail" -Q out -s "${SNAP_BYTES:-96}" -B 32768 --nano -w - tcp \
             >"$rail.pcap" 2>"$rail.log" &
         pids+=($!)
         until grep -qs 'listening on' "$rail.log"; do

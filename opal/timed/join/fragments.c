@@ -291,7 +291,20 @@ static void leave_socket(socket_t *socket)
     entry->socket = NULL;
 }
 
-/* The rank's oldest fragment is also the oldest of its key and of its socket. */
+/* One that was placed late may lie behind younger ones, which then get no stamp either. */
+static void leave_socket_early(timed_fragment_join_t *join, entry_t *entry)
+{
+    socket_t *socket = entry->socket;
+
+    while (entry != socket->oldest) {
+        entry_t *ahead = socket->oldest;
+        leave_socket(socket);
+        finish_if_whole(join, ahead);
+    }
+    leave_socket(socket);
+}
+
+/* The rank's oldest fragment is also the oldest of its key. */
 static void give_up_oldest(timed_fragment_join_t *join)
 {
     entry_t *entry = TAILQ_FIRST(&join->unfinished);
@@ -302,7 +315,7 @@ static void give_up_oldest(timed_fragment_join_t *join)
         stop_awaiting_outcome(join, entry, entry);
     }
     if (NULL != entry->socket) {
-        leave_socket(entry->socket);
+        leave_socket_early(join, entry);
     }
     join->queue->given_up++;
     finish(join, entry);
@@ -391,6 +404,19 @@ static void add_release(timed_fragment_join_t *join, const timed_record_t *recor
     }
 }
 
+static int place(timed_fragment_join_t *join, entry_t *entry, const timed_record_t *record)
+{
+    const uint8_t awaits = record->outcome.awaits & ((1 << TIMED_STAMP_KINDS) - 1);
+
+    if (NULL != entry->socket || 0 == awaits) {
+        return 0;
+    }
+    entry->stream_end = record->outcome.stream_end;
+    entry->awaits = awaits;
+    entry->next_in_socket = NULL;
+    return await_stamps(join, socket_key(record, entry->stream_end), entry);
+}
+
 static int add_outcome(timed_fragment_join_t *join, const timed_record_t *record)
 {
     const bool ends = 0 != (record->flags & (TIMED_FLAG_COMPLETE | TIMED_FLAG_REFUSED));
@@ -409,7 +435,7 @@ static int add_outcome(timed_fragment_join_t *join, const timed_record_t *record
     }
     entry->flags |= record->flags;
     if (!ends) {
-        return 0;
+        return 0 != (record->flags & TIMED_FLAG_PLACED) ? place(join, entry, record) : 0;
     }
     stop_awaiting_outcome(join, entry, oldest);
     const int rc = 0 != (record->flags & TIMED_FLAG_REFUSED)

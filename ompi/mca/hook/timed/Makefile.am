@@ -46,6 +46,11 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_window.c \
     hook_timed_window.h \
     hook_timed_window_table.h \
+    pml/cm_fragments.c \
+    pml/cm_fragments.h \
+    pml/cm_mtl.c \
+    pml/cm_ofi.c \
+    pml/cm_tcp.c \
     pml/ob1.h \
     pml/ob1_early.c \
     pml/ob1_header.c \

@@ -2,6 +2,7 @@
 
 #include "opal/mca/common/timed/common_timed_route.h"
 
+#include "opal/mca/common/timed/common_timed_parse.h"
 #include "opal/mca/common/timed/common_timed_place.h"
 #include "opal/mca/common/timed/wire/sources.h"
 #include "opal/timed/rail.h"
@@ -86,4 +87,37 @@ void opal_common_timed_route_set_rail(const char *interface, timed_route_t *rout
     }
 
     route->flags = 0 == strcmp("lo", route->rail) ? 0 : TIMED_ROUTE_NETWORK;
+}
+
+/* A domain is named after its device, to which verbs and efa add a kind: "mlx5_0-dgram". */
+static bool find_fabric_device(const char *domain, const char *nic, timed_route_t *route)
+{
+    char device[TIMED_RAIL_BYTES];
+
+    (void) snprintf(device, sizeof(device), "%s", domain);
+    char *kind = strrchr(device, '-');
+    if (NULL != kind && !timed_rail_of_device(device, route->rail)) {
+        *kind = '\0';
+    }
+    if (NULL != nic && '\0' != *nic && !timed_rail_of_device(device, route->rail)) {
+        (void) snprintf(device, sizeof(device), "%s", nic);
+    }
+    const bool is_device = timed_rail_of_device(device, route->rail);
+    opal_common_timed_route_set_rail(device, route);
+    return is_device;
+}
+
+bool opal_common_timed_route_set_fabric(const char *provider, const char *domain, const char *nic,
+                                        timed_route_t *route)
+{
+    static const char *const in_memory[] = {"shm", "sm2", NULL};
+    bool is_known = true;
+
+    if (timed_parse_word(provider, in_memory) >= 0) {
+        (void) snprintf(route->rail, sizeof(route->rail), TIMED_SHM_RAIL);
+    } else {
+        is_known = find_fabric_device(domain, nic, route);
+    }
+    (void) snprintf(route->detail, sizeof(route->detail), "%s/%s", provider, domain);
+    return is_known;
 }

@@ -33,6 +33,13 @@ const opal_common_timed_route_t *opal_common_timed_route_share(const timed_route
 /* Names a route after the physical port behind an interface or device. */
 void opal_common_timed_route_set_rail(const char *interface, timed_route_t *route);
 
+/*
+ * The same for a domain of libfabric, whose `nic` may be NULL. Returns false, and takes the name as
+ * it is, if this host has no such device.
+ */
+bool opal_common_timed_route_set_fabric(const char *provider, const char *domain, const char *nic,
+                                        timed_route_t *route);
+
 /* The instant of a use of the route, or 0 if nothing needs it. */
 static inline int64_t opal_common_timed_route_now_ns(const opal_common_timed_route_t *route)
 {

@@ -4,6 +4,7 @@
  */
 #include "ompi_config.h"
 
+#include "ompi/mca/hook/timed/pml/cm_fragments.h"
 #include "ompi/mca/hook/timed/pml/offload.h"
 #include "ompi/mca/pml/base/pml_base_request.h"
 
@@ -22,6 +23,8 @@ static bool is_completing(const ompi_request_t *request)
 const ompi_hook_timed_pml_t ompi_hook_timed_cm = {
     .name = "cm",
     OMPI_HOOK_TIMED_OFFLOAD_ENTRIES,
+    .transports = &ompi_hook_timed_cm_transports,
+    .inline_bytes = 256,
     .free_kind = free_kind,
     .posted = ompi_hook_timed_offload_posted,
     .is_completing = is_completing,

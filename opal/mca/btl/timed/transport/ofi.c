@@ -26,35 +26,13 @@ static bool has_device(void)
            || opal_common_timed_mca_files_sets("opal_common_ofi_provider_include");
 }
 
-/* A domain is named after its device, to which verbs and efa add a kind: "mlx5_0-dgram". */
-static void find_rail(const struct fi_info *info, timed_route_t *route)
-{
-    const struct fi_device_attr *nic = NULL == info->nic ? NULL : info->nic->device_attr;
-    char device[TIMED_RAIL_BYTES];
-
-    (void) snprintf(device, sizeof(device), "%s", info->domain_attr->name);
-    char *kind = strrchr(device, '-');
-    if (NULL != kind && !timed_rail_of_device(device, route->rail)) {
-        *kind = '\0';
-    }
-    if (NULL != nic && NULL != nic->name && !timed_rail_of_device(device, route->rail)) {
-        (void) snprintf(device, sizeof(device), "%s", nic->name);
-    }
-    opal_common_timed_route_set_rail(device, route);
-}
-
 static void describe(mca_btl_base_module_t *btl, timed_route_t *route)
 {
-    static const char *const in_memory[] = {"shm", "sm2", NULL};
     const struct fi_info *info = ((const ofi_module_t *) btl)->info;
+    const struct fi_device_attr *nic = NULL == info->nic ? NULL : info->nic->device_attr;
 
-    if (timed_parse_word(info->fabric_attr->prov_name, in_memory) >= 0) {
-        (void) snprintf(route->rail, sizeof(route->rail), TIMED_SHM_RAIL);
-    } else {
-        find_rail(info, route);
-    }
-    (void) snprintf(route->detail, sizeof(route->detail), "%s/%s", info->fabric_attr->prov_name,
-                    info->domain_attr->name);
+    opal_common_timed_route_set_fabric(info->fabric_attr->prov_name, info->domain_attr->name,
+                                       NULL == nic ? NULL : nic->name, route);
 }
 
 /*
