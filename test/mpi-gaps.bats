@@ -96,7 +96,7 @@ waiting() {
     waits_for_host_b 'probe 2' 'send 0 8'
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,pmls
 @test "time in a call that may wait for another host is use" {
     on_two_hosts waiting
 }
@@ -129,7 +129,7 @@ computing() {
     is "$(cut -d ' ' -f 1,2 seen | uniq)" 'free 1'
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,pmls
 @test "shared memory is not use, nor is a nonblocking call while the rank computes" {
     on_two_hosts computing
 }
@@ -145,7 +145,10 @@ queued() {
     returned 02
     eventually shows rail0 free
     shape 8kbit
-    tell 0 'send 2 60000'
+    # Each is small enough to be sent without its receiver's consent.
+    for _ in {1..8}; do
+        tell 0 'send 2 7500'
+    done
     returned 0
     shows rail0 busy
     [[ $(tc -s qdisc show dev rail0) != *'backlog 0b'* ]]
@@ -154,6 +157,7 @@ queued() {
     eventually shows rail0 free
 }
 
+# bats test_tags=pmls
 @test "bytes in a socket are use until they have left, while the rank computes" {
     on_two_hosts queued
 }
@@ -240,17 +244,6 @@ unobserved() {
     on_two_hosts unobserved
 }
 
-@test "a job that bypasses the BTLs is unobserved for as long as it runs" {
-    ompi_info --parsable | grep -q '^mca:pml:ucx:' || lacking "Open MPI has no UCX"
-    watch seen lo
-    UCX_TLS=self,posix mpi -n 1 --mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
-        "$TIMED_BUILD/test/gaps/puppet" 3>&- &
-    turns seen 'unobserved 1 none quiet'
-    run ! probe all wait 0 50
-    tell 0 end
-    turns seen 'free 0 endless quiet'
-}
-
 sealed() {
     local status=0
     probe rail0 sealed look >/dev/null || status=$?
@@ -288,6 +281,53 @@ foreign() {
     on_two_hosts -r 100mbit foreign
 }
 
+rdma_in_gaps() {
+    made_up_port rail0
+    puppets --mca btl_timed_record "$PWD/run"
+    tell 012 barrier
+    returned 012
+    eventually shows rail0 free
+    eventually top_shows idle
+    port_is_busy
+    eventually top_shows busy
+    echo "${EPOCHREALTIME/./}000" >busy
+    for _ in {1..5}; do
+        tell 012 'sleep 3' barrier 'sleep 30' barrier
+    done
+    returned 012
+    shows rail0 busy
+    top_shows busy
+    echo "${EPOCHREALTIME/./}000" >>busy
+    port_is_quiet
+    eventually shows rail0 free
+    eventually top_shows idle
+    tell 012 barrier
+    dismiss
+}
+
+top_shows() {
+    ompi-timed top --once --interval 50ms | grep -E "^ *0 +rail0 .* $1 "
+}
+
+# bats test_tags=pmls
+@test "a rail is not free while its RDMA port carries what no rank observed" {
+    needs python3
+    on_two_hosts rdma_in_gaps
+    ompi-timed gaps run --format csv >gaps.csv
+    local from to host rail start length before=0 within=0 after=0 elsewhere=0
+    { read -r from && read -r to; } <busy
+    while IFS=, read -r host rail start length _; do
+        if [[ $host == hostB ]]; then
+            elsewhere=$((elsewhere + (start > from && start + length < to)))
+        elif [[ $rail == rail0 ]]; then
+            before=$((before + (start < from)))
+            within=$((within + (start < to && start + length > from)))
+            after=$((after + (start + length > to)))
+        fi
+    done <gaps.csv
+    ((before > 0 && within == 0 && after > 0 && elsewhere >= 5))
+}
+
 routes() {
     ip link add link rail1 name upper type macvlan
     ip address add 10.77.9.1/24 dev upper
@@ -313,10 +353,11 @@ script() {
     dismiss
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,pmls
 @test "no packet of MPI's leaves inside a gap" {
     needs tcpdump
     can_capture || skip "tcpdump cannot run in this user namespace"
+    export UCX_TCP_PORT_RANGE=1024-1099 FI_TCP_PORT_LOW_RANGE=1024 FI_TCP_PORT_HIGH_RANGE=1099
     on_two_hosts -r 40mbit capture script
     ompi-timed gaps run --format csv >gaps.csv
     run -0 tcpdump -Z root -r rail0.pcap -nnS -tt --nano
@@ -337,7 +378,7 @@ promising() {
     wait $!
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,pmls
 @test "each phase gets its own promise, and the live gate makes the table's" {
     two_hosts promising
     ompi-timed gaps --dir "$RINGS" --format csv >rows.csv 2>summary
@@ -350,4 +391,16 @@ promising() {
         { for (i = 1; i <= rows; i++) same += (substr($1, 7) - end[i]) ^ 2 < 50000 ^ 2 }
         END { print same, "of", FNR; exit !(same >= 3 && same >= FNR / 2) }' table live
     ((status == 0))
+}
+
+# bats test_tags=alone,pmls
+@test "a steady job shows its gaps, on both hosts" {
+    two_hosts mpi -n 2 -H hostA,hostB phases 60 2000000 40
+    ompi-timed gaps --dir "$RINGS" --format csv >gaps.csv
+    local host
+    for host in hostA hostB; do
+        run -0 awk -F, -v host=$host '$1 == host && $2 == "rail0" && $4 >= 36e6 { n++ }
+            END { print n + 0 }' gaps.csv
+        ((output >= 54 && output <= 62))
+    done
 }
