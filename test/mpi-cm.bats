@@ -3,6 +3,7 @@
 
 load helpers
 load mpi/jobs
+load witness/counters
 load witness/witness
 
 export TIMED_PML=cm OMPI_MCA_btl_timed_print=none
@@ -31,14 +32,6 @@ near() {
     (($(percentile 50 3 <errors) > 500000))
 }
 
-counted_job() {
-    local before after
-    before=$(</sys/class/net/rail0/statistics/tx_bytes)
-    job "$@"
-    after=$(</sys/class/net/rail0/statistics/tx_bytes)
-    echo $((after - before)) >counted
-}
-
 # bats test_tags=alone
 @test "on a loaded link wire_ns agrees with tcpdump, whichever way libfabric sends a message" {
     needs tcpdump python3
@@ -56,13 +49,25 @@ counted_job() {
     near
 }
 
-@test "a rail's bytes are the kernel's, and a peer on the host is reached over loopback" {
-    two_hosts -r 10gbit counted_job traffic send:8:4000000 burst:100:100000 back:1:0
-    all_delivered
-    local sent
-    sent=$(total 'rank == 0 && sent && rail == "rail0"')
-    ((sent >= 42000000 && sent <= $(<counted) && sent >= $(<counted) * 98 / 100))
+cm_rows() {
+    rows 'rail != "lo"' '"host" (rank % 2 ? "B/" : "A/") rail (sent ? "/out" : "/in"), bytes'
+}
 
+bytes_of() {
+    counted "$@"
+    agrees cm_rows
+}
+
+# bats test_tags=once
+@test "each rail's bytes are the kernel's, for HPC Challenge and LAMMPS" {
+    needs hpcc lmp
+    cp "$TIMED_SOURCE/test/mpi/hpccinf.txt" .
+    export OMPI_MCA_btl_timed_ring_size=64m
+    two_hosts -r 10gbit bytes_of hpcc
+    two_hosts -r 10gbit bytes_of lmp -in "$TIMED_SOURCE/test/messages/melt.lammps"
+}
+
+@test "a peer on the host is reached over loopback" {
     two_hosts mpi -n 3 -H hostA:2,hostB --mca btl_timed_record "$PWD/run" everyone
     ompi-timed fragments run --format csv >rows.csv
     every 'rank < 2 && peer < 2' 'rail == "lo"'

@@ -388,6 +388,43 @@ static void past_the_limit_the_oldest_is_given_up_and_keeps_its_outcome(void)
     }
 }
 
+static void placed(int64_t time_ns, uint32_t key, uint64_t end)
+{
+    add((timed_record_t){.type = TIMED_RECORD_OUTCOME,
+                         .flags = TIMED_FLAG_PLACED,
+                         .time_ns = time_ns,
+                         .outcome = {.key = key, .awaits = KERNEL, .stream_end = end}});
+}
+
+static void a_fragment_that_is_placed_late_gets_its_own_stamp(void)
+{
+    const uint64_t socket = timed_socket_number(5);
+
+    start();
+    post(1, 0, 7, 0, 0);
+    wrote(2, socket + 100, KERNEL);
+    placed(3, 7, socket + 900000);
+    outcome(4, TIMED_FLAG_COMPLETE, 7, 0);
+    stamp(5, TIMED_STAMP_KERNEL, socket + 100, 0);
+    EXPECT_NO_ROW();
+    stamp(6, TIMED_STAMP_KERNEL, socket + 900000, 0);
+    EXPECT(1, TIMED_WIRE_KERNEL, 6);
+    EQUAL(4, row.complete_ns);
+    EXPECT(2, TIMED_WIRE_KERNEL, 5);
+
+    /* When it is given up, it is not the oldest of its socket. */
+    timed_fragment_queue_limit(queue, (timed_limits_t){.open = 2, .window = 8});
+    post(11, 0, 7, 0, 0);
+    wrote(12, socket + 900100, KERNEL);
+    placed(13, 7, socket + 900200);
+    wrote(14, socket + 900300, KERNEL);
+    stamp(15, TIMED_STAMP_KERNEL, socket + 900300, 0);
+    EXPECT(11, TIMED_WIRE_NONE, 0);
+    EXPECT(12, TIMED_WIRE_NONE, 0);
+    EXPECT(14, TIMED_WIRE_KERNEL, 15);
+    EXPECT_NO_ROW();
+}
+
 /* In the model, a socket sends packets of whole fragments, and the kernel drops some stamps. */
 enum {
     SOCKETS = 4,
@@ -529,6 +566,7 @@ CU_TestInfo unit_tests[] = {
     TEST(an_unfinished_row_holds_back_only_a_window_of_others),
     TEST(an_overdue_row_steps_aside_and_still_comes),
     TEST(past_the_limit_the_oldest_is_given_up_and_keeps_its_outcome),
+    TEST(a_fragment_that_is_placed_late_gets_its_own_stamp),
     TEST(stamps_agree_with_a_model_of_four_sockets),
     TEST(nonsense_records_give_at_most_a_row_a_fragment),
     CU_TEST_INFO_NULL,

@@ -408,7 +408,8 @@ static int place(timed_fragment_join_t *join, entry_t *entry, const timed_record
 {
     const uint8_t awaits = record->outcome.awaits & ((1 << TIMED_STAMP_KINDS) - 1);
 
-    if (NULL != entry->socket || 0 == awaits) {
+    if (NULL != entry->socket || 0 == awaits
+        || record->outcome.stream_end < timed_socket_number(0)) {
         return 0;
     }
     entry->stream_end = record->outcome.stream_end;
