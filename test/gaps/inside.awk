@@ -10,7 +10,7 @@ function instant(seconds, nanoseconds) {
 
 NR == FNR {
     split($0, cell, ",")
-    if (cell[1] == "hostA") {
+    if (cell[1] == "hostA" && cell[2] == "rail0") {
         from[++gaps] = instant(substr(cell[3], 1, 10), substr(cell[3], 11))
         to[gaps] = from[gaps] + cell[4] / 1000
     }
