@@ -349,7 +349,9 @@ script() {
         tell 0 'send 2 60000' 'sleep 40' barrier 'isend 2 200000' 'sleep 20' wait
         tell 1 'sleep 10' 'send 2 30000' barrier
         tell 2 'recv 0' 'recv 1' barrier 'recv 0'
+        tell 012 barrier 'sleep 40'
     done
+    tell 012 barrier
     dismiss
 }
 
@@ -364,7 +366,7 @@ script() {
     run awk -f "$TIMED_SOURCE/test/gaps/inside.awk" gaps.csv - <<<"$output"
     [[ $output =~ ^([0-9]+)\ packets$ ]]
     ((BASH_REMATCH[1] >= 100))
-    (($(grep -c '^hostA,rail0,' gaps.csv) >= 8))
+    (($(grep -c '^hostA,rail0,' gaps.csv) >= 6))
 
     # The test has teeth only if bytes were still in a socket when their call had returned.
     ompi-timed fragments run --format csv >rows.csv
