@@ -135,7 +135,8 @@ omni_path() {
 }
 
 @test "psm2 is timed at the MTL" {
-    ompi_info --parsable | grep -q '^mca:mtl:psm2:' || skip "Open MPI has no psm2"
+    "${OMPI_BINDIR:+$OMPI_BINDIR/}ompi_info" --parsable | grep '^mca:mtl:psm2:version' ||
+        skip "Open MPI has no psm2"
     two_hosts omni_path traffic pingpong:20:8 burst:50:3000 ssend:2:8 send:2:300000
     read_rows
     all_delivered

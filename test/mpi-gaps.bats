@@ -346,9 +346,13 @@ routes() {
 script() {
     puppets --mca btl_timed_record "$PWD/run"
     for _ in {1..8}; do
-        tell 0 'send 2 60000' 'sleep 40' barrier 'isend 2 200000' 'sleep 20' wait
+        for _ in {1..8}; do
+            tell 0 'send 2 7500'
+            tell 2 'recv 0'
+        done
+        tell 0 'sleep 40' barrier 'isend 2 200000' 'sleep 20' wait
         tell 1 'sleep 10' 'send 2 30000' barrier
-        tell 2 'recv 0' 'recv 1' barrier 'recv 0'
+        tell 2 'recv 1' barrier 'recv 0'
         tell 012 barrier 'sleep 40'
     done
     tell 012 barrier
