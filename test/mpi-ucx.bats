@@ -168,12 +168,27 @@ drains() {
     every 'started_ns' 'issued_ns <= started_ns && started_ns <= complete_ns'
 }
 
+@test "a recording and the printed lines have the ring's rows" {
+    UCX_TLS=self,tcp job --mca btl_timed_record run --mca btl_timed_print fragments \
+        --mca btl_timed_output printed traffic burst:100:4000 send:1:1000000 back:1:8
+    every sent 'wire_ns >= posted_ns'
+    diff rows.csv <(ompi-timed fragments run --format csv)
+    same_as_printed printed*
+}
+
 @test "below level=messages the fragments and the totals are the same" {
     export UCX_TLS=self,tcp
     job --mca btl_timed_level fragments traffic pingpong:3:8 send:1:1000000
     all_named
     run -0 mpi -n 2 --mca btl_timed_level counters traffic pingpong:3:8 send:1:1000000
     [[ $output == *'rank 0 ucx:tcp/lo: sent 100'????' bytes'* ]]
+}
+
+@test "where ucx makes its worker and then loses to ob1, the rows are ob1's" {
+    job --mca pml ^cm --mca pml_ucx_priority 1 --mca pml_ucx_verbose 2 traffic pingpong:3:8 &>log
+    grep 'created ucp context' log
+    every 1 "btl == \"$SHM_BTL\" && message != \"\""
+    all_arrived
 }
 
 @test "with a release that we have not checked there are messages, one line, and no free rail" {

@@ -167,6 +167,26 @@ static void closing_invents_nothing_and_a_new_socket_starts_afresh(void)
     EXPECT(30, TIMED_WIRE_KERNEL, 40);
 }
 
+static void numbered_sockets_of_one_peer_stay_apart_and_their_offsets_wrap(void)
+{
+    const uint64_t one = timed_socket_number(5);
+    const uint64_t other = timed_socket_number(6);
+    const uint64_t lap = UINT64_C(1) << TIMED_STREAM_BITS;
+
+    start();
+    wrote(10, timed_stream_end(one, lap - 10), KERNEL);
+    wrote(11, timed_stream_end(one, lap + 10), KERNEL);
+    wrote(12, timed_stream_end(other, 5), KERNEL);
+    peer = TIMED_NO_RANK;
+    stamp(20, TIMED_STAMP_KERNEL, timed_stream_end(other, 100), 0);
+    stamp(30, TIMED_STAMP_KERNEL, timed_stream_end(one, lap - 10), 0);
+    EXPECT(10, TIMED_WIRE_KERNEL, 30);
+    EXPECT_NO_ROW();
+    stamp(40, TIMED_STAMP_KERNEL, timed_stream_end(one, lap + 10), 0);
+    EXPECT(11, TIMED_WIRE_KERNEL, 40);
+    EXPECT(12, TIMED_WIRE_KERNEL, 20);
+}
+
 static void an_acknowledgement_is_awaited_and_never_guessed(void)
 {
     start();
@@ -553,6 +573,7 @@ CU_TestInfo unit_tests[] = {
     TEST(an_inexact_stamp_is_a_bound),
     TEST(settling_bounds_only_what_has_no_stamp),
     TEST(closing_invents_nothing_and_a_new_socket_starts_afresh),
+    TEST(numbered_sockets_of_one_peer_stay_apart_and_their_offsets_wrap),
     TEST(an_acknowledgement_is_awaited_and_never_guessed),
     TEST(a_nic_stamp_serves_only_its_own_packet),
     TEST(the_queue_s_stamp_stands_only_if_the_driver_gives_none),

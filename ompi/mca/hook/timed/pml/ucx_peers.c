@@ -51,9 +51,14 @@ static peer_t *peer_named(opal_process_name_t name)
 {
     const int32_t rank = opal_common_timed_rank_of(name);
 
-    pthread_mutex_lock(&peers.lock);
+    /* UCX's own thread never uses this map. */
+    if (opal_common_timed.threaded) {
+        pthread_mutex_lock(&peers.lock);
+    }
     peer_t *peer = timed_map_get(&peers.by_rank, (uint32_t) rank);
-    pthread_mutex_unlock(&peers.lock);
+    if (opal_common_timed.threaded) {
+        pthread_mutex_unlock(&peers.lock);
+    }
     if (OPAL_UNLIKELY(NULL == peer)) {
         void *address = opal_common_timed_compat_fetch_bytes(&peers.pml, name);
         peer = NULL == address ? NULL : ompi_hook_timed_ucx_peer_at(address);

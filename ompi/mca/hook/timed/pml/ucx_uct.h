@@ -132,7 +132,9 @@ extern pthread_t ompi_hook_timed_ucx_main_thread;
 extern const opal_common_timed_tap_t ompi_hook_timed_ucx_tap;
 
 void ompi_hook_timed_ucx_ops_wrap(const ompi_hook_timed_ucx_iface_t *iface, uct_iface_ops_t *ops);
-ucs_status_t ompi_hook_timed_ucx_on_arrival(void *handler, void *data, size_t bytes,
+
+/* Its argument is a handler. */
+ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument, void *data, size_t bytes,
                                             unsigned flags);
 
 /* The interface is closed, so its open operations have failed. */

@@ -44,7 +44,7 @@ typedef struct {
  * For an observer's `attach` and `detach`; a rank has one tap. The observer's `describe` must have
  * added a route with sockets, or no thread will read late stamps. Returns NULL, or why it failed.
  */
-const char *opal_common_timed_tap_open(const opal_common_timed_tap_t *tap);
+const char *opal_common_timed_tap_open(const opal_common_timed_tap_t *observer);
 void opal_common_timed_tap_close(void);
 
 /* The recorder calls this once the helper has stopped. */
