@@ -170,7 +170,7 @@ drains() {
 
 @test "a recording and the printed lines have the ring's rows" {
     UCX_TLS=self,tcp job --mca btl_timed_record run --mca btl_timed_print fragments \
-        --mca btl_timed_output printed traffic burst:100:4000 send:1:1000000 back:1:8
+        --mca btl_timed_output file:printed traffic burst:100:4000 send:1:1000000 back:1:8
     every sent 'wire_ns >= posted_ns'
     diff rows.csv <(ompi-timed fragments run --format csv)
     same_as_printed printed*
