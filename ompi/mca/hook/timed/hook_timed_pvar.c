@@ -99,8 +99,8 @@ static uint64_t read_idle(const variable_t *variable)
 {
     int64_t used_ns = page->start_ns;
     (void) variable;
-    /* An unobserved rank may be using the network. */
-    if ('\0' != page->unobserved[0]) {
+    /* The rank may be using the network unseen. */
+    if (timed_status_hides_traffic(page)) {
         return 0;
     }
     EACH_ROUTE (route) {
@@ -132,15 +132,15 @@ static uint64_t read_records(const variable_t *variable)
     {name, description, MCA_BASE_PVAR_CLASS_##class_, read, 0, 0}
 
 static variable_t variables[] = {
-    SUM("sent_data_bytes", "Bytes of data fragments given to the BTLs", sent_bytes[TIMED_CLASS_DATA]),
-    SUM("sent_control_bytes", "Bytes of control fragments given to the BTLs", sent_bytes[TIMED_CLASS_CONTROL]),
-    SUM("sent_data_fragments", "Data fragments given to the BTLs", sent_fragments[TIMED_CLASS_DATA]),
-    SUM("sent_control_fragments", "Control fragments given to the BTLs", sent_fragments[TIMED_CLASS_CONTROL]),
+    SUM("sent_data_bytes", "Bytes of data fragments given to the transports", sent_bytes[TIMED_CLASS_DATA]),
+    SUM("sent_control_bytes", "Bytes of control fragments given to the transports", sent_bytes[TIMED_CLASS_CONTROL]),
+    SUM("sent_data_fragments", "Data fragments given to the transports", sent_fragments[TIMED_CLASS_DATA]),
+    SUM("sent_control_fragments", "Control fragments given to the transports", sent_fragments[TIMED_CLASS_CONTROL]),
     SUM("received_data_bytes", "Bytes of data fragments that arrived", received_bytes[TIMED_CLASS_DATA]),
     SUM("received_control_bytes", "Bytes of control fragments that arrived", received_bytes[TIMED_CLASS_CONTROL]),
     SUM("received_data_fragments", "Data fragments that arrived", received_fragments[TIMED_CLASS_DATA]),
     SUM("received_control_fragments", "Control fragments that arrived", received_fragments[TIMED_CLASS_CONTROL]),
-    OTHER("fragments_in_flight", "Fragments that a BTL has taken and not completed", LEVEL, read_in_flight),
+    OTHER("fragments_in_flight", "Fragments that a transport has taken and not completed", LEVEL, read_in_flight),
     OTHER("queued_bytes", "Bytes that tcp has accepted and that are not yet on the wire", LEVEL, read_queued),
     OTHER("wire_delay_ns", "Nanoseconds from posted to wire, as last measured", LEVEL, read_delay),
     OTHER("max_wire_delay_ns", "Nanoseconds from posted to wire, the most measured", HIGHWATERMARK, read_max_delay),
