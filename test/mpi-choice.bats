@@ -42,6 +42,23 @@ untimed_over() {
     timed_over tcp
 }
 
+# bats test_tags=once
+@test "Open MPI chooses among the PMLs as it does without us" {
+    needs jq
+    export OMPI_MCA_pml=^v OMPI_MCA_btl=tcp,self
+    # Each can run with the settings that `mpi` gives it, and then outranks ob1.
+    for winner in $(mpi --pmls); do
+        rm -f "$RINGS"/*
+        local choice=(--mca mtl ^ofi,psm,psm2)
+        [[ $winner != cm ]] || choice=()
+        TIMED_PML=$winner run -0 mpi -n 2 "${choice[@]}" --mca pml_base_verbose 10 traffic send:5:100
+        is "$(grep -oP 'select: component \K\w+(?= selected)' <<<"$output" | uniq)" "$winner"
+        TIMED_PML=$winner mpi -n 2 "${choice[@]}" --mca btl_timed_enable 1 traffic send:5:100
+        is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .pml | uniq)" "$winner"
+        is "$(ompi-timed messages --dir "$RINGS" --format jsonl | jq 'select(.bytes == 100).sender' | wc -l)" 5
+    done
+}
+
 @test "the shipped site file does nothing where the component is missing" {
     site "$(shipped)"
     OMPI_MCA_opal_mca_base_component_path=SYSTEM_DEFAULT untimed_over "$SHM_BTL"

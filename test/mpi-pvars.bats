@@ -32,8 +32,10 @@ shown() {
     done
 }
 
+# bats test_tags=pmls
 @test "their totals are those of the fragments" {
-    tcp_job pvars life >out
+    UCX_TLS=self,tcp tcp_job pvars life >out
+    (($(value after 0 sent_data_fragments) >= 10))
     for rank in 0 1; do
         for class in data control; do
             local own="rank == $rank && class == \"$class\""
@@ -44,6 +46,8 @@ shown() {
         done
     done
     read_table ranks
+    # `rows` would cut up a quoted list of transports.
+    sed -i 's/"[^"]*"//' rows.csv
     every 'rank == 0' "state == \"finished\" && records == $(value after 0 records)"
 }
 
