@@ -31,7 +31,7 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
-    OMPI_HOOK_TIMED_PML_OTHERS(tally, (void) 0, call);
+    OMPI_HOOK_TIMED_OFFLOAD_CALL(tally, call);
     if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id)
         && bytes <= ompi_hook_timed_pml.inline_bytes
         && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE) && !opal_common_timed.threaded) {
@@ -45,7 +45,7 @@ static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t i
     begin(call, id, comm, rank, tag, bytes);
     OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
     if (TIMED_CALL_IRECV == id || TIMED_CALL_START_RECV == id) {
-        OMPI_HOOK_TIMED_PML_OTHERS(tally, (void) 0, call);
+        OMPI_HOOK_TIMED_OFFLOAD_CALL(tally, call);
     }
 }
 
@@ -241,7 +241,7 @@ static void begin_mrecv(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, message->comm, message->peer, TIMED_NO_TAG, message->count);
     call->record.call.handle = handle_of(call, message);
-    OMPI_HOOK_TIMED_PML_CALL(claimed, (void) 0, message);
+    OMPI_HOOK_TIMED_OFFLOAD_CALL(claimed, message);
 }
 
 static int timed_mrecv(void *buffer, size_t count, ompi_datatype_t *type, ompi_message_t **message,
@@ -275,7 +275,7 @@ static void adopt(ompi_request_t *request, timed_call_id_t id, ompi_communicator
         atomic_store_explicit(&real_request_start, request->req_start, memory_order_relaxed);
         request->req_start = start_requests;
     }
-    if (NULL != ompi_hook_timed_pml.tally) {
+    if (!ompi_hook_timed_pml_is_direct) {
         ompi_hook_timed_call_t call;
         ompi_hook_timed_call_init(&call, id, comm, rank, tag, bytes);
         call.retained = comm; /* The program holds it. */

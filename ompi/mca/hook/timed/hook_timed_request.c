@@ -3,13 +3,13 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/pml/offload.h"
 
 static ompi_request_fns_t real;
 
 static ompi_hook_timed_envelope_t envelope_of(const ompi_request_t *request)
 {
-    return OMPI_HOOK_TIMED_PML_HOT(envelope_of, (ompi_hook_timed_envelope_t){0}, request);
+    return OMPI_HOOK_TIMED_PML_EITHER(envelope_of, request);
 }
 
 static void describe_request(ompi_hook_timed_call_t *call, timed_call_id_t id,

@@ -101,9 +101,9 @@ static void withdraw(ompi_hook_timed_comm_t *comm, int rank, int tag,
                      ompi_hook_timed_purpose_t purpose)
 {
     if (OMPI_HOOK_TIMED_SENDS == purpose) {
-        OMPI_HOOK_TIMED_PML_OTHERS(send_failed, (void) 0, comm, rank);
+        OMPI_HOOK_TIMED_OFFLOAD_CALL(send_failed, comm, rank);
     } else if (OMPI_HOOK_TIMED_RECEIVES == purpose) {
-        OMPI_HOOK_TIMED_PML_OTHERS(receive_ended, (void) 0, comm, rank, tag);
+        OMPI_HOOK_TIMED_OFFLOAD_CALL(receive_ended, comm, rank, tag);
     }
 }
 
@@ -126,8 +126,7 @@ static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_pur
     if (OMPI_HOOK_TIMED_SENDS == purpose && OPAL_LIKELY(OMPI_SUCCESS == error)) {
         return record;
     }
-    const ompi_hook_timed_envelope_t envelope
-        = OMPI_HOOK_TIMED_PML_HOT(envelope_of, (ompi_hook_timed_envelope_t){0}, request);
+    const ompi_hook_timed_envelope_t envelope = OMPI_HOOK_TIMED_PML_EITHER(envelope_of, request);
     ompi_hook_timed_comm_t *comm
         = NULL == envelope.comm ? NULL : ompi_hook_timed_comm_of(envelope.comm);
 

@@ -2,7 +2,7 @@
 #ifndef OMPI_HOOK_TIMED_WATCH_H
 #define OMPI_HOOK_TIMED_WATCH_H
 
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/pml/offload.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -38,7 +38,8 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
                                          bool takes)
 {
     record->flags |= TIMED_CALL_IS_COMPLETE;
-    if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error) || NULL == comm
+    if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error)
+                      || NULL == comm
                       /* Only a request can be cancelled. A PML may leave this unset elsewhere. */
                       || (TIMED_RECORD_DONE == record->type && status->_cancelled)
                       || (uint32_t) status->MPI_SOURCE >= (uint32_t) comm->size)) {
@@ -53,7 +54,7 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
         = OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag;
     record->call.bytes = status->_ucount;
     if (takes) {
-        OMPI_HOOK_TIMED_PML_HOT(take, (void) 0, record, comm, status->MPI_SOURCE);
+        OMPI_HOOK_TIMED_PML_EITHER(take, record, comm, status->MPI_SOURCE);
     }
 }
 

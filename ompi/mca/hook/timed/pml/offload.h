@@ -70,28 +70,40 @@ ompi_hook_timed_envelope_t ompi_hook_timed_offload_envelope_of(const ompi_reques
 uint64_t ompi_hook_timed_offload_bytes_of(const ompi_request_t *request);
 bool ompi_hook_timed_offload_is_send(const ompi_request_t *request);
 void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_request_t *request);
-void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call);
-void ompi_hook_timed_offload_send_failed(ompi_hook_timed_comm_t *comm, int32_t rank);
-void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, int32_t rank,
-                                           int tag);
 void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
                                   int32_t rank);
 uint32_t ompi_hook_timed_offload_message_id(const ompi_message_t *message);
 void ompi_hook_timed_offload_probed(timed_record_t *record, ompi_message_t *message,
                                     const ompi_status_public_t *status);
+
+/* Comes just before a send, or a nonblocking receive that has yet to find its message. */
+void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call);
+void ompi_hook_timed_offload_send_failed(ompi_hook_timed_comm_t *comm, int32_t rank);
+void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, int32_t rank,
+                                           int tag);
+
+/* A probed message's receive has begun, and holds the communicator. */
 void ompi_hook_timed_offload_claimed(const ompi_message_t *message);
 
-/* Those that both tables take as they are. */
+/* Calls one of those four, except under ob1. */
+#define OMPI_HOOK_TIMED_OFFLOAD_CALL(function, ...)                                                \
+    (OPAL_LIKELY(ompi_hook_timed_pml_is_direct) ? (void) 0                                         \
+                                                : ompi_hook_timed_offload_##function(__VA_ARGS__))
+
+/* Calls a hot entry that is either ob1's or one of these, so that both are inlined. */
+#define OMPI_HOOK_TIMED_PML_EITHER(entry, ...)                                                     \
+    (OPAL_LIKELY(ompi_hook_timed_pml_is_direct) ? OMPI_HOOK_TIMED_DIRECT(entry)(__VA_ARGS__)       \
+                                                : ompi_hook_timed_offload_##entry(__VA_ARGS__))
+
+/* The entries that both tables take as they are. */
 #define OMPI_HOOK_TIMED_OFFLOAD_ENTRIES                                                            \
     .is_observed = true, .attach = ompi_hook_timed_offload_attach,                                 \
     .member_bytes = sizeof(ompi_hook_timed_offload_tallies_t),                                     \
     .del_comm = ompi_hook_timed_offload_del_comm,                                                  \
     .envelope_of = ompi_hook_timed_offload_envelope_of,                                            \
     .bytes_of = ompi_hook_timed_offload_bytes_of, .is_send = ompi_hook_timed_offload_is_send,      \
-    .tally = ompi_hook_timed_offload_tally, .send_failed = ompi_hook_timed_offload_send_failed,    \
-    .receive_ended = ompi_hook_timed_offload_receive_ended, .take = ompi_hook_timed_offload_take,  \
-    .message_id = ompi_hook_timed_offload_message_id, .probed = ompi_hook_timed_offload_probed,    \
-    .claimed = ompi_hook_timed_offload_claimed
+    .take = ompi_hook_timed_offload_take, .message_id = ompi_hook_timed_offload_message_id,        \
+    .probed = ompi_hook_timed_offload_probed
 
 #pragma GCC visibility pop
 

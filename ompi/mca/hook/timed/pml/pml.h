@@ -50,7 +50,10 @@ typedef struct {
  */
 typedef struct {
     const char *name;
-    /* If false, nothing else is used, and the job's ranks are marked as unobserved. */
+    /*
+     * If false, nothing else is used, and the job's ranks are marked as unobserved. Every observed
+     * PML but ob1 takes the entries of offload.h.
+     */
     bool is_observed;
     const ompi_hook_timed_transports_t *transports;
 
@@ -71,7 +74,10 @@ typedef struct {
     bool (*is_send)(const ompi_request_t *request);
     /* Below OMPI_HOOK_TIMED_FREE_KINDS, and the same for requests with the same req_free. */
     int (*free_kind)(const ompi_request_t *request);
-    /* A nonblocking call has made or started a request. */
+    /*
+     * A nonblocking call has made or started a request. Any PML but ob1 is also told of each
+     * persistent request that is made, by a call that has not begun.
+     */
     void (*posted)(const ompi_hook_timed_call_t *call, ompi_request_t *request);
     /* The PML is about to get back a request whose req_free is ours. */
     void (*freeing)(ompi_request_t *request);
@@ -79,14 +85,6 @@ typedef struct {
     bool (*is_completing)(const ompi_request_t *request);
     /* The sequence number of a send's message, or 0. */
     uint32_t (*seq_of)(const ompi_request_t *request);
-    /*
-     * A PML that numbers no message has these three instead, and keeps the tallies of tally.h. The
-     * first comes just before a send, or a nonblocking receive that has yet to find its message.
-     * Its `posted` is also told of each persistent request that is made, by a call not yet begun.
-     */
-    void (*tally)(ompi_hook_timed_call_t *call);
-    void (*send_failed)(ompi_hook_timed_comm_t *comm, int32_t rank);
-    void (*receive_ended)(const ompi_hook_timed_comm_t *comm, int32_t rank, int tag);
     /* A local send of up to this size goes straight to its transport, and shares its instants. */
     uint64_t inline_bytes;
 
@@ -95,8 +93,6 @@ typedef struct {
     /* Comes first, and adds to a matched probe's record what else is known of its message. */
     void (*probed)(timed_record_t *record, ompi_message_t *message,
                    const ompi_status_public_t *status);
-    /* Its receive has begun, and holds the communicator. */
-    void (*claimed)(const ompi_message_t *message);
 
     /* A receive has taken a member's message. Adds to its record which of them that was. */
     void (*take)(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank);
