@@ -49,7 +49,7 @@ untimed_over() {
     # Each can run with the settings that `mpi` gives it, and then outranks ob1.
     for winner in $(mpi --pmls); do
         rm -f "$RINGS"/*
-        local choice=(--mca mtl ^ofi,psm,psm2)
+        local choice=(--mca mtl '^ofi,psm,psm2')
         [[ $winner != cm ]] || choice=()
         TIMED_PML=$winner run -0 mpi -n 2 "${choice[@]}" --mca pml_base_verbose 10 traffic send:5:100
         is "$(grep -oP 'select: component \K\w+(?= selected)' <<<"$output" | uniq)" "$winner"
