@@ -403,10 +403,10 @@ promising() {
 @test "a steady job shows its gaps, on both hosts" {
     two_hosts mpi -n 2 -H hostA,hostB phases 60 2000000 40
     ompi-timed gaps --dir "$RINGS" --format csv >gaps.csv
-    local host
+    local host found
     for host in hostA hostB; do
-        run -0 awk -F, -v host=$host '$1 == host && $2 == "rail0" && $4 >= 36e6 { n++ }
-            END { print n + 0 }' gaps.csv
-        ((output >= 54 && output <= 62))
+        found=$(awk -F, -v host=$host '$1 == host && $2 == "rail0" && $4 >= 36e6' gaps.csv | wc -l)
+        echo "$host: $found of 60"
+        ((found >= 54 && found <= 62))
     done
 }

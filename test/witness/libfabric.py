@@ -20,11 +20,13 @@ def segments(capture):
     at = 24
     while at < len(capture):
         seconds, nanoseconds, length = struct.unpack_from("<III", capture, at)
-        packet = capture[at + 16 + 14 : at + 16 + length]
+        packet = capture[at + 16 + 14:at + 16 + length]
         at += 16 + length
-        tcp = packet[4 * (packet[0] & 15) :]
-        payload = tcp[4 * (tcp[12] >> 4) :]
-        if packet[0] >> 4 == 4 and payload:
+        if packet[0] >> 4 != 4:
+            continue
+        tcp = packet[4 * (packet[0] & 15):]
+        payload = tcp[4 * (tcp[12] >> 4):]
+        if payload:
             yield seconds * 10**9 + nanoseconds, tcp[:4], int.from_bytes(tcp[4:8], "big"), payload
 
 
@@ -68,7 +70,8 @@ def main():
                 size, end = next(frames)
                 left -= size
             instant = instants[bisect.bisect_left(ends, end)]
-            errors = [int(row[c]) - instant if row[c] else "none" for c in ("wire_ns", "complete_ns")]
+            cells = row["wire_ns"], row["complete_ns"]
+            errors = [int(cell) - instant if cell else "none" for cell in cells]
             print(row["wire_source"] or "none", *errors, row["bytes"])
     assert next(frames, None) is None, "the capture has more messages than the rows"
 

@@ -110,17 +110,18 @@ static __attribute__((noinline)) void warn_of_empty_pool(void)
 fragment_t *ompi_hook_timed_cm_take(fragment_t *spare)
 {
     fragment_t *fragment = pool.free;
+    const bool is_pooled = NULL != fragment || pool.untouched > 0;
 
     if (OPAL_LIKELY(NULL != fragment)) {
         pool.free = fragment->next;
-    } else if (pool.untouched > 0) {
+    } else if (is_pooled) {
         fragment = &pool.all[POOL_FRAGMENTS - pool.untouched--];
     } else {
         fragment = spare;
         warn_of_empty_pool();
     }
     if (NULL != fragment) {
-        fragment->is_pooled = fragment != spare;
+        fragment->is_pooled = is_pooled;
         fragment->is_published = false;
         fragment->outcome = 0;
         fragment->list = NULL;
