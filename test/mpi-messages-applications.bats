@@ -4,6 +4,7 @@
 load helpers
 load mpi/jobs
 load messages/messages
+load witness/counters
 
 # monitored PROGRAM...: on four ranks, each pair's messages and bytes agree, and each row is whole.
 monitored() {
@@ -29,6 +30,53 @@ monitored() {
     over tcp
     monitored lmp -in "$MESSAGES/melt.lammps"
     grep '^Loop time .* on 4 procs for 30 steps' log.lammps
+}
+
+# The target of a put has no row for it, so only what each host sends is compared.
+shown_as_sent() {
+    rows 'sent && rail == "rail0"' '"host" (rank % 2 ? "B" : "A") "/rail0/out", bytes'
+}
+
+counted_and_monitored() {
+    EDIT='\,/in ,d' counted --mca pml_monitoring_enable 2 --mca pml_monitoring_enable_output 3 \
+        --mca pml_monitoring_filename "$PWD/monitored" --mca btl_timed_ring_size 64m "$@"
+}
+
+# under_each_pml PROGRAM...: on two hosts. PML.pairs gets each pair's own messages and bytes.
+under_each_pml() {
+    for TIMED_PML in $(mpi --pmls); do
+        echo "Under $TIMED_PML:"
+        rm -f monitored.*
+        two_hosts -r 10gbit counted_and_monitored "$@"
+        agrees shown_as_sent
+        table messages
+        "$MESSAGES/monitored" monitored.*.prof <rows.csv
+        every 1 'call != "" && issued_ns && recv_posted_ns && issued_ns <= delivered_ns'
+        rows 'tag >= 0' 'sender, receiver, bytes' | awk '{ n[$1 " " $2]++; sum[$1 " " $2] += $3 }
+            END { for (pair in n) printf "%s %d %.0f\n", pair, n[pair], sum[pair] }' | sort >"$TIMED_PML.pairs"
+    done
+}
+
+@test "LAMMPS on two hosts has the same messages under each PML, and the kernel's bytes" {
+    needs lmp
+    RANKS=4 under_each_pml lmp -in "$MESSAGES/melt.lammps" -screen none
+    for pairs in *.pairs; do
+        diff ob1.pairs "$pairs"
+    done
+}
+
+# How many messages it sends depends a little on how fast they come.
+# bats test_tags=slow
+@test "HPC Challenge on two hosts has the same messages under each PML, and the kernel's bytes" {
+    needs hpcc
+    cp "$TIMED_SOURCE/test/mpi/hpccinf.txt" .
+    under_each_pml hpcc
+    is "$(grep -cx Success=1 hpccoutf.txt)" "$(mpi --pmls | wc -l)"
+    for pairs in *.pairs; do
+        paste ob1.pairs "$pairs" | awk '{ print }
+            $1 != $5 || $2 != $6 || ($7 / $3 - 1) ^ 2 > 1e-4 || ($8 / $4 - 1) ^ 2 > 1e-8 { wrong = 1 }
+            END { exit wrong }'
+    done
 }
 
 # written_by COMPONENT: four ranks write 1 MiB each, through the one aggregator of their host.
