@@ -83,10 +83,12 @@ waiting() {
     waits_for_host_b 'send 2 1000000' 'recv 0'
     waits_for_host_b barrier barrier 12
     polls_for_host_b dup
-    tell 012 window
+    # Under another PML, Open MPI 5 has no BTL for a window, with or without timed.
     if ((OMPI_MAJOR == 4)); then
+        tell 012 window
         waits_for_host_b fence fence 12
-    else
+    elif under ob1; then
+        tell 012 window
         polls_for_host_b fence
     fi
     tell 0 'irecv 2'
