@@ -24,6 +24,7 @@ loaded() {
 
 @test "every kind of message over ofi's shm provider" {
     ((OMPI_MAJOR < 5)) || skip "plain Open MPI 5 hangs in some of them with libfabric 2.1's shm"
+    ! ompi_has debug || skip "a plain job fails an assertion of ob1's on this provider"
     provider shm
     # ob1 turns to sends when the provider has refused a get a few times.
     LARGE=any && over given
@@ -143,7 +144,7 @@ across_hosts() {
     run ! job traffic
     [[ $output == *'btl_timed_wrap names ofi, which finds no device'* ]]
     run ! job --mca btl_timed_wrap openib traffic
-    if ((OMPI_MAJOR < 5)); then
+    if ompi_has btl:openib; then
         [[ $output == *'btl_timed_wrap names openib, which finds no device'* ]]
     else
         [[ $output == *'btl_timed_wrap cannot be "openib"'* ]]
