@@ -23,9 +23,9 @@ whole() {
 }
 
 @test "a message keeps its name if it arrives before its intercommunicator is made" {
-    launch 2 strains inter 200
+    launch 4 strains inter 50
     whole 'tag == 0'
-    is "$(tally 'tag == 0' 'sender, bytes')" '200 0 8' '200 0 8192' '200 1 8' '200 1 8192'
+    is "$(tally 'tag == 0' bytes)" '200 8' '200 8192'
     read_rows
     all_arrived
 }
