@@ -70,7 +70,7 @@ metrics_have_every_message() {
     under ob1 || run -1 grep '^ompi_timed_rank_unexpected' metrics
 }
 
-# bats test_tags=pmls
+# bats test_tags=once,pmls
 @test "top, the report, the exports and the metrics have every message of two hosts" {
     needs jq curl otf2-print
     two_hosts -r 10gbit recorded 2 traffic pingpong:200:8 pingpong:3:500000 barrier
