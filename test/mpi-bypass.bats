@@ -106,3 +106,10 @@ metrics_have_every_message() {
     (($(wc -l <followed) > 40000))
     cmp <(sort whole.csv) <(sort followed)
 }
+
+# bats test_tags=pmls
+@test "top counts large messages at level fragments" {
+    launch 2 --mca btl_timed_level fragments --mca btl_timed_record run traffic pingpong:100:100000
+    ompi-timed top --totals run | tee snapshot
+    grep -E ' in 20[0-9] messages' snapshot
+}

@@ -84,13 +84,22 @@ void timed_activity_place_loss(const analysis_t *analysis, rank_t *rank, int64_t
     rank->placed_lost = lost;
 }
 
+static bool begins_message(const timed_fragment_t *fragment)
+{
+    if (TIMED_KIND_OTHER == fragment->kind) {
+        /* An MTL sends whole messages, which have names only where calls are recorded. */
+        return 0 != fragment->message.comm
+               || (TIMED_CLASS_DATA == fragment->class_ && 0 == strncmp("cm:", fragment->btl, 3));
+    }
+    return TIMED_KIND_MATCH == fragment->kind || TIMED_KIND_RNDV == fragment->kind
+           || TIMED_KIND_RGET == fragment->kind;
+}
+
 static void add_sent(analysis_t *analysis, rank_t *rank, use_t *use,
                      const timed_fragment_t *fragment, int64_t posted_ns, int64_t delay_ns)
 {
     const int64_t wire_ns = posted_ns + delay_ns;
-    const bool first = TIMED_KIND_MATCH == fragment->kind || TIMED_KIND_RNDV == fragment->kind
-                       || TIMED_KIND_RGET == fragment->kind
-                       || (TIMED_KIND_OTHER == fragment->kind && 0 != fragment->message.comm);
+    const bool first = begins_message(fragment);
     timed_peer_t *peer = peer_of(analysis, rank, fragment->peer);
     activity_t *activity = use->activity;
 
