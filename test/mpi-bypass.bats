@@ -113,3 +113,15 @@ metrics_have_every_message() {
     ompi-timed top --totals run | tee snapshot
     grep -E ' in 20[0-9] messages' snapshot
 }
+
+# bats test_tags=pmls
+@test "a long queue of unexpected messages is found only where the PML shows the queue" {
+    needs jq
+    launch 2 --mca btl_timed_record run traffic 0/send:400:8 barrier sleep:300 1/send:400:8
+    report run
+    if under ob1; then
+        holds '.findings | any(.kind == "unexpected-queue")'
+    else
+        holds '.findings | all(.kind != "unexpected-queue")'
+    fi
+}

@@ -20,6 +20,10 @@ void timed_unexpected_add(analysis_t *analysis, rank_t *receiver, const timed_me
     const bool stays
         = 0 == message->recv_posted_ns && 0 == message->delivered_ns && 0 == receiver->pub.row.lost;
 
+    /* Other PMLs show only some arrivals, and a row of theirs may lack a receive that was made. */
+    if (!receiver->pub.row.has_queue) {
+        return;
+    }
     if (0 == message->arrived_ns || message->arrived_ns > analysis->pub.until_ns
         || !(stays || 1 == message->unexpected)) {
         return;
