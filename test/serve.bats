@@ -96,6 +96,15 @@ valid() {
     scrape_has 'job_lost_records_total\{mpi_job="lossy"\} 100' 'job_sent_messages_total.*lossy.* 64'
 }
 
+@test "a rank whose rails are unobserved has no count of bytes" {
+    serving
+    live a 0 unseen=1 pause end
+    live b 0 send=1 pause end
+    eventually scrape_has 'ranks\{state="unobserved"\} 1' 'rank_sent_bytes_total\{mpi_job="b".* 100' \
+        'rank_call_seconds_total\{mpi_job="a".*'
+    run ! scrape_has '(rank|job)_sent_bytes_total\{mpi_job="a".*'
+}
+
 @test "the number of series is bounded, and what is left out is counted" {
     serving --max-jobs 2 --max-ranks 3
     local i rails=()

@@ -110,6 +110,14 @@ three_ranks() {
     has errors '100 records lost'
 }
 
+@test "rails that timed cannot follow are not shown as idle" {
+    rank j 0 unseen=1 keep
+    snapshot_has --totals '^Rank 0 on unobserved rails, not idle' '^Whole run, [^:]*: 0 records lost$'
+    ompi-timed export --dir "$RINGS" -o - >t.json
+    has t.json 'rails unobserved for 1 of 2 ranks'
+    has t.json 'rank 0 on node1 .rails unobserved'
+}
+
 @test "what was lost before top began is told from what it missed" {
     start rank j 0 capacity=64 send=164 touch=ready await=flood send=100000 await=go keep
     eventually test -e ready

@@ -3,9 +3,10 @@
  *
  *   rank DIR JOB RANK [SETTING=VALUE...] [STEP...]
  *
- * Settings: capacity ranks host_ranks host slurm program bypass level kept version skew (ns).
- * Steps: route=RAIL at=US peer=N bytes=N send=COUNT recv=COUNT control=COUNT post=KEY complete=KEY
- * tear garbage=SEED touch=FILE await=FILE keep end. Without keep or end, the rank dies.
+ * Settings: capacity ranks host_ranks host slurm program bypass unseen level kept version skew
+ * (ns). Steps: route=RAIL at=US peer=N bytes=N send=COUNT recv=COUNT control=COUNT post=KEY
+ * complete=KEY tear garbage=SEED touch=FILE await=FILE keep end. Without keep or end, the rank
+ * dies.
  *
  * The job starts at START_NS, and each fragment moves the rank's clock on by 10 us.
  */
@@ -197,6 +198,7 @@ int main(int argc, char **argv)
     timed_ring_init(&ring, file.memory, capacity);
     describe(ring.page, argv[2], rank);
     add_route("eth0");
+    ring.page->routes[0].flags |= number(setting("unseen", "0")) ? TIMED_ROUTE_UNSEEN : 0;
     timed_ring_publish(&ring);
     for (char **word = words; NULL != *word; word++) {
         step(*word);

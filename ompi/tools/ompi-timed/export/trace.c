@@ -74,6 +74,9 @@ char *trace_rank_caveat(const timed_trace_t *trace, int32_t rank)
     } else if (!row->has_calls) {
         remark(&list, text_of(row->counters_only ? "no records" : "no calls recorded"));
     }
+    if (row->lacks_fragments) {
+        remark(&list, text_of("rails unobserved"));
+    }
     remark_loss(&list, row->lost);
     if (TIMED_CUT_NONE != row->cut) {
         remark(&list, text_of("recording cut: %s", timed_cut_name(row->cut)));
@@ -103,6 +106,10 @@ char *trace_caveat(const timed_trace_t *trace)
     }
     if (missing.silent > 0) {
         remark(&list, text_of("%zu of %d ranks unobserved", missing.silent, trace->rank_count));
+    }
+    if (missing.without_fragments.count > 0) {
+        remark(&list, text_of("rails unobserved for %zu of %d ranks",
+                              missing.without_fragments.count, trace->rank_count));
     }
     if (cut > 0) {
         remark(&list, text_of("recording cut for %zu of %d ranks", cut, trace->rank_count));

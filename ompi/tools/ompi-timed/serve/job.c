@@ -139,12 +139,15 @@ static void count_period(job_t *job, bool for_host)
     for (size_t i = 0; i < job->run->rank_count; i++) {
         const timed_rank_figures_t *rank = job->run->ranks[i];
         metrics_t *own = metrics_of(job, rank);
+        const bool is_seen = '\0' == *rank->row.bypass && !rank->row.lacks_fragments;
         double bytes = 0;
 
         for (size_t j = 0; j < rank->use_count; j++) {
-            bytes += count_use(job, rank->uses[j], for_host);
+            if (is_seen || rank->uses[j]->used) {
+                bytes += count_use(job, rank->uses[j], for_host);
+            }
         }
-        if (NULL != own) {
+        if (NULL != own && is_seen) {
             metrics_set(own, RANK_SENT_BYTES, bytes);
         }
         if (NULL != own && rank->row.has_calls) {
@@ -176,8 +179,9 @@ static void set_gauges(job_t *job)
     gauge_ranks(job, "missing", (double) run->missing.unfound);
     for (size_t i = 0; i < run->rank_count; i++) {
         const timed_rank_figures_t *rank = run->ranks[i];
+        const bool is_unseen = rank->row.lacks_fragments && TIMED_STATE_DEAD != rank->row.state;
 
-        gauge_ranks(job, timed_state_name(rank->row.state), 1);
+        gauge_ranks(job, timed_state_name(is_unseen ? TIMED_STATE_UNOBSERVED : rank->row.state), 1);
         wait_ns = MAX(wait_ns, rank->wait_ns);
         for (size_t j = 0; j < rank->use_count; j++) {
             if (rank->uses[j]->stamped) {

@@ -53,10 +53,13 @@ static void draw_sums(const view_t *view, const timed_analysis_t *run, canvas_t 
     const uint64_t lost = run->missing.lost - before;
     double bytes = 0;
     double messages = 0;
-    const size_t unseen = run->windowed ? run->missing.silent : run->missing.unobserved.count;
+    size_t unseen = 0;
 
     for (size_t i = 0; i < run->rank_count; i++) {
         const timed_rank_figures_t *rank = run->ranks[i];
+
+        unseen += '\0' != *rank->row.bypass || rank->row.lacks_fragments
+                  || (run->windowed && rank->row.counters_only);
         for (size_t j = 0; j < rank->use_count; j++) {
             bytes += view_amount(view, run, &rank->uses[j]->moved_bytes);
             messages += view_amount(view, run, &rank->uses[j]->messages);
@@ -101,6 +104,8 @@ static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas
     notice(canvas, STYLE_ALARM, &missing->died, "died: no MPI_Finalize.");
     notice(canvas, STYLE_WARNING, &missing->unobserved,
            "unobserved, not idle: its PML cannot be timed.");
+    notice(canvas, STYLE_WARNING, &missing->without_fragments,
+           "on unobserved rails, not idle: timed cannot follow this UCX.");
     notice(canvas, STYLE_WARNING, &missing->counters_only,
            "at btl_timed_level=counters: no messages, delays or gaps.");
     notice(canvas, STYLE_WARNING, view->totals ? &missing->lossy : &run->lossy_since,
