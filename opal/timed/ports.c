@@ -16,6 +16,10 @@
 #define NOISE_BYTES 16384
 #define NOISE_NS_PER_BYTE 1000
 
+/* A reading that takes this much more than twice the last was interrupted. */
+#define STALL_NS 200000
+#define MOST_READINGS 4
+
 enum {
     RECEIVED_FIELD = 0,
     SENT_FIELD = 8,
@@ -134,6 +138,23 @@ timed_record_port_t timed_ports_read(const timed_ports_t *ports)
         counters.ipoib_bytes += timed_interface_bytes(ports->ipoib[i]);
     }
     return counters;
+}
+
+/*
+ * A thread that loses its core between the counters and the clock would move traffic into another
+ * span, so it reads again. If every reading is slow, then it is the device that is.
+ */
+void timed_ports_sample(timed_ports_t *ports, int64_t (*now_ns)(void), timed_record_t *record)
+{
+    int64_t took_ns = INT64_MAX;
+
+    for (int i = 0; i < MOST_READINGS && took_ns > 2 * ports->reading_ns + STALL_NS; i++) {
+        const int64_t began_ns = now_ns();
+        record->port = timed_ports_read(ports);
+        record->time_ns = now_ns();
+        took_ns = record->time_ns - began_ns;
+    }
+    ports->reading_ns = took_ns;
 }
 
 bool timed_port_audit(timed_port_audit_t *audit, const timed_record_port_t *counters,

@@ -24,11 +24,15 @@ typedef struct {
     char ipoib[TIMED_MAX_PORTS][IF_NAMESIZE];
     int count;
     int ipoib_count;
+    int64_t reading_ns; /* How long the last sample took. */
 } timed_ports_t;
 
 /* An empty name, or TIMED_UNKNOWN_RAIL, finds all of the host's. */
 void timed_ports_find(timed_ports_t *ports, const char *rail);
 timed_record_port_t timed_ports_read(const timed_ports_t *ports);
+
+/* Sets a PORT record's counters, and its time to when they had those values. */
+void timed_ports_sample(timed_ports_t *ports, int64_t (*now_ns)(void), timed_record_t *record);
 
 /* What a network interface has sent and received. */
 uint64_t timed_interface_bytes(const char *interface);

@@ -1,9 +1,13 @@
 /* The gaps join on records made by hand. Times are in microseconds. */
 #include "join/gaps.h"
+#include "opal/timed/ports.h"
 #include "test/unit/unit.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define RANKS 3
 
@@ -293,6 +297,41 @@ static void bytes_that_never_crossed_explain_nothing_later(void)
     EXPECT("a ib 11000-30000;");
 }
 
+static int64_t port_clock_us;
+static int64_t reading_us;
+static int stall_at;
+
+/* The port carries a word each microsecond, also while its reader has no core. */
+static int64_t port_clock_ns(void)
+{
+    port_clock_us += 0 == --stall_at ? 25000 : reading_us;
+    FILE *file = fopen("counters/port_xmit_data", "we");
+    (void) fprintf(file, "%lld\n", (long long) port_clock_us);
+    (void) fclose(file);
+    return 1000 * port_clock_us;
+}
+
+static void a_sample_has_the_time_of_its_count_despite_a_stall(void)
+{
+    timed_ports_t ports = {.paths = {"."}, .count = 1};
+    timed_record_t record;
+
+    REQUIRE(0 == mkdir("counters", 0700));
+    for (reading_us = 10; reading_us <= 1000; reading_us *= 10) {
+        for (int call = 0; call <= 2; call++) {
+            stall_at = call;
+            timed_ports_sample(&ports, port_clock_ns, &record);
+            EQUAL(reading_us, record.time_ns / 1000 - (int64_t) record.port.bytes / 4);
+        }
+    }
+    /* A slow device is read only once. */
+    reading_us = 1000;
+    stall_at = 0;
+    timed_ports_sample(&ports, port_clock_ns, &record);
+    EQUAL(-2, stall_at);
+    EQUAL(0, unlink("counters/port_xmit_data") + rmdir("counters"));
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(a_gap_is_100_us_or_more_of_one_host_and_rail),
     TEST(bytes_hold_the_rail_until_the_last_has_left),
@@ -309,5 +348,6 @@ CU_TestInfo unit_tests[] = {
     TEST(no_gap_lies_in_a_span_with_unexplained_rdma),
     TEST(fragments_and_ipoib_explain_a_ports_bytes),
     TEST(bytes_that_never_crossed_explain_nothing_later),
+    TEST(a_sample_has_the_time_of_its_count_despite_a_stall),
     CU_TEST_INFO_NULL,
 };

@@ -47,6 +47,11 @@ static void learn_routes(void)
     sampler.routes_known = count;
 }
 
+static int64_t record_time_ns(void)
+{
+    return timed_clock_exact_ns(&opal_common_timed.clock);
+}
+
 /* Returns whether there is any port. */
 static bool sample(void)
 {
@@ -54,11 +59,9 @@ static bool sample(void)
 
     for (uint32_t i = 0; i < sampler.routes_known; i++) {
         if (NULL != sampler.of_route[i]) {
-            timed_record_t record = {.type = TIMED_RECORD_PORT,
-                                     .route = (uint8_t) i,
-                                     .peer = TIMED_NO_RANK,
-                                     .port = timed_ports_read(sampler.of_route[i])};
-            record.time_ns = timed_clock_exact_ns(&opal_common_timed.clock);
+            timed_record_t record
+                = {.type = TIMED_RECORD_PORT, .route = (uint8_t) i, .peer = TIMED_NO_RANK};
+            timed_ports_sample(sampler.of_route[i], record_time_ns, &record);
             opal_common_timed_publish(&record, 1);
             has_port = true;
         }
