@@ -68,7 +68,7 @@ jobs_left() {
     rank dead 1 keep
     rank kept 0 keep
     rank named 0 slurm=7.0 keep
-    rank newer 0 version=2 keep
+    rank newer 0 version=99 keep
     rank live 0
     live live 1 pause
     touch rings/timed.young.0.abcdef

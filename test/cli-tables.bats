@@ -181,7 +181,7 @@ END
     for job in cut junk hollow good; do
         rank $job 0 send=1 keep
     done
-    rank newer 0 version=2 keep
+    rank newer 0 version=99 keep
     truncate -s 30000 rings/timed.cut.*
     truncate -s 8G rings/timed.hollow.*
     echo 'not a ring' >"$(echo rings/timed.junk.*)"
@@ -204,7 +204,7 @@ END
 
 @test "an older job does not pass for the last because the last is unreadable" {
     rank old 0 keep
-    rank new 0 version=2 keep
+    rank new 0 version=99 keep
     touch -d @1900000000 rings/timed.new.*
     run -1 ompi-timed ranks --job last
     [[ $output == *'newer format'* ]]

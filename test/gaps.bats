@@ -45,7 +45,7 @@ unit() {
 
 @test "a ring in a newer format is unobserved while its rank lives" {
     watch seen all
-    live job 0 version=2 pause
+    live job 0 version=99 pause
     turns seen 'unobserved 1 none quiet'
     touch go
     turns seen 'free 0 endless quiet'

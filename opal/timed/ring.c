@@ -45,11 +45,11 @@ int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes)
     if (TIMED_RING_MAGIC != magic) {
         return 0 == magic ? -EAGAIN : -EBADMSG;
     }
-    if (page->version > TIMED_RING_VERSION) {
+    if (page->version > TIMED_RING_VERSION_FOREIGN) {
         return -EPROTONOSUPPORT;
     }
     uint64_t capacity = page->capacity;
-    if (TIMED_RING_VERSION != page->version || sizeof(*page) != page->page_bytes
+    if (page->version < TIMED_RING_VERSION || sizeof(*page) != page->page_bytes
         || sizeof(timed_record_t) != page->record_bytes
         || sizeof(timed_route_t) != page->route_bytes || bytes < sizeof(*page) || 0 == capacity
         || 0 != (capacity & (capacity - 1))

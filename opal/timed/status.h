@@ -14,6 +14,8 @@
 
 #define TIMED_RING_MAGIC UINT64_C(0x474e5244454d4954) /* "TIMEDRNG" */
 #define TIMED_RING_VERSION 1
+/* The same layout, with the records of ucx or cm, which a reader of version 1 would misread. */
+#define TIMED_RING_VERSION_FOREIGN 2
 #define TIMED_MAX_ROUTES 64
 #define TIMED_SHM_RAIL "shm"
 #define TIMED_UNKNOWN_RAIL "unknown" /* One that cannot be told, or for which there is no room. */

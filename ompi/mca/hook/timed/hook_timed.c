@@ -61,6 +61,8 @@ static void describe(timed_status_page_t *page)
     (void) snprintf(page->pml, sizeof(page->pml), "%s", ompi_hook_timed_pml.name);
     if (!ompi_hook_timed_pml.is_observed) {
         (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", ompi_hook_timed_pml.name);
+    } else if (!timed_status_shows_arrivals(page)) {
+        page->version = TIMED_RING_VERSION_FOREIGN;
     }
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, describe, page);
 }
