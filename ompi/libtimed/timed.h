@@ -47,7 +47,7 @@ typedef enum {
     TIMED_STATE_RUNNING,
     TIMED_STATE_FINISHED,
     TIMED_STATE_DEAD,       /**< It ended without MPI_Finalize. */
-    TIMED_STATE_UNOBSERVED, /**< Ranks only: its traffic bypasses the BTLs. */
+    TIMED_STATE_UNOBSERVED, /**< Ranks only: its PML cannot be observed. */
     TIMED_STATE_UNREADABLE, /**< Jobs only: a ring is corrupt or in a newer format. */
 } timed_state_t;
 

@@ -49,7 +49,7 @@ typedef struct {
     size_t unfound;              /**< Further ones that it should have: for rings, of this host. */
     timed_ranks_t absent;        /**< All of the job's ranks that it lacks. */
     timed_ranks_t died;          /**< They ended without MPI_Finalize, and not just their files. */
-    timed_ranks_t unobserved;    /**< Their traffic bypasses the BTLs, through this PML: */
+    timed_ranks_t unobserved;    /**< They have this PML, which cannot be observed: */
     const char *pml;             /**< Empty if there are none. */
     timed_ranks_t counters_only; /**< They wrote no records. */
     size_t silent;               /**< Ranks that are in either of those two lists. */
