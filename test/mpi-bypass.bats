@@ -35,6 +35,7 @@ ranks() {
 
 # Open MPI 5 initialises no BTL there.
 @test "under ucx too, a rank learns the job's directory from rank 0" {
+    needs_ompi pml:ucx
     mkdir a
     # Rank 1's program loses its parent, as if it ran on another host, and the shell awaits its end.
     # shellcheck disable=SC2016

@@ -45,6 +45,8 @@ untimed_over() {
 # bats test_tags=once
 @test "Open MPI chooses among the PMLs as it does without us" {
     needs jq
+    needs_ompi pml:ucx
+    needs_ompi mtl:ofi
     export OMPI_MCA_pml=^v OMPI_MCA_btl=tcp,self
     # Each can run with the settings that `mpi` gives it, and then outranks ob1.
     for winner in $(mpi --pmls); do

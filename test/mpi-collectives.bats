@@ -99,7 +99,7 @@ check() {
 
 # UCC sends through a UCX worker of its own, as hcoll does.
 @test "collectives under UCC have their rows and hold the rail, with no messages" {
-    "$OMPI_BINDIR/ompi_info" --parsable | grep -q '^mca:coll:ucc:' || skip "this Open MPI has no UCC"
+    ompi_has coll:ucc || skip "this Open MPI has no UCC"
     export TIMED_PML=ucx OMPI_MCA_coll_ucc_enable=1 OMPI_MCA_coll_ucc_priority=100
     play all
     rows_as_expected

@@ -51,7 +51,7 @@ load messages/messages
     over tcp
     play 2 session unexpected same_tag matched truncated
     # ucx has no sessions.
-    TIMED_PML=cm play 2 session unexpected by_tag matched
+    ! ompi_has mtl:ofi || TIMED_PML=cm play 2 session unexpected by_tag matched
 }
 
 @test "beside a plain tcp rank, a row has the timed side only" {

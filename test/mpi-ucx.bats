@@ -11,6 +11,7 @@ load witness/witness
 export TIMED_PML=ucx
 
 setup_file() {
+    needs_ompi pml:ucx
     grep -q 'TIMED_HAVE_UCX=1' "$TIMED_BUILD/Makefile" || lacking "timed was built without libucx-dev"
 }
 

@@ -6,6 +6,7 @@ load gaps/gate
 load mpi/calls/programs
 
 setup_file() {
+    needs_ompi osc:ucx
     build one-sided
 }
 
