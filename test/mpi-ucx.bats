@@ -160,6 +160,31 @@ drains() {
     (($(count 'sent && class == "data" && message == ""') >= 2 * 20))
 }
 
+# UCX's one thread serves every worker, and sleeps in our epoll_wait() as MPI ends.
+# bats test_tags=once
+@test "a program's own worker outlives MPI" {
+    "$OMPI_BINDIR/mpicc" -x c -o own - -lucp -lucs <<'END'
+#include <mpi.h>
+#include <ucp/api/ucp.h>
+int main(void)
+{
+    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
+    ucp_context_h context;
+    ucp_worker_h worker;
+    MPI_Init(0, 0);
+    if (ucp_init(&params, 0, &context) || ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker))
+        return 2;
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Finalize();
+    ucp_worker_destroy(worker);
+    ucp_cleanup(context);
+    return 0;
+}
+END
+    job ./own
+    every 1 'btl ~ /^ucx:/'
+}
+
 @test "where threads send to one peer, a fragment has its own message or none" {
     UCX_TLS=self,tcp job traffic threads:200:100
     is "$(count 'sent && kind == "match" && bytes == 108')" 1600

@@ -147,11 +147,8 @@ static __attribute__((destructor)) void on_exit_of_process(void)
 
 void opal_common_timed_death_watch(void)
 {
-    Dl_info self;
-
     /* A later handler may keep our address, so this code must never be unloaded. */
-    if (is_watching || 0 == dladdr(&is_watching, &self)
-        || NULL == dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) {
+    if (is_watching || !opal_common_timed_stay_loaded()) {
         return;
     }
     is_watching = true;

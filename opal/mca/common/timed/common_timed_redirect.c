@@ -3,6 +3,7 @@
 
 #include "opal/mca/common/timed/common_timed_redirect.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -118,10 +119,21 @@ static int visit(struct dl_phdr_info *info, size_t size, void *request)
 
 /* NOLINTEND(performance-no-int-to-ptr) */
 
+bool opal_common_timed_stay_loaded(void)
+{
+    Dl_info self;
+
+    return 0 != dladdr((void *) visit, &self)
+           && NULL != dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 const char *opal_common_timed_redirect(opal_common_timed_redirect_t *redirect)
 {
     request_t request = {.redirect = redirect};
 
+    if (!opal_common_timed_stay_loaded()) {
+        return "the loader would not keep timed loaded";
+    }
     dl_iterate_phdr(visit, &request);
     if (NULL != request.failure) {
         opal_common_timed_redirect_undo(redirect);

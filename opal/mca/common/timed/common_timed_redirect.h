@@ -2,6 +2,7 @@
 #ifndef OPAL_COMMON_TIMED_REDIRECT_H
 #define OPAL_COMMON_TIMED_REDIRECT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #pragma GCC visibility push(hidden)
@@ -24,10 +25,16 @@ typedef struct {
     } entries[OPAL_COMMON_TIMED_REDIRECT_ENTRIES];
 } opal_common_timed_redirect_t;
 
-/* Returns NULL, or why nothing was redirected, as a clause. */
+/* Our code and static data then last as long as the process, and so into any later session. */
+bool opal_common_timed_stay_loaded(void);
+
+/*
+ * Returns NULL, or why nothing was redirected, as a clause. We stay loaded from then on, as one of
+ * the library's threads may be inside the replacement long after it is undone.
+ */
 const char *opal_common_timed_redirect(opal_common_timed_redirect_t *redirect);
 
-/* It must come before the replacement is unloaded. The library may have been unloaded already. */
+/* The library may have been unloaded already. */
 void opal_common_timed_redirect_undo(opal_common_timed_redirect_t *redirect);
 
 #pragma GCC visibility pop

@@ -596,4 +596,5 @@ void ompi_hook_timed_cm_ofi_close(void)
     opal_common_timed_redirect_undo(&ofi.thread_redirect);
     timed_map_clear(&ofi.peers, NULL);
     memset(&ofi, 0, sizeof(ofi));
+    acks_posted = 0;
 }

@@ -302,16 +302,6 @@ void ompi_hook_timed_ucx_ifaces_detach(void)
     }
 }
 
-/* A worker that outlives MPI goes on calling us, and we pass its calls on. */
-static void stay_loaded(void)
-{
-    Dl_info self;
-
-    if (0 != dladdr((void *) stay_loaded, &self)) {
-        (void) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
-    }
-}
-
 void ompi_hook_timed_ucx_ifaces_close(void)
 {
     bool is_in_use = false;
@@ -324,8 +314,8 @@ void ompi_hook_timed_ucx_ifaces_close(void)
         atomic_store_explicit(&iface->route, NULL, memory_order_relaxed);
     }
     ompi_hook_timed_ucx_peers_close();
+    /* A worker that outlives MPI goes on calling us, and we pass its calls on. */
     if (is_in_use) {
-        stay_loaded();
         return;
     }
     for (iface_t *iface; NULL != (iface = ifaces.first); free(iface)) {
