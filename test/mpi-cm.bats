@@ -109,6 +109,13 @@ bytes_of() {
     is "$(count 'kind == "ack"')" 2
 }
 
+@test "a job that has only the site's default is not told what it lacks" {
+    OMPI_MCA_btl=tcp,self OMPI_MCA_btl_timed_enable=1 run -0 job --mca mtl_ofi_data_progress auto \
+        traffic pingpong:3:8
+    [[ $output != *timed:* ]]
+    every sent 'wire_source == "posted"'
+}
+
 @test "where the endpoint cannot be observed, one line says so and sends are timed at the MTL" {
     run -0 two_hosts job env "$(fault no-imports)" \
         traffic pingpong:20:8 burst:50:3000 ssend:2:8 send:2:300000 threads:20:8

@@ -502,7 +502,7 @@ static bool can_wrap_endpoint(void)
 
 static void warn_once_for_job(const char *what, const char *why, const char *consequence)
 {
-    if (0 == OPAL_PROC_MY_NAME.vpid) {
+    if (0 == OPAL_PROC_MY_NAME.vpid && ompi_hook_timed_pml_is_expected()) {
         opal_common_timed_warn("Cannot %s: %s. %s", what, why, consequence);
     }
 }

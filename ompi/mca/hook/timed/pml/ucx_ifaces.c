@@ -283,7 +283,7 @@ void ompi_hook_timed_ucx_ifaces_attach(void)
 
     tap.caller = ifaces.in_libucs;
     const char *failure = opal_common_timed_tap_open(&tap);
-    if (NULL != failure && 0 == OPAL_PROC_MY_NAME.vpid) {
+    if (NULL != failure && 0 == OPAL_PROC_MY_NAME.vpid && ompi_hook_timed_pml_is_expected()) {
         opal_common_timed_warn("Cannot stand in for UCX's writes to sockets, as %s. Fragments on "
                                "tcp will have no wire_ns.",
                                failure);
