@@ -692,6 +692,7 @@ handle_wireup(const ompi_hook_timed_ucx_handler_t *handler, void *data, size_t b
 
     ompi_hook_timed_ucx_meeting
         = handler->iface->is_pml && bytes > OMPI_HOOK_TIMED_UCX_WIREUP_BYTES + sizeof(uint64_t)
+                  && *(const uint8_t *) data < OMPI_HOOK_TIMED_UCX_WIREUP_TYPES
               ? ompi_hook_timed_ucx_peer_at((const char *) data + OMPI_HOOK_TIMED_UCX_WIREUP_BYTES)
               : NULL;
     const ucs_status_t status = handler->real(handler->argument, data, bytes, flags);

@@ -23,6 +23,8 @@ enum {
     OMPI_HOOK_TIMED_UCX_WIREUP = 1,
     OMPI_HOOK_TIMED_UCX_EAGER_ONLY = 2,
     OMPI_HOOK_TIMED_UCX_WIREUP_BYTES = 20,
+    /* Its first byte is its type. Those added since 1.13 may have something else there. */
+    OMPI_HOOK_TIMED_UCX_WIREUP_TYPES = 6,
     OMPI_HOOK_TIMED_UCX_MOST_HEADER_BYTES = 48,
 };
 
