@@ -68,6 +68,7 @@ static bool enter(const void *address, iface_t *iface, ompi_hook_timed_ucx_peer_
         entry_t *entry = ompi_hook_timed_ucx_probe(table, address);
         entry->iface = iface;
         entry->peer = peer;
+        entry->chances = 0;
         atomic_store_explicit(&entry->target, TIMED_NO_RANK, memory_order_relaxed);
         atomic_store_explicit(&entry->address, address, memory_order_relaxed);
     }

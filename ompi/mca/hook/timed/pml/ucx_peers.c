@@ -124,9 +124,25 @@ static ucs_status_t create_endpoint(ucp_worker_h worker, const ucp_ep_params_t *
     return status;
 }
 
+/* Reading the stack is slow. A backlog may use up the first tries, so a few more come ever later.
+ */
+static bool is_worth_a_try(ompi_hook_timed_ucx_entry_t *entry)
+{
+    enum {
+        FIRST_TRIES = 8,
+        LAST_CHANCE = 1 << 16
+    };
+
+    if (LAST_CHANCE == entry->chances) {
+        return false;
+    }
+    const uint32_t chance = ++entry->chances;
+    return chance <= FIRST_TRIES || 0 == (chance & (chance - 1));
+}
+
 /*
  * osc ucx publishes no address. But what an operation on a window posts itself goes to its target,
- * and all else is posted by UCP's progress. The stack is read about once for each endpoint.
+ * and all else is posted by UCP's progress.
  */
 void ompi_hook_timed_ucx_learn_target(uct_ep_h ep)
 {
@@ -136,7 +152,7 @@ void ompi_hook_timed_ucx_learn_target(uct_ep_h ep)
 
     if (NULL != call && TIMED_ROLE_ONE_SIDED == timed_call_role(call->record.call.call)
         && ep == atomic_load_explicit(&entry->address, memory_order_relaxed)
-        && !ompi_hook_timed_ucx_is_called_from(peers.progress)) {
+        && is_worth_a_try(entry) && !ompi_hook_timed_ucx_is_called_from(peers.progress)) {
         atomic_store_explicit(&entry->target, call->record.peer, memory_order_relaxed);
     }
 }

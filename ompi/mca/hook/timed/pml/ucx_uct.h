@@ -69,6 +69,7 @@ typedef struct {
     ompi_hook_timed_ucx_iface_t *iface;
     ompi_hook_timed_ucx_peer_t *peer; /* May be NULL. */
     _Atomic int32_t target; /* For one of osc ucx, the rank that it leads to, or TIMED_NO_RANK. */
+    uint32_t chances;       /* How often we could have tried to learn that. */
 } ompi_hook_timed_ucx_entry_t;
 
 typedef struct ompi_hook_timed_ucx_table {
