@@ -137,3 +137,14 @@ END
     run -1 loads_ofi
     run -0 loads_ofi --mca btl_ofi_mode 1
 }
+
+# bats test_tags=pmls
+@test "the ranks are one job though Open MPI does not compare their PMLs" {
+    needs jq
+    ((OMPI_MAJOR > 4)) || skip "Open MPI 4 always compares them"
+    export OMPI_MCA_pml_base_check_pml=0
+    job traffic send:5:100
+    is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .job | uniq -c | awk '{ print $1 }')" 2
+    two_hosts job traffic send:5:100
+    is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .job | uniq -c | awk '{ print $1 }')" 2
+}

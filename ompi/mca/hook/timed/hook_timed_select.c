@@ -19,6 +19,23 @@ static mca_base_framework_open_fn_t real_open;
 static mca_base_component_list_item_t *listing; /* The framework frees it as it closes it. */
 static mca_pml_base_module_enable_fn_t real_enable;
 
+/*
+ * PMIx shows what rank 0 has offered us only after something else of rank 0's has been fetched.
+ * This check does that. ucx never makes it, and Open MPI 5 can be told to skip it.
+ */
+static void fetch_from_rank_0(void)
+{
+#if OMPI_MAJOR_VERSION >= 5
+#    pragma weak ompi_pml_base_check_pml
+    const bool checks = ompi_pml_base_check_pml;
+    ompi_pml_base_check_pml = true;
+#endif
+    (void) mca_pml_base_pml_check_selected(ompi_hook_timed_pml.name, NULL, 0);
+#if OMPI_MAJOR_VERSION >= 5
+    ompi_pml_base_check_pml = checks;
+#endif
+}
+
 static int enable(bool on)
 {
     mca_pml.pml_enable = real_enable;
@@ -26,13 +43,9 @@ static int enable(bool on)
 
     if (OMPI_SUCCESS == rc) {
         ompi_hook_timed_pml_choose();
+        fetch_from_rank_0();
         /* A PML that sends through the BTLs is timed only if we wrap one, which then starts it. */
         if (NULL == ompi_hook_timed_pml.read_header) {
-            /*
-             * PMIx shows what rank 0 has offered us only after something else of rank 0's has been
-             * fetched. ob1 and cm do that by this check, in add_procs, and ucx never does.
-             */
-            (void) mca_pml_base_pml_check_selected(ompi_hook_timed_pml.name, NULL, 0);
             opal_common_timed_start();
         }
     }
