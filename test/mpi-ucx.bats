@@ -63,6 +63,11 @@ all_timed() {
     done
 }
 
+@test "a rendezvous from another host is followed though its receiver has never sent there" {
+    UCX_TLS=self,tcp UCX_RNDV_THRESH=100000 two_hosts job traffic back:2:200000
+    all_named
+}
+
 # The bytes that the busiest connection had carried when the first fragment was posted.
 greeting() {
     local first

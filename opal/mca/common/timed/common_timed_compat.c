@@ -41,6 +41,22 @@ char *opal_common_timed_compat_fetch(const char *key)
     return OPAL_SUCCESS == rc ? text : NULL;
 }
 
+void *opal_common_timed_compat_peek_bytes(const mca_base_component_t *component,
+                                          opal_process_name_t name)
+{
+    char *key = mca_base_component_to_string(component);
+    opal_byte_object_t *object = NULL;
+    int rc = OPAL_ERR_OUT_OF_RESOURCE;
+
+    if (NULL != key) {
+        OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &name, &object, OPAL_BYTE_OBJECT);
+    }
+    void *bytes = OPAL_SUCCESS == rc ? object->bytes : NULL;
+    free(object);
+    free(key);
+    return bytes;
+}
+
 void opal_common_timed_compat_offer_nonce(void)
 {
 }
@@ -85,12 +101,32 @@ char *opal_common_timed_compat_fetch(const char *key)
     return text;
 }
 
+static bool has_full_exchange(void)
+{
+    return !opal_pmix_base_async_modex && opal_pmix_collect_all_data;
+}
+
+void *opal_common_timed_compat_peek_bytes(const mca_base_component_t *component,
+                                          opal_process_name_t name)
+{
+    void *bytes = NULL;
+    size_t count = 0;
+    int rc;
+
+    /* The launcher then has it already, but neither an optional nor an immediate fetch finds it. */
+    if (has_full_exchange() && name.jobid == OPAL_PROC_MY_NAME.jobid) {
+        return opal_common_timed_compat_fetch_bytes(component, name);
+    }
+    OPAL_MODEX_RECV_OPTIONAL(rc, component, &name, &bytes, &count);
+    return OPAL_SUCCESS == rc && count > 0 ? bytes : NULL;
+}
+
 void opal_common_timed_compat_offer_nonce(void)
 {
     char nonce[24];
 
     /* Without a full exchange, only some ranks would learn it. */
-    if (!opal_pmix_base_async_modex && opal_pmix_collect_all_data) {
+    if (has_full_exchange()) {
         (void) snprintf(nonce, sizeof(nonce), "%lld",
                         (long long) timed_clock_read_ns(CLOCK_REALTIME));
         opal_common_timed_compat_offer(NONCE_KEY, nonce);

@@ -37,6 +37,11 @@ char *opal_common_timed_compat_fetch(const char *key);
 void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,
                                            opal_process_name_t name);
 
+/* The same, but only if it has been exchanged already. A later try may find what this one missed.
+ */
+void *opal_common_timed_compat_peek_bytes(const mca_base_component_t *component,
+                                          opal_process_name_t name);
+
 /* A number that all of a job's ranks share and other jobs do not, or 0. Rank 0 offers it. */
 void opal_common_timed_compat_offer_nonce(void);
 uint64_t opal_common_timed_compat_nonce(void);

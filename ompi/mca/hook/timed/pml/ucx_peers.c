@@ -47,7 +47,7 @@ peer_t *ompi_hook_timed_ucx_peer_at(const void *worker_address)
     return peer;
 }
 
-static peer_t *peer_named(opal_process_name_t name)
+static peer_t *peer_named(opal_process_name_t name, bool may_wait)
 {
     const int32_t rank = opal_common_timed_rank_of(name);
 
@@ -60,7 +60,11 @@ static peer_t *peer_named(opal_process_name_t name)
         pthread_mutex_unlock(&peers.lock);
     }
     if (OPAL_UNLIKELY(NULL == peer)) {
-        void *address = opal_common_timed_compat_fetch_bytes(&peers.pml, name);
+        void *address = may_wait ? opal_common_timed_compat_fetch_bytes(&peers.pml, name)
+                                 : opal_common_timed_compat_peek_bytes(&peers.pml, name);
+        if (NULL == address && !may_wait) {
+            return NULL;
+        }
         peer = NULL == address ? NULL : ompi_hook_timed_ucx_peer_at(address);
         free(address);
         if (NULL != peer) {
@@ -73,9 +77,14 @@ static peer_t *peer_named(opal_process_name_t name)
     return &peers.unknown == peer ? NULL : peer;
 }
 
+static opal_process_name_t name_of(const ompi_hook_timed_comm_t *comm, int32_t rank)
+{
+    return ompi_group_get_proc_name(comm->comm->c_remote_group, rank);
+}
+
 peer_t *ompi_hook_timed_ucx_peer_of(const ompi_hook_timed_comm_t *comm, int32_t rank)
 {
-    return peer_named(ompi_group_get_proc_name(comm->comm->c_remote_group, rank));
+    return peer_named(name_of(comm, rank), false);
 }
 
 static bool is_known(const peer_t *peer)
@@ -90,13 +99,13 @@ static void identify(const peer_t *peer)
     size_t count = 0;
 
     if (!is_known(peer) && NULL != call && call->is_send && TIMED_NO_RANK != call->record.peer) {
-        ompi_hook_timed_ucx_peer_of(call->comm, call->rank);
+        peer_named(name_of(call->comm, call->rank), true);
     }
     ompi_proc_t **procs = is_known(peer) ? NULL : ompi_proc_all(&count);
     /* The newest come last. */
     for (size_t i = NULL == procs ? 0 : count; i-- > 0;) {
         if (!is_known(peer)) {
-            peer_named(procs[i]->super.proc_name);
+            peer_named(procs[i]->super.proc_name, true);
         }
         OBJ_RELEASE(procs[i]);
     }

@@ -152,7 +152,7 @@ void ompi_hook_timed_ucx_peers_close(void);
 /* The peer to which UCP is making endpoints in this thread, or NULL. */
 extern _Thread_local ompi_hook_timed_ucx_peer_t *ompi_hook_timed_ucx_meeting;
 
-/* Both return NULL if they cannot tell. UCX's own thread may call only the first. */
+/* Both return NULL if they cannot tell yet. UCX's own thread may call only the first. */
 ompi_hook_timed_ucx_peer_t *ompi_hook_timed_ucx_peer_at(const void *worker_address);
 ompi_hook_timed_ucx_peer_t *ompi_hook_timed_ucx_peer_of(const ompi_hook_timed_comm_t *comm,
                                                         int32_t rank);
