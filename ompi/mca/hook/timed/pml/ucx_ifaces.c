@@ -153,11 +153,12 @@ static void observe(uct_iface_h handle, bool is_pml, const char *transport, cons
 {
     iface_t *iface = calloc(1, sizeof(*iface));
 
-    if (NULL == iface || !enter(handle, iface, NULL)) {
+    if (NULL == iface || !ompi_hook_timed_ucx_ops_open(iface) || !enter(handle, iface, NULL)) {
         opal_common_timed_warn("There is no memory to follow UCX's %s on %s, so its traffic will "
                                "be missing.",
                                transport, device);
         ompi_hook_timed_ucx_stop_tying();
+        free(NULL == iface ? NULL : iface->completions);
         free(iface);
         return;
     }

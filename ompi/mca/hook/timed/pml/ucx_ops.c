@@ -10,9 +10,12 @@ typedef ompi_hook_timed_ucx_iface_t iface_t;
 /* What tcp writes before each active message. */
 #define TCP_FRAMING_BYTES 5
 
+/* Only the pages of those that have been open at once are ever touched. */
+#define POOL_COMPLETIONS 16384
+
 /*
  * UCP gives all operations of a request one completion, which counts them down. The transport gets
- * one of ours for each instead. They are reused, so an interface allocates only at a new peak.
+ * one of ours for each instead. Each interface has a pool of them.
  */
 typedef struct ompi_hook_timed_ucx_completion {
     uct_completion_t super;
@@ -22,7 +25,6 @@ typedef struct ompi_hook_timed_ucx_completion {
     int32_t peer;
     bool is_transfer;
     struct ompi_hook_timed_ucx_completion *next_spare;
-    struct ompi_hook_timed_ucx_completion *next_of_all;
 } completion_t;
 
 /* A call into a transport, on the caller's stack. */
@@ -32,6 +34,7 @@ typedef struct {
     ompi_hook_timed_ucx_peer_t *peer;
     const opal_common_timed_route_t *route; /* NULL if the call is not recorded. */
     completion_t *completion;
+    bool lacks_completion;
     bool is_published;
     bool shares_readings;
     uint8_t id;
@@ -133,7 +136,7 @@ static void on_complete(uct_completion_t *super)
     }
 }
 
-/* Returns the completion to pass on. Without memory that is the owner's, and the row stays open. */
+/* Returns the completion to pass on. With none left that is the owner's, and the row stays open. */
 static uct_completion_t *stand_in(post_t *post, uct_completion_t *owner)
 {
     iface_t *iface = post->iface;
@@ -144,11 +147,11 @@ static uct_completion_t *stand_in(post_t *post, uct_completion_t *owner)
     }
     if (OPAL_LIKELY(NULL != completion)) {
         iface->spare_completions = completion->next_spare;
-    } else if (NULL != (completion = malloc(sizeof(*completion)))) {
+    } else if (iface->used_completions < POOL_COMPLETIONS) {
+        completion = &iface->completions[iface->used_completions++];
         completion->iface = iface;
-        completion->next_of_all = iface->all_completions;
-        iface->all_completions = completion;
     } else {
+        post->lacks_completion = true;
         return owner;
     }
     completion->super = (uct_completion_t){.func = on_complete, .count = 1, .status = UCS_OK};
@@ -159,16 +162,26 @@ static uct_completion_t *stand_in(post_t *post, uct_completion_t *owner)
     return &completion->super;
 }
 
+bool ompi_hook_timed_ucx_ops_open(iface_t *iface)
+{
+    iface->completions = malloc(POOL_COMPLETIONS * sizeof(completion_t));
+    return NULL != iface->completions;
+}
+
 void ompi_hook_timed_ucx_ops_close(iface_t *iface)
 {
-    for (completion_t *completion; NULL != (completion = iface->all_completions);
-         free(completion)) {
-        iface->all_completions = completion->next_of_all;
-        if (NULL != completion->owner) {
-            record_completion(completion, UCS_ERR_CANCELED);
+    for (size_t i = 0; i < iface->used_completions; i++) {
+        if (NULL != iface->completions[i].owner) {
+            record_completion(&iface->completions[i], UCS_ERR_CANCELED);
         }
     }
-    iface->spare_completions = NULL;
+    if (0 != iface->unfollowed && ompi_hook_timed_pml_is_expected()) {
+        opal_common_timed_warn("Over %d operations were open at once on UCX's %s, so %zu fragments "
+                               "stay pending in the records.",
+                               POOL_COMPLETIONS, iface->transport, iface->unfollowed);
+    }
+    free(iface->completions);
+    iface->completions = iface->spare_completions = NULL;
 }
 
 static inline timed_record_t record_for(const opal_common_timed_route_t *route,
@@ -240,6 +253,7 @@ static inline const uct_iface_ops_t *begin(post_t *post, uct_ep_h ep, timed_op_t
     post->route = ompi_hook_timed_ucx_route_of(iface);
     post->peer = iface->is_pml ? entry->peer : NULL;
     post->completion = NULL;
+    post->lacks_completion = false;
     post->is_published = false;
     post->shares_readings = 0 != began_ns && OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id
                             && !post->route->network && !iface->is_tcp;
@@ -287,6 +301,7 @@ static __attribute__((noinline)) void leave_open(post_t *post)
         completion->is_transfer
             = post->route->counts_transfers && TIMED_OP_SEND != record->fragment.op;
     }
+    post->iface->unfollowed += post->lacks_completion;
     const bool is_transfer = NULL != completion && completion->is_transfer;
     opal_common_timed_add(&post->route->totals->transfers, is_transfer);
     if (!post->is_published) {

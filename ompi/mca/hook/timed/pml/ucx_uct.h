@@ -54,7 +54,9 @@ struct ompi_hook_timed_ucx_iface {
     bool is_pml;                                      /* Not UCC's, or osc ucx's. */
     bool is_tcp;
     struct ompi_hook_timed_ucx_completion *spare_completions;
-    struct ompi_hook_timed_ucx_completion *all_completions;
+    struct ompi_hook_timed_ucx_completion *completions;
+    size_t used_completions;
+    size_t unfollowed; /* Operations that were left open when no completion was spare. */
     uct_iface_ops_t real;
     ompi_hook_timed_ucx_handler_t handlers[UCT_AM_ID_MAX];
     uct_iface_h handle; /* NULL once it is closed. */
@@ -134,6 +136,8 @@ extern pthread_t ompi_hook_timed_ucx_main_thread;
 /* All but its `caller`. */
 extern const opal_common_timed_tap_t ompi_hook_timed_ucx_tap;
 
+/* Returns false if there is no memory. */
+bool ompi_hook_timed_ucx_ops_open(ompi_hook_timed_ucx_iface_t *iface);
 void ompi_hook_timed_ucx_ops_wrap(const ompi_hook_timed_ucx_iface_t *iface, uct_iface_ops_t *ops);
 
 /* Its argument is a handler. */
