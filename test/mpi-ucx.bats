@@ -68,6 +68,37 @@ all_timed() {
     all_named
 }
 
+# bats test_tags=once
+@test "a rank that has too many rendezvous open to name their fragments says so once" {
+    "$OMPI_BINDIR/mpicc" -x c -o crowd - <<'END'
+#include <mpi.h>
+#include <stdlib.h>
+int main(int argc, char **argv)
+{
+    static char buffers[6000][2000];
+    static MPI_Request requests[6000];
+    int rank, count = atoi(argv[1]);
+    MPI_Init(0, 0);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    for (int i = 0; 0 == rank && i < count; i++)
+        MPI_Isend(buffers[i], 2000, MPI_CHAR, 1, 0, MPI_COMM_WORLD, &requests[i]);
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; 1 == rank && i < count; i++)
+        MPI_Irecv(buffers[i], 2000, MPI_CHAR, 0, 0, MPI_COMM_WORLD, &requests[i]);
+    MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+    return MPI_Finalize();
+}
+END
+    export UCX_TLS=self,posix,cma UCX_RNDV_THRESH=1000 OMPI_MCA_btl_timed_print=none
+    run -0 job ./crowd 200
+    [[ $output != *timed:* ]]
+    all_named
+    run -0 job ./crowd 6000
+    is "$(grep -c 'timed:.*no message, as too many' <<<"$output")" 2
+    is "$(count 'kind == "rndv" && message != ""')" 12000
+    (($(count 'kind != "other" && message == ""') > 0))
+}
+
 # The bytes that the busiest connection had carried when the first fragment was posted.
 greeting() {
     local first

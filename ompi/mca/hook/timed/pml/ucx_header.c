@@ -48,6 +48,7 @@ enum {
     ATP_SIZE_AT = 9,
 
     TOKENS = 4096,
+    TOKENS_OF_SET = 8,
     RANGES = 2048,
     MOST_RANGES_OF_PEER = 256,
 };
@@ -103,14 +104,14 @@ typedef struct {
 } message_t;
 
 /*
- * UCP reuses its ids, so each new use takes the slot over, even for a message that we do not know.
- * One that is pushed out only leaves its later fragments untied.
+ * UCP reuses its ids, so each new use takes the token over, even for a message that we do not know.
+ * A set has its newest first. One that is pushed out only leaves its later fragments untied.
  */
 typedef struct {
     uint64_t id;
-    peer_t *peer; /* NULL in an empty slot. */
+    peer_t *peer; /* NULL if we do not know it. */
     message_t message;
-    uint8_t space;
+    uint8_t space; /* NO_ID in an empty slot. */
     bool is_ours;
 } token_t;
 
@@ -127,6 +128,7 @@ typedef struct ompi_hook_timed_ucx_range {
 /* All of it belongs to the PML's worker. */
 static struct {
     bool has_stopped;
+    bool has_warned;
     const range_t *handled; /* That of the arrival which UCP is handling. */
     range_t *spare_ranges;
     size_t ranges_used;
@@ -147,25 +149,57 @@ static inline uint64_t field(const char *header, size_t at)
     return value;
 }
 
-static token_t *slot_of(space_t space, bool is_ours, uint64_t id)
+static __attribute__((noinline)) void warn_of_untied(const char *why)
 {
-    return &ties.tokens[(timed_hash(timed_hash(id) + 2 * (uint64_t) space + is_ours) >> 32)
-                        % TOKENS];
+    if (!ties.has_warned && ompi_hook_timed_pml_is_expected()) {
+        opal_common_timed_warn("Some of this rank's fragments will have no message, as %s.", why);
+    }
+    ties.has_warned = true;
+}
+
+static token_t *set_of(space_t space, bool is_ours, uint64_t id)
+{
+    const uint64_t hash = timed_hash(timed_hash(id) + 2 * (uint64_t) space + is_ours) >> 32;
+
+    return &ties.tokens[hash % (TOKENS / TOKENS_OF_SET) * TOKENS_OF_SET];
+}
+
+static bool is_token(const token_t *token, space_t space, bool is_ours, uint64_t id)
+{
+    return id == token->id && space == token->space && is_ours == token->is_ours;
+}
+
+/* Returns the id's slot, or else the first empty one, or else the oldest. */
+static token_t *slot_in(token_t *set, space_t space, bool is_ours, uint64_t id)
+{
+    token_t *slot = set;
+
+    while (slot < set + TOKENS_OF_SET - 1 && NO_ID != slot->space
+           && !is_token(slot, space, is_ours, id)) {
+        slot++;
+    }
+    return slot;
 }
 
 static void bind_token(space_t space, bool is_ours, uint64_t id, peer_t *peer, message_t message)
 {
-    *slot_of(space, is_ours, id) = (token_t){id, peer, message, space, is_ours};
+    token_t *set = set_of(space, is_ours, id);
+
+    memmove(set + 1, set, (size_t) (slot_in(set, space, is_ours, id) - set) * sizeof(*set));
+    *set = (token_t){id, peer, message, space, is_ours};
 }
 
 static const token_t *find_token(space_t space, bool is_ours, uint64_t id)
 {
-    const token_t *token = slot_of(space, is_ours, id);
+    const token_t *token = slot_in(set_of(space, is_ours, id), space, is_ours, id);
 
-    return NULL != token->peer && id == token->id && space == token->space
-                   && is_ours == token->is_ours
-               ? token
-               : NULL;
+    if (is_token(token, space, is_ours, id)) {
+        return NULL == token->peer ? NULL : token;
+    }
+    if (NO_ID != token->space) {
+        warn_of_untied("too many messages of several fragments were open at once");
+    }
+    return NULL;
 }
 
 static void remove_range(peer_t *peer, range_t **link)
@@ -254,6 +288,9 @@ void ompi_hook_timed_ucx_tie_transfer(peer_t *peer, uint64_t address, timed_reco
     }
     if (NULL == found || !contains(found, address, record)) {
         found = NULL;
+        if (peer->is_crowded) {
+            warn_of_untied("too many rendezvous have been open at once");
+        }
         for (const range_t *range = peer->is_crowded ? NULL : peer->ranges; NULL != range;
              range = range->next) {
             if (contains(range, address, record)) {
@@ -302,6 +339,7 @@ static inline void number_send(peer_t *peer, uint64_t word, timed_record_t *reco
 
     if (OPAL_UNLIKELY(TIMED_NO_RANK == record->peer)) {
         *(NULL == peer ? &ties.has_stopped : &peer->is_miscounted) = true;
+        warn_of_untied("a message went to a peer whose rank was not known");
         return;
     }
     if (OPAL_UNLIKELY(TIMED_NO_RANK == rank || peer->is_miscounted)) {
@@ -448,9 +486,10 @@ void ompi_hook_timed_ucx_describe_arrival(const ompi_hook_timed_ucx_iface_t *ifa
     OPAL_COMMON_TIMED_HAND_OVER(comm);
 }
 
-void ompi_hook_timed_ucx_stop_tying(void)
+void ompi_hook_timed_ucx_stop_tying(const char *why)
 {
     ties.has_stopped = true;
+    warn_of_untied(why);
 }
 
 void ompi_hook_timed_ucx_header_close(void)

@@ -157,7 +157,7 @@ static void observe(uct_iface_h handle, bool is_pml, const char *transport, cons
         opal_common_timed_warn("There is no memory to follow UCX's %s on %s, so its traffic will "
                                "be missing.",
                                transport, device);
-        ompi_hook_timed_ucx_stop_tying();
+        ompi_hook_timed_ucx_stop_tying("one of UCX's interfaces is not followed");
         free(NULL == iface ? NULL : iface->completions);
         free(iface);
         return;

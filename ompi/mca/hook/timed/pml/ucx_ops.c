@@ -565,7 +565,7 @@ static const uct_iface_ops_t *begin_tagged(post_t *post, uct_ep_h ep, timed_kind
 
     post->record.fragment.class_ = TIMED_KIND_MATCH == kind;
     if (post->iface->is_pml) {
-        ompi_hook_timed_ucx_stop_tying();
+        ompi_hook_timed_ucx_stop_tying("the device matches tags");
     }
     return real;
 }

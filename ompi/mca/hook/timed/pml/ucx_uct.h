@@ -186,8 +186,8 @@ void ompi_hook_timed_ucx_arrival_is_handled(void);
 void ompi_hook_timed_ucx_tie_transfer(ompi_hook_timed_ucx_peer_t *peer, uint64_t address,
                                       timed_record_t *record);
 
-/* Messages begin out of our sight from now on, so nothing more can be tied. */
-void ompi_hook_timed_ucx_stop_tying(void);
+/* Messages begin out of our sight from now on, so nothing more can be tied. `why` is a clause. */
+void ompi_hook_timed_ucx_stop_tying(const char *why);
 
 void ompi_hook_timed_ucx_header_close(void);
 
