@@ -95,6 +95,14 @@ needs_ompi() {
     ompi_has "$1" || lacking "this Open MPI was built without ${1%.\*}"
 }
 
+# What the test's PML takes.
+needs_pml() {
+    ! under cm || needs_ompi mtl:ofi || return
+    under ucx || return 0
+    needs_ompi pml:ucx || return
+    grep -q 'TIMED_HAVE_UCX=1' "$TIMED_BUILD/Makefile" || lacking "timed was built without libucx-dev"
+}
+
 # needs_application PROGRAM: one of the system's, or a library by its path, that loads our Open MPI.
 needs_application() {
     local path=$1 library

@@ -8,10 +8,6 @@ load witness/witness
 
 export TIMED_PML=cm OMPI_MCA_btl_timed_print=none
 
-setup_file() {
-    needs_ompi mtl:ofi
-}
-
 # Whatever data either rank sent, the other received, and each send is its own message's.
 all_delivered() {
     every 1 'status == "ok"'

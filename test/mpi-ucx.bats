@@ -10,11 +10,6 @@ load witness/witness
 
 export TIMED_PML=ucx
 
-setup_file() {
-    needs_ompi pml:ucx
-    grep -q 'TIMED_HAVE_UCX=1' "$TIMED_BUILD/Makefile" || lacking "timed was built without libucx-dev"
-}
-
 # Whatever either rank sent for a message arrived at the other, and has the same name there.
 all_named() {
     every 1 'status == "ok"'

@@ -6,7 +6,6 @@ load gaps/gate
 load mpi/calls/programs
 
 setup_file() {
-    needs_ompi osc:ucx
     build one-sided
 }
 
@@ -20,15 +19,18 @@ rows_as_expected() {
 }
 
 @test "every call of a window under osc ucx has its row" {
+    needs_ompi osc:ucx
     TIMED_PML=ucx two_hosts mpi -n 2 -H hostA,hostB one-sided all
     rows_as_expected
 }
 
 @test "so it has under ob1, and behind osc monitoring" {
+    needs_ompi osc:ucx
     mpi -n 2 --mca osc ucx,monitoring --mca pml_monitoring_enable 1 one-sided all
     rows_as_expected
 }
 
 @test "a rank that waits in a window's fence holds its rail" {
+    needs_ompi osc:ucx
     TIMED_PML=ucx two_hosts holds_rail MPI_Win_fence -n 2 -H hostA,hostB one-sided late
 }

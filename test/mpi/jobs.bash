@@ -17,6 +17,7 @@ setup() {
     mkdir "$RINGS"
     export OMPI_MCA_btl=timed,self OMPI_MCA_btl_timed_dir=$RINGS OMPI_MCA_btl_timed_keep=1
     started=
+    needs_pml
 }
 
 teardown() {
