@@ -108,4 +108,13 @@ typedef ptrdiff_t ompi_hook_timed_unit_t;
 
 #endif
 
+#if OMPI_MAJOR_VERSION < 5
+#    define OMPI_HOOK_TIMED_MTL_INIT_PARAMETERS bool progress_threads, bool mpi_threads
+#    define OMPI_HOOK_TIMED_MTL_INIT_ARGUMENTS progress_threads, mpi_threads
+#else
+#    define OMPI_HOOK_TIMED_MTL_INIT_PARAMETERS                                                    \
+        bool progress_threads, bool mpi_threads, bool *accelerator
+#    define OMPI_HOOK_TIMED_MTL_INIT_ARGUMENTS progress_threads, mpi_threads, accelerator
+#endif
+
 #endif

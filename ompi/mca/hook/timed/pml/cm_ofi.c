@@ -2,9 +2,11 @@
  * The ofi MTL's endpoint. libfabric's calls are inline, and go through tables that its objects
  * point to, so we give those objects tables of our own and never link the library. We learn of the
  * objects as they are made: from the MTL's call of fi_fabric(), then its domain, then the rest.
+ * Since Open MPI 5.0.10 the ofi BTL may share that domain, so we look only during the MTL's init.
  */
 #include "ompi_config.h"
 
+#include "ompi/mca/hook/timed/hook_timed_compat.h"
 #include "ompi/mca/hook/timed/pml/cm_fragments.h"
 #include "ompi/mca/mtl/base/base.h"
 #include "ompi/proc/proc.h"
@@ -40,6 +42,8 @@ typedef void (*function_t)(void);
 static ompi_hook_timed_cm_state_t *const state = &ompi_hook_timed_cm_state;
 
 static struct {
+    mca_mtl_base_component_t *component; /* While we stand in for its init. */
+    mca_mtl_base_component_init_fn_t real_init;
     int (*make_fabric)(struct fi_fabric_attr *, struct fid_fabric **, void *);
     opal_common_timed_redirect_t fabric_redirect;
     opal_common_timed_redirect_t thread_redirect;
@@ -156,31 +160,61 @@ static int open_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric, 
     return rc;
 }
 
-void ompi_hook_timed_cm_ofi_open(void)
+static mca_mtl_base_module_t *init_mtl(OMPI_HOOK_TIMED_MTL_INIT_PARAMETERS)
+{
+    ofi.component->mtl_init = ofi.real_init;
+    ofi.component = NULL;
+    (void) opal_common_timed_redirect(&ofi.fabric_redirect); /* Attaching says what follows. */
+    mca_mtl_base_module_t *module = ofi.real_init(OMPI_HOOK_TIMED_MTL_INIT_ARGUMENTS);
+
+    opal_common_timed_redirect_undo(&ofi.fabric_redirect);
+    opal_common_timed_redirect_undo(&ofi.thread_redirect);
+    /* An MTL that fails has closed its domain. */
+    if (NULL != module && NULL != ofi.domain) {
+        ofi.domain->ops = ofi.domain_ops.real;
+    }
+    return module;
+}
+
+static mca_mtl_base_component_t *find_component(void)
 {
     mca_base_component_list_item_t *item;
-    Dl_info place;
-    void *library;
 
     if (!mca_base_framework_is_open(&ompi_mtl_base_framework)) {
-        return;
+        return NULL;
     }
     OPAL_LIST_FOREACH (item, &ompi_mtl_base_framework.framework_components,
                        mca_base_component_list_item_t) {
-        const mca_base_component_t *component = item->cli_component;
-        if (0 == strcmp("ofi", component->mca_component_name) && 0 != dladdr(component, &place)
-            && NULL != (library = dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD))) {
-            /* fi_fabric() has had this one version since libfabric 1.5, which the MTL needs. */
-            *(void **) &ofi.make_fabric = dlvsym(library, "fi_fabric", "FABRIC_1.1");
-            dlclose(library);
-            ofi.fabric_redirect = (opal_common_timed_redirect_t){
-                .name = "fi_fabric",
-                .replacement = (function_t) open_fabric,
-                .caller = (function_t) component->mca_open_component};
+        if (0 == strcmp("ofi", item->cli_component->mca_component_name)) {
+            return (mca_mtl_base_component_t *) item->cli_component;
         }
     }
+    return NULL;
+}
+
+void ompi_hook_timed_cm_ofi_open(void)
+{
+    mca_mtl_base_component_t *component = find_component();
+    Dl_info place;
+    void *library;
+
+    if (NULL == component || 0 == dladdr(component, &place)
+        || NULL == (library = dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD))) {
+        return;
+    }
+    /* fi_fabric() has had this one version since libfabric 1.5, which the MTL needs. */
+    *(void **) &ofi.make_fabric = dlvsym(library, "fi_fabric", "FABRIC_1.1");
+    /* Since 5.0.10 this calls it for the MTL, and may be in another library. */
+    const function_t common = (function_t) dlsym(library, "opal_common_ofi_fi_fabric");
+    dlclose(library);
     if (NULL != ofi.make_fabric) {
-        (void) opal_common_timed_redirect(&ofi.fabric_redirect); /* Attaching says what follows. */
+        ofi.fabric_redirect = (opal_common_timed_redirect_t){
+            .name = "fi_fabric",
+            .replacement = (function_t) open_fabric,
+            .caller = NULL != common ? common : (function_t) component->mtl_init};
+        ofi.component = component;
+        ofi.real_init = component->mtl_init;
+        component->mtl_init = init_mtl;
     }
 }
 
@@ -509,11 +543,12 @@ static void warn_once_for_job(const char *what, const char *why, const char *con
 
 bool ompi_hook_timed_cm_ofi_describe(void)
 {
-    opal_common_timed_redirect_undo(&ofi.thread_redirect);
+    /* Without the provider's name, we cannot tell what goes through a device that is open. */
     if (NULL == ofi.domain) {
+        (void) snprintf(state->device.rail, sizeof(state->device.rail), TIMED_UNKNOWN_RAIL);
+        state->device.flags = TIMED_ROUTE_NETWORK;
         return false;
     }
-    ofi.domain->ops = ofi.domain_ops.real;
     if (!opal_common_timed_route_set_fabric(ofi.provider, ofi.domain_name, ofi.nic_name,
                                             &state->device)) {
         state->device.rail[0] = '\0';
@@ -592,8 +627,10 @@ void ompi_hook_timed_cm_ofi_detach(void)
 
 void ompi_hook_timed_cm_ofi_close(void)
 {
-    opal_common_timed_redirect_undo(&ofi.fabric_redirect);
-    opal_common_timed_redirect_undo(&ofi.thread_redirect);
+    /* An MTL that was never tried may have been unloaded. */
+    if (NULL != ofi.component && find_component() == ofi.component) {
+        ofi.component->mtl_init = ofi.real_init;
+    }
     timed_map_clear(&ofi.peers, NULL);
     memset(&ofi, 0, sizeof(ofi));
     acks_posted = 0;
