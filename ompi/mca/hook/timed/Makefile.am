@@ -65,6 +65,7 @@ libhook_timed_la_SOURCES = $(pmls) \
     pml/ucx_transports.h
 if HAVE_UCX
 libhook_timed_la_SOURCES += \
+    pml/ucx_arrivals.c \
     pml/ucx_header.c \
     pml/ucx_ifaces.c \
     pml/ucx_ops.c \

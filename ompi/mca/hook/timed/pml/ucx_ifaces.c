@@ -26,11 +26,6 @@ static struct {
     opal_common_timed_redirect_t redirects[2];
 } ifaces = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool is_attached(void)
-{
-    return atomic_load_explicit(&ompi_hook_timed_ucx_is_attached, memory_order_acquire);
-}
-
 /* Returns a table that is under half full, or NULL. */
 static table_t *table_with_room(void)
 {
@@ -297,7 +292,7 @@ void ompi_hook_timed_ucx_ifaces_attach(void)
 
 void ompi_hook_timed_ucx_ifaces_detach(void)
 {
-    if (is_attached()) {
+    if (ompi_hook_timed_ucx_is_observing()) {
         opal_common_timed_tap_close();
         atomic_store_explicit(&ompi_hook_timed_ucx_is_attached, false, memory_order_relaxed);
         ompi_hook_timed_ucx_header_close();

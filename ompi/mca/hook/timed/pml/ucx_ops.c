@@ -1,4 +1,4 @@
-/* Our entries in an interface's table of operations, and our handler of its arrivals. */
+/* Our entries in an interface's table of operations. */
 #include "ompi_config.h"
 
 #include "ompi/mca/hook/timed/pml/ucx_uct.h"
@@ -6,9 +6,6 @@
 #include <stdlib.h>
 
 typedef ompi_hook_timed_ucx_iface_t iface_t;
-
-/* What tcp writes before each active message. */
-#define TCP_FRAMING_BYTES 5
 
 /* Only the pages of those that have been open at once are ever touched. */
 #define POOL_COMPLETIONS 16384
@@ -48,53 +45,20 @@ typedef struct {
 static _Thread_local struct {
     post_t *post; /* Its fragment is the next write. */
     bool is_in_progress;
-    const opal_common_timed_tapped_t *read; /* The socket that arrivals come from. */
 } in_tcp;
 
 pthread_t ompi_hook_timed_ucx_main_thread;
-
-static inline bool is_attached(void)
-{
-    /* Pairs with the release in ompi_hook_timed_ucx_ifaces_attach(). */
-    return atomic_load_explicit(&ompi_hook_timed_ucx_is_attached, memory_order_acquire);
-}
-
-/* UCX's own thread must not write to the ring of a rank that has one thread. */
-static inline bool is_recorded(uint8_t id)
-{
-    return is_attached()
-           && (OPAL_LIKELY(OMPI_HOOK_TIMED_UCX_WIREUP != id) || opal_common_timed.threaded
-               || pthread_equal(pthread_self(), ompi_hook_timed_ucx_main_thread));
-}
-
-/* Returns the beginning of the MPI call, if it offers that and no other fragment has come first. */
-static inline int64_t take_shared_reading(void)
-{
-    const int64_t began_ns = opal_common_timed.began_ns;
-
-    if (0 != began_ns) {
-        opal_common_timed.began_ns = 0;
-    }
-    return began_ns;
-}
-
-static inline void publish(const timed_record_t *record)
-{
-    if (opal_common_timed.recording) {
-        opal_common_timed_publish(record, 1);
-    }
-}
 
 static __attribute__((noinline)) void publish_outcome(const opal_common_timed_route_t *route,
                                                       int32_t peer, uint32_t key, uint16_t flags,
                                                       int64_t posted_ns, int64_t now_ns)
 {
-    publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
-                              .route = route->index,
-                              .flags = flags,
-                              .peer = peer,
-                              .time_ns = now_ns,
-                              .outcome = {.posted_ns = posted_ns, .key = key}});
+    ompi_hook_timed_ucx_publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
+                                                  .route = route->index,
+                                                  .flags = flags,
+                                                  .peer = peer,
+                                                  .time_ns = now_ns,
+                                                  .outcome = {.posted_ns = posted_ns, .key = key}});
 }
 
 static void spare(completion_t *completion)
@@ -108,7 +72,7 @@ static void record_completion(const completion_t *completion, ucs_status_t statu
 {
     const opal_common_timed_route_t *route = completion->route;
 
-    if (NULL == route || !is_attached()) {
+    if (NULL == route || !ompi_hook_timed_ucx_is_observing()) {
         return;
     }
     const int64_t now_ns = opal_common_timed_route_now_ns(route);
@@ -226,7 +190,7 @@ static inline void complete_at_once(const opal_common_timed_route_t *route, time
             record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
             flags = 0;
         }
-        publish(record);
+        ompi_hook_timed_ucx_publish(record);
     }
     if (0 != flags) {
         publish_outcome(route, record->peer, record->fragment.key, flags, record->time_ns, now_ns);
@@ -245,10 +209,10 @@ static inline const uct_iface_ops_t *begin(post_t *post, uct_ep_h ep, timed_op_t
 
     post->route = NULL;
     post->id = id;
-    if (OPAL_UNLIKELY(!is_recorded(id))) {
+    if (OPAL_UNLIKELY(!ompi_hook_timed_ucx_is_recorded(id))) {
         return &iface->real;
     }
-    const int64_t began_ns = take_shared_reading();
+    const int64_t began_ns = ompi_hook_timed_ucx_take_shared_reading();
 
     post->route = ompi_hook_timed_ucx_route_of(iface);
     post->peer = iface->is_pml ? entry->peer : NULL;
@@ -306,7 +270,7 @@ static __attribute__((noinline)) void leave_open(post_t *post)
     opal_common_timed_add(&post->route->totals->transfers, is_transfer);
     if (!post->is_published) {
         record->flags |= is_transfer ? TIMED_FLAG_BUSY_BEGIN : 0;
-        publish(record);
+        ompi_hook_timed_ucx_publish(record);
     } else if (is_transfer) {
         opal_common_timed_publish_busy(record->route, TIMED_FLAG_BUSY_BEGIN, record->time_ns);
     }
@@ -396,12 +360,13 @@ static OPAL_COMMON_TIMED_HOT ucs_status_t am_short(uct_ep_h ep, uint8_t id, uint
     const ompi_hook_timed_ucx_entry_t *entry = ompi_hook_timed_ucx_entry_of(ep);
     iface_t *iface = entry->iface;
 
-    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id || !iface->is_pml || !is_attached())
+    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id || !iface->is_pml
+                      || !ompi_hook_timed_ucx_is_observing())
         || iface->is_tcp) {
         return any_am_short(ep, id, header, payload, bytes);
     }
     const opal_common_timed_route_t *route = ompi_hook_timed_ucx_route_of(iface);
-    const int64_t began_ns = take_shared_reading();
+    const int64_t began_ns = ompi_hook_timed_ucx_take_shared_reading();
     const bool shares = 0 != began_ns && !route->network;
     const int64_t posted_ns = shares ? began_ns : opal_common_timed_route_now_ns(route);
     const ucs_status_t status = iface->real.ep_am_short(ep, id, header, payload, bytes);
@@ -633,7 +598,7 @@ static unsigned progress_tcp(uct_iface_h handle)
     in_tcp.is_in_progress = true;
     const unsigned events = iface->real.iface_progress(handle);
     in_tcp.is_in_progress = was_in_progress;
-    in_tcp.read = NULL;
+    ompi_hook_timed_ucx_socket_read = NULL;
     return events;
 }
 
@@ -658,80 +623,17 @@ static void before_write(opal_common_timed_tapped_t *tapped, const struct iovec 
         post->route = tapped->socket.route;
         opal_common_timed_tap_place(tapped, &post->record, tapped->written + bytes);
         accept_fragment(post);
-        publish(&post->record);
+        ompi_hook_timed_ucx_publish(&post->record);
         post->is_published = true;
     }
-}
-
-/* What is read and does not arrive as an active message was put. */
-static void after_read(opal_common_timed_tapped_t *tapped, size_t bytes)
-{
-    in_tcp.read = tapped;
-    opal_common_timed_add(&tapped->arrival_route->totals->put_requested_bytes, bytes);
 }
 
 const opal_common_timed_tap_t ompi_hook_timed_ucx_tap = {
     .btl = "ucx:tcp",
     .is_ours = is_in_tcp,
     .before_write = before_write,
-    .after_read = after_read,
+    .after_read = ompi_hook_timed_ucx_after_read,
 };
-
-static inline void record_arrival(iface_t *iface, uint8_t id, const void *data, size_t bytes)
-{
-    const opal_common_timed_tapped_t *read = iface->is_tcp ? in_tcp.read : NULL;
-    const opal_common_timed_route_t *route
-        = NULL == read ? ompi_hook_timed_ucx_route_of(iface) : read->arrival_route;
-    timed_record_t record = {.type = TIMED_RECORD_FRAGMENT,
-                             .route = route->index,
-                             .flags = TIMED_FLAG_FOREIGN | TIMED_FLAG_COMPLETE,
-                             .peer = TIMED_NO_RANK,
-                             .time_ns = opal_common_timed_route_now_ns(route),
-                             .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
-
-    take_shared_reading();
-    ompi_hook_timed_ucx_describe_arrival(iface, id, data, &record);
-    opal_common_timed_add(&route->totals->received_fragments[record.fragment.class_], 1);
-    opal_common_timed_add(&route->totals->received_bytes[record.fragment.class_], bytes);
-    if (NULL != read) {
-        opal_common_timed_add(&route->totals->put_requested_bytes, -(bytes + TCP_FRAMING_BYTES));
-    }
-    publish(&record);
-}
-
-static __attribute__((noinline)) ucs_status_t
-handle_wireup(const ompi_hook_timed_ucx_handler_t *handler, void *data, size_t bytes,
-              unsigned flags)
-{
-    ompi_hook_timed_ucx_peer_t *outer = ompi_hook_timed_ucx_meeting;
-
-    ompi_hook_timed_ucx_meeting
-        = handler->iface->is_pml && bytes > OMPI_HOOK_TIMED_UCX_WIREUP_BYTES + sizeof(uint64_t)
-                  && *(const uint8_t *) data < OMPI_HOOK_TIMED_UCX_WIREUP_TYPES
-              ? ompi_hook_timed_ucx_peer_at((const char *) data + OMPI_HOOK_TIMED_UCX_WIREUP_BYTES)
-              : NULL;
-    const ucs_status_t status = handler->real(handler->argument, data, bytes, flags);
-    ompi_hook_timed_ucx_meeting = outer;
-    return status;
-}
-
-OPAL_COMMON_TIMED_HOT ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument, void *data,
-                                                                  size_t bytes, unsigned flags)
-{
-    const ompi_hook_timed_ucx_handler_t *handler = argument;
-
-    if (OPAL_LIKELY(is_recorded(handler->id))) {
-        record_arrival(handler->iface, handler->id, data, bytes);
-    }
-    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_WIREUP == handler->id)) {
-        return handle_wireup(handler, data, bytes, flags);
-    }
-    const ucs_status_t status = handler->real(handler->argument, data, bytes, flags);
-    if (handler->iface->is_pml) {
-        ompi_hook_timed_ucx_arrival_is_handled();
-    }
-    return status;
-}
 
 void ompi_hook_timed_ucx_ops_wrap(const iface_t *iface, uct_iface_ops_t *ops)
 {

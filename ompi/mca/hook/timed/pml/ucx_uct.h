@@ -140,12 +140,50 @@ extern const opal_common_timed_tap_t ompi_hook_timed_ucx_tap;
 bool ompi_hook_timed_ucx_ops_open(ompi_hook_timed_ucx_iface_t *iface);
 void ompi_hook_timed_ucx_ops_wrap(const ompi_hook_timed_ucx_iface_t *iface, uct_iface_ops_t *ops);
 
+/* The interface is closed, so its open operations have failed. */
+void ompi_hook_timed_ucx_ops_close(ompi_hook_timed_ucx_iface_t *iface);
+
+static inline bool ompi_hook_timed_ucx_is_observing(void)
+{
+    /* Pairs with the release in ompi_hook_timed_ucx_ifaces_attach(). */
+    return atomic_load_explicit(&ompi_hook_timed_ucx_is_attached, memory_order_acquire);
+}
+
+/* UCX's own thread must not write to the ring of a rank that has one thread. */
+static inline bool ompi_hook_timed_ucx_is_recorded(uint8_t id)
+{
+    return ompi_hook_timed_ucx_is_observing()
+           && (OPAL_LIKELY(OMPI_HOOK_TIMED_UCX_WIREUP != id) || opal_common_timed.threaded
+               || pthread_equal(pthread_self(), ompi_hook_timed_ucx_main_thread));
+}
+
+/* Returns the beginning of the MPI call, if it offers that and no other fragment has come first. */
+static inline int64_t ompi_hook_timed_ucx_take_shared_reading(void)
+{
+    const int64_t began_ns = opal_common_timed.began_ns;
+
+    if (0 != began_ns) {
+        opal_common_timed.began_ns = 0;
+    }
+    return began_ns;
+}
+
+static inline void ompi_hook_timed_ucx_publish(const timed_record_t *record)
+{
+    if (opal_common_timed.recording) {
+        opal_common_timed_publish(record, 1);
+    }
+}
+
+/* ucx_arrivals.c */
+
+/* The socket that this thread's arrivals on tcp come from, or NULL. */
+extern _Thread_local const opal_common_timed_tapped_t *ompi_hook_timed_ucx_socket_read;
+void ompi_hook_timed_ucx_after_read(opal_common_timed_tapped_t *tapped, size_t bytes);
+
 /* Its argument is a handler. */
 ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument, void *data, size_t bytes,
                                             unsigned flags);
-
-/* The interface is closed, so its open operations have failed. */
-void ompi_hook_timed_ucx_ops_close(ompi_hook_timed_ucx_iface_t *iface);
 
 /* ucx_peers.c */
 
