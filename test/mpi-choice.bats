@@ -148,3 +148,21 @@ END
     two_hosts job traffic send:5:100
     is "$(ompi-timed ranks --dir "$RINGS" --format jsonl | jq -r .job | uniq -c | awk '{ print $1 }')" 2
 }
+
+@test "a second session starts, timed or not" {
+    ((OMPI_MAJOR > 4)) || skip "Open MPI 4 has no sessions"
+    "$OMPI_BINDIR/mpicc" -x c -o twice - <<'END'
+#include <mpi.h>
+int main(void)
+{
+    for (int i = 0; i < 2; i++) {
+        MPI_Session session;
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+        MPI_Session_finalize(&session);
+    }
+    return 0;
+}
+END
+    mpi -n 2 --mca btl tcp,self ./twice
+    mpi -n 2 --mca btl timed,tcp,self ./twice
+}

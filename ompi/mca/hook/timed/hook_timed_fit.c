@@ -14,6 +14,7 @@
 #include "ompi/mca/pml/base/pml_base_request.h"
 #include "ompi/message/message.h"
 #include "opal/mca/btl/base/base.h"
+#include "opal/mca/common/timed/common_timed_redirect.h"
 
 #include <stdio.h>
 
@@ -57,6 +58,10 @@ static size_t their_device_field(void)
     mca_base_component_t probe = {MCA_BTL_DEFAULT_VERSION("probe")};
     const char *field = NULL;
 
+#if OPAL_MAJOR_VERSION >= 5
+    /* A later session must have our answer: this call would use enumerators that are freed then. */
+    (void) opal_common_timed_stay_loaded();
+#endif
     mca_btl_base_param_register(&probe, room);
     const int index = mca_base_var_find("opal", "btl", "probe", OMPI_HOOK_TIMED_DEVICE_PARAMETER);
     if (index >= 0) {
