@@ -8,7 +8,9 @@ load messages/messages
 # Every block that is left at the end is listed, with the code that asked for it.
 track_leaks() {
     echo 'int dlclose(void *handle) { return 0; }' | cc -shared -fPIC -x c -o keep-loaded.so -
-    TRACKED=(env "LD_PRELOAD=$PWD/keep-loaded.so" "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=1"
+    # The sanitizer guesses where a loaded library's thread-local block ends, and can crash on that.
+    TRACKED=(env "LD_PRELOAD=$PWD/keep-loaded.so"
+        "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=1:intercept_tls_get_addr=0"
         "LSAN_OPTIONS=use_globals=0:symbolize=0:malloc_context_size=2:exitcode=0:log_path=$PWD/left")
 }
 
