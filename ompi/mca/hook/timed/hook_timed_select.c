@@ -25,6 +25,10 @@ static mca_pml_base_module_enable_fn_t real_enable;
  */
 static void fetch_from_rank_0(void)
 {
+    /* The check of 4.1.0 follows the first entry of its list, however long that is. */
+    if (4 == OMPI_MAJOR_VERSION && 0 == OMPI_RELEASE_VERSION) {
+        return;
+    }
 #if OMPI_MAJOR_VERSION >= 5
 #    pragma weak ompi_pml_base_check_pml
     const bool checks = ompi_pml_base_check_pml;
