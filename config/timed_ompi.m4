@@ -137,6 +137,8 @@ AC_DEFUN([_TIMED_OMPI_FIT], [
 #include "opal/runtime/opal.h"
 #include <string.h>
 #include <unistd.h>
+/* A program is never unloaded. */
+bool opal_common_timed_stay_loaded(void) { return true; }
 int main(int argc, char **argv)
 {
     FILE *verdict = fopen("conftest.misfit", "w");
