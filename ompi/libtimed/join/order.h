@@ -12,6 +12,9 @@
 #include "join/message.h"
 #include "join/messages.h"
 
+/* The reader's loop inlines all that it calls, and with these would take minutes to compile. */
+#define TIMED_ORDER_ENTRY __attribute__((noinline))
+
 LIST_HEAD(timed_stream_list, timed_order_stream);
 TAILQ_HEAD(timed_receive_list, timed_order_receive);
 
@@ -40,27 +43,30 @@ typedef struct {
 } timed_order_t;
 
 /* Takes a tallied send. Its message is NULL if it has none, or if that was given up. */
-void timed_order_add_send(timed_messages_rank_t *rank, const timed_record_t *record,
-                          timed_open_message_t *message);
+TIMED_ORDER_ENTRY void timed_order_add_send(timed_messages_rank_t *rank,
+                                            const timed_record_t *record,
+                                            timed_open_message_t *message);
 
 /* Takes the CALL of a receive or a matched probe. */
-void timed_order_add_receive(timed_messages_rank_t *rank, const timed_record_t *record);
+TIMED_ORDER_ENTRY void timed_order_add_receive(timed_messages_rank_t *rank,
+                                               const timed_record_t *record);
 
 /* Takes a DONE, and returns whether it was a receive's. */
-bool timed_order_add_done(timed_messages_rank_t *rank, const timed_record_t *record);
+TIMED_ORDER_ENTRY bool timed_order_add_done(timed_messages_rank_t *rank,
+                                            const timed_record_t *record);
 
 /* Decides for the receives that have waited long. */
-void timed_order_expire(timed_messages_t *all, int64_t now_ns);
+TIMED_ORDER_ENTRY void timed_order_expire(timed_messages_t *all, int64_t now_ns);
 
 /* The rank's records are lost, or have ended. */
-void timed_order_lose(timed_messages_rank_t *rank);
-void timed_order_end(timed_messages_rank_t *rank);
+TIMED_ORDER_ENTRY void timed_order_lose(timed_messages_rank_t *rank);
+TIMED_ORDER_ENTRY void timed_order_end(timed_messages_rank_t *rank);
 
 /* The message is about to be finished for want of room, and so its stream loses its place. */
-void timed_order_give_up(timed_open_message_t *message);
+TIMED_ORDER_ENTRY void timed_order_give_up(timed_open_message_t *message);
 
 /* The message's receive may be lost. If its stream has no anchor, it stops waiting for one. */
-void timed_order_doubt(timed_open_message_t *message);
+TIMED_ORDER_ENTRY void timed_order_doubt(timed_open_message_t *message);
 
 /* Lose every rank first. */
 void timed_order_clear(timed_order_t *order);
