@@ -219,6 +219,8 @@ static void attach(mca_btl_base_module_t *btl)
         = on_post_send == context->ops.post_send ? real_post_send(context) : context->ops.post_send;
     ports[free_port].context = context;
     ports[free_port].btl = btl;
+    /* openib's connection thread posts too, and may be in our function as the job ends. */
+    (void) opal_common_timed_stay_loaded();
     context->ops.post_send = on_post_send;
     if (on_control != control->cbfunc) {
         real_on_control = control->cbfunc;
