@@ -17,6 +17,7 @@ skips_ahead() {
     done
 }
 
+# bats test_tags=alone
 @test "--since passes over a job whose receives, names and messages come from before" {
     over shm
     launch 2 --mca btl_timed_record run --mca btl_timed_dir none pipeline 5000
@@ -24,6 +25,7 @@ skips_ahead() {
     grep -q 'second half' skipping
 }
 
+# bats test_tags=alone
 @test "a message that is under way at --since gets no row, and its fragments keep its name" {
     over shm
     for bytes in 150000 8; do
@@ -36,6 +38,7 @@ skips_ahead() {
     ((read_percent < 70))
 }
 
+# bats test_tags=alone
 @test "--since passes over a killed job's recording, up to its tail" {
     run -137 mpi -n 2 --mca btl_timed_record run --mca odls_base_sigkill_timeout 0 \
         traffic pingpong:20000:8 sleep:30 send:100:8 1/die barrier

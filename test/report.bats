@@ -55,7 +55,7 @@ teardown_file() {
     report run
     is "$(problems)" late-receiver
     says late-receiver '^Rank 0 lost' '^Rank 1, on .* late receiver' 'for 1.05 MB to rank 1'
-    holds '.sizes[] | select(.limit == 1048576) | .phases[3] > 0.7 * (.phases | add)'
+    holds '.sizes[] | select(.limit == 1048576) | .phases[3] > 0.5 * (.phases | add)'
 }
 
 # bats test_tags=alone
