@@ -236,8 +236,9 @@ yielding() {
         ompi-timed copy $pair 2>"copy${pair: -1}.log" &
         copies+=($!)
     done
-    eventually has_connections 4
-    eventually has_carried 500000
+    for copy in 1 2 3 4; do
+        eventually has_larger 64 . "*/.$copy.*"
+    done
     hold
     eventually is_still
     is_still
