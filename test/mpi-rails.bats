@@ -164,6 +164,6 @@ rail_for_two() {
     [[ $output == *"has 9 ranks, but the job has 4"* ]]
     run ! mpi -n 2 --mca btl_timed_reach rail9=0-1 everyone
     [[ $output == *"rail9 is neither a BTL nor a rail"* ]]
-    run ! mpi -n 2 --mca btl_timed_rails fastest everyone
+    run ! mpi -n 1 --mca btl_timed_rails fastest everyone
     [[ $output == *"btl_timed_rails"*"stock, equal, measured or numa"* ]]
 }

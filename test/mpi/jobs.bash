@@ -55,9 +55,10 @@ untimed() {
 }
 
 # refused MPIRUN-ARGUMENT...: the job ends by itself, unfinished and without a crash. What it says
-# is no guide, as Open MPI 4.1.4's mpirun may lose any of that.
+# is no guide, as Open MPI 4.1.4's mpirun may lose any of that. It has one rank, because 5.0.7's
+# may hang when it kills a second one that is still connecting.
 refused() {
-    run ! mpi -n 2 "$@" traffic
+    run ! mpi -n 1 "$@" traffic
     # shellcheck disable=SC2154 # bats sets them.
     [[ $status -lt 124 && ! $output =~ 'traffic: done'|Segmentation|Assertion|'with signal' ]]
 }
