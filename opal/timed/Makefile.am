@@ -10,7 +10,14 @@ libtimed_common_la_SOURCES = \
     join/calls.c join/calls.h \
     join/comm_names.c join/comm_names.h \
     join/fragments.c join/fragments.h \
+    join/message.h \
+    join/message_calls.c \
+    join/message_fragments.c \
+    join/messages.c join/messages.h \
+    join/open_messages.c join/open_messages.h \
+    join/order.c join/order.h join/order_receives.c join/order_state.h \
     join/queue.c join/queue.h \
+    join/receives.c join/receives.h \
     join/rndv_tokens.c join/rndv_tokens.h \
     map.c map.h \
     names.c \

@@ -1,5 +1,5 @@
 /* When the messages join lets go of a message. Rank 0 sends, and rank 1 receives. */
-#include "join/messages.h"
+#include "opal/timed/join/messages.h"
 #include "opal/timed/call_names.h"
 #include "opal/timed/clock.h"
 #include "test/unit/unit.h"

@@ -1,5 +1,5 @@
 /* Pairing by order, against a seeded model of MPI's matching. Rank 0 receives from the others. */
-#include "join/messages.h"
+#include "opal/timed/join/messages.h"
 #include "opal/timed/call_names.h"
 #include "opal/timed/clock.h"
 #include "opal/timed/tally.h"

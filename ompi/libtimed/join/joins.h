@@ -3,7 +3,7 @@
 #define TIMED_JOINS_H
 
 #include "join/gaps.h"
-#include "join/messages.h"
+#include "opal/timed/join/messages.h"
 #include "opal/timed/join/queue.h"
 #include "source/track.h"
 

@@ -2,7 +2,7 @@
 #include "source/clocks/clocks.h"
 
 #include "source/merge.h"
-#include "join/messages.h"
+#include "opal/timed/join/messages.h"
 
 #include "opal/timed/sighting.h"
 

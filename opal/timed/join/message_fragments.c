@@ -1,5 +1,5 @@
 /* What fragments say of their message: its protocol, size and rail, and when its bytes moved. */
-#include "join/open_messages.h"
+#include "opal/timed/join/open_messages.h"
 
 static void note_error(timed_messages_t *all, int rc)
 {

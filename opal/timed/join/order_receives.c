@@ -1,5 +1,5 @@
 /* Follows a rank's tallied receives from their posting to their delivery. */
-#include "join/order_state.h"
+#include "opal/timed/join/order_state.h"
 
 #include "opal/timed/call_names.h"
 #include "opal/timed/tally.h"

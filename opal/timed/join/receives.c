@@ -1,4 +1,4 @@
-#include "join/receives.h"
+#include "opal/timed/join/receives.h"
 
 #include <errno.h>
 #include <stdlib.h>

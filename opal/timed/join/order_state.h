@@ -2,7 +2,7 @@
 #ifndef TIMED_ORDER_STATE_H
 #define TIMED_ORDER_STATE_H
 
-#include "join/open_messages.h"
+#include "opal/timed/join/open_messages.h"
 
 LIST_HEAD(timed_blocked_list, timed_order_receive);
 

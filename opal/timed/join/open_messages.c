@@ -1,4 +1,4 @@
-#include "join/open_messages.h"
+#include "opal/timed/join/open_messages.h"
 
 #include "opal/timed/clock.h"
 

@@ -6,7 +6,7 @@
 #ifndef TIMED_RECEIVES_H
 #define TIMED_RECEIVES_H
 
-#include "join/message.h"
+#include "opal/timed/join/message.h"
 
 /* One rank's arrivals that no receive has taken. Zeroed, it has none. */
 typedef struct {

@@ -1,6 +1,6 @@
-#include "join/messages.h"
+#include "opal/timed/join/messages.h"
 
-#include "join/open_messages.h"
+#include "opal/timed/join/open_messages.h"
 
 #include <stdlib.h>
 

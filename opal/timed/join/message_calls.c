@@ -1,5 +1,5 @@
 /* What calls say of their message: when it was issued, completed, asked for and delivered. */
-#include "join/open_messages.h"
+#include "opal/timed/join/open_messages.h"
 
 #include "opal/timed/call_names.h"
 

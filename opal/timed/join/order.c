@@ -1,4 +1,4 @@
-#include "join/order_state.h"
+#include "opal/timed/join/order_state.h"
 
 #include "opal/timed/clock.h"
 #include "opal/timed/tally.h"

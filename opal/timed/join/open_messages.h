@@ -6,9 +6,9 @@
 #ifndef TIMED_OPEN_MESSAGES_H
 #define TIMED_OPEN_MESSAGES_H
 
-#include "join/messages.h"
-#include "join/order.h"
-#include "join/receives.h"
+#include "opal/timed/join/messages.h"
+#include "opal/timed/join/order.h"
+#include "opal/timed/join/receives.h"
 
 struct timed_messages_rank {
     timed_messages_t *all;

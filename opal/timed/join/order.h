@@ -9,8 +9,8 @@
 #ifndef TIMED_ORDER_H
 #define TIMED_ORDER_H
 
-#include "join/message.h"
-#include "join/messages.h"
+#include "opal/timed/join/message.h"
+#include "opal/timed/join/messages.h"
 
 /* The reader's loop inlines all that it calls, and with these would take minutes to compile. */
 #define TIMED_ORDER_ENTRY __attribute__((noinline))
