@@ -213,6 +213,9 @@ enum {
     TIMED_CALL_IS_NUMBERED = 1 << 9, /* A matched probe: `found_seq` is set. */
     /* Its PML shows no sequence number, and it is a send or a receive. See tally.h. */
     TIMED_CALL_IS_TALLIED = 1 << 10,
+    TIMED_CALL_CONTINUES = 1 << 11, /* A second or later part of one call of the program's. */
+    /* Only on the status page: a call on a file is exchanging data with other ranks now. */
+    TIMED_CALL_IS_EXCHANGING = 1 << 12,
 };
 
 /* Serves CALL and DONE records, whose time is the end. */

@@ -155,6 +155,11 @@ typedef enum {
     TIMED_ROLE_COLLECTIVE_START,
     TIMED_ROLE_ONE_SIDED, /**< A put, a get or an atomic operation. */
     TIMED_ROLE_WINDOW,    /**< Makes, frees or synchronises a window. */
+    /** Makes or frees a communicator, also by spawning or connecting. */
+    TIMED_ROLE_COMMUNICATOR,
+    TIMED_ROLE_FILE,         /**< Reads or writes a file. */
+    TIMED_ROLE_FILE_CONTROL, /**< Opens, closes, sizes, seeks in or synchronises one. */
+    TIMED_ROLE_RUNTIME,      /**< Starts or ends MPI or a session, or asks the launcher. */
 } timed_role_t;
 
 /** A tag that is a wildcard, or that the call does not have. */
