@@ -31,6 +31,7 @@ libtimed_common_la_SOURCES = \
     ring_file.c ring_file.h \
     room.c room.h \
     sighting.h \
+    site_table.c site_table.h \
     status.c status.h \
     tally.h \
     tree.c tree.h

@@ -18,6 +18,7 @@ typedef enum {
     TIMED_BLOCK_PAGE,       /* The status page. `index` counts the pages that were written. */
     TIMED_BLOCK_RESTART,    /* The records that a reader needs to begin at `index`. */
     TIMED_BLOCK_SAMPLES,    /* A sample of the messages before `index`, for aligning clocks. */
+    TIMED_BLOCK_SITES,      /* The site table's bytes, from `index` on. */
 } timed_block_kind_t;
 
 enum {
@@ -37,7 +38,7 @@ typedef struct {
     uint8_t kind;          /* timed_block_kind_t */
     uint8_t flags;
     uint64_t index;
-    uint64_t previous; /* RESTART, SAMPLES: the offset of the one before, or 0. */
+    uint64_t previous; /* RESTART, SAMPLES, SITES: the offset of the one before, or 0. */
     int64_t latest_ns; /* RESTART: no record before it is later than this. */
     /* RECORDS: no rendezvous that they continue began before this index. */
     uint64_t oldest_rndv;
@@ -61,6 +62,7 @@ typedef struct {
     uint64_t last_page;
     uint64_t last_restart;
     uint64_t last_samples;
+    uint64_t last_sites;
 } timed_contents_t;
 
 /* Finds damage, and is no defence against a forger. */

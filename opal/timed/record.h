@@ -218,10 +218,13 @@ enum {
     TIMED_CALL_IS_EXCHANGING = 1 << 12,
 };
 
+#define TIMED_MAX_CALL_BYTES ((UINT64_C(1) << 48) - 1)
+
 /* Serves CALL and DONE records, whose time is the end. */
 typedef struct {
     int64_t begin_ns;
-    uint64_t bytes;
+    uint64_t bytes : 48; /* Widen it before any arithmetic. */
+    uint64_t site : 16;  /* That of the outermost call, or 0: see site_table.h. */
     uint32_t comm;
     int32_t tag;
     uint32_t request; /* A token that ties a CALL to its DONE. */
@@ -245,7 +248,8 @@ typedef struct {
     uint64_t count;
     uint32_t comm;
     int32_t tag;
-    uint8_t call; /* The first of them. */
+    uint8_t call;
+    uint16_t site;
 } timed_record_spin_t;
 
 #define TIMED_NAME_BYTES 64

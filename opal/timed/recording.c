@@ -45,6 +45,7 @@ typedef struct timed_recording_writer {
     uint64_t samples_index;
     uint64_t file_bytes; /* The most that the file has had. */
     uint64_t tail_bytes;
+    size_t site_bytes; /* Those that are saved. */
 
     uint64_t oldest_rndv; /* That of the open block. */
     size_t unsaved_count; /* Of its records, the last ones, which are not in the tail yet. */
@@ -428,6 +429,27 @@ int timed_recording_flush(timed_recording_t *recording)
                        ? 0
                        : make_permanent(recording);
     recording->writer->unsaved_count = 0;
+    return note_failure(recording, rc);
+}
+
+int timed_recording_add_sites(timed_recording_t *recording, const uint8_t *table, size_t bytes)
+{
+    writer_t *writer = recording->writer;
+
+    if (has_ended(recording) || bytes <= writer->site_bytes) {
+        return 0;
+    }
+    int rc = close_block(recording);
+    while (0 == rc && writer->site_bytes < bytes) {
+        const struct iovec part = {(void *) (table + writer->site_bytes),
+                                   MIN(bytes - writer->site_bytes, TIMED_BLOCK_BYTES)};
+        rc = write_block(recording,
+                         (timed_block_t){.kind = TIMED_BLOCK_SITES,
+                                         .index = writer->site_bytes,
+                                         .previous = recording->header.contents.last_sites},
+                         &part, 1, true);
+        writer->site_bytes += part.iov_len;
+    }
     return note_failure(recording, rc);
 }
 

@@ -43,7 +43,7 @@ typedef struct {
 
     uint64_t records;          /* Those that the rank had written. */
     timed_contents_t contents; /* Of the permanent blocks. More may have come since. */
-    uint64_t reserved[5];
+    uint64_t reserved[4];
     uint32_t flags;
     uint32_t checksum; /* Of all before it. */
 } timed_recording_header_t;
@@ -85,12 +85,18 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
 
 /*
  * Takes consecutive records, whose routes must be on a page that it has had. They reach the file
- * when a block is full, or at the next flush. After a failure of this or of the next two, which is
- * -EFBIG at the limit, the header's `end` says so and no more are taken.
+ * when a block is full, or at the next flush. After a failure of this or of the next three, which
+ * is -EFBIG at the limit, the header's `end` says so and no more are taken.
  */
 int timed_recording_append(timed_recording_t *recording, const timed_record_t *records,
                            size_t count);
 int timed_recording_flush(timed_recording_t *recording);
+
+/*
+ * Takes the site table as far as it is written, and saves what is new of it. That must come before
+ * the records and pages that have its numbers.
+ */
+int timed_recording_add_sites(timed_recording_t *recording, const uint8_t *table, size_t bytes);
 
 /* Flushes, and saves the page if it has changed. After a failure only the header is saved. */
 int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page);

@@ -17,6 +17,8 @@ static void lay_over(timed_ring_t *ring, const void *memory, uint64_t capacity)
     ring->page = (timed_status_page_t *) memory;
     ring->slots = (timed_slot_t *) (ring->page + 1);
     ring->mask = capacity - 1;
+    ring->site_table = (uint8_t *) (ring->slots + capacity);
+    ring->site_table_bytes = 0;
 }
 
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity)
@@ -27,6 +29,14 @@ void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity)
     ring->page->record_bytes = sizeof(timed_record_t);
     ring->page->route_bytes = sizeof(timed_route_t);
     ring->page->capacity = capacity;
+}
+
+void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack)
+{
+    ring->site_table_bytes = bytes;
+    ring->page->site_table_bytes = (uint32_t) bytes;
+    ring->page->stack = stack;
+    ring->page->version = TIMED_RING_VERSION_EXTENDED;
 }
 
 void timed_ring_publish(timed_ring_t *ring)
@@ -45,18 +55,21 @@ int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes)
     if (TIMED_RING_MAGIC != magic) {
         return 0 == magic ? -EAGAIN : -EBADMSG;
     }
-    if (page->version > TIMED_RING_VERSION_FOREIGN) {
+    if (page->version > TIMED_RING_VERSION_EXTENDED) {
         return -EPROTONOSUPPORT;
     }
-    uint64_t capacity = page->capacity;
+    const uint64_t capacity = page->capacity;
+    const size_t site_table_bytes = page->site_table_bytes;
     if (page->version < TIMED_RING_VERSION || sizeof(*page) != page->page_bytes
         || sizeof(timed_record_t) != page->record_bytes
         || sizeof(timed_route_t) != page->route_bytes || bytes < sizeof(*page) || 0 == capacity
         || 0 != (capacity & (capacity - 1))
-        || capacity > (bytes - sizeof(*page)) / sizeof(timed_record_t)) {
+        || capacity > (bytes - sizeof(*page)) / sizeof(timed_record_t)
+        || site_table_bytes > bytes - timed_ring_bytes(capacity)) {
         return -EBADMSG;
     }
     lay_over(ring, memory, capacity);
+    ring->site_table_bytes = site_table_bytes;
     return 0;
 }
 

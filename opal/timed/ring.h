@@ -24,6 +24,8 @@ typedef struct {
     timed_status_page_t *page;
     timed_slot_t *slots;
     uint64_t mask;
+    uint8_t *site_table; /* It follows the slots. */
+    size_t site_table_bytes;
 } timed_ring_t;
 
 typedef enum {
@@ -43,9 +45,27 @@ static inline size_t timed_ring_bytes(uint64_t capacity)
     return sizeof(timed_status_page_t) + capacity * sizeof(timed_record_t);
 }
 
+/* Those that a rank adds to them for its call sites. */
+static inline size_t timed_ring_site_table_bytes(uint64_t capacity)
+{
+    const uint64_t bytes = capacity * sizeof(timed_record_t) / 16;
+    return bytes < 16 << 10 ? 16 << 10 : bytes < 4 << 20 ? bytes : 4 << 20;
+}
+
 /* Lays a ring over zeroed memory. Readers ignore it until timed_ring_publish(). */
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity);
 void timed_ring_publish(timed_ring_t *ring);
+
+/* Between those two: says that the memory has `bytes` more, for sites of up to `stack` frames. */
+void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack);
+
+/* How much of the site table is written. That covers each record or call that has been read. */
+static inline size_t timed_ring_site_bytes(const timed_ring_t *ring)
+{
+    /* Pairs with the rank's release of the count, after it wrote an entry. */
+    const size_t bytes = atomic_load_explicit(&ring->page->site_bytes, memory_order_acquire);
+    return bytes < ring->site_table_bytes ? bytes : ring->site_table_bytes;
+}
 
 /*
  * Lays a reader's view over someone's ring, after checking its header against `bytes`.

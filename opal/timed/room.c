@@ -58,7 +58,8 @@ int timed_ring_room_measure(const char *dir, const char *job, timed_ring_room_t 
 
 static uint64_t file_bytes(const timed_ring_room_t *room, uint64_t capacity)
 {
-    return roundup(timed_ring_bytes(capacity), room->block_bytes);
+    return roundup(timed_ring_bytes(capacity) + timed_ring_site_table_bytes(capacity),
+                   room->block_bytes);
 }
 
 /*

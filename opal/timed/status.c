@@ -67,6 +67,7 @@ static void copy_activity(timed_activity_t *copy, const timed_activity_t *activi
     atomic_init(&copy->what, atomic_load_explicit(&activity->what, memory_order_relaxed));
     atomic_init(&copy->where, atomic_load_explicit(&activity->where, memory_order_relaxed));
     atomic_init(&copy->bytes, atomic_load_explicit(&activity->bytes, memory_order_relaxed));
+    atomic_init(&copy->site, atomic_load_explicit(&activity->site, memory_order_relaxed));
     atomic_thread_fence(memory_order_acquire);
     atomic_init(
         &copy->since_ns,
@@ -119,6 +120,8 @@ void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_pa
     atomic_init(&copy->unexpected, atomic_load_explicit(&page->unexpected, memory_order_relaxed));
     atomic_init(&copy->max_unexpected,
                 atomic_load_explicit(&page->max_unexpected, memory_order_relaxed));
+    atomic_init(&copy->calls_without_site,
+                atomic_load_explicit(&page->calls_without_site, memory_order_relaxed));
     atomic_init(&copy->head, atomic_load_explicit(&page->head, memory_order_relaxed));
     timed_status_copy_routes(copy, page);
 }

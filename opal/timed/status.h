@@ -14,8 +14,8 @@
 
 #define TIMED_RING_MAGIC UINT64_C(0x474e5244454d4954) /* "TIMEDRNG" */
 #define TIMED_RING_VERSION 1
-/* The same layout, with the records of ucx or cm, which a reader of version 1 would misread. */
-#define TIMED_RING_VERSION_FOREIGN 2
+/* With call sites, or the records of ucx or cm, which a reader of version 1 would misread. */
+#define TIMED_RING_VERSION_EXTENDED 2
 #define TIMED_MAX_ROUTES 64
 #define TIMED_SHM_RAIL "shm"
 #define TIMED_UNKNOWN_RAIL "unknown" /* One that cannot be told, or for which there is no room. */
@@ -85,6 +85,7 @@ typedef struct {
     _Atomic uint64_t bytes;
     _Atomic int64_t remote_end_ns; /* When it last ceased to wait for another host. */
     _Atomic uint64_t owner;        /* Not 0 while a thread has this entry. */
+    _Atomic uint16_t site;
 } timed_activity_t;
 
 /* A communicator's name, for readers that missed its records. It holds while `comm` does. */
@@ -113,7 +114,9 @@ typedef struct {
     int32_t host_ranks; /* The job's ranks on this host, timed or not. */
     uint32_t kept;      /* Not 0 if the ring is to outlast the job, however that ends. */
     char pml[16];       /* Empty in older files, whose PML is `unobserved` or else ob1. */
-    uint32_t reserved_identity[10];
+    uint32_t stack;     /* The most frames that a site has, or 0 if the rank finds no sites. */
+    uint32_t site_table_bytes; /* The room for site_table.h, after the ring's last slot. */
+    uint32_t reserved_identity[8];
     char job[32];
     char slurm[32]; /* JOB.STEP, under Slurm. */
     char host[256];
@@ -129,6 +132,7 @@ typedef struct {
     _Atomic uint32_t unseen_calls;   /* Those in progress that have no entry, as all are taken. */
     _Atomic uint32_t unseen_holds;   /* Of those, the ones with TIMED_CALL_IS_BUSY. */
     _Atomic int32_t helper_tid;      /* Our own thread, or 0. Its wait for a core delays no job. */
+    _Atomic uint64_t site_bytes;     /* Those of the site table that are written, and final. */
 
     /* Slots given out so far. It has a line to itself, as every record changes it. */
     _Alignas(64) _Atomic uint64_t head;
@@ -136,6 +140,7 @@ typedef struct {
     /* Messages that wait for their receive to be called, as last sampled, and the most seen. */
     _Alignas(64) _Atomic uint64_t unexpected;
     _Atomic uint64_t max_unexpected;
+    _Atomic uint64_t calls_without_site; /* Those from sites for which there was no more room. */
 
     _Alignas(2048) timed_activity_t activities[TIMED_MAX_ACTIVITIES];
     timed_route_t routes[TIMED_MAX_ROUTES];

@@ -349,7 +349,7 @@ static void attaching_checks_the_header(void)
     EQUAL(-EBADMSG, attach(timed_ring_bytes(8) - 1));
     REFUSED(EAGAIN, magic, 0);
     REFUSED(EBADMSG, magic, 1);
-    REFUSED(EPROTONOSUPPORT, version, TIMED_RING_VERSION_FOREIGN + 1);
+    REFUSED(EPROTONOSUPPORT, version, TIMED_RING_VERSION_EXTENDED + 1);
     REFUSED(EBADMSG, version, 0);
     REFUSED(EBADMSG, page_bytes, 4096);
     REFUSED(EBADMSG, record_bytes, 32);

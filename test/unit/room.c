@@ -36,7 +36,9 @@ static void a_jobs_ranks_agree_and_all_jobs_stay_within_a_sixteenth(void)
             const int ranks = 1 + (int) unit_random(40);
             const uint64_t capacity = timed_ring_room_capacity(&room, ranks, WANTED);
             for (int rank = 0; capacity > 0 && rank < ranks; rank++) {
-                const uint64_t bytes = (timed_ring_bytes(capacity) + 4095) / 4096 * 4096;
+                const uint64_t bytes
+                    = (timed_ring_bytes(capacity) + timed_ring_site_table_bytes(capacity) + 4095)
+                      / 4096 * 4096;
                 EQUAL(capacity, timed_ring_room_capacity(&room, ranks, WANTED));
                 room.own_bytes += bytes;
                 room.free_bytes -= bytes;

@@ -218,6 +218,7 @@ static void file_close(timed_stream_t *base)
     file->keeps_open = false;
     release(file);
     free(file->state);
+    timed_site_table_clear(&base->sites);
     free(base->page);
     free(base->path);
     free(file);

@@ -22,6 +22,12 @@ typedef struct {
     uint8_t body[TIMED_BLOCK_BYTES];
 } stored_t;
 
+/* Blocks that were found from the last one back, and are taken in the file's order. */
+typedef struct {
+    uint64_t *items;
+    size_t count;
+} offsets_t;
+
 typedef struct {
     /* What looking has found. */
     cursor_t scanned;
@@ -30,8 +36,7 @@ typedef struct {
     bool is_damaged; /* There are permanent blocks beyond one that is not valid. */
 
     /* Where reading is. */
-    uint64_t *first_blocks; /* The offsets of the restart or samples to read first, last first. */
-    size_t first_count;
+    offsets_t first_blocks; /* The restart or samples to read first. */
     cursor_t cursor;
     bool in_sequence;
     uint8_t *bytes;
@@ -123,6 +128,61 @@ static int take_page(timed_file_t *file, const stored_t *block)
                                                                 : -EBADMSG;
 }
 
+static int take_sites(timed_file_t *file, const stored_t *block)
+{
+    uint8_t bytes[TIMED_BLOCK_BYTES];
+    const int rc = expand(block, bytes);
+
+    return 0 != rc ? rc
+                   : timed_site_table_add(&file->base.sites, block->header.index, bytes,
+                                          block->header.bytes);
+}
+
+static bool load_link(int fd, uint64_t offset, timed_block_kind_t kind, timed_block_t *header)
+{
+    return 0 != offset && load_header(fd, (timed_block_place_t){.offset = offset}, header) > 0
+           && kind == header->kind;
+}
+
+static bool push(offsets_t *offsets, uint64_t offset)
+{
+    const size_t count = offsets->count;
+
+    if (0 == (count & (count - 1))) {
+        uint64_t *items = reallocarray(offsets->items, 2 * count + 1, sizeof(*items));
+        if (NULL == items) {
+            return false;
+        }
+        offsets->items = items;
+    }
+    offsets->items[offsets->count++] = offset;
+    return true;
+}
+
+static timed_block_place_t pop(offsets_t *offsets)
+{
+    return (timed_block_place_t){.offset = offsets->items[--offsets->count]};
+}
+
+/* Takes a chain of blocks of sites, and returns whether it is whole. */
+static bool take_all_sites(timed_file_t *file, uint64_t last)
+{
+    offsets_t chain = {0};
+    stored_t block;
+    bool is_whole = true;
+
+    for (uint64_t offset = last; is_whole && 0 != offset;) {
+        is_whole
+            = load_link(file->fd, offset, TIMED_BLOCK_SITES, &block.header) && push(&chain, offset);
+        offset = is_whole ? block.header.previous : 0;
+    }
+    while (is_whole && chain.count > 0) {
+        is_whole = load(file->fd, pop(&chain), &block) > 0 && 0 == take_sites(file, &block);
+    }
+    free(chain.items);
+    return is_whole;
+}
+
 /* Takes the header's word for the blocks that it knows of, if the file has them all. */
 static void adopt_contents(timed_file_t *file, const timed_contents_t *contents, uint64_t size)
 {
@@ -130,6 +190,7 @@ static void adopt_contents(timed_file_t *file, const timed_contents_t *contents,
     stored_t block;
 
     if (contents->end <= size && contents->records <= contents->next_index
+        && take_all_sites(file, contents->last_sites)
         && load(file->fd, (timed_block_place_t){.offset = contents->last_page}, &block) > 0
         && TIMED_BLOCK_PAGE == block.header.kind && 0 == take_page(file, &block)) {
         state->contents = *contents;
@@ -145,7 +206,8 @@ static int scan(timed_file_t *file)
 
     while (0 < (rc = load_next(file->fd, &state->scanned, &block))) {
         timed_contents_add(&state->contents, &block.header, block.place);
-        if (TIMED_BLOCK_PAGE == block.header.kind && 0 != (rc = take_page(file, &block))) {
+        if ((TIMED_BLOCK_PAGE == block.header.kind && 0 != (rc = take_page(file, &block)))
+            || (TIMED_BLOCK_SITES == block.header.kind && 0 != (rc = take_sites(file, &block)))) {
             break;
         }
     }
@@ -218,9 +280,8 @@ static int open_next_block(timed_file_t *file)
     if (0 != rc) {
         return rc;
     }
-    if (state->first_count > 0) {
-        const timed_block_place_t place = {.offset = state->first_blocks[--state->first_count]};
-        rc = load(file->fd, place, &block);
+    if (state->first_blocks.count > 0) {
+        rc = load(file->fd, pop(&state->first_blocks), &block);
     } else {
         while (0 < (rc = load_next(file->fd, &state->cursor, &block))
                && (TIMED_BLOCK_OF_RECORDS != block.header.kind
@@ -241,7 +302,8 @@ static ssize_t read_records(timed_file_t *file, timed_record_t *records, size_t 
     timed_decoder_t *decoder = &state->decoder;
 
     for (;;) {
-        const bool is_apart = decoder->left > 0 ? !state->in_sequence : state->first_count > 0;
+        const bool is_apart
+            = decoder->left > 0 ? !state->in_sequence : state->first_blocks.count > 0;
         const uint64_t index
             = decoder->left > 0 ? MAX(decoder->index, file->next_index) : file->next_index;
         ssize_t count;
@@ -272,32 +334,10 @@ static void rewind_file(timed_file_t *file)
 
     timed_decoder_clear(&state->decoder);
     free(state->bytes);
-    free(state->first_blocks);
+    free(state->first_blocks.items);
     state->bytes = NULL;
-    state->first_blocks = NULL;
-    state->first_count = 0;
+    state->first_blocks = (offsets_t){0};
     state->cursor = FIRST_BLOCK;
-}
-
-static bool read_first(state_t *state, uint64_t offset)
-{
-    const size_t count = state->first_count;
-
-    if (0 == (count & (count - 1))) {
-        uint64_t *offsets = reallocarray(state->first_blocks, 2 * count + 1, sizeof(*offsets));
-        if (NULL == offsets) {
-            return false;
-        }
-        state->first_blocks = offsets;
-    }
-    state->first_blocks[state->first_count++] = offset;
-    return true;
-}
-
-static bool load_link(int fd, uint64_t offset, timed_block_kind_t kind, timed_block_t *header)
-{
-    return 0 != offset && load_header(fd, (timed_block_place_t){.offset = offset}, header) > 0
-           && kind == header->kind;
 }
 
 static cursor_t after(uint64_t offset, const timed_block_t *header)
@@ -353,7 +393,7 @@ static void skip_to_time(timed_file_t *file, int64_t time_ns, unsigned tables)
             checks_rndv = false;
         }
         if (tables == (restart.flags & tables) && restart.index <= most_index) {
-            if (read_first(state, offset)) {
+            if (push(&state->first_blocks, offset)) {
                 state->cursor = after(offset, &restart);
                 file->next_index = restart.index;
             }
@@ -370,7 +410,7 @@ static void skip_by_samples(timed_file_t *file)
 
     for (uint64_t offset = last; 0 != offset; offset = samples.previous) {
         if (!load_link(file->fd, offset, TIMED_BLOCK_SAMPLES, &samples)
-            || samples.index > file->look.next_index || !read_first(state, offset)) {
+            || samples.index > file->look.next_index || !push(&state->first_blocks, offset)) {
             rewind_file(file);
             file->next_index = 0;
             return;

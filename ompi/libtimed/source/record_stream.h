@@ -3,6 +3,7 @@
 #define TIMED_RECORD_STREAM_H
 
 #include "opal/timed/record.h"
+#include "opal/timed/site_table.h"
 #include "opal/timed/status.h"
 #include "timed.h"
 
@@ -48,7 +49,8 @@ struct timed_stream {
     char *path;
     /* A private copy: its text is terminated, and its route count is in range and never falls. */
     timed_status_page_t *page;
-    timed_state_t state; /* Running, finished or dead. */
+    timed_site_table_t sites; /* It covers the page's calls, and the records that were read. */
+    timed_state_t state;      /* Running, finished or dead. */
     timed_cut_t cut;
     bool loss_is_unknown; /* Records beyond `records` may have been written. */
     int64_t waited_ns;    /* For the disk. */

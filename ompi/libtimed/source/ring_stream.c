@@ -47,6 +47,18 @@ static bool still_alive(ring_stream_t *stream, bool ask_now)
     return timed_ring_file_alive(stream->fd);
 }
 
+/* Without memory for them, the sites are unknown until a later try. */
+static void copy_sites(ring_stream_t *stream)
+{
+    timed_site_table_t *sites = &stream->base.sites;
+    const size_t bytes = timed_ring_site_bytes(&stream->ring);
+
+    if (bytes > sites->bytes) {
+        (void) timed_site_table_add(sites, sites->bytes, stream->ring.site_table + sites->bytes,
+                                    bytes - sites->bytes);
+    }
+}
+
 static void ring_look(timed_stream_t *base, bool last)
 {
     ring_stream_t *stream = (ring_stream_t *) base;
@@ -57,6 +69,7 @@ static void ring_look(timed_stream_t *base, bool last)
     const bool alive = still_alive(stream, last);
     timed_guard_enter(&stream->mapping);
     timed_status_copy_progress(base->page, stream->ring.page);
+    copy_sites(stream);
     timed_guard_leave();
 
     const uint32_t state = base->page->state;
@@ -82,6 +95,7 @@ static size_t read_batch(ring_stream_t *stream, timed_record_t *records, size_t 
     size_t count = timed_ring_read(&stream->ring, cursor, writers_gone, records,
                                    end - cursor->next < max ? end - cursor->next : max);
     timed_status_copy_routes(stream->base.page, stream->ring.page);
+    copy_sites(stream);
     timed_guard_leave();
 
     if (0 != stream->mapping.shrank || (0 == count && writers_gone && cursor->next < end)) {
@@ -142,6 +156,7 @@ static void ring_close(timed_stream_t *base)
     if (MAP_FAILED != stream->mapping.memory) {
         munmap(stream->mapping.memory, stream->mapping.bytes);
     }
+    timed_site_table_clear(&base->sites);
     free(base->page);
     free(base->path);
     free(stream);

@@ -41,17 +41,23 @@ static int add_file(saver_t *saver, timed_reader_t *reader, const char *dir, uin
     return 0 == rc ? 0 : timed_reader_fail(reader, rc, file->path);
 }
 
+static int save_sites(timed_recording_t *file, const timed_stream_t *stream)
+{
+    return timed_recording_add_sites(file, stream->sites.entries, stream->sites.bytes);
+}
+
 static int save_news(saver_t *saver, timed_recording_t *file, timed_stream_t *stream,
                      bool with_page, bool with_flush)
 {
     ssize_t count = 0;
-    int rc = 0;
+    int rc = save_sites(file, stream);
 
     while (0 == rc && !stream->finished
            && (count = stream->ops->read(stream, saver->batch, BATCH_RECORDS)) > 0) {
         if (file->route_count != stream->page->route_count) {
             rc = timed_recording_update(file, whole_page(stream));
         }
+        rc = 0 != rc ? rc : save_sites(file, stream);
         rc = 0 != rc ? rc : timed_recording_append(file, saver->batch, (size_t) count);
     }
     if (0 == rc && with_page) {

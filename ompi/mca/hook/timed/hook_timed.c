@@ -62,7 +62,7 @@ static void describe(timed_status_page_t *page)
     if (!ompi_hook_timed_pml.is_observed) {
         (void) snprintf(page->unobserved, sizeof(page->unobserved), "%s", ompi_hook_timed_pml.name);
     } else if (!timed_status_shows_arrivals(page)) {
-        page->version = TIMED_RING_VERSION_FOREIGN;
+        page->version = TIMED_RING_VERSION_EXTENDED;
     }
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, describe, page);
 }

@@ -27,6 +27,7 @@ static void show(timed_activity_t *entry, const timed_record_t *record)
                           record->call.comm | (uint64_t) (uint32_t) record->call.tag << 32,
                           memory_order_relaxed);
     atomic_store_explicit(&entry->bytes, record->call.bytes, memory_order_relaxed);
+    atomic_store_explicit(&entry->site, record->call.site, memory_order_relaxed);
     atomic_store_explicit(&entry->since_ns, record->call.begin_ns, memory_order_release);
 }
 

@@ -42,6 +42,7 @@ static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed
                                              const ompi_communicator_t *comm, int rank, int tag,
                                              uint64_t bytes)
 {
+    bytes = bytes < TIMED_MAX_CALL_BYTES ? bytes : TIMED_MAX_CALL_BYTES;
     call->record = (timed_record_t){.type = TIMED_RECORD_CALL,
                                     .peer = TIMED_NO_RANK,
                                     .call = {.bytes = bytes, .tag = tag, .call = id}};

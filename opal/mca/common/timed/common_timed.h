@@ -24,6 +24,7 @@
 #include "opal/timed/map.h"
 #include "opal/timed/path.h"
 #include "opal/timed/rail.h"
+#include "opal/timed/site_table.h"
 #include "opal/timed/tally.h"
 
 /* Telling the compiler that our symbols are ours spares the hot path the global offset table. */

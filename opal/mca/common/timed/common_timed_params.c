@@ -26,6 +26,7 @@ enum {
     ENABLE,
     WRAP,
     LEVEL,
+    STACK,
     WIRE,
     PRINT,
     OUTPUT,
@@ -58,6 +59,9 @@ static const struct {
        "otherwise those that Open MPI would pick"},
     [LEVEL] = {"level", "messages", "counters, fragments or messages",
                "How much to observe; each level includes the one before"},
+    [STACK] = {"stack", "1", "a number from 0 to 16",
+               "How many of the program's frames make up a call site. More suit a program that "
+               "calls MPI through a layer of its own"},
     [WIRE] = {"wire", "on", wire_names,
               "The stamps to take on tcp: none, the kernel's transmit stamp, also the peer's "
               "acknowledgement, or the NIC's stamp where the device has it switched on"},
@@ -90,13 +94,21 @@ static const struct {
 
 /* What the words for no and for yes stand for, where they can have a meaning. */
 static const char *const meanings[PARAM_COUNT][2] = {
-    [ENABLE] = {"false", "true"},       [WRAP] = {NULL, "default"},
-    [LEVEL] = {"counters", "messages"}, [WIRE] = {"off", "on"},
-    [PRINT] = {"none", "summary"},      [OUTPUT] = {"none", "stderr"},
-    [RING_SIZE] = {"none", "4m"},       [DIRECTORY] = {"none", TIMED_DEFAULT_DIR},
-    [GROUP] = {"none", NULL},           [KEEP] = {"false", "true"},
-    [RECORD] = {"none", "timings"},     [RECORD_LIMIT] = {"none", "4g"},
-    [RAILS] = {"stock", NULL},          [REACH] = {"none", NULL},
+    [ENABLE] = {"false", "true"},
+    [WRAP] = {NULL, "default"},
+    [LEVEL] = {"counters", "messages"},
+    [WIRE] = {"off", "on"},
+    [PRINT] = {"none", "summary"},
+    [OUTPUT] = {"none", "stderr"},
+    [RING_SIZE] = {"none", "4m"},
+    [DIRECTORY] = {"none", TIMED_DEFAULT_DIR},
+    [GROUP] = {"none", NULL},
+    [KEEP] = {"false", "true"},
+    [RECORD] = {"none", "timings"},
+    [RECORD_LIMIT] = {"none", "4g"},
+    [RAILS] = {"stock", NULL},
+    [REACH] = {"none", NULL},
+    [STACK] = {"0", "1"},
 };
 
 static char *values[PARAM_COUNT];
@@ -282,6 +294,19 @@ static uint64_t read_size(int param, uint64_t most_bytes, bool *good)
     return bytes;
 }
 
+static unsigned read_stack(bool *good)
+{
+    char *end;
+    const long frames = strtol(text_of(STACK), &end, 10);
+
+    if (end == text_of(STACK) || '\0' != end[strspn(end, " ")] || frames < 0
+        || frames > TIMED_MAX_STACK) {
+        refuse(STACK, good);
+        return 0;
+    }
+    return (unsigned) frames;
+}
+
 static gid_t read_group(bool *good)
 {
     if (is_fallback(GROUP)) {
@@ -329,6 +354,8 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
         return good;
     }
     params->level = read_word(LEVEL, levels, &good);
+    const unsigned stack = read_stack(&good);
+    params->stack = params->level < TIMED_LEVEL_MESSAGES ? 0 : stack;
     const int wire = read_word(WIRE, wires, &good);
     params->wire = 0 == wire ? NULL : wires[wire];
     params->print = read_word(PRINT, prints, &good);

@@ -104,6 +104,16 @@ static void *create_private(size_t bytes)
     return private_memory;
 }
 
+static size_t site_table_bytes(uint64_t capacity)
+{
+    return 0 == opal_common_timed.params.stack ? 0 : timed_ring_site_table_bytes(capacity);
+}
+
+static size_t ring_bytes(uint64_t capacity)
+{
+    return timed_ring_bytes(capacity) + site_table_bytes(capacity);
+}
+
 void opal_common_timed_publish_open(void)
 {
     opal_common_timed_params_t *params = &opal_common_timed.params;
@@ -112,19 +122,24 @@ void opal_common_timed_publish_open(void)
 
     opal_common_timed_launch_name(job, sizeof(job));
     uint64_t capacity = NULL == params->dir ? 0 : fit(job, wanted);
-    void *memory = 0 == capacity ? NULL : create_file(job, timed_ring_bytes(capacity));
+    void *memory = 0 == capacity ? NULL : create_file(job, ring_bytes(capacity));
     opal_common_timed.ring_is_shrunk = NULL != memory && capacity < wanted;
     memset(opal_common_timed.gets, 0, sizeof(opal_common_timed.gets));
     if (NULL == memory) {
         capacity = wanted < MAX_PRIVATE_RECORDS ? wanted : MAX_PRIVATE_RECORDS;
-        memory = create_private(timed_ring_bytes(capacity));
+        memory = create_private(ring_bytes(capacity));
     }
     if (NULL == memory) {
         opal_common_timed_warn("There is no memory for a ring, so this rank keeps totals only.");
         memory = memset(&bare_page, 0, sizeof(bare_page));
         params->level = TIMED_LEVEL_COUNTERS;
+        params->stack = 0;
     }
     timed_ring_init(&opal_common_timed.ring, memory, capacity);
+    if (0 != params->stack) {
+        timed_ring_add_site_table(&opal_common_timed.ring, site_table_bytes(capacity),
+                                  params->stack);
+    }
     describe_rank(opal_common_timed.ring.page, job);
     opal_common_timed.recording = params->level >= TIMED_LEVEL_FRAGMENTS;
 }

@@ -91,9 +91,22 @@ bool opal_common_timed_recording_wants_records(void)
     return recording.fd >= 0 && TIMED_RECORDING_OPEN == recording.header.end;
 }
 
-static void save_page(void)
+static int save_sites(void)
+{
+    return timed_recording_add_sites(&recording, opal_common_timed.ring.site_table,
+                                     timed_ring_site_bytes(&opal_common_timed.ring));
+}
+
+/* The sites come after the copy, so that they include those of its calls. */
+static void copy_page(void)
 {
     timed_status_copy_all(&page, opal_common_timed.ring.page);
+    warn_once(save_sites());
+}
+
+static void save_page(void)
+{
+    copy_page();
     warn_once(timed_recording_update(&recording, &page));
 }
 
@@ -114,7 +127,8 @@ void opal_common_timed_recording_add(const timed_record_t *records, size_t count
         != atomic_load_explicit(&opal_common_timed.ring.page->route_count, memory_order_relaxed)) {
         save_page();
     }
-    const int rc = timed_recording_append(&recording, records + known, count - known);
+    int rc = save_sites();
+    rc = 0 != rc ? rc : timed_recording_append(&recording, records + known, count - known);
     if (0 != rc) {
         warn_once(rc);
         save_page();
@@ -164,7 +178,7 @@ void opal_common_timed_recording_close(int64_t waited_ns)
 {
     if (recording.fd >= 0) {
         recording.header.waited_ns = waited_ns;
-        timed_status_copy_all(&page, opal_common_timed.ring.page);
+        copy_page();
         atomic_init(&page.state, TIMED_PAGE_FINISHED);
         warn_once(timed_recording_close(&recording, &page, TIMED_RECORDING_WHOLE, true));
     }
