@@ -129,9 +129,9 @@ metrics_have_every_message() {
 
 # Release 0.1.0 refuses a ring whose version is above 1.
 # bats test_tags=pmls
-@test "only ob1's rings without sites are in the version that release 0.1.0 reads" {
+@test "only ob1's rings without calls are in the version that release 0.1.0 reads" {
     local version=2
     ! under ob1 || version=1
-    OMPI_MCA_btl_timed_stack=0 launch 2 traffic barrier
+    OMPI_MCA_btl_timed_level=fragments launch 2 traffic barrier
     is "$(find "$RINGS" -type f -size +30k -exec od -An -tu4 -j8 -N4 {} \; | tr -d ' ')" $version $version
 }

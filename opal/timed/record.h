@@ -22,7 +22,7 @@ typedef enum {
     TIMED_RECORD_STAMP,       /* A socket's bytes up to some offset left, or were acknowledged. */
     TIMED_RECORD_SELF, /* As a FRAGMENT, for a message to the rank itself; bytes is its payload. */
     TIMED_RECORD_CALL, /* A call returned. */
-    TIMED_RECORD_SPIN, /* A run of tests or probes ended. */
+    TIMED_RECORD_SPIN, /* A run of tests or probes ended: those of one site. */
     TIMED_RECORD_DONE, /* A nonblocking call's request completed. */
     TIMED_RECORD_NAME, /* Half of the name that the application gave a communicator. */
     TIMED_RECORD_BUSY, /* A route begins or ceases to be held, where no other record says so. */
@@ -250,6 +250,7 @@ typedef struct {
     int32_t tag;
     uint8_t call;
     uint16_t site;
+    uint32_t longest_ns; /* Of one poll, at most UINT32_MAX; or 0 in old recordings. */
 } timed_record_spin_t;
 
 #define TIMED_NAME_BYTES 64

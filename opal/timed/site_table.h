@@ -65,7 +65,7 @@ typedef struct {
 } timed_raw_frame_t;
 
 typedef struct {
-    const char *api; /* Such as MPI_Sendrecv. It is empty if no frame of libmpi names one. */
+    const char *api; /* The function that the program called, such as MPI_Sendrecv. */
     size_t depth;    /* 0 if no frame of the program was found. */
     timed_raw_frame_t frames[];
 } timed_raw_site_t;

@@ -111,10 +111,10 @@ typedef struct {
     int32_t pid;
     uint32_t level; /* timed_level_t */
 
-    int32_t host_ranks; /* The job's ranks on this host, timed or not. */
-    uint32_t kept;      /* Not 0 if the ring is to outlast the job, however that ends. */
-    char pml[16];       /* Empty in older files, whose PML is `unobserved` or else ob1. */
-    uint32_t stack;     /* The most frames that a site has, or 0 if the rank finds no sites. */
+    int32_t host_ranks;        /* The job's ranks on this host, timed or not. */
+    uint32_t kept;             /* Not 0 if the ring is to outlast the job, however that ends. */
+    char pml[16];              /* Empty in older files, whose PML is `unobserved` or else ob1. */
+    uint32_t stack;            /* The most frames that a site has. */
     uint32_t site_table_bytes; /* The room for site_table.h, after the ring's last slot. */
     uint32_t reserved_identity[8];
     char job[32];

@@ -1,4 +1,5 @@
-AM_CFLAGS += $(LTO_CFLAGS)
+# The search for a call site begins in the middle of our own functions.
+AM_CFLAGS += $(LTO_CFLAGS) -fasynchronous-unwind-tables
 AM_CPPFLAGS += $(OMPI_CPPFLAGS) $(OPTIONAL_CPPFLAGS) $(UCX_CFLAGS)
 
 # One line for each PML.
@@ -39,6 +40,12 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_request.h \
     hook_timed_select.c \
     hook_timed_select.h \
+    hook_timed_site.c \
+    hook_timed_site.h \
+    hook_timed_site_frame.c \
+    hook_timed_site_frame.h \
+    hook_timed_site_module.c \
+    hook_timed_site_module.h \
     hook_timed_tags.c \
     hook_timed_tags.h \
     hook_timed_watch.c \

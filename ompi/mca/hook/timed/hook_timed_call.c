@@ -3,21 +3,27 @@
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
 #include "ompi/mca/hook/timed/hook_timed_activity.h"
+#include "ompi/mca/hook/timed/hook_timed_site.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 #include "opal/runtime/opal_progress.h"
 
 /* Polls that follow one another within this are a way of waiting, and no gap lies between. */
 #define DENSE_POLLS_NS 100000
 
+/* A run of polls from more sites than this is recorded in pieces. */
+#define MAX_SPINS 16
+
 /* A thread's state. */
 typedef struct ompi_hook_timed_caller {
     ompi_hook_timed_call_t *call; /* The innermost one. */
-    timed_record_t spin;          /* Its count is 0 unless the thread is in one. */
     ompi_hook_timed_activity_t activity;
     int64_t polled_ns;    /* The end of its latest poll, or 0 if another call has come since. */
     bool is_busy_polling; /* Its polls come so close together that they count as a wait. */
     bool is_known;
     LIST_ENTRY(ompi_hook_timed_caller) in_callers;
+    unsigned spin_count;             /* 0 unless the thread is in a run of polls. */
+    bool spin_is_remote;             /* Any of them may involve another host. */
+    timed_record_t spins[MAX_SPINS]; /* One for each of the run's sites, oldest first. */
 } caller_t;
 
 static caller_t only_caller;
@@ -59,14 +65,20 @@ static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool r
     caller->polled_ns = end_ns;
 }
 
+static void publish_spins(caller_t *caller)
+{
+    for (unsigned i = 0; i < caller->spin_count; i++) {
+        opal_common_timed_publish(&caller->spins[i], 1);
+    }
+    caller->spin_count = 0;
+}
+
 static __attribute__((noinline)) void end_spin(caller_t *caller)
 {
     end_busy_polling(caller);
     caller->polled_ns = 0;
-    if (0 != caller->spin.spin.count) {
-        opal_common_timed_publish(&caller->spin, 1);
-        caller->spin.spin.count = 0;
-    }
+    caller->spin_is_remote = false;
+    publish_spins(caller);
 }
 
 /* Records a listed caller's last spin. The lock is held. */
@@ -207,6 +219,7 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     caller->call = call;
     if (NULL != call->outer) {
         call->record.flags |= TIMED_CALL_IS_NESTED;
+        call->record.call.site = call->outer->record.call.site;
         call->collective
             = 0 != call->outer->collective ? call->outer->collective : call->collective;
         return;
@@ -214,6 +227,7 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     if (OPAL_UNLIKELY(!caller->is_known)) {
         enlist(caller);
     }
+    call->record.call.site = ompi_hook_timed_site_find(call->record.call.call);
     if (OPAL_UNLIKELY(0 != caller->polled_ns) && !is_poll(call)) {
         end_spin(caller);
     }
@@ -251,34 +265,48 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
     }
 }
 
+static timed_record_t *spin_for(caller_t *caller, const timed_record_t *record)
+{
+    for (timed_record_t *spin = caller->spins; spin < caller->spins + caller->spin_count; spin++) {
+        if (record->call.site == spin->spin.site && record->call.call == spin->spin.call) {
+            return spin;
+        }
+    }
+    if (MAX_SPINS == caller->spin_count) {
+        publish_spins(caller);
+    }
+    caller->spins[caller->spin_count] = (timed_record_t){.type = TIMED_RECORD_SPIN,
+                                                         .peer = record->peer,
+                                                         .spin = {.begin_ns = record->call.begin_ns,
+                                                                  .comm = record->call.comm,
+                                                                  .tag = record->call.tag,
+                                                                  .call = record->call.call,
+                                                                  .site = record->call.site}};
+    return &caller->spins[caller->spin_count++];
+}
+
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
 {
     const timed_record_t *record = &call->record;
+    const int64_t inside_ns = record->time_ns - record->call.begin_ns;
     caller_t *caller = call->caller;
-    timed_record_t *spin = &caller->spin;
 
     if (NULL != call->outer) {
         return;
     }
-    const uint16_t flags = record->flags | (0 == spin->spin.count ? 0 : spin->flags);
-    note_poll(caller, record->call.begin_ns, record->time_ns, 0 != (flags & TIMED_CALL_IS_REMOTE));
-    if (0 == spin->spin.count) {
-        *spin = (timed_record_t){.type = TIMED_RECORD_SPIN,
-                                 .peer = record->peer,
-                                 .spin = {.begin_ns = record->call.begin_ns,
-                                          .comm = record->call.comm,
-                                          .tag = record->call.tag,
-                                          .call = record->call.call}};
-    }
+    caller->spin_is_remote |= 0 != (record->flags & TIMED_CALL_IS_REMOTE);
+    note_poll(caller, record->call.begin_ns, record->time_ns, caller->spin_is_remote);
+    timed_record_t *spin = spin_for(caller, record);
     spin->flags |= record->flags & TIMED_CALL_IS_REMOTE;
     spin->time_ns = record->time_ns;
-    spin->spin.inside_ns += record->time_ns - record->call.begin_ns;
+    spin->spin.inside_ns += inside_ns;
+    if (inside_ns > spin->spin.longest_ns) {
+        spin->spin.longest_ns = inside_ns < UINT32_MAX ? (uint32_t) inside_ns : UINT32_MAX;
+    }
     spin->spin.count++;
     if (found) {
-        if (record->call.call == spin->spin.call) {
-            spin->peer = record->peer;
-            spin->spin.tag = record->call.tag;
-        }
+        spin->peer = record->peer;
+        spin->spin.tag = record->call.tag;
         end_spin(caller);
     }
 }
@@ -299,6 +327,7 @@ static int on_progress(void)
 void ompi_hook_timed_call_open(void)
 {
     ompi_hook_timed_activity_open();
+    ompi_hook_timed_site_open();
     has_key = opal_common_timed.threaded && 0 == pthread_key_create(&caller_key, on_thread_exit);
     watches_progress = opal_common_timed.ring.page->host_ranks < opal_common_timed.ring.page->ranks
                        && OPAL_SUCCESS == opal_progress_register(on_progress);

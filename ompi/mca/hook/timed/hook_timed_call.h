@@ -109,7 +109,7 @@ static inline void ompi_hook_timed_call_end(ompi_hook_timed_call_t *call)
 
 /*
  * Takes the place of publishing for a test or a nonblocking probe. Those that find nothing add up
- * to one record, which the next call of any other sort, or the first that finds something, ends.
+ * to a record for each site, until a call of any other sort, or the first that finds something.
  */
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found);
 

@@ -20,6 +20,7 @@
 #include "opal/mca/common/timed/common_timed_state.h"
 #include "opal/mca/common/timed/wire/socket.h"
 #include "opal/mca/common/timed/wire/tap.h"
+#include "opal/timed/block.h"
 #include "opal/timed/call_names.h"
 #include "opal/timed/map.h"
 #include "opal/timed/path.h"

@@ -354,8 +354,7 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
         return good;
     }
     params->level = read_word(LEVEL, levels, &good);
-    const unsigned stack = read_stack(&good);
-    params->stack = params->level < TIMED_LEVEL_MESSAGES ? 0 : stack;
+    params->stack = read_stack(&good);
     const int wire = read_word(WIRE, wires, &good);
     params->wire = 0 == wire ? NULL : wires[wire];
     params->print = read_word(PRINT, prints, &good);

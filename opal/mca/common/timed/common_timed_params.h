@@ -32,7 +32,7 @@ typedef struct {
     bool enable;      /* If false, only `wrap` is read. */
     const char *wrap; /* NULL for the default. */
     timed_level_t level;
-    unsigned stack;   /* 0 at a level that sees no calls. */
+    unsigned stack;
     const char *wire; /* In lower case, or NULL for `off`. */
     opal_common_timed_print_t print;
     opal_common_timed_output_t output;

@@ -106,7 +106,9 @@ static void *create_private(size_t bytes)
 
 static size_t site_table_bytes(uint64_t capacity)
 {
-    return 0 == opal_common_timed.params.stack ? 0 : timed_ring_site_table_bytes(capacity);
+    return opal_common_timed.params.level < TIMED_LEVEL_MESSAGES
+               ? 0
+               : timed_ring_site_table_bytes(capacity);
 }
 
 static size_t ring_bytes(uint64_t capacity)
@@ -133,10 +135,9 @@ void opal_common_timed_publish_open(void)
         opal_common_timed_warn("There is no memory for a ring, so this rank keeps totals only.");
         memory = memset(&bare_page, 0, sizeof(bare_page));
         params->level = TIMED_LEVEL_COUNTERS;
-        params->stack = 0;
     }
     timed_ring_init(&opal_common_timed.ring, memory, capacity);
-    if (0 != params->stack) {
+    if (TIMED_LEVEL_MESSAGES == params->level) {
         timed_ring_add_site_table(&opal_common_timed.ring, site_table_bytes(capacity),
                                   params->stack);
     }

@@ -1,0 +1,33 @@
+/* Finds the program's call site for the MPI call in progress. */
+#ifndef OMPI_HOOK_TIMED_SITE_H
+#define OMPI_HOOK_TIMED_SITE_H
+
+#include "ompi_config.h"
+
+#include "ompi/mca/hook/timed/hook_timed.h"
+#include "ompi/mca/hook/timed/hook_timed_site_frame.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Begins at a frame of the caller's. */
+uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+
+/*
+ * Returns the site's number, or 0 if there is no room for it. Its MPI function is the outermost of
+ * libmpi's between here and the program, or `id` if there is none or btl_timed_stack is 0.
+ */
+static inline __attribute__((always_inline)) uint16_t ompi_hook_timed_site_find(timed_call_id_t id)
+{
+    const ompi_hook_timed_frame_t frame = ompi_hook_timed_frame_here();
+    uint16_t site = ompi_hook_timed_site_walk(id, frame.pc, frame.sp, frame.fp);
+
+    /* A tail call would give up the frame. */
+    __asm__ volatile("" : "+r"(site));
+    return site;
+}
+
+void ompi_hook_timed_site_open(void);
+
+#pragma GCC visibility pop
+
+#endif
