@@ -42,7 +42,9 @@ struct timed_open_message {
     uint32_t replies; /* The control fragments that the receiver has sent. */
     uint32_t open_fragments;
     bool wire_missing;
-    bool is_early; /* It gets no row. See timed_messages_ignore_before(). */
+    bool may_be_buffered; /* Set only if it is paired by order. */
+    bool has_fin;         /* Likewise. */
+    bool is_early;        /* It gets no row. See timed_messages_ignore_before(). */
 
     /* These belong to receives.c, or if it is paired by order to order.c. */
     union {

@@ -87,6 +87,10 @@ static __attribute__((noinline)) void add_tallied_send(timed_messages_rank_t *ra
         timed_message_t *row = &message->row;
         describe_send(row, record);
         row->by_order = true;
+        /* A persistent send does not show its mode. */
+        message->may_be_buffered
+            = TIMED_CALL_BSEND == call->call || TIMED_CALL_IBSEND == call->call
+              || (TIMED_CALL_START_SEND == call->call && 0 == call->cause && 0 != row->started_ns);
         row->protocol = id.sender == id.receiver ? TIMED_PROTOCOL_SELF : row->protocol;
         if (0 == row->started_ns) {
             row->network = 0 != (record->flags & TIMED_CALL_IS_REMOTE);

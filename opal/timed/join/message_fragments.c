@@ -74,6 +74,7 @@ static __attribute__((noinline)) void add_foreign(timed_messages_rank_t *rank,
     timed_open_leave_awaiting_done(message);
     row->by_order = true;
     message->open_fragments++;
+    message->has_fin = message->has_fin || TIMED_KIND_FIN == kind;
     if (first && TIMED_OP_RECV == fragment->op) {
         const timed_side_t *sender = &message->sides[TIMED_SENDER];
         row->arrived_ns = record->time_ns;

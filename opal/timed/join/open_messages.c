@@ -221,18 +221,38 @@ static bool is_whole_by_order(const timed_open_message_t *message)
            && (NULL == receiver->rank || receiver->done || 0 == message->row.issued_ns);
 }
 
+/* A buffered send is complete before its bytes have gone, and no receive will say when they have.
+ */
+static bool may_have_bytes_to_send(const timed_open_message_t *message)
+{
+    return message->may_be_buffered && NULL != message->sides[TIMED_SENDER].rank
+           && !message->sides[TIMED_RECEIVER].seen && !message->has_fin
+           && !all_bytes_moved(message);
+}
+
+static void await_done(timed_open_message_t *message)
+{
+    message->awaiting_done_since_ns = UNDATED;
+    TAILQ_INSERT_TAIL(&message->sides[TIMED_SENDER].rank->awaiting_done, message, in_awaiting_done);
+}
+
 void timed_open_finish_if_whole(timed_messages_t *all, timed_open_message_t *message)
 {
     const timed_side_t *sender = &message->sides[TIMED_SENDER];
     const timed_side_t *receiver = &message->sides[TIMED_RECEIVER];
 
+    timed_open_leave_awaiting_done(message);
     if (message->row.by_order) {
-        if (is_whole_by_order(message)) {
+        if (!is_whole_by_order(message)) {
+            return;
+        }
+        if (may_have_bytes_to_send(message)) {
+            await_done(message);
+        } else {
             timed_open_finish(all, message);
         }
         return;
     }
-    timed_open_leave_awaiting_done(message);
     if (message->is_early) {
         finish_early(all, message);
         return;
@@ -248,8 +268,7 @@ void timed_open_finish_if_whole(timed_messages_t *all, timed_open_message_t *mes
         timed_open_finish(all, message);
     } else if (gone && has_all_replies(message)
                && (0 != message->row.issued_ns || 0 != sender->rank->lost_until_ns)) {
-        message->awaiting_done_since_ns = UNDATED;
-        TAILQ_INSERT_TAIL(&sender->rank->awaiting_done, message, in_awaiting_done);
+        await_done(message);
     }
 }
 

@@ -16,7 +16,8 @@ struct timed_messages_rank {
     /* The messages that wait for its records are each in one of these, by their side's flag. */
     struct timed_message_list sides[TIMED_SIDES];
     struct timed_message_list maybe_lost[TIMED_SIDES];
-    struct timed_message_list awaiting_done; /* Its sends that lack only their DONE record. */
+    /* Its sends that lack only their DONE record, or the last fragments of a buffered one. */
+    struct timed_message_list awaiting_done;
     timed_map_t requests; /* Its unfinished nonblocking calls and matched probes, by token. */
     timed_receives_t receives;
     timed_order_rank_t order;
