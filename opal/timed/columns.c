@@ -35,6 +35,21 @@ TIMED_DEFINE_COLUMNS(timed_fragment_columns, timed_fragment_t, FRAGMENT_COLUMNS)
     COLUMN(count, COUNT, 0, row->count, true)
 TIMED_DEFINE_COLUMNS(timed_call_columns, timed_call_t, CALL_COLUMNS);
 
+#define SEND_COLUMNS(COLUMN)                                                                       \
+    COLUMN(message, TEXT, 0, timed_message_name(&row->message, out->message), true)                \
+    COLUMN(sender, RANK, 0, row->message.sender, true)                                             \
+    COLUMN(receiver, RANK, 0, row->message.receiver, true)                                         \
+    COLUMN(comm, TEXT, 0, row->comm, true)                                                         \
+    COLUMN(tag, NUMBER, 0, row->tag, true)                                                         \
+    COLUMN(bytes, BYTES, 0, row->bytes, true)                                                      \
+    COLUMN(call, TEXT, 0, row->call, true)                                                         \
+    COLUMN(issued_ns, INSTANT, 0, row->issued_ns, true)                                            \
+    COLUMN(started_ns, INSTANT, 0, row->started_ns, true)                                          \
+    COLUMN(wire_ns, INSTANT, 0, row->wire_ns, true)                                                \
+    COLUMN(complete_ns, INSTANT, 0, row->complete_ns, true)                                        \
+    COLUMN(wire_source, TEXT, 0, timed_wire_source_name(row->wire_source), true)
+TIMED_DEFINE_COLUMNS(timed_send_columns, timed_message_t, SEND_COLUMNS);
+
 /* The room that is left of a line. `end` is the place of the final NUL in a full one. */
 typedef struct {
     char *at;

@@ -36,6 +36,9 @@ typedef struct {
 extern const timed_columns_t timed_fragment_columns;
 extern const timed_columns_t timed_call_columns;
 
+/* Those of the messages table that the sender can tell alone, for rows of timed_message_t. */
+extern const timed_columns_t timed_send_columns;
+
 /* Writes " NAME=VALUE" for each of a row's columns, cut to `size` bytes with the final NUL. */
 void timed_columns_line(const timed_columns_t *columns, const void *row, char *line, size_t size);
 

@@ -65,7 +65,7 @@ static const struct {
     [WIRE] = {"wire", "on", wire_names,
               "The stamps to take on tcp: none, the kernel's transmit stamp, also the peer's "
               "acknowledgement, or the NIC's stamp where the device has it switched on"},
-    [PRINT] = {"print", "summary", "none, summary, ranks, fragments or calls",
+    [PRINT] = {"print", "summary", "none, summary, ranks, fragments, calls or messages",
                "What goes to opal_output: nothing, rank 0's totals at the end, every rank's, or "
                "a line for each row, for which a rank may have to wait"},
     [OUTPUT] = {"output", "stderr", "stderr, stdout, syslog, file:PREFIX or none",
@@ -340,7 +340,8 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
 {
     static const char *const levels[] = {"counters", "fragments", "messages", NULL};
     const char *const *wires = opal_common_timed_wire_options();
-    static const char *const prints[] = {"none", "summary", "ranks", "fragments", "calls", NULL};
+    static const char *const prints[]
+        = {"none", "summary", "ranks", "fragments", "calls", "messages", NULL};
     bool good = true;
 
     if (!copy_values()) {
@@ -379,9 +380,10 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
                                "messages.");
         return false;
     }
-    if (good && OPAL_COMMON_TIMED_PRINT_CALLS == params->print
+    if (good && params->print >= OPAL_COMMON_TIMED_PRINT_CALLS
         && params->level < TIMED_LEVEL_MESSAGES) {
-        opal_common_timed_warn("btl_timed_print=calls needs btl_timed_level to be messages.");
+        opal_common_timed_warn("btl_timed_print=%s needs btl_timed_level to be messages.",
+                               prints[params->print]);
         return false;
     }
     return good;

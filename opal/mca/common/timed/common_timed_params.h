@@ -17,6 +17,7 @@ typedef enum {
     OPAL_COMMON_TIMED_PRINT_RANKS,
     OPAL_COMMON_TIMED_PRINT_FRAGMENTS,
     OPAL_COMMON_TIMED_PRINT_CALLS,
+    OPAL_COMMON_TIMED_PRINT_MESSAGES,
 } opal_common_timed_print_t;
 
 typedef enum {

@@ -7,6 +7,7 @@
 #include "opal/timed/join/calls.h"
 #include "opal/timed/join/comm_names.h"
 #include "opal/timed/join/fragments.h"
+#include "opal/timed/join/messages.h"
 
 #include <inttypes.h>
 
@@ -20,6 +21,10 @@ static timed_comm_names_t names;
 static timed_fragment_queue_t *queue;
 static timed_fragment_join_t *join;
 
+/* With print=messages. It is the reader's own join, which here sees one end of each message. */
+static timed_messages_t *messages;
+static timed_messages_rank_t *this_end;
+
 static void print_row(const char *noun, const timed_columns_t *columns, const void *row)
 {
     char cells[ROW_BYTES];
@@ -30,21 +35,52 @@ static void print_row(const char *noun, const timed_columns_t *columns, const vo
 
 static void print_rows(int64_t overdue_ns)
 {
+    const bool wanted = OPAL_COMMON_TIMED_PRINT_FRAGMENTS == opal_common_timed.params.print;
+
     for (const timed_fragment_t *row;
-         NULL != (row = timed_fragment_queue_next(queue, overdue_ns));) {
-        print_row("fragment", &timed_fragment_columns, row);
+         NULL != (row = timed_fragment_queue_next(queue, wanted ? overdue_ns : INT64_MAX));) {
+        if (wanted) {
+            print_row("fragment", &timed_fragment_columns, row);
+        }
     }
+    for (const timed_message_t *row;
+         NULL != messages && NULL != (row = timed_messages_next(messages, overdue_ns));) {
+        if (row->message.sender == opal_common_timed.ring.page->rank) {
+            print_row("message", &timed_send_columns, row);
+        }
+    }
+}
+
+/* Prints the unfinished messages as they are. */
+static void close_messages(void)
+{
+    if (NULL != this_end) {
+        timed_fragment_join_observe(join, (timed_fragment_observer_t){0});
+        timed_messages_end(this_end);
+        print_rows(0);
+        if (timed_messages_given_up(messages) > 0) {
+            opal_common_timed_output_line("given_up rank=%d messages=%" PRIu64,
+                                          opal_common_timed.ring.page->rank,
+                                          timed_messages_given_up(messages));
+        }
+    }
+    timed_messages_free(messages);
+    messages = NULL;
+    this_end = NULL;
+}
+
+static void give_up_messages(void)
+{
+    close_messages();
+    opal_common_timed_warn("There is no memory to follow messages. The job goes on, and this rank "
+                           "prints no more of them.");
 }
 
 static void print_call(const timed_record_t *record)
 {
-    static timed_record_name_t half_name;
-    const int32_t rank = opal_common_timed.ring.page->rank;
     timed_call_t row;
 
-    if (TIMED_RECORD_NAME == record->type) {
-        timed_comm_names_add(&names, rank, record, &half_name);
-    } else if (timed_call_from_record(rank, record, &row)) {
+    if (timed_call_from_record(opal_common_timed.ring.page->rank, record, &row)) {
         row.comm = timed_comm_names_get(&names, row.comm_id);
         print_row("call", &timed_call_columns, &row);
     }
@@ -52,11 +88,20 @@ static void print_call(const timed_record_t *record)
 
 static int take(const timed_record_t *record)
 {
-    if (OPAL_COMMON_TIMED_PRINT_FRAGMENTS == opal_common_timed.params.print) {
-        return timed_fragment_join_add(join, record);
+    static timed_record_name_t half_name;
+
+    if (TIMED_RECORD_NAME == record->type) {
+        timed_comm_names_add(&names, opal_common_timed.ring.page->rank, record, &half_name);
     }
-    print_call(record);
-    return 0;
+    if (OPAL_COMMON_TIMED_PRINT_CALLS == opal_common_timed.params.print) {
+        print_call(record);
+        return 0;
+    }
+    const int rc = timed_fragment_join_add(join, record);
+    if (0 == rc && NULL != this_end && 0 != timed_messages_add(this_end, record)) {
+        give_up_messages();
+    }
+    return rc;
 }
 
 void opal_common_timed_print_records(const timed_record_t *records, size_t count, uint64_t lost)
@@ -67,6 +112,9 @@ void opal_common_timed_print_records(const timed_record_t *records, size_t count
     for (size_t i = 0; i <= count; i++) {
         if (lost > 0) {
             timed_fragment_join_flush(join, TIMED_STATUS_UNKNOWN);
+            if (NULL != this_end) {
+                timed_messages_lose(this_end, i < count ? records[i].time_ns : 0);
+            }
             opal_common_timed_output_line("lost rank=%d records=%" PRIu64,
                                           opal_common_timed.ring.page->rank, lost);
         }
@@ -95,6 +143,13 @@ void opal_common_timed_print_open(void)
     }
     queue = timed_fragment_queue_new();
     join = NULL == queue ? NULL : timed_fragment_join_new(queue, page->rank, page->routes);
+    if (NULL != join && OPAL_COMMON_TIMED_PRINT_MESSAGES == print) {
+        messages = timed_messages_new(&names);
+        this_end = NULL == messages ? NULL : timed_messages_add_rank(messages, page, join);
+        if (NULL == this_end) {
+            give_up_messages();
+        }
+    }
     /* opal_output takes its lock only if told of threads, as tcp's progress thread tells it. */
     opal_set_using_threads(true);
 }
@@ -172,6 +227,7 @@ void opal_common_timed_print_close(void)
     if (NULL != join) {
         timed_fragment_join_flush(join, TIMED_STATUS_PENDING);
         print_rows(0);
+        close_messages();
     } else {
         print_totals();
     }
