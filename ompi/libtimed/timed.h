@@ -191,6 +191,12 @@ TIMED_API const char *timed_state_name(timed_state_t state);
 /** The tables' word for a cut, as a static string; empty for none. Thread-safe. */
 TIMED_API const char *timed_cut_name(timed_cut_t cut);
 
+/**
+ * Returns the name of one of the MPI functions that rows can have, as a static string, or NULL past
+ * the last. A name may come more than once. Thread-safe.
+ */
+TIMED_API const char *timed_known_call(size_t index);
+
 /** The jobs that a directory held at one moment. */
 typedef struct timed_jobs timed_jobs_t;
 

@@ -1,6 +1,8 @@
 /* The library's own words. Those of the rows are shared with the component. */
 #include "timed.h"
 
+#include "opal/timed/call_names.h"
+
 const char *timed_version(void)
 {
     return TIMED_VERSION;
@@ -16,4 +18,9 @@ const char *timed_cut_name(timed_cut_t cut)
 {
     static const char *const names[] = {"", "killed", "limit", "disk", "stopped", "truncated"};
     return (size_t) cut < sizeof(names) / sizeof(names[0]) ? names[cut] : "";
+}
+
+const char *timed_known_call(size_t index)
+{
+    return index < TIMED_CALL_COUNT - 1 ? timed_call_name((unsigned) index + 1) : NULL;
 }

@@ -16,12 +16,15 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
     driver_probe.c driver_probe.h \
     escape.c escape.h \
     install.c install.h \
+    layouts.c layouts.h \
     listing.c listing.h \
     ompi_info.c ompi_info.h \
+    selection.c selection.h \
     source.c source.h \
     stamp_probe.c stamp_probe.h \
     table.c table.h \
     target.c target.h \
+    terminal.c terminal.h \
     values.c values.h \
     workspace.c workspace.h
 

@@ -48,22 +48,28 @@ static void add_to_score(const timed_row_t *row, const timed_cell_t *cells)
     score.covered_ns += held ? (double) gap->promised_ns : 0;
 }
 
+static void tell_score(int status)
+{
+    if (0 != score.promises) {
+        mention("%" PRIu64 " gaps, %.3f s in all. %" PRIu64 " of %" PRIu64
+                " promises held (%.1f %%), and covered %.1f %% of that time.",
+                score.gaps, score.idle_ns / 1e9, score.held, score.promises,
+                100.0 * (double) score.held / (double) score.promises,
+                100.0 * score.covered_ns / score.idle_ns);
+    } else if (EXIT_SUCCESS == status) {
+        mention("%" PRIu64 " gaps, %.3f s in all, and no promises.", score.gaps,
+                score.idle_ns / 1e9);
+    }
+}
+
 static int run(int argc, char **argv)
 {
-    static const listing_t listing
-        = {.table = TIMED_TABLE_GAPS, .filters = FILTER_TIME, .begin = begin, .note = add_to_score};
-    int status = listing_run(&listing, argc, argv);
-
-    if (0 != score.promises) {
-        say("%" PRIu64 " gaps, %.3f s in all. %" PRIu64 " of %" PRIu64
-            " promises held (%.1f %%), and covered %.1f %% of that time.",
-            score.gaps, score.idle_ns / 1e9, score.held, score.promises,
-            100.0 * (double) score.held / (double) score.promises,
-            100.0 * score.covered_ns / score.idle_ns);
-    } else if (EXIT_SUCCESS == status) {
-        say("%" PRIu64 " gaps, %.3f s in all, and no promises.", score.gaps, score.idle_ns / 1e9);
-    }
-    return status;
+    static const listing_t listing = {.table = TIMED_TABLE_GAPS,
+                                      .filters = FILTER_TIME,
+                                      .begin = begin,
+                                      .note = add_to_score,
+                                      .end = tell_score};
+    return listing_run(&listing, argc, argv);
 }
 
 const command_t gaps_command = {

@@ -1,6 +1,5 @@
 #include "listing.h"
 
-#include "table.h"
 #include "tool.h"
 #include "values.h"
 
@@ -16,9 +15,10 @@
 
 typedef struct {
     source_t source;
-    format_t format;
+    table_request_t table;
     rank_set_t ranks;
     rank_set_t peers;
+    selection_t calls;
     int class_;
     moment_t since;
     moment_t until;
@@ -34,15 +34,15 @@ static const char *filter_option(const listing_t *listing, unsigned filter, cons
 
 static void parse(const listing_t *listing, int argc, char **argv, request_t *request)
 {
-    static const char *const formats[] = {"table", "csv", "jsonl", NULL};
     static const char *const classes[] = {"control", "data", NULL};
     static const struct option options[] = {
-        {"format", required_argument, NULL, 'F'},
+        TABLE_OPTIONS,
         FOLLOW_OPTION,
         TIMEOUT_OPTION,
         SOURCE_OPTIONS,
         {"rank", required_argument, NULL, 'r'},
         {"peer", required_argument, NULL, 'p'},
+        {"call", required_argument, NULL, 'a'},
         {"class", required_argument, NULL, 'c'},
         {"since", required_argument, NULL, 's'},
         {"until", required_argument, NULL, 'u'},
@@ -51,9 +51,13 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
     };
     for (int option;
          0 < (option = source_next_option(&request->source, argc, argv, "f", options));) {
+        if (table_take_option(&request->table, option)) {
+            continue;
+        }
         switch (option) {
-        case 'F':
-            request->format = value_word("--format", optarg, formats);
+        case 'a':
+            filter_option(listing, FILTER_CALL, "--call");
+            select_calls(&request->calls, optarg);
             break;
         case 'r':
             if (TIMED_TABLE_GAPS == listing->table) {
@@ -79,12 +83,19 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
     moments_check(request->since, request->until);
 }
 
+/* The function that the program called. */
+static const char *function_of(const timed_row_t *row)
+{
+    return TIMED_TABLE_CALLS == row->table ? row->call->call : row->message->call;
+}
+
 static bool passes(const request_t *request, const timed_row_t *row)
 {
     const timed_row_keys_t keys = timed_row_keys(row);
 
     return rank_set_has(&request->ranks, keys.rank) && rank_set_has(&request->peers, keys.peer)
            && (ANY_CLASS == request->class_ || (int) row->fragment->class_ == request->class_)
+           && (0 == request->calls.count || selection_has_call(&request->calls, function_of(row)))
            && keys.begin_ns <= request->until.ns;
 }
 
@@ -110,12 +121,14 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
                                                || TIMED_TABLE_CALLS == listing->table)) {
         return EXIT_FAILURE;
     }
-    request->until.ns = moment_instant(request->until, timed_reader_job(reader)->start_ns);
+    request->table.start_ns = timed_reader_job(reader)->start_ns;
+    request->table.streamed = request->source.follow;
+    request->until.ns = moment_instant(request->until, request->table.start_ns);
 
     if (NULL != listing->begin) {
         listing->begin(reader);
     }
-    table_t *table = table_open(listing->table, request->format, request->source.follow);
+    table_t *table = table_open(&request->table);
     const timed_row_t *row;
     int rc;
     for (int64_t wait_ns = 0;;) {
@@ -144,20 +157,26 @@ static int print_rows(const listing_t *listing, request_t *request, timed_reader
 int listing_run(const listing_t *listing, int argc, char **argv)
 {
     request_t request = {.source = source_default(),
+                         .table.table = listing->table,
                          .class_ = ANY_CLASS,
                          .since.ns = INT64_MIN,
                          .until.ns = INT64_MAX};
     parse(listing, argc, argv, &request);
 
     timed_reader_t *reader = source_new_reader(TABLE_BIT(listing->table));
-    int status;
+    int status = EXIT_SUCCESS;
     if (INT64_MIN != request.since.ns) {
         timed_reader_set_since(reader, request.since.ns, request.since.from_start);
     }
-    if (source_open(&request.source, reader, &status)) {
+    if (table_settle(&request.table) && source_open(&request.source, reader, &status)) {
         status = print_rows(listing, &request, reader);
+        if (NULL != listing->end) {
+            listing->end(status);
+        }
     }
     source_close(reader);
+    free(request.table.columns.items);
+    free(request.calls.items);
     free(request.peers.ranges);
     free(request.ranks.ranges);
     return status;

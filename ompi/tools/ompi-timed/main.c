@@ -24,11 +24,12 @@ static const command_t *const commands[] = {
 #define COMMANDS (sizeof(commands) / sizeof(commands[0]))
 
 static const command_t *running;
+static bool is_quiet;
 
 void *must(void *allocated)
 {
     if (NULL == allocated) {
-        (void) fputs("ompi-timed: out of memory.\n", stderr);
+        (void) fputs(SPEAKER "out of memory.\n", stderr);
         exit(EXIT_FAILURE);
     }
     return allocated;
@@ -61,7 +62,7 @@ static void vsay(const char *format, va_list arguments)
     char *line = vtext_of(format, arguments);
     char *safe = escape_for_terminal(line);
     /* One write keeps the line whole in a log that others share. */
-    (void) dprintf(STDERR_FILENO, "ompi-timed: %s\n", safe);
+    (void) dprintf(STDERR_FILENO, SPEAKER "%s\n", safe);
     free(safe);
     free(line);
 }
@@ -72,6 +73,21 @@ void say(const char *format, ...)
     va_start(arguments, format);
     vsay(format, arguments);
     va_end(arguments);
+}
+
+void mention(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!is_quiet) {
+        vsay(format, arguments);
+    }
+    va_end(arguments);
+}
+
+void be_quiet(void)
+{
+    is_quiet = true;
 }
 
 void refuse(const char *format, ...)

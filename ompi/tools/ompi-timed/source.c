@@ -306,13 +306,13 @@ static void report_recording(const timed_job_t *job, const timed_missing_t *miss
             missing->loss_unknown.count, missing->found);
     }
     if (missing->disk_wait_ns > 0) {
-        say("a rank waited for %.3f s in all while its records were written.",
-            (double) missing->disk_wait_ns / 1e9);
+        mention("a rank waited for %.3f s in all while its records were written.",
+                (double) missing->disk_wait_ns / 1e9);
     }
     /* Clocks that agree as well as the messages can tell are not worth a line. */
     if (missing->clocks_moved && missing->clock_error_ns > 0) {
-        say("the hosts' clocks differed, and are aligned to within %.1f us.",
-            (double) missing->clock_error_ns / 1e3);
+        mention("the hosts' clocks differed, and are aligned to within %.1f us.",
+                (double) missing->clock_error_ns / 1e3);
     }
     if (missing->unaligned.count > 0) {
         say("the clocks of %zu ranks have an unknown error: no messages go both ways between their "

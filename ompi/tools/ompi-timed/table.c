@@ -1,13 +1,15 @@
 #include "table.h"
 
 #include "escape.h"
+#include "terminal.h"
 #include "tool.h"
+#include "values.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <wchar.h>
+#include <unistd.h>
 
 /* Rows gather until they fill this much. */
 #define FLUSH_BYTES 65536
@@ -18,12 +20,15 @@
 typedef struct {
     timed_column_type_t type;
     int width;
-    char *key; /* In JSON, all that comes before the value. */
+    size_t index;    /* Of its cell. */
+    uint64_t origin; /* What its numbers count from. */
+    char *key;       /* In JSON, all that comes before the value. */
     size_t key_bytes;
 } column_t;
 
 /* In the aligned format the buffer holds cells that end in NUL, and flushing lays them out. */
 struct table {
+    terminal_t *terminal; /* If it is set, nothing else is. */
     column_t *columns;
     size_t count;
     format_t format;
@@ -32,20 +37,6 @@ struct table {
     size_t used;
     size_t size;
 };
-
-static int width_on_screen(const char *text)
-{
-    int width = 0;
-    for (size_t left = strlen(text); left > 0;) {
-        wchar_t character = (unsigned char) *text;
-        /* The text has been escaped, so it is valid and printable. */
-        const size_t length = character < 0x80 ? 1 : mbrtowc(&character, text, left, NULL);
-        width += character < 0x80 ? 1 : wcwidth(character);
-        text += length;
-        left -= length;
-    }
-    return width;
-}
 
 static void pad(int spaces)
 {
@@ -83,10 +74,11 @@ static void write_aligned(table_t *table)
 
 void table_flush(table_t *table)
 {
-    if (0 == table->used) {
+    if (NULL != table->terminal) {
+        terminal_flush(table->terminal);
+    } else if (0 == table->used) {
         return;
-    }
-    if (FORMAT_TABLE == table->format) {
+    } else if (FORMAT_TABLE == table->format) {
         write_aligned(table);
     } else {
         (void) fwrite(table->buffer, 1, table->used, stdout);
@@ -100,6 +92,9 @@ void table_flush(table_t *table)
 void table_close(table_t *table)
 {
     table_flush(table);
+    if (NULL != table->terminal) {
+        terminal_close(table->terminal);
+    }
     for (size_t i = 0; i < table->count; i++) {
         free(table->columns[i].key);
     }
@@ -157,13 +152,14 @@ static char *put_decimal(char *at, uint64_t value)
     return 0 == high ? at : put_eight(at, (uint32_t) (value % eight));
 }
 
-static inline char *put_number(char *at, timed_column_type_t type, const timed_cell_t *cell)
+static inline char *put_number(char *at, const column_t *column, const timed_cell_t *cell)
 {
-    const bool negative
-        = cell->number < 0 && TIMED_COLUMN_COUNT != type && TIMED_COLUMN_BYTES != type;
+    const uint64_t value = cell->count - column->origin;
+    const bool negative = (int64_t) value < 0 && TIMED_COLUMN_COUNT != column->type
+                          && TIMED_COLUMN_BYTES != column->type;
 
     *at = '-';
-    return put_decimal(at + negative, negative ? -cell->count : cell->count);
+    return put_decimal(at + negative, negative ? -value : value);
 }
 
 /* Whether a character means nothing special in any of the formats. */
@@ -218,17 +214,25 @@ static inline char *put_text(table_t *table, char *at, const char *text)
 
 void table_row(table_t *table, const timed_cell_t *cells)
 {
+    if (NULL != table->terminal) {
+        if (terminal_row(table->terminal, cells)) {
+            table_flush(table);
+        }
+        return;
+    }
     const format_t format = table->format;
     const column_t *const end = table->columns + table->count;
     char *at = make_room(table, table->buffer + table->used, 0);
 
-    for (const column_t *column = table->columns; column < end; column++, cells++) {
+    for (const column_t *column = table->columns; column < end; column++) {
+        const timed_cell_t *cell = &cells[column->index];
+
         if (FORMAT_JSONL == format) {
             at = mempcpy(at, column->key, column->key_bytes);
         }
-        if (!cells->empty) {
-            at = TIMED_COLUMN_TEXT == column->type ? put_text(table, at, cells->text)
-                                                   : put_number(at, column->type, cells);
+        if (!cell->empty) {
+            at = TIMED_COLUMN_TEXT == column->type ? put_text(table, at, cell->text)
+                                                   : put_number(at, column, cell);
         } else if (FORMAT_CSV != format) {
             at = stpcpy(at, FORMAT_TABLE == format ? "-" : "null");
         }
@@ -244,32 +248,92 @@ void table_row(table_t *table, const timed_cell_t *cells)
     }
 }
 
-table_t *table_open(timed_table_t which, format_t format, bool streamed)
+bool table_take_option(table_request_t *request, int option)
 {
-    table_t *table = must(malloc(sizeof(*table)));
+    static const char *const formats[] = {"table", "csv", "jsonl", NULL};
 
-    *table = (table_t){
-        .format = format, .count = 1, .buffer = must(malloc(FLUSH_BYTES)), .size = FLUSH_BYTES};
-    while (NULL != timed_table_column(which, table->count)) {
-        table->count++;
+    switch (option) {
+    case 'F':
+        request->format = value_word("--format", optarg, formats);
+        return true;
+    case 'C':
+        select_columns(&request->columns, request->table, optarg);
+        request->has_chosen_columns = true;
+        return true;
+    case 'R':
+        request->relative = true;
+        return true;
+    case 'L':
+        request->lists_columns = true;
+        return true;
+    case 'q':
+        be_quiet();
+        return true;
+    default:
+        return false;
     }
-    table->columns = must(calloc(table->count, sizeof(column_t)));
-    timed_cell_t *names = must(calloc(table->count, sizeof(*names)));
-    for (size_t i = 0; i < table->count; i++) {
-        const timed_column_t *column = timed_table_column(which, i);
-        char *key = text_of("%s\"%s\":", 0 == i ? "{" : "", column->name);
-        table->columns[i]
-            = (column_t){TIMED_COLUMN_TEXT, streamed ? column->width : 0, key, strlen(key)};
-        table->row_bytes += strlen(key) + SHORT_CELL_BYTES;
-        names[i].text = column->name;
+}
+
+bool table_settle(table_request_t *request)
+{
+    if (!request->has_chosen_columns) {
+        select_all_columns(&request->columns, request->table);
     }
-    /* The heading is a row in which every column is text. */
-    if (FORMAT_JSONL != format) {
-        table_row(table, names);
+    if (request->lists_columns) {
+        columns_describe(&request->columns, request->table);
     }
-    for (size_t i = 0; i < table->count; i++) {
-        table->columns[i].type = timed_table_column(which, i)->type;
+    return !request->lists_columns;
+}
+
+/* The heading is a row in which every column is text. */
+static void add_heading(table_t *table, const table_request_t *request)
+{
+    size_t count = 1;
+
+    while (NULL != timed_table_column(request->table, count)) {
+        count++;
     }
+    timed_cell_t *names = must(calloc(count, sizeof(*names)));
+    for (size_t i = 0; i < count; i++) {
+        names[i].text = timed_table_column(request->table, i)->name;
+    }
+    table_row(table, names);
     free(names);
+}
+
+table_t *table_open(const table_request_t *request)
+{
+    table_t *table = must(calloc(1, sizeof(*table)));
+
+    if (FORMAT_TABLE == request->format && 1 == isatty(STDOUT_FILENO)) {
+        table->terminal = terminal_open(request);
+        return table;
+    }
+    *table = (table_t){.format = request->format,
+                       .columns = must(calloc(request->columns.count, sizeof(column_t))),
+                       .count = request->columns.count,
+                       .buffer = must(malloc(FLUSH_BYTES)),
+                       .size = FLUSH_BYTES};
+    for (size_t i = 0; i < table->count; i++) {
+        const size_t index = request->columns.items[i];
+        const timed_column_t *column = timed_table_column(request->table, index);
+        char *key = text_of("%s\"%s\":", 0 == i ? "{" : "", column->name);
+
+        table->columns[i] = (column_t){.type = TIMED_COLUMN_TEXT,
+                                       .width = request->streamed ? column->width : 0,
+                                       .index = index,
+                                       .key = key,
+                                       .key_bytes = strlen(key)};
+        table->row_bytes += strlen(key) + SHORT_CELL_BYTES;
+    }
+    if (FORMAT_JSONL != table->format) {
+        add_heading(table, request);
+    }
+    for (column_t *column = table->columns; column < table->columns + table->count; column++) {
+        column->type = timed_table_column(request->table, column->index)->type;
+        column->origin = request->relative && TIMED_COLUMN_INSTANT == column->type
+                             ? (uint64_t) request->start_ns
+                             : 0;
+    }
     return table;
 }

@@ -42,6 +42,13 @@ extern const command_t top_command __attribute__((weak));
 /* Writes a line on standard error. Whatever it holds reaches the terminal as text. */
 void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* What each such line begins with. */
+#define SPEAKER "ompi-timed: "
+
+/* say() for a summary or a hint: nothing is missing or wrong. After be_quiet() it is left out. */
+void mention(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void be_quiet(void);
+
 /* Says what is wrong with the call and where help is, and exits. */
 _Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -1,5 +1,6 @@
 /* ompi-timed top */
 #include "../source.h"
+#include "../terminal.h"
 #include "../tool.h"
 #include "../units.h"
 #include "header.h"
@@ -9,16 +10,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define SECOND_NS INT64_C(1000000000)
-
-enum {
-    USUAL_COLUMNS = 80,
-    MAX_WIDTH = 1000,
-};
 
 typedef struct {
     source_t source;
@@ -175,22 +170,9 @@ static void print_page(const view_t *view, const timed_analysis_t *run, canvas_t
     sheet_clear(&sheet);
 }
 
-static int snapshot_width(void)
-{
-    const char *columns = getenv("COLUMNS");
-    const long asked = NULL == columns ? 0 : strtol(columns, NULL, 10);
-    struct winsize size;
-
-    if (asked > 0) {
-        return (int) MIN(asked, MAX_WIDTH);
-    }
-    return 0 == ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) && size.ws_col > 0 ? size.ws_col
-                                                                           : USUAL_COLUMNS;
-}
-
 static void print_snapshot(view_t *view, timed_analysis_t *run)
 {
-    canvas_t canvas = {.width = snapshot_width(),
+    canvas_t canvas = {.width = terminal_width(),
                        .ascii = wants_ascii(),
                        .put = print_text,
                        .end_line = print_newline};
