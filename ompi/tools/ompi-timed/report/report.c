@@ -4,13 +4,23 @@
 #include "../tool.h"
 #include "../values.h"
 #include "data.h"
+#include "findings.h"
 #include "page.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef enum {
+    REPORT_HTML,
+    REPORT_JSON,
+} report_format_t;
 
 typedef struct {
     source_t source;
-    const char *path;
+    const char *path; /* NULL for a terminal. */
+    report_format_t format;
+    bool lists_columns;
     rank_set_t ranks;
     moment_t since;
     moment_t until;
@@ -18,7 +28,11 @@ typedef struct {
 
 static void parse(int argc, char **argv, request_t *request)
 {
+    static const char *const formats[] = {"html", "json", NULL};
     static const struct option options[] = {
+        {"format", required_argument, NULL, 'F'},
+        {"list-columns", no_argument, NULL, 'L'},
+        {"quiet", no_argument, NULL, 'q'},
         {"output", required_argument, NULL, 'o'},
         {"rank", required_argument, NULL, 'r'},
         {"since", required_argument, NULL, 's'},
@@ -31,6 +45,12 @@ static void parse(int argc, char **argv, request_t *request)
          0 < (option = source_next_option(&request->source, argc, argv, "o:", options));) {
         if ('o' == option) {
             request->path = optarg;
+        } else if ('F' == option) {
+            request->format = value_word("--format", optarg, formats);
+        } else if ('L' == option) {
+            request->lists_columns = true;
+        } else if ('q' == option) {
+            be_quiet();
         } else if ('r' == option) {
             value_ranks("--rank", optarg, &request->ranks);
         } else if ('s' == option) {
@@ -39,7 +59,10 @@ static void parse(int argc, char **argv, request_t *request)
             request->until = value_moment("--until", optarg);
         }
     }
-    if (NULL == request->path || '\0' == *request->path) {
+    if (REPORT_JSON == request->format
+        && (NULL == request->path || 0 == strcmp(request->path, "-"))) {
+        request->path = 1 == isatty(STDOUT_FILENO) ? NULL : "-";
+    } else if (!request->lists_columns && (NULL == request->path || '\0' == *request->path)) {
         refuse("report needs -o FILE, or '-o -' for standard output.");
     }
     moments_check(request->since, request->until);
@@ -50,7 +73,23 @@ static bool is_chosen(const void *ranks, int32_t rank)
     return rank_set_has(ranks, rank);
 }
 
-static int report(timed_analysis_t *run)
+static void write_page(timed_analysis_t *run)
+{
+    json_t *data = data_describe(run);
+    page_write(target_open_file(), data);
+    target_commit(run->reader);
+
+    const json_t *findings = json_object_get(data, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++) {
+        mention("%s", json_string_value(json_object_get(json_array_get(findings, i), "title")));
+    }
+    if (0 == json_array_size(findings)) {
+        mention("the report has no findings.");
+    }
+    json_decref(data);
+}
+
+static int report(const request_t *request, timed_analysis_t *run)
 {
     (void) source_explain_silence(run->reader, true);
     source_read_all(run);
@@ -63,18 +102,14 @@ static int report(timed_analysis_t *run)
         return EXIT_FAILURE;
     }
 
-    json_t *data = data_describe(run);
-    page_write(target_open_file(), data);
-    target_commit(run->reader);
-
-    const json_t *findings = json_object_get(data, "findings");
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        say("%s", json_string_value(json_object_get(json_array_get(findings, i), "title")));
+    if (REPORT_HTML == request->format) {
+        write_page(run);
+    } else if (NULL == request->path) {
+        findings_write(stdout, run);
+    } else {
+        findings_write(target_open_file(), run);
+        target_commit(run->reader);
     }
-    if (0 == json_array_size(findings)) {
-        say("the report has no findings.");
-    }
-    json_decref(data);
     return 0 == run->error ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -89,8 +124,15 @@ static int run_command(int argc, char **argv)
     int status;
 
     parse(argc, argv, &request);
+    if (request.lists_columns) {
+        findings_describe();
+        free(request.ranks.ranges);
+        return EXIT_SUCCESS;
+    }
     json_set_alloc_funcs(allocate, free);
-    target_choose(request.path, false);
+    if (NULL != request.path) {
+        target_choose(request.path, false);
+    }
 
     timed_reader_t *reader = source_new_reader(ALL_TABLES & ~TABLE_BIT(TIMED_TABLE_RANKS));
     if (source_open(&request.source, reader, &status)) {
@@ -105,7 +147,7 @@ static int run_command(int argc, char **argv)
         if (NULL == run) {
             say(NO_SUCH_RANKS);
         }
-        status = NULL == run ? EXIT_FAILURE : report(run);
+        status = NULL == run ? EXIT_FAILURE : report(&request, run);
         timed_analysis_close(run);
     }
     source_close(reader);
@@ -120,14 +162,20 @@ const command_t report_command = {
             "Writes one HTML page that needs no network: what cost the run time and what to\n"
             "try, a timeline, a matrix of ranks, time by message size, gaps, and a rank map.\n"
             "The findings' first sentences also go to standard error.\n\n"
-            "  -o, --output FILE  the page; - is standard output\n" SOURCE_HELP
+            "  -o, --output FILE  the page; - is standard output\n"
+            "  --format FORMAT  html (the default) or json\n"
+            "                   json has the findings, and without -o goes to standard "
+            "output\n" SOURCE_HELP
             "  --since TIME     cover only the run from then on: a duration from the job's\n"
             "                   start, such as 1.5s, or an instant from a table\n"
             "  --until TIME     cover only the run until then\n"
             "  --rank LIST      draw only these ranks in the timeline, such as 0-3,8\n"
+            "  --list-columns   print the name and type of each member of a finding in JSON\n"
+            "  --quiet          say only what is missing or wrong\n"
             "\nExamples:\n"
             "  mpirun --mca btl timed,self --mca btl_timed_record run1 ./app\n"
             "  ompi-timed report run1 -o run1.html\n"
+            "  ompi-timed report run1 --format json | jq -r '.findings[].headline'\n"
             "  ompi-timed report run1 --since 60s --until 60.2s --rank 0-15 -o detail.html\n",
     .run = run_command,
 };
