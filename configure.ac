@@ -39,6 +39,7 @@ PKG_CHECK_MODULES([JANSSON], [jansson], [],
     [TIMED_MISSING([Jansson], [libjansson-dev], [jansson-devel])])
 PKG_CHECK_MODULES([ZSTD], [libzstd], [], [TIMED_MISSING([zstd], [libzstd-dev], [libzstd-devel])])
 AC_CHECK_HEADER([uthash.h], [], [TIMED_MISSING([uthash], [uthash-dev], [uthash-devel])])
+TIMED_OPTIONAL([LIBDW], [libdw >= 0.175], [the functions and lines of call sites], [libdw-dev])
 TIMED_OPTIONAL([NCURSES], [ncursesw], [ompi-timed top], [libncurses-dev])
 TIMED_OPTIONAL([OTF2], [otf2], [ompi-timed export --format otf2], [libopen-trace-format2-dev])
 TIMED_OPTIONAL([LIBEVENT], [libevent], [ompi-timed serve], [libevent-dev])

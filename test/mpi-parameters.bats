@@ -69,7 +69,7 @@ refused() {
     local name options
     for word in Off 0 disabled; do
         options=()
-        for name in level wire print output ring_size dir group keep record record_limit rails reach; do
+        for name in level wire print output ring_size dir group keep record record_limit record_names rails reach; do
             options+=(--mca "btl_timed_$name" "$word")
         done
         run -0 mpi -n 2 --mca btl timed,tcp,self --mca btl_timed_wrap "$word" "${options[@]}" traffic send:3:8
@@ -80,7 +80,7 @@ refused() {
 
 @test "and those for yes, where they can have a meaning" {
     local name options=()
-    for name in enable wrap level wire print output ring_size keep record record_limit; do
+    for name in enable wrap level wire print output ring_size keep record record_limit record_names; do
         options+=(--mca "btl_timed_$name" enabled)
     done
     run -0 job "${options[@]}" traffic send:3:8

@@ -17,6 +17,7 @@ include $(srcdir)/analysis/trace/Makefile.include
 include $(srcdir)/analysis/Makefile.include
 include $(srcdir)/gate/Makefile.include
 include $(srcdir)/join/Makefile.include
+include $(srcdir)/names/Makefile.include
 include $(srcdir)/pace/Makefile.include
 include $(srcdir)/reader/Makefile.include
 include $(srcdir)/source/Makefile.include

@@ -148,6 +148,7 @@ typedef enum {
     TIMED_TABLE_MESSAGES,  /**< Likewise. It needs btl_timed_level=messages, as do calls. */
     TIMED_TABLE_CALLS,     /**< In the order in which they returned; last, those that did not. */
     TIMED_TABLE_GAPS,      /**< Each when it ends. */
+    TIMED_TABLE_PROFILE,   /**< It cannot be selected: see timed_analysis_profile(). */
 } timed_table_t;
 
 /** A row of any table. */
@@ -159,6 +160,7 @@ typedef struct {
         const timed_message_t *message;
         const timed_call_t *call;
         const timed_gap_t *gap;
+        const struct timed_profile_row *profile;
     };
 } timed_row_t;
 
@@ -333,12 +335,30 @@ TIMED_API const timed_cell_t *timed_reader_cells(timed_reader_t *reader, const t
 
 /**
  * Saves the records of an open reader that has no table selected, until it ends, as a recording in
- * DIR/JOB. It takes a file descriptor for each rank.
+ * DIR/JOB, with the names of its call sites. It takes a file descriptor for each rank.
  * @param limit_bytes For each rank.
  * @return 0; -EINVAL for any other reader; -EEXIST if a rank is recorded there already; -EFBIG at
  * the limit; or an error of the system. What was saved before a failure can be read.
  */
 TIMED_API int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_bytes);
+
+/**
+ * Saves with an open reader's recording those names of its call sites that it lacks and that this
+ * machine's files give, so that it has them wherever it goes. Nothing else changes a recording. It
+ * does nothing for rings.
+ * @return 0; -EBADF if it is not open; -EPERM if the recording is another user's; or an error of
+ * the system, such as -EROFS.
+ */
+TIMED_API int timed_reader_keep_names(timed_reader_t *reader);
+
+/** A site counts once for each rank that has it. It is returned by value, so it never grows. */
+typedef struct {
+    uint64_t sites;
+    uint64_t with_line;
+} timed_site_counts_t;
+
+/** How many call sites the ranks had at the reader's latest look. It needs no table. */
+TIMED_API timed_site_counts_t timed_reader_count_sites(timed_reader_t *reader);
 
 /**
  * The present on the rows' timeline, which a step of the wall clock does not move. For a job that

@@ -30,7 +30,7 @@ enum {
     TIMED_GAP_CLASSES = 5,
     TIMED_SIZE_CLASSES = 12,
     TIMED_EVENT_FIELDS = 11,
-    TIMED_MAX_FIGURES = 8,
+    TIMED_MAX_FIGURES = 10,
 };
 
 /** Any number of ranks, of which the first ranges are listed. */
@@ -69,6 +69,7 @@ typedef struct {
     int64_t disk_wait_ns;       /**< The longest that a rank waited for its recording. */
     timed_ranks_t loss_unknown; /**< Their last records may be missing, and are not in `lost`. */
     timed_ranks_t without_fragments; /**< What lies under their PML is not observed. */
+    uint64_t calls_without_site;     /**< Their rank had no room for more sites. */
 } timed_missing_t;
 
 /**
@@ -251,10 +252,12 @@ typedef struct {
     size_t circle_length;
 } timed_hang_t;
 
-/** One MPI function on one communicator. */
+/** One MPI function, as the program called it from one site on one communicator. */
 typedef struct {
-    char *call;
+    const char *call;
     char *comm;
+    const char *function; /**< These two are as in timed_call_t. */
+    const char *site;
     uint64_t count;
     uint64_t bytes;
     int64_t mpi_ns;
@@ -346,6 +349,7 @@ typedef struct {
 enum {
     TIMED_ANALYSIS_ACTIVITY = 1 << 0, /**< Strips, percentiles of delays, and peers. */
     TIMED_ANALYSIS_CAUSES = 1 << 1,   /**< Causes of waits, call groups, sizes, matrix, timeline. */
+    TIMED_ANALYSIS_PROFILE = 1 << 2,  /**< timed_analysis_profile(). It needs only calls. */
 };
 
 /** What to analyse. */
@@ -388,7 +392,8 @@ typedef struct {
     uint64_t messages;
     uint64_t bytes;
     uint64_t network_bytes;
-    size_t pairs; /**< Peers, over all ranks. */
+    size_t pairs;   /**< Peers, over all ranks. */
+    bool has_sites; /**< Some call so far had one. */
 
     /* With TIMED_ANALYSIS_CAUSES, and whole once the records have ended: */
     timed_call_group_t *groups;
@@ -440,6 +445,45 @@ TIMED_API const timed_rank_figures_t *timed_analysis_rank(const timed_analysis_t
 TIMED_API timed_ranks_t timed_analysis_awaited(const timed_analysis_t *analysis,
                                                const timed_open_call_t *call);
 
+/** What each row of a profile stands for. */
+typedef enum {
+    TIMED_PROFILE_BY_SITE,
+    TIMED_PROFILE_BY_API,
+    TIMED_PROFILE_BY_RANK,
+} timed_profile_by_t;
+
+/** A row of the profile table. Its text is as in timed_call_t, or empty where the view lacks it. */
+typedef struct timed_profile_row {
+    const char *api;
+    const char *function;
+    const char *site;
+    int32_t rank;    /**< TIMED_NO_RANK, except in the view by rank. */
+    uint64_t ranks;  /**< How many made such calls. */
+    uint64_t count;  /**< The program's calls: one MPI_Sendrecv counts once. */
+    uint64_t bytes;  /**< The sum over their rows. */
+    int64_t time_ns; /**< Inside them, over all ranks and threads. */
+    int64_t max_ns;  /**< The longest. */
+    bool lacks_max;  /**< A spin does not tell its longest call, so `max_ns` is a lower bound. */
+    int64_t run_ns;  /**< What `time_ns` is a share of: the rank's run, or the sum of all ranks'. */
+} timed_profile_row_t;
+
+/** Where the time in MPI went. */
+typedef struct {
+    const timed_profile_row_t *rows; /**< The costliest first. */
+    size_t row_count;
+    timed_profile_row_t total; /**< Its `ranks` counts all that record calls and were wanted. */
+} timed_profile_t;
+
+/**
+ * Sums the calls that have been counted. Those that never return count once the records have ended.
+ * @param wants_rank NULL for all ranks.
+ * @param profile Its rows are valid until the next call of this function.
+ * @return 0; -EINVAL without TIMED_ANALYSIS_PROFILE; or -ENOMEM.
+ */
+TIMED_API int timed_analysis_profile(timed_analysis_t *analysis, timed_profile_by_t by,
+                                     bool (*wants_rank)(const void *context, int32_t rank),
+                                     const void *context, timed_profile_t *profile);
+
 /** What a figure in a sentence is, and so how to write it. */
 typedef enum {
     TIMED_FIGURE_TEXT,     /**< It may come from the job, and hold any byte. */
@@ -450,6 +494,8 @@ typedef enum {
     TIMED_FIGURE_RATE,  /**< In bytes a nanosecond. */
     TIMED_FIGURE_SHARE, /**< 1 is the whole. */
     TIMED_FIGURE_RANKS,
+    /** " at SITE in FUNCTION", as far as `text` and `function` are known. Both are the job's. */
+    TIMED_FIGURE_SITE,
 } timed_figure_type_t;
 
 /** A value in a sentence. Its type says which members are set. */
@@ -458,6 +504,7 @@ typedef struct {
     double value;
     const char *text;
     timed_ranks_t ranks;
+    const char *function;
 } timed_figure_t;
 
 /** A sentence in plain text. Each `{}` of the format stands for the next figure. */
@@ -484,7 +531,8 @@ typedef struct {
     size_t host_count;
     const timed_rail_t **rails;
     size_t rail_count;
-    const char *site; /**< FILE:LINE, or empty if it is not known. */
+    const char *site; /**< As in timed_call_t, as is the next. */
+    const char *function;
     timed_sentence_t *evidence;
     size_t evidence_count;
     const char **advice; /**< Our own text, with code between backquotes. */

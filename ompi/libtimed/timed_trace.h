@@ -88,6 +88,7 @@ typedef struct {
     };
     uint32_t name; /**< The call, or a fragment's kind. */
     uint32_t comm_name;
+    uint32_t site; /**< Of a call, a send or a receive: an index into the trace's `sites`. */
     uint8_t kind;
     uint8_t flags;
     union {
@@ -129,6 +130,13 @@ typedef struct {
     uint32_t name;
 } timed_trace_rail_t;
 
+/** Where a call, a send or a receive was made. Each is an index into the trace's `texts`. */
+typedef struct {
+    uint32_t api;
+    uint32_t function;
+    uint32_t site;
+} timed_trace_site_t;
+
 /** A rank's track has its number, and those of the rails follow. The caller only reads this. */
 typedef struct {
     timed_reader_t *reader;
@@ -138,6 +146,8 @@ typedef struct {
     timed_trace_rail_t *rails;
     uint32_t text_count;
     char **texts;
+    uint32_t site_count;
+    timed_trace_site_t *sites;
     int64_t first_ns; /**< The job's start, unless a row is earlier. */
     int64_t last_ns;
     uint64_t items;

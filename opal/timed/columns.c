@@ -32,7 +32,12 @@ TIMED_DEFINE_COLUMNS(timed_fragment_columns, timed_fragment_t, FRAGMENT_COLUMNS)
     COLUMN(bytes, BYTES, 8, row->bytes, true)                                                      \
     COLUMN(begin_ns, INSTANT, TIMED_INSTANT_WIDTH, row->begin_ns, true)                            \
     COLUMN(end_ns, INSTANT, TIMED_INSTANT_WIDTH, row->end_ns, true)                                \
-    COLUMN(count, COUNT, 0, row->count, true)
+    COLUMN(count, COUNT, 0, row->count, true)                                                      \
+    COLUMN(tag, NUMBER, 0, row->tag, row->tag >= 0 && 0 != row->comm_id)                           \
+    COLUMN(message, TEXT, 12, timed_message_name(&row->message, out->message), true)               \
+    COLUMN(api, TEXT, 13, row->api, true)                                                          \
+    COLUMN(function, TEXT, 16, row->function, true)                                                \
+    COLUMN(site, TEXT, 16, row->site, true)
 TIMED_DEFINE_COLUMNS(timed_call_columns, timed_call_t, CALL_COLUMNS);
 
 #define SEND_COLUMNS(COLUMN)                                                                       \

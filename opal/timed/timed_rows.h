@@ -139,6 +139,12 @@ typedef struct {
      * fragments would tell is known only where they name it, and `fragments` counts only those.
      */
     bool by_order;
+    const char *api; /**< These three are the send's, as in timed_call_t. */
+    const char *function;
+    const char *site;
+    const char *recv_site; /**< That of the call that asked for it. */
+    uint16_t site_number;
+    uint16_t recv_site_number;
 } timed_message_t;
 
 /** What sort of thing a call does. */
@@ -177,9 +183,17 @@ typedef struct {
     bool remote; /**< It may involve another host. */
     uint64_t bytes;
     int64_t begin_ns;
-    int64_t end_ns;    /**< 0 if it had not returned when the records end. */
-    uint64_t count;    /**< Above 1 for a spin of tests or probes. */
-    int64_t inside_ns; /**< The time inside MPI, which for a spin is less than its span. */
+    int64_t end_ns;             /**< 0 if it had not returned when the records end. */
+    uint64_t count;             /**< Above 1 for a spin of tests or probes. */
+    int64_t inside_ns;          /**< The time inside MPI, which for a spin is less than its span. */
+    timed_message_id_t message; /**< A send's. */
+    /* These three are empty if they are not known, and last as long as the reader. */
+    const char *api; /**< The function that the program called, of which `call` may be a part. */
+    const char *function; /**< The caller. */
+    const char *site;     /**< FILE:LINE, or MODULE+0xOFFSET without debug information. */
+    uint16_t site_number; /**< The rank's own number for these three, or 0. */
+    bool continues;       /**< It is a second or later part of one call of the program's. */
+    int64_t longest_ns;   /**< The longest call of a spin, or 0 if that is not known. */
 } timed_call_t;
 
 /** What a column holds, and so which member of its cells is set. Later releases may add types. */

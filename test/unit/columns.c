@@ -9,11 +9,15 @@ static const timed_call_t call = {.rank = 3,
                                   .comm = "a \"b\"=\\",
                                   .bytes = UINT64_MAX,
                                   .begin_ns = INT64_MAX,
-                                  .count = 1};
+                                  .count = 1,
+                                  .api = "MPI_Sendrecv",
+                                  .function = "f<a, b>",
+                                  .site = ""};
 
 static const char whole[]
     = " rank=3 call=MPI_Wait comm=\"a \\\"b\\\"=\\\\\" peer= "
-      "bytes=18446744073709551615 begin_ns=9223372036854775807 end_ns= count=1";
+      "bytes=18446744073709551615 begin_ns=9223372036854775807 end_ns= count=1 "
+      "tag= message= api=MPI_Sendrecv function=\"f<a, b>\" site=";
 
 static void text_is_quoted_and_the_unobserved_is_empty(void)
 {

@@ -285,7 +285,9 @@ void timed_analysis_close(timed_analysis_t *analysis)
     timed_timeline_clear(whole);
     timed_hang_clear(whole);
     timed_calls_clear(whole);
+    timed_profile_clear(whole);
     timed_ranks_clear(whole);
+    timed_map_clear(&whole->late_sites, free);
     timed_map_clear(&whole->peers, NULL);
     free(analysis->matrix.cells);
     free(whole->caveats);

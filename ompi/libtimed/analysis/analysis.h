@@ -10,6 +10,7 @@
 
 #include "history.h"
 #include "opal/timed/map.h"
+#include "reader/reader.h"
 #include "series.h"
 
 #include <stdlib.h>
@@ -80,6 +81,12 @@ typedef struct {
     int64_t polling_ns;           /* When it was first seen in a loop of tests that goes on. */
     uint32_t comms[RECENT_COMMS]; /* Communicators that it is known to be in. */
 
+    struct {
+        timed_map_t sums;
+        int64_t first_ns; /* The span of the calls in them. */
+        int64_t last_ns;
+    } profile;
+
     timed_series_t queue; /* The changes in the depth of its unexpected queue. */
 
     int64_t last_fragment_ns;
@@ -99,6 +106,12 @@ typedef struct {
     uint64_t bytes;
 } wait_t;
 
+/* What others lost because a call from this site came late. */
+typedef struct {
+    const timed_site_t *site;
+    int64_t caused_ns[TIMED_CAUSE_LATE_COLLECTIVE + 1];
+} late_site_t;
+
 typedef struct {
     timed_analysis_t pub;
     timed_analysis_options_t options;
@@ -116,6 +129,8 @@ typedef struct {
 
     uint64_t partial; /* Messages of which an end was not seen. */
     wait_t longest[TIMED_CAUSES];
+    timed_map_t late_sites; /* Of late_site_t, by the address of the site. */
+    timed_profile_row_t *profile_rows;
     struct pending *pending;
     struct sizes *sizes;
     struct timeline *timeline;
@@ -170,6 +185,12 @@ static inline bool has_part(const analysis_t *analysis, unsigned part)
 static inline rank_t *find_rank(const analysis_t *analysis, int32_t number)
 {
     return timed_map_get(&analysis->ranks_by_number, (uint32_t) number);
+}
+
+/* The function that the program called, or if that is not known, the part that was seen. */
+static inline const char *api_of(const timed_call_t *call)
+{
+    return '\0' != *call->api ? call->api : call->call;
 }
 
 /* Whether its records still come. */
@@ -259,9 +280,14 @@ use_t *timed_ranks_use(analysis_t *analysis, rank_t *rank, const char *rail);
 /* calls.c: time in MPI. Adding returns the call's, or -1. A new group is made, if memory lasts. */
 #define NO_GROUP UINT32_MAX
 int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *call);
-uint32_t timed_calls_group(analysis_t *analysis, const char *call, const char *comm);
+uint32_t timed_calls_group(analysis_t *analysis, const timed_call_t *call);
 void timed_calls_finish(analysis_t *analysis);
 void timed_calls_clear(analysis_t *analysis);
+
+/* profile.c: takes `share` of a span of a call. */
+void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *call,
+                       int64_t from_ns, int64_t to_ns, double share);
+void timed_profile_clear(analysis_t *analysis);
 
 /* hang.c: open calls, and who waits for whom. A look between refreshes finds loops of tests. */
 void timed_hang_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t *call);

@@ -1,10 +1,10 @@
-/* Time in MPI, for each rank and for each function on each communicator. */
+/* Time in MPI, for each rank and for each function at each site on each communicator. */
 #include "analysis.h"
 
 /* A loop of tests that is inside MPI for less than this share of its span is work with polls. */
 #define WAITING_SPIN_SHARE 0.25
 
-/* Further communicators share one group for each function. */
+/* Further communicators share one group for each function and site. */
 #define MAX_NAMED_GROUPS 1000
 
 /* The calls that all ranks together remember, and the least that each does. */
@@ -12,37 +12,43 @@
 #define MIN_HISTORY_CALLS 512
 
 /* Returns its index plus one, or 0 with the key under which it belongs. */
-static uintptr_t find_group(const analysis_t *analysis, const char *call, const char *comm,
+static uintptr_t find_group(const analysis_t *analysis, const timed_call_t *call, const char *comm,
                             uint64_t *key)
 {
-    *key = timed_hash_bytes(timed_hash_bytes(0, call, strlen(call)), comm, strlen(comm));
+    const char *api = api_of(call);
+
+    /* Equal sites have one address, but for the empty one. */
+    *key = timed_hash_bytes('\0' == *call->site ? 0 : (uintptr_t) call->site, api, strlen(api));
+    *key = timed_hash_bytes(*key, comm, strlen(comm));
     for (uintptr_t place; 0 != (place = (uintptr_t) timed_map_get(&analysis->groups_by_name, *key));
          ++*key) {
         const timed_call_group_t *group = &analysis->pub.groups[place - 1];
-        if (0 == strcmp(call, group->call) && 0 == strcmp(comm, group->comm)) {
+        if (0 == strcmp(api, group->call) && 0 == strcmp(comm, group->comm)
+            && (call->site == group->site || ('\0' == *call->site && '\0' == *group->site))) {
             return place;
         }
     }
     return 0;
 }
 
-uint32_t timed_calls_group(analysis_t *analysis, const char *call, const char *comm)
+uint32_t timed_calls_group(analysis_t *analysis, const timed_call_t *call)
 {
     timed_analysis_t *pub = &analysis->pub;
+    const char *comm = call->comm;
     uint64_t key;
     uintptr_t place = find_group(analysis, call, comm, &key);
 
-    if (0 == place && pub->group_count >= MAX_NAMED_GROUPS) {
+    if (0 == place && pub->group_count >= MAX_NAMED_GROUPS && '\0' != *comm) {
         comm = "(other communicators)";
         place = find_group(analysis, call, comm, &key);
     }
     if (0 != place) {
         return place - 1;
     }
-    const timed_call_group_t group = {.call = strdup(call), .comm = strdup(comm)};
-    if (!allocated(analysis, NULL != group.call && NULL != group.comm)
+    const timed_call_group_t group = {
+        .call = api_of(call), .comm = strdup(comm), .function = call->function, .site = call->site};
+    if (!allocated(analysis, NULL != group.comm)
         || !APPEND(analysis, pub->groups, pub->group_count, group)) {
-        free(group.call);
         free(group.comm);
         return NO_GROUP;
     }
@@ -86,11 +92,11 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     rank->pub.mpi_ns = add_capped(rank->pub.mpi_ns, mpi_ns);
     rank->left_mpi_ns = waited ? to_ns : rank->left_mpi_ns;
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES)
-        && NO_GROUP != (mark.group = timed_calls_group(analysis, call->call, call->comm))) {
+        && NO_GROUP != (mark.group = timed_calls_group(analysis, call))) {
         timed_call_group_t *group = &analysis->pub.groups[mark.group];
 
         group->mpi_ns = add_capped(group->mpi_ns, mpi_ns);
-        group->count += call->count;
+        group->count += call->continues ? 0 : call->count;
         group->bytes += mark.amount;
         if (waited) {
             remember(analysis, rank, call, &mark);
@@ -106,6 +112,7 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
     int64_t to_ns = call->end_ns;
     double share = 1;
 
+    analysis->pub.has_sites |= '\0' != *call->site;
     if (0 == rank->first_call_ns) {
         rank->first_call_ns = clamp_instant(analysis, call->begin_ns);
     }
@@ -120,6 +127,7 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
         share = (double) MAX(call->inside_ns, 0)
                 / (double) ((uint64_t) call->end_ns - (uint64_t) call->begin_ns);
     }
+    timed_profile_add(analysis, rank, call, from_ns, to_ns, share);
     return count(analysis, rank, call, from_ns, to_ns, share < WAITING_SPIN_SHARE ? share : 1);
 }
 
@@ -147,6 +155,13 @@ void timed_calls_finish(analysis_t *analysis)
             count(analysis, rank, &open->row, MAX(open->since_ns, analysis->options.since_ns),
                   analysis->pub.last_ns, 1);
         }
+        EACH_OPEN_CALL (call, rank) {
+            if (0 == call->row.end_ns) {
+                timed_profile_add(analysis, rank, &call->row,
+                                  MAX(call->since_ns, analysis->options.since_ns),
+                                  analysis->pub.last_ns, 1);
+            }
+        }
         find_unseen(analysis, rank, NULL != open);
     }
 }
@@ -154,7 +169,6 @@ void timed_calls_finish(analysis_t *analysis)
 void timed_calls_clear(analysis_t *analysis)
 {
     for (size_t i = 0; i < analysis->pub.group_count; i++) {
-        free(analysis->pub.groups[i].call);
         free(analysis->pub.groups[i].comm);
     }
     free(analysis->pub.groups);

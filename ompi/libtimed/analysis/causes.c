@@ -29,6 +29,28 @@ typedef struct {
     int64_t lost_ns;
 } end_t;
 
+/* Notes the call that the other end made late. */
+static void charge_site(const end_t *end, timed_cause_t cause, int64_t lost_ns)
+{
+    analysis_t *analysis = end->analysis;
+    const int32_t late = end->other->pub.row.rank;
+    const timed_site_t *site
+        = timed_reader_site(analysis->pub.reader, late,
+                            late == end->message->message.sender ? end->message->site_number
+                                                                 : end->message->recv_site_number);
+    late_site_t *entry = timed_map_get(&analysis->late_sites, (uintptr_t) site);
+
+    if (NULL == entry
+        && !allocated(analysis,
+                      NULL != (entry = calloc(1, sizeof(*entry)))
+                          && 0 == timed_map_put(&analysis->late_sites, (uintptr_t) site, entry))) {
+        free(entry);
+        return;
+    }
+    entry->site = site;
+    entry->caused_ns[cause] += lost_ns;
+}
+
 static void charge(end_t *end, const timed_past_call_t *call, timed_cause_t cause,
                    const mark_t *span, int64_t lost_ns)
 {
@@ -69,6 +91,7 @@ static void explain(end_t *end, const timed_past_call_t *call, timed_cause_t cau
     if (cause <= TIMED_CAUSE_LATE_COLLECTIVE) {
         lost_ns = timed_history_outside_ns(&end->other->history, from_ns, to_ns);
         charge(end, call, TIMED_CAUSE_HELD_UP, &mark, to_ns - from_ns - lost_ns);
+        charge_site(end, cause, lost_ns);
     }
     charge(end, call, cause, &mark, lost_ns);
     if (TIMED_CAUSE_TRANSFER != cause && lost_ns >= MIN_MARK_NS) {

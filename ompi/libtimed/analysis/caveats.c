@@ -71,6 +71,10 @@ static void note_losses(analysis_t *analysis, const timed_missing_t *missing)
     HOLE(analysis, "unseen-calls", missing->unseen_calls > 0,
          "{} more in MPI than shown: a rank shows the calls of 32 threads at once.",
          NUMBER(missing->unseen_calls));
+    REMARK(analysis, "sites", missing->calls_without_site > 0,
+           "No site is known for {}, as a rank had no room for more sites. A smaller "
+           "btl_timed_stack makes fewer.",
+           COUNT(missing->calls_without_site, "call"));
     for (timed_cut_t cut = TIMED_CUT_KILLED; cut <= TIMED_CUT_TRUNCATED; cut++) {
         HOLE(analysis, "cut", missing->cut[cut].count > 0, "The recording of {} is cut short: {}.",
              RANKS(missing->cut[cut]), TEXT(reasons[cut]));

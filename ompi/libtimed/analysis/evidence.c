@@ -48,17 +48,47 @@ void timed_evidence_of_victims(draft_t *draft, const loss_t *loss)
              SHARE(loss->total_ns, run_span_ns(analysis) * (double) analysis->pub.rank_count));
 }
 
-static void name_group(draft_t *draft, const loss_t *loss)
+const timed_call_group_t *timed_evidence_worst_group(const analysis_t *analysis,
+                                                     timed_cause_t cause)
 {
-    const timed_analysis_t *pub = &draft->analysis->pub;
+    const timed_analysis_t *pub = &analysis->pub;
     const timed_call_group_t *worst = pub->groups;
 
     for (const timed_call_group_t *group = worst; group < pub->groups + pub->group_count; group++) {
-        worst = group->lost_ns[loss->cause] > worst->lost_ns[loss->cause] ? group : worst;
+        worst = group->lost_ns[cause] > worst->lost_ns[cause] ? group : worst;
     }
-    EVIDENCE(draft, '\0' == *worst->comm ? "{} of it was in {}." : "{} of it was in {} on {}.",
-             SHARE(worst->lost_ns[loss->cause], loss->total_ns), TEXT(worst->call),
-             TEXT(worst->comm));
+    return worst;
+}
+
+void timed_evidence_of_group(draft_t *draft, const loss_t *loss)
+{
+    const timed_call_group_t *worst = timed_evidence_worst_group(draft->analysis, loss->cause);
+
+    EVIDENCE(draft, "{} of it was in {}{}{}{}.", SHARE(worst->lost_ns[loss->cause], loss->total_ns),
+             TEXT(worst->call), TEXT('\0' == *worst->comm ? "" : " on "), TEXT(worst->comm),
+             SITE(worst));
+}
+
+/* The cause lies at the call that came late, and not at the one that waited for it. */
+static void name_late_site(draft_t *draft, const loss_t *loss)
+{
+    const timed_map_t *sites = &draft->analysis->late_sites;
+    const late_site_t *worst = NULL;
+
+    for (size_t i = 0; i < sites->capacity; i++) {
+        const late_site_t *late = sites->entries[i].value;
+        if (NULL != late
+            && (NULL == worst || late->caused_ns[loss->cause] > worst->caused_ns[loss->cause])) {
+            worst = late;
+        }
+    }
+    if (NULL != worst && '\0' != *worst->site->site) {
+        EVIDENCE(draft, "For {} of it, what came late was {}{}.",
+                 SHARE(worst->caused_ns[loss->cause], loss->total_ns),
+                 TEXT('\0' == *worst->site->api ? "the call" : worst->site->api),
+                 SITE(worst->site));
+        BLAME_SITE(draft, worst->site);
+    }
 }
 
 static void name_longest(draft_t *draft, timed_cause_t cause)
@@ -66,10 +96,10 @@ static void name_longest(draft_t *draft, timed_cause_t cause)
     const analysis_t *analysis = draft->analysis;
     const wait_t *wait = &analysis->longest[cause];
 
-    EVIDENCE(draft, "The longest wait began at {}: rank {} spent {} in {}, for {} {} rank {}.",
+    EVIDENCE(draft, "The longest wait began at {}: rank {} spent {} in {}{}, for {} {} rank {}.",
              MOMENT(analysis, wait->from_ns), NUMBER(wait->rank), DURATION(wait->lost_ns),
-             TEXT(analysis->pub.groups[wait->group].call), BYTES(wait->bytes),
-             TEXT(wait->sends ? "to" : "from"), NUMBER(wait->peer));
+             TEXT(analysis->pub.groups[wait->group].call), SITE(&analysis->pub.groups[wait->group]),
+             BYTES(wait->bytes), TEXT(wait->sends ? "to" : "from"), NUMBER(wait->peer));
     draft->pub.example.from_ns = wait->from_ns;
     draft->pub.example.to_ns = wait->to_ns;
     draft->pub.example.rank = wait->rank;
@@ -87,7 +117,10 @@ draft_t timed_evidence_draft_wait(analysis_t *analysis, const loss_t *loss, cons
     EVIDENCE(&draft, "Rank {}, on {}, {} {} of that.", NUMBER(culprit->row.rank),
              TEXT(culprit->host->name), TEXT(blame),
              SHARE(culprit->caused_ns[loss->cause], loss->total_ns));
-    name_group(&draft, loss);
+    timed_evidence_of_group(&draft, loss);
+    if (loss->cause <= TIMED_CAUSE_LATE_COLLECTIVE) {
+        name_late_site(&draft, loss);
+    }
     name_longest(&draft, loss->cause);
     timed_finding_blame_rank(&draft, loss->culprit);
     return draft;
@@ -97,15 +130,15 @@ static void name_open_call(draft_t *draft, const timed_open_call_t *open)
 {
     /* By whether it has a peer, and a tag. */
     static const char *const formats[2][2] = {
-        {"At {} rank {} entered {}{}{}.", "At {} rank {} entered {}{}{}, tag {}."},
-        {"At {} rank {} entered {}{}{}, peer {}.",
-         "At {} rank {} entered {}{}{}, peer {}, tag {}."},
+        {"At {} rank {} entered {}{}{}{}.", "At {} rank {} entered {}{}{}{}, tag {}."},
+        {"At {} rank {} entered {}{}{}{}, peer {}.",
+         "At {} rank {} entered {}{}{}{}, peer {}, tag {}."},
     };
     const timed_call_t *call = &open->row;
 
     EVIDENCE(draft, formats[call->peer >= 0][call->tag >= 0],
-             MOMENT(draft->analysis, open->since_ns), NUMBER(call->rank), TEXT(call->call),
-             TEXT('\0' == *call->comm ? "" : " on "), TEXT(call->comm),
+             MOMENT(draft->analysis, open->since_ns), NUMBER(call->rank), TEXT(api_of(call)),
+             TEXT('\0' == *call->comm ? "" : " on "), TEXT(call->comm), SITE(call),
              NUMBER(call->peer >= 0 ? call->peer : call->tag), NUMBER(call->tag));
 }
 

@@ -20,6 +20,18 @@ loss_t timed_evidence_loss(const analysis_t *analysis, timed_cause_t cause);
 /* Says whom it affects, and how much in all. */
 void timed_evidence_of_victims(draft_t *draft, const loss_t *loss);
 
+/* The group of calls in which most of a significant loss was. */
+const timed_call_group_t *timed_evidence_worst_group(const analysis_t *analysis,
+                                                     timed_cause_t cause);
+
+/* Says in which call, and where in the program, most of it was. */
+void timed_evidence_of_group(draft_t *draft, const loss_t *loss);
+
+static inline bool is_call_of(const timed_call_group_t *group, const char *prefix)
+{
+    return 0 == strncmp(group->call, prefix, strlen(prefix));
+}
+
 /*
  * Drafts a problem with the victims, the culprit, the call and the longest wait. `what` completes
  * "Rank 1 lost 2 s ...", and `blame` "Rank 0 ... 90 % of that".

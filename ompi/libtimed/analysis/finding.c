@@ -55,6 +55,7 @@ void timed_finding_submit(draft_t *draft)
     analysis_t *analysis = draft->analysis;
 
     draft->pub.site = NULL == draft->pub.site ? "" : draft->pub.site;
+    draft->pub.function = NULL == draft->pub.function ? "" : draft->pub.function;
     if (!APPEND(analysis, analysis->findings, analysis->finding_count, draft->pub)) {
         free_lists(&draft->pub);
     }

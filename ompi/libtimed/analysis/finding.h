@@ -45,6 +45,7 @@ static inline bool is_significant(const analysis_t *analysis, int64_t lost_ns)
 #define RATE(bytes_per_ns) FIGURE(RATE, .value = (bytes_per_ns))
 #define SHARE(part, whole) FIGURE(SHARE, .value = share_of((double) (part), (double) (whole)))
 #define RANKS(list) FIGURE(RANKS, .ranks = (list))
+#define SITE(of) FIGURE(SITE, .text = (of)->site, .function = (of)->function)
 /* An instant, as the time from the job's start. */
 #define MOMENT(analysis, instant_ns) DURATION((instant_ns) - (analysis)->pub.start_ns)
 
@@ -73,6 +74,10 @@ void timed_finding_advise(draft_t *draft, const char *advice);
 void timed_finding_blame_host(draft_t *draft, const timed_host_t *host);
 void timed_finding_blame_rank(draft_t *draft, const rank_t *rank);
 void timed_finding_blame_rail(draft_t *draft, const timed_rail_t *rail);
+
+/* For anything that has a `site` and a `function`. */
+#define BLAME_SITE(draft, of)                                                                      \
+    ((draft)->pub.site = (of)->site, (draft)->pub.function = (of)->function)
 
 /* Every draft must be submitted, which takes over its lists. */
 void timed_finding_submit(draft_t *draft);

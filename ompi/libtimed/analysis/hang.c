@@ -23,6 +23,7 @@ static void add_open_call(analysis_t *analysis, rank_t *rank, const timed_call_t
     char *comm = strdup(call->comm);
 
     open.row.comm = comm;
+    analysis->pub.has_sites |= '\0' != *call->site;
     if (!allocated(analysis, NULL != comm)
         || !APPEND(analysis, rank->pub.calls, rank->pub.call_count, open)) {
         free(comm);

@@ -74,6 +74,8 @@ int timed_reader_missing(timed_reader_t *reader, timed_missing_t *missing)
     for (const timed_rank_t *row; NULL != (row = timed_reader_rank(reader, missing->found));
          missing->found++) {
         add_rank(missing, row);
+        missing->calls_without_site
+            += timed_reader_stream(reader, missing->found)->page->calls_without_site;
     }
     while (NULL != timed_reader_skipped(reader, missing->skipped)) {
         missing->skipped++;

@@ -76,8 +76,13 @@ void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
         sender->pub.sent_bytes += message->bytes;
     }
     if (NULL != analysis->pending && is_plausible(analysis, message)) {
+        const timed_call_t send = {.call = message->call,
+                                   .comm = message->comm,
+                                   .api = message->api,
+                                   .function = message->function,
+                                   .site = message->site};
         timed_timeline_add_message(analysis, sender, receiver, message,
-                                   timed_calls_group(analysis, message->call, message->comm));
+                                   timed_calls_group(analysis, &send));
         analysis->pending->messages[analysis->pending->added++ % MAX_PENDING] = *message;
         judge_pending(analysis, MAX_PENDING - 1);
     }

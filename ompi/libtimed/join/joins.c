@@ -81,7 +81,7 @@ uint64_t timed_joins_given_up(const timed_joins_t *joins, timed_table_t table)
                : 0;
 }
 
-int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
+static int add_to_tables(timed_joins_t *joins, timed_track_t *track)
 {
     const timed_status_page_t *page = track->stream->page;
 
@@ -93,21 +93,30 @@ int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
     }
     track->fragments = timed_fragment_join_new(joins->fragments, page->rank, page->routes);
     if (NULL == track->fragments) {
-        timed_joins_drop_rank(track);
         return -ENOMEM;
     }
     if (NULL != joins->messages && page->level >= TIMED_LEVEL_MESSAGES) {
         track->messages = timed_messages_add_rank(joins->messages, page, track->fragments);
         if (NULL == track->messages) {
-            timed_joins_drop_rank(track);
             return -ENOMEM;
         }
     }
     return 0;
 }
 
-void timed_joins_drop_rank(timed_track_t *track)
+int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track)
 {
+    if (0 != timed_map_put(&joins->tracks, (uint32_t) track->stream->page->rank, track)
+        || 0 != add_to_tables(joins, track)) {
+        timed_joins_drop_rank(joins, track);
+        return -ENOMEM;
+    }
+    return 0;
+}
+
+void timed_joins_drop_rank(timed_joins_t *joins, timed_track_t *track)
+{
+    timed_map_take(&joins->tracks, (uint32_t) track->stream->page->rank);
     timed_gaps_drop_rank(track->gaps);
     timed_fragment_join_free(track->fragments);
     if (NULL != track->messages) {
@@ -115,7 +124,41 @@ void timed_joins_drop_rank(timed_track_t *track)
     }
 }
 
-static int add_call(timed_joins_t *joins, const timed_call_t *row)
+const timed_site_t *timed_joins_site(timed_joins_t *joins, int32_t rank, unsigned number)
+{
+    timed_track_t *track = 0 == number ? NULL : timed_map_get(&joins->tracks, (uint32_t) rank);
+
+    return NULL == track ? &timed_no_site
+                         : timed_names_get(&joins->sites, &track->sites, track->stream, number);
+}
+
+/* Without a site, `call` may be only a part of what the program called. */
+static const char *api_of(const timed_site_t *site, const char *call)
+{
+    return '\0' != *site->api || &timed_no_site == site ? site->api : call;
+}
+
+void timed_joins_name_call(timed_joins_t *joins, timed_track_t *track, timed_call_t *call)
+{
+    const timed_site_t *site
+        = timed_names_get(&joins->sites, &track->sites, track->stream, call->site_number);
+
+    call->api = api_of(site, call->call);
+    call->function = site->function;
+    call->site = site->site;
+}
+
+static void name_message(timed_joins_t *joins, timed_message_t *row)
+{
+    const timed_site_t *site = timed_joins_site(joins, row->message.sender, row->site_number);
+
+    row->api = api_of(site, row->call);
+    row->function = site->function;
+    row->site = site->site;
+    row->recv_site = timed_joins_site(joins, row->message.receiver, row->recv_site_number)->site;
+}
+
+static int add_call(timed_joins_t *joins, timed_track_t *track, const timed_call_t *row)
 {
     call_entry_t *entry = timed_queue_add(&joins->calls, sizeof(*entry), row->begin_ns);
     if (NULL == entry) {
@@ -123,6 +166,7 @@ static int add_call(timed_joins_t *joins, const timed_call_t *row)
     }
     entry->row = *row;
     entry->row.comm = timed_comm_names_given(&joins->names, row->comm_id);
+    timed_joins_name_call(joins, track, &entry->row);
     timed_queue_finish(&joins->calls, &entry->queued);
     return 0;
 }
@@ -143,7 +187,7 @@ int timed_joins_add_record(timed_joins_t *joins, timed_track_t *track, const tim
     } else if (0 == rc && wants(joins, TIMED_TABLE_CALLS)
                && timed_call_from_record(track->stream->page->rank, record, &call)) {
         track->last_call_ns = call.begin_ns;
-        rc = add_call(joins, &call);
+        rc = add_call(joins, track, &call);
     }
     return rc;
 }
@@ -188,7 +232,7 @@ void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
             timed_messages_add_unreturned(track->messages, &call);
         }
         if (wants(joins, TIMED_TABLE_CALLS) && (call.begin_ns > track->last_call_ns || threaded)) {
-            (void) add_call(joins, &call); /* Without memory, the next record fails too. */
+            (void) add_call(joins, track, &call); /* Without memory, the next record fails too. */
         }
     }
     if (NULL != track->messages) {
@@ -208,8 +252,11 @@ bool timed_joins_take(timed_joins_t *joins, int64_t overdue_ns, timed_row_t *row
         }
     }
     if (NULL != joins->messages) {
-        row->table = TIMED_TABLE_MESSAGES;
-        if (NULL != (row->message = timed_messages_next(joins->messages, overdue_ns))) {
+        timed_message_t *message = timed_messages_next(joins->messages, overdue_ns);
+        if (NULL != message) {
+            name_message(joins, message);
+            row->table = TIMED_TABLE_MESSAGES;
+            row->message = message;
             return true;
         }
     }
@@ -236,4 +283,6 @@ void timed_joins_clear(timed_joins_t *joins)
     timed_fragment_queue_free(joins->fragments);
     timed_queue_clear(&joins->calls);
     timed_comm_names_clear(&joins->names);
+    timed_names_clear(&joins->sites);
+    timed_map_clear(&joins->tracks, NULL);
 }

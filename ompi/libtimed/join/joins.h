@@ -16,6 +16,8 @@ typedef struct {
     uint32_t ordered;
     bool frugal;
     timed_comm_names_t names;
+    timed_names_t sites;
+    timed_map_t tracks;                /* By rank. */
     timed_fragment_queue_t *fragments; /* Messages need these too. */
     timed_messages_t *messages;
     timed_queue_t calls;
@@ -46,7 +48,13 @@ int timed_joins_add_rank(timed_joins_t *joins, timed_track_t *track);
 int timed_joins_add_record(timed_joins_t *joins, timed_track_t *track,
                            const timed_record_t *record);
 
-void timed_joins_drop_rank(timed_track_t *track);
+void timed_joins_drop_rank(timed_joins_t *joins, timed_track_t *track);
+
+/* Returns timed_no_site for a rank or a number that it does not have. */
+const timed_site_t *timed_joins_site(timed_joins_t *joins, int32_t rank, unsigned number);
+
+/* Fills in the names of a call of that rank's. */
+void timed_joins_name_call(timed_joins_t *joins, timed_track_t *track, timed_call_t *call);
 
 /* The rank's records were lost before the track's batch. */
 void timed_joins_lose(timed_joins_t *joins, timed_track_t *track);

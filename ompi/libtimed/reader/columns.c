@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <math.h>
 #include <strings.h>
+#include <sys/param.h>
 
 #define MESSAGE_COLUMNS(COLUMN)                                                                    \
     COLUMN(message, TEXT, 12, timed_message_name(&row->message, out->message), true)               \
@@ -23,7 +24,12 @@
     COLUMN(recv_posted_ns, INSTANT, TIMED_INSTANT_WIDTH, row->recv_posted_ns, true)                \
     COLUMN(delivered_ns, INSTANT, TIMED_INSTANT_WIDTH, row->delivered_ns, true)                    \
     COLUMN(unexpected, NUMBER, 0, row->unexpected, row->unexpected >= 0)                           \
-    COLUMN(wire_source, TEXT, 0, timed_wire_source_name(row->wire_source), true)
+    COLUMN(wire_source, TEXT, 0, timed_wire_source_name(row->wire_source), true)                   \
+    COLUMN(rail, TEXT, 6, row->rail, true)                                                         \
+    COLUMN(api, TEXT, 13, row->api, true)                                                          \
+    COLUMN(function, TEXT, 16, row->function, true)                                                \
+    COLUMN(site, TEXT, 16, row->site, true)                                                        \
+    COLUMN(recv_site, TEXT, 16, row->recv_site, true)
 TIMED_DEFINE_COLUMNS(timed_message_columns, timed_message_t, MESSAGE_COLUMNS);
 
 #define GAP_COLUMNS(COLUMN)                                                                        \
@@ -33,6 +39,26 @@ TIMED_DEFINE_COLUMNS(timed_message_columns, timed_message_t, MESSAGE_COLUMNS);
     COLUMN(length_ns, DURATION, 11, row->length_ns, true)                                          \
     COLUMN(promised_ns, DURATION, 0, row->promised_ns, true)
 TIMED_DEFINE_COLUMNS(timed_gap_columns, timed_gap_t, GAP_COLUMNS);
+
+#define PROFILE_COLUMNS(COLUMN)                                                                    \
+    COLUMN(api, TEXT, 13, row->api, true)                                                          \
+    COLUMN(function, TEXT, 16, row->function, true)                                                \
+    COLUMN(site, TEXT, 16, row->site, true)                                                        \
+    COLUMN(ranks, COUNT, 0, row->ranks, true)                                                      \
+    COLUMN(count, COUNT, 9, row->count, true)                                                      \
+    COLUMN(bytes, BYTES, 12, row->bytes, true)                                                     \
+    COLUMN(time_ns, DURATION, 12, row->time_ns, true)                                              \
+    COLUMN(max_ns, DURATION, 11, row->max_ns, row->count > 0 && !row->lacks_max)                   \
+    COLUMN(mean_ns, DURATION, 11, row->time_ns / MAX(row->count, 1), row->count > 0)               \
+    COLUMN(share_ppm, NUMBER, 0, share_ppm(row), row->run_ns > 0)                                  \
+    COLUMN(rank, RANK, 0, row->rank, true)
+
+static int64_t share_ppm(const timed_profile_row_t *row)
+{
+    return llround(fmin(1e6 * (double) row->time_ns / (double) MAX(row->run_ns, 1), 1e18));
+}
+
+TIMED_DEFINE_COLUMNS(timed_profile_columns, timed_profile_row_t, PROFILE_COLUMNS);
 
 typedef struct {
     const timed_rank_t *rank;
@@ -72,6 +98,7 @@ static const timed_columns_t *const tables[] = {
     [TIMED_TABLE_MESSAGES] = &timed_message_columns,
     [TIMED_TABLE_CALLS] = &timed_call_columns,
     [TIMED_TABLE_GAPS] = &timed_gap_columns,
+    [TIMED_TABLE_PROFILE] = &timed_profile_columns,
 };
 
 const timed_column_t *timed_table_column(timed_table_t table, size_t index)
@@ -116,6 +143,8 @@ timed_row_keys_t timed_row_keys(const timed_row_t *row)
         return message_keys(row->message);
     case TIMED_TABLE_CALLS:
         return (timed_row_keys_t){row->call->rank, row->call->peer, row->call->begin_ns};
+    case TIMED_TABLE_PROFILE:
+        return (timed_row_keys_t){row->profile->rank, TIMED_NO_RANK, 0};
     default:
         return (timed_row_keys_t){TIMED_NO_RANK, TIMED_NO_RANK, row->gap->start_ns};
     }

@@ -33,7 +33,7 @@ static void plan_search(timed_reader_t *reader, int64_t began_ns, int64_t began_
 void timed_reader_drop_tracks(timed_reader_t *reader)
 {
     for (; reader->count > 0; reader->count--) {
-        timed_joins_drop_rank(reader->tracks[reader->count - 1]);
+        timed_joins_drop_rank(&reader->joins, reader->tracks[reader->count - 1]);
         timed_track_free(reader->tracks[reader->count - 1]);
     }
     reader->hosts = reader->host_ranks = 0;

@@ -3,6 +3,8 @@
 
 #include "source/jobs.h"
 
+#include <errno.h>
+
 const char *timed_reader_error(const timed_reader_t *reader)
 {
     return 0 == reader->failure.code ? "" : reader->failure.text;
@@ -56,7 +58,45 @@ const timed_call_t *timed_reader_open_call(timed_reader_t *reader, size_t rank_i
     }
     timed_comm_names_add_page(&reader->joins.names, reader->tracks[rank_index]->stream->page);
     reader->call.comm = timed_comm_names_get(&reader->joins.names, reader->call.comm_id);
+    timed_joins_name_call(&reader->joins, reader->tracks[rank_index], &reader->call);
     return &reader->call;
+}
+
+const timed_site_t *timed_reader_site(timed_reader_t *reader, int32_t rank, unsigned number)
+{
+    return timed_joins_site(&reader->joins, rank, number);
+}
+
+timed_site_counts_t timed_reader_count_sites(timed_reader_t *reader)
+{
+    timed_site_counts_t counts = {0};
+
+    for (size_t i = 0; i < reader->count; i++) {
+        timed_track_t *track = reader->tracks[i];
+        for (unsigned number = 1; number <= track->stream->sites.sites.count; number++) {
+            const timed_site_t *site
+                = timed_names_get(&reader->joins.sites, &track->sites, track->stream, number);
+            counts.sites += '\0' != *site->site;
+            counts.with_line += site->has_line;
+        }
+    }
+    return counts;
+}
+
+int timed_reader_keep_rank_names(timed_reader_t *reader, size_t index, const char *path)
+{
+    return timed_names_keep(&reader->joins.sites, reader->tracks[index]->stream, path);
+}
+
+int timed_reader_keep_names(timed_reader_t *reader)
+{
+    int first_rc = 0;
+
+    for (size_t i = 0; timed_reader_is_recorded(reader) && i < reader->count; i++) {
+        const int rc = timed_reader_keep_rank_names(reader, i, reader->tracks[i]->stream->path);
+        first_rc = 0 != first_rc ? first_rc : rc;
+    }
+    return reader->open ? first_rc : -EBADF;
 }
 
 const timed_gap_t *timed_reader_open_gap(timed_reader_t *reader, size_t index)

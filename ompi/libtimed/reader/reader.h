@@ -2,6 +2,7 @@
 #ifndef TIMED_READER_H
 #define TIMED_READER_H
 
+#include "names/names.h"
 #include "source/record_stream.h"
 
 /* Whether it is open, and no table takes its records. */
@@ -9,6 +10,12 @@ bool timed_reader_can_save(const timed_reader_t *reader);
 
 /* Returns NULL past the last rank. */
 timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index);
+
+/* See timed_joins_site(). */
+const timed_site_t *timed_reader_site(timed_reader_t *reader, int32_t rank, unsigned number);
+
+/* timed_reader_keep_names() for one rank, whose recording is at `path`. */
+int timed_reader_keep_rank_names(timed_reader_t *reader, size_t index, const char *path);
 
 /* Sets what timed_reader_error() will say, and returns `code`. */
 int timed_reader_fail(timed_reader_t *reader, int code, const char *path);

@@ -118,6 +118,10 @@ int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_by
                                            !stream->loss_is_unknown);
         rc = 0 == rc && 0 != closed ? timed_reader_fail(reader, closed, saver.files[i].path) : rc;
     }
+    /* A recording is whole without its names, and whoever reads it can add them. */
+    for (size_t i = 0; i < saver.count; i++) {
+        (void) timed_reader_keep_rank_names(reader, i, saver.files[i].path);
+    }
     ZSTD_freeCCtx(saver.compressor.context);
     free(saver.files);
     free(saver.batch);

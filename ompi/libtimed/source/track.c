@@ -19,6 +19,7 @@ timed_track_t *timed_track_new(timed_stream_t *stream)
 void timed_track_free(timed_track_t *track)
 {
     track->stream->ops->close(track->stream);
+    free(track->sites.list);
     free(track);
 }
 

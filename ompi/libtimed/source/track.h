@@ -2,6 +2,7 @@
 #ifndef TIMED_TRACK_H
 #define TIMED_TRACK_H
 
+#include "names/names.h"
 #include "opal/timed/join/fragments.h"
 #include "source/record_stream.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     timed_record_name_t half_name;
     int64_t last_call_ns; /* When the call of its latest row began. */
     timed_stream_t *stream;
+    timed_rank_sites_t sites;
     size_t index;
     size_t host;      /* Hosts are numbered in the order of their first tracks. */
     int64_t shift_ns; /* From the rank's timeline to its host's. */

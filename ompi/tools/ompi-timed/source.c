@@ -380,5 +380,7 @@ const char *source_error(const timed_analysis_t *analysis)
 void source_close(timed_reader_t *reader)
 {
     followed = NULL;
+    /* A job that was killed has not saved them. Where we may not either, nothing is lost by it. */
+    (void) timed_reader_keep_names(reader);
     timed_reader_free(reader);
 }

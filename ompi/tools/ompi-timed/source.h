@@ -33,6 +33,9 @@ typedef struct {
 
 #define NO_SUCH_RANKS                                                                              \
     "none of the ranks that --rank names was found. 'ompi-timed ranks' lists them."
+#define NO_LINES                                                                                   \
+    "Lines need the very build that ran, compiled with -g: at its path, or in a directory of "     \
+    "$TIMED_DEBUG_PATH."
 #define EMPTY_WINDOW "the job has no records between --since and --until."
 
 /* This host's only job, as it is now. */
@@ -78,7 +81,7 @@ void source_read_all(timed_analysis_t *analysis);
 /* Completes "Cannot read ..." for an analysis that ended with an error. */
 const char *source_error(const timed_analysis_t *analysis);
 
-/* Frees the reader. */
+/* Saves with a recording the names that it lacks, if it can, and frees the reader. */
 void source_close(timed_reader_t *reader);
 
 /* A format for timed_reader_unseen_calls(). */

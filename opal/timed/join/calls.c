@@ -9,7 +9,11 @@ static timed_call_t row_of(int32_t rank, int32_t peer, uint8_t call, uint16_t fl
                           .call = timed_call_name(call),
                           .role = timed_call_role(call),
                           .remote = 0 != (flags & TIMED_CALL_IS_REMOTE),
-                          .count = 1};
+                          .count = 1,
+                          .api = "",
+                          .function = "",
+                          .site = "",
+                          .continues = 0 != (flags & TIMED_CALL_CONTINUES)};
 }
 
 bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_call_t *row)
@@ -21,6 +25,7 @@ bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_ca
         row->begin_ns = record->spin.begin_ns;
         row->count = record->spin.count;
         row->inside_ns = record->spin.inside_ns;
+        row->site_number = record->spin.site;
     } else if (TIMED_RECORD_CALL == record->type
                && 0 == (record->flags & (TIMED_CALL_IS_NESTED | TIMED_CALL_IS_UNLISTED))) {
         *row = row_of(rank, record->peer, record->call.call, record->flags);
@@ -29,6 +34,11 @@ bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_ca
         row->bytes = record->call.bytes;
         row->begin_ns = record->call.begin_ns;
         row->inside_ns = (int64_t) ((uint64_t) record->time_ns - (uint64_t) row->begin_ns);
+        row->site_number = record->call.site;
+        if ((TIMED_ROLE_SEND == row->role || TIMED_ROLE_SEND_START == row->role)
+            && 0 == (record->flags & TIMED_CALL_HAS_NO_MESSAGE)) {
+            row->message = (timed_message_id_t){rank, row->peer, row->comm_id, record->call.seq};
+        }
     } else {
         return false;
     }
@@ -46,5 +56,6 @@ bool timed_call_from_activity(int32_t rank, const timed_activity_t *activity, ti
     row->tag = (int32_t) (where >> 32);
     row->bytes = activity->bytes;
     row->begin_ns = activity->since_ns;
+    row->site_number = activity->site;
     return 0 != row->begin_ns;
 }

@@ -5,7 +5,8 @@
 #include "opal/timed/record.h"
 #include "opal/timed/status.h"
 
-/* Each returns whether there is a row, and leaves its `comm` to the caller. */
+/* Each returns whether there is a row, and leaves its `comm` and the names of its site to the
+ * caller. */
 bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_call_t *row);
 
 /* The call that a thread is in, from a steady copy of its entry in the status page. */

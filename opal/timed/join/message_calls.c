@@ -16,6 +16,7 @@
 typedef struct {
     int64_t begin_ns;
     uint64_t message_key; /* 0 for a receive whose message is not known yet. */
+    uint16_t site;
     uint8_t cause;
     bool sends;
 } request_t;
@@ -59,6 +60,7 @@ static void describe_send(timed_message_t *row, const timed_record_t *record)
 
     row->issued_ns = call->begin_ns;
     row->call = timed_call_name(0 != call->cause ? call->cause : call->call);
+    row->site_number = call->site;
     row->collective = call->tag < TIMED_NO_TAG;
     row->tag = call->tag;
     row->bytes = call->bytes;
@@ -156,6 +158,7 @@ static void deliver(timed_messages_rank_t *rank, timed_open_message_t *message,
         return;
     }
     message->row.recv_posted_ns = receive->begin_ns;
+    message->row.recv_site_number = receive->site;
     message->row.delivered_ns = now_ns;
     if ('\0' == *message->row.call) {
         message->row.call = timed_call_name(receive->cause);
@@ -167,7 +170,7 @@ static void add_receive(timed_messages_rank_t *rank, const timed_record_t *recor
 {
     const timed_record_call_t *call = &record->call;
     const bool probed = TIMED_CALL_MRECV == call->call || TIMED_CALL_IMRECV == call->call;
-    request_t receive = {.begin_ns = call->begin_ns, .cause = call->cause};
+    request_t receive = {.begin_ns = call->begin_ns, .site = call->site, .cause = call->cause};
 
     if (probed) {
         request_t *probe = timed_map_take(&rank->requests, HANDLE(call->handle));
@@ -258,6 +261,7 @@ static void add_unreturned_by_order(timed_messages_rank_t *rank, const timed_cal
         }
     }
     row->call = call->call;
+    row->site_number = call->site_number;
     row->issued_ns = call->begin_ns;
     row->tag = call->tag;
     row->bytes = call->bytes;
@@ -289,9 +293,11 @@ void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call
         }
         if (collective && row->collective) {
             row->call = call->call; /* The page does not say when it made this send. */
+            row->site_number = call->site_number;
         } else if (!collective && row->message.receiver == call->peer && row->tag == call->tag
                    && row->bytes == call->bytes) {
             row->call = call->call;
+            row->site_number = call->site_number;
             row->issued_ns = call->begin_ns;
             return;
         }

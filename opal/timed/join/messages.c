@@ -134,7 +134,7 @@ void timed_messages_end(timed_messages_rank_t *rank)
     timed_open_stop_waiting(rank, true);
 }
 
-const timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t overdue_ns)
+timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t overdue_ns)
 {
     timed_open_message_t *message;
 
@@ -149,5 +149,6 @@ const timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t o
     if (NULL == message->row.comm) {
         message->row.comm = timed_comm_names_get(messages->names, message->row.message.comm);
     }
+    message->row.api = message->row.function = message->row.site = message->row.recv_site = "";
     return &message->row;
 }

@@ -47,7 +47,10 @@ void timed_messages_add_unreturned(timed_messages_rank_t *rank, const timed_call
 void timed_messages_lose(timed_messages_rank_t *rank, int64_t until_ns);
 void timed_messages_end(timed_messages_rank_t *rank);
 
-/* Returns the next finished row, valid until the next call, or NULL. See timed_queue_next(). */
-const timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t overdue_ns);
+/*
+ * Returns the next finished row, valid until the next call, or NULL. See timed_queue_next(). Its
+ * sites have only their numbers.
+ */
+timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t overdue_ns);
 
 #endif

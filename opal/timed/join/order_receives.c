@@ -47,6 +47,7 @@ timed_order_receive_t *timed_order_earlier(const timed_order_receive_t *receive)
 static void describe_delivery(timed_message_t *row, const timed_order_receive_t *receive)
 {
     row->recv_posted_ns = receive->posted_ns;
+    row->recv_site_number = 0 == receive->posted_ns ? 0 : receive->site;
     row->delivered_ns = receive->delivered_ns;
     if ('\0' == *row->call) {
         row->call = timed_call_name(receive->cause);
@@ -271,6 +272,7 @@ void timed_order_add_receive(timed_messages_rank_t *rank, const timed_record_t *
         return;
     }
     receive->posted_ns = call->begin_ns;
+    receive->site = call->site;
     if (0 == call->request) {
         end(receive, record);
     } else if (keep(receive, call->request) && !probed) {

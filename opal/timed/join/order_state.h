@@ -37,6 +37,7 @@ typedef struct timed_order_receive {
 
     int64_t posted_ns;
     int64_t delivered_ns;
+    uint16_t site;
     uint8_t cause;
     bool is_posted;
     bool has_taken;

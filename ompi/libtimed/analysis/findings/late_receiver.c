@@ -12,6 +12,18 @@ static const char *advice_on_limit(const char *pml)
                : "For messages just over the network library's eager limit, raise that limit.";
 }
 
+/* For the call in which the senders waited. */
+static const char *advice_on_sending(const timed_call_group_t *group)
+{
+    if (is_call_of(group, "MPI_Sendrecv")) {
+        return "`MPI_Sendrecv` waits for the other rank at once. Begin the exchange with "
+               "nonblocking calls, and finish it only when the buffers are needed.";
+    }
+    return is_call_of(group, "MPI_Wait") || is_call_of(group, "MPI_Test")
+               ? "Wait for the send only when its buffer is needed again."
+               : "Send with `MPI_Isend`, and wait for it only when the buffer is needed again.";
+}
+
 static void find(analysis_t *analysis)
 {
     const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_LATE_RECEIVER);
@@ -24,8 +36,8 @@ static void find(analysis_t *analysis)
     timed_finding_advise(&draft, "A large or synchronous send cannot finish until its receiver "
                                  "answers, from inside MPI. Post the receive earlier, and call "
                                  "`MPI_Test` now and then during long work.");
-    timed_finding_advise(&draft, "Send with `MPI_Isend`, and wait for it only when the buffer is "
-                                 "needed again.");
+    timed_finding_advise(&draft,
+                         advice_on_sending(timed_evidence_worst_group(analysis, loss.cause)));
     timed_finding_advise(&draft, advice_on_limit(loss.victim->pub.row.pml));
     timed_finding_submit(&draft);
 }

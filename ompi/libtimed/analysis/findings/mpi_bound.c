@@ -1,6 +1,20 @@
 /* The ranks spent much time in MPI, and no single cause stands out. */
 #include "../evidence.h"
 
+static void name_costliest(draft_t *draft, double mpi_ns)
+{
+    const timed_analysis_t *pub = &draft->analysis->pub;
+    const timed_call_group_t *worst = pub->groups;
+
+    for (size_t i = 1; i < pub->group_count; i++) {
+        worst = pub->groups[i].mpi_ns > worst->mpi_ns ? &pub->groups[i] : worst;
+    }
+    if (NULL != worst && '\0' != *worst->site) {
+        EVIDENCE(draft, "The costliest call was {}{}, with {}.", TEXT(worst->call), SITE(worst),
+                 SHARE(worst->mpi_ns, mpi_ns));
+    }
+}
+
 static void find(analysis_t *analysis)
 {
     const double ranks = (double) analysis->pub.rank_count;
@@ -33,6 +47,7 @@ static void find(analysis_t *analysis)
              "{} was copying, MPI's own work, waiting for a CPU, or for messages that were seen "
              "only in part.",
              SHARE(rest_ns - held_ns, mpi_ns));
+    name_costliest(&draft, mpi_ns);
     timed_finding_advise(&draft, "See in the table of calls which ones take the time.");
     timed_finding_advise(
         &draft, "Give each rank more work between messages: a larger problem, or fewer ranks.");

@@ -28,6 +28,7 @@ static void find(analysis_t *analysis)
                          NUMBER(loss.victim->pub.row.rank), DURATION(loss.lost_ns),
                          SHARE(loss.lost_ns, run_span_ns(analysis)));
     timed_evidence_of_victims(&draft, &loss);
+    timed_evidence_of_group(&draft, &loss);
     if (is_mostly_small(analysis)) {
         EVIDENCE(&draft, "Most of the time on the wire is that of messages of 4 KiB or less, so "
                          "latency counts for more than bandwidth.");

@@ -26,6 +26,13 @@ static void find(analysis_t *analysis)
     for (size_t i = 0; i < hang->circle_length; i++) {
         timed_finding_blame_rank(&draft, find_rank(analysis, hang->circle[i]));
     }
+    /* A rank that is outside MPI has no site, but those of a circle do. */
+    const timed_open_call_t *call
+        = 0 == hang->circle_length ? NULL
+                                   : timed_hang_unreturned(find_rank(analysis, hang->circle[0]));
+    if (NULL != call) {
+        BLAME_SITE(&draft, &call->row);
+    }
     timed_evidence_of_standstill(&draft);
     timed_finding_submit(&draft);
 }

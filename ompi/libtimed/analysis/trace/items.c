@@ -1,6 +1,8 @@
 /* Makes a trace, and makes the rows that were asked for into its items. */
 #include "analysis/trace/state.h"
 
+#include "reader/reader.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -97,6 +99,28 @@ static uint32_t rail_track(timed_trace_state_t *state, const char *host, const c
     return trace->rank_count + found - 1;
 }
 
+/* `api` and the site's texts are the reader's own, which keeps each site's in one piece. */
+static uint32_t site_number(timed_trace_state_t *state, const char *api, const char *function,
+                            const char *site)
+{
+    timed_trace_t *trace = &state->shown;
+    const uint64_t key = timed_hash_bytes((uintptr_t) site, &api, sizeof(api));
+    uintptr_t found = (uintptr_t) timed_map_get(&state->site_numbers, key);
+
+    if (0 == found) {
+        timed_trace_site_t *sites = grown(trace->sites, trace->site_count, sizeof(*sites));
+        trace->sites = NULL == sites ? trace->sites : sites;
+        found = trace->site_count + 1;
+        if (NULL == sites || 0 != timed_map_put(&state->site_numbers, key, (void *) found)) {
+            state->error = -ENOMEM;
+            return 0;
+        }
+        sites[trace->site_count++] = (timed_trace_site_t){
+            text_number(state, api), text_number(state, function), text_number(state, site)};
+    }
+    return found - 1;
+}
+
 static void add(timed_trace_state_t *state, timed_item_t item)
 {
     /* Clocks of two cores can differ a little. */
@@ -125,6 +149,7 @@ static void add_call(timed_trace_state_t *state, const timed_call_t *call)
                                   .tag = call->tag,
                                   .name = text_number(state, call->call),
                                   .comm_name = text_number(state, call->comm),
+                                  .site = site_number(state, call->api, call->function, call->site),
                                   .role = call->role});
     }
 }
@@ -159,12 +184,16 @@ static void add_message(timed_trace_state_t *state, const timed_message_t *row)
         item.kind = TIMED_ITEM_SEND;
         item.track = id->sender;
         item.peer = id->receiver;
+        item.site = site_number(state, row->api, row->function, row->site);
         item.begin_ns = sent_ns;
         item.end_ns = row->complete_ns;
         item.wire_ns = observed(row->wire_ns);
         add(state, item);
     }
     if (received) {
+        const timed_site_t *site
+            = timed_reader_site(state->shown.reader, id->receiver, row->recv_site_number);
+        item.site = site_number(state, site->api, site->function, site->site);
         item.kind = TIMED_ITEM_RECEIVE;
         item.peer = id->sender;
         if (!sent || !spans) {
@@ -282,11 +311,13 @@ void timed_trace_free(timed_trace_t *trace)
     }
     free(state->ends.entries);
     timed_map_clear(&state->rail_numbers, NULL);
+    timed_map_clear(&state->site_numbers, NULL);
     timed_map_clear(&state->text_numbers, NULL);
     for (uint32_t i = 0; i < trace->text_count; i++) {
         free(trace->texts[i]);
     }
     free(trace->texts);
+    free(trace->sites);
     free(trace->rails);
     free(trace->ranks);
     free(state);

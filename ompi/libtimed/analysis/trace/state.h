@@ -33,6 +33,7 @@ typedef struct {
     uint64_t rows;
     timed_map_t text_numbers; /* By the text's hash. Each value is its number plus 1. */
     timed_map_t rail_numbers; /* Likewise, by its host's and its own text numbers. */
+    timed_map_t site_numbers; /* Likewise, by the addresses of the site's texts. */
     int error;
 
     /* While events are taken. */

@@ -32,6 +32,10 @@ enum {
     ATTRIBUTE_TO_WIRE,
     ATTRIBUTE_COUNT,
     ATTRIBUTE_UNRETURNED,
+    ATTRIBUTE_API, /* These three are strings. Each of the trace's texts is the one of its number.
+                    */
+    ATTRIBUTE_FUNCTION,
+    ATTRIBUTE_SITE,
 };
 
 /* The references of regions and communicators are their indexes. */

@@ -40,11 +40,15 @@ static void define_attributes(definitions_t *definitions)
         [ATTRIBUTE_TO_WIRE] = {"to_wire_ns", "From the send until its last byte left"},
         [ATTRIBUTE_COUNT] = {"count", "The tests or probes for which this call stands"},
         [ATTRIBUTE_UNRETURNED] = {"unreturned", "The call had not returned when the trace ends"},
+        [ATTRIBUTE_API] = {"api", "The MPI function that the program called"},
+        [ATTRIBUTE_FUNCTION] = {"function", "The function that called it"},
+        [ATTRIBUTE_SITE] = {"site", "Where it did: FILE:LINE, or MODULE+0xOFFSET"},
     };
     for (size_t i = 0; i < sizeof(attributes) / sizeof(attributes[0]); i++) {
         otf2_check(OTF2_GlobalDefWriter_WriteAttribute(
             definitions->writer, i, string(definitions, attributes[i][0]),
-            string(definitions, attributes[i][1]), OTF2_TYPE_UINT64));
+            string(definitions, attributes[i][1]),
+            i >= ATTRIBUTE_API ? OTF2_TYPE_STRING : OTF2_TYPE_UINT64));
     }
 }
 
@@ -175,6 +179,9 @@ void otf2_write_definitions(otf2_t *otf2)
     otf2_check(OTF2_GlobalDefWriter_WriteClockProperties(
         definitions.writer, 1000000000, trace->first_ns, trace->last_ns - trace->first_ns + 1,
         trace->first_ns));
+    for (uint32_t i = 0; i < trace->text_count; i++) {
+        string(&definitions, trace->texts[i]);
+    }
     otf2_check(OTF2_GlobalDefWriter_WriteParadigm(definitions.writer, OTF2_PARADIGM_MPI,
                                                   string(&definitions, "MPI"),
                                                   OTF2_PARADIGM_CLASS_PROCESS));

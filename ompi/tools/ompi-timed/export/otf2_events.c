@@ -146,6 +146,13 @@ static void attach(events_t *events, OTF2_AttributeRef attribute, uint64_t value
     otf2_check(OTF2_AttributeList_AddUint64(events->attributes, attribute, value));
 }
 
+static void attach_text(events_t *events, OTF2_AttributeRef attribute, uint32_t text)
+{
+    if ('\0' != *events->otf2->trace->texts[text]) {
+        otf2_check(OTF2_AttributeList_AddStringRef(events->attributes, attribute, text));
+    }
+}
+
 static void enter(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *call)
 {
     const bool returned = 0 == (call->flags & TIMED_ITEM_UNRETURNED);
@@ -156,6 +163,10 @@ static void enter(events_t *events, OTF2_EvtWriter *writer, const timed_item_t *
     if (call->call.count > 1) {
         attach(events, ATTRIBUTE_COUNT, call->call.count);
     }
+    const timed_trace_site_t *site = &events->otf2->trace->sites[call->site];
+    attach_text(events, ATTRIBUTE_API, site->api);
+    attach_text(events, ATTRIBUTE_FUNCTION, site->function);
+    attach_text(events, ATTRIBUTE_SITE, site->site);
     if (0 != call->call.comm) {
         comm_of(events, call);
     }

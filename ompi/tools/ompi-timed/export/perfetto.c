@@ -116,6 +116,22 @@ static void begin_process(writer_t *writer, uint32_t track, char *name)
     free(name);
 }
 
+static void put_known(writer_t *writer, const char *key, uint32_t text)
+{
+    if ('\0' != *writer->trace->texts[text]) {
+        put(writer, ",\"%s\":%s", key, writer->quoted[text]);
+    }
+}
+
+static void put_site(writer_t *writer, const timed_item_t *item)
+{
+    const timed_trace_site_t *site = &writer->trace->sites[item->site];
+
+    put_known(writer, "api", site->api);
+    put_known(writer, "function", site->function);
+    put_known(writer, "site", site->site);
+}
+
 static void write_call(writer_t *writer, const timed_trace_event_t *event)
 {
     const timed_item_t *call = &event->item;
@@ -123,6 +139,7 @@ static void write_call(writer_t *writer, const timed_trace_event_t *event)
     begin_slice(writer, ROW_CALLS + event->lane, event->from_ns, event->to_ns);
     put(writer, ",\"cat\":\"call\",\"name\":%s,\"args\":{\"bytes\":%" PRIu64,
         writer->quoted[call->name], call->bytes);
+    put_site(writer, call);
     if (0 != call->call.comm) {
         put(writer, ",\"comm\":%s", writer->quoted[call->comm_name]);
     }
@@ -150,6 +167,7 @@ static void begin_message_end(writer_t *writer, const timed_item_t *end)
         "\"bytes\":%" PRIu64 ",\"call\":%s",
         sends ? "to" : "from", end->peer, timed_message_name(&end->message, name),
         writer->quoted[end->comm_name], end->tag, end->bytes, writer->quoted[end->name]);
+    put_site(writer, end);
 }
 
 /*

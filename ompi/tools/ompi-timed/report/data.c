@@ -54,8 +54,9 @@ static json_t *describe_rank(const timed_rank_figures_t *rank)
 
 static json_t *describe_group(const timed_call_group_t *group)
 {
-    return must(json_pack("{so so sI sI sI so}", "call", text(group->call), "comm",
-                          text(group->comm), "count", (json_int_t) group->count, "bytes",
+    return must(json_pack("{so so so so sI sI sI so}", "call", text(group->call), "comm",
+                          text(group->comm), "function", text(group->function), "site",
+                          text(group->site), "count", (json_int_t) group->count, "bytes",
                           (json_int_t) group->bytes, "mpi", (json_int_t) group->mpi_ns, "waits",
                           INTEGERS(TIMED_CAUSES, group->lost_ns)));
 }
@@ -70,7 +71,7 @@ static json_t *describe_finding(const timed_analysis_t *run, const timed_finding
                                     finding->example.rank);
 
     return must(json_pack(
-        "{ss sb so so so so*}", "kind", finding->kind, "problem",
+        "{ss so sb so so so so*}", "kind", finding->kind, "site", text(finding->site), "problem",
         TIMED_SEVERITY_PROBLEM == finding->severity, "title", prose_sentence(&finding->headline),
         "evidence", LIST(i, finding->evidence_count, prose_sentence(&finding->evidence[i])),
         "advice", LIST(i, finding->advice_count, text(finding->advice[i])), "place", place));

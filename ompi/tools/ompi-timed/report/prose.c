@@ -62,6 +62,15 @@ static figure_t quantity(const timed_figure_t *figure)
     }
 }
 
+static char *words_of(const timed_figure_t *figure)
+{
+    if (TIMED_FIGURE_SITE == figure->type) {
+        return text_of("%s%s%s%s", '\0' == *figure->text ? "" : " at ", figure->text,
+                       '\0' == *figure->function ? "" : " in ", figure->function);
+    }
+    return text_of("%s", TIMED_FIGURE_TEXT == figure->type ? figure->text : quantity(figure).text);
+}
+
 json_t *prose_sentence(const timed_sentence_t *sentence)
 {
     const timed_figure_t *figure = sentence->figures;
@@ -69,9 +78,9 @@ json_t *prose_sentence(const timed_sentence_t *sentence)
     char *text = text_of("%s", "");
 
     for (const char *slot; NULL != (slot = strstr(rest, "{}")); rest = slot + 2, figure++) {
-        char *longer
-            = text_of("%s%.*s%s", text, (int) (slot - rest), rest,
-                      TIMED_FIGURE_TEXT == figure->type ? figure->text : quantity(figure).text);
+        char *words = words_of(figure);
+        char *longer = text_of("%s%.*s%s", text, (int) (slot - rest), rest, words);
+        free(words);
         free(text);
         text = longer;
     }

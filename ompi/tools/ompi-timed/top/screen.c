@@ -102,7 +102,7 @@ static void draw_help(canvas_t *canvas)
         {"Up Down", "choose a row; also j, k, PgUp, PgDn, Home and End"},
         {"Enter", "open the chosen rank's peers; Esc goes back"},
         {"Left Right", "sort by another column; also < and >. r reverses the order"},
-        {"/", "filter by ranks such as 0-3,8, or by part of a host, rail or call"},
+        {"/", "filter by ranks such as 0-3,8, or by part of a host, rail, call or site"},
         {"w", "who waits for whom"},
         {"t", "totals or rates"},
         {"q", "quit"},

@@ -104,7 +104,7 @@ static bool give_way(sheet_t *sheet, bool cut)
 
     for (int i = 0; i < MAX_COLUMNS; i++) {
         const sheet_column_t *column = &sheet->columns[i];
-        if (sheet->widths[i] > 0 && i != sheet->sorted
+        if (sheet->widths[i] > 0 && i != sheet->sorted && (cut || !column->stays_in_snapshot)
             && column->spare > (spared < 0 ? 0 : sheet->columns[spared].spare)) {
             spared = i;
         }

@@ -7,7 +7,7 @@
 #include <timed.h>
 
 enum {
-    MAX_COLUMNS = 14,
+    MAX_COLUMNS = 15,
 };
 
 typedef enum {
@@ -21,8 +21,9 @@ typedef enum {
 typedef struct {
     const char *title;
     column_kind_t kind;
-    int width; /* The least, which keeps a live table from jumping. */
-    int spare; /* If not 0 it goes when room is short, the highest first. */
+    int width;              /* The least, which keeps a live table from jumping. */
+    int spare;              /* If not 0 it goes when room is short, the highest first. */
+    bool stays_in_snapshot; /* There it is not spared, and the lines grow instead. */
 } sheet_column_t;
 
 typedef struct {

@@ -22,6 +22,7 @@ enum {
     HOST,
     RAIL,
     NOW,
+    SITE,
     RATE,
     MESSAGE_RATE,
     CONTROL,
@@ -35,8 +36,8 @@ enum {
 };
 
 const char *const view_sort_words[]
-    = {"rank", "host", "rail",    "call",       "bytes", "messages", "control",
-       "p50",  "p99",  "waiting", "unexpected", "gap",   "busy",     NULL};
+    = {"rank", "host", "rail",    "call",       "site", "bytes", "messages", "control",
+       "p50",  "p99",  "waiting", "unexpected", "gap",  "busy",  NULL};
 
 enum {
     PEER,
@@ -178,6 +179,9 @@ static sheet_row_t *add_rank_row(const timed_analysis_t *run, const timed_rank_f
     if (NULL != doing) {
         sheet_set(row, NOW, style, 0, doing + (0 == strncmp(doing, "MPI_", 4) ? 4 : 0));
     }
+    if (TIMED_DOING_CALL == rank->doing && '\0' != *rank->calls[0].row.site) {
+        sheet_set(row, SITE, style, 0, rank->calls[0].row.site);
+    }
     if (rank->row.has_queue) {
         set_amount(row, UNEXPECTED, STYLE_PLAIN,
                    (double) (shows_peak(run) ? rank->max_unexpected : rank->unexpected), "");
@@ -216,6 +220,8 @@ static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t 
                     [HOST] = {"HOST", run->job.hosts > 1 ? COLUMN_TEXT : COLUMN_HIDDEN},
                     [RAIL] = {"RAIL", COLUMN_TEXT},
                     [NOW] = {"CALL", COLUMN_TEXT, .width = 9, .spare = 2},
+                    [SITE] = {"SITE", run->has_sites && !peak ? COLUMN_TEXT : COLUMN_HIDDEN,
+                              .width = 20, .spare = 3},
                     [RATE] = {view->totals ? "BYTES" : "BYTES/s", COLUMN_FIGURE, 7},
                     [MESSAGE_RATE] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 5},
                     [CONTROL] = {"CTRL", COLUMN_FIGURE},

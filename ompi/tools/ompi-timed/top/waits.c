@@ -12,16 +12,23 @@ enum {
     TAG,
     SIZE,
     SINCE,
-    LENGTH
+    LENGTH,
+    SITE,
+    FUNCTION
 };
 _Static_assert(WAITS_LENGTH_COLUMN == LENGTH, "the page is first sorted by it");
+
+static const char *api_of(const timed_call_t *call)
+{
+    return '\0' != *call->api ? call->api : call->call;
+}
 
 const char *waits_doing(const timed_rank_figures_t *rank)
 {
     static const char *const words[] = {[TIMED_DOING_COMPUTING] = "computing",
                                         [TIMED_DOING_FINISHED] = "finished",
                                         [TIMED_DOING_DEAD] = "dead"};
-    return TIMED_DOING_CALL == rank->doing ? rank->calls[0].row.call : words[rank->doing];
+    return TIMED_DOING_CALL == rank->doing ? api_of(&rank->calls[0].row) : words[rank->doing];
 }
 
 static void set_awaited(const timed_analysis_t *run, const timed_open_call_t *open,
@@ -57,7 +64,13 @@ static void add_wait(const timed_analysis_t *run, const timed_rank_figures_t *ra
     sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, index);
 
     sheet_set_number(row, RANK, STYLE_PLAIN, rank->row.rank);
-    sheet_set(row, CALL, STYLE_PLAIN, 0, call->call);
+    sheet_set(row, CALL, STYLE_PLAIN, 0, api_of(call));
+    if ('\0' != *call->site) {
+        sheet_set(row, SITE, STYLE_PLAIN, 0, call->site);
+    }
+    if ('\0' != *call->function) {
+        sheet_set(row, FUNCTION, STYLE_PLAIN, 0, call->function);
+    }
     set_awaited(run, open, row);
     if ('\0' != *call->comm) {
         sheet_set(row, COMM, STYLE_PLAIN, 0, call->comm);
@@ -77,6 +90,8 @@ static void add_wait(const timed_analysis_t *run, const timed_rank_figures_t *ra
 
 void waits_fill(const timed_analysis_t *run, const rank_set_t *ranks, sheet_t *sheet)
 {
+    const column_kind_t site_kind = run->has_sites ? COLUMN_TEXT : COLUMN_HIDDEN;
+    const int spare = run->has_sites;
     bool has_calls = false;
 
     *sheet = (sheet_t){.columns = {[RANK] = {"RANK", COLUMN_NUMBER},
@@ -85,9 +100,11 @@ void waits_fill(const timed_analysis_t *run, const rank_set_t *ranks, sheet_t *s
                                    [ITS_STATE] = {"WHICH IS", COLUMN_TEXT},
                                    [COMM] = {"COMM", COLUMN_TEXT},
                                    [TAG] = {"TAG", COLUMN_NUMBER},
-                                   [SIZE] = {"BYTES", COLUMN_FIGURE},
-                                   [SINCE] = {"SINCE", COLUMN_NUMBER},
-                                   [LENGTH] = {"FOR", COLUMN_FIGURE, 6}}};
+                                   [SIZE] = {"BYTES", COLUMN_FIGURE, 0, 2 * spare, true},
+                                   [SINCE] = {"SINCE", COLUMN_NUMBER, 0, 3 * spare, true},
+                                   [LENGTH] = {"FOR", COLUMN_FIGURE, 6},
+                                   [SITE] = {"SITE", site_kind},
+                                   [FUNCTION] = {"FUNCTION", site_kind, 0, spare, true}}};
     for (size_t i = 0; i < run->rank_count; i++) {
         const timed_rank_figures_t *rank = run->ranks[i];
         has_calls |= rank->row.has_calls;

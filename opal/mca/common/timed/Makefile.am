@@ -1,5 +1,6 @@
 AM_CFLAGS += $(LTO_CFLAGS)
-AM_CPPFLAGS += $(OMPI_CPPFLAGS)
+AM_CPPFLAGS += $(OMPI_CPPFLAGS) \
+    -DTIMED_BINDIR='"$(bindir)"' -DTIMED_COMPONENT_DIR='"$(componentdir)"'
 
 # One line for each source of wire instants, in the order in which they are tried.
 wire_sources = \
@@ -30,6 +31,8 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_launch.h \
     common_timed_mca_files.c \
     common_timed_mca_files.h \
+    common_timed_names.c \
+    common_timed_names.h \
     common_timed_output.c \
     common_timed_params.c \
     common_timed_params.h \
@@ -64,5 +67,7 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     wire/tap.h \
     wire/writes.c \
     wire/writes.h
+## The installation's paths are compiled in, and configuring again may change them.
+common_timed_names.lo: $(top_builddir)/config.status
 ## A file that leaves the list must leave the archive too.
 EXTRA_libcommon_timed_la_DEPENDENCIES = Makefile

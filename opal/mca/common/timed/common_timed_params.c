@@ -36,6 +36,7 @@ enum {
     KEEP,
     RECORD,
     RECORD_LIMIT,
+    RECORD_NAMES,
     RAILS,
     REACH,
     PARAM_COUNT,
@@ -84,6 +85,9 @@ static const struct {
                 "the rank waits"},
     [RECORD_LIMIT] = {"record_limit", "4g", "a size of 64k or more, such as 4g, or none",
                       "Bytes a rank at which its recording ends, and the job goes on"},
+    [RECORD_NAMES] = {"record_names", "true", "true or false",
+                      "Whether MPI_Finalize runs ompi-timed to save the names of the call sites "
+                      "with the recording"},
     [RAILS] = {"rails", "stock", policy_names,
                "How bulk data is split over rails: by the bandwidth that they claim, equally, by "
                "what they deliver, or over those nearest the rank's cores"},
@@ -94,21 +98,14 @@ static const struct {
 
 /* What the words for no and for yes stand for, where they can have a meaning. */
 static const char *const meanings[PARAM_COUNT][2] = {
-    [ENABLE] = {"false", "true"},
-    [WRAP] = {NULL, "default"},
-    [LEVEL] = {"counters", "messages"},
-    [WIRE] = {"off", "on"},
-    [PRINT] = {"none", "summary"},
-    [OUTPUT] = {"none", "stderr"},
-    [RING_SIZE] = {"none", "4m"},
-    [DIRECTORY] = {"none", TIMED_DEFAULT_DIR},
-    [GROUP] = {"none", NULL},
-    [KEEP] = {"false", "true"},
-    [RECORD] = {"none", "timings"},
-    [RECORD_LIMIT] = {"none", "4g"},
-    [RAILS] = {"stock", NULL},
-    [REACH] = {"none", NULL},
-    [STACK] = {"0", "1"},
+    [ENABLE] = {"false", "true"},       [WRAP] = {NULL, "default"},
+    [LEVEL] = {"counters", "messages"}, [WIRE] = {"off", "on"},
+    [PRINT] = {"none", "summary"},      [OUTPUT] = {"none", "stderr"},
+    [RING_SIZE] = {"none", "4m"},       [DIRECTORY] = {"none", TIMED_DEFAULT_DIR},
+    [GROUP] = {"none", NULL},           [KEEP] = {"false", "true"},
+    [RECORD] = {"none", "timings"},     [RECORD_LIMIT] = {"none", "4g"},
+    [RECORD_NAMES] = {"false", "true"}, [RAILS] = {"stock", NULL},
+    [REACH] = {"none", NULL},           [STACK] = {"0", "1"},
 };
 
 static char *values[PARAM_COUNT];
@@ -371,6 +368,7 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
     params->record = is_fallback(RECORD) ? NULL : text_of(RECORD);
     params->record_limit_bytes
         = is_none(RECORD_LIMIT) ? INT64_MAX : read_size(RECORD_LIMIT, INT64_MAX, &good);
+    params->record_names = read_flag(RECORD_NAMES, &good);
     params->rails = read_policy(&good);
     params->reach = is_fallback(REACH) ? NULL : text_of(REACH);
 

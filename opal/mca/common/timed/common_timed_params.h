@@ -44,6 +44,7 @@ typedef struct {
     bool keep;
     const char *record; /* NULL for none. */
     uint64_t record_limit_bytes;
+    bool record_names;
     const opal_common_timed_policy_t *rails;
     const char *reach; /* NULL for none. */
 } opal_common_timed_params_t;

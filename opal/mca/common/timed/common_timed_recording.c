@@ -2,6 +2,7 @@
 
 #include "opal/mca/common/timed/common_timed_recording.h"
 
+#include "opal/mca/common/timed/common_timed_names.h"
 #include "opal/mca/common/timed/common_timed_zstd.h"
 
 #include <errno.h>
@@ -181,6 +182,9 @@ void opal_common_timed_recording_close(int64_t waited_ns)
         copy_page();
         atomic_init(&page.state, TIMED_PAGE_FINISHED);
         warn_once(timed_recording_close(&recording, &page, TIMED_RECORDING_WHOLE, true));
+        if (opal_common_timed.params.record_names && 0 != page.stack) {
+            opal_common_timed_names_save(recording.path);
+        }
     }
     opal_common_timed_zstd_close(&compressor);
 }

@@ -70,7 +70,8 @@ function seconds(ns, step) {
 /** @param {number} index */
 function siteName(index) {
     const site = data.sites[index];
-    return (site.call || 'a call') + (site.comm && ` on ${site.comm}`);
+    return (site.call || 'a call') + (site.comm && ` on ${site.comm}`)
+        + (site.site && ` at ${site.site}`) + (site.function && ` in ${site.function}`);
 }
 
 /**

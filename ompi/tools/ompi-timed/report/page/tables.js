@@ -42,8 +42,14 @@ function showRanks() {
     ];
     const sites = data.sites.filter(site => site.count > 0).sort((a, b) => b.mpi - a.mpi);
     /** @type {Column<Site>[]} */
+    const placeColumns = [
+        {name: 'Function', value: site => site.function},
+        {name: 'Site', value: site => site.site},
+    ];
+    /** @type {Column<Site>[]} */
     const siteColumns = [
         {name: 'Call', value: site => site.call},
+        ...placeColumns.filter(column => sites.some(site => column.value(site) !== '')),
         {name: 'Communicator', value: site => site.comm},
         {name: 'Time of all ranks', value: site => site.mpi, wide: true, show(time, site) {
             const element = bar(TIME_KEYS, timesOf(site));

@@ -19,13 +19,15 @@ interface Rank extends Timed {
     tail: number;
 }
 
-interface Site extends Timed { call: string; comm: string; count: number; bytes: number; }
+interface Site extends Timed {
+    call: string; comm: string; function: string; site: string; count: number; bytes: number;
+}
 
 interface Place { from: number; to: number; rank: number; }
 
 interface Finding {
     kind: string; problem: boolean; title: string; evidence: string[]; advice: string[];
-    place?: Place;
+    site: string; place?: Place;
 }
 
 interface Rail {

@@ -1,0 +1,17 @@
+/* Turns a linker's symbol into the name that the source gives its function. */
+#ifndef TIMED_DEMANGLE_H
+#define TIMED_DEMANGLE_H
+
+#include <stdbool.h>
+
+/*
+ * Returns "space::Class::method<int>" for C++, "module::procedure" for Fortran, and any other
+ * symbol without what the compiler appends to its copies, such as ".isra.0". The caller frees it.
+ * It is NULL without memory.
+ */
+char *timed_demangle(const char *symbol);
+
+/* Whether such a name is one that MPI reserves in C or C++: that of a binding or of a PMPI tool. */
+bool timed_is_binding(const char *name);
+
+#endif
