@@ -136,14 +136,11 @@ exiting() {
     is "$status $output $(states)" '0 traffic: done finished'
 }
 
-@test "spawned ranks are a job of their own" {
+@test "a job that spawns ranks ends as it does without timed" {
     as_without_timed mpi -n 2 traffic pingpong:3:8 spawn:2 pingpong:3:8
     ((status == 0))
-    for id in $(find "$RINGS" -type f -printf '%f\n' | cut -d. -f2 | sort -u); do
-        read_messages --job "$id"
-        tally 'tag == 0 && issued_ns && delivered_ns && (bytes == 8 || bytes == 77)' bytes
-    done >both
-    is "$(sort both)" '10 77' '12 8'
+    read_messages
+    is "$(tally 'tag == 0 && issued_ns && delivered_ns && (bytes == 8 || bytes == 77)' bytes)" '10 77' '12 8'
 }
 
 # as UID COMMAND...: with a copy of the installation, as the build may be private.

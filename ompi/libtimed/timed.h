@@ -61,19 +61,21 @@ typedef enum {
     TIMED_CUT_TRUNCATED, /**< The file is shorter than it was written. */
 } timed_cut_t;
 
-/** A job, as far as its rings or its recording show it. */
+/** A job with all that it spawned, as far as its rings or its recording show it. */
 typedef struct {
     const char *id;
-    const char *slurm; /**< JOB.STEP, or empty. */
-    const char *program;
-    timed_state_t state; /**< Running while any rank is; else dead if any is. */
-    int32_t ranks;       /**< The size of MPI_COMM_WORLD. */
-    int32_t host_ranks;  /**< Its ranks on this host, timed or not. */
-    int32_t rings;       /**< Its rings that were found. */
-    int64_t start_ns;    /**< When the first of those was made. */
-    bool recorded;       /**< It is read from a recording, and `rings` counts its files. */
-    int32_t hosts;       /**< Those that were found. Only timed_reader_job() sets it. */
-    bool kept;           /**< It ran with btl_timed_keep. */
+    const char *slurm;     /**< JOB.STEP, or empty. */
+    const char *program;   /**< That of the lowest rank. */
+    timed_state_t state;   /**< Running while any rank is; else dead if any is. */
+    int32_t ranks;         /**< The size of MPI_COMM_WORLD, plus the ranks spawned so far. */
+    int32_t host_ranks;    /**< The former's on this host, timed or not, plus the latter's rings. */
+    int32_t rings;         /**< Its rings that were found. */
+    int64_t start_ns;      /**< When the first of those was made. */
+    bool recorded;         /**< It is read from a recording, and `rings` counts its files. */
+    int32_t hosts;         /**< Those that were found. Only timed_reader_job() sets it. */
+    bool kept;             /**< It ran with btl_timed_keep. */
+    int32_t initial_ranks; /**< Those that were not spawned, or 0 if none of them was found. */
+    int32_t lowest_rank;   /**< Of those that were found. */
 } timed_job_t;
 
 /** A file or folder that a reader goes without. */
@@ -117,6 +119,8 @@ typedef struct {
     bool has_queue; /**< Its PML and its level show `unexpected` and `max_unexpected`. */
     /** It has calls and messages, but what lies under its PML is not observed. */
     bool lacks_fragments;
+    const char *program;
+    int32_t world_rank; /**< In its own MPI_COMM_WORLD. It is below `rank` if it was spawned. */
 } timed_rank_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */

@@ -80,7 +80,7 @@ typedef struct {
             uint32_t comm;
         } call;
     };
-    uint32_t track;
+    uint32_t track; /**< A rank, or TIMED_TRACE_MAX_RANKS plus a rail's index. */
     int32_t peer;
     union {
         int32_t tag;
@@ -140,7 +140,7 @@ typedef struct {
 /** A rank's track has its number, and those of the rails follow. The caller only reads this. */
 typedef struct {
     timed_reader_t *reader;
-    int32_t rank_count;         /**< Of MPI_COMM_WORLD. */
+    int32_t rank_count;         /**< The job's. It may grow while rows are added. */
     const timed_rank_t **ranks; /**< NULL for one that the source lacks. */
     uint32_t rail_count;
     timed_trace_rail_t *rails;

@@ -86,7 +86,8 @@ char *timed_message_name(const timed_message_id_t *id, char name[TIMED_MESSAGE_N
     char *start = text + sizeof(text);
 
     *--start = '\0';
-    if (0 != id->comm && 0 != id->seq) {
+    if (0 != id->comm && 0 != id->seq && id->sender >= TIMED_NO_RANK
+        && id->receiver >= TIMED_NO_RANK) {
         start = prepend(start, id->seq, 10);
         *--start = ':';
         start = prepend_rank(prepend_rank(prepend(start, id->comm, 16), id->receiver), id->sender);

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -19,13 +20,20 @@ static bool has_limit(int fd, struct statvfs *about)
     return 0 == fstatvfs(fd, about) && about->f_blocks > 0 && about->f_frsize > 0;
 }
 
-static bool is_ring_of(const char *name, const char *job)
+static bool is_ring_of(const char *name, const timed_ring_owner_t *owner)
 {
+    const size_t length = NULL == owner ? 0 : strlen(owner->job);
+
     name += strlen(TIMED_RING_PREFIX);
-    return NULL != job && 0 == strncmp(name, job, strlen(job)) && '.' == name[strlen(job)];
+    if (NULL == owner || 0 != strncmp(name, owner->job, length) || '.' != name[length]) {
+        return false;
+    }
+    const long long rank = strtoll(name + length + 1, NULL, 10);
+    return rank >= owner->first_rank && rank - owner->first_rank < owner->ranks;
 }
 
-int timed_ring_room_measure(const char *dir, const char *job, timed_ring_room_t *room)
+int timed_ring_room_measure(const char *dir, const timed_ring_owner_t *owner,
+                            timed_ring_room_t *room)
 {
     DIR *listing = NULL;
     struct statvfs space;
@@ -48,7 +56,7 @@ int timed_ring_room_measure(const char *dir, const char *job, timed_ring_room_t 
     for (const struct dirent *entry; NULL != (entry = readdir(listing));) {
         if (0 == strncmp(entry->d_name, TIMED_RING_PREFIX, strlen(TIMED_RING_PREFIX))
             && 0 == fstatat(dirfd(listing), entry->d_name, &about, AT_SYMLINK_NOFOLLOW)) {
-            *(is_ring_of(entry->d_name, job) ? &room->own_bytes : &room->other_bytes)
+            *(is_ring_of(entry->d_name, owner) ? &room->own_bytes : &room->other_bytes)
                 += (uint64_t) about.st_blocks * DEV_BSIZE;
         }
     }

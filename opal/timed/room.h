@@ -16,8 +16,16 @@ typedef struct {
     uint64_t other_bytes; /* Other jobs' rings, whether they run or not. */
 } timed_ring_room_t;
 
-/* `job` is NULL for one that has not started. Returns 0 or a negative errno value. */
-int timed_ring_room_measure(const char *dir, const char *job, timed_ring_room_t *room);
+/* The ranks that make their rings together. A spawned job's have the name of its parent's. */
+typedef struct {
+    const char *job;
+    int32_t first_rank;
+    int32_t ranks;
+} timed_ring_owner_t;
+
+/* `owner` is NULL for a job that has not started. Returns 0 or a negative errno value. */
+int timed_ring_room_measure(const char *dir, const timed_ring_owner_t *owner,
+                            timed_ring_room_t *room);
 
 /*
  * The capacity, at most `wanted`, that each of a job's rings on this host may have; or 0 if the job

@@ -16,6 +16,14 @@ bool timed_status_shows_arrivals(const timed_status_page_t *page)
     return 0 == strcmp("ob1", timed_status_pml(page));
 }
 
+int32_t timed_status_run_ranks(const timed_status_page_t *page)
+{
+    const int64_t own = (int64_t) page->first_rank + page->ranks;
+    const int32_t others = atomic_load_explicit(&page->run_ranks, memory_order_relaxed);
+
+    return own > INT32_MAX ? INT32_MAX : own > others ? (int32_t) own : others;
+}
+
 void timed_status_copy_identity(timed_status_page_t *copy, const timed_status_page_t *page)
 {
     memset(copy, 0, sizeof(*copy));
@@ -123,6 +131,8 @@ void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_pa
     atomic_init(&copy->calls_without_site,
                 atomic_load_explicit(&page->calls_without_site, memory_order_relaxed));
     atomic_init(&copy->head, atomic_load_explicit(&page->head, memory_order_relaxed));
+    atomic_init(&copy->worlds_met, atomic_load_explicit(&page->worlds_met, memory_order_relaxed));
+    atomic_init(&copy->run_ranks, atomic_load_explicit(&page->run_ranks, memory_order_relaxed));
     timed_status_copy_routes(copy, page);
 }
 

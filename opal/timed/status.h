@@ -106,17 +106,18 @@ typedef struct {
 
     int64_t start_ns;
     int64_t epoch_offset_ns; /* The timeline is CLOCK_MONOTONIC plus this. */
-    int32_t rank;
-    int32_t ranks; /* The size of MPI_COMM_WORLD. */
+    int32_t rank;            /* In the run: a job and all that it spawns. */
+    int32_t ranks;           /* The size of its own MPI_COMM_WORLD. */
     int32_t pid;
     uint32_t level; /* timed_level_t */
 
-    int32_t host_ranks;        /* The job's ranks on this host, timed or not. */
+    int32_t host_ranks;        /* That world's ranks on this host, timed or not. */
     uint32_t kept;             /* Not 0 if the ring is to outlast the job, however that ends. */
     char pml[16];              /* Empty in older files, whose PML is `unobserved` or else ob1. */
     uint32_t stack;            /* The most frames that a site has. */
     uint32_t site_table_bytes; /* The room for site_table.h, after the ring's last slot. */
-    uint32_t reserved_identity[8];
+    int32_t first_rank;        /* That world's in the run. It is 0 unless the rank was spawned. */
+    uint32_t reserved_identity[7];
     char job[32];
     char slurm[32]; /* JOB.STEP, under Slurm. */
     char host[256];
@@ -133,6 +134,8 @@ typedef struct {
     _Atomic uint32_t unseen_holds;   /* Of those, the ones with TIMED_CALL_IS_BUSY. */
     _Atomic int32_t helper_tid;      /* Our own thread, or 0. Its wait for a core delays no job. */
     _Atomic uint64_t site_bytes;     /* Those of the site table that are written, and final. */
+    _Atomic uint32_t worlds_met;     /* The run's other worlds that the rank has learnt of, */
+    _Atomic int32_t run_ranks;       /* ... and one more than their highest rank. */
 
     /* Slots given out so far. It has a line to itself, as every record changes it. */
     _Alignas(64) _Atomic uint64_t head;
@@ -161,6 +164,9 @@ static inline bool timed_status_hides_traffic(const timed_status_page_t *page)
 {
     return '\0' != page->unobserved[0] || 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN);
 }
+
+/* The size of the run, as far as the rank knows. */
+int32_t timed_status_run_ranks(const timed_status_page_t *page);
 
 /* Writes a name that others may be copying. */
 void timed_status_set_name(timed_comm_name_t *name, uint32_t comm, const char *text);

@@ -18,10 +18,13 @@ extern "C" {
 /** Marks the functions that libtimed exports. */
 #define TIMED_API __attribute__((visibility("default")))
 
-/** A rank that is not known. Values below it stand for processes outside MPI_COMM_WORLD. */
+/**
+ * A rank that is not known. Values below it only tell apart processes outside the job and all that
+ * it spawned, and are not for showing.
+ */
 #define TIMED_NO_RANK (-1)
 
-/** The ids of the two predefined communicators. */
+/** The ids of the two predefined communicators. A spawned job's world has an id like any other. */
 #define TIMED_COMM_WORLD 1
 #define TIMED_COMM_SELF 2
 
@@ -241,7 +244,8 @@ TIMED_API const char *timed_protocol_name(timed_protocol_t protocol);
 /** @} */
 
 /**
- * Writes SENDER:RECEIVER:COMM:SEQ, or nothing if there is no message or no number. Thread-safe.
+ * Writes SENDER:RECEIVER:COMM:SEQ, or nothing if there is no message or no number, or if an end is
+ * outside the job. Thread-safe.
  * @return name
  */
 TIMED_API char *timed_message_name(const timed_message_id_t *id, char name[TIMED_MESSAGE_NAME_MAX]);

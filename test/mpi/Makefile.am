@@ -1,6 +1,6 @@
 AM_CPPFLAGS += $(MPI_CPPFLAGS)
 LDADD = $(MPI_LIBS)
 
-check_PROGRAMS = bulk dies everyone phases pipeline sharing strains traffic troubles
+check_PROGRAMS = bulk dies everyone family phases pipeline sharing strains traffic troubles
 
 EXTRA_DIST = calls hpccinf.txt jobs.bash on-rank

@@ -89,6 +89,7 @@ static bool observe_a_socket(void)
     static const opal_common_timed_runtime_t runtime = {.observer.describe = describe,
                                                         .world_size = world_size,
                                                         .is_spawned = never,
+                                                        .is_singleton = never,
                                                         .is_ending = never};
     static opal_common_timed_socket_t stream = {.route = &route, .peer = 7};
 

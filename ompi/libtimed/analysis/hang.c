@@ -151,7 +151,8 @@ static const timed_open_call_t *stuck_call(const rank_t *rank)
 /* Whether a rank is known to be in the collective's communicator, and is not in the collective. */
 static bool is_absent(const rank_t *rank, const timed_call_t *call)
 {
-    bool member = TIMED_COMM_WORLD == call->comm_id;
+    bool member
+        = TIMED_COMM_WORLD == call->comm_id && rank->pub.row.rank == rank->pub.row.world_rank;
 
     for (int i = 0; i < RECENT_COMMS; i++) {
         member |= 0 != call->comm_id && call->comm_id == rank->comms[i];

@@ -22,7 +22,7 @@ void timed_matrix_add(analysis_t *analysis, const timed_message_t *message, int6
     const uint32_t row = (uint32_t) message->message.sender / (uint32_t) matrix->ranks_per_row;
     const uint32_t column = (uint32_t) message->message.receiver / (uint32_t) matrix->ranks_per_row;
 
-    /* A rank that is unknown, or outside MPI_COMM_WORLD, is negative and so beyond the side. */
+    /* A rank that is unknown, or outside the job, is negative and so beyond the side. */
     if (row < (uint32_t) matrix->side && column < (uint32_t) matrix->side) {
         int64_t *cell = matrix->cells[row * matrix->side + column];
         cell[TIMED_MATRIX_BYTES]

@@ -163,7 +163,7 @@ timed_use_t timed_use_of_job(timed_watched_job_t *job, const char *rail, int64_t
 
         if (reading.unobserved) {
             add(&use, TIMED_RAIL_UNOBSERVED, 0);
-        } else if (reading.spans_hosts && rings < reading.host_ranks) {
+        } else if (reading.spans_hosts && rings - rank->strangers < reading.host_ranks) {
             const bool is_starting
                 = monotonic_ns(&reading, reading.start_ns) > now_ns - START_UP_NS;
             add(&use, is_starting ? TIMED_RAIL_BUSY : TIMED_RAIL_UNOBSERVED, 0);

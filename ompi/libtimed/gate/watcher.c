@@ -83,6 +83,7 @@ static int map_page(const timed_watcher_t *watcher, timed_watched_rank_t *rank,
     timed_guard_enter(&rank->mapping);
     int rc = timed_ring_attach(&ring, page, (size_t) entry->stat.st_size);
     rank->is_here = 0 == rc && is_same_host(watcher->host, page->host);
+    rank->first_rank = page->first_rank;
     timed_guard_leave();
     if (0 != rc) {
         munmap(page, bytes);
@@ -102,6 +103,13 @@ static int link_rank(timed_watcher_t *watcher, timed_watched_rank_t *rank, const
         memcpy(job->id, id, sizeof(job->id));
         job->next = watcher->jobs;
         watcher->jobs = job;
+    }
+    for (timed_watched_rank_t *other = job->ranks; NULL != other; other = other->next) {
+        if (NULL != rank->mapping.memory && NULL != other->mapping.memory
+            && rank->first_rank != other->first_rank) {
+            rank->strangers++;
+            other->strangers++;
+        }
     }
     job->has_rank_here = job->has_rank_here || rank->is_here;
     rank->next = job->ranks;
@@ -145,6 +153,11 @@ static bool runs(const timed_watched_job_t *job)
             rank->gone = true;
             close(rank->fd);
             rank->fd = -1;
+            /* The mapping would keep the whole ring in memory, and a walk may be reading it. */
+            if (NULL != rank->mapping.memory) {
+                (void) mmap(rank->mapping.memory, rank->mapping.bytes, PROT_READ,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            }
         }
         running = running || !rank->gone;
     }

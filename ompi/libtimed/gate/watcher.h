@@ -19,7 +19,9 @@ typedef struct timed_watched_rank {
     char *path;
     int fd;
     atomic_bool gone;
-    bool is_here; /* It gives this host's name as its own. */
+    bool is_here;         /* It gives this host's name as its own. */
+    int32_t first_rank;   /* Its world's. */
+    atomic_int strangers; /* The job's rings that are known to be of other worlds. */
 
     /* These belong to the thread that walks the lists. The masks are of the first `routes_known`
      * routes. */

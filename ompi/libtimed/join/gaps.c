@@ -29,10 +29,9 @@ typedef struct host {
     char name[sizeof(((timed_status_page_t *) NULL)->host)];
     struct rail *rails;
     int64_t unobserved_until_ns; /* No gap begins before this, as records are missing. */
-    int unobserved;    /* Its ranks that write no records, or whose call state is unknown. */
-    int32_t ranks;     /* Those that have been added, */
-    int32_t all_ranks; /* ... and those that it has. */
-    bool has_network;  /* Some rank has used a rail that leaves it. */
+    int unobserved;   /* Its ranks that write no records, or whose call state is unknown. */
+    int64_t missing;  /* Its ranks that have not been added, of the worlds that span hosts. */
+    bool has_network; /* Some rank has used a rail that leaves it. */
 } host_t;
 
 typedef struct rail {
@@ -74,6 +73,7 @@ typedef struct {
 
 struct timed_gaps {
     timed_map_t hosts;
+    timed_map_t worlds; /* For each host and world, how many ranks are missing. */
     rail_t **rails;
     size_t rail_count;
     timed_queue_t rows;
@@ -98,8 +98,31 @@ void timed_gaps_free(timed_gaps_t *gaps)
     }
     free(gaps->rails);
     timed_map_clear(&gaps->hosts, free);
+    timed_map_clear(&gaps->worlds, free);
     timed_queue_clear(&gaps->rows);
     free(gaps);
+}
+
+static bool count_rank(timed_gaps_t *gaps, host_t *host, const timed_status_page_t *page)
+{
+    const uint64_t key
+        = timed_hash_bytes(timed_hash((uint32_t) page->first_rank), page->host, strlen(page->host));
+    int32_t *missing = timed_map_get(&gaps->worlds, key);
+
+    if (NULL == missing) {
+        missing = malloc(sizeof(*missing));
+        if (NULL == missing || 0 != timed_map_put(&gaps->worlds, key, missing)) {
+            free(missing);
+            return false;
+        }
+        *missing = page->host_ranks > 0 && page->host_ranks < page->ranks ? page->host_ranks : 0;
+        host->missing += *missing;
+    }
+    if (*missing > 0) {
+        (*missing)--;
+        host->missing--;
+    }
+    return true;
 }
 
 timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_page_t *page)
@@ -115,12 +138,10 @@ timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_pa
         }
         memcpy(host->name, page->host, sizeof(host->name));
     }
-    rank_t *rank = calloc(1, sizeof(*rank));
+    rank_t *rank = count_rank(gaps, host, page) ? calloc(1, sizeof(*rank)) : NULL;
     if (NULL != rank) {
         *rank = (rank_t){.all = gaps, .host = host, .page = page};
         host->unobserved += timed_status_hides_traffic(page) || TIMED_LEVEL_COUNTERS == page->level;
-        host->ranks++;
-        host->all_ranks = page->host_ranks < page->ranks ? page->host_ranks : 0;
     }
     return rank;
 }
@@ -170,7 +191,7 @@ static bool is_in_gap(const rail_t *rail)
 {
     const host_t *host = rail->host;
     return rail->busy_count <= 0 && rail->used_ns > 0 && rail->used_ns >= host->unobserved_until_ns
-           && 0 == host->unobserved && host->ranks >= host->all_ranks;
+           && 0 == host->unobserved && 0 == host->missing;
 }
 
 static void extend(rail_t *rail, int64_t time_ns)

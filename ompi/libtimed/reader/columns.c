@@ -89,7 +89,9 @@ typedef struct {
     COLUMN(clock_offset_ns, DURATION, 0, row->rank->clock_offset_ns, row->aligned)                 \
     COLUMN(clock_drift_ppb, NUMBER, 0, llround(row->rank->clock_drift * 1e9), row->aligned)        \
     COLUMN(clock_error_ns, DURATION, 0, row->rank->clock_error_ns, row->aligned)                   \
-    COLUMN(pml, TEXT, 0, row->rank->pml, true)
+    COLUMN(pml, TEXT, 0, row->rank->pml, true)                                                     \
+    COLUMN(program, TEXT, 0, row->rank->program, true)                                             \
+    COLUMN(world_rank, RANK, 0, row->rank->world_rank, true)
 TIMED_DEFINE_COLUMNS(timed_rank_columns, rank_row_t, RANK_COLUMNS);
 
 static const timed_columns_t *const tables[] = {

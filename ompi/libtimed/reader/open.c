@@ -36,7 +36,7 @@ void timed_reader_drop_tracks(timed_reader_t *reader)
         timed_joins_drop_rank(&reader->joins, reader->tracks[reader->count - 1]);
         timed_track_free(reader->tracks[reader->count - 1]);
     }
-    reader->hosts = reader->host_ranks = 0;
+    reader->hosts = reader->host_ranks = reader->run_ranks = 0;
     timed_live_clear(&reader->live);
     timed_recorded_clear(&reader->recorded, false);
 }

@@ -41,7 +41,24 @@ static __attribute__((noinline)) bool refill(timed_reader_t *reader, timed_track
 /* Several hosts may share a directory, so any of the job's ranks may turn up. */
 static bool ranks_may_come(const timed_reader_t *reader)
 {
-    return (int64_t) reader->count < reader->tracks[0]->stream->page->ranks;
+    return (int64_t) reader->count < reader->run_ranks;
+}
+
+/*
+ * A rank's first record means that all of its world's rings exist. Those of a spawned job exist
+ * when a rank has met it. Either comes before any message, whose other end must not be missed.
+ */
+static bool shows_more_rings(timed_reader_t *reader, timed_track_t *track)
+{
+    const timed_stream_t *stream = track->stream;
+    const int32_t run_ranks = timed_status_run_ranks(stream->page);
+    const bool shows = (!reader->any_record && stream->records > 0)
+                       || track->worlds_met != stream->page->worlds_met;
+
+    reader->any_record = reader->any_record || stream->records > 0;
+    reader->run_ranks = run_ranks > reader->run_ranks ? run_ranks : reader->run_ranks;
+    track->worlds_met = stream->page->worlds_met;
+    return shows && ranks_may_come(reader);
 }
 
 int64_t timed_reader_now_ns(const timed_reader_t *reader)
@@ -73,9 +90,7 @@ void timed_reader_begin_round(timed_reader_t *reader)
     for (size_t i = 0; i < reader->count; i++) {
         timed_stream_t *stream = reader->tracks[i]->stream;
         stream->ops->look(stream, last);
-        /* A record means that all rings exist, and a message's other end must not be missed. */
-        if (reader->follow && !reader->any_record && stream->records > 0) {
-            reader->any_record = true;
+        if (shows_more_rings(reader, reader->tracks[i]) && reader->follow) {
             timed_reader_discover(reader);
         }
         reader->known_records += stream->records - stream->missed - stream->vanished;

@@ -36,6 +36,7 @@ struct timed_reader {
     size_t capacity;
     size_t hosts;
     int64_t host_ranks;    /* Over those hosts. */
+    int32_t run_ranks;     /* The most that any rank has known the job to have. */
     int64_t found_ns;      /* When a rank was last found, on CLOCK_MONOTONIC. */
     int64_t search_due_ns; /* Likewise, when to look for more. */
 

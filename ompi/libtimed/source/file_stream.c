@@ -32,7 +32,8 @@ static void release(timed_file_t *file)
 
 int timed_file_take_page(timed_file_t *file, const timed_status_page_t *page)
 {
-    if (page->rank < 0 || page->rank >= page->ranks) {
+    if (page->first_rank < 0 || page->rank < page->first_rank
+        || page->rank - page->first_rank >= page->ranks) {
         return -EBADMSG;
     }
     if (!file->has_page) {

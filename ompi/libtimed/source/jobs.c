@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/param.h>
 
 typedef struct {
     timed_job_t job;
@@ -31,13 +32,22 @@ void timed_job_add_rank(timed_job_t *job, const timed_stream_t *stream, int64_t 
     if (0 == job->rings || '\0' != page->slurm[0]) {
         job->slurm = page->slurm;
     }
-    if (0 == job->rings++) {
+    if (0 == job->rings || page->rank < job->lowest_rank) {
+        job->lowest_rank = page->rank;
         job->program = page->program;
-        job->ranks = page->ranks;
-        job->host_ranks = page->host_ranks;
+    }
+    if (0 == job->rings++) {
         job->start_ns = start_ns;
         job->state = stream->state;
     }
+    job->ranks = MAX(job->ranks, timed_status_run_ranks(page));
+    /* Spawned ranks come and go, so none of them is missed on a host. */
+    int64_t host_ranks = job->host_ranks + (int64_t) (0 != page->first_rank);
+    if (0 == page->first_rank && 0 == job->initial_ranks) {
+        job->initial_ranks = page->ranks;
+        host_ranks += MAX(page->host_ranks, 0);
+    }
+    job->host_ranks = (int32_t) MIN(host_ranks, INT32_MAX);
     job->kept = job->kept || 0 != page->kept;
     if (start_ns < job->start_ns) {
         job->start_ns = start_ns;
@@ -81,7 +91,9 @@ static void add_rank(listed_t *item, const timed_stream_t *stream)
     if ('\0' != stream->page->slurm[0]) {
         memcpy(item->slurm, stream->page->slurm, sizeof(item->slurm));
     }
-    memcpy(item->program, stream->page->program, sizeof(item->program));
+    if (item->job.lowest_rank == stream->page->rank) {
+        memcpy(item->program, stream->page->program, sizeof(item->program));
+    }
 }
 
 int timed_jobs_add_recorded(timed_jobs_t *jobs, const timed_stream_t *stream)

@@ -115,6 +115,34 @@ static size_t read_batch(ring_stream_t *stream, timed_record_t *records, size_t 
     return count;
 }
 
+static void ring_update_totals(timed_stream_t *base, size_t route)
+{
+    ring_stream_t *stream = (ring_stream_t *) base;
+    timed_route_totals_t totals;
+
+    if (MAP_FAILED == stream->mapping.memory) {
+        return;
+    }
+    timed_guard_enter(&stream->mapping);
+    timed_status_copy_totals(&totals, &stream->ring.page->routes[route].totals);
+    timed_guard_leave();
+    if (0 == stream->mapping.shrank) {
+        memcpy(&base->page->routes[route].totals, &totals, sizeof(totals));
+    }
+}
+
+/* A mapping keeps a removed ring in memory, and a job may spawn ranks for as long as it runs. */
+static void let_go(ring_stream_t *stream)
+{
+    if (MAP_FAILED != stream->mapping.memory) {
+        for (size_t route = 0; route < stream->base.page->route_count; route++) {
+            ring_update_totals(&stream->base, route);
+        }
+        munmap(stream->mapping.memory, stream->mapping.bytes);
+        stream->mapping.memory = MAP_FAILED;
+    }
+}
+
 static ssize_t ring_read(timed_stream_t *base, timed_record_t *records, size_t max)
 {
     ring_stream_t *stream = (ring_stream_t *) base;
@@ -131,20 +159,11 @@ static ssize_t ring_read(timed_stream_t *base, timed_record_t *records, size_t m
     base->missed = stream->cursor.lost;
     note_vanished(stream);
     base->finished = 0 == count && (stream->last_look || 0 != stream->mapping.shrank);
-    return 0 != stream->mapping.shrank ? -ESTALE : (ssize_t) count;
-}
-
-static void ring_update_totals(timed_stream_t *base, size_t route)
-{
-    ring_stream_t *stream = (ring_stream_t *) base;
-    timed_route_totals_t totals;
-
-    timed_guard_enter(&stream->mapping);
-    timed_status_copy_totals(&totals, &stream->ring.page->routes[route].totals);
-    timed_guard_leave();
-    if (0 == stream->mapping.shrank) {
-        memcpy(&base->page->routes[route].totals, &totals, sizeof(totals));
+    if (base->finished && TIMED_STATE_RUNNING != base->state
+        && stream->cursor.next >= base->records) {
+        let_go(stream);
     }
+    return 0 != stream->mapping.shrank ? -ESTALE : (ssize_t) count;
 }
 
 static void ring_close(timed_stream_t *base)

@@ -114,6 +114,8 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
         .rails = track->rails,
         .bypass = page->unobserved,
         .rank = page->rank,
+        .world_rank = (int32_t) ((uint32_t) page->rank - (uint32_t) page->first_rank),
+        .program = page->program,
         .pid = page->pid,
         .state = unobserved ? TIMED_STATE_UNOBSERVED : stream->state,
         .ended = TIMED_STATE_RUNNING != stream->state,

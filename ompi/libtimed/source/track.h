@@ -32,7 +32,8 @@ typedef struct {
     size_t host;      /* Hosts are numbered in the order of their first tracks. */
     int64_t shift_ns; /* From the rank's timeline to its host's. */
     timed_track_clock_t clock;
-    bool announced; /* The ranks table has had its row, in the state below. */
+    uint32_t worlds_met; /* The page's, at the last look. */
+    bool announced;      /* The ranks table has had its row, in the state below. */
     timed_state_t announced_state;
     timed_rank_t row;
     char btls[TIMED_MAX_ROUTES * sizeof(((timed_route_t *) NULL)->btl)];

@@ -151,6 +151,10 @@ int timed_trace_next(timed_trace_t *trace, uint32_t track, const timed_trace_eve
     if (!state->sorted) {
         return -EBUSY;
     }
+    /* The rails' items were numbered while ranks could still be added. */
+    if (track >= (uint32_t) trace->rank_count) {
+        track += TIMED_TRACE_MAX_RANKS - trace->rank_count;
+    }
     *event = &state->event;
     do {
         const timed_item_t *next = timed_sorter_first(state->sorter);

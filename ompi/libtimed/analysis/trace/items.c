@@ -33,12 +33,34 @@ bool timed_trace_has_rank(const timed_trace_t *trace, int32_t rank)
            && (NULL == options->wants_rank || options->wants_rank(options->context, rank));
 }
 
+/* The job has spawned more. */
+static void add_ranks(timed_trace_state_t *state)
+{
+    timed_trace_t *trace = &state->shown;
+    const int32_t count = MIN(timed_reader_job(trace->reader)->ranks, TIMED_TRACE_MAX_RANKS);
+
+    if (count <= trace->rank_count) {
+        return;
+    }
+    const timed_rank_t **ranks = reallocarray(trace->ranks, count, sizeof(timed_rank_t *));
+    if (NULL == ranks) {
+        state->error = -ENOMEM;
+        return;
+    }
+    for (trace->ranks = ranks; trace->rank_count < count; trace->rank_count++) {
+        ranks[trace->rank_count] = NULL;
+    }
+}
+
 /* A following reader finds ranks as they start, so this looks for new ones. */
 static void find_ranks(timed_trace_state_t *state)
 {
     for (const timed_rank_t *rank;
          NULL != (rank = timed_reader_rank(state->shown.reader, state->ranks_found));
          state->ranks_found++) {
+        if (rank->rank >= state->shown.rank_count) {
+            add_ranks(state);
+        }
         if (0 <= rank->rank && rank->rank < state->shown.rank_count) {
             state->shown.ranks[rank->rank] = rank;
         }
@@ -96,7 +118,7 @@ static uint32_t rail_track(timed_trace_state_t *state, const char *host, const c
         }
         rails[trace->rail_count++] = rail;
     }
-    return trace->rank_count + found - 1;
+    return TIMED_TRACE_MAX_RANKS + found - 1;
 }
 
 /* `api` and the site's texts are the reader's own, which keeps each site's in one piece. */
@@ -252,8 +274,9 @@ int timed_trace_add(timed_trace_t *trace, const timed_row_t *row)
     if (NULL == row) {
         /* Asking for a rank again brings its row up to date. */
         state->ranks_found = 0;
+        add_ranks(state);
         find_ranks(state);
-        state->error = timed_sorter_sort(state->sorter);
+        state->error = 0 != state->error ? state->error : timed_sorter_sort(state->sorter);
         state->sorted = 0 == state->error;
         return state->error;
     }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 _Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_comms[OMPI_HOOK_TIMED_MAX_COMMS];
+atomic_bool ompi_hook_timed_has_other_hosts;
 
 /* Guards all below, and keeps a communicator from being removed. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -54,7 +55,7 @@ static uint32_t id_of(ompi_communicator_t *comm)
     if (!OMPI_HOOK_TIMED_COMM_INDEX_IS_GLOBAL(comm)) {
         return ompi_hook_timed_comm_extended_id(&comm->c_contextid);
     }
-    if (&ompi_mpi_comm_world.comm == comm) {
+    if (&ompi_mpi_comm_world.comm == comm && 0 == opal_common_timed.ring.page->first_rank) {
         return TIMED_COMM_WORLD;
     }
     if (&ompi_mpi_comm_self.comm == comm) {
@@ -143,6 +144,9 @@ ompi_hook_timed_comm_t *ompi_hook_timed_comm_add(ompi_communicator_t *comm, size
         timed->size = size;
         timed->spans_hosts = ompi_group_have_remote_peers(comm->c_remote_group)
                              || ompi_group_have_remote_peers(comm->c_local_group);
+    }
+    if (NULL == timed || timed->spans_hosts) {
+        atomic_store_explicit(&ompi_hook_timed_has_other_hosts, true, memory_order_relaxed);
     }
     if (NULL == timed || !list_members(timed, comm->c_remote_group)) {
         opal_common_timed_warn(

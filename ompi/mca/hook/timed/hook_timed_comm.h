@@ -1,4 +1,7 @@
-/* What we keep for each communicator: its id and its members' world ranks. */
+/*
+ * What we keep for each communicator: its id and its members' world ranks, which number a
+ * spawned job's processes on from its parent's.
+ */
 #ifndef OMPI_HOOK_TIMED_COMM_H
 #define OMPI_HOOK_TIMED_COMM_H
 
@@ -44,6 +47,9 @@ typedef struct ompi_hook_timed_comm {
 } ompi_hook_timed_comm_t;
 
 extern _Atomic(ompi_hook_timed_comm_t *) ompi_hook_timed_comms[OMPI_HOOK_TIMED_MAX_COMMS];
+
+/* Whether any communicator has spanned hosts. One to another job may be the first that does. */
+extern atomic_bool ompi_hook_timed_has_other_hosts;
 
 /*
  * Comes before the PML adds the communicator. The entry is followed by zeroed state for the PML's

@@ -11,6 +11,10 @@
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_0_0
 #    define OMPI_HOOK_TIMED_PML_VERSION MCA_PML_BASE_VERSION_2_0_0
 
+/* ORTE's own flag is cleared once the singleton has started its daemon. */
+#    define OMPI_HOOK_TIMED_IS_SINGLETON                                                           \
+        (NULL != getenv("OMPI_MCA_ess") && 0 == strcmp("singleton", getenv("OMPI_MCA_ess")))
+
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
 #    define OMPI_HOOK_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
 #    define OMPI_HOOK_TIMED_COMM_BY_EXTENDED_ID(id) ((void) (id), NULL)
@@ -34,6 +38,8 @@
 
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_1_0
 #    define OMPI_HOOK_TIMED_PML_VERSION MCA_PML_BASE_VERSION_2_1_0
+
+#    define OMPI_HOOK_TIMED_IS_SINGLETON opal_process_info.is_singleton
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_index)

@@ -34,8 +34,8 @@ static bool may_wait_for_other_host(const ompi_request_t *request)
 static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
                   ompi_request_t **requests)
 {
-    const timed_status_page_t *page = opal_common_timed.ring.page;
-    const bool many_hosts = page->host_ranks < page->ranks;
+    const bool many_hosts
+        = atomic_load_explicit(&ompi_hook_timed_has_other_hosts, memory_order_relaxed);
     const ompi_request_t *first = NULL;
     bool first_is_open = false;
     bool remote = false;

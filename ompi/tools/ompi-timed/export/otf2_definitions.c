@@ -4,6 +4,7 @@
 #include "otf2.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 typedef struct {
     const otf2_t *otf2;
@@ -140,6 +141,8 @@ static void define_communicators(definitions_t *definitions)
 {
     const otf2_t *otf2 = definitions->otf2;
     const uint32_t ranks = otf2->trace->rank_count;
+    const uint32_t initial_ranks
+        = MIN((uint32_t) timed_reader_job(otf2->trace->reader)->initial_ranks, ranks);
     uint64_t *world = must(calloc(ranks, sizeof(*world)));
 
     for (uint32_t rank = 0; rank < ranks; rank++) {
@@ -159,7 +162,7 @@ static void define_communicators(definitions_t *definitions)
             definitions->writer, i + 1, name,
             self ? OTF2_GROUP_TYPE_COMM_SELF : OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
             all || self ? OTF2_GROUP_FLAG_NONE : OTF2_GROUP_FLAG_GLOBAL_MEMBERS,
-            all    ? ranks
+            all    ? initial_ranks
             : self ? 0
                    : comm->member_count,
             all ? world : comm->members));

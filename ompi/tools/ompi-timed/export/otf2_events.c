@@ -129,7 +129,7 @@ static OTF2_CommRef comm_of(events_t *events, const timed_item_t *item)
 /* Groups are defined to take world ranks, but MPI_COMM_SELF has only a rank 0. */
 static uint32_t peer_in(uint32_t comm, int32_t peer)
 {
-    return TIMED_COMM_SELF == comm ? 0 : peer;
+    return TIMED_COMM_SELF == comm ? 0 : peer < 0 ? OTF2_UNDEFINED_UINT32 : (uint32_t) peer;
 }
 
 static OTF2_EvtWriter *writer_of(events_t *events, int lane)

@@ -143,7 +143,7 @@ static void write_call(writer_t *writer, const timed_trace_event_t *event)
     if (0 != call->call.comm) {
         put(writer, ",\"comm\":%s", writer->quoted[call->comm_name]);
     }
-    if (TIMED_NO_RANK != call->peer) {
+    if (call->peer >= 0) {
         put(writer, ",\"peer\":%d", call->peer);
     }
     if (TIMED_NO_TAG != call->tag) {
@@ -161,12 +161,17 @@ static void begin_message_end(writer_t *writer, const timed_item_t *end)
     const bool sends = TIMED_ITEM_SEND == end->kind;
     char name[TIMED_MESSAGE_NAME_MAX];
 
+    put(writer, ",\"cat\":\"message\",\"name\":\"%s ", sends ? "to" : "from");
+    if (end->peer >= 0) {
+        put(writer, "%d", end->peer);
+    } else {
+        put(writer, "unknown");
+    }
     put(writer,
-        ",\"cat\":\"message\",\"name\":\"%s "
-        "%d\",\"args\":{\"message\":\"%s\",\"comm\":%s,\"tag\":%d,"
+        "\",\"args\":{\"message\":\"%s\",\"comm\":%s,\"tag\":%d,"
         "\"bytes\":%" PRIu64 ",\"call\":%s",
-        sends ? "to" : "from", end->peer, timed_message_name(&end->message, name),
-        writer->quoted[end->comm_name], end->tag, end->bytes, writer->quoted[end->name]);
+        timed_message_name(&end->message, name), writer->quoted[end->comm_name], end->tag,
+        end->bytes, writer->quoted[end->name]);
     put_site(writer, end);
 }
 
@@ -248,13 +253,16 @@ static void write_fragment(writer_t *writer, const timed_trace_event_t *event)
     begin_slice(writer, event->is_end ? ROW_FRAGMENTS : ROW_UNSTAMPED, event->from_ns,
                 event->to_ns);
     put(writer,
-        ",\"cat\":\"fragment\",\"name\":%s,\"args\":{\"rank\":%d,\"peer\":%d,\"class\":\"%s\","
+        ",\"cat\":\"fragment\",\"name\":%s,\"args\":{\"rank\":%d,\"class\":\"%s\","
         "\"bytes\":%" PRIu64 ",\"message\":\"%s\",\"wire_source\":\"%s\"",
-        writer->quoted[fragment->name], fragment->rank, fragment->peer,
+        writer->quoted[fragment->name], fragment->rank,
         timed_class_name(0 != (fragment->flags & TIMED_ITEM_DATA) ? TIMED_CLASS_DATA
                                                                   : TIMED_CLASS_CONTROL),
         fragment->bytes, timed_message_name(&fragment->message, name),
         timed_wire_source_name(fragment->wire_source));
+    if (fragment->peer >= 0) {
+        put(writer, ",\"peer\":%d", fragment->peer);
+    }
     put_length(writer, "to_wire_ns", fragment->begin_ns, fragment->end_ns);
     if (TIMED_STATUS_OK != fragment->status) {
         put(writer, ",\"status\":\"%s\"", timed_status_name(fragment->status));

@@ -70,11 +70,11 @@ static int add_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
     /* Shared memory chooses its put and get only now. */
     mca_btl_timed_send_patch(module);
     for (size_t i = 0; OPAL_SUCCESS == rc && i < count; i++) {
-        const int32_t rank = opal_common_timed_rank_of(procs[i]->proc_name);
         if (NULL == endpoints[i]
             || (NULL != reachable && !opal_bitmap_is_set_bit(reachable, (int) i))) {
             continue;
         }
+        const int32_t rank = opal_common_timed_rank_of(procs[i]->proc_name);
         mca_btl_timed_peer_t *peer = add_peer(
             module, mca_btl_timed_route_expect(module, endpoints[i]), endpoints[i], rank);
         if (!mca_btl_timed_reach_admit(module, NULL == peer ? &module->route : peer->route, rank)) {

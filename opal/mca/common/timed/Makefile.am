@@ -54,6 +54,8 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_redirect.h \
     common_timed_route.c \
     common_timed_route.h \
+    common_timed_run.c \
+    common_timed_run.h \
     common_timed_state.h \
     common_timed_worklist.h \
     common_timed_zstd.c \

@@ -5,6 +5,7 @@
 
 #include "opal/mca/common/timed/common_timed_launch.h"
 #include "opal/mca/common/timed/common_timed_print.h"
+#include "opal/mca/common/timed/common_timed_run.h"
 #include "opal/mca/common/timed/wire/sources.h"
 
 opal_common_timed_state_t opal_common_timed;
@@ -43,6 +44,7 @@ void opal_common_timed_enable(const opal_common_timed_observer_t *transports)
 {
     observers[0] = &opal_common_timed_runtime->observer;
     observers[1] = transports;
+    opal_common_timed_run_join();
     opal_common_timed_launch_offer();
     TELL_OBSERVERS(open)
 }
@@ -82,6 +84,7 @@ void opal_common_timed_close(void)
     opal_common_timed_stop();
     TELL_OBSERVERS(close)
     observers[0] = observers[1] = NULL;
+    opal_common_timed_run_close();
     opal_common_timed_params_close();
 }
 
@@ -93,12 +96,4 @@ opal_common_timed_meters_t *opal_common_timed_meters_of(const void *endpoint)
         meters = NULL == observers[i]->meters_of ? NULL : observers[i]->meters_of(endpoint);
     }
     return meters;
-}
-
-int32_t opal_common_timed_rank_of(opal_process_name_t name)
-{
-    if (name.jobid == OPAL_PROC_MY_NAME.jobid) {
-        return (int32_t) name.vpid;
-    }
-    return TIMED_NO_RANK - 1 - (int32_t) ((timed_hash(name.jobid) >> 35) + name.vpid);
 }

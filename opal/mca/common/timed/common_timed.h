@@ -58,6 +58,8 @@ typedef struct {
     int (*world_size)(void);
     /* Whether another job started this one. */
     bool (*is_spawned)(void);
+    /* Whether it was started without a launcher. */
+    bool (*is_singleton)(void);
     /* Whether the job has got so far in ending that it will make no more progress. */
     bool (*is_ending)(void);
 } opal_common_timed_runtime_t;

@@ -31,14 +31,22 @@ void opal_common_timed_compat_offer(const char *key, const char *text)
     }
 }
 
-char *opal_common_timed_compat_fetch(const char *key)
+char *opal_common_timed_compat_fetch_of(const char *key, opal_process_name_t name)
 {
-    opal_process_name_t first = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = 0};
     char *text = NULL;
     int rc;
 
-    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &first, &text, OPAL_STRING);
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &name, &text, OPAL_STRING);
     return OPAL_SUCCESS == rc ? text : NULL;
+}
+
+bool opal_common_timed_compat_job_offset(uint32_t *offset)
+{
+    opal_process_name_t job = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = OPAL_VPID_WILDCARD};
+    int rc;
+
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, OPAL_PMIX_NPROC_OFFSET, &job, &offset, OPAL_UINT32);
+    return OPAL_SUCCESS == rc;
 }
 
 void *opal_common_timed_compat_peek_bytes(const mca_base_component_t *component,
@@ -86,19 +94,43 @@ void opal_common_timed_compat_offer(const char *key, const char *text)
     PMIx_Put(PMIX_GLOBAL, key, &value);
 }
 
-char *opal_common_timed_compat_fetch(const char *key)
+/* Returns a value to be released, or NULL. */
+static pmix_value_t *get(const char *key, opal_process_name_t name)
 {
-    pmix_proc_t first = opal_process_info.myprocid;
     pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_value_t *value = NULL;
+    pmix_proc_t proc;
+
+    OPAL_PMIX_CONVERT_NAME(&proc, &name);
+    return PMIX_SUCCESS == PMIx_Get(&proc, key, &optional, 1, &value) ? value : NULL;
+}
+
+char *opal_common_timed_compat_fetch_of(const char *key, opal_process_name_t name)
+{
+    pmix_value_t *value = get(key, name);
     char *text = NULL;
 
-    first.rank = 0;
-    if (PMIX_SUCCESS == PMIx_Get(&first, key, &optional, 1, &value)) {
+    if (NULL != value) {
         text = PMIX_STRING == value->type ? strdup(value->data.string) : NULL;
         PMIX_VALUE_RELEASE(value);
     }
     return text;
+}
+
+bool opal_common_timed_compat_job_offset(uint32_t *offset)
+{
+    pmix_value_t *value = get(PMIX_NPROC_OFFSET,
+                              (opal_process_name_t){OPAL_PROC_MY_NAME.jobid, OPAL_VPID_WILDCARD});
+    if (NULL == value) {
+        return false;
+    }
+    /* Launchers differ in which of the two they give. */
+    const bool is_number = PMIX_PROC_RANK == value->type || PMIX_UINT32 == value->type;
+    if (is_number) {
+        *offset = PMIX_PROC_RANK == value->type ? value->data.rank : value->data.uint32;
+    }
+    PMIX_VALUE_RELEASE(value);
+    return is_number;
 }
 
 static bool has_full_exchange(void)
@@ -143,6 +175,12 @@ uint64_t opal_common_timed_compat_nonce(void)
 }
 
 #endif
+
+char *opal_common_timed_compat_fetch(const char *key)
+{
+    return opal_common_timed_compat_fetch_of(key,
+                                             (opal_process_name_t){OPAL_PROC_MY_NAME.jobid, 0});
+}
 
 void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,
                                            opal_process_name_t name)

@@ -32,6 +32,12 @@ void opal_common_timed_compat_remove_at_exit(char *path);
 void opal_common_timed_compat_offer(const char *key, const char *text);
 char *opal_common_timed_compat_fetch(const char *key);
 
+/* The same for what any process offered, whose addresses this one has fetched. */
+char *opal_common_timed_compat_fetch_of(const char *key, opal_process_name_t name);
+
+/* How many processes the launcher had started before this job. Returns false if it does not say. */
+bool opal_common_timed_compat_job_offset(uint32_t *offset);
+
 /* What a component of another process published at start-up. Returns a copy to be freed, or NULL.
  */
 void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,

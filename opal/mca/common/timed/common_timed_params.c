@@ -7,7 +7,7 @@
 #include "opal/mca/common/timed/common_timed.h"
 
 #include "opal/mca/base/mca_base_var.h"
-#include "opal/mca/common/timed/common_timed_launch.h"
+#include "opal/mca/common/timed/common_timed_run.h"
 #include "opal/mca/common/timed/wire/sources.h"
 #include "opal/timed/ring_file.h"
 #include "opal/timed/room.h"
@@ -403,9 +403,8 @@ bool opal_common_timed_params_have_relative_path(void)
 void opal_common_timed_params_anchor(opal_common_timed_params_t *params)
 {
     const char **paths[] = {&params->dir, &params->record, &params->output_prefix};
-    char *directory = opal_common_timed_params_have_relative_path()
-                          ? opal_common_timed_launch_directory()
-                          : NULL;
+    char *directory
+        = opal_common_timed_params_have_relative_path() ? opal_common_timed_run_directory() : NULL;
 
     for (size_t i = 0; NULL != directory && i < sizeof(paths) / sizeof(paths[0]); i++) {
         char *path = NULL;

@@ -203,7 +203,8 @@ static void print_totals(void)
     const uint32_t routes = atomic_load_explicit(&page->route_count, memory_order_relaxed);
 
     opal_common_timed_output_line("rank %d of %d, job %s: %" PRIu64 " records in %" PRId64 " ms",
-                                  page->rank, page->ranks, page->job, total(&page->head),
+                                  page->rank, page->first_rank + page->ranks, page->job,
+                                  total(&page->head),
                                   (opal_common_timed_now_ns() - page->start_ns) / TIMED_NS_PER_MS);
     for (uint32_t i = 0; i < routes; i++) {
         print_route(page->rank, &page->routes[i], &opal_common_timed.gets[i]);

@@ -5,6 +5,7 @@
 #include "opal/mca/common/timed/common_timed.h"
 #include "opal/mca/common/timed/common_timed_launch.h"
 #include "opal/mca/common/timed/common_timed_place.h"
+#include "opal/mca/common/timed/common_timed_run.h"
 #include "opal/timed/ring_file.h"
 #include "opal/timed/room.h"
 
@@ -32,7 +33,8 @@ static void describe_rank(timed_status_page_t *page, const char *job)
 {
     page->start_ns = opal_common_timed_now_ns();
     page->epoch_offset_ns = opal_common_timed.clock.epoch_offset_ns;
-    page->rank = (int32_t) OPAL_PROC_MY_NAME.vpid;
+    page->rank = opal_common_timed_rank_of(OPAL_PROC_MY_NAME);
+    page->first_rank = opal_common_timed_run_first_rank();
     page->ranks = opal_common_timed_runtime->world_size();
     page->host_ranks = host_ranks();
     page->pid = getpid();
@@ -58,7 +60,8 @@ static void drop_lock_in_child(void)
 static void *create_file(const char *job, size_t bytes)
 {
     const opal_common_timed_params_t *params = &opal_common_timed.params;
-    int rc = timed_ring_file_create(&file, params->dir, job, (int) OPAL_PROC_MY_NAME.vpid, bytes,
+    int rc = timed_ring_file_create(&file, params->dir, job,
+                                    opal_common_timed_rank_of(OPAL_PROC_MY_NAME), bytes,
                                     params->group);
     if (0 != rc) {
         opal_common_timed_warn(
@@ -78,10 +81,12 @@ static void *create_file(const char *job, size_t bytes)
 static uint64_t fit(const char *job, uint64_t wanted)
 {
     const char *dir = opal_common_timed.params.dir;
+    const timed_ring_owner_t owner
+        = {job, opal_common_timed_run_first_rank(), opal_common_timed_runtime->world_size()};
     timed_ring_room_t room;
 
     /* What is wrong with the directory is said when the ring cannot be made. */
-    if (0 != timed_ring_room_measure(dir, job, &room)) {
+    if (0 != timed_ring_room_measure(dir, &owner, &room)) {
         return wanted;
     }
     const uint64_t capacity = timed_ring_room_capacity(&room, host_ranks(), wanted);
@@ -120,9 +125,8 @@ void opal_common_timed_publish_open(void)
 {
     opal_common_timed_params_t *params = &opal_common_timed.params;
     const uint64_t wanted = TIMED_LEVEL_COUNTERS == params->level ? 1 : params->ring_records;
-    char job[16];
+    const char *job = opal_common_timed_run_begin();
 
-    opal_common_timed_launch_name(job, sizeof(job));
     uint64_t capacity = NULL == params->dir ? 0 : fit(job, wanted);
     void *memory = 0 == capacity ? NULL : create_file(job, ring_bytes(capacity));
     opal_common_timed.ring_is_shrunk = NULL != memory && capacity < wanted;

@@ -123,9 +123,10 @@ void opal_common_timed_recording_add(const timed_record_t *records, size_t count
     }
     next_index = index + count;
     recording.in_a_hurry = in_a_hurry;
-    /* No record may be on disk before the route that it names. */
-    if (page.route_count
-        != atomic_load_explicit(&opal_common_timed.ring.page->route_count, memory_order_relaxed)) {
+    /* No record may be on disk before the route that it names, or word of its peer's job. */
+    const timed_status_page_t *now = opal_common_timed.ring.page;
+    if (page.route_count != atomic_load_explicit(&now->route_count, memory_order_relaxed)
+        || page.worlds_met != atomic_load_explicit(&now->worlds_met, memory_order_relaxed)) {
         save_page();
     }
     int rc = save_sites();

@@ -88,9 +88,12 @@ static void weigh(mca_bml_base_endpoint_t *endpoint, bool for_puts)
 /* ob1 is about to ask for the same endpoint, so it does no harm to have it made now. */
 static mca_bml_base_endpoint_t *endpoint_of(int32_t rank)
 {
-    opal_proc_t *proc = rank < 0 ? NULL
-                                 : opal_proc_for_name((opal_process_name_t){OPAL_PROC_MY_NAME.jobid,
-                                                                            (opal_vpid_t) rank});
+    const timed_status_page_t *page = opal_common_timed.ring.page;
+    const opal_vpid_t vpid = (opal_vpid_t) rank - (opal_vpid_t) page->first_rank;
+    opal_proc_t *proc
+        = vpid >= (opal_vpid_t) page->ranks
+              ? NULL
+              : opal_proc_for_name((opal_process_name_t){OPAL_PROC_MY_NAME.jobid, vpid});
     return NULL == proc ? NULL : mca_bml_base_get_endpoint((ompi_proc_t *) proc);
 }
 
