@@ -77,6 +77,7 @@ rows() {
         i=$((i + 1))
         case $column in
         *_ns) fields+="$column = instant(\$$i);" ;;
+        function) fields+="caller = \$$i;" ;; # awk has that word for itself.
         *) fields+="$column = \$$i;" ;;
         esac
     done
