@@ -27,7 +27,7 @@ typedef struct {
     char owner[IF_NAMESIZE]; /* It has the address. */
     char out[IF_NAMESIZE];
     in_addr_t peer;
-    neighbour_t *neighbours;
+    neighbour_t *neighbours; /* Those of one address lie together. */
     size_t neighbour_count;
 } arp_t;
 
@@ -117,6 +117,12 @@ static long setting_of(const char *interface, const char *name)
     return largest;
 }
 
+static int by_address(const void *first, const void *second)
+{
+    return memcmp(&((const neighbour_t *) first)->address, &((const neighbour_t *) second)->address,
+                  sizeof(in_addr_t));
+}
+
 static bool read_neighbours(arp_t *arp)
 {
     FILE *file = fopen("/proc/net/arp", "re");
@@ -143,6 +149,9 @@ static bool read_neighbours(arp_t *arp)
     if (NULL != file) {
         (void) fclose(file);
     }
+    if (0 != arp->neighbour_count) {
+        qsort(arp->neighbours, arp->neighbour_count, sizeof(*arp->neighbours), by_address);
+    }
     return whole;
 }
 
@@ -158,32 +167,20 @@ static bool has_neighbour(const arp_t *arp, const char *interface, in_addr_t add
     return false;
 }
 
-/* Whether it hears the peer, or any host that the outgoing interface hears. */
-static bool is_on_same_wire(const arp_t *arp, const char *interface)
-{
-    for (size_t i = 0; i < arp->neighbour_count; i++) {
-        const neighbour_t *entry = &arp->neighbours[i];
-        if (0 == strcmp(interface, entry->interface)
-            && (arp->peer == entry->address || has_neighbour(arp, arp->out, entry->address))) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /*
- * Whether it has heard a request that the outgoing interface has heard too. A host may give one
- * address on several cards, and a router has one card on several wires, so both must agree.
+ * Whether it and the outgoing interface have a neighbour's address in common; with `by_one_card`,
+ * also its link address. A host may give one address on several cards, and a router has one card on
+ * several wires, so only both show that the two have heard the same request.
  */
-static bool hears_same_requests(const arp_t *arp, const char *interface)
+static bool shares_neighbour(const arp_t *arp, const char *interface, bool by_one_card)
 {
-    for (size_t i = 0; i < arp->neighbour_count; i++) {
-        const neighbour_t *its = &arp->neighbours[i];
-        for (size_t j = 0; 0 == strcmp(interface, its->interface) && j < arp->neighbour_count;
-             j++) {
-            if (its->address == arp->neighbours[j].address
-                && 0 == strcmp(its->link_address, arp->neighbours[j].link_address)
-                && 0 == strcmp(arp->out, arp->neighbours[j].interface)) {
+    const neighbour_t *all = arp->neighbours;
+
+    for (size_t i = 0, first = 0; i < arp->neighbour_count; i++) {
+        first = all[first].address == all[i].address ? first : i;
+        for (size_t j = first; j < arp->neighbour_count && all[j].address == all[i].address; j++) {
+            if (0 == strcmp(interface, all[i].interface) && 0 == strcmp(arp->out, all[j].interface)
+                && (!by_one_card || 0 == strcmp(all[i].link_address, all[j].link_address))) {
                 return true;
             }
         }
@@ -209,7 +206,8 @@ static bool may_have_announced(const arp_t *arp, const char *interface)
         || 1 == setting_of(interface, "rp_filter")) {
         return false;
     }
-    return owns ? has_neighbour(arp, interface, INADDR_ANY) : is_on_same_wire(arp, interface);
+    return has_neighbour(arp, interface, owns ? INADDR_ANY : arp->peer)
+           || shares_neighbour(arp, interface, false);
 }
 
 /* As a macvlan is with its port. */
@@ -248,7 +246,7 @@ static int by_arp(const timed_path_t *path, const struct ifaddrs *all, arp_t *ar
         /* Linux answers on every port that hears the request, whatever the port's subnet. */
         const bool is_asked
             = is_in_subnet(entry, path)
-              || (is_other_port(entry, path, name, arp) && hears_same_requests(arp, name));
+              || (is_other_port(entry, path, name, arp) && shares_neighbour(arp, name, true));
         if (is_asked && 0 != strcmp(name, found) && may_have_announced(arp, name)) {
             if ('\0' != *found && !is_one_rail(found, name)) {
                 return -ENODATA;
