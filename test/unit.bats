@@ -56,6 +56,10 @@ unit() {
     unit columns
 }
 
+@test "symbols of C++ and Fortran are given their names in the source" {
+    unit demangle
+}
+
 @test "the ordered set agrees with an array" {
     unit tree
 }

@@ -460,7 +460,7 @@ typedef struct timed_profile_row {
     int32_t rank;    /**< TIMED_NO_RANK, except in the view by rank. */
     uint64_t ranks;  /**< How many made such calls. */
     uint64_t count;  /**< The program's calls: one MPI_Sendrecv counts once. */
-    uint64_t bytes;  /**< The sum over their rows. */
+    uint64_t bytes;  /**< The sum over their rows; for MPI_Sendrecv, over its sends. */
     int64_t time_ns; /**< Inside them, over all ranks and threads. */
     int64_t max_ns;  /**< The longest. */
     bool lacks_max;  /**< A spin does not tell its longest call, so `max_ns` is a lower bound. */

@@ -74,6 +74,12 @@ typedef struct {
 
     int64_t first_call_ns;
     int64_t left_mpi_ns; /* The end of the latest call that counted whole. */
+    /* The latest run of polls that counted only in part. Each of its sites has a row. */
+    struct {
+        int64_t from_ns;
+        int64_t to_ns;
+        int64_t counted_ns;
+    } polls;
     timed_history_t history;
     backlog_t backlogs[BACKLOGS];
 

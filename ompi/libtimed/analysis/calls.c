@@ -1,6 +1,8 @@
 /* Time in MPI, for each rank and for each function at each site on each communicator. */
 #include "analysis.h"
 
+#include <float.h>
+
 /* A loop of tests that is inside MPI for less than this share of its span is work with polls. */
 #define WAITING_SPIN_SHARE 0.25
 
@@ -76,9 +78,9 @@ static void remember(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     allocated(analysis, timed_history_add(&rank->history, past));
 }
 
-/* Counts `share` of a span of a call as time in MPI, and returns that time. */
+/* Counts `share` of a span of a call as time in MPI, less `counted_ns`, and returns that time. */
 static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *call, int64_t from_ns,
-                     int64_t to_ns, double share)
+                     int64_t to_ns, double share, int64_t counted_ns)
 {
     /* Of threads that are in MPI together, only the first counts. */
     mark_t mark = {.kind = TIMED_MARK_CALL,
@@ -86,7 +88,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
                    .to_ns = to_ns,
                    .peer = call->peer,
                    .amount = 0 == call->end_ns ? 0 : call->bytes};
-    const int64_t mpi_ns = (int64_t) (share * (double) (to_ns - mark.from_ns));
+    const int64_t mpi_ns = MAX((int64_t) (share * (double) (to_ns - mark.from_ns)) - counted_ns, 0);
     const bool waited = 1 == share && to_ns > rank->left_mpi_ns && 0 != call->end_ns;
 
     rank->pub.mpi_ns = add_capped(rank->pub.mpi_ns, mpi_ns);
@@ -103,6 +105,28 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
         }
         timed_timeline_mark(analysis, rank->lane, &mark, share);
     }
+    return mpi_ns;
+}
+
+/* A loop that polls at several sites has rows that overlap, and their shares add up. */
+static int64_t count_polls(analysis_t *analysis, rank_t *rank, const timed_call_t *call,
+                           int64_t from_ns, int64_t to_ns, double share)
+{
+    if (from_ns < rank->polls.from_ns || from_ns >= rank->polls.to_ns) {
+        rank->polls.from_ns = from_ns;
+        rank->polls.to_ns = rank->polls.counted_ns = 0;
+    }
+    const int64_t end_ns = MAX(rank->polls.to_ns, to_ns);
+    if ((double) rank->polls.counted_ns + share * (double) (to_ns - from_ns)
+        >= WAITING_SPIN_SHARE * (double) (end_ns - rank->polls.from_ns)) {
+        rank->polls.to_ns = 0;
+        return count(analysis, rank, call, rank->polls.from_ns, end_ns, 1, rank->polls.counted_ns);
+    }
+    /* Only a wait has a share of 1. */
+    const int64_t mpi_ns
+        = count(analysis, rank, call, from_ns, to_ns, MIN(share, 1 - DBL_EPSILON), 0);
+    rank->polls.to_ns = end_ns;
+    rank->polls.counted_ns += mpi_ns;
     return mpi_ns;
 }
 
@@ -128,7 +152,9 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
                 / (double) ((uint64_t) call->end_ns - (uint64_t) call->begin_ns);
     }
     timed_profile_add(analysis, rank, call, from_ns, to_ns, share);
-    return count(analysis, rank, call, from_ns, to_ns, share < WAITING_SPIN_SHARE ? share : 1);
+    return TIMED_ROLE_TEST == call->role || call->count > 1
+               ? count_polls(analysis, rank, call, from_ns, to_ns, share)
+               : count(analysis, rank, call, from_ns, to_ns, 1, 0);
 }
 
 /* The parts of the run in which the rank's calls are not known. */
@@ -153,7 +179,7 @@ void timed_calls_finish(analysis_t *analysis)
 
         if (NULL != open) {
             count(analysis, rank, &open->row, MAX(open->since_ns, analysis->options.since_ns),
-                  analysis->pub.last_ns, 1);
+                  analysis->pub.last_ns, 1, 0);
         }
         EACH_OPEN_CALL (call, rank) {
             if (0 == call->row.end_ns) {

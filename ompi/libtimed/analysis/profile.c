@@ -2,11 +2,13 @@
 #include "analysis.h"
 
 #include <errno.h>
+#include <math.h>
 
 /* What one rank's calls from one site come to. */
 typedef struct {
     timed_profile_row_t row;
     int64_t latest_ns; /* The parts so far of its latest call. */
+    bool exchanges;    /* It is MPI_Sendrecv or its like, whose bytes are those that it sends. */
 } sum_t;
 
 static sum_t *sum_for(analysis_t *analysis, rank_t *rank, const timed_call_t *call)
@@ -27,7 +29,8 @@ static sum_t *sum_for(analysis_t *analysis, rank_t *rank, const timed_call_t *ca
                            .function = call->function,
                            .site = call->site,
                            .ranks = 1,
-                           .rank = call->rank}};
+                           .rank = call->rank},
+                   .exchanges = NULL != strcasestr(call->api, "sendrecv")};
     return sum;
 }
 
@@ -35,7 +38,7 @@ void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *c
                        int64_t from_ns, int64_t to_ns, double share)
 {
     sum_t *sum = has_part(analysis, TIMED_ANALYSIS_PROFILE) ? sum_for(analysis, rank, call) : NULL;
-    const int64_t time_ns = (int64_t) (MIN(share, 1) * (double) MAX(to_ns - from_ns, 0));
+    const int64_t time_ns = llround(MIN(share, 1) * (double) MAX(to_ns - from_ns, 0));
 
     if (NULL == sum) {
         return;
@@ -43,7 +46,8 @@ void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *c
     /* A window, or a ring, may begin in the middle of a call. */
     const bool continues = call->continues && sum->row.count > 0;
     sum->row.count += continues ? 0 : call->count;
-    sum->row.bytes += 0 == call->end_ns ? 0 : call->bytes;
+    const bool sends = TIMED_ROLE_SEND == call->role || TIMED_ROLE_SEND_START == call->role;
+    sum->row.bytes += 0 == call->end_ns || (sum->exchanges && !sends) ? 0 : call->bytes;
     sum->row.time_ns = add_capped(sum->row.time_ns, time_ns);
     sum->latest_ns = add_capped(continues ? sum->latest_ns : 0,
                                 call->count > 1 ? MIN(call->longest_ns, time_ns) : time_ns);

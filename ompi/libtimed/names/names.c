@@ -200,7 +200,8 @@ typedef struct {
     const timed_raw_frame_t *frame;
 } level_t;
 
-/* Returns how many it gave, which is at most btl_timed_stack. */
+/* Returns how many it gave, which is at most btl_timed_stack. The C library's below main are none.
+ */
 static size_t list_levels(timed_names_t *names, const timed_stream_t *stream,
                           const timed_raw_site_t *site, level_t levels[TIMED_MAX_STACK])
 {
@@ -220,6 +221,9 @@ static size_t list_levels(timed_names_t *names, const timed_stream_t *stream,
             if (0 != count || is_last || !timed_is_binding(place->levels[j].function)) {
                 levels[count++]
                     = (level_t){place->levels[j].function, place->levels[j].line, &site->frames[i]};
+            }
+            if (0 == strcmp("main", place->levels[j].function)) {
+                return count;
             }
         }
     }

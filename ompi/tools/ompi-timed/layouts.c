@@ -79,6 +79,21 @@ static const placing_t calls[] = {
     {.name = "function", .priority = 9},
     {0},
 };
+
+static const placing_t profile[] = {
+    {.name = "rank", .priority = 1},
+    {.name = "api", .priority = 2},
+    {.name = "site", .priority = 4, .is_path = true},
+    {.name = "function", .priority = 7, .is_path = true},
+    {.name = "ranks", .priority = 11},
+    {.name = "count", .priority = 6, .always = true},
+    {.name = "bytes", .priority = 10},
+    {.name = "time_ns", .priority = 3, .always = true},
+    {.name = "share_ppm", .priority = 5},
+    {.name = "mean_ns", .priority = 8},
+    {.name = "max_ns", .priority = 9},
+    {0},
+};
 /* clang-format on */
 
 const placing_t *layout_of(timed_table_t table)
@@ -94,6 +109,8 @@ const placing_t *layout_of(timed_table_t table)
         return messages;
     case TIMED_TABLE_CALLS:
         return calls;
+    case TIMED_TABLE_PROFILE:
+        return profile;
     default:
         return in_their_order;
     }

@@ -43,8 +43,9 @@ static void check_list(const char *option, const char *text)
 int column_stem_length(const timed_column_t *column)
 {
     const char *last = strrchr(column->name, '_');
-    return (int) (NULL != last && 0 == strcmp(last, "_ns") ? (size_t) (last - column->name)
-                                                           : strlen(column->name));
+    return (int) (NULL != last && (0 == strcmp(last, "_ns") || 0 == strcmp(last, "_ppm"))
+                      ? (size_t) (last - column->name)
+                      : strlen(column->name));
 }
 
 static _Noreturn void refuse_column(timed_table_t table, const char *name)

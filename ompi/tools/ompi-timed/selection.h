@@ -21,7 +21,7 @@ void select_calls(selection_t *calls, char *text);
 
 bool selection_has_call(const selection_t *calls, const char *name);
 
-/* The length of a column's name without the "_ns" of a time. */
+/* The length of a column's name without the "_ns" of a time or the "_ppm" of a share. */
 int column_stem_length(const timed_column_t *column);
 
 /* Prints a line of --list-columns. */

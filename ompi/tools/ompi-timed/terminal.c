@@ -169,10 +169,13 @@ static char *instant_text(int64_t instant_ns, int64_t start_ns)
     return text_of("%s%" PRIu64 ".%06" PRIu64 "s", before ? "-" : "", us / 1000000, us % 1000000);
 }
 
-static char *cell_text(const terminal_t *terminal, timed_column_type_t type,
+static char *cell_text(const terminal_t *terminal, const timed_column_t *column,
                        const timed_cell_t *cell)
 {
-    switch (type) {
+    if (0 == strcmp("_ppm", column->name + column_stem_length(column))) {
+        return text_of("%.1f%%", (double) cell->number / 1e4);
+    }
+    switch (column->type) {
     case TIMED_COLUMN_TEXT:
         return escape_for_terminal(cell->text);
     case TIMED_COLUMN_COUNT:
@@ -218,7 +221,7 @@ bool terminal_row(terminal_t *terminal, const timed_cell_t *cells)
         field_t *field = &terminal->fields[i];
         const timed_cell_t *cell = &cells[field->index];
 
-        row[i] = cell->empty ? NULL : cell_text(terminal, field->column->type, cell);
+        row[i] = cell->empty ? NULL : cell_text(terminal, field->column, cell);
         if (NULL != row[i]) {
             measure(field, row[i]);
             field->has_news = field->has_news || !repeats_other(field, cells);

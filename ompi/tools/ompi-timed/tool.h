@@ -31,6 +31,7 @@ extern const command_t fragments_command;
 extern const command_t gaps_command;
 extern const command_t messages_command;
 extern const command_t names_command;
+extern const command_t profile_command;
 extern const command_t ranks_command;
 extern const command_t record_command;
 extern const command_t report_command;
