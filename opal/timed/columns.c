@@ -24,6 +24,8 @@
     COLUMN(coalesced, NUMBER, 0, row->coalesced, true)
 TIMED_DEFINE_COLUMNS(timed_fragment_columns, timed_fragment_t, FRAGMENT_COLUMNS);
 
+#define IS_SPLIT(row) (TIMED_ROLE_FILE == (row)->role && 0 != (row)->end_ns)
+
 #define CALL_COLUMNS(COLUMN)                                                                       \
     COLUMN(rank, RANK, 0, row->rank, true)                                                         \
     COLUMN(call, TEXT, 13, row->call, true)                                                        \
@@ -37,7 +39,9 @@ TIMED_DEFINE_COLUMNS(timed_fragment_columns, timed_fragment_t, FRAGMENT_COLUMNS)
     COLUMN(message, TEXT, 12, timed_message_name(&row->message, out->message), true)               \
     COLUMN(api, TEXT, 13, row->api, true)                                                          \
     COLUMN(function, TEXT, 16, row->function, true)                                                \
-    COLUMN(site, TEXT, 16, row->site, true)
+    COLUMN(site, TEXT, 16, row->site, true)                                                        \
+    COLUMN(exchange_ns, DURATION, 0, row->exchange_ns, IS_SPLIT(row))                              \
+    COLUMN(file_ns, DURATION, 0, row->inside_ns - row->exchange_ns, IS_SPLIT(row))
 TIMED_DEFINE_COLUMNS(timed_call_columns, timed_call_t, CALL_COLUMNS);
 
 #define SEND_COLUMNS(COLUMN)                                                                       \

@@ -242,6 +242,18 @@ typedef struct {
     uint16_t found_seq; /* The low bits of its message's, or of its tally's count. */
 } timed_record_call_t;
 
+/* A call that reads or writes a file has, in these two words, its time of exchanging data. */
+static inline void timed_call_set_exchange_ns(timed_record_call_t *call, int64_t exchange_ns)
+{
+    call->seq = (uint32_t) exchange_ns;
+    call->backlog = (uint32_t) ((uint64_t) exchange_ns >> 32);
+}
+
+static inline int64_t timed_call_exchange_ns(const timed_record_call_t *call)
+{
+    return (int64_t) ((uint64_t) call->backlog << 32 | call->seq);
+}
+
 typedef struct {
     int64_t begin_ns;
     int64_t inside_ns;

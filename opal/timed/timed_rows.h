@@ -197,6 +197,11 @@ typedef struct {
     uint16_t site_number; /**< The rank's own number for these three, or 0. */
     bool continues;       /**< It is a second or later part of one call of the program's. */
     int64_t longest_ns;   /**< The longest call of a spin, or 0 if that is not known. */
+    /** With TIMED_ROLE_FILE, the part of inside_ns in which it exchanged data with other ranks. */
+    int64_t exchange_ns;
+    /** It waits for its communicator's other members. Most calls on files say so only while they
+     * do. */
+    bool collective;
 } timed_call_t;
 
 /** What a column holds, and so which member of its cells is set. Later releases may add types. */

@@ -76,6 +76,7 @@ rows() {
     for column in "${columns[@]}"; do
         i=$((i + 1))
         case $column in
+        exchange_ns | file_ns) fields+="$column = \$$i;" ;;
         *_ns) fields+="$column = instant(\$$i);" ;;
         function) fields+="caller = \$$i;" ;; # awk has that word for itself.
         *) fields+="$column = \$$i;" ;;

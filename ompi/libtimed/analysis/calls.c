@@ -140,6 +140,10 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
     if (0 == rank->first_call_ns) {
         rank->first_call_ns = clamp_instant(analysis, call->begin_ns);
     }
+    /* MPI_Init begins before its rank's records do, and so before the run. */
+    if (TIMED_ROLE_RUNTIME == call->role) {
+        from_ns = MAX(from_ns, rank->pub.row.start_ns);
+    }
     /* The run lasts for as long as a rank is known to be in a call. */
     if (0 == call->end_ns && call->begin_ns <= analysis->pub.until_ns) {
         to_ns = rank_is_live(rank) ? analysis->opened_ns : analysis->options.since_ns;

@@ -138,6 +138,10 @@ static timed_past_call_t *waiting_call(const end_t *end, int64_t at_ns, timed_ro
     case TIMED_ROLE_TEST:
         return call;
     case TIMED_ROLE_COLLECTIVE:
+    case TIMED_ROLE_COMMUNICATOR:
+    case TIMED_ROLE_WINDOW:
+    case TIMED_ROLE_FILE:
+    case TIMED_ROLE_FILE_CONTROL:
         return end->message->collective ? call : NULL;
     case TIMED_ROLE_PROBE:
         /* What a probe found is received by the next call. */

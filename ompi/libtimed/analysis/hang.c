@@ -170,7 +170,7 @@ timed_ranks_t timed_analysis_awaited(const timed_analysis_t *analysis,
 {
     timed_ranks_t awaited = {0};
 
-    if (TIMED_ROLE_COLLECTIVE != call->row.role) {
+    if (!call->row.collective) {
         ranks_add_if(&awaited, call->row.peer, call->row.peer >= 0);
         return awaited;
     }

@@ -196,6 +196,11 @@ void timed_messages_add_call(timed_messages_rank_t *rank, const timed_record_t *
     const bool matches
         = TIMED_CALL_MPROBE == record->call.call || TIMED_CALL_IMPROBE == record->call.call;
 
+    /* It never reached the PML. */
+    if (TIMED_CALL_HAS_NO_MESSAGE == record->flags && TIMED_NO_RANK == record->peer
+        && 0 == record->call.handle) {
+        return;
+    }
     if (TIMED_ROLE_SEND == role || TIMED_ROLE_SEND_START == role) {
         if (is_tallied) {
             add_tallied_send(rank, record);

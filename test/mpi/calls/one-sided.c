@@ -65,19 +65,19 @@ static void active(void)
     MPI_Win_get_group(win, &all);
     MPI_Group_incl(all, 1, &target, &peer);
     for (int tests = 0; tests < 2; tests++) {
-        AT_ALL(0, MPI_Win_post, peer, 0, win);
-        AT_ALL(0, MPI_Win_start, peer, 0, win);
+        AT_PEER(0, MPI_Win_post, peer, 0, win);
+        AT_PEER(0, MPI_Win_start, peer, 0, win);
         AT_PEER(3, MPI_Get, got, 3, MPI_LONG, target, 0, 3, MPI_LONG, win);
-        AT_ALL(0, MPI_Win_complete, win);
+        AT_PEER(0, MPI_Win_complete, win);
         require(2 == got[1], "a get brought wrong bytes");
         if (0 == tests) {
-            AT_ALL(0, MPI_Win_wait, win);
+            AT_PEER(0, MPI_Win_wait, win);
         }
     }
     for (int done = 0; !done;) {
         MPI_Win_test(win, &done);
     }
-    expect("MPI_Win_test", 0, false);
+    expect("MPI_Win_test", 0, true);
     MPI_Group_free(&peer);
     MPI_Group_free(&all);
 }
@@ -133,12 +133,11 @@ static void all(void)
     AT_ALL(0, MPI_Win_create_dynamic, MPI_INFO_NULL, comm, &other);
     AT_ALL(LONGS, MPI_Win_create, exposed, sizeof(exposed), sizeof(long), MPI_INFO_NULL, comm,
            &win);
-    MPI_Comm_free(&comm);
+    AT_ALL(0, MPI_Comm_free, &comm);
     active();
     MPI_Barrier(MPI_COMM_WORLD);
     passive();
-    AT_ALL(0, MPI_Win_free, &win);
-    expect("MPI_Win_free", 0, false); /* MPI_Finalize frees the other. */
+    AT_ALL(0, MPI_Win_free, &win); /* MPI_Finalize frees the other. */
 }
 
 /* Rank 1 makes `waiting`, and keeps rank 0 in a fence until `go` appears. */

@@ -7,7 +7,7 @@ PATH=$BATS_FILE_TMPDIR:$PATH
 
 # build PROGRAM: for setup_file.
 build() {
-    "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" -Wall -Wextra -Werror -pthread -I "$TIMED_SOURCE" \
+    "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" -g -Wall -Wextra -Werror -pthread -I "$TIMED_SOURCE" \
         ${TIMED_SANITIZED:+-fsanitize=address,undefined} \
         -o "$BATS_FILE_TMPDIR/$1" "$TIMED_SOURCE/test/mpi/calls/$1.c"
 }

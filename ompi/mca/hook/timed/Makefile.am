@@ -1,5 +1,6 @@
-# The search for a call site begins in the middle of our own functions.
-AM_CFLAGS += $(LTO_CFLAGS) -fasynchronous-unwind-tables
+# The search for a call site begins in the middle of our own functions. An error handler may throw
+# through a wrapper, which must then end its call.
+AM_CFLAGS += $(LTO_CFLAGS) -fasynchronous-unwind-tables -fexceptions
 AM_CPPFLAGS += $(OMPI_CPPFLAGS) $(OPTIONAL_CPPFLAGS) $(UCX_CFLAGS)
 
 # One line for each PML.
@@ -20,6 +21,9 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed.h \
     hook_timed_activity.c \
     hook_timed_activity.h \
+    hook_timed_api.c \
+    hook_timed_api.h \
+    hook_timed_api_table.h \
     hook_timed_call.c \
     hook_timed_call.h \
     hook_timed_coll.c \
@@ -34,6 +38,8 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_fit.h \
     hook_timed_load.c \
     hook_timed_p2p.c \
+    hook_timed_partitioned.c \
+    hook_timed_partitioned.h \
     hook_timed_pvar.c \
     hook_timed_pvar.h \
     hook_timed_request.c \
@@ -52,7 +58,6 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_watch.h \
     hook_timed_window.c \
     hook_timed_window.h \
-    hook_timed_window_table.h \
     pml/cm_fragments.c \
     pml/cm_fragments.h \
     pml/cm_mtl.c \

@@ -4,12 +4,12 @@
 #include "ompi/mca/hook/timed/hook_timed.h"
 
 #include "ompi/mca/hook/base/base.h"
+#include "ompi/mca/hook/timed/hook_timed_api.h"
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 #include "ompi/mca/hook/timed/hook_timed_coll.h"
 #include "ompi/mca/hook/timed/hook_timed_fit.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 #include "ompi/mca/hook/timed/hook_timed_select.h"
-#include "ompi/mca/hook/timed/hook_timed_window.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
@@ -37,6 +37,7 @@ static int add_comm(ompi_communicator_t *comm)
     ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_add(comm, ompi_hook_timed_pml.comm_bytes,
                                                              ompi_hook_timed_pml.member_bytes);
     int rc = real_pml.pml_add_comm(comm);
+    ompi_hook_timed_api_refresh();
     if (OMPI_SUCCESS != rc) {
         forget(comm);
     } else if (NULL != timed) {
@@ -67,6 +68,8 @@ static void describe(timed_status_page_t *page)
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, describe, page);
 }
 
+static void register_hook(void);
+
 static void attach(void)
 {
     world_is_gone = false;
@@ -83,7 +86,8 @@ static void attach(void)
         ompi_hook_timed_p2p_open();
         ompi_hook_timed_request_open();
         ompi_hook_timed_coll_open();
-        ompi_hook_timed_window_open();
+        register_hook();
+        ompi_hook_timed_api_open();
     }
     OMPI_HOOK_TIMED_PML_CALL(attach, (void) 0);
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, attach);
@@ -97,7 +101,7 @@ static void detach(void)
         mca_pml.pml_add_comm = real_pml.pml_add_comm;
         mca_pml.pml_del_comm = real_pml.pml_del_comm;
     }
-    ompi_hook_timed_window_close();
+    ompi_hook_timed_api_close();
     ompi_hook_timed_coll_close();
     ompi_hook_timed_request_close();
     ompi_hook_timed_p2p_close();
@@ -117,17 +121,32 @@ static void after_finalize(void)
     }
 }
 
+static void after_init(int argc, char **argv, int requested, int *provided)
+{
+    (void) argc;
+    (void) argv;
+    (void) requested;
+    (void) provided;
+    ompi_hook_timed_api_initialized();
+}
+
 static ompi_hook_base_component_t hook = {
     .hookm_version = {OMPI_HOOK_BASE_VERSION_1_0_0, .mca_component_name = "timed"},
+    .hookm_mpi_init_bottom = after_init,
     .hookm_mpi_finalize_bottom = after_finalize,
 };
 
 /* A tool may open the BTLs without MPI, and MPI_T makes the frameworks close in another order. */
-static void open_hook(void)
+static void register_hook(void)
 {
     if (mca_base_framework_is_open(&ompi_hook_base_framework)) {
         ompi_hook_base_register_callbacks(&hook);
     }
+}
+
+static void open_hook(void)
+{
+    register_hook();
     ompi_hook_timed_select_open();
 }
 
@@ -137,6 +156,12 @@ static void close_hook(void)
         ompi_hook_base_deregister_callbacks(&hook);
     }
     ompi_hook_timed_select_close();
+}
+
+static void register_variables(const mca_base_component_t *component)
+{
+    ompi_hook_timed_api_loaded();
+    ompi_hook_timed_pvar_register(component);
 }
 
 static int world_size(void)
@@ -162,7 +187,7 @@ static bool is_ending(void)
 }
 
 const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
-    .observer = {.register_variables = ompi_hook_timed_pvar_register,
+    .observer = {.register_variables = register_variables,
                  .open = open_hook,
                  .describe = describe,
                  .attach = attach,

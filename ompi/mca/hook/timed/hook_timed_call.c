@@ -3,6 +3,7 @@
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
 #include "ompi/mca/hook/timed/hook_timed_activity.h"
+#include "ompi/mca/hook/timed/hook_timed_api.h"
 #include "ompi/mca/hook/timed/hook_timed_site.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 #include "opal/runtime/opal_progress.h"
@@ -13,9 +14,32 @@
 /* A run of polls from more sites than this is recorded in pieces. */
 #define MAX_SPINS 16
 
+/* How an entry treats the calls that MPI makes of it. */
+typedef enum {
+    NO_ENTRY,
+    IN_PARTS,  /* They are its rows. */
+    ENCLOSING, /* They hold the rails as they would by themselves, and it holds none. */
+    OUTERMOST, /* It is their outer call. */
+} entry_kind_t;
+
+/* It is not on the wrapper's stack, as an error handler may leave that by longjmp(). */
+typedef struct {
+    entry_kind_t kind;
+    bool has_parts;
+    bool found;
+    uint16_t site;
+    timed_call_id_t id;
+    ompi_communicator_t *comm;
+    uintptr_t depth;   /* The stack pointer of its caller. */
+    int64_t resume_ns; /* Where its next part begins. */
+    int64_t exchange_ns;
+    ompi_hook_timed_call_t call;
+} entry_t;
+
 /* A thread's state. */
 typedef struct ompi_hook_timed_caller {
     ompi_hook_timed_call_t *call; /* The innermost one. */
+    entry_t entry;
     ompi_hook_timed_activity_t activity;
     int64_t polled_ns;    /* The end of its latest poll, or 0 if another call has come since. */
     bool is_busy_polling; /* Its polls come so close together that they count as a wait. */
@@ -38,6 +62,9 @@ static pthread_key_t caller_key;
 static bool has_key;
 
 static bool watches_progress;
+
+/* The wrappers of MPI's functions outlast the recorder. */
+static bool is_open;
 
 /* The lock guards this, and the names on the status page. */
 static unsigned names_published;
@@ -211,10 +238,51 @@ static bool may_wait(const ompi_hook_timed_call_t *call)
     return 0 != (waiting >> timed_call_role(call->record.call.call) & 1);
 }
 
-void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
+/* A wait for the file itself has no communicator. */
+static bool exchanges(const ompi_hook_timed_call_t *call)
 {
-    call->record.call.begin_ns = opal_common_timed_now_ns();
-    caller_t *caller = call->caller = this();
+    return 0 != call->record.call.comm;
+}
+
+/* The page goes on showing the entry, with what its inner call is doing. */
+static void show_entry(caller_t *caller, uint16_t flags)
+{
+    timed_record_t record = caller->entry.call.record;
+
+    record.flags |= flags;
+    ompi_hook_timed_activity_end(&caller->activity);
+    ompi_hook_timed_activity_begin(&caller->activity, &record);
+}
+
+static __attribute__((noinline)) void begin_enclosed(caller_t *caller, ompi_hook_timed_call_t *call)
+{
+    call->record.flags |= TIMED_CALL_IS_NESTED;
+    show_entry(caller, (call->record.flags & TIMED_CALL_IS_BUSY)
+                           | (exchanges(call) ? TIMED_CALL_IS_EXCHANGING : 0));
+}
+
+static __attribute__((noinline)) void return_enclosed(caller_t *caller,
+                                                      const ompi_hook_timed_call_t *call)
+{
+    if (exchanges(call)) {
+        caller->entry.exchange_ns += call->record.time_ns - call->record.call.begin_ns;
+    }
+    show_entry(caller, 0);
+}
+
+static void return_part(entry_t *entry, ompi_hook_timed_call_t *call)
+{
+    if (0 == (call->record.flags & TIMED_CALL_IS_NESTED)) {
+        call->record.flags |= entry->has_parts ? TIMED_CALL_CONTINUES : 0;
+        entry->has_parts = true;
+    }
+    entry->resume_ns = call->record.time_ns;
+}
+
+static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t begin_ns)
+{
+    call->record.call.begin_ns = begin_ns;
+    call->caller = caller;
     call->outer = caller->call;
     caller->call = call;
     if (NULL != call->outer) {
@@ -227,7 +295,9 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     if (OPAL_UNLIKELY(!caller->is_known)) {
         enlist(caller);
     }
-    call->record.call.site = ompi_hook_timed_site_find(call->record.call.call);
+    call->record.call.site = NO_ENTRY == caller->entry.kind
+                                 ? ompi_hook_timed_site_find(call->record.call.call)
+                                 : caller->entry.site;
     if (OPAL_UNLIKELY(0 != caller->polled_ns) && !is_poll(call)) {
         end_spin(caller);
     }
@@ -238,7 +308,19 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     }
     look_for_name(call->comm);
     OPAL_COMMON_TIMED_HAND_OVER(call->comm);
-    ompi_hook_timed_activity_begin(&caller->activity, &call->record);
+    if (OPAL_UNLIKELY(ENCLOSING == caller->entry.kind)) {
+        begin_enclosed(caller, call);
+    } else {
+        ompi_hook_timed_activity_begin(&caller->activity, &call->record);
+    }
+}
+
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
+{
+    caller_t *caller = this();
+    const bool is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
+
+    begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns());
 }
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
@@ -255,7 +337,15 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
         if (0 != (call->record.flags & TIMED_CALL_IS_BUSY)) {
             ompi_hook_timed_activity_was_remote(activity, call->record.time_ns);
         }
-        ompi_hook_timed_activity_end(activity);
+        const entry_kind_t kind = call->caller->entry.kind;
+        if (OPAL_UNLIKELY(ENCLOSING == kind)) {
+            return_enclosed(call->caller, call);
+        } else {
+            ompi_hook_timed_activity_end(activity);
+        }
+        if (IN_PARTS == kind) {
+            return_part(&call->caller->entry, call);
+        }
         OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
     }
     OPAL_COMMON_TIMED_HAND_OVER(call->comm);
@@ -296,6 +386,9 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
     }
     caller->spin_is_remote |= 0 != (record->flags & TIMED_CALL_IS_REMOTE);
     note_poll(caller, record->call.begin_ns, record->time_ns, caller->spin_is_remote);
+    if (0 != (record->flags & TIMED_CALL_IS_NESTED)) {
+        return;
+    }
     timed_record_t *spin = spin_for(caller, record);
     spin->flags |= record->flags & TIMED_CALL_IS_REMOTE;
     spin->time_ns = record->time_ns;
@@ -311,15 +404,159 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
     }
 }
 
+/* It does not touch the PML, which is gone by the end of MPI_Finalize. */
+static void end_enclosing(caller_t *caller)
+{
+    timed_record_t *record = &caller->entry.call.record;
+
+    record->time_ns = opal_common_timed_now_ns();
+    if (TIMED_ROLE_FILE == timed_call_role(record->call.call)) {
+        timed_call_set_exchange_ns(&record->call, caller->entry.exchange_ns);
+    }
+    end_spin(caller);
+    ompi_hook_timed_activity_end(&caller->activity);
+    opal_common_timed_publish(record, 1);
+}
+
+/* `flags` may deny the call a row. */
+static void end_whole(caller_t *caller, uint16_t flags)
+{
+    entry_t *entry = &caller->entry;
+    ompi_hook_timed_call_t *call = &entry->call;
+    const bool encloses = ENCLOSING == entry->kind;
+
+    entry->kind = NO_ENTRY;
+    call->record.flags |= flags;
+    if (encloses) {
+        end_enclosing(caller);
+    } else if (is_poll(call)) {
+        ompi_hook_timed_call_return(call);
+        ompi_hook_timed_call_poll(call, entry->found);
+    } else {
+        ompi_hook_timed_call_end(call);
+    }
+}
+
+/* An entry that is no deeper in the stack than this one has been left, at a time not known. */
+static __attribute__((noinline)) bool is_abandoned(caller_t *caller, uintptr_t depth)
+{
+    entry_t *entry = &caller->entry;
+
+    if (depth < entry->depth || (NULL != caller->call && &entry->call != caller->call)) {
+        return false;
+    }
+    if (IN_PARTS != entry->kind) {
+        end_whole(caller, TIMED_CALL_IS_NESTED);
+    }
+    entry->kind = NO_ENTRY;
+    return true;
+}
+
+static caller_t *claim(uintptr_t depth)
+{
+    caller_t *caller = this();
+
+    if (!is_open
+        || (NO_ENTRY == caller->entry.kind ? NULL != caller->call : !is_abandoned(caller, depth))) {
+        return NULL;
+    }
+    caller->entry.depth = depth;
+    caller->entry.call.caller = caller;
+    return caller;
+}
+
+ompi_hook_timed_call_t *ompi_hook_timed_entry_claim(uintptr_t depth)
+{
+    caller_t *caller = claim(depth);
+
+    return NULL == caller ? NULL : &caller->entry.call;
+}
+
 /*
- * MPI also waits where no table of its lets us see a call: for a communicator's id, or in a
- * window's flush. All that shows is that the thread keeps calling the progress engine.
+ * A call that makes a communicator or uses a file spends much of its time off the network, so it
+ * encloses its inner calls. One on a window uses the network all the while.
+ */
+__attribute__((noinline)) void ompi_hook_timed_entry_begin(ompi_hook_timed_call_t *call,
+                                                           int64_t begin_ns)
+{
+    caller_t *caller = call->caller;
+    entry_t *entry = &caller->entry;
+
+    begin_at(caller, call, 0 != begin_ns ? begin_ns : opal_common_timed_now_ns());
+    call->comm = NULL; /* The call may free it. */
+    entry->site = call->record.call.site;
+    entry->exchange_ns = 0;
+    entry->found = true;
+    entry->kind = may_wait(call) || is_poll(call) ? OUTERMOST : ENCLOSING;
+    if (ENCLOSING == entry->kind) {
+        caller->call = NULL;
+    }
+}
+
+void ompi_hook_timed_entry_found(bool found)
+{
+    this()->entry.found = found;
+}
+
+__attribute__((noinline)) ompi_hook_timed_call_t *
+ompi_hook_timed_entry_begin_parts(uintptr_t depth, timed_call_id_t id, ompi_communicator_t *comm)
+{
+    caller_t *caller = claim(depth);
+
+    if (NULL == caller) {
+        return NULL;
+    }
+    entry_t *entry = &caller->entry;
+    entry->kind = IN_PARTS;
+    entry->has_parts = false;
+    entry->id = id;
+    entry->comm = comm;
+    entry->resume_ns = opal_common_timed_now_ns();
+    entry->site = ompi_hook_timed_site_find(id);
+    return &entry->call;
+}
+
+/* MPI had nothing to do, or refused the arguments. */
+static __attribute__((noinline)) void end_without_parts(caller_t *caller)
+{
+    entry_t *entry = &caller->entry;
+    ompi_hook_timed_call_t *call = &entry->call;
+
+    ompi_hook_timed_call_init(call, entry->id, ompi_comm_invalid(entry->comm) ? NULL : entry->comm,
+                              MPI_PROC_NULL, TIMED_NO_TAG, 0);
+    call->record.flags = TIMED_CALL_HAS_NO_MESSAGE;
+    begin_at(caller, call, entry->resume_ns);
+    entry->found = false;
+    end_whole(caller, 0);
+}
+
+__attribute__((noinline)) void ompi_hook_timed_entry_leave(void)
+{
+    caller_t *caller = this();
+
+    if (IN_PARTS == caller->entry.kind) {
+        if (OPAL_LIKELY(caller->entry.has_parts)) {
+            caller->entry.kind = NO_ENTRY;
+        } else {
+            end_without_parts(caller);
+        }
+    } else if (NO_ENTRY != caller->entry.kind) {
+        end_whole(caller, 0);
+    }
+}
+
+/*
+ * MPI also waits where it makes no call that we see, as for a communicator's id. All that shows is
+ * that the thread keeps calling the progress engine.
  */
 static int on_progress(void)
 {
     if (NULL == this()->call) {
         const int64_t now_ns = opal_common_timed_now_ns();
         note_poll(this_enlisted(), now_ns, now_ns, true);
+        if (NO_ENTRY == this()->entry.kind) {
+            ompi_hook_timed_api_refresh();
+        }
     }
     return 0;
 }
@@ -328,6 +565,7 @@ void ompi_hook_timed_call_open(void)
 {
     ompi_hook_timed_activity_open();
     ompi_hook_timed_site_open();
+    is_open = true;
     has_key = opal_common_timed.threaded && 0 == pthread_key_create(&caller_key, on_thread_exit);
     watches_progress = opal_common_timed.ring.page->host_ranks < opal_common_timed.ring.page->ranks
                        && OPAL_SUCCESS == opal_progress_register(on_progress);
@@ -335,6 +573,9 @@ void ompi_hook_timed_call_open(void)
 
 void ompi_hook_timed_call_close(void)
 {
+    /* MPI_Finalize stops the recorder, and its row ends here. */
+    ompi_hook_timed_entry_leave();
+    is_open = false;
     if (watches_progress) {
         opal_progress_unregister(on_progress);
         watches_progress = false;

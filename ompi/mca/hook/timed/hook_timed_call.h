@@ -26,15 +26,20 @@ static inline uint64_t ompi_hook_timed_bytes(size_t count, const ompi_datatype_t
     return 0 == count ? 0 : count * type->super.size;
 }
 
+/* Every process of this host has its structure from the start. */
+static inline bool ompi_hook_timed_is_elsewhere(ompi_group_t *group, int rank)
+{
+    ompi_proc_t *proc = ompi_group_get_proc_ptr_raw(group, rank);
+    return ompi_proc_is_sentinel(proc) || !OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags);
+}
+
 /* Whether a member, or any member if `rank` is none, is on another host. */
 static inline bool ompi_hook_timed_is_remote(const ompi_hook_timed_comm_t *comm, int rank)
 {
     if (!comm->spans_hosts || (uint32_t) rank >= (uint32_t) comm->size) {
         return comm->spans_hosts;
     }
-    /* Every process of this host has its structure from the start. */
-    ompi_proc_t *proc = ompi_group_get_proc_ptr_raw(comm->comm->c_remote_group, rank);
-    return ompi_proc_is_sentinel(proc) || !OPAL_PROC_ON_LOCAL_NODE(proc->super.proc_flags);
+    return ompi_hook_timed_is_elsewhere(comm->comm->c_remote_group, rank);
 }
 
 /* Says what the call is. `comm` may be NULL, and `rank` is a rank in it, or negative for none. */
@@ -98,11 +103,12 @@ static inline void ompi_hook_timed_call_publish(const ompi_hook_timed_call_t *ca
     opal_common_timed_publish(&call->record, 1);
 }
 
-/* Returns and publishes, unless MPI itself made the call inside another. */
+/* Returns and publishes, unless the call has neither a row nor a hold on the rails to end. */
 static inline void ompi_hook_timed_call_end(ompi_hook_timed_call_t *call)
 {
     ompi_hook_timed_call_return(call);
-    if (NULL == call->outer) {
+    if (TIMED_CALL_IS_NESTED
+        != (call->record.flags & (TIMED_CALL_IS_NESTED | TIMED_CALL_IS_BUSY))) {
         ompi_hook_timed_call_publish(call);
     }
 }
@@ -112,6 +118,32 @@ static inline void ompi_hook_timed_call_end(ompi_hook_timed_call_t *call)
  * to a record for each site, until a call of any other sort, or the first that finds something.
  */
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found);
+
+/*
+ * An entry is the function that the program called, around the calls above that MPI makes of it. A
+ * thread has one at a time.
+ *
+ * Claiming returns its call, to be described and begun, or NULL if the thread is in MPI already or
+ * the recorder is not running. Whatever MPI calls until it is left has no row. `depth` is the
+ * stack pointer of the function's caller, or UINTPTR_MAX if that is not known.
+ */
+ompi_hook_timed_call_t *ompi_hook_timed_entry_claim(uintptr_t depth);
+
+/* The function was called at that instant or, with 0, just now. */
+void ompi_hook_timed_entry_begin(ompi_hook_timed_call_t *call, int64_t begin_ns);
+
+/* Says whether an entry that is a test has found something. */
+void ompi_hook_timed_entry_found(bool found);
+
+/*
+ * Claims and begins an entry whose rows are the calls that MPI makes of it, end to end. If there
+ * are none, it has one of its own on `comm`, which may be invalid.
+ */
+ompi_hook_timed_call_t *ompi_hook_timed_entry_begin_parts(uintptr_t depth, timed_call_id_t id,
+                                                          ompi_communicator_t *comm);
+
+/* The recorder may have stopped meanwhile, and has then ended the call. */
+void ompi_hook_timed_entry_leave(void);
 
 void ompi_hook_timed_call_open(void);
 void ompi_hook_timed_call_close(void);

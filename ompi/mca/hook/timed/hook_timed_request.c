@@ -30,9 +30,9 @@ static bool may_wait_for_other_host(const ompi_request_t *request)
     return NULL == comm || ompi_hook_timed_is_remote(comm, envelope.peer);
 }
 
-/* Describes a wait by its first open request. Returns false if MPI itself is the one who waits. */
-static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
-                  ompi_request_t **requests)
+/* Describes a wait by its first open request. */
+static void describe(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
+                     ompi_request_t **requests)
 {
     const bool many_hosts
         = atomic_load_explicit(&ompi_hook_timed_has_other_hosts, memory_order_relaxed);
@@ -40,9 +40,6 @@ static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count
     bool first_is_open = false;
     bool remote = false;
 
-    if (NULL != ompi_hook_timed_call_current()) {
-        return false;
-    }
     for (size_t i = 0; i < count && !(first_is_open && remote == many_hosts); i++) {
         const ompi_request_t *request = requests[i];
         const bool open = !REQUEST_COMPLETE(request);
@@ -59,6 +56,22 @@ static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count
         describe_request(call, id, first);
     }
     call->record.flags = remote ? TIMED_CALL_IS_REMOTE : 0;
+}
+
+void ompi_hook_timed_request_describe(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                      ompi_request_t *request)
+{
+    describe(call, id, NULL != request, &request);
+}
+
+/* Returns false if MPI itself is the one who waits. */
+static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
+                  ompi_request_t **requests)
+{
+    if (NULL != ompi_hook_timed_call_current()) {
+        return false;
+    }
+    describe(call, id, count, requests);
     ompi_hook_timed_call_begin(call);
     return true;
 }

@@ -2,7 +2,13 @@
 #ifndef OMPI_HOOK_TIMED_REQUEST_H
 #define OMPI_HOOK_TIMED_REQUEST_H
 
+#include "ompi/mca/hook/timed/hook_timed_call.h"
+
 #pragma GCC visibility push(hidden)
+
+/* Says what a call that looks at one request is about. The request may be NULL. */
+void ompi_hook_timed_request_describe(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                      ompi_request_t *request);
 
 /* Waits and tests. */
 void ompi_hook_timed_request_open(void);

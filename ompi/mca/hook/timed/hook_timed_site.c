@@ -7,6 +7,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_site.h"
 
+#include "ompi/mca/hook/timed/hook_timed_api.h"
 #include "ompi/mca/hook/timed/hook_timed_site_module.h"
 
 #include <errno.h>
@@ -238,6 +239,8 @@ static __attribute__((noinline, cold)) uint16_t learn(timed_call_id_t id, frame_
             atomic_store_explicit(&is_full, true, memory_order_relaxed);
         }
         pthread_mutex_unlock(&lock);
+        /* The new site may be in a library that has been loaded since MPI began. */
+        ompi_hook_timed_api_refresh();
     }
     if (0 == site) {
         opal_common_timed_add(&opal_common_timed.ring.page->calls_without_site, 1);

@@ -78,13 +78,22 @@ static OTF2_RegionRole role_of(const events_t *events, const timed_item_t *call)
     if (NULL != collective) {
         return collective->role;
     }
-    if (TIMED_ROLE_ONE_SIDED == call->role || TIMED_ROLE_WINDOW == call->role) {
+    switch (call->role) {
+    case TIMED_ROLE_ONE_SIDED:
+    case TIMED_ROLE_WINDOW:
         return OTF2_REGION_ROLE_RMA;
+    case TIMED_ROLE_COLLECTIVE_START:
+    case TIMED_ROLE_COMMUNICATOR:
+        return OTF2_REGION_ROLE_COLL_OTHER;
+    case TIMED_ROLE_FILE:
+        return OTF2_REGION_ROLE_FILE_IO;
+    case TIMED_ROLE_FILE_CONTROL:
+        return OTF2_REGION_ROLE_FILE_IO_METADATA;
+    default:
+        return TIMED_ROLE_SEND <= call->role && call->role <= TIMED_ROLE_PROBE
+                   ? OTF2_REGION_ROLE_POINT2POINT
+                   : OTF2_REGION_ROLE_FUNCTION;
     }
-    return TIMED_ROLE_COLLECTIVE_START == call->role ? OTF2_REGION_ROLE_COLL_OTHER
-           : TIMED_ROLE_SEND <= call->role && call->role <= TIMED_ROLE_PROBE
-               ? OTF2_REGION_ROLE_POINT2POINT
-               : OTF2_REGION_ROLE_FUNCTION;
 }
 
 static OTF2_RegionRef region_of(events_t *events, const timed_item_t *call)

@@ -39,7 +39,7 @@ static void set_awaited(const timed_analysis_t *run, const timed_open_call_t *op
 
     if (0 == awaited.count) {
         const bool unseen = run->missing.absent.count > 0;
-        if (TIMED_ROLE_COLLECTIVE == call->role) {
+        if (call->collective) {
             sheet_set(row, AWAITED, STYLE_PLAIN, 0, unseen ? "others" : "all");
         } else if (TIMED_ROLE_RECV == call->role || TIMED_ROLE_PROBE == call->role) {
             sheet_set(row, AWAITED, STYLE_PLAIN, 0, "any");

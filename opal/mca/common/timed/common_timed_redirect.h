@@ -37,6 +37,25 @@ const char *opal_common_timed_redirect(opal_common_timed_redirect_t *redirect);
 /* The library may have been unloaded already. */
 void opal_common_timed_redirect_undo(opal_common_timed_redirect_t *redirect);
 
+/* Stands in for a function in every library that calls it, for as long as the process lasts. */
+typedef struct {
+    const char *name;
+    void (*replacement)(void);
+    void (*real)(void); /* It is set before anything can call the replacement. */
+} opal_common_timed_stand_in_t;
+
+/* Returns the stand-in for an import of this name, which may be an alias of its own, or NULL. */
+typedef opal_common_timed_stand_in_t *opal_common_timed_find_stand_in_t(const char *name);
+
+/*
+ * Redirects those imports that lead to the real function, which is in the same library as `callee`.
+ * One that a third library has taken over is left to it. This returns at once unless a library has
+ * been loaded since the last time, so the arguments must always be the same. Returns NULL, or why
+ * an import was left, as a clause.
+ */
+const char *opal_common_timed_redirect_callers(void (*callee)(void),
+                                               opal_common_timed_find_stand_in_t *find);
+
 #pragma GCC visibility pop
 
 #endif
