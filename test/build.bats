@@ -124,9 +124,9 @@ END
 }
 
 @test "--without-ompi builds the readers, and missing optional libraries are only named" {
-    hide hwloc libfabric pmix cunit ncursesw otf2 libevent
+    hide hwloc libfabric pmix cunit libdw ncursesw otf2 libevent
     run -0 configure --without-ompi --prefix="$PWD/prefix"
-    [[ $output == *libncurses-dev*libopen-trace-format2-dev*libevent-dev*libcunit1-dev* ]]
+    [[ $output == *libdw-dev*libncurses-dev*libopen-trace-format2-dev*libevent-dev*libcunit1-dev* ]]
     make -s -j"$(nproc)" install
     prefix/bin/ompi-timed --help
     [[ -f prefix/include/timed.h && ! -e prefix/lib/openmpi ]]

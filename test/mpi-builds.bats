@@ -15,6 +15,7 @@ flags() {
 misfit() {
     local options libraries macro config
     mapfile -t options < <(flags AM_CPPFLAGS ZSTD_CFLAGS)
+    options+=('-DTIMED_BINDIR=""' '-DTIMED_COMPONENT_DIR=""')
     mapfile -t libraries < <(flags OMPI_LIBS)
     config=$(gcc "${options[@]}" -M -x c - <<<'#include "opal_config.h"' | grep -om 1 '[^ ]*/opal_config.h')
     mkdir other

@@ -31,6 +31,7 @@ requirements:
     - pkg-config
   host:
     - openmpi 5.0.7
+    - elfutils
     - jansson
     - libevent
     - libfabric-devel

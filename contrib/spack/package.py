@@ -32,6 +32,7 @@ class OmpiTimed(AutotoolsPackage):
     depends_on("uthash", type="build")
     depends_on("jansson")
     depends_on("zstd", type=("build", "link", "run"))
+    depends_on("elfutils")
     depends_on("libevent")
     depends_on("ncurses")
     depends_on("otf2@3:")

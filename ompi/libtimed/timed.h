@@ -300,6 +300,13 @@ TIMED_API int timed_reader_set_follow(timed_reader_t *reader, bool follow);
 TIMED_API int timed_reader_set_frugal(timed_reader_t *reader, bool frugal);
 
 /**
+ * Whether call sites get their functions and lines, as by default. Without, each is
+ * MODULE+0xOFFSET, and the reader opens none of the job's programs and holds none of their debug
+ * information.
+ */
+TIMED_API int timed_reader_set_names(timed_reader_t *reader, bool names);
+
+/**
  * Leaves out the rows that began before an instant, or with `from_start`, before that long after
  * the job's start. The ranks table keeps its rows. The rest are as from reading everything, and a
  * recording is read only from shortly before then, unless gaps are selected.

@@ -366,17 +366,16 @@ static void search_callee(search_t *search, Dwarf_Die *call, size_t length)
 {
     Dwarf_Die callee;
     Dwarf_Die definition;
+    const bool is_known = callee_of(call, &callee) && ++search->searched <= MAX_SEARCHED;
 
-    if (!callee_of(call, &callee) || ++search->searched > MAX_SEARCHED) {
-        search->ways += 2;
-    } else if (is_binding_of(symbol_of(&callee), search->api)) {
+    if (is_known && is_binding_of(symbol_of(&callee), search->api)) {
         search->ways++;
         search->found_length = length;
         memcpy(search->found, search->chain, sizeof(search->found));
-    } else if (find_definition(search->lines, &callee, &definition)) {
+    } else if (is_known && find_definition(search->lines, &callee, &definition)) {
         search->ways += MAX_TAIL_CALLS == length ? 2 : 0;
         search_scope(search, &definition, length, 0);
-    } else if (!is_of_mpi(symbol_of(&callee))) {
+    } else if (!is_known || !is_of_mpi(symbol_of(&callee))) {
         search->ways += 2;
     }
 }

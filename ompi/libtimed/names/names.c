@@ -140,13 +140,13 @@ static size_t identify(const timed_raw_module_t *module, char key[KEY_BYTES])
     return length;
 }
 
-/* Returns NULL for a module that cannot be told from another build of it. */
+/* Returns NULL for a module that cannot be told from another build of it, or if names are off. */
 static entry_t *place_of(timed_names_t *names, const timed_raw_site_t *site, size_t index)
 {
     char key[KEY_BYTES];
     const size_t length = identify(site->frames[index].module, key);
 
-    if (0 == length) {
+    if (0 == length || names->is_off) {
         return NULL;
     }
     (void) snprintf(key + length, sizeof(key) - length, "+0x%" PRIx64 " %.64s",

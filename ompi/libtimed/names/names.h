@@ -23,6 +23,7 @@ typedef struct {
     timed_map_t places;
     timed_map_t binaries;
     timed_map_t kept_files; /* Those that have been read. */
+    bool is_off;            /* See timed_reader_set_names(). */
 } timed_names_t;
 
 /* One rank's sites by their numbers, as far as they have been asked for. Its owner frees `list`. */

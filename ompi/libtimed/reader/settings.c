@@ -64,6 +64,15 @@ int timed_reader_set_follow(timed_reader_t *reader, bool follow)
     return 0;
 }
 
+int timed_reader_set_names(timed_reader_t *reader, bool names)
+{
+    if (reader->open) {
+        return -EBUSY;
+    }
+    reader->joins.sites.is_off = !names;
+    return 0;
+}
+
 int timed_reader_set_frugal(timed_reader_t *reader, bool frugal)
 {
     if (reader->open) {

@@ -255,7 +255,9 @@ timed_reader_t *job_new_reader(void)
 {
     timed_reader_t *reader = source_new_reader(ALL_TABLES);
 
-    (void) timed_reader_set_frugal(reader, true); /* It fails only once the reader is open. */
+    /* They fail only once the reader is open. No metric has a site, and the jobs may be others'. */
+    (void) timed_reader_set_frugal(reader, true);
+    (void) timed_reader_set_names(reader, false);
     return reader;
 }
 
