@@ -151,6 +151,16 @@ without_lines() {
     is "$(of pie)" "$(with_lines pie)"
 }
 
+# bats test_tags=once
+@test "the library can do without names, and by itself writes nothing" {
+    record_builds
+    # shellcheck disable=SC2046
+    cc ${TIMED_SANITIZED:+-fsanitize=address,undefined} -o client "${SOURCE%/*}/client.c" $(pkg-config --cflags --libs timed)
+    is "$(./client run)" "main,$(line 'in main')"
+    [[ $(./client run off) == ,pie+0x* ]]
+    is "$(find run -type f ! -name '*.timed')" ''
+}
+
 @test "a recording that nobody opened has its names after a rebuild and a move, with inlined frames" {
     mpi_cc -g "$SOURCE" -o app
     mpi --mca btl_timed_record run -n 1 ./app : -n 1 env OMPI_MCA_btl_timed_stack=3 ./app
@@ -168,7 +178,6 @@ without_lines() {
 
 # bats test_tags=once
 @test "a job ends as it would have if ompi-timed crashes or hangs, or if the program handles SIGCHLD" {
-    [[ -z ${TIMED_SANITIZED:-} ]] || skip "a shell script does not show the sanitizer's reports"
     stage=$TIMED_BUILD/test/stage
     mpi_cc "$SOURCE" -o app
     mkdir -p "root${STAGED_BINDIR#"$stage"}" "root${COMPONENT_DIR#"$stage"}"

@@ -155,7 +155,12 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
         share = (double) MAX(call->inside_ns, 0)
                 / (double) ((uint64_t) call->end_ns - (uint64_t) call->begin_ns);
     }
-    timed_profile_add(analysis, rank, call, from_ns, to_ns, share);
+    /* A profile has the whole of MPI_Init, as a PMPI tool's does. */
+    const bool is_early = TIMED_ROLE_RUNTIME == call->role
+                          && call->begin_ns > MAX(analysis->pub.start_ns - MAX_RUN_NS, 0);
+    timed_profile_add(analysis, rank, call,
+                      is_early ? MAX(call->begin_ns, analysis->options.since_ns) : from_ns, to_ns,
+                      share);
     return TIMED_ROLE_TEST == call->role || call->count > 1
                ? count_polls(analysis, rank, call, from_ns, to_ns, share)
                : count(analysis, rank, call, from_ns, to_ns, 1, 0);
@@ -185,8 +190,9 @@ void timed_calls_finish(analysis_t *analysis)
             count(analysis, rank, &open->row, MAX(open->since_ns, analysis->options.since_ns),
                   analysis->pub.last_ns, 1, 0);
         }
+        /* What the last refresh saw on the status page has had its row since. */
         EACH_OPEN_CALL (call, rank) {
-            if (0 == call->row.end_ns) {
+            if (0 == call->row.end_ns && !rank->calls_sampled) {
                 timed_profile_add(analysis, rank, &call->row,
                                   MAX(call->since_ns, analysis->options.since_ns),
                                   analysis->pub.last_ns, 1);

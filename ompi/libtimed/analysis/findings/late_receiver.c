@@ -13,15 +13,23 @@ static const char *advice_on_limit(const char *pml)
 }
 
 /* For the call in which the senders waited. */
-static const char *advice_on_sending(const timed_call_group_t *group)
+static void advise_on_call(draft_t *draft, const timed_call_group_t *group)
 {
     if (is_call_of(group, "MPI_Sendrecv")) {
-        return "`MPI_Sendrecv` waits for the other rank at once. Begin the exchange with "
-               "nonblocking calls, and finish it only when the buffers are needed.";
+        timed_finding_advise(draft, "A large `MPI_Sendrecv` cannot finish until the rank that it "
+                                    "sends to is in MPI. Give that rank less to do before it.");
+        timed_finding_advise(draft, "Or begin the exchange earlier with nonblocking calls, and "
+                                    "finish it only when the buffers are needed.");
+        return;
     }
-    return is_call_of(group, "MPI_Wait") || is_call_of(group, "MPI_Test")
-               ? "Wait for the send only when its buffer is needed again."
-               : "Send with `MPI_Isend`, and wait for it only when the buffer is needed again.";
+    timed_finding_advise(draft, "A large or synchronous send cannot finish until its receiver "
+                                "answers, from inside MPI. Post the receive earlier, and call "
+                                "`MPI_Test` now and then during long work.");
+    timed_finding_advise(
+        draft,
+        is_call_of(group, "MPI_Wait") || is_call_of(group, "MPI_Test")
+            ? "Wait for the send only when its buffer is needed again."
+            : "Send with `MPI_Isend`, and wait for it only when the buffer is needed again.");
 }
 
 static void find(analysis_t *analysis)
@@ -33,11 +41,7 @@ static void find(analysis_t *analysis)
     }
     draft_t draft = timed_evidence_draft_wait(
         analysis, &loss, "in sends whose receiver was not ready", "was the late receiver for");
-    timed_finding_advise(&draft, "A large or synchronous send cannot finish until its receiver "
-                                 "answers, from inside MPI. Post the receive earlier, and call "
-                                 "`MPI_Test` now and then during long work.");
-    timed_finding_advise(&draft,
-                         advice_on_sending(timed_evidence_worst_group(analysis, loss.cause)));
+    advise_on_call(&draft, timed_evidence_worst_group(analysis, loss.cause));
     timed_finding_advise(&draft, advice_on_limit(loss.victim->pub.row.pml));
     timed_finding_submit(&draft);
 }
