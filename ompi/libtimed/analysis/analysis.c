@@ -171,6 +171,7 @@ static void finish(analysis_t *analysis, int error)
     move_to(analysis, MIN(MAX(pub->latest_ns, clamp_instant(analysis, end_of_records_ns(analysis))),
                           pub->until_ns));
     timed_traffic_finish(analysis);
+    timed_targets_finish(analysis);
     timed_calls_finish(analysis);
     timed_rails_finish(analysis);
     refresh_parts(analysis);

@@ -27,6 +27,7 @@
 enum {
     RECENT_COMMS = 8,
     BACKLOGS = 32,
+    KEPT_TARGET_WAITS = 1024,
 };
 
 typedef struct lane lane_t;
@@ -82,6 +83,12 @@ typedef struct {
     } polls;
     timed_history_t history;
     backlog_t backlogs[BACKLOGS];
+    int64_t runtime_ns; /* Of its time in MPI, that in starting and ending it. */
+    int64_t file_ns;    /* And that in calls on files, less their exchange of data. */
+    struct {
+        int64_t lost_ns;   /* In waiting for windows' targets. */
+        int64_t caused_ns; /* As such a target. */
+    } targets;
 
     bool calls_sampled;           /* Its open calls come from its status page, not from rows. */
     int64_t polling_ns;           /* When it was first seen in a loop of tests that goes on. */
@@ -136,6 +143,12 @@ typedef struct {
     uint64_t partial; /* Messages of which an end was not seen. */
     wait_t longest[TIMED_CAUSES];
     timed_map_t late_sites; /* Of late_site_t, by the address of the site. */
+    struct {
+        wait_t kept[KEPT_TARGET_WAITS];
+        size_t taken;
+        size_t added;
+        wait_t longest;
+    } targets;
     timed_profile_row_t *profile_rows;
     struct pending *pending;
     struct sizes *sizes;
@@ -379,5 +392,9 @@ void timed_timeline_clear(analysis_t *analysis);
 
 /* finding.c */
 void timed_findings_clear(analysis_t *analysis);
+
+/* targets.c: the waits for windows' targets. It takes each call as its rank's history does. */
+void timed_targets_add(analysis_t *analysis, const timed_call_t *call, const mark_t *mark);
+void timed_targets_finish(analysis_t *analysis);
 
 #endif

@@ -92,6 +92,11 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     const bool waited = 1 == share && to_ns > rank->left_mpi_ns && 0 != call->end_ns;
 
     rank->pub.mpi_ns = add_capped(rank->pub.mpi_ns, mpi_ns);
+    if (TIMED_ROLE_RUNTIME == call->role) {
+        rank->runtime_ns = add_capped(rank->runtime_ns, mpi_ns);
+    } else if (TIMED_ROLE_FILE == call->role || TIMED_ROLE_FILE_CONTROL == call->role) {
+        rank->file_ns = add_capped(rank->file_ns, MAX(mpi_ns - call->exchange_ns, 0));
+    }
     rank->left_mpi_ns = waited ? to_ns : rank->left_mpi_ns;
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES)
         && NO_GROUP != (mark.group = timed_calls_group(analysis, call))) {
@@ -102,6 +107,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
         group->bytes += mark.amount;
         if (waited) {
             remember(analysis, rank, call, &mark);
+            timed_targets_add(analysis, call, &mark);
         }
         timed_timeline_mark(analysis, rank->lane, &mark, share);
     }

@@ -31,7 +31,12 @@ static void find(analysis_t *analysis)
         explained_ns += loss.total_ns;
     }
     EACH_RANK (rank, analysis) {
+        if (is_significant(analysis, rank->targets.lost_ns)) {
+            return;
+        }
         mpi_ns += (double) rank->pub.mpi_ns;
+        explained_ns
+            += (double) rank->targets.lost_ns + (double) rank->file_ns + (double) rank->runtime_ns;
         held_ns += (double) rank->pub.lost_ns[TIMED_CAUSE_HELD_UP];
     }
     const double rest_ns = mpi_ns - explained_ns;
