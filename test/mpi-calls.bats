@@ -4,9 +4,11 @@
 load helpers
 load gaps/gate
 load mpi/calls/programs
+load report/report
 
 setup_file() {
     build every-call
+    build slow-file -rdynamic
 }
 
 # The ranks' rows are the calls that they made, in order and with their bytes.
@@ -43,8 +45,101 @@ declared() {
 }
 
 # bats test_tags=pmls
-@test "the calls have their rows between hosts too" {
-    under ob1 || export OMPI_MCA_coll=^ucc
-    two_hosts mpi -n 2 -H hostA,hostB every-call communicators files
+@test "so have the calls on communicators and files under each PML and I/O library" {
+    local io=ompio
+    under ucx || export io=^ompio ROMIO=1
+    mpi -n 2 --mca io $io every-call communicators files
     rows_as_made
+    every 'api ~ /File_i?(read|write)/' 'exchange_ns + file_ns == end_ns - begin_ns'
+    every 'api ~ /File_(read|write)(_at)?$/' 'exchange_ns == 0'
+    every 'api !~ /File_i?(read|write)/' 'exchange_ns == "" && file_ns == ""'
+}
+
+@test "the calls have their rows however the program reaches them, and beside a tool" {
+    needs g++ gfortran
+    needs_ompi use_mpi_f08
+    [[ -z ${TIMED_SANITIZED:-} ]] || skip "the programs are built plainly"
+    local bin=${OMPI_BINDIR:+$OMPI_BINDIR/} source=$TIMED_SOURCE/test/mpi/calls/reached.c rank
+    "${bin}mpicc" -o fixed -fno-pie -no-pie "$source"
+    "${bin}mpicc" -o bound -fno-plt -Wl,-z,now,-z,relro "$source"
+    "${bin}mpicc" -o tool.o -c -fPIC -DTOOL "$source"
+    "${bin}mpicc" -o tool.so -shared -Wl,-Bsymbolic tool.o
+    "${bin}mpicc" -o linked "$source" tool.o
+    "${bin}mpicc" -o late.so -shared -fPIC -DLIBRARY "$source"
+    "${bin}mpicc" -o loader -DLOADER "$source" -ldl
+    "${bin}mpifort" -o fortran "${source%.c}.f90"
+    OMPI_CXX=g++ "${bin}mpicxx" -o throws "${source%/*}/throws.cc"
+    mpi -n 1 ./fixed : -n 1 ./bound : -n 1 ./linked : -n 1 env LD_PRELOAD=./tool.so ./fixed : \
+        -n 1 env LD_PRELOAD=./tool.so ./bound : -n 1 ./loader : -n 1 ./fortran : -n 1 ./throws
+    read_table calls
+    for rank in 0 1 2 3 4 5 6 7; do
+        is "$(rows "rank == $rank && call != \"MPI_Comm_split\"" call)" \
+            MPI_Init MPI_Barrier MPI_Comm_dup MPI_Comm_free MPI_Finalize
+    done
+    is "$(rows 'call == "MPI_Comm_split"' rank)" 7
+    is "$(echo tool.[0-9])" 'tool.2 tool.3 tool.4'
+}
+
+# The test itself makes the job wait for a fifth of a second, first for a rank and then for the file.
+write_slowly() {
+    rm -rf "${RINGS:?}"/* data waiting go writing written closed end
+    start mpi -n 2 -H hostA,hostB --mca io "$1" --mca fcoll vulcan --mca fcoll_vulcan_async_io 2 slow-file
+    eventually test -e waiting
+    eventually is_in MPI_File_write_all
+    eventually shows rail0 busy
+    sleep 0.2
+    touch go
+    eventually test -e writing
+    sleep 0.2
+    touch written
+    eventually is_in MPI_Finalize
+    eventually shows rail0 free
+    touch end
+    wait $!
+    read_table calls
+    every 'call == "MPI_File_write_all"' 'bytes == 32768'
+    every 'call == "MPI_File_write_all" && rank == 0' 'exchange_ns > 2e8'
+    (($(count 'call == "MPI_File_write_all" && file_ns > 2e8') > 0))
+    read_table messages
+    every 'bytes >= 4096 && tag >= 0' 'api == "MPI_File_write_all" && delivered_ns'
+}
+
+@test "a collective write shows its time in the exchange and in the file, and MPI_Finalize holds no rail" {
+    two_hosts write_slowly ompio
+    two_hosts write_slowly ^ompio
+}
+
+# line_of TEXT: in troubles.c.
+line_of() {
+    echo "troubles.c:$(grep -nF -m 1 -- "$1" "$TIMED_SOURCE/test/mpi/troubles.c" | cut -d : -f 1)"
+}
+
+open_calls_are() {
+    read_table calls && is "$(rows '!end_ns' 'rank, api, site' | sed 's| [^ ]*/| |' | sort)" "$@"
+}
+
+report_has() {
+    ompi-timed report --dir "$RINGS" --format json | jq -e "$1"
+}
+
+@test "a rank that finalizes while another waits for it shows in MPI_Finalize" {
+    start mpi -n 2 troubles finalize
+    local barrier=$(($(line_of 'IS("finalize"' | cut -d : -f 2) + 2))
+    eventually open_calls_are "0 MPI_Finalize $(line_of 'MPI_Finalize()')" "1 MPI_Barrier troubles.c:$barrier"
+    eventually report_has '.findings[0] | .kind == "stuck" and (.ranks | sort) == [0, 1]'
+}
+
+# bats test_tags=alone
+@test "a wait in a window names its target, and the report counts it" {
+    ((OMPI_MAJOR > 4)) || export OMPI_MCA_osc=pt2pt
+    mpi -n 2 --mca btl_timed_wrap tcp troubles flush
+    read_table calls
+    every 'rank == 0 && end_ns - begin_ns > 3e9' 'api ~ /MPI_(Put|Win_lock|Win_flush)$/ && peer == 1'
+    local api
+    api=$(rows 'rank == 0 && end_ns - begin_ns > 3e9' api)
+    every "api == \"$api\"" "site ~ /$(line_of "$api(")$/"
+    report_has ".findings[0] | .kind == \"late-target\" and .ranks == [1] and .cost_ns > 3e9
+        and any(.evidence[]; contains(\"$api\"))"
+    report --dir "$RINGS"
+    holds '.ranks[0].mpi > 3e9 and .ranks[1].mpi < 2e9'
 }

@@ -18,7 +18,8 @@ play() {
 # The rows on the scene's communicator are those that the program expects.
 rows_as_expected() {
     read_table calls
-    diff <(sort expected.*) <(rows 'comm == "scene" && call !~ /^MPI_(Wait|Isend$|Irecv$)/' 'rank, call, peer, bytes' | sort)
+    diff <(sort expected.*) <(rows 'comm == "scene" && call !~ /^MPI_(Wait|Isend$|Irecv$|Comm_|Finalize)/' \
+        'rank, call, peer, bytes' | sort)
     every 1 'begin_ns > 0 && begin_ns <= end_ns'
 }
 

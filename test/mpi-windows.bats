@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The calls of windows that go round the PML and the BTLs.
+# The calls of windows, under each osc component.
 
 load helpers
 load gaps/gate
@@ -28,6 +28,16 @@ rows_as_expected() {
     needs_ompi osc:ucx
     mpi -n 2 --mca osc ucx,monitoring --mca pml_monitoring_enable 1 one-sided all
     rows_as_expected
+}
+
+@test "so it has under the components that use the PML or the BTLs" {
+    local osc
+    for osc in rdma pt2pt; do
+        ompi_has osc:$osc || continue
+        rm -f "$RINGS"/*
+        mpi -n 2 --mca osc $osc one-sided all
+        rows_as_expected
+    done
 }
 
 @test "a rank that waits in a window's fence holds its rail" {

@@ -173,7 +173,10 @@ hangs() {
     local others
     others=$(jq -s 'map(select(.sender != .receiver)) | length' messages.jsonl)
     holds "([.sizes[].count] | add) == $others and (.timeline.arrows | length) == 13 * $others"
-    is "$(data '.ranks[].mpi')" "$(ompi-timed calls run --format csv | awk -F, 'NR > 1 {
+    is "$(data '.ranks[].mpi')" "$(ompi-timed calls run --format csv | awk -F, -v starts="$(
+        ompi-timed ranks run --columns start_ns --format csv | tail -n +2 | xargs
+    )" 'BEGIN { split(starts, start, " ") } NR > 1 {
+        if ($2 == "MPI_Init") $6 = start[$1 + 1]
         sum[$1] += (substr($7, 8) - substr($6, 8) + 1e12) % 1e12
     } END { for (i = 0; i < 4; i++) printf "%.0f\n", sum[i] }')"
     holds '.ranks | all((.waits | add) <= .mpi)'

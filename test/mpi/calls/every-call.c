@@ -281,7 +281,7 @@ static void windows(void)
     CALL(Win_free, &win);
 }
 
-/* Each access is of `n` ints, and each has another size. */
+/* Each has another size. A plain job that starts a collective access under ROMIO may crash. */
 #define ACCESSES(verb, buffer)                                                                     \
     CALL(File_seek, file, at, MPI_SEEK_SET);                                                       \
     MOVE(4, File_##verb, file, buffer, 1, MPI_INT, IGNORE);                                        \
@@ -292,8 +292,10 @@ static void windows(void)
     MOVE(24, File_##verb##_ordered, file, buffer, 6, MPI_INT, IGNORE);                             \
     AWAIT(28, File_i##verb, file, buffer, 7, MPI_INT);                                             \
     AWAIT(32, File_i##verb##_at, file, at, buffer, 8, MPI_INT);                                    \
-    AWAIT(36, File_i##verb##_all, file, buffer, 9, MPI_INT);                                       \
-    AWAIT(40, File_i##verb##_at_all, file, at, buffer, 10, MPI_INT);                               \
+    if (NULL == getenv("ROMIO")) {                                                                 \
+        AWAIT(36, File_i##verb##_all, file, buffer, 9, MPI_INT);                                   \
+        AWAIT(40, File_i##verb##_at_all, file, at, buffer, 10, MPI_INT);                           \
+    }                                                                                              \
     AWAIT(44, File_i##verb##_shared, file, buffer, 11, MPI_INT);                                   \
     MOVE(48, File_##verb##_all_begin, file, buffer, 12, MPI_INT);                                  \
     MOVE(0, File_##verb##_all_end, file, buffer, &status);                                         \

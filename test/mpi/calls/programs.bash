@@ -5,11 +5,11 @@ load mpi/jobs
 
 PATH=$BATS_FILE_TMPDIR:$PATH
 
-# build PROGRAM: for setup_file.
+# build PROGRAM [OPTION...]: for setup_file.
 build() {
     "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" -g -Wall -Wextra -Werror -pthread -I "$TIMED_SOURCE" \
         ${TIMED_SANITIZED:+-fsanitize=address,undefined} \
-        -o "$BATS_FILE_TMPDIR/$1" "$TIMED_SOURCE/test/mpi/calls/$1.c"
+        -o "$BATS_FILE_TMPDIR/$1" "$TIMED_SOURCE/test/mpi/calls/$1.c" "${@:2}"
 }
 
 # read_table TABLE: as read_rows does for fragments.

@@ -90,11 +90,6 @@ typedef const int *ompi_hook_timed_offsets_t;
 typedef const ptrdiff_t *ompi_hook_timed_wide_offsets_t;
 #    define OMPI_HOOK_TIMED_COUNT_AT(counts, i) (counts)[i]
 
-#    define OMPI_HOOK_TIMED_OSC_VERSION OMPI_OSC_BASE_VERSION_3_0_0
-
-/* A window's unit of displacement. */
-typedef int ompi_hook_timed_unit_t;
-
 #else
 
 #    include "ompi/util/count_disp_array.h"
@@ -107,10 +102,6 @@ typedef ompi_count_array_t ompi_hook_timed_counts_t;
 typedef ompi_disp_array_t ompi_hook_timed_offsets_t;
 typedef ompi_disp_array_t ompi_hook_timed_wide_offsets_t;
 #    define OMPI_HOOK_TIMED_COUNT_AT(counts, i) ompi_count_array_get(counts, i)
-
-#    define OMPI_HOOK_TIMED_OSC_VERSION OMPI_OSC_BASE_VERSION_4_0_0
-
-typedef ptrdiff_t ompi_hook_timed_unit_t;
 
 #endif
 

@@ -13,6 +13,7 @@
 #include "ompi/mca/hook/timed/hook_timed_compat.h"
 #include "ompi/mca/pml/base/pml_base_request.h"
 #include "ompi/message/message.h"
+#include "ompi/win/win.h"
 #include "opal/mca/btl/base/base.h"
 #include "opal/mca/common/timed/common_timed_redirect.h"
 
@@ -43,6 +44,7 @@ static const struct {
     CLASS(ompi_datatype_t),
     CLASS(ompi_request_t),
     CLASS(ompi_message_t),
+    CLASS(ompi_win_t),
     CLASS(mca_pml_base_request_t),
     CLASS(mca_bml_base_endpoint_t),
     CLASS(mca_coll_base_module_t),
