@@ -150,12 +150,17 @@ static size_t unwind(frame_t frame)
 /* Returns the index after the outermost function of MPI's in a mixed module's run of frames. */
 static size_t skip_linked_tool(size_t first, size_t count)
 {
+    const module_t *module = seen[first].module;
     size_t after = first;
 
-    for (size_t i = first;
-         i < count && i <= first + MAX_TOOL_FRAMES && seen[first].module == seen[i].module; i++) {
-        after = NULL == ompi_hook_timed_module_mpi_function(seen[i].module, seen[i].pc) ? after
-                                                                                        : i + 1;
+    for (size_t i = first; i < MIN(count, first + MAX_TOOL_FRAMES + 1) && module == seen[i].module;
+         i++) {
+        const uintptr_t callee = ompi_hook_timed_frame_callee(seen[i].pc);
+        if (NULL != ompi_hook_timed_module_mpi_function(module, seen[i].pc)) {
+            after = i + 1;
+        } else if (NULL != ompi_hook_timed_module_mpi_function(module, callee + 1)) {
+            after = i; /* That function may have left by a tail call. */
+        }
     }
     return after;
 }

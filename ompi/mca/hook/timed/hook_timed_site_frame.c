@@ -430,13 +430,26 @@ bool ompi_hook_timed_frame_follows_call(uintptr_t pc, uintptr_t start)
     return 0x94000000 == (word & 0xfc000000) || 0xd63f0000 == (word & 0xfefff000);
 #else
     /* A direct call has 5 bytes. An indirect one is FF /2, with up to 5 for its operand. */
-    for (size_t bytes = 2; bytes <= 7 && bytes <= pc - start; bytes++) {
+    for (size_t bytes = 2; bytes <= 7 && pc - start >= 7; bytes++) {
         const uint8_t *op = code - bytes;
         if ((5 == bytes && 0xe8 == op[0]) || (0xff == op[0] && 0x10 == (op[1] & 0x38))) {
             return true;
         }
     }
     return false;
+#endif
+}
+
+uintptr_t ompi_hook_timed_frame_callee(uintptr_t pc)
+{
+    const uint8_t *code = (const uint8_t *) pc;
+    int32_t word;
+
+    memcpy(&word, code - sizeof(word), sizeof(word));
+#if defined(__aarch64__)
+    return 0x25 != (uint32_t) word >> 26 ? 0 : pc - 4 + ((int32_t) ((uint32_t) word << 6) >> 4);
+#else
+    return 0xe8 != code[-5] ? 0 : pc + word;
 #endif
 }
 

@@ -103,6 +103,9 @@ ompi_hook_timed_frame_step(ompi_hook_timed_frame_t *frame, const ompi_hook_timed
 /* Whether the instruction before `pc` may be a call. The code from `start` up to it is readable. */
 bool ompi_hook_timed_frame_follows_call(uintptr_t pc, uintptr_t start);
 
+/* For a return address: where that call goes, if it is a direct one; or else 0. */
+uintptr_t ompi_hook_timed_frame_callee(uintptr_t pc);
+
 /*
  * Finds a frame's rule in its module's .eh_frame_hdr, which may be NULL. Returns false for a frame
  * that has none, as the outermost has not.

@@ -38,7 +38,6 @@ static const char *const mpi_files[]
 
 typedef struct {
     uintptr_t pc;
-    bool is_past_loader; /* What dlopen() adds comes after the loader in the list of modules. */
     module_t module;
     uintptr_t code_start;
 } query_t;
@@ -92,23 +91,26 @@ static size_t count_symbols(const uint32_t *gnu_hash)
     return last + 1;
 }
 
-static void read_dynamic(module_t *module, const Elf64_Dyn *entry)
+/* The table that a dynamic section names, or NULL. */
+static const void *table_of(uintptr_t bias, const Elf64_Dyn *entry, int64_t tag)
 {
     for (; DT_NULL != entry->d_tag; entry++) {
-        /* Some loaders relocate the dynamic section's addresses, and some do not. */
-        const void *table
-            = (const void *) (entry->d_un.d_ptr
-                              + (entry->d_un.d_ptr < module->bias ? module->bias : 0));
-        if (DT_SYMTAB == entry->d_tag) {
-            module->symbols = table;
-        } else if (DT_STRTAB == entry->d_tag) {
-            module->symbol_names = table;
-        } else if (DT_GNU_HASH == entry->d_tag) {
-            module->symbol_count = count_symbols(table);
-        } else if (DT_HASH == entry->d_tag) {
-            module->symbol_count = ((const uint32_t *) table)[1];
+        if (tag == entry->d_tag) {
+            /* Some loaders relocate the section's addresses, and some do not. */
+            return (const void *) (entry->d_un.d_ptr + (entry->d_un.d_ptr < bias ? bias : 0));
         }
     }
+    return NULL;
+}
+
+static void read_dynamic(module_t *module, const Elf64_Dyn *section)
+{
+    const uint32_t *gnu_hash = table_of(module->bias, section, DT_GNU_HASH);
+    const uint32_t *hash = table_of(module->bias, section, DT_HASH);
+
+    module->symbols = table_of(module->bias, section, DT_SYMTAB);
+    module->symbol_names = table_of(module->bias, section, DT_STRTAB);
+    module->symbol_count = NULL != hash ? hash[1] : NULL != gnu_hash ? count_symbols(gnu_hash) : 0;
 }
 
 static void describe(module_t *module, const struct dl_phdr_info *info)
@@ -154,9 +156,6 @@ static int look_in(struct dl_phdr_info *info, size_t bytes, void *argument)
             return 1;
         }
     }
-    /* A loader that was run by its name does not say where it is. */
-    query->is_past_loader
-        = query->is_past_loader || info->dlpi_addr == getauxval(AT_BASE) || 0 == getauxval(AT_BASE);
     return 0;
 }
 
@@ -301,12 +300,80 @@ static ompi_hook_timed_module_kind_t kind_by_symbols(const module_t *module)
                     : OMPI_HOOK_TIMED_MODULE_MPI;
 }
 
-static void classify(module_t *module, bool is_past_loader)
+typedef struct {
+    const char *name;    /* The very string that the loader has for a module. */
+    const char *parent;  /* The same for the first that needs it, or NULL. */
+    bool is_past_loader; /* What dlopen() adds comes after the loader in the list of modules. */
+} origin_t;
+
+static bool needs(const struct dl_phdr_info *info, const char *name)
+{
+    for (int i = 0; i < info->dlpi_phnum; i++) {
+        const Elf64_Dyn *entry = (const Elf64_Dyn *) (info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+        const char *names = PT_DYNAMIC == info->dlpi_phdr[i].p_type
+                                ? table_of(info->dlpi_addr, entry, DT_STRTAB)
+                                : NULL;
+        for (; NULL != names && DT_NULL != entry->d_tag; entry++) {
+            if (DT_NEEDED == entry->d_tag && 0 == strcmp(name, names + entry->d_un.d_val)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Sees the modules before that one. */
+static int trace_origin(struct dl_phdr_info *info, size_t bytes, void *argument)
+{
+    origin_t *origin = argument;
+    /* A loader that was run by its name does not say where it is. */
+    const uintptr_t loader = getauxval(AT_BASE);
+
+    (void) bytes;
+    if (origin->name == info->dlpi_name) {
+        return 1;
+    }
+    origin->is_past_loader = origin->is_past_loader || 0 == loader || loader == info->dlpi_addr;
+    if (0 == strcmp(basename(origin->name), basename(info->dlpi_name))) {
+        origin->parent = NULL; /* It is this namesake that was needed. */
+        origin->is_past_loader = true;
+        return 1;
+    }
+    if (NULL == origin->parent && needs(info, basename(origin->name))) {
+        origin->parent = info->dlpi_name;
+    }
+    return 0;
+}
+
+/* It runs as a callback, so that the loader's lock, which is recursive, keeps the parents' names.
+ */
+static int trace_parents(struct dl_phdr_info *info, size_t bytes, void *name)
+{
+    (void) info, (void) bytes;
+    while (NULL != name) {
+        origin_t origin = {.name = name};
+        dl_iterate_phdr(trace_origin, &origin);
+        if (!origin.is_past_loader) {
+            return 1;
+        }
+        name = (void *) origin.parent;
+    }
+    return -1;
+}
+
+/* Such a module is never unloaded. */
+static bool came_with_program(const module_t *module)
+{
+    return dl_iterate_phdr(trace_parents, (void *) module->name) > 0;
+}
+
+static void classify(module_t *module)
 {
     const bool is_ours = contains(module, (uintptr_t) modules);
     const bool is_libmpi = is_same(module, &libmpi);
 
-    module->unloadable = is_past_loader && !is_ours && !is_libmpi ? module - modules + 1 : 0;
+    module->unloadable
+        = is_ours || is_libmpi || came_with_program(module) ? 0 : module - modules + 1;
     module->kind = is_libmpi                         ? OMPI_HOOK_TIMED_MODULE_LIBMPI
                    : is_ours || has_mpi_file(module) ? OMPI_HOOK_TIMED_MODULE_MPI
                                                      : kind_by_symbols(module);
@@ -327,7 +394,11 @@ int ompi_hook_timed_module_find(uintptr_t pc, module_t **module, uintptr_t *code
     *code_start = query.code_start;
     for (*module = modules; *module < modules + module_count; ++*module) {
         if (is_same(*module, &query.module)) {
-            (*module)->name = query.module.name; /* It may have been loaded again. */
+            /* It may have been loaded again. */
+            (*module)->name = query.module.name;
+            (*module)->symbols = query.module.symbols;
+            (*module)->symbol_count = query.module.symbol_count;
+            (*module)->symbol_names = query.module.symbol_names;
             return 0;
         }
     }
@@ -336,7 +407,7 @@ int ompi_hook_timed_module_find(uintptr_t pc, module_t **module, uintptr_t *code
     }
     module_count++;
     **module = query.module;
-    classify(*module, query.is_past_loader);
+    classify(*module);
     return 0;
 }
 
