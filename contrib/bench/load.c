@@ -3,6 +3,7 @@
  *
  *   load THREADS OWN NEXT    prints "METRIC LAP VALUE": latency in ns, messages or bytes a second
  *   load FIFO MESSAGES       sends and receives that many, and never waits, to count instructions
+ *   load                     prints the seconds that MPI_Init and the first messages take
  *
  * A machine's speed changes from second to second, so the jobs that are compared take turns of a
  * few milliseconds. Each rank sleeps until the FIFO OWN.RANK has a byte, and hands it to NEXT.RANK.
@@ -12,6 +13,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -191,16 +193,22 @@ static __attribute__((noinline)) void counted(char *buffer, int sends)
     }
 }
 
+/* callgrind starts again from zero here, once the calls' sites are known. */
+static __attribute__((noinline)) void warmed_up(void)
+{
+    __asm__ volatile("");
+}
+
 /* Polling would be counted too, so rank 1 says through a FIFO when its message is there. */
 static void count(const char *path, int messages)
 {
     const int fifo = open(path, 0 == rank ? O_RDONLY : O_WRONLY);
     char buffer[8] = "";
 
-    for (int i = 0; i < 100; i++) {
-        small_exchange(MPI_COMM_WORLD, buffer);
-    }
-    for (int i = 0; i < messages; i++) {
+    for (volatile int i = -100; i < messages; i++) {
+        if (0 == i) {
+            warmed_up();
+        }
         if (0 == rank) {
             counted(buffer, 1);
         } else {
@@ -214,14 +222,40 @@ static void count(const char *path, int messages)
     close(fifo);
 }
 
+static double now_s(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
+}
+
+static int start_up(void)
+{
+    const double start_s = now_s();
+    char buffer[8 * WINDOW] = "";
+
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    small_exchange(MPI_COMM_WORLD, buffer);
+    window(MPI_COMM_WORLD, buffer);
+    if (0 == rank) {
+        printf("seconds 0 %.6f\n", now_s() - start_s);
+    }
+    return MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     const int counts = 3 == argc;
     const int number = argc < 3 ? 0 : (int) strtol(argv[counts ? 2 : 1], NULL, 10);
     int provided;
 
+    if (1 == argc) {
+        return start_up();
+    }
     if (number < 1 || (!counts && (4 != argc || number > MAX_THREADS))) {
-        (void) fputs("usage: load THREADS OWN NEXT | load FIFO MESSAGES\n", stderr);
+        (void) fputs("usage: load THREADS OWN NEXT | load FIFO MESSAGES | load\n", stderr);
         return 2;
     }
     MPI_Init_thread(&argc, &argv, counts || 1 == number ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
