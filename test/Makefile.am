@@ -18,6 +18,7 @@ include $(srcdir)/races/Makefile.include
 include $(srcdir)/recorder/Makefile.include
 include $(srcdir)/released/Makefile.include
 include $(srcdir)/report/Makefile.include
+include $(srcdir)/sites/Makefile.include
 include $(srcdir)/transfer/Makefile.include
 include $(srcdir)/transports/Makefile.include
 

@@ -176,4 +176,5 @@ exchanged() {
     needs_application "$(/usr/bin/python3 -c 'import importlib.util as u; print(u.find_spec("mpi4py.MPI").origin)')"
     mpi -n 2 /usr/bin/python3 "$MESSAGES/ring.py"
     exchanged MPI_Mrecv
+    every 'call == "MPI_Ssend"' 'site != "" && site !~ /^MPI[.]/ && caller !~ /mpi4py/'
 }

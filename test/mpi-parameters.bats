@@ -30,7 +30,7 @@ refused() {
     for parameter in enable wrap level wire print output ring_size dir group keep; do
         grep -E "^mca:btl:timed:param:btl_timed_$parameter:help:.{20}" info
     done
-    for default in level:messages wire:on print:summary output:stderr ring_size:4m dir:/dev/shm \
+    for default in level:messages stack:1 wire:on print:summary output:stderr ring_size:4m dir:/dev/shm \
         keep:false; do
         grep -x "mca:btl:timed:param:btl_timed_${default/:/:value:}" info
     done
@@ -46,6 +46,7 @@ refused() {
 @test "a bad size, group, flag or BTL is refused by name" {
     refused ring_size lots 64k
     refused ring_size 1k 64k
+    refused stack 17 16
     refused group no-such-group
     refused keep perhaps true false
     refused wrap pigeon tcp
@@ -69,7 +70,7 @@ refused() {
     local name options
     for word in Off 0 disabled; do
         options=()
-        for name in level wire print output ring_size dir group keep record record_limit record_names rails reach; do
+        for name in level stack wire print output ring_size dir group keep record record_limit record_names rails reach; do
             options+=(--mca "btl_timed_$name" "$word")
         done
         run -0 mpi -n 2 --mca btl timed,tcp,self --mca btl_timed_wrap "$word" "${options[@]}" traffic send:3:8
@@ -80,7 +81,7 @@ refused() {
 
 @test "and those for yes, where they can have a meaning" {
     local name options=()
-    for name in enable wrap level wire print output ring_size keep record record_limit record_names; do
+    for name in enable wrap level stack wire print output ring_size keep record record_limit record_names; do
         options+=(--mca "btl_timed_$name" enabled)
     done
     run -0 job "${options[@]}" traffic send:3:8

@@ -24,6 +24,10 @@ unit() {
     unit recording
 }
 
+@test "a table of sites is copied whole in any pieces, and survives damage" {
+    unit site_table
+}
+
 @test "rings take a small share of a small file system" {
     unit room
 }

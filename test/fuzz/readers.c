@@ -6,7 +6,7 @@
  * their checksums after the damage, so that it reaches zstd and the decoder.
  */
 #include "opal/timed/recording.h"
-#include "opal/timed/ring.h"
+#include "opal/timed/site_table.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -66,6 +66,7 @@ _Static_assert(64 == sizeof(plan_t), "test/fuzz/run makes plans");
 static struct {
     timed_status_page_t page;
     timed_record_t records[CAPACITY];
+    uint8_t site_table[2048];
 } ring_image;
 
 static uint8_t image[(BLOCKS + 3) * TIMED_TAIL_OFFSET];
@@ -101,6 +102,13 @@ static size_t fill_ring(const plan_t *plan, int rank, const uint8_t *records, si
            {.btl = "sm", .rail = "shm"}}};
     ring_image.page.host[0] = (char) ('a' + (0 == plan->one_host ? rank : 0));
     timed_ring_init(&ring, &ring_image.page, CAPACITY);
+    timed_ring_add_site_table(&ring, sizeof(ring_image.site_table), 2);
+    const unsigned module = timed_site_table_put_module(&ring, "/none", (const uint8_t *) "id", 2,
+                                                        (timed_module_file_t){0});
+    for (uint8_t depth = 0; depth <= 2; depth++) {
+        const uint64_t frames[] = {timed_frame_word(module, 16), timed_frame_word(module, 32)};
+        timed_site_table_put_site(&ring, "MPI_Sendrecv", frames, depth);
+    }
     timed_ring_publish(&ring);
     for (size_t i = 0; i < count && (AS_RING == plan->layout % LAYOUTS || i < CAPACITY); i++) {
         timed_record_t record;
@@ -128,6 +136,11 @@ static size_t encode(timed_block_t *block, const timed_record_t *records, uint8_
 
     if (TIMED_BLOCK_PAGE == block->kind) {
         return timed_page_pack(&ring_image.page, body);
+    }
+    if (TIMED_BLOCK_SITES == block->kind) {
+        block->index = 0;
+        memcpy(body, ring_image.site_table, ring_image.page.site_bytes);
+        return ring_image.page.site_bytes;
     }
     timed_encoder_reset(&encoder);
     block->count = (uint16_t) timed_encoder_add(&encoder, records, block->count);
@@ -177,14 +190,15 @@ static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
     for (int i = 0; i <= BLOCKS; i++) {
         const block_plan_t next = 0 == i ? (block_plan_t){TIMED_BLOCK_PAGE} : plan->blocks[i - 1];
         timed_block_t block = {
-            .kind = next.kind % (TIMED_BLOCK_SAMPLES + 2),
+            .kind = next.kind % (TIMED_BLOCK_SITES + 2),
             .flags = next.flags,
             .count = (uint16_t) MIN(next.count, count - done),
             .index = contents.next_index + (uint64_t) (int64_t) next.skipped,
             .oldest_rndv = UINT64_MAX,
         };
-        block.previous
-            = TIMED_BLOCK_RESTART == block.kind ? contents.last_restart : contents.last_samples;
+        block.previous = TIMED_BLOCK_RESTART == block.kind ? contents.last_restart
+                         : TIMED_BLOCK_SITES == block.kind ? contents.last_sites
+                                                           : contents.last_samples;
         if (i == 1 + plan->permanent_blocks) {
             place = (timed_block_place_t){place.offset + TIMED_TAIL_OFFSET, place.offset};
         }

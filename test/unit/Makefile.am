@@ -7,7 +7,7 @@ libmain_a_SOURCES = main.c unit.h
 
 # unit.bats runs these, from $UNIT_PROGRAMS.
 check_PROGRAMS = clock fragments map parse reach ring ring_file ring_order rndv_tokens room stream
-check_PROGRAMS += codec recording
+check_PROGRAMS += codec recording site_table
 recording_LDADD = $(LDADD) $(top_builddir)/ompi/libtimed/libtimed.la $(ZSTD_LIBS)
 ring_order_SOURCES = ring_order.c weak_memory.c weak_memory.h
 check_PROGRAMS += columns messages order tree
