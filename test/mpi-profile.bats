@@ -144,7 +144,7 @@ witnessed() {
     cc -O2 -shared -fPIC -o witness.so "$NAMES/pmpi-witness.c"
     MPI_TIMEOUT=600 mpi -n "$2" --mca btl_timed_record run env LD_PRELOAD="${LD_PRELOAD:+$LD_PRELOAD:}$PWD/witness.so" "${@:3}" >log
     ompi-timed profile run --by api --format csv >profile.csv
-    awk -v slack_ns="$1" -v poll_ns=$((${TIMED_SANITIZED:+10 *} 500)) -f "$NAMES/compare.awk" pmpi.* profile.csv
+    awk -v slack_ns="$1" -v poll_ns="500${TIMED_SANITIZED:+0}" -f "$NAMES/compare.awk" pmpi.* profile.csv
 }
 
 # In a run this short, one loss of the core between the witness's clock and ours is over 5 %.
