@@ -31,14 +31,14 @@ agrees() {
     for ring in "$RINGS"/*; do
         IFS=. read -r _ _ rank _ <<<"${ring##*/}"
         ln "$ring" alone/
-        RINGS=alone as_lines $columns,wire,complete,wire_source --rank "$rank" 2>/dev/null >expected
+        RINGS=alone as_lines $columns,wire,complete,wire_source,purpose --rank "$rank" 2>/dev/null >expected
         rm alone/*
         lines_of "out.$rank" | diff expected -
     done
-    as_lines $columns,wire,complete,wire_source >expected
+    as_lines $columns,wire,complete,wire_source,purpose >expected
     lines_of out.* >found
     diff <(sed -E 's/ wire_\w+=\w*//g' expected) <(sed -E 's/ wire_\w+=\w*//g' found)
-    is "$(comm -23 expected found | grep -v 'wire_source=bound$')" ''
+    is "$(comm -23 expected found | grep -v 'wire_source=bound ')" ''
 }
 
 # bats test_tags=pmls
@@ -49,8 +49,37 @@ agrees() {
         printing 2 scenes modes persistent sendrecv empty self freed unreceived
         agrees
         (($(wc -l <found) > 40))
-        grep -qE 'receiver=1 .* call=MPI_Send( \w+_ns=[0-9]{19}){4} wire_source=(posted|kernel)$' found
+        grep -qE 'receiver=1 .* call=MPI_Send( \w+_ns=[0-9]{19}){4} wire_source=(posted|kernel) purpose=data$' found
     done
+}
+
+# bats test_tags=pmls
+@test "each message says what it is for, and --call finds those of the function that was called" {
+    over tcp
+    printing 3 purposes file
+    agrees
+    table messages --columns api,call,bytes,purpose
+    every 'bytes == 1001 || bytes == 1003' 'purpose == "data"'
+    every 'api == "MPI_Send"' 'purpose == "data"'
+    every 'bytes == 1005 || bytes == 1007' 'purpose == "collective"'
+    every 'purpose == "collective"' 'bytes == 1005 || bytes == 1007'
+    every 'call == "MPI_Barrier"' 'purpose == "sync"'
+    every 'api ~ /^MPI_(Comm|Intercomm)_/ && bytes != 1007' 'purpose == "sync"'
+    every 'api ~ /^MPI_File_/ && call !~ /[sS]end/' 'purpose == "sync"'
+    every 'call == "MPI_Iallreduce" && bytes != 1007' 'purpose == "sync"'
+    sync=$(count 'purpose == "sync"') reduced=$(count 'bytes == 1007')
+
+    table messages --columns purpose --purpose ' Sync'
+    is "$(tally 1 purpose)" "$sync sync"
+    table messages --columns bytes --call 'mpi_iallreduce_, PMPI_Sendrecv()'
+    is "$(tally 1 bytes)" '3 1003' "$reduced 1007"
+    table calls --columns api,bytes --call SEND --call 'file_w*'
+    is "$(tally 1 'api, bytes')" '3 MPI_File_write_at_all 1009' '1 MPI_Send 0' '1 MPI_Send 1001'
+
+    # The receiver's records alone say the same.
+    as_lines bytes,purpose --peer 1 >expected
+    rm "$RINGS"/timed.*.[02].*
+    as_lines bytes,purpose --peer 1 2>/dev/null | diff expected -
 }
 
 @test "print=messages drops no line behind a small ring, and needs its level" {

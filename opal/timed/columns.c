@@ -56,7 +56,8 @@ TIMED_DEFINE_COLUMNS(timed_call_columns, timed_call_t, CALL_COLUMNS);
     COLUMN(started_ns, INSTANT, 0, row->started_ns, true)                                          \
     COLUMN(wire_ns, INSTANT, 0, row->wire_ns, true)                                                \
     COLUMN(complete_ns, INSTANT, 0, row->complete_ns, true)                                        \
-    COLUMN(wire_source, TEXT, 0, timed_wire_source_name(row->wire_source), true)
+    COLUMN(wire_source, TEXT, 0, timed_wire_source_name(row->wire_source), true)                   \
+    COLUMN(purpose, TEXT, 0, timed_purpose_name(timed_message_purpose(row)), true)
 TIMED_DEFINE_COLUMNS(timed_send_columns, timed_message_t, SEND_COLUMNS);
 
 /* The room that is left of a line. `end` is the place of the final NUL in a full one. */

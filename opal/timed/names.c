@@ -37,6 +37,12 @@ const char *timed_status_name(timed_status_t status)
     return WORD(words, status);
 }
 
+const char *timed_purpose_name(timed_purpose_t purpose)
+{
+    static const char *const words[] = {"", "data", "collective", "sync"};
+    return WORD(words, purpose);
+}
+
 const char *timed_protocol_name(timed_protocol_t protocol)
 {
     static const char *const words[] = {"", "eager", "rndv", "put", "get", "self"};

@@ -216,6 +216,8 @@ enum {
     TIMED_CALL_CONTINUES = 1 << 11, /* A second or later part of one call of the program's. */
     /* Only on the status page: a call on a file is exchanging data with other ranks now. */
     TIMED_CALL_IS_EXCHANGING = 1 << 12,
+    /* A send or a receive by which MPI coordinates its own work, as in making a communicator. */
+    TIMED_CALL_IS_INTERNAL = 1 << 13,
 };
 
 #define TIMED_MAX_CALL_BYTES ((UINT64_C(1) << 48) - 1)

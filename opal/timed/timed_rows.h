@@ -148,7 +148,19 @@ typedef struct {
     const char *recv_site; /**< That of the call that asked for it. */
     uint16_t site_number;
     uint16_t recv_site_number;
+    bool internal; /**< MPI sent it to coordinate its own work, as in making a communicator. */
 } timed_message_t;
+
+/** What a message is for. */
+typedef enum {
+    TIMED_PURPOSE_UNKNOWN,    /**< Neither its send call nor its receive was observed. */
+    TIMED_PURPOSE_DATA,       /**< A point-to-point message. */
+    TIMED_PURPOSE_COLLECTIVE, /**< It carries a collective's data. */
+    TIMED_PURPOSE_SYNC,       /**< It carries none: it is a barrier's, empty, or `internal`. */
+} timed_purpose_t;
+
+/** Thread-safe. */
+TIMED_API timed_purpose_t timed_message_purpose(const timed_message_t *message);
 
 /** What sort of thing a call does. */
 typedef enum {
@@ -246,6 +258,7 @@ TIMED_API const char *timed_kind_name(timed_kind_t kind);
 TIMED_API const char *timed_wire_source_name(timed_wire_source_t source);
 TIMED_API const char *timed_status_name(timed_status_t status);
 TIMED_API const char *timed_protocol_name(timed_protocol_t protocol);
+TIMED_API const char *timed_purpose_name(timed_purpose_t purpose);
 /** @} */
 
 /**

@@ -1,7 +1,7 @@
 AM_CPPFLAGS += $(MPI_CPPFLAGS)
 LDADD = $(MPI_LIBS) -lpthread
 
-check_PROGRAMS = scenes shuffle write-all
+check_PROGRAMS = scenes shuffle purposes write-all
 scenes_SOURCES = scenes.c witness.c witness.h
 shuffle_SOURCES = shuffle.c witness.c witness.h
 

@@ -29,7 +29,8 @@
     COLUMN(api, TEXT, 13, row->api, true)                                                          \
     COLUMN(function, TEXT, 16, row->function, true)                                                \
     COLUMN(site, TEXT, 16, row->site, true)                                                        \
-    COLUMN(recv_site, TEXT, 16, row->recv_site, true)
+    COLUMN(recv_site, TEXT, 16, row->recv_site, true)                                              \
+    COLUMN(purpose, TEXT, 10, timed_purpose_name(timed_message_purpose(row)), true)
 TIMED_DEFINE_COLUMNS(timed_message_columns, timed_message_t, MESSAGE_COLUMNS);
 
 #define GAP_COLUMNS(COLUMN)                                                                        \

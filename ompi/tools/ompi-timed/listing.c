@@ -20,6 +20,7 @@ typedef struct {
     rank_set_t peers;
     selection_t calls;
     int class_;
+    timed_purpose_t purpose;
     moment_t since;
     moment_t until;
 } request_t;
@@ -35,6 +36,7 @@ static const char *filter_option(const listing_t *listing, unsigned filter, cons
 static void parse(const listing_t *listing, int argc, char **argv, request_t *request)
 {
     static const char *const classes[] = {"control", "data", NULL};
+    static const char *const purposes[] = {"data", "collective", "sync", NULL};
     static const struct option options[] = {
         TABLE_OPTIONS,
         FOLLOW_OPTION,
@@ -43,6 +45,7 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
         {"rank", required_argument, NULL, 'r'},
         {"peer", required_argument, NULL, 'p'},
         {"call", required_argument, NULL, 'a'},
+        {"purpose", required_argument, NULL, 'P'},
         {"class", required_argument, NULL, 'c'},
         {"since", required_argument, NULL, 's'},
         {"until", required_argument, NULL, 'u'},
@@ -72,6 +75,11 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
             request->class_
                 = value_word(filter_option(listing, FILTER_CLASS, "--class"), optarg, classes);
             break;
+        case 'P':
+            request->purpose = TIMED_PURPOSE_DATA
+                               + value_word(filter_option(listing, FILTER_PURPOSE, "--purpose"),
+                                            optarg, purposes);
+            break;
         case 's':
             request->since = value_moment(filter_option(listing, FILTER_TIME, "--since"), optarg);
             break;
@@ -83,10 +91,17 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
     moments_check(request->since, request->until);
 }
 
-/* The function that the program called. */
-static const char *function_of(const timed_row_t *row)
+/* Whether the program called one of these functions. Only `call` is known in an old recording. */
+static bool is_of_call(const selection_t *calls, const timed_row_t *row)
 {
-    return TIMED_TABLE_CALLS == row->table ? row->call->call : row->message->call;
+    const bool is_call = TIMED_TABLE_CALLS == row->table;
+    const char *api = is_call ? row->call->api : row->message->api;
+    const char *call = is_call ? row->call->call : row->message->call;
+    /* A nonblocking collective sends from whichever call makes progress. */
+    const bool is_its_collective = !is_call && row->message->collective && !row->message->internal;
+
+    return selection_has_call(calls, api)
+           || (('\0' == *api || is_its_collective) && selection_has_call(calls, call));
 }
 
 static bool passes(const request_t *request, const timed_row_t *row)
@@ -95,7 +110,9 @@ static bool passes(const request_t *request, const timed_row_t *row)
 
     return rank_set_has(&request->ranks, keys.rank) && rank_set_has(&request->peers, keys.peer)
            && (ANY_CLASS == request->class_ || (int) row->fragment->class_ == request->class_)
-           && (0 == request->calls.count || selection_has_call(&request->calls, function_of(row)))
+           && (0 == request->calls.count || is_of_call(&request->calls, row))
+           && (TIMED_PURPOSE_UNKNOWN == request->purpose
+               || timed_message_purpose(row->message) == request->purpose)
            && keys.begin_ns <= request->until.ns;
 }
 

@@ -11,6 +11,7 @@ enum {
     FILTER_CLASS = 1 << 1,
     FILTER_TIME = 1 << 2,
     FILTER_CALL = 1 << 3,
+    FILTER_PURPOSE = 1 << 4,
 };
 
 typedef struct {
@@ -35,6 +36,7 @@ int listing_run(const listing_t *listing, int argc, char **argv);
 #define CALL_HELP                                                                                  \
     "  --call LIST      only these functions that the program called, such as\n"                   \
     "                   MPI_Send,allreduce or 'file_*'\n"
+#define PURPOSE_HELP "  --purpose WORD   only data, collective or sync\n"
 #define CLASS_HELP "  --class CLASS    only control or only data\n"
 #define TIME_HELP                                                                                  \
     "  --since TIME     only rows that began then or later: a time from the job's\n"               \

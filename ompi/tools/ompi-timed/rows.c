@@ -23,9 +23,10 @@ const command_t fragments_command = {
 
 static int run_messages(int argc, char **argv)
 {
-    return listing_run(&(listing_t){.table = TIMED_TABLE_MESSAGES,
-                                    .filters = FILTER_PEER | FILTER_CALL | FILTER_TIME},
-                       argc, argv);
+    return listing_run(
+        &(listing_t){.table = TIMED_TABLE_MESSAGES,
+                     .filters = FILTER_PEER | FILTER_CALL | FILTER_PURPOSE | FILTER_TIME},
+        argc, argv);
 }
 
 const command_t messages_command = {
@@ -35,7 +36,7 @@ const command_t messages_command = {
     = "Usage: ompi-timed messages [SOURCE...] [OPTION...]\n"
       "Prints a row for each message. --rank chooses senders, and --peer receivers.\n"
       "What was not observed, such as another host's side of a live job, is empty.\n\n" LISTING_HELP
-          PEER_HELP CALL_HELP TIME_HELP "\nExamples:\n"
+          PEER_HELP CALL_HELP PURPOSE_HELP TIME_HELP "\nExamples:\n"
       "  ompi-timed messages --follow\n"
       "  ompi-timed messages run1 --rank 0 --peer 3 --format csv\n"
       "  ompi-timed messages run1 --call allreduce --columns sender,receiver,wire\n",

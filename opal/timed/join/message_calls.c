@@ -19,6 +19,7 @@ typedef struct {
     uint16_t site;
     uint8_t cause;
     bool sends;
+    bool internal;
 } request_t;
 
 static timed_open_message_t *message_of(const timed_messages_rank_t *rank, const request_t *request)
@@ -62,6 +63,7 @@ static void describe_send(timed_message_t *row, const timed_record_t *record)
     row->call = timed_call_name(0 != call->cause ? call->cause : call->call);
     row->site_number = call->site;
     row->collective = call->tag < TIMED_NO_TAG;
+    row->internal = 0 != (record->flags & TIMED_CALL_IS_INTERNAL);
     row->tag = call->tag;
     row->bytes = call->bytes;
     if (0 != (record->flags & TIMED_CALL_IS_COMPLETE)) {
@@ -162,6 +164,7 @@ static void deliver(timed_messages_rank_t *rank, timed_open_message_t *message,
     message->row.delivered_ns = now_ns;
     if ('\0' == *message->row.call) {
         message->row.call = timed_call_name(receive->cause);
+        message->row.internal = receive->internal;
     }
     side_done(rank->all, message, TIMED_RECEIVER);
 }
@@ -170,7 +173,10 @@ static void add_receive(timed_messages_rank_t *rank, const timed_record_t *recor
 {
     const timed_record_call_t *call = &record->call;
     const bool probed = TIMED_CALL_MRECV == call->call || TIMED_CALL_IMRECV == call->call;
-    request_t receive = {.begin_ns = call->begin_ns, .site = call->site, .cause = call->cause};
+    request_t receive = {.begin_ns = call->begin_ns,
+                         .site = call->site,
+                         .cause = call->cause,
+                         .internal = 0 != (record->flags & TIMED_CALL_IS_INTERNAL)};
 
     if (probed) {
         request_t *probe = timed_map_take(&rank->requests, HANDLE(call->handle));

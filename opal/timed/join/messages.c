@@ -1,8 +1,10 @@
 #include "opal/timed/join/messages.h"
 
+#include "opal/timed/call_names.h"
 #include "opal/timed/join/open_messages.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 timed_messages_t *timed_messages_new(timed_comm_names_t *names)
 {
@@ -151,4 +153,24 @@ timed_message_t *timed_messages_next(timed_messages_t *messages, int64_t overdue
     }
     message->row.api = message->row.function = message->row.site = message->row.recv_site = "";
     return &message->row;
+}
+
+/* A barrier between two groups reduces a number that nobody reads. */
+static bool is_of_barrier(const timed_message_t *message)
+{
+    return 0 == strcmp(message->call, timed_call_name(TIMED_CALL_BARRIER))
+           || 0 == strcmp(message->call, timed_call_name(TIMED_CALL_IBARRIER))
+           || 0 == strcmp(message->call, timed_call_name(TIMED_CALL_BARRIER_INIT));
+}
+
+timed_purpose_t timed_message_purpose(const timed_message_t *message)
+{
+    if (message->internal
+        || (message->collective && (0 == message->bytes || is_of_barrier(message)))) {
+        return TIMED_PURPOSE_SYNC;
+    }
+    if (0 == message->issued_ns && 0 == message->recv_posted_ns) {
+        return TIMED_PURPOSE_UNKNOWN;
+    }
+    return message->collective ? TIMED_PURPOSE_COLLECTIVE : TIMED_PURPOSE_DATA;
 }

@@ -51,6 +51,7 @@ static void describe_delivery(timed_message_t *row, const timed_order_receive_t 
     row->delivered_ns = receive->delivered_ns;
     if ('\0' == *row->call) {
         row->call = timed_call_name(receive->cause);
+        row->internal = 0 != (receive->flags & TIMED_CALL_IS_INTERNAL);
     }
 }
 
@@ -140,7 +141,8 @@ static timed_order_receive_t *new_receive(timed_messages_rank_t *rank, const tim
                                        .order_ns = begin_ns,
                                        .serial = ++rank->order.serial,
                                        .returned_ns = record->time_ns,
-                                       .flags = record->flags & TIMED_CALL_IS_REMOTE,
+                                       .flags = record->flags
+                                                & (TIMED_CALL_IS_REMOTE | TIMED_CALL_IS_INTERNAL),
                                        .posted_ns = begin_ns,
                                        .cause = record->call.cause,
                                        .is_open = true};

@@ -257,6 +257,9 @@ static void show_entry(caller_t *caller, uint16_t flags)
 static __attribute__((noinline)) void begin_enclosed(caller_t *caller, ompi_hook_timed_call_t *call)
 {
     call->record.flags |= TIMED_CALL_IS_NESTED;
+    if (TIMED_ROLE_COMMUNICATOR == timed_call_role(caller->entry.call.record.call.call)) {
+        call->record.flags |= TIMED_CALL_IS_INTERNAL;
+    }
     show_entry(caller, (call->record.flags & TIMED_CALL_IS_BUSY)
                            | (exchanges(call) ? TIMED_CALL_IS_EXCHANGING : 0));
 }
@@ -321,6 +324,11 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     const bool is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
 
     begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns());
+}
+
+bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call)
+{
+    return NULL != call->outer || ENCLOSING == call->caller->entry.kind;
 }
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)

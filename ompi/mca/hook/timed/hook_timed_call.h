@@ -16,8 +16,8 @@ typedef struct ompi_hook_timed_call {
     struct ompi_hook_timed_caller *caller;
     ompi_hook_timed_comm_t *comm;
     ompi_communicator_t *retained;
-    int32_t rank;       /* Its peer in the communicator, as the program gave it. */
-    uint8_t collective; /* The outermost collective that this thread is in, or 0. */
+    int32_t rank;                       /* Its peer in the communicator, as the program gave it. */
+    ompi_hook_timed_cause_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
 } ompi_hook_timed_call_t;
 
@@ -94,6 +94,9 @@ ompi_hook_timed_call_t *ompi_hook_timed_call_current(void);
 
 /* Comes just before the real call. */
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call);
+
+/* Whether a call that has begun was made from inside another function of MPI. */
+bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call);
 
 /* Comes just after it. Only the record is left, which may be changed and must be published. */
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call);

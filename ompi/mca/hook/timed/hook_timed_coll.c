@@ -86,6 +86,12 @@ static void enter(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm,
     ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
     ompi_hook_timed_call_retain(&frame->call, comm);
     ompi_hook_timed_call_begin(&frame->call);
+    /* It is no part of another collective. ROMIO can move a file's own bytes with the last two. */
+    if (ompi_hook_timed_call_is_inner(&frame->call)
+        && (NULL == frame->call.outer || 0 == frame->call.outer->collective)
+        && TIMED_CALL_ALLTOALLV != id && TIMED_CALL_ALLTOALLW != id) {
+        frame->call.collective |= OMPI_HOOK_TIMED_INTERNAL;
+    }
     /* Blocking collectives reserve tags too, where they are made of nonblocking ones. */
     begin_tags(frame);
 }

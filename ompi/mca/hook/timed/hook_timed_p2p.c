@@ -20,8 +20,14 @@ static inline void begin(ompi_hook_timed_call_t *call, timed_call_id_t id,
     ompi_hook_timed_call_begin(call);
     /* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
     if (tag < MPI_ANY_TAG && NULL != call->comm) {
-        uint8_t cause = ompi_hook_timed_tag_cause(&call->comm->tags, tag);
-        call->record.call.cause = 0 != cause ? cause : call->collective;
+        ompi_hook_timed_cause_t cause = ompi_hook_timed_tag_cause(&call->comm->tags, tag);
+        cause = 0 != cause ? cause : call->collective;
+        call->record.call.cause = (uint8_t) cause;
+        if (0 != cause) {
+            call->record.flags &= ~TIMED_CALL_IS_INTERNAL;
+            call->record.flags
+                |= 0 != (cause & OMPI_HOOK_TIMED_INTERNAL) ? TIMED_CALL_IS_INTERNAL : 0;
+        }
         call->record.flags |= TIMED_CALL_IS_NESTED;
     }
 }

@@ -10,8 +10,8 @@ typedef ompi_hook_timed_tag_run_t run_t;
 enum {
     RUNS = 256,
     COUNT_AT = 32,
-    MAX_COUNT = (1 << 24) - 1,
-    CAUSE_AT = 56,
+    MAX_COUNT = (1 << 23) - 1,
+    CAUSE_AT = 55,
 };
 
 /* Relaxed, as no word depends on another, and a stale one only leaves a message unnamed. */
@@ -20,7 +20,7 @@ typedef struct ompi_hook_timed_tag_log {
     _Atomic run_t runs[RUNS]; /* The latest ones. */
 } log_t;
 
-static run_t make_run(uint32_t first, uint32_t count, uint8_t cause)
+static run_t make_run(uint32_t first, uint32_t count, ompi_hook_timed_cause_t cause)
 {
     return first | (run_t) (count < MAX_COUNT ? count : MAX_COUNT) << COUNT_AT
            | (run_t) cause << CAUSE_AT;
@@ -36,7 +36,7 @@ static uint32_t count_of(run_t run)
     return run >> COUNT_AT & MAX_COUNT;
 }
 
-static uint8_t cause_of(run_t run)
+static ompi_hook_timed_cause_t cause_of(run_t run)
 {
     return run >> CAUSE_AT;
 }
@@ -57,7 +57,8 @@ static log_t *log_of(const ompi_hook_timed_tags_t *tags)
     return atomic_load_explicit(&tags->log, memory_order_acquire);
 }
 
-static uint8_t search(const ompi_hook_timed_tags_t *tags, uint32_t negated_tag, unsigned runs)
+static ompi_hook_timed_cause_t search(const ompi_hook_timed_tags_t *tags, uint32_t negated_tag,
+                                      unsigned runs)
 {
     const log_t *log = log_of(tags);
     const uint64_t written
@@ -72,7 +73,7 @@ static uint8_t search(const ompi_hook_timed_tags_t *tags, uint32_t negated_tag, 
     return 0;
 }
 
-uint8_t ompi_hook_timed_tags_search(const ompi_hook_timed_tags_t *tags, int tag)
+ompi_hook_timed_cause_t ompi_hook_timed_tags_search(const ompi_hook_timed_tags_t *tags, int tag)
 {
     const run_t open = atomic_load_explicit(&tags->open, memory_order_relaxed);
     const uint32_t negated_tag = 0 - (uint32_t) tag;
@@ -117,7 +118,7 @@ static void append(ompi_hook_timed_tags_t *tags, run_t run)
 }
 
 run_t ompi_hook_timed_tags_begin(ompi_hook_timed_tags_t *tags, const ompi_communicator_t *comm,
-                                 uint8_t cause)
+                                 ompi_hook_timed_cause_t cause)
 {
     const run_t begun = make_run(next_tag(comm), MAX_COUNT, cause);
     atomic_store_explicit(&tags->open, begun, memory_order_relaxed);

@@ -11,6 +11,10 @@
 
 #pragma GCC visibility push(hidden)
 
+/* A collective's timed_call_id_t, or 0. It has this bit if MPI made the call for itself. */
+typedef uint16_t ompi_hook_timed_cause_t;
+#define OMPI_HOOK_TIMED_INTERNAL 0x100
+
 /* Consecutive tags of one kind of collective. It is one word, so threads never see half of it. */
 typedef uint64_t ompi_hook_timed_tag_run_t;
 
@@ -20,10 +24,11 @@ typedef struct {
     _Atomic(struct ompi_hook_timed_tag_log *) log; /* Made when the first tag is reserved. */
 } ompi_hook_timed_tags_t;
 
-uint8_t ompi_hook_timed_tags_search(const ompi_hook_timed_tags_t *tags, int tag);
+ompi_hook_timed_cause_t ompi_hook_timed_tags_search(const ompi_hook_timed_tags_t *tags, int tag);
 
-/* The timed_call_id_t of the outermost collective that reserved the tag, or 0. */
-static inline uint8_t ompi_hook_timed_tag_cause(const ompi_hook_timed_tags_t *tags, int tag)
+/* The outermost collective that reserved the tag, or 0. */
+static inline ompi_hook_timed_cause_t ompi_hook_timed_tag_cause(const ompi_hook_timed_tags_t *tags,
+                                                                int tag)
 {
     return OPAL_LIKELY(tag > MCA_COLL_BASE_TAG_NONBLOCKING_BASE)
                ? 0
@@ -33,7 +38,7 @@ static inline uint8_t ompi_hook_timed_tag_cause(const ompi_hook_timed_tags_t *ta
 /* These two enclose a call that may reserve tags. The second returns those that it did reserve. */
 ompi_hook_timed_tag_run_t ompi_hook_timed_tags_begin(ompi_hook_timed_tags_t *tags,
                                                      const ompi_communicator_t *comm,
-                                                     uint8_t cause);
+                                                     ompi_hook_timed_cause_t cause);
 ompi_hook_timed_tag_run_t ompi_hook_timed_tags_end(ompi_hook_timed_tags_t *tags,
                                                    const ompi_communicator_t *comm,
                                                    ompi_hook_timed_tag_run_t begun);
