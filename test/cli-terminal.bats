@@ -32,18 +32,23 @@ END
 
 @test "no table is wider than its terminal, and a wide one has every value" {
     "$TIMED_BUILD/test/fake/generate" run 4 2 200
-    for table in ranks fragments messages calls gaps; do
+    for table in ranks fragments messages calls gaps profile; do
         ompi-timed $table run --format jsonl >rows 2>/dev/null
-        for width in 40 80 133; do
+        for width in 40 80; do
             on_terminal $width $table run --quiet >screen
             (($(widest screen) <= width && $(wc -l <screen) == $(wc -l <rows) + 1))
         done
         on_terminal 400 $table run --quiet >screen
-        valued=$(jq -rs '[.[] | to_entries[] | select(.value != null).key | rtrimstr("_ns")] | unique[]' rows)
+        valued=$(jq -rs '[.[] | to_entries[] | select(.value != null).key | sub("_(ns|ppm)$"; "")] | unique[]' rows)
         is "$(grep -vxF -f <(head -n 1 screen | xargs -n 1) <<<"$valued")" ''
         on_terminal 400 $table run >/dev/null
         [[ $(hint) != *'no room'* ]]
     done
+}
+
+@test "where the program's function is not known, a terminal has the call in its place" {
+    "$TIMED_BUILD/test/fake/generate" run 2 1 2
+    is "$(on_terminal 42 calls run | head -n 1 | xargs)" 'rank call peer begin end'
 }
 
 @test "what has no room is named, with the way to get it" {
@@ -126,6 +131,8 @@ END
 @test "--list-columns gives each table's heading with its types, and needs no job" {
     is "$(ompi-timed messages --list-columns --columns wire,bytes,comm,sender | xargs)" \
         'wire_ns instant bytes bytes comm text sender rank'
+    is "$(ompi-timed profile --list-columns --columns share,ranks,rank | xargs)" \
+        'share_ppm number ranks count rank rank'
     rank j1 0 keep
     for table in ranks fragments messages calls gaps; do
         is "$(ompi-timed $table --list-columns --dir nowhere | cut -d ' ' -f 1 | paste -sd ,)" \

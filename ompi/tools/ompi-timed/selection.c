@@ -48,6 +48,22 @@ int column_stem_length(const timed_column_t *column)
                       : strlen(column->name));
 }
 
+/* A whole name goes before one without its unit. The result is negative if there is neither. */
+static int find_column(timed_table_t table, const char *name)
+{
+    const size_t length = strlen(name);
+    int index = timed_table_find_column(table, name);
+    const timed_column_t *column;
+
+    for (int i = 0; index < 0 && NULL != (column = timed_table_column(table, i)); i++) {
+        if (length == (size_t) column_stem_length(column)
+            && 0 == strncasecmp(name, column->name, length)) {
+            index = i;
+        }
+    }
+    return index;
+}
+
 static _Noreturn void refuse_column(timed_table_t table, const char *name)
 {
     char *list = text_of("%s", timed_table_column(table, 0)->name);
@@ -72,11 +88,8 @@ void select_columns(selection_t *columns, timed_table_t table, char *text)
 {
     check_list("--columns", text);
     for (const char *name; NULL != (name = next_name(&text));) {
-        char *timed = text_of("%s_ns", name);
-        const int exact = timed_table_find_column(table, name);
-        const int index = exact >= 0 ? exact : timed_table_find_column(table, timed);
+        const int index = find_column(table, name);
 
-        free(timed);
         if (index >= 0) {
             add(columns, (size_t) index);
         } else if (0 == strcasecmp(name, "all")) {

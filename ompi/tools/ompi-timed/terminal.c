@@ -39,7 +39,8 @@ typedef struct {
     bool was_withheld; /* Such a value was cut, or had no room. */
     int full;          /* What its cells have needed so far. */
     int least;
-    int width; /* What it has, or 0. */
+    int granted; /* While the room is being shared. */
+    int width;   /* What it has, or 0. */
 } field_t;
 
 struct terminal {
@@ -231,30 +232,45 @@ bool terminal_row(terminal_t *terminal, const timed_cell_t *cells)
     return BATCH_ROWS == terminal->rows;
 }
 
-/* The room is shared twice: for the least that each column needs, and then to cut less. */
+/* The column that has this turn for room, which need not be wanted. */
+static field_t *in_turn(const terminal_t *terminal, size_t turn)
+{
+    field_t *field = terminal->by_need[turn];
+
+    for (size_t i = 0; !field->is_wanted && i < terminal->count; i++) {
+        if ((int) field->index == terminal->fields[i].unless) {
+            return &terminal->fields[i];
+        }
+    }
+    return field;
+}
+
+/*
+ * The room is shared twice: for the least that each column needs, and then to cut less. Returns
+ * whether any width has changed.
+ */
 static bool fit(terminal_t *terminal)
 {
-    int *widths = must(calloc(terminal->count, sizeof(*widths)));
     int room = terminal->fits_itself ? terminal_width() + GAP : INT_MAX;
     bool has_changed = false;
 
     for (size_t i = 0; i < terminal->count; i++) {
-        const field_t *field = terminal->by_need[i];
-        if (field->is_wanted && (0 == i || field->least + GAP <= room)) {
-            widths[i] = field->least;
+        field_t *field = in_turn(terminal, i);
+        if (field->is_wanted && 0 == field->granted && (0 == i || field->least + GAP <= room)) {
+            field->granted = field->least;
             room -= field->least + GAP;
         }
     }
     for (size_t i = 0; i < terminal->count; i++) {
         field_t *field = terminal->by_need[i];
-        const int more = 0 == widths[i] ? 0 : MAX(0, MIN(room, field->full - widths[i]));
+        const int more = 0 == field->granted ? 0 : MAX(0, MIN(room, field->full - field->granted));
 
         room -= more;
-        has_changed = has_changed || field->width != widths[i] + more;
-        field->width = widths[i] + more;
+        has_changed = has_changed || field->width != field->granted + more;
+        field->width = field->granted + more;
+        field->granted = 0;
         field->was_withheld |= field->has_news && field->width < field->full;
     }
-    free(widths);
     return has_changed;
 }
 
@@ -366,9 +382,8 @@ static void name_withheld(const terminal_t *terminal)
         }
     }
     if (NULL != list) {
-        char *text = text_of("no room for %s. Choose with '--columns LIST' or '--columns all'; a "
-                             "pipe or '--format csv' gets all, with exact values.",
-                             list);
+        char *text = text_of(
+            "no room for %s. Use '--columns LIST', '--columns all' or '--format csv'.", list);
         mention_in_lines(text);
         free(text);
         free(list);
