@@ -6,7 +6,8 @@ SUBDIRS += opal/mca/common/timed ompi/mca/hook/timed opal/mca/btl/timed
 endif
 SUBDIRS += ompi/libtimed ompi/tools/ompi-timed contrib docs test
 
-EXTRA_DIST = README.md autogen.sh config/ompi-headers config/ompi5 \
+EXTRA_DIST = README.md autogen.sh config/ompi-headers config/ompi5 pyproject.toml \
+    $(wildcard $(srcdir)/python/ompi_timed/*.py) python/ompi_timed/py.typed \
     .ci .clang-format .clang-tidy .gitignore .shellcheckrc
 DISTCLEANFILES = test/stage.log
 

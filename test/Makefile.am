@@ -8,7 +8,8 @@ endif
 
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(ZSTD_CFLAGS)
 check_PROGRAMS =
-EXTRA_DIST = run faults fixtures fuzz names tools witness $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
+EXTRA_DIST = run faults fixtures fuzz names python tools witness \
+    $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
 
 include $(srcdir)/export/Makefile.include
 include $(srcdir)/fake/Makefile.include

@@ -2,6 +2,7 @@ AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed
 LDADD = $(top_builddir)/ompi/libtimed/libtimed.la
 
 noinst_PROGRAMS = sidecar
+EXTRA_DIST = plot_run.py
 
 if WITH_OMPI
 noinst_PROGRAMS += aggregate
