@@ -87,10 +87,11 @@ has_let_children_go() {
     table calls run
     is "$(rows 'end_ns - begin_ns > 2e9 && call == "MPI_Barrier"' rank | sort | paste -sd ' ')" '0 1 2'
     (($(tally 'end_ns - begin_ns > 2e9 && call == "MPI_Barrier"' comm | wc -l) == 1))
+    line=$(grep -n 'MPI_Barrier(all)' "$TIMED_SOURCE/test/mpi/troubles.c" | cut -d: -f1)
+    every 'end_ns - begin_ns > 2e9 && call == "MPI_Barrier"' "site ~ /troubles.c:$line\$/"
     table messages run
     is "$(rows 'tag == 77 && delivered_ns' 'sender, receiver' | sort | paste -sd,)" '0 2,1 3,2 0,3 1'
-    run -0 ompi-timed report run -o report.html
-    [[ $output == *'waiting for ranks that had not reached them'* ]]
+    ompi-timed report run --format json | jq -e '.findings[0] | .ranks == [3] and .cost_ns > 2e9'
 }
 
 @test "each rank of an MPMD job has its own program" {
