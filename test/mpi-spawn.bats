@@ -103,6 +103,7 @@ has_let_children_go() {
 
 @test "a singleton's child follows it" {
     OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1 \
+        PRTE_ALLOW_RUN_AS_ROOT=1 PRTE_ALLOW_RUN_AS_ROOT_CONFIRM=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe \
         PATH=${OMPI_BINDIR:+$OMPI_BINDIR:}$PATH timeout 60 family late >said
     table messages --dir "$RINGS"
     is "$(rows 'tag > 0 && bytes && delivered_ns' 'sender, receiver' | sort)" '0 1' '1 0'
@@ -112,7 +113,9 @@ late_child() {
     mpi -n 1 -H hostA:1,hostB:1 --mca btl_timed_record run family late hostB >said
 }
 
+# bats test_tags=once
 @test "a parent that waits for a child on another host leaves no gap" {
+    ((OMPI_MAJOR == 4)) || skip "Open MPI 5's launcher can crash when it spawns on another host"
     two_hosts late_child
     is "$(ranks '.rank, .host' run)" '0 hostA' '1 hostB'
     table calls run
@@ -124,13 +127,19 @@ late_child() {
     done < <(ompi-timed gaps run --format csv)
 }
 
-# bats test_tags=once
 @test "a job that was joined by a port is no peer with a number" {
-    ((OMPI_MAJOR == 4)) || skip "it needs ompi-server"
-    start "${OMPI_BINDIR:+$OMPI_BINDIR/}ompi-server" --no-daemonize --report-uri uri
+    if ((OMPI_MAJOR == 4)); then
+        start "${OMPI_BINDIR:+$OMPI_BINDIR/}ompi-server" --no-daemonize --report-uri uri
+        launch=(mpi --ompi-server file:uri)
+    else
+        # Both jobs have one launcher here, as a parent and its child do.
+        export OMPI_MCA_pml=ob1 OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_mpi_yield_when_idle=1
+        start "$OMPI_BINDIR/prte" --allow-run-as-root --host localhost:2 --report-uri uri
+        launch=(timeout 60 "$OMPI_BINDIR/prun" --allow-run-as-root --dvm-uri file:uri --bind-to none)
+    fi
     eventually test -s uri
-    mpi -n 1 --ompi-server file:uri family accept >said 3>&- &
-    mpi -n 1 --ompi-server file:uri family connect >>said
+    "${launch[@]}" -n 1 family accept >said 3>&- &
+    "${launch[@]}" -n 1 family connect >>said
     wait $!
     jobs=$(find "$RINGS" -type f -printf '%f\n' | cut -d. -f2 | sort -u)
     (($(wc -l <<<"$jobs") == 2))

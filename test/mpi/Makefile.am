@@ -1,4 +1,5 @@
 AM_CPPFLAGS += $(MPI_CPPFLAGS)
+AM_CFLAGS += -g
 LDADD = $(MPI_LIBS)
 
 check_PROGRAMS = bulk dies everyone family phases pipeline sharing strains traffic troubles

@@ -44,7 +44,6 @@ void opal_common_timed_enable(const opal_common_timed_observer_t *transports)
 {
     observers[0] = &opal_common_timed_runtime->observer;
     observers[1] = transports;
-    opal_common_timed_run_join();
     opal_common_timed_launch_offer();
     TELL_OBSERVERS(open)
 }
@@ -58,6 +57,7 @@ void opal_common_timed_start(void)
     /* A transport's progress thread counts too: the transport has said so by now. */
     opal_common_timed.threaded = opal_using_threads();
     timed_clock_init(&opal_common_timed.clock, !opal_common_timed.threaded);
+    opal_common_timed_run_begin();
     opal_common_timed_params_anchor(&opal_common_timed.params);
     opal_common_timed_publish_open();
     TELL_OBSERVERS(describe, opal_common_timed.ring.page)

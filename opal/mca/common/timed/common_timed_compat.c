@@ -31,22 +31,37 @@ void opal_common_timed_compat_offer(const char *key, const char *text)
     }
 }
 
-char *opal_common_timed_compat_fetch_of(const char *key, opal_process_name_t name)
+char *opal_common_timed_compat_fetch(const char *key)
 {
+    opal_process_name_t first = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = 0};
     char *text = NULL;
     int rc;
 
-    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &name, &text, OPAL_STRING);
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &first, &text, OPAL_STRING);
     return OPAL_SUCCESS == rc ? text : NULL;
 }
 
-bool opal_common_timed_compat_job_offset(uint32_t *offset)
+#    define OFFSET_KEY OPAL_PMIX_NPROC_OFFSET
+#    define SIZE_KEY OPAL_PMIX_JOB_SIZE
+
+static bool job_number(opal_jobid_t jobid, const char *key, uint32_t *number)
 {
-    opal_process_name_t job = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = OPAL_VPID_WILDCARD};
+    opal_process_name_t job = {.jobid = jobid, .vpid = OPAL_VPID_WILDCARD};
     int rc;
 
-    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, OPAL_PMIX_NPROC_OFFSET, &job, &offset, OPAL_UINT32);
+    if (jobid == OPAL_PROC_MY_NAME.jobid) {
+        OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, key, &job, &number, OPAL_UINT32);
+    } else {
+        OPAL_MODEX_RECV_VALUE_IMMEDIATE(rc, key, &job, &number, OPAL_UINT32);
+    }
     return OPAL_SUCCESS == rc;
+}
+
+/* The high half names the launcher. It starts job 1, and all later ones descend from that. */
+bool opal_common_timed_compat_job_ancestor(opal_jobid_t jobid, opal_jobid_t *ancestor)
+{
+    *ancestor = (jobid & 0xffff0000) | 1;
+    return *ancestor != jobid;
 }
 
 void *opal_common_timed_compat_peek_bytes(const mca_base_component_t *component,
@@ -94,43 +109,66 @@ void opal_common_timed_compat_offer(const char *key, const char *text)
     PMIx_Put(PMIX_GLOBAL, key, &value);
 }
 
-/* Returns a value to be released, or NULL. */
-static pmix_value_t *get(const char *key, opal_process_name_t name)
+char *opal_common_timed_compat_fetch(const char *key)
 {
+    pmix_proc_t first = opal_process_info.myprocid;
     pmix_info_t optional = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_value_t *value = NULL;
-    pmix_proc_t proc;
-
-    OPAL_PMIX_CONVERT_NAME(&proc, &name);
-    return PMIX_SUCCESS == PMIx_Get(&proc, key, &optional, 1, &value) ? value : NULL;
-}
-
-char *opal_common_timed_compat_fetch_of(const char *key, opal_process_name_t name)
-{
-    pmix_value_t *value = get(key, name);
     char *text = NULL;
 
-    if (NULL != value) {
+    first.rank = 0;
+    if (PMIX_SUCCESS == PMIx_Get(&first, key, &optional, 1, &value)) {
         text = PMIX_STRING == value->type ? strdup(value->data.string) : NULL;
         PMIX_VALUE_RELEASE(value);
     }
     return text;
 }
 
-bool opal_common_timed_compat_job_offset(uint32_t *offset)
+#    define OFFSET_KEY PMIX_NPROC_OFFSET
+#    define SIZE_KEY PMIX_JOB_SIZE
+
+/* Returns a value to be released, or NULL. A rank has all that is known of its own job. */
+static pmix_value_t *ask_launcher(opal_jobid_t jobid, pmix_rank_t rank, const char *key)
 {
-    pmix_value_t *value = get(PMIX_NPROC_OFFSET,
-                              (opal_process_name_t){OPAL_PROC_MY_NAME.jobid, OPAL_VPID_WILDCARD});
+    pmix_info_t cached = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_proc_t proc = {.rank = rank};
+    pmix_value_t *value = NULL;
+
+    if (OPAL_SUCCESS != opal_pmix_convert_jobid(proc.nspace, jobid)) {
+        return NULL;
+    }
+    const pmix_info_t *how = jobid == OPAL_PROC_MY_NAME.jobid ? &cached : &at_once;
+    return PMIX_SUCCESS == PMIx_Get(&proc, key, how, 1, &value) ? value : NULL;
+}
+
+static bool job_number(opal_jobid_t jobid, const char *key, uint32_t *number)
+{
+    pmix_value_t *value = ask_launcher(jobid, PMIX_RANK_WILDCARD, key);
+
     if (NULL == value) {
         return false;
     }
-    /* Launchers differ in which of the two they give. */
     const bool is_number = PMIX_PROC_RANK == value->type || PMIX_UINT32 == value->type;
     if (is_number) {
-        *offset = PMIX_PROC_RANK == value->type ? value->data.rank : value->data.uint32;
+        *number = PMIX_PROC_RANK == value->type ? value->data.rank : value->data.uint32;
     }
     PMIX_VALUE_RELEASE(value);
     return is_number;
+}
+
+bool opal_common_timed_compat_job_ancestor(opal_jobid_t jobid, opal_jobid_t *ancestor)
+{
+    pmix_value_t *value = ask_launcher(jobid, 0, PMIX_PARENT_ID);
+
+    if (NULL == value) {
+        return false;
+    }
+    const bool is_known
+        = PMIX_PROC == value->type && NULL != value->data.proc
+          && OPAL_SUCCESS == opal_pmix_convert_nspace(ancestor, value->data.proc->nspace);
+    PMIX_VALUE_RELEASE(value);
+    return is_known;
 }
 
 static bool has_full_exchange(void)
@@ -176,10 +214,14 @@ uint64_t opal_common_timed_compat_nonce(void)
 
 #endif
 
-char *opal_common_timed_compat_fetch(const char *key)
+bool opal_common_timed_compat_job_offset(opal_jobid_t jobid, uint32_t *offset)
 {
-    return opal_common_timed_compat_fetch_of(key,
-                                             (opal_process_name_t){OPAL_PROC_MY_NAME.jobid, 0});
+    return job_number(jobid, OFFSET_KEY, offset);
+}
+
+bool opal_common_timed_compat_job_size(opal_jobid_t jobid, uint32_t *size)
+{
+    return job_number(jobid, SIZE_KEY, size);
 }
 
 void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,

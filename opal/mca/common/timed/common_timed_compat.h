@@ -32,11 +32,13 @@ void opal_common_timed_compat_remove_at_exit(char *path);
 void opal_common_timed_compat_offer(const char *key, const char *text);
 char *opal_common_timed_compat_fetch(const char *key);
 
-/* The same for what any process offered, whose addresses this one has fetched. */
-char *opal_common_timed_compat_fetch_of(const char *key, opal_process_name_t name);
-
-/* How many processes the launcher had started before this job. Returns false if it does not say. */
-bool opal_common_timed_compat_job_offset(uint32_t *offset);
+/*
+ * What the launcher says of a job, if it does: how many processes it had started before it, its
+ * size, and a job that it was spawned from. None of these waits for another process.
+ */
+bool opal_common_timed_compat_job_offset(opal_jobid_t jobid, uint32_t *offset);
+bool opal_common_timed_compat_job_size(opal_jobid_t jobid, uint32_t *size);
+bool opal_common_timed_compat_job_ancestor(opal_jobid_t jobid, opal_jobid_t *ancestor);
 
 /* What a component of another process published at start-up. Returns a copy to be freed, or NULL.
  */

@@ -125,7 +125,7 @@ void opal_common_timed_publish_open(void)
 {
     opal_common_timed_params_t *params = &opal_common_timed.params;
     const uint64_t wanted = TIMED_LEVEL_COUNTERS == params->level ? 1 : params->ring_records;
-    const char *job = opal_common_timed_run_begin();
+    const char *job = opal_common_timed_run_name();
 
     uint64_t capacity = NULL == params->dir ? 0 : fit(job, wanted);
     void *memory = 0 == capacity ? NULL : create_file(job, ring_bytes(capacity));

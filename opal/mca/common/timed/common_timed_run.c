@@ -16,10 +16,8 @@
 
 #define RUN_VARIABLE "OMPI_MCA_timed_run"
 #define DIRECTORY_VARIABLE "OMPI_MCA_timed_run_directory"
-#define PLACE_KEY "btl.timed.place"
 
-#define NAME_BYTES 16
-#define TEXT_BYTES 64
+#define MAX_GENERATIONS 1024
 #define BUCKETS 256
 
 /* Another job's MPI_COMM_WORLD. */
@@ -30,91 +28,82 @@ typedef struct world {
 } world_t;
 
 static struct {
-    char name[NAME_BYTES];
+    char name[16];
     bool is_joined;
     opal_jobid_t root; /* The job that began it. */
     int32_t root_ranks;
-    int32_t first_rank;
+    int32_t shift;      /* From the launcher's count to the run's numbers. */
+    int32_t first_rank; /* Of our own job. */
 } run;
 
 /* Entries are only added, under the lock, and are found without it. */
 static _Atomic(world_t *) worlds[BUCKETS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Reads a run's name and `count` numbers, each after a space. */
-static bool parse(const char *text, char name[NAME_BYTES], int64_t *numbers, int count)
+/* Reads what opal_common_timed_run_begin() set. */
+static bool inherit(const char *text)
 {
     const size_t length = NULL == text ? 0 : strspn(text, "j0123456789abcdef");
+    char *end = NULL;
 
-    if (0 == length || length >= NAME_BYTES) {
+    if (0 == length || length >= sizeof(run.name)) {
         return false;
     }
-    (void) snprintf(name, NAME_BYTES, "%.*s", (int) length, text);
-    text += length;
-    for (int i = 0; i < count; i++) {
-        char *end = NULL;
-        numbers[i] = strtoll(text, &end, 10);
-        if (' ' != *text || end == text || numbers[i] < INT32_MIN || numbers[i] > UINT32_MAX) {
-            return false;
-        }
-        text = end;
-    }
-    return '\0' == *text;
+    memcpy(run.name, text, length);
+    run.root = (opal_jobid_t) strtoul(text + length, &end, 10);
+    run.root_ranks = (int32_t) strtol(end, &end, 10);
+    run.shift = (int32_t) strtol(end, &end, 10);
+    return '\0' == *end && run.root_ranks > 0;
 }
 
-static bool follows_root(int64_t first_rank, int64_t ranks)
+/* Finds where a job that was spawned within the run lies in it. */
+static bool place(opal_jobid_t jobid, int32_t *first_rank, int32_t *ranks)
 {
-    return first_rank >= run.root_ranks && ranks > 0 && first_rank + ranks <= INT32_MAX;
-}
-
-void opal_common_timed_run_join(void)
-{
-    enum {
-        ROOT,
-        ROOT_RANKS,
-        SHIFT,
-        NUMBERS
-    };
-    const int ranks = opal_common_timed_runtime->world_size();
-    int64_t numbers[NUMBERS];
     uint32_t offset = 0;
-    char place[TEXT_BYTES];
+    uint32_t size = 0;
+
+    if (!opal_common_timed_compat_job_offset(jobid, &offset)
+        || !opal_common_timed_compat_job_size(jobid, &size)) {
+        return false;
+    }
+    const int64_t first = (int64_t) offset + run.shift;
+    if (first < run.root_ranks || first + size > INT32_MAX) {
+        return false;
+    }
+    *first_rank = (int32_t) first;
+    *ranks = (int32_t) size;
+    return true;
+}
+
+void opal_common_timed_run_begin(void)
+{
+    uint32_t offset = 0;
+    int32_t ranks = 0;
+    char text[64];
 
     memset(&run, 0, sizeof(run));
-    if (!opal_common_timed_runtime->is_spawned()
-        || !parse(getenv(RUN_VARIABLE), run.name, numbers, NUMBERS)
-        || !opal_common_timed_compat_job_offset(&offset)) {
+    run.is_joined = opal_common_timed_runtime->is_spawned() && inherit(getenv(RUN_VARIABLE))
+                    && place(OPAL_PROC_MY_NAME.jobid, &run.first_rank, &ranks);
+    if (run.is_joined) {
         return;
-    }
-    run.root = (opal_jobid_t) numbers[ROOT];
-    run.root_ranks = (int32_t) numbers[ROOT_RANKS];
-    run.is_joined = run.root_ranks > 0 && follows_root(offset + numbers[SHIFT], ranks);
-    if (run.is_joined) {
-        run.first_rank = (int32_t) (offset + numbers[SHIFT]);
-        (void) snprintf(place, sizeof(place), "%s %d %d", run.name, run.first_rank, ranks);
-        opal_common_timed_compat_offer(PLACE_KEY, place);
-    }
-}
-
-const char *opal_common_timed_run_begin(void)
-{
-    uint32_t offset = 0;
-    char text[TEXT_BYTES];
-
-    if (run.is_joined) {
-        return run.name;
     }
     opal_common_timed_launch_name(run.name, sizeof(run.name));
     run.root = OPAL_PROC_MY_NAME.jobid;
     run.root_ranks = opal_common_timed_runtime->world_size();
     /* A launcher may have served other jobs before. One that a singleton starts counts from 0. */
-    const bool is_singleton = opal_common_timed_runtime->is_singleton();
-    if (!is_singleton) {
-        (void) opal_common_timed_compat_job_offset(&offset);
+    if (opal_common_timed_runtime->is_singleton()) {
+        run.shift = 1;
+    } else {
+        (void) opal_common_timed_compat_job_offset(run.root, &offset);
+        run.shift = -(int32_t) (offset & INT32_MAX);
     }
-    (void) snprintf(text, sizeof(text), "%s %" PRIu32 " %d %" PRId64, run.name, run.root,
-                    run.root_ranks, is_singleton ? 1 : -(int64_t) offset);
+    (void) snprintf(text, sizeof(text), "%s %" PRIu32 " %d %d", run.name, run.root, run.root_ranks,
+                    run.shift);
     (void) setenv(RUN_VARIABLE, text, true);
+}
+
+const char *opal_common_timed_run_name(void)
+{
     return run.name;
 }
 
@@ -138,29 +127,6 @@ char *opal_common_timed_run_directory(void)
     return directory;
 }
 
-/* The PML has fetched the process's addresses by now, and its place has come with them. */
-static int32_t first_rank_of(opal_process_name_t name, int32_t *ranks)
-{
-    enum {
-        FIRST_RANK,
-        RANKS,
-        NUMBERS
-    };
-    int64_t numbers[NUMBERS];
-    char its_run[NAME_BYTES];
-
-    if (name.jobid == run.root) {
-        *ranks = run.root_ranks;
-        return 0;
-    }
-    char *place = opal_common_timed_compat_fetch_of(PLACE_KEY, name);
-    const bool is_ours = parse(place, its_run, numbers, NUMBERS) && 0 == strcmp(run.name, its_run)
-                         && follows_root(numbers[FIRST_RANK], numbers[RANKS]);
-    free(place);
-    *ranks = is_ours ? (int32_t) numbers[RANKS] : 0;
-    return is_ours ? (int32_t) numbers[FIRST_RANK] : TIMED_NO_RANK;
-}
-
 static _Atomic(world_t *) *bucket_of(opal_jobid_t jobid)
 {
     return &worlds[jobid % BUCKETS];
@@ -177,6 +143,26 @@ static const world_t *find(opal_jobid_t jobid)
     return world;
 }
 
+/* A launcher may serve other runs too, and connect/accept may lead to any job. */
+static bool is_descendant(opal_jobid_t jobid)
+{
+    opal_jobid_t parent = 0;
+
+    /* The launcher may have forgotten the jobs above our own parent. */
+    if (run.is_joined && opal_common_timed_compat_job_ancestor(OPAL_PROC_MY_NAME.jobid, &parent)
+        && parent == jobid) {
+        return true;
+    }
+    for (int i = 0; i < MAX_GENERATIONS && opal_common_timed_compat_job_ancestor(jobid, &jobid);
+         i++) {
+        const world_t *known = find(jobid);
+        if (jobid == run.root || jobid == OPAL_PROC_MY_NAME.jobid || NULL != known) {
+            return NULL == known || TIMED_NO_RANK != known->first_rank;
+        }
+    }
+    return false;
+}
+
 /* Readers learn here that there are more rings to find. Relaxed, as the lock orders the writers. */
 static void announce(int32_t run_ranks)
 {
@@ -190,23 +176,30 @@ static void announce(int32_t run_ranks)
     }
 }
 
+static int32_t first_rank_of(opal_jobid_t jobid)
+{
+    int32_t first_rank = 0;
+    int32_t ranks = run.root_ranks;
+
+    if (jobid != run.root && !(is_descendant(jobid) && place(jobid, &first_rank, &ranks))) {
+        return TIMED_NO_RANK;
+    }
+    announce(first_rank + ranks);
+    return first_rank;
+}
+
 /* Returns NULL if there is no memory. */
-static __attribute__((noinline)) const world_t *meet(opal_process_name_t name)
+static __attribute__((noinline)) const world_t *meet(opal_jobid_t jobid)
 {
     pthread_mutex_lock(&lock);
-    const world_t *known = find(name.jobid);
+    const world_t *known = find(jobid);
     world_t *world = NULL == known ? malloc(sizeof(*world)) : NULL;
 
     if (NULL != world) {
-        int32_t ranks = 0;
-        *world
-            = (world_t){.next = atomic_load_explicit(bucket_of(name.jobid), memory_order_relaxed),
-                        .jobid = name.jobid,
-                        .first_rank = first_rank_of(name, &ranks)};
-        if (TIMED_NO_RANK != world->first_rank) {
-            announce(world->first_rank + ranks);
-        }
-        atomic_store_explicit(bucket_of(name.jobid), world, memory_order_release);
+        *world = (world_t){.next = atomic_load_explicit(bucket_of(jobid), memory_order_relaxed),
+                           .jobid = jobid,
+                           .first_rank = first_rank_of(jobid)};
+        atomic_store_explicit(bucket_of(jobid), world, memory_order_release);
         known = world;
     }
     pthread_mutex_unlock(&lock);
@@ -219,7 +212,7 @@ int32_t opal_common_timed_rank_of(opal_process_name_t name)
         return run.first_rank + (int32_t) name.vpid;
     }
     const world_t *world = find(name.jobid);
-    world = NULL != world ? world : meet(name);
+    world = NULL != world ? world : meet(name.jobid);
     if (NULL != world && TIMED_NO_RANK != world->first_rank) {
         return world->first_rank + (int32_t) name.vpid;
     }

@@ -9,11 +9,9 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Comes before the start-up exchange of addresses. A spawned job joins its parent's run here. */
-void opal_common_timed_run_join(void);
-
-/* Comes after it. Any other job begins a run here. Returns the run's name. */
-const char *opal_common_timed_run_begin(void);
+/* A spawned job joins its parent's run, and any other begins one. The rest come after this. */
+void opal_common_timed_run_begin(void);
+const char *opal_common_timed_run_name(void);
 
 /* The number in the run of rank 0 of our own MPI_COMM_WORLD. */
 int32_t opal_common_timed_run_first_rank(void);

@@ -59,10 +59,7 @@ static inline void opal_common_timed_add(_Atomic uint64_t *total, uint64_t amoun
     }
 }
 
-/*
- * A process's rank in the run, or a number below TIMED_NO_RANK if it is no part of it. Ask about
- * another job's process only once the PML has its address.
- */
+/* A process's rank in the run, or a number below TIMED_NO_RANK if it is no part of it. */
 int32_t opal_common_timed_rank_of(opal_process_name_t name);
 
 /* Prints one line, which says what failed and what follows from it, on standard error. */
