@@ -8,6 +8,7 @@ load report/report
 
 setup_file() {
     build every-call
+    build ../troubles
     build slow-file -rdynamic
 }
 
@@ -104,6 +105,7 @@ write_slowly() {
     every 'bytes >= 4096 && tag >= 0' 'api == "MPI_File_write_all" && delivered_ns'
 }
 
+# bats test_tags=once
 @test "a collective write shows its time in the exchange and in the file, and MPI_Finalize holds no rail" {
     two_hosts write_slowly ompio
     two_hosts write_slowly ^ompio
@@ -122,6 +124,7 @@ report_has() {
     ompi-timed report --dir "$RINGS" --format json | jq -e "$1"
 }
 
+# bats test_tags=once
 @test "a rank that finalizes while another waits for it shows in MPI_Finalize" {
     start mpi -n 2 troubles finalize
     local barrier=$(($(line_of 'IS("finalize"' | cut -d : -f 2) + 2))

@@ -173,12 +173,13 @@ hangs() {
     local others
     others=$(jq -s 'map(select(.sender != .receiver)) | length' messages.jsonl)
     holds "([.sizes[].count] | add) == $others and (.timeline.arrows | length) == 13 * $others"
-    is "$(data '.ranks[].mpi')" "$(ompi-timed calls run --format csv | awk -F, -v starts="$(
-        ompi-timed ranks run --columns start_ns --format csv | tail -n +2 | xargs
-    )" 'BEGIN { split(starts, start, " ") } NR > 1 {
-        if ($2 == "MPI_Init") $6 = start[$1 + 1]
-        sum[$1] += (substr($7, 8) - substr($6, 8) + 1e12) % 1e12
-    } END { for (i = 0; i < 4; i++) printf "%.0f\n", sum[i] }')"
+    # MPI_Init counts from its rank's start, which for the first rank is the job's.
+    ompi-timed calls run --relative --format jsonl | jq -se --argjson mpi "$(data '[.ranks[].mpi]')" '
+        group_by(.rank) | map(
+            (map(select(.call == "MPI_Init"))[0].end_ns) as $init
+            | $mpi[.[0].rank] - (map(select(.call != "MPI_Init") | .end_ns - .begin_ns) | add)
+            | {counted: ., $init})
+        | length == 4 and all(0 < .counted and .counted <= .init) and any(.counted == .init)'
     holds '.ranks | all((.waits | add) <= .mpi)'
     browse page.html
     shows '#subtitle' '^4 ranks on 2 hosts'

@@ -130,7 +130,8 @@ def check_otf2(path):
             if kind == "MPI_ISEND":
                 requests[location, field(text, "Request")] = ns
             if "SEND" in kind:
-                assert (kind == "MPI_ISEND") == inside[location][0].startswith(("MPI_I", "MPI_St"))
+                starts = re.fullmatch(r"MPI_(I.?send|Start)", inside[location][0])
+                assert (kind == "MPI_ISEND") == bool(starts)
             comm = re.search(r'Communicator: ".*?" <(\d+)>,', text)[1]
             ends[other][(*pair, field(text, "Tag"), comm)].append(
                 (posted, ns, field(text, "Length"), field(text, "sequence")))

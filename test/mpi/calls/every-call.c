@@ -403,7 +403,8 @@ static void sessions(void)
     MPI_Comm made;
     MPI_Info info;
 
-    CALL(Session_init, NO_INFO, MPI_ERRORS_ARE_FATAL, &session);
+    /* Open MPI 5.0.7 calls the handler even when MPI_Session_get_pset_info succeeds. */
+    CALL(Session_init, NO_INFO, MPI_ERRORS_RETURN, &session);
     CALL(Session_get_num_psets, session, NO_INFO, &count);
     CALL(Session_get_nth_pset, session, NO_INFO, 0, &length, name);
     CALL(Session_get_pset_info, session, "mpi://WORLD", &info);

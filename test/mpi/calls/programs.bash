@@ -9,7 +9,7 @@ PATH=$BATS_FILE_TMPDIR:$PATH
 build() {
     "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" -g -Wall -Wextra -Werror -pthread -I "$TIMED_SOURCE" \
         ${TIMED_SANITIZED:+-fsanitize=address,undefined} \
-        -o "$BATS_FILE_TMPDIR/$1" "$TIMED_SOURCE/test/mpi/calls/$1.c" "${@:2}"
+        -o "$BATS_FILE_TMPDIR/${1##*/}" "$TIMED_SOURCE/test/mpi/calls/$1.c" "${@:2}"
 }
 
 # read_table TABLE: as read_rows does for fragments.

@@ -95,6 +95,8 @@ static void attach(void)
 
 static void detach(void)
 {
+    /* MPI_Finalize stops the recorder, so its row ends here. */
+    ompi_hook_timed_entry_leave();
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, detach);
     ompi_hook_timed_pvar_close();
     if (add_comm == mca_pml.pml_add_comm) {

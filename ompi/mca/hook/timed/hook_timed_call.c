@@ -581,8 +581,6 @@ void ompi_hook_timed_call_open(void)
 
 void ompi_hook_timed_call_close(void)
 {
-    /* MPI_Finalize stops the recorder, and its row ends here. */
-    ompi_hook_timed_entry_leave();
     is_open = false;
     if (watches_progress) {
         opal_progress_unregister(on_progress);
