@@ -10,7 +10,7 @@ tries() {
     for body; do
         printf '@%s "a (b) * %d" {\n%s\n}\n' test $((++count)) "$body"
     done >>inner.bats
-    env -i PATH="${PATH//$BATS_LIBEXEC:/}" try-twice bats --tap inner.bats
+    env -i PATH="${PATH//$BATS_LIBEXEC:/}" try-twice bats --tap ${TIMING:+--timing} inner.bats
 }
 
 @test "only a test that failed runs again, and its first failure is shown" {
@@ -19,9 +19,9 @@ tries() {
     is "$(wc -l <"$BATS_TEST_TMPDIR/runs")" 1
 }
 
-@test "a test that fails twice fails" {
-    run -1 tries true false
-    grep -x 'not ok 1 a (b) \* 2' <<<"$output"
+@test "a test that fails twice fails, also where bats adds its time to its name" {
+    TIMING=1 run -1 tries true false
+    grep -x 'not ok 1 a (b) \* 2 in [0-9]*ms' <<<"$output"
 }
 
 @test "a sanitizer's report gets no second try" {
