@@ -55,6 +55,7 @@ agrees() {
 
 # bats test_tags=pmls
 @test "each message says what it is for, and --call finds those of the function that was called" {
+    ! under cm || skip "cm shares this code with ucx"
     over tcp
     printing 3 purposes file
     agrees
