@@ -66,6 +66,7 @@ walked() {
     grep -qE '^[0-9]+( stacks\+[0-9a-f]+){6} libc' found.0
 }
 
+# bats test_tags=once
 @test "when the table of sites is full, the known ones stay right and the other calls are counted" {
     build stacks
     OMPI_MCA_btl_timed_ring_size=64k launch 1 --mca btl_timed_stack 16 "$PROGRAMS/stacks" 16 many
@@ -95,6 +96,7 @@ is_running() {
     ompi-timed ranks --dir "$RINGS" --format csv | grep running
 }
 
+# bats test_tags=once
 @test "a late reader, a killed job's recording, its middle and a saved copy all have the sites" {
     build waits
     start mpi -n 1 --mca btl_timed_ring_size 256k --mca btl_timed_record run "$PROGRAMS/waits" 8000
@@ -115,6 +117,7 @@ is_running() {
     shows run --since "$(ompi-timed calls run --rank 0 --columns begin_ns --format csv | tail -n 2 | head -n 1)"
 }
 
+# bats test_tags=once
 @test "with btl_timed_stack=0 calls have their function of MPI and no site" {
     launch 2 --mca btl_timed_stack ' 0 ' scenes sendrecv
     table calls
