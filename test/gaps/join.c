@@ -332,6 +332,46 @@ static void a_sample_has_the_time_of_its_count_despite_a_stall(void)
     EQUAL(0, unlink("counters/port_xmit_data") + rmdir("counters"));
 }
 
+static void return_at(int64_t time_us, uint16_t site)
+{
+    const timed_record_t record
+        = {.type = TIMED_RECORD_CALL, .time_ns = 1000 * time_us, .call.site = site};
+    EQUAL(0, timed_gaps_add(ranks[0], &record));
+}
+
+/* Returns what is promised of the long gaps, if the call that foretells them is so late. */
+static double covered_with_cue_after(int64_t delay_us)
+{
+    int64_t now_us = 1000;
+    double promised_ns = 0;
+    double idle_ns = 0;
+
+    begin();
+    for (int i = 0; i < 200; i++) {
+        const bool is_long = 0 == unit_random(2);
+        enter(0, now_us);
+        fragment(0, now_us, ETH);
+        leave(0, now_us);
+        return_at(now_us, 1);
+        return_at(now_us + delay_us, is_long ? 2 : 3);
+        now_us += is_long ? 40000 : 2000;
+    }
+    for (const timed_gap_t *gap; NULL != (gap = timed_gaps_next(gaps));) {
+        if (gap->length_ns > 30000000) {
+            promised_ns += (double) gap->promised_ns;
+            idle_ns += (double) gap->length_ns;
+        }
+    }
+    EXPECT("");
+    return promised_ns / idle_ns;
+}
+
+static void a_call_that_uses_no_rail_tells_of_the_gap_unless_it_lies_in_it(void)
+{
+    CU_ASSERT(covered_with_cue_after(50) > 0.9);
+    CU_ASSERT(covered_with_cue_after(150) < 0.3);
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(a_gap_is_100_us_or_more_of_one_host_and_rail),
     TEST(bytes_hold_the_rail_until_the_last_has_left),
@@ -344,6 +384,7 @@ CU_TestInfo unit_tests[] = {
     TEST(a_dead_rank_lets_go_at_an_unknown_instant),
     TEST(a_host_with_a_missing_rank_has_no_gaps),
     TEST(the_open_gap_has_the_promise_that_its_row_will_have),
+    TEST(a_call_that_uses_no_rail_tells_of_the_gap_unless_it_lies_in_it),
     TEST(a_route_that_the_page_lacks_is_ignored),
     TEST(no_gap_lies_in_a_span_with_unexplained_rdma),
     TEST(fragments_and_ipoib_explain_a_ports_bytes),

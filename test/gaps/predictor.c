@@ -140,6 +140,37 @@ static void kind_peer_and_size_each_tell_phases_apart(void)
     }
 }
 
+/* The calls are alike, the order is random, and the other rank has the numbers the other way. */
+static void the_site_alone_tells_phases_apart(void)
+{
+    for (run_t run = {0}; next_run(&run);) {
+        for (int i = 0; i < 240; i++) {
+            const unsigned phase = unit_random(3);
+            for (int32_t turn = 0, rank = (int32_t) unit_random(2); turn < 2;
+                 turn++, rank = !rank) {
+                timed_predictor_note(run.predictor, rank, REDUCE, -1, 8);
+                timed_predictor_note_site(run.predictor, rank, 0 == rank ? 1 + phase : 3 - phase,
+                                          false);
+            }
+            gap(&run, jittered(5 << 2 * phase));
+        }
+        HOLD_AND_COVER(&run, 75);
+    }
+}
+
+static void sites_that_come_once_do_not_push_out_a_frequent_one(void)
+{
+    for (run_t run = {0}; next_run(&run);) {
+        for (unsigned i = 0; i < 400; i++) {
+            timed_predictor_note(run.predictor, 0, REDUCE, -1, 8);
+            timed_predictor_note_site(run.predictor, 0, 0 == i % 2 ? 1 : 1 + i, false);
+            const double promised = gap(&run, 0 == i % 2 ? jittered(40) : uniform(0.5, 5));
+            CU_ASSERT(0 == i % 2 || 0 == promised);
+        }
+        HOLD_AND_COVER(&run, 75);
+    }
+}
+
 static void an_early_call_tells_whatever_the_order_of_ranks(void)
 {
     for (run_t run = {0}; next_run(&run);) {
@@ -204,18 +235,22 @@ static double random_ms(int kind)
 /* The first few gaps may agree by chance, which nothing can tell from a pattern. */
 static void random_gaps_get_no_promises(void)
 {
-    for (int kind = 0; kind < 3; kind++) {
+    for (int variant = 0; variant < 6; variant++) {
+        const int kind = variant % 3;
         int promises = 0;
         int broken = 0;
         for (run_t run = {0}; next_run(&run);) {
             for (int i = 0; i < 500; i++) {
+                timed_predictor_note(run.predictor, 0, SEND, 1, 4096);
+                timed_predictor_note_site(run.predictor, 0, variant / 3, false);
                 step(&run, random_ms(kind));
             }
             promises += run.promises;
             broken += run.promises - run.held;
         }
         CU_ASSERT(promises <= RUNS * 500 / 200);
-        CU_ASSERT(broken <= RUNS / 4);
+        /* A site's first gaps are trusted sooner. */
+        CU_ASSERT(broken <= (variant < 3 ? RUNS / 4 : RUNS / 2));
     }
 }
 
@@ -334,6 +369,8 @@ CU_TestInfo unit_tests[] = {
     TEST(a_steady_gap_is_promised_soon_and_nearly_whole),
     TEST(phases_with_equal_calls_are_told_apart),
     TEST(kind_peer_and_size_each_tell_phases_apart),
+    TEST(the_site_alone_tells_phases_apart),
+    TEST(sites_that_come_once_do_not_push_out_a_frequent_one),
     TEST(an_early_call_tells_whatever_the_order_of_ranks),
     TEST(a_rare_long_gap_is_seen_coming),
     TEST(stray_gaps_do_not_break_the_rhythm),

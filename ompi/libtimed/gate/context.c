@@ -39,6 +39,22 @@ void timed_past_add_call(timed_past_t *past, int32_t rank, unsigned call, int32_
     }
 }
 
+bool timed_past_add_site(timed_past_t *past, int32_t rank, unsigned site, bool late)
+{
+    /* Each rank numbers its sites for itself. */
+    if (0 == site || 0 == past->leader_timeout || rank != past->leader) {
+        return false;
+    }
+    past->sites[1] = past->sites[1] << 16 | past->sites[0] >> 48;
+    past->sites[0] = past->sites[0] << 16 | (uint16_t) site;
+    if (!late) {
+        past->context.site = mix((uint32_t) rank, site);
+        past->context.features[TIMED_LAST_SITES]
+            = (uint32_t) (timed_hash(timed_hash(past->sites[0]) + past->sites[1]) >> 32);
+    }
+    return !late;
+}
+
 void timed_past_add_gap(timed_past_t *past, int64_t length_ns)
 {
     const double length = (double) length_ns;

@@ -1,8 +1,9 @@
 /*
- * Prediction with expert advice. Each expert selects the earlier gaps that are like the one that
- * begins, and estimates a little less than the shortest of them. All estimates are scored when the
- * gap ends, and the promise is that of the expert with the best score. A miss is an estimate that
- * was too long. docs/gaps.md has the reasons and the figures.
+ * Prediction with expert advice, for each call site apart. Of the earlier gaps that followed the
+ * site, each expert selects those that are like the one that begins, and estimates a little less
+ * than the shortest of them. All estimates are scored when the gap ends, and the promise is that of
+ * the expert with the site's best score. A miss is an estimate that was too long. Gaps that follow
+ * no known site count as one site's. docs/gaps.md has the reasons and the figures.
  *
  * Lengths are natural logarithms of nanoseconds here, so a margin is a share of the length.
  */
@@ -15,45 +16,55 @@
 #include <stdlib.h>
 
 #define REMEMBERED_GAPS 512
+#define REMEMBERED_SITES 32
 
 /* Every gap lasts TIMED_MIN_GAP_NS, so a promise that is not well above that says nothing. */
 #define LEAST_PROMISE_NS (2 * TIMED_MIN_GAP_NS)
 
 /* An estimate from a smaller sample is a guess. */
-#define LEAST_SAMPLE 4
+#define LEAST_SAMPLE 2
 
 /* A sample of this size may have one outlier among its gaps, which is 2 % of them. */
 #define SAMPLE_WITH_OUTLIER 48
 
-/* A few gaps show a pattern only if they agree. This is the spread that each of them allows. */
-#define SPREAD_PER_GAP 0.04F
+/* So may a smaller one, if that is less than a third as long as any other. */
+#define SAMPLE_WITH_STRAY 8
+#define STRAY_DISTANCE 1.2F
+
+/* A few gaps show a pattern only if they agree. Each of them allows more spread. */
+#define SPREAD_PER_GAP 0.036F
+#define LEAST_SPREAD 0.1F
 
 /* An estimate that holds earns the square of the share of the gap that it covered. */
-#define MISS_COST 10.0F
+#define MISS_COST 8.0F
 #define SCORE_DECAY (1 - 1.0F / 64)
 #define LOWEST_SCORE (-6.0F)
 
 /* The score that an expert needs rises with the gaps seen, as do its chances of a lucky run. */
-#define FIRST_TRUSTED_SCORE 1.3F
-#define TRUSTED_SCORE_PER_GAP 0.1F
+#define FIRST_TRUSTED_SCORE 1.5F
+#define TRUSTED_SCORE_PER_GAP 0.07F
 #define TRUSTED_SCORE 3.0F
 
-/* A rare long gap adds little to a score, so an expert who sees it coming needs only half. */
-#define FAR_LONGER 0.4F
-#define SHARE_OF_BEST_SCORE 0.5F
+/* So many selectors, the first ones, go by sites alone. */
+#define SITE_SELECTORS 2
+#define NARROW_SPREAD 0.35F
 
-/* Promises that break more often than this widen every margin, and in the end stop promises. */
+/* A rare long gap adds little to a score, so an expert who sees it coming needs less. */
+#define LONGER 0.05F
+#define SHARE_OF_BEST_SCORE 0.6F
+
+/* Promises that break more often than this widen a site's margins, and in the end stop them. */
 #define MISS_RATE 0.03F
 #define TOLERATED_MISSES 1.0F
 #define MARGIN_PER_MISS 0.1F
-#define MISSES_TO_STOP 3.0F
-#define MOST_MISSES 4.0F
+#define MISSES_TO_STOP 4.0F
+#define MOST_MISSES 5.0F
 
 /* How two contexts can differ, as a mask: places in the sequence of gaps, and features. */
 #define GAPS(count) ((1U << (count)) - 1)
 #define FEATURE(name) (1U << (TIMED_CONTEXT_GAPS + TIMED_##name))
 
-/* Which earlier gaps an expert goes by. */
+/* Which of a site's earlier gaps an expert goes by. */
 typedef struct {
     uint32_t same; /* What must not differ. */
     bool nearest;  /* The whole sequence must be about as much alike as any is. */
@@ -61,6 +72,7 @@ typedef struct {
 
 static const selector_t selectors[] = {
     {.same = 0},
+    {.same = FEATURE(LAST_SITES)},
     {.same = FEATURE(LAST_CALL)},
     {.same = FEATURE(LAST_4_CALLS)},
     {.same = FEATURE(LAST_16_CALLS)},
@@ -75,7 +87,7 @@ static const selector_t selectors[] = {
 };
 
 /* How many of the latest such gaps it takes. Few follow a change, and many show the rare ones. */
-static const int horizons[] = {64, 16, 4};
+static const int horizons[] = {48, 16, 5};
 
 enum {
     SELECTORS = sizeof(selectors) / sizeof(selectors[0]),
@@ -89,10 +101,19 @@ enum {
 };
 
 typedef struct {
-    float scores[ROUNDS];
     float estimate; /* 0 for none. */
+    float spread;
     bool is_guess;
 } expert_t;
+
+/* How the experts have done after one site. */
+typedef struct {
+    uint32_t site;
+    float misses;    /* Those beyond MISS_RATE. */
+    uint64_t gaps;   /* 0 if the entry is free. */
+    uint64_t latest; /* The number of its latest gap among all sites'. */
+    float scores[ROUNDS][EXPERTS];
+} standings_t;
 
 typedef struct {
     timed_context_t context;
@@ -117,13 +138,14 @@ struct timed_predictor {
     timed_past_t past;
     past_gap_t past_gaps[REMEMBERED_GAPS]; /* A ring. */
     uint64_t learned;
-    expert_t experts[EXPERTS];
-    float misses; /* Those beyond MISS_RATE. */
+    standings_t sites[REMEMBERED_SITES];
 
     bool has_estimates; /* They, and what follows, are for the present context. */
     timed_context_t context;
-    int rounds;   /* Those that it took. */
-    float choice; /* The best expert's estimate less the margin for misses, or 0. */
+    expert_t experts[EXPERTS];
+    standings_t standings; /* A copy, until the gap is over. */
+    int rounds;            /* Those that it took. */
+    float choice;          /* The best expert's estimate less the margin for misses, or 0. */
 };
 
 timed_predictor_t *timed_predictor_new(void)
@@ -143,16 +165,50 @@ void timed_predictor_note(timed_predictor_t *predictor, int32_t rank, unsigned c
     predictor->has_estimates = false;
 }
 
-/* Fills in the comparisons, latest first, and returns their number. */
+void timed_predictor_note_site(timed_predictor_t *predictor, int32_t rank, unsigned site, bool late)
+{
+    if (timed_past_add_site(&predictor->past, rank, site, late)) {
+        predictor->has_estimates = false;
+    }
+}
+
+/* Returns the present site's entry, or else the one that has been unused longest. */
+static standings_t *entry_for_site(timed_predictor_t *predictor)
+{
+    standings_t *oldest = predictor->sites;
+
+    for (standings_t *it = predictor->sites; it < predictor->sites + REMEMBERED_SITES; it++) {
+        if (0 != it->gaps && it->site == predictor->context.site) {
+            return it;
+        }
+        oldest = it->latest < oldest->latest ? it : oldest;
+    }
+    return oldest;
+}
+
+static void take_standings(timed_predictor_t *predictor)
+{
+    const standings_t *entry = entry_for_site(predictor);
+    const uint32_t site = predictor->context.site;
+
+    predictor->standings
+        = 0 != entry->gaps && site == entry->site ? *entry : (standings_t){.site = site};
+}
+
+/* Fills in the comparisons with the site's gaps, latest first, and returns their number. */
 static size_t compare(const timed_predictor_t *predictor, comparison_t *comparisons)
 {
     const size_t count
         = predictor->learned < REMEMBERED_GAPS ? predictor->learned : REMEMBERED_GAPS;
+    size_t found = 0;
 
     for (size_t i = 0; i < count; i++) {
         const past_gap_t *past_gap
             = &predictor->past_gaps[(predictor->learned - 1 - i) % REMEMBERED_GAPS];
-        comparison_t *it = &comparisons[i];
+        if (past_gap->context.site != predictor->context.site) {
+            continue;
+        }
+        comparison_t *it = &comparisons[found++];
 
         it->length = past_gap->length;
         it->differs
@@ -163,7 +219,7 @@ static size_t compare(const timed_predictor_t *predictor, comparison_t *comparis
             it->distance = UINT8_MAX;
         }
     }
-    return count;
+    return found;
 }
 
 static float least_estimate(void)
@@ -171,19 +227,28 @@ static float least_estimate(void)
     return logf(LEAST_PROMISE_NS);
 }
 
-static float estimate_for(const sample_t *sample)
+static void estimate_from(const sample_t *sample, expert_t *expert)
 {
     const float count = (float) sample->count;
-    const float low = count >= SAMPLE_WITH_OUTLIER ? sample->next_shortest : sample->shortest;
-    const float spread = fmaxf(0, sample->sum / fmaxf(1, count) - low);
+    const bool has_outlier = count >= SAMPLE_WITH_OUTLIER
+                             || (count >= SAMPLE_WITH_STRAY
+                                 && sample->next_shortest - sample->shortest > STRAY_DISTANCE);
+    const float low = has_outlier ? sample->next_shortest : sample->shortest;
+    const float sum = has_outlier ? sample->sum - sample->shortest + low : sample->sum;
+    const float spread = fmaxf(0, sum / fmaxf(1, count) - low);
 
-    if (0 == sample->count || spread > SPREAD_PER_GAP * count) {
-        return 0;
+    *expert = (expert_t){.spread = spread};
+    if (0 == sample->count || spread > LEAST_SPREAD + SPREAD_PER_GAP * count) {
+        return;
     }
-    /* A small sample has yet to show its shortest gap, and a wide one may have no floor at all. */
-    const float margin = 0.005F + (0.2F + 4 * spread) / count + 0.4F * spread * spread;
+    /*
+     * A small sample has yet to show its shortest gap, and its spread too unless it has next to
+     * none. A wide one may have no floor at all.
+     */
+    const float unseen = fminf(0.8F, 0.2F + 40 * spread) + 3.4F * spread;
+    const float margin = 0.002F + unseen / count + 0.3F * spread * spread;
     const float estimate = low - margin;
-    return estimate >= least_estimate() ? estimate : 0;
+    expert->estimate = estimate >= least_estimate() ? estimate : 0;
 }
 
 static void make_estimates(const selector_t *selector, const comparison_t *comparisons,
@@ -208,29 +273,31 @@ static void make_estimates(const selector_t *selector, const comparison_t *compa
         sample.shortest = is_shortest ? it->length : sample.shortest;
         sample.sum += it->length;
         if (++sample.count == horizons[horizon]) {
-            experts[horizon--].estimate = estimate_for(&sample);
+            estimate_from(&sample, &experts[horizon--]);
         }
     }
     for (; horizon >= 0; horizon--) {
-        experts[horizon].estimate = estimate_for(&sample);
+        estimate_from(&sample, &experts[horizon]);
     }
     for (int i = 0; i < HORIZONS; i++) {
         experts[i].is_guess = sample.count < LEAST_SAMPLE;
     }
 }
 
-/* Returns the estimate of the best expert, or of a nearly as good one that is far longer. */
+/* Returns the estimate of the best expert, or of a nearly as good one that is longer. */
 static float best_estimate(const timed_predictor_t *predictor, int round)
 {
     const expert_t *experts = predictor->experts;
+    const float *scores = predictor->standings.scores[round];
     const expert_t *best = NULL;
-    float to_beat = fminf(TRUSTED_SCORE,
-                          FIRST_TRUSTED_SCORE + TRUSTED_SCORE_PER_GAP * (float) predictor->learned);
+    float to_beat
+        = fminf(TRUSTED_SCORE,
+                FIRST_TRUSTED_SCORE + TRUSTED_SCORE_PER_GAP * (float) predictor->standings.gaps);
 
     for (const expert_t *expert = experts; expert < experts + EXPERTS; expert++) {
-        if (expert->scores[round] > to_beat && (0 == round || 0 != expert->estimate)) {
+        if (scores[expert - experts] > to_beat && (0 == round || 0 != expert->estimate)) {
             best = expert;
-            to_beat = expert->scores[round];
+            to_beat = scores[expert - experts];
         }
     }
     if (NULL == best || 0 == best->estimate || (0 == round && best->is_guess)) {
@@ -239,13 +306,28 @@ static float best_estimate(const timed_predictor_t *predictor, int round)
     float estimate = best->estimate;
     to_beat = fmaxf(TRUSTED_SCORE, SHARE_OF_BEST_SCORE * to_beat);
     for (const expert_t *expert = experts; expert < experts + EXPERTS; expert++) {
-        if (expert->scores[round] > to_beat && expert->estimate > best->estimate + FAR_LONGER
+        if (scores[expert - experts] > to_beat && expert->estimate > best->estimate + LONGER
             && (0 != round || !expert->is_guess)) {
             estimate = expert->estimate;
-            to_beat = expert->scores[round];
+            to_beat = scores[expert - experts];
         }
     }
     return estimate;
+}
+
+/*
+ * A site is a strong cue, and one miss sets back all of its experts at once. So while none is
+ * trusted, those that go by sites alone are heard, if all the gaps that they remember are alike.
+ */
+static float estimate_by_site(const timed_predictor_t *predictor)
+{
+    for (size_t i = 0; 0 != predictor->context.site && i < SITE_SELECTORS; i++) {
+        const expert_t *expert = &predictor->experts[i * HORIZONS];
+        if (0 != expert->estimate && !expert->is_guess && expert->spread < NARROW_SPREAD) {
+            return expert->estimate;
+        }
+    }
+    return 0;
 }
 
 static void choose(timed_predictor_t *predictor)
@@ -254,6 +336,7 @@ static void choose(timed_predictor_t *predictor)
     float estimate = 0;
 
     predictor->context = timed_past_context(&predictor->past);
+    take_standings(predictor);
     /* At the start and after a loss, the place in the pattern is unknown. */
     const size_t count = 0 == predictor->context.gaps[0] ? 0 : compare(predictor, comparisons);
     for (size_t i = 0; i < SELECTORS; i++) {
@@ -262,7 +345,8 @@ static void choose(timed_predictor_t *predictor)
     for (predictor->rounds = 0; predictor->rounds < ROUNDS && 0 == estimate; predictor->rounds++) {
         estimate = best_estimate(predictor, predictor->rounds);
     }
-    estimate -= MARGIN_PER_MISS * fmaxf(0, predictor->misses - TOLERATED_MISSES);
+    estimate = 0 != estimate ? estimate : estimate_by_site(predictor);
+    estimate -= MARGIN_PER_MISS * fmaxf(0, predictor->standings.misses - TOLERATED_MISSES);
     predictor->choice = estimate >= least_estimate() ? estimate : 0;
     predictor->has_estimates = true;
 }
@@ -272,21 +356,22 @@ int64_t timed_predictor_promise(timed_predictor_t *predictor)
     if (!predictor->has_estimates) {
         choose(predictor);
     }
-    if (0 == predictor->choice || predictor->misses > MISSES_TO_STOP) {
+    if (0 == predictor->choice || predictor->standings.misses > MISSES_TO_STOP) {
         return 0;
     }
     return (int64_t) expf(predictor->choice);
 }
 
-static void score(expert_t *expert, int rounds, float length)
+static void score(timed_predictor_t *predictor, int index, float length)
 {
+    const expert_t *expert = &predictor->experts[index];
     const float gain = 0 == expert->estimate       ? 0
                        : expert->estimate > length ? -MISS_COST
                                                    : expf(2 * (expert->estimate - length));
-    for (int round = 0; round < rounds; round++) {
+    for (int round = 0; round < predictor->rounds; round++) {
         const bool costs_less = 0 == round && expert->is_guess && gain < 0;
-        expert->scores[round]
-            = fmaxf(LOWEST_SCORE, SCORE_DECAY * expert->scores[round] + (costs_less ? -1 : gain));
+        float *total = &predictor->standings.scores[round][index];
+        *total = fmaxf(LOWEST_SCORE, SCORE_DECAY * *total + (costs_less ? -1 : gain));
     }
 }
 
@@ -298,14 +383,17 @@ void timed_predictor_learn(timed_predictor_t *predictor, int64_t length_ns)
         choose(predictor);
     }
     for (int i = 0; i < EXPERTS; i++) {
-        score(&predictor->experts[i], predictor->rounds, length);
+        score(predictor, i, length);
     }
     if (0 != predictor->choice) {
-        predictor->misses += (float) (predictor->choice > length) - MISS_RATE;
-        predictor->misses = fminf(fmaxf(predictor->misses, 0), MOST_MISSES);
+        predictor->standings.misses += (float) (predictor->choice > length) - MISS_RATE;
+        predictor->standings.misses = fminf(fmaxf(predictor->standings.misses, 0), MOST_MISSES);
     }
     predictor->past_gaps[predictor->learned++ % REMEMBERED_GAPS]
         = (past_gap_t){.context = predictor->context, .length = length};
+    predictor->standings.gaps++;
+    predictor->standings.latest = predictor->learned;
+    *entry_for_site(predictor) = predictor->standings;
     timed_past_add_gap(&predictor->past, length_ns);
     predictor->has_estimates = false;
 }

@@ -2,11 +2,12 @@
 #ifndef TIMED_PREDICTOR_H
 #define TIMED_PREDICTOR_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct timed_predictor timed_predictor_t;
 
-/* Returns NULL if there is no memory. It takes 21 KiB, and allocates nothing later. */
+/* Returns NULL if there is no memory. It takes 36 KiB, and allocates nothing later. */
 timed_predictor_t *timed_predictor_new(void);
 void timed_predictor_free(timed_predictor_t *predictor);
 
@@ -16,6 +17,13 @@ void timed_predictor_free(timed_predictor_t *predictor);
  */
 void timed_predictor_note(timed_predictor_t *predictor, int32_t rank, unsigned call, int32_t peer,
                           uint64_t bytes);
+
+/*
+ * Any call of such a rank returned, at the site with this number of the rank's, or 0. If it is
+ * `late`, it tells nothing of the present gap.
+ */
+void timed_predictor_note_site(timed_predictor_t *predictor, int32_t rank, unsigned site,
+                               bool late);
 
 /* The promise for a gap that begins now, or 0. Asking changes no later answer. */
 int64_t timed_predictor_promise(timed_predictor_t *predictor);

@@ -427,6 +427,19 @@ static void add_busy(rank_t *rank, const timed_record_t *record)
     }
 }
 
+/*
+ * The call that ends a phase need not use the rail: a wait's request may be complete already. One
+ * that returns within a gap comes too late for its promise.
+ */
+static void note_site(rank_t *rank, unsigned site, int64_t time_ns)
+{
+    EACH_ROUTE (route, rank->host->has_network ? routes_of_calls(rank) : 0) {
+        const rail_t *rail = rank->routes[route].rail;
+        timed_predictor_note_site(rail->predictor, rank->page->rank, site,
+                                  rail->busy_count <= 0 && is_long_enough(rail->used_ns, time_ns));
+    }
+}
+
 static void add_call(rank_t *rank, const timed_record_t *record)
 {
     EACH_ROUTE (route, rank->awaited_routes) {
@@ -541,6 +554,9 @@ int timed_gaps_add(timed_gaps_rank_t *rank, const timed_record_t *record)
         }
         if (0 != (record->flags & TIMED_CALL_IS_BUSY)) {
             add_call(rank, record);
+        }
+        if (0 == (record->flags & TIMED_CALL_IS_NESTED)) {
+            note_site(rank, record->call.site, record->time_ns);
         }
         break;
     default:
