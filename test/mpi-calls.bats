@@ -111,6 +111,19 @@ write_slowly() {
     two_hosts write_slowly ^ompio
 }
 
+# bats test_tags=once
+@test "the report says when the time goes to a file" {
+    start mpi -n 1 slow-file
+    eventually test -e writing
+    local since=${EPOCHREALTIME/./}000
+    sleep 0.1
+    local until=${EPOCHREALTIME/./}000
+    touch written
+    wait $!
+    report --dir "$RINGS" --since "$since" --until "$until"
+    holds '[.findings[].kind] == ["file-bound"]'
+}
+
 # line_of TEXT: in troubles.c.
 line_of() {
     echo "troubles.c:$(grep -nF -m 1 -- "$1" "$TIMED_SOURCE/test/mpi/troubles.c" | cut -d : -f 1)"

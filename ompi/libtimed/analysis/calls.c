@@ -95,7 +95,9 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     if (TIMED_ROLE_RUNTIME == call->role) {
         rank->runtime_ns = add_capped(rank->runtime_ns, mpi_ns);
     } else if (TIMED_ROLE_FILE == call->role || TIMED_ROLE_FILE_CONTROL == call->role) {
-        rank->file_ns = add_capped(rank->file_ns, MAX(mpi_ns - call->exchange_ns, 0));
+        /* A window of time may hold only a part of the call. */
+        const double exchanged = (double) call->exchange_ns / (double) MAX(call->inside_ns, 1);
+        rank->file_ns = add_capped(rank->file_ns, (int64_t) ((1 - exchanged) * (double) mpi_ns));
     }
     rank->left_mpi_ns = waited ? to_ns : rank->left_mpi_ns;
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES)

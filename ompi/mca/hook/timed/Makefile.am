@@ -1,6 +1,7 @@
-# The search for a call site begins in the middle of our own functions. An error handler may throw
-# through a wrapper, which must then end its call.
-AM_CFLAGS += $(LTO_CFLAGS) -fasynchronous-unwind-tables -fexceptions
+# The search for a call site begins in the middle of our own functions.
+AM_CFLAGS += $(LTO_CFLAGS) -fasynchronous-unwind-tables
+# An error handler may throw through a wrapper, which must then end its call.
+%_api.lo: AM_CFLAGS += -fexceptions
 AM_CPPFLAGS += $(OMPI_CPPFLAGS) $(OPTIONAL_CPPFLAGS) $(UCX_CFLAGS)
 
 # One line for each PML.
