@@ -38,10 +38,18 @@ skips_ahead() {
     ((read_percent < 70))
 }
 
-# bats test_tags=alone
+# headers_count RECORDS: both ranks' do.
+headers_count() {
+    local rank
+    for rank in 0 1; do
+        (($(od -An -tu8 -j24 -N8 run/*/$rank.timed) >= $1)) || return
+    done
+}
+
 @test "--since passes over a killed job's recording, up to its tail" {
+    { eventually headers_count 80000 && touch go; } 3>&- &
     run -137 mpi -n 2 --mca btl_timed_record run --mca odls_base_sigkill_timeout 0 \
-        traffic pingpong:20000:8 sleep:30 send:100:8 1/die barrier
+        traffic pingpong:20000:8 await:go send:100:8 1/die barrier
     same_since messages 95%
     ((read_percent < 70))
 }
