@@ -12,7 +12,7 @@ states() {
 }
 
 read_messages() {
-    ompi-timed messages --dir "$RINGS" --format csv "$@" >rows.csv
+    ompi-timed messages --dir "$RINGS" --format csv >rows.csv
 }
 
 # as_without_timed COMMAND...: it ends with the same status and last line over plain tcp.

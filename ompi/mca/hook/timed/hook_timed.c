@@ -177,11 +177,6 @@ static bool is_spawned(void)
     return NULL != getenv("OMPI_PARENT_PORT");
 }
 
-static bool is_singleton(void)
-{
-    return OMPI_HOOK_TIMED_IS_SINGLETON;
-}
-
 /* MPI_COMM_WORLD is taken apart only after the last fence. */
 static bool is_ending(void)
 {
@@ -198,6 +193,6 @@ const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
     .misfit = ompi_hook_timed_misfit,
     .world_size = world_size,
     .is_spawned = is_spawned,
-    .is_singleton = is_singleton,
+    .is_singleton = ompi_hook_timed_is_singleton,
     .is_ending = is_ending,
 };

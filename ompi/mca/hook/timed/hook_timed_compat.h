@@ -4,7 +4,10 @@
 
 #include "ompi_config.h"
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
 
 #if OMPI_MAJOR_VERSION < 5
 
@@ -12,8 +15,11 @@
 #    define OMPI_HOOK_TIMED_PML_VERSION MCA_PML_BASE_VERSION_2_0_0
 
 /* ORTE's own flag is cleared once the singleton has started its daemon. */
-#    define OMPI_HOOK_TIMED_IS_SINGLETON                                                           \
-        (NULL != getenv("OMPI_MCA_ess") && 0 == strcmp("singleton", getenv("OMPI_MCA_ess")))
+static inline bool ompi_hook_timed_is_singleton(void)
+{
+    const char *environment = getenv("OMPI_MCA_ess");
+    return NULL != environment && 0 == strcmp("singleton", environment);
+}
 
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_contextid)
 #    define OMPI_HOOK_TIMED_COMM_INDEX_IS_GLOBAL(comm) ((void) (comm), true)
@@ -39,7 +45,12 @@
 #    define OMPI_HOOK_TIMED_BML_VERSION MCA_BML_BASE_VERSION_2_1_0
 #    define OMPI_HOOK_TIMED_PML_VERSION MCA_PML_BASE_VERSION_2_1_0
 
-#    define OMPI_HOOK_TIMED_IS_SINGLETON opal_process_info.is_singleton
+#    include "opal/util/proc.h"
+
+static inline bool ompi_hook_timed_is_singleton(void)
+{
+    return opal_process_info.is_singleton;
+}
 
 /* A communicator made from a session has a different index in each of its ranks. */
 #    define OMPI_HOOK_TIMED_COMM_INDEX(comm) ((comm)->c_index)
