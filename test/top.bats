@@ -270,6 +270,19 @@ three_ranks() {
     snapshot_has run '^3 ranks ended while waiting, in a circle' "^1 MPI_Recv 2 MPI_Recv $on 1.00kB $clock ended $site "
 }
 
+@test "awaited ranks are in order, whichever was found first" {
+    in_background -n 3 "$MPI_PROGRAMS/traffic" 1/touch:begun 1/await:go 2/await:go barrier
+    eventually test -e begun
+    mkdir "$RINGS/aside"
+    mv "$RINGS"/timed.*.1.* "$RINGS/aside"
+    terminal 'ompi-timed top --follow --interval 200ms'
+    eventually screen_has '^0 MPI_Barrier 2 '
+    mv "$RINGS"/aside/* "$RINGS"
+    eventually screen_has '^0 MPI_Barrier 1-2 '
+    touch go
+    wait "$job"
+}
+
 @test "a barrier shows the rank that is late, and a polling rank its peer" {
     in_background -n 3 --mca btl_timed_record run talk name='a,"b"' ring=1 late=come name==1+1 poll=go
     terminal 'ompi-timed top --follow --interval 200ms'

@@ -136,6 +136,7 @@ typedef struct {
     int64_t base_ns;   /* Where every series starts. */
 
     timed_map_t ranks_by_number;
+    rank_t **rising_ranks; /* A live reader finds them in any order. */
     timed_map_t hosts_by_name;
     timed_map_t groups_by_name; /* Each value is an index plus one. */
     timed_map_t peers;          /* By the rank's index and the peer's number. */
@@ -167,7 +168,7 @@ typedef struct {
              NULL != item##_once; item##_once = NULL)
 
 #define EACH_RANK(rank, analysis)                                                                  \
-    EACH(rank_t, rank, (analysis)->pub.ranks, (analysis)->pub.rank_count)
+    EACH(rank_t, rank, (analysis)->rising_ranks, (analysis)->pub.rank_count)
 #define EACH_HOST(host, analysis)                                                                  \
     EACH(host_t, host, (analysis)->pub.hosts, (analysis)->pub.host_count)
 #define EACH_RAIL(rail, host) EACH(rail_t, rail, (host)->pub.rails, (host)->pub.rail_count)

@@ -86,14 +86,21 @@ static bool add_rank(analysis_t *analysis, const timed_rank_t *row)
 {
     host_t *host = timed_ranks_host(analysis, row->host);
     rank_t *rank = calloc(1, sizeof(*rank));
+    size_t count = analysis->pub.rank_count;
 
     host = NULL != host ? host : add_host(analysis, row->host);
     if (!allocated(analysis, NULL != host && NULL != rank)
+        || !APPEND(analysis, analysis->rising_ranks, count, rank)
         || !APPEND(analysis, analysis->pub.ranks, analysis->pub.rank_count, &rank->pub)) {
         free(rank);
         return false;
     }
     rank->pub.row = *row;
+    for (rank_t **rising = analysis->rising_ranks;
+         --count > 0 && rising[count - 1]->pub.row.rank > row->rank;) {
+        rising[count] = rising[count - 1];
+        rising[count - 1] = rank;
+    }
     rank->pub.host = &host->pub;
     rank->last_fragment_ns = analysis->pub.start_ns;
     host->pub.rank_count++;
@@ -142,6 +149,7 @@ void timed_ranks_clear(analysis_t *analysis)
         free(host);
     }
     free(analysis->pub.ranks);
+    free(analysis->rising_ranks);
     free(analysis->pub.hosts);
     timed_map_clear(&analysis->ranks_by_number, NULL);
     timed_map_clear(&analysis->hosts_by_name, NULL);
