@@ -81,9 +81,11 @@ int64_t value_duration_ns(const char *option, char *text)
 moment_t value_moment(const char *option, char *text)
 {
     text = value_name(option, text);
-    const int64_t duration_ns = parse_duration_ns(text);
+    /* MPI_Init begins before the job's start. */
+    const bool is_before = '-' == *text;
+    const int64_t duration_ns = parse_duration_ns(text + is_before);
     if (duration_ns >= 0) {
-        return (moment_t){.ns = duration_ns, .from_start = true};
+        return (moment_t){.ns = is_before ? -duration_ns : duration_ns, .from_start = true};
     }
     char *end;
     errno = 0;
