@@ -277,11 +277,15 @@ static bool fit(terminal_t *terminal)
 /* Writes text that is too wide with an ellipsis for the rest. Returns the width that it took. */
 static int write_cut(const field_t *field, const char *text, int width)
 {
-    if (field->is_path) {
+    /* Of several frames the first is the call's own, and the others go before any of it does. */
+    const char *callers = strstr(text, " < ");
+    callers = NULL != callers ? callers : strchr(text, '\0');
+    width -= width_on_screen(callers);
+    if (field->is_path && width >= field->width) {
         while (width >= field->width) {
             width -= step(&text);
         }
-        (void) printf(ELLIPSIS "%s", text);
+        (void) printf(ELLIPSIS "%.*s", (int) (callers - text), text);
         return width + 1;
     }
     const char *end = text;
