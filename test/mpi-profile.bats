@@ -79,6 +79,48 @@ profile() {
 }
 
 # bats test_tags=once
+@test "a span has its part of a loop of tests, and only the ranks that were there" {
+    record_late
+    ompi-timed calls run --relative --format jsonl >calls.jsonl
+    # The middle of what a row of tests and a row of probes have in common.
+    jq -s 'map(select(.rank == 0 and .count > 1)) |
+        [(.[] | select(.api == "MPI_Test")) as $test | .[] | select(.api == "MPI_Iprobe") | [$test, .] |
+            {rows: ., from: (map(.begin_ns) | max), to: (map(.end_ns) | min)}] | max_by(.to - .from) |
+        ((.to - .from) / 4 | floor) as $edge | .from += $edge | .to -= $edge' calls.jsonl >span.json
+    span=(--since "$(jq .from span.json)ns" --until "$(jq .to span.json)ns")
+    count=$(jq '(.to - .from) as $span | .rows[0] | [.count * $span / (.end_ns - .begin_ns) | round, 1] | max' span.json)
+    is "$(profile '"\(.count) \(.max_ns)"' --rank 0 --call test "${span[@]}" 2>said)" "$count null"
+    grep estimates said
+    # The rows overlap, so the report adds their shares, and counts a wait only once.
+    report run "${span[@]}"
+    inside=$(profile .time_ns --rank 0 "${span[@]}" | jq -s add)
+    expected=$(jq "(.to - .from) as \$span | if $inside < \$span / 4 then $inside else \$span end" span.json)
+    holds ".ranks[] | select(.rank == 0).mpi - $expected | fabs < 3"
+
+    read -r early from to < <(jq -sr 'map(select(.api == "MPI_Finalize")) | sort_by(.end_ns) |
+        "\(.[0].rank) \(.[0].end_ns + 1) \(.[1].end_ns - 1)"' calls.jsonl)
+    is "$(profile "select(.rank == $early).share_ppm" --by rank --since "${from}ns" --until "${to}ns")" null
+
+    # MPI_Init begins before the job's start.
+    init=$(jq -s 'map(.begin_ns) | min' calls.jsonl)
+    ((init < 0))
+    is "$(ompi-timed calls run --since "${init}ns" --until "${init}ns" --format jsonl | jq -r .api)" MPI_Init
+    diff <(ompi-timed profile run --since -1h --format csv) followed.csv
+}
+
+# bats test_tags=once
+@test "a rank that was killed while it computed has no share" {
+    "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" "$NAMES/killed.c" -o killed
+    OMPI_MCA_odls_base_sigkill_timeout=0 run -3 mpi -n 2 --mca btl_timed_record run ./killed
+    is "$(profile '"\(.rank) \(.share_ppm | type)"' --by rank 2>said | sort)" '0 number' '1 null'
+    grep 'share is unknown' said
+    is "$(profile .share_ppm | uniq)" null
+    # Until its last call it is known to have lived.
+    until=$(ompi-timed calls run --rank 1 --call barrier --columns end_ns --format csv | tail -n 1)
+    is "$(profile '.share_ppm | type' --by rank --until "$until")" number number
+}
+
+# bats test_tags=once
 @test "profile refuses a wrong call, and says when there is nothing to sum" {
     record_late
     run -2 ompi-timed profile run --by line

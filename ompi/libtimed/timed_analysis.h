@@ -464,7 +464,9 @@ typedef struct timed_profile_row {
     int64_t time_ns; /**< Inside them, over all ranks and threads. */
     int64_t max_ns;  /**< The longest. */
     bool lacks_max;  /**< A spin does not tell its longest call, so `max_ns` is a lower bound. */
-    int64_t run_ns;  /**< What `time_ns` is a share of: the rank's run, or the sum of all ranks'. */
+    /** What `time_ns` is a share of: the rank's run, or the sum of all ranks'. -1 if unknown. */
+    int64_t run_ns;
+    bool count_is_estimate; /**< The window has only a part of a loop of tests. */
 } timed_profile_row_t;
 
 /** Where the time in MPI went. */

@@ -74,6 +74,7 @@ typedef struct {
     lane_t *lane;
 
     int64_t first_call_ns;
+    int64_t heard_ns;    /* The latest instant of its calls, whatever the window. */
     int64_t left_mpi_ns; /* The end of the latest call that counted whole. */
     /* The latest run of polls that counted only in part. Each of its sites has a row. */
     struct {
@@ -300,6 +301,9 @@ use_t *timed_ranks_use(analysis_t *analysis, rank_t *rank, const char *rail);
 /* calls.c: time in MPI. Adding returns the call's, or -1. A new group is made, if memory lasts. */
 #define NO_GROUP UINT32_MAX
 int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *call);
+/* A loop of tests that lies partly outside the window counts as if its tests were evenly spread. */
+bool timed_calls_is_cut_loop(const analysis_t *analysis, const timed_call_t *call);
+uint64_t timed_calls_count_within(const analysis_t *analysis, const timed_call_t *call);
 uint32_t timed_calls_group(analysis_t *analysis, const timed_call_t *call);
 void timed_calls_finish(analysis_t *analysis);
 void timed_calls_clear(analysis_t *analysis);

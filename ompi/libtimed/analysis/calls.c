@@ -2,6 +2,7 @@
 #include "analysis.h"
 
 #include <float.h>
+#include <math.h>
 
 /* A loop of tests that is inside MPI for less than this share of its span is work with polls. */
 #define WAITING_SPIN_SHARE 0.25
@@ -59,6 +60,25 @@ uint32_t timed_calls_group(analysis_t *analysis, const timed_call_t *call)
     return pub->group_count - 1;
 }
 
+bool timed_calls_is_cut_loop(const analysis_t *analysis, const timed_call_t *call)
+{
+    return call->count > 1 && call->end_ns > call->begin_ns
+           && (call->begin_ns < analysis->options.since_ns
+               || call->end_ns > analysis->pub.until_ns);
+}
+
+uint64_t timed_calls_count_within(const analysis_t *analysis, const timed_call_t *call)
+{
+    if (!timed_calls_is_cut_loop(analysis, call)) {
+        return call->count;
+    }
+    const uint64_t within_ns = (uint64_t) MIN(call->end_ns, analysis->pub.until_ns)
+                               - (uint64_t) MAX(call->begin_ns, analysis->options.since_ns);
+    const double part
+        = (double) within_ns / (double) ((uint64_t) call->end_ns - (uint64_t) call->begin_ns);
+    return (uint64_t) MAX(llround(MIN(part, 1) * (double) call->count), 1);
+}
+
 static void remember(analysis_t *analysis, rank_t *rank, const timed_call_t *call,
                      const mark_t *mark)
 {
@@ -105,7 +125,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
         timed_call_group_t *group = &analysis->pub.groups[mark.group];
 
         group->mpi_ns = add_capped(group->mpi_ns, mpi_ns);
-        group->count += call->continues ? 0 : call->count;
+        group->count += call->continues ? 0 : timed_calls_count_within(analysis, call);
         group->bytes += mark.amount;
         if (waited) {
             remember(analysis, rank, call, &mark);
@@ -145,6 +165,7 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
     double share = 1;
 
     analysis->pub.has_sites |= '\0' != *call->site;
+    rank->heard_ns = MAX(rank->heard_ns, clamp_instant(analysis, MAX(from_ns, to_ns)));
     if (0 == rank->first_call_ns) {
         rank->first_call_ns = clamp_instant(analysis, call->begin_ns);
     }
@@ -184,7 +205,7 @@ static void find_unseen(const analysis_t *analysis, rank_t *rank, bool in_call)
         rank->pub.blind_ns = MAX(MIN(first_ns, pub->last_ns), pub->first_ns) - pub->first_ns;
     }
     if (TIMED_CUT_NONE != rank->pub.row.cut && !in_call) {
-        const int64_t heard_ns = MAX(rank->left_mpi_ns, pub->first_ns + rank->pub.blind_ns);
+        const int64_t heard_ns = MAX(rank->heard_ns, pub->first_ns + rank->pub.blind_ns);
         rank->pub.tail_ns = MAX(pub->last_ns - heard_ns, 0);
     }
 }

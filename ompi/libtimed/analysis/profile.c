@@ -4,6 +4,9 @@
 #include <errno.h>
 #include <math.h>
 
+/* A dead rank's last call stands for its end if the run goes on for less than this share more. */
+#define DEATH_TOLERANCE 0.01
+
 /* What one rank's calls from one site come to. */
 typedef struct {
     timed_profile_row_t row;
@@ -45,33 +48,43 @@ void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *c
     }
     /* A window, or a ring, may begin in the middle of a call. */
     const bool continues = call->continues && sum->row.count > 0;
-    sum->row.count += continues ? 0 : call->count;
+    const bool is_cut_loop = timed_calls_is_cut_loop(analysis, call);
+    sum->row.count += continues ? 0 : timed_calls_count_within(analysis, call);
+    sum->row.count_is_estimate |= is_cut_loop;
     const bool sends = TIMED_ROLE_SEND == call->role || TIMED_ROLE_SEND_START == call->role;
     sum->row.bytes += 0 == call->end_ns || (sum->exchanges && !sends) ? 0 : call->bytes;
     sum->row.time_ns = add_capped(sum->row.time_ns, time_ns);
-    sum->latest_ns = add_capped(continues ? sum->latest_ns : 0,
-                                call->count > 1 ? MIN(call->longest_ns, time_ns) : time_ns);
+    sum->latest_ns = add_capped(continues ? sum->latest_ns : 0, is_cut_loop ? 0
+                                                                : call->count > 1
+                                                                    ? MIN(call->longest_ns, time_ns)
+                                                                    : time_ns);
     sum->row.max_ns = MAX(sum->row.max_ns, sum->latest_ns);
-    sum->row.lacks_max |= call->count > 1 && 0 == call->longest_ns;
+    sum->row.lacks_max |= is_cut_loop || (call->count > 1 && 0 == call->longest_ns);
     rank->profile.first_ns
         = 0 == rank->profile.first_ns ? from_ns : MIN(rank->profile.first_ns, from_ns);
     rank->profile.last_ns = MAX(rank->profile.last_ns, to_ns);
 }
 
-/* The part of the run in which the rank was there, and its calls are known. */
+/* The part of the run in which the rank was there, and its calls are known; or -1 if unknown. */
 static int64_t run_of(const analysis_t *analysis, const rank_t *rank)
 {
     const timed_analysis_t *pub = &analysis->pub;
-    int64_t from_ns = MAX(clamp_instant(analysis, rank->pub.row.start_ns), pub->since_ns);
-    int64_t to_ns = rank_is_live(rank) || pub->latest_ns > pub->until_ns
-                        ? MAX(pub->now_ns, pub->last_ns)
-                        : rank->profile.last_ns;
+    const timed_rank_t *row = &rank->pub.row;
+    const int64_t end_ns = MAX(pub->now_ns, pub->last_ns);
+    const int64_t heard_ns = MIN(MAX(rank->heard_ns, rank->profile.last_ns), end_ns);
+    const int64_t to_ns = rank_is_live(rank) || TIMED_CUT_STOPPED == row->cut ? end_ns : heard_ns;
+    int64_t from_ns = MAX(clamp_instant(analysis, row->start_ns), pub->since_ns);
 
     if (rank->pub.blind_ns > 0) {
         from_ns = MAX(from_ns, pub->first_ns + rank->pub.blind_ns);
     }
     if (0 != rank->profile.first_ns) {
         from_ns = MIN(from_ns, rank->profile.first_ns);
+    }
+    /* Nothing records when a rank died, and it may have computed until then. */
+    if (rank_died(row) && NULL == timed_hang_unreturned(rank) && from_ns < end_ns
+        && (double) (end_ns - to_ns) > DEATH_TOLERANCE * (double) (end_ns - from_ns)) {
+        return -1;
     }
     return MAX(to_ns - from_ns, 0);
 }
@@ -110,6 +123,7 @@ static void add_row(timed_profile_row_t *sum, const timed_profile_row_t *row)
     sum->time_ns = add_capped(sum->time_ns, row->time_ns);
     sum->max_ns = MAX(sum->max_ns, row->max_ns);
     sum->lacks_max |= row->lacks_max;
+    sum->count_is_estimate |= row->count_is_estimate;
 }
 
 /* Adds the rank's sums to the rows, with only the names that the view has. */
@@ -138,7 +152,9 @@ static void list_rank(const analysis_t *analysis, const rank_t *rank, timed_prof
     }
     add_row(&profile->total, &whole);
     profile->total.ranks++;
-    profile->total.run_ns = add_capped(profile->total.run_ns, whole.run_ns);
+    profile->total.run_ns = profile->total.run_ns < 0 || whole.run_ns < 0
+                                ? -1
+                                : add_capped(profile->total.run_ns, whole.run_ns);
 }
 
 /* Makes the rows that have the same names one. Returns how many are left. */
