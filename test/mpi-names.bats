@@ -102,6 +102,51 @@ without_lines() {
 }
 
 # bats test_tags=once
+@test "the program's functions are its own, however like MPI's their names are" {
+    record_builds
+    is "$(ompi-timed calls run --rank 0 --call exscan,comm_dup,comm_free --columns function,site --format csv | sed 's/+0x.*/+/')" \
+        function,site "MPI_Halo,$(line 'in MPI_Halo')" "mpi_comm_dup,$(line 'in mpi_comm_dup')" mpi_release,pie+
+}
+
+# bats test_tags=once
+@test "a pipe in place of a file that the debug information names is not opened" {
+    record_builds
+    dwo=$(echo "$BIN"/*.dwo)
+    rm "$dwo" && mkfifo "$dwo" "$BIN/shared"
+    printf 'shared\0%s' 12345678901234567890 >altlink
+    objcopy --add-section .gnu_debugaltlink=altlink "$BIN/pie"
+    is "$(timeout 30 ompi-timed calls run --rank 0,9 --call scan --columns rank,function,site --format csv | sed 's/+0x.*/+/' | sort)" \
+        0,main,pie+ "9,main,$(line 'in main')" rank,function,site
+}
+
+# bats test_tags=once
+@test "a reader does not wait for the names' lock, and makes no file for nothing" {
+    record_builds
+    ompi-timed ranks run
+    names=$(echo run/*/.names.*)
+    : >"$names"
+    python3 -c 'import fcntl, subprocess, sys
+with open(sys.argv[1]) as names:
+    fcntl.lockf(names, fcntl.LOCK_SH)
+    subprocess.run(["ompi-timed", "ranks", "run"], check=True, timeout=30)' "$names"
+    [[ ! -s $names ]]
+    rm "$names" "$BIN"/*
+    ompi-timed ranks run
+    [[ ! -e $names ]]
+}
+
+# bats test_tags=once
+@test "the names have the group and the mode of the ranks' files" {
+    record_builds
+    chmod 640 run/*/*.timed
+    for group in $(id -G) 1; do
+        chgrp "$group" run/*/*.timed 2>/dev/null || true
+    done
+    (umask 077 && ompi-timed ranks run)
+    is "$(stat -c '%a %g' run/*/.names.*)" "640 $(stat -c %g run/*/0.timed)"
+}
+
+# bats test_tags=once
 @test "a program that was rebuilt, or a debug file of another build, gives no line" {
     record_builds
     { echo && cat "$SOURCE"; } >builds.c
@@ -170,6 +215,10 @@ without_lines() {
     rm -r run
     for recording in away saved; do
         is "$(sites 0 $recording)" "$(with_lines app)"
+    done
+    for width in 60 80; do
+        env -u COLUMNS script -qec "stty cols $width; ompi-timed profile away --rank 1 --call bcast --quiet" /dev/null </dev/null |
+            grep -E " $(line 'in jumps')[^…]*…"
     done
     sites 1 away | tr -d '"' >deep
     grep -Fx "MPI_Barrier,inlined < main,$(line 'in inlined') < $(line ' inlined();')" deep

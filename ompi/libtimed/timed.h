@@ -357,10 +357,11 @@ TIMED_API int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_
  * Saves with an open reader's recording those names of its call sites that it lacks and that this
  * machine's files give, so that it has them wherever it goes. Nothing else changes a recording. It
  * does nothing for rings.
+ * @param waits Whether to wait while another process has the names locked, or fail with -EAGAIN.
  * @return 0; -EBADF if it is not open; -EPERM if the recording is another user's; or an error of
  * the system, such as -EROFS.
  */
-TIMED_API int timed_reader_keep_names(timed_reader_t *reader);
+TIMED_API int timed_reader_keep_names(timed_reader_t *reader, bool waits);
 
 /** A site counts once for each rank that has it. It is returned by value, so it never grows. */
 typedef struct {

@@ -32,6 +32,27 @@ static __attribute__((noinline)) int jumps_either_way(int *buffer)
     return 0 == value ? 0 : MPI_Allreduce(buffer, buffer + 1, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
+/* The program's own functions, under names like MPI's. */
+static __attribute__((noinline)) void MPI_Halo(int *buffer)
+{
+    MPI_Exscan(buffer, buffer + 1, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); /* in MPI_Halo */
+    value++;
+}
+
+static __attribute__((noinline)) void mpi_release(MPI_Comm *copy)
+{
+    if (value >= 0) {
+        MPI_Comm_free(copy);
+    } else {
+        (void) usleep(1);
+    }
+}
+
+static __attribute__((noinline)) void mpi_comm_dup(MPI_Comm *copy)
+{
+    MPI_Comm_dup(MPI_COMM_WORLD, copy); /* in mpi_comm_dup */
+}
+
 static void on_child(int number)
 {
     _exit(number);
@@ -40,6 +61,7 @@ static void on_child(int number)
 int main(int argc, char **argv)
 {
     int buffer[2] = {0};
+    MPI_Comm copy;
 
     MPI_Init(&argc, &argv);
     if (argc > 1) {
@@ -49,6 +71,9 @@ int main(int argc, char **argv)
     jumps_twice(buffer);
     jumps_either_way(buffer);
     MPI_Scan(buffer, buffer + 1, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD); /* in main */
+    MPI_Halo(buffer);
+    mpi_comm_dup(&copy);
+    mpi_release(&copy);
     MPI_Finalize();
     return 0;
 }

@@ -12,4 +12,4 @@ recording_LDADD = $(LDADD) $(top_builddir)/ompi/libtimed/libtimed.la $(ZSTD_LIBS
 ring_order_SOURCES = ring_order.c weak_memory.c weak_memory.h
 check_PROGRAMS += columns messages order tree
 check_PROGRAMS += demangle
-demangle_LDADD = $(LDADD) $(top_builddir)/ompi/libtimed/libdemangle.la
+demangle_LDADD = $(top_builddir)/ompi/libtimed/libdemangle.la $(LDADD)

@@ -36,6 +36,7 @@ static void only_what_mpi_reserves_is_a_binding(void)
     CU_ASSERT(timed_is_binding("MPI_Send") && timed_is_binding("PMPI_Send"));
     CU_ASSERT(timed_is_binding("MPI::Comm::Send"));
     CU_ASSERT(!timed_is_binding("mpi_exchange") && !timed_is_binding("MPI_Layer::send"));
+    CU_ASSERT(!timed_is_binding("MPI_Exchange") && !timed_is_binding("MPI_Send_halo"));
     CU_ASSERT(!timed_is_binding("P") && !timed_is_binding(""));
 }
 

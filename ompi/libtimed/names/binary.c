@@ -121,7 +121,7 @@ static __attribute__((format(printf, 2, 3))) void try_path(search_t *search, con
         close_file(&file);
         return;
     }
-    binary->lines = timed_lines_open(file.elf, &binary->symbols);
+    binary->lines = timed_lines_open(file.elf, path, &binary->symbols);
     if (NULL == binary->module.elf) {
         binary->module = file;
         search->link = dwelf_elf_gnu_debuglink(file.elf, &search->link_crc);

@@ -1,5 +1,7 @@
 #include "names/demangle.h"
 
+#include "opal/timed/call_names.h"
+
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -99,6 +101,10 @@ char *timed_demangle(const char *symbol)
 bool timed_is_binding(const char *name)
 {
     name += 'P' == *name;
-    return 0 == strncmp(name, "MPI::", strlen("MPI::"))
-           || (0 == strncmp(name, "MPI_", strlen("MPI_")) && NULL == strstr(name, "::"));
+    for (unsigned i = 1; i < TIMED_CALL_COUNT; i++) {
+        if (0 == strcmp(name, timed_call_name(i))) {
+            return true;
+        }
+    }
+    return 0 == strncmp(name, "MPI::", strlen("MPI::"));
 }

@@ -11,7 +11,7 @@
  */
 char *timed_demangle(const char *symbol);
 
-/* Whether such a name is one that MPI reserves in C or C++: that of a binding or of a PMPI tool. */
+/* Whether such a name is a binding's or a PMPI tool's: a C function that has rows, or in MPI::. */
 bool timed_is_binding(const char *name);
 
 #endif

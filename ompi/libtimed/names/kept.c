@@ -55,7 +55,19 @@ FILE *timed_kept_open(const char *path)
     return open_regular(path, O_RDONLY, 0);
 }
 
-FILE *timed_kept_open_to_add(const char *path, const char *rank_path)
+/* Lets those read a new file who may read the rank's. */
+static void share_like(int fd, const struct stat *rank)
+{
+    struct stat about;
+
+    if (0 == fstat(fd, &about) && 0 == about.st_size) {
+        const bool has_group
+            = about.st_gid == rank->st_gid || 0 == fchown(fd, (uid_t) -1, rank->st_gid);
+        (void) fchmod(fd, S_IWUSR | (rank->st_mode & (has_group ? 0666 : 0606)));
+    }
+}
+
+FILE *timed_kept_open_to_add(const char *path, const char *rank_path, bool waits)
 {
     struct stat about;
 
@@ -67,12 +79,21 @@ FILE *timed_kept_open_to_add(const char *path, const char *rank_path)
         errno = EPERM;
         return NULL;
     }
-    FILE *file = open_regular(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW, about.st_mode & 0666);
-    if (NULL != file) {
-        /* Where there are no locks, writers only repeat each other's work. */
-        (void) fcntl(fileno(file), F_OFD_SETLKW, &(struct flock){.l_type = F_WRLCK});
-        rewind(file);
+    FILE *file = open_regular(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW, 0600);
+    if (NULL == file) {
+        return NULL;
     }
+    share_like(fileno(file), &about);
+    /* Where there are no locks, writers only repeat each other's work. */
+    if (0
+            != fcntl(fileno(file), waits ? F_OFD_SETLKW : F_OFD_SETLK,
+                     &(struct flock){.l_type = F_WRLCK})
+        && (EAGAIN == errno || EACCES == errno)) {
+        (void) fclose(file);
+        errno = EAGAIN;
+        return NULL;
+    }
+    rewind(file);
     return file;
 }
 

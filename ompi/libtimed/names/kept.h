@@ -7,6 +7,7 @@
 
 #include "names/binary.h"
 
+#include <stdbool.h>
 #include <stdio.h>
 
 /* The file for a rank's recording and its host. The caller frees it. NULL without memory. */
@@ -16,10 +17,10 @@ char *timed_kept_path(const char *rank_path, const char *host);
 FILE *timed_kept_open(const char *path);
 
 /*
- * Opens it to read and then append, and waits until no other writer has it. It is made with the
- * mode of the rank's file. Returns NULL with errno set.
+ * Opens it to read and then append, under a lock. If another holds that, it `waits` or fails with
+ * EAGAIN. It is made with the group and mode of the rank's file. Returns NULL with errno set.
  */
-FILE *timed_kept_open_to_add(const char *path, const char *rank_path);
+FILE *timed_kept_open_to_add(const char *path, const char *rank_path, bool waits);
 
 /* Passes each entry to `take`, which takes over the place's text. */
 typedef void timed_kept_taker_t(void *context, const char *key, timed_place_t *place);

@@ -1,13 +1,17 @@
 #include "names/lines.h"
 
 #include "names/demangle.h"
+#include "timed.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 /* Deeper nests of entries are not followed, so that a damaged file cannot exhaust the stack. */
 #define MAX_DEPTH 64
@@ -32,6 +36,7 @@ typedef struct {
 
 struct timed_lines {
     Dwarf *dwarf;
+    char path[PATH_MAX]; /* The file's, without links. */
     const timed_symbols_t *symbols;
     ranges_t units;      /* Clang writes no .debug_aranges, so we make our own. */
     ranges_t *functions; /* Those of each unit, in the place of its first range. */
@@ -93,6 +98,41 @@ static void list_functions(ranges_t *functions, Dwarf_Die *parent, int depth)
     }
 }
 
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+/*
+ * libdw opens the files that ours names, whatever they are, and would wait on a pipe. It takes a
+ * relative `name` from `dir`, and a relative `dir` from our file's.
+ */
+static bool is_special(const timed_lines_t *lines, const char *dir, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat about;
+
+    if (NULL == dir || NULL == name) {
+        return false;
+    }
+    dir = '/' == *name ? "/" : dir;
+    const int length = '/' == *dir ? 0 : (int) (basename(lines->path) - lines->path);
+    return snprintf(path, sizeof(path), "%.*s%s/%s", length, lines->path, dir, name) >= PATH_MAX
+           || (0 == stat(path, &about) && !S_ISREG(about.st_mode));
+}
+
+static bool may_open_split(const timed_lines_t *lines, Dwarf_Die *unit)
+{
+    const char *name = text_of(unit, DW_AT_dwo_name);
+    char package[PATH_MAX + sizeof(".dwp")];
+
+    name = NULL != name ? name : text_of(unit, DW_AT_GNU_dwo_name);
+    (void) snprintf(package, sizeof(package), "%s.dwp", lines->path);
+    return !is_special(lines, ".", package) && !is_special(lines, ".", name)
+           && !is_special(lines, text_of(unit, DW_AT_comp_dir), name);
+}
+
 /* A unit's functions are listed when an address first lies in it. */
 static const ranges_t *functions_of(timed_lines_t *lines, range_t *unit)
 {
@@ -105,7 +145,8 @@ static const ranges_t *functions_of(timed_lines_t *lines, range_t *unit)
     ranges_t *functions = &lines->functions[first - lines->units.list];
     if (NULL == functions->list) {
         const bool is_split
-            = 0 == dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL)
+            = may_open_split(lines, &unit->die)
+              && 0 == dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL)
               && DW_TAG_compile_unit == dwarf_tag(&split);
         list_functions(functions, is_split ? &split : &unit->die, 0);
     }
@@ -150,12 +191,6 @@ static bool find_nest(timed_lines_t *lines, Dwarf_Addr address, nest_t *nest)
         }
     }
     return true;
-}
-
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
 static bool follow(Dwarf_Die *die, unsigned name, Dwarf_Die *target)
@@ -316,31 +351,16 @@ static bool callee_of(Dwarf_Die *call, Dwarf_Die *callee)
     return follow(call, DW_AT_call_origin, callee) || follow(call, DW_AT_abstract_origin, callee);
 }
 
-/* Fortran's bindings are in lower case, and Open MPI's own have a prefix. */
-static bool is_of_mpi(const char *symbol)
-{
-    char *name = timed_demangle(symbol);
-    const bool found = NULL != name
-                       && (timed_is_binding(name) || 0 == strncmp(name, "mpi_", strlen("mpi_"))
-                           || 0 == strncmp(name, "pmpi_", strlen("pmpi_"))
-                           || 0 == strncmp(name, "ompi_", strlen("ompi_")));
-
-    free(name);
-    return found;
-}
-
 /* Whether the symbol is that function in any binding: MPI_Send, PMPI_Send or mpi_send_f08_. */
 static bool is_binding_of(const char *symbol, const char *api)
 {
-    if ('\0' == *api) {
-        return is_of_mpi(symbol);
-    }
     symbol += 'P' == *symbol || 'p' == *symbol;
     if (0 != strncasecmp(symbol, api, strlen(api))) {
         return false;
     }
     symbol += strlen(api);
-    return '\0' == symbol[strspn(symbol, "_")] || 0 == strncmp(symbol, "_f08", strlen("_f08"));
+    return '\0' == symbol[strspn(symbol, "_")] || 0 == strncmp(symbol, "_f08", strlen("_f08"))
+           || 0 == strncmp(symbol, "_cptr", strlen("_cptr"));
 }
 
 static bool find_definition(timed_lines_t *lines, Dwarf_Die *callee, Dwarf_Die *definition)
@@ -359,6 +379,22 @@ static bool find_definition(timed_lines_t *lines, Dwarf_Die *callee, Dwarf_Die *
     return true;
 }
 
+/*
+ * Whether the callee is that function of MPI, or with an empty `api` any that has rows. A program
+ * may have an mpi_barrier of its own, but its MPI_Barrier is a PMPI tool's.
+ */
+static bool is_of_mpi(timed_lines_t *lines, Dwarf_Die *callee, const char *api)
+{
+    const char *symbol = symbol_of(callee);
+    bool is_named = '\0' != *api && is_binding_of(symbol, api);
+    Dwarf_Die definition;
+
+    for (size_t i = 0; '\0' == *api && !is_named && NULL != timed_known_call(i); i++) {
+        is_named = is_binding_of(symbol, timed_known_call(i));
+    }
+    return is_named && (timed_is_binding(symbol) || !find_definition(lines, callee, &definition));
+}
+
 static void search_scope(search_t *search, Dwarf_Die *scope, size_t length, int depth);
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -368,14 +404,14 @@ static void search_callee(search_t *search, Dwarf_Die *call, size_t length)
     Dwarf_Die definition;
     const bool is_known = callee_of(call, &callee) && ++search->searched <= MAX_SEARCHED;
 
-    if (is_known && is_binding_of(symbol_of(&callee), search->api)) {
+    if (is_known && is_of_mpi(search->lines, &callee, search->api)) {
         search->ways++;
         search->found_length = length;
         memcpy(search->found, search->chain, sizeof(search->found));
     } else if (is_known && find_definition(search->lines, &callee, &definition)) {
         search->ways += MAX_TAIL_CALLS == length ? 2 : 0;
         search_scope(search, &definition, length, 0);
-    } else if (!is_known || !is_of_mpi(symbol_of(&callee))) {
+    } else if (!is_known || !is_of_mpi(search->lines, &callee, "")) {
         search->ways += 2;
     }
 }
@@ -430,7 +466,7 @@ static void add_tail_calls(timed_lines_t *lines, Dwarf_Addr address, const char 
     for (size_t i = search.found_length; 1 == search.ways && i-- > 0;) {
         add_levels(lines, search.found[i], place);
     }
-    if (1 != search.ways && !is_of_mpi(symbol_of(&callee))) {
+    if (1 != search.ways && !is_of_mpi(lines, &callee, "")) {
         timed_place_add(place, name_of(&callee), strdup(""));
     }
 }
@@ -443,9 +479,11 @@ void timed_lines_find(timed_lines_t *lines, uint64_t address, const char *api, t
     add_levels(lines, address - 1, place);
 }
 
-timed_lines_t *timed_lines_open(Elf *elf, const timed_symbols_t *symbols)
+timed_lines_t *timed_lines_open(Elf *elf, const char *path, const timed_symbols_t *symbols)
 {
     timed_lines_t *lines = calloc(1, sizeof(*lines));
+    const char *shared;
+    const void *build_id;
     Dwarf_Die die;
 
     if (NULL == lines) {
@@ -453,6 +491,15 @@ timed_lines_t *timed_lines_open(Elf *elf, const timed_symbols_t *symbols)
     }
     lines->symbols = symbols;
     lines->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (NULL == realpath(path, lines->path)) {
+        (void) snprintf(lines->path, sizeof(lines->path), "%s", path);
+    }
+    if (NULL == lines->dwarf
+        || (dwelf_dwarf_gnu_debugaltlink(lines->dwarf, &shared, &build_id) > 0
+            && is_special(lines, ".", shared))) {
+        timed_lines_close(lines);
+        return NULL;
+    }
     for (Dwarf_CU *unit = NULL;
          0 == dwarf_get_units(lines->dwarf, unit, &unit, NULL, NULL, &die, NULL);) {
         add_ranges(&lines->units, &die);

@@ -8,7 +8,7 @@
 typedef struct timed_lines timed_lines_t;
 
 /* Returns NULL if the file has no line tables. The file and the symbols must outlive the result. */
-timed_lines_t *timed_lines_open(Elf *elf, const timed_symbols_t *symbols);
+timed_lines_t *timed_lines_open(Elf *elf, const char *path, const timed_symbols_t *symbols);
 void timed_lines_close(timed_lines_t *lines);
 
 /* As timed_binary_find(). */

@@ -348,16 +348,19 @@ static size_t add_lacking(const kept_t *kept, const timed_stream_t *stream, FILE
     return count;
 }
 
-int timed_names_keep(timed_names_t *names, const timed_stream_t *stream, const char *rank_path)
+int timed_names_keep(timed_names_t *names, const timed_stream_t *stream, const char *rank_path,
+                     bool waits)
 {
     kept_t kept = read_kept(names, stream, rank_path);
 
     if (NULL == kept.file || !may_lack(&kept, stream)) {
         return NULL == kept.file ? -ENOMEM : 0;
     }
-    /* The search is made under the lock, so that a host's ranks make it once, and not all at once.
-     */
-    FILE *file = timed_kept_open_to_add(kept.file->key, rank_path);
+    /* Those who wait search under the lock, so that a host's ranks search once between them. */
+    if (!waits && 0 == add_lacking(&kept, stream, NULL)) {
+        return 0;
+    }
+    FILE *file = timed_kept_open_to_add(kept.file->key, rank_path, waits);
     if (NULL == file) {
         const int rc = -errno;
         return 0 == add_lacking(&kept, stream, NULL) ? 0 : rc;

@@ -47,9 +47,10 @@ static inline const timed_site_t *timed_names_get(timed_names_t *names, timed_ra
 
 /*
  * Saves with a rank's recording, at `rank_path`, whatever names of the stream's sites it lacks.
- * Returns 0 or a negative errno value.
+ * The rest is as for timed_reader_keep_names().
  */
-int timed_names_keep(timed_names_t *names, const timed_stream_t *stream, const char *rank_path);
+int timed_names_keep(timed_names_t *names, const timed_stream_t *stream, const char *rank_path,
+                     bool waits);
 
 void timed_names_clear(timed_names_t *names);
 

@@ -83,17 +83,18 @@ timed_site_counts_t timed_reader_count_sites(timed_reader_t *reader)
     return counts;
 }
 
-int timed_reader_keep_rank_names(timed_reader_t *reader, size_t index, const char *path)
+int timed_reader_keep_rank_names(timed_reader_t *reader, size_t index, const char *path, bool waits)
 {
-    return timed_names_keep(&reader->joins.sites, reader->tracks[index]->stream, path);
+    return timed_names_keep(&reader->joins.sites, reader->tracks[index]->stream, path, waits);
 }
 
-int timed_reader_keep_names(timed_reader_t *reader)
+int timed_reader_keep_names(timed_reader_t *reader, bool waits)
 {
     int first_rc = 0;
 
     for (size_t i = 0; timed_reader_is_recorded(reader) && i < reader->count; i++) {
-        const int rc = timed_reader_keep_rank_names(reader, i, reader->tracks[i]->stream->path);
+        const int rc
+            = timed_reader_keep_rank_names(reader, i, reader->tracks[i]->stream->path, waits);
         first_rc = 0 != first_rc ? first_rc : rc;
     }
     return reader->open ? first_rc : -EBADF;

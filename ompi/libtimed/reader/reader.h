@@ -15,7 +15,8 @@ timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index);
 const timed_site_t *timed_reader_site(timed_reader_t *reader, int32_t rank, unsigned number);
 
 /* timed_reader_keep_names() for one rank, whose recording is at `path`. */
-int timed_reader_keep_rank_names(timed_reader_t *reader, size_t index, const char *path);
+int timed_reader_keep_rank_names(timed_reader_t *reader, size_t index, const char *path,
+                                 bool waits);
 
 /* Sets what timed_reader_error() will say, and returns `code`. */
 int timed_reader_fail(timed_reader_t *reader, int code, const char *path);

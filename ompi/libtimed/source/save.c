@@ -120,7 +120,7 @@ int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_by
     }
     /* A recording is whole without its names, and whoever reads it can add them. */
     for (size_t i = 0; i < saver.count; i++) {
-        (void) timed_reader_keep_rank_names(reader, i, saver.files[i].path);
+        (void) timed_reader_keep_rank_names(reader, i, saver.files[i].path, false);
     }
     ZSTD_freeCCtx(saver.compressor.context);
     free(saver.files);

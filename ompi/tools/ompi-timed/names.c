@@ -8,7 +8,7 @@
 
 static int keep(timed_reader_t *reader)
 {
-    const int rc = timed_reader_keep_names(reader);
+    const int rc = timed_reader_keep_names(reader, true);
 
     if (0 != rc) {
         say("cannot save the names with the recording: %s. Copy it to a directory of your own, and "

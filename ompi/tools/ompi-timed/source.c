@@ -381,6 +381,6 @@ void source_close(timed_reader_t *reader)
 {
     followed = NULL;
     /* A job that was killed has not saved them. Where we may not either, nothing is lost by it. */
-    (void) timed_reader_keep_names(reader);
+    (void) timed_reader_keep_names(reader, false);
     timed_reader_free(reader);
 }
