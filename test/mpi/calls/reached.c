@@ -30,13 +30,17 @@ void calls(void);
 #    ifndef LOADER
 void calls(void)
 {
-    int (*volatile by_address)(MPI_Comm *);
     MPI_Comm comm;
 
     MPI_Barrier(MPI_COMM_WORLD);
-    by_address = MPI_Comm_free;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+#        ifdef __PIC__
+    MPI_Comm_free(&comm);
+#        else
+    /* At a fixed address, a function's address is that of its entry in the PLT. */
+    int (*volatile by_address)(MPI_Comm *) = MPI_Comm_free;
     by_address(&comm);
+#        endif
 }
 #    endif
 

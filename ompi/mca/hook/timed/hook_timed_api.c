@@ -7,6 +7,7 @@
 #include "ompi/mca/hook/timed/hook_timed_api_table.h"
 #include "ompi/mca/hook/timed/hook_timed_partitioned.h"
 #include "ompi/mca/hook/timed/hook_timed_request.h"
+#include "ompi/mca/hook/timed/hook_timed_site_module.h"
 #include "ompi/mca/hook/timed/hook_timed_window.h"
 #include "ompi/runtime/mpiruntime.h"
 
@@ -37,14 +38,32 @@ static ompi_communicator_t *world_if_any(void)
     return OMPI_MPI_STATE_INIT_COMPLETED == ompi_mpi_state ? MPI_COMM_WORLD : NULL;
 }
 
-/* Not every path of the I/O libraries fills in the status. */
-static MPI_Status *status_for(const ompi_hook_timed_call_t *call, MPI_Status *status)
-{
-    static _Thread_local MPI_Status ours;
+/* Not every path of the I/O libraries fills in the count, so they get a copy that shows if one did.
+ */
+#define NO_COUNT SIZE_MAX
 
-    status = MPI_STATUS_IGNORE == status ? &ours : status;
-    status->_ucount = call->record.call.bytes;
-    return status;
+typedef struct {
+    MPI_Status copy;
+    MPI_Status *programs;
+} lent_status_t;
+
+static MPI_Status *lend_status(lent_status_t *lent, MPI_Status *status)
+{
+    lent->programs = status;
+    lent->copy = MPI_STATUS_IGNORE == status ? (MPI_Status){0} : *status;
+    lent->copy._ucount = NO_COUNT;
+    return &lent->copy;
+}
+
+/* The program's status gets what the library wrote, and nothing else. */
+static void return_status(lent_status_t *lent)
+{
+    if (MPI_STATUS_IGNORE != lent->programs) {
+        if (NO_COUNT == lent->copy._ucount) {
+            lent->copy._ucount = lent->programs->_ucount;
+        }
+        *lent->programs = lent->copy;
+    }
 }
 
 static void note_moved(ompi_hook_timed_call_t *call, const MPI_Status *status, int rc)
@@ -95,6 +114,7 @@ static inline void leave(ompi_hook_timed_call_t **call)
 #define WHOLE(ID, Name, before, after, ...)                                                        \
     static int timed_##Name(EACH(PARAMETER, __VA_ARGS__))                                          \
     {                                                                                              \
+        __attribute__((unused)) lent_status_t lent;                                                \
         ompi_hook_timed_call_t *call LEFT_AT_RETURN = ompi_hook_timed_entry_claim(DEPTH);          \
         if (NULL != call) {                                                                        \
             __attribute__((unused)) const timed_call_id_t id = TIMED_CALL_##ID;                    \
@@ -173,9 +193,11 @@ static bool is_open;
 void ompi_hook_timed_api_refresh(void)
 {
     static atomic_flag has_warned = ATOMIC_FLAG_INIT;
-    const char *failure
-        = is_open ? opal_common_timed_redirect_callers((void (*)(void)) ompi_mpi_finalize, find)
-                  : NULL;
+    static opal_common_timed_callers_t callers
+        = {.callee = (void (*)(void)) ompi_mpi_finalize,
+           .find = find,
+           .hides_addresses = ompi_hook_timed_module_is_mpi_file};
+    const char *failure = is_open ? opal_common_timed_redirect_callers(&callers) : NULL;
 
     if (NULL != failure && !atomic_flag_test_and_set(&has_warned)) {
         opal_common_timed_warn("A call of MPI cannot be redirected, as %s. Calls on communicators, "

@@ -232,8 +232,8 @@
 #define BEGINS(X, ID, Name, ...) X(WHOLE, FILE_##ID, File_##Name, ASKED, MOVED(NULL), __VA_ARGS__)
 /* A read that meets the file's end says so in its status, which the program may not want. */
 #define BLOCKS(X, ID, Name, ...) \
-    X(WHOLE, FILE_##ID, File_##Name, (ASKED, status = status_for(call, status)), \
-      MOVED(status), __VA_ARGS__, STATUS)
+    X(WHOLE, FILE_##ID, File_##Name, (ASKED, status = lend_status(&lent, status)), \
+      (MOVED(status), return_status(&lent)), __VA_ARGS__, STATUS)
 #define MOVED(status) note_moved(call, status, rc)
 
 #define ACCESSES(X, ID, verb, DATA, pointer_t) \

@@ -271,9 +271,9 @@ static bool contains(const module_t *module, uintptr_t address)
     return module->identity.start <= address && address < module->identity.end;
 }
 
-static bool has_mpi_file(const module_t *module)
+bool ompi_hook_timed_module_is_mpi_file(const char *path)
 {
-    const char *slash = strrchr(module->name, '/');
+    const char *slash = strrchr(path, '/');
 
     for (size_t i = 0; NULL != slash && i < sizeof(mpi_files) / sizeof(mpi_files[0]); i++) {
         if (0 == fnmatch(mpi_files[i], slash + 1, 0)) {
@@ -374,9 +374,10 @@ static void classify(module_t *module)
 
     module->unloadable
         = is_ours || is_libmpi || came_with_program(module) ? 0 : module - modules + 1;
-    module->kind = is_libmpi                         ? OMPI_HOOK_TIMED_MODULE_LIBMPI
-                   : is_ours || has_mpi_file(module) ? OMPI_HOOK_TIMED_MODULE_MPI
-                                                     : kind_by_symbols(module);
+    module->kind = is_libmpi ? OMPI_HOOK_TIMED_MODULE_LIBMPI
+                   : is_ours || ompi_hook_timed_module_is_mpi_file(module->name)
+                       ? OMPI_HOOK_TIMED_MODULE_MPI
+                       : kind_by_symbols(module);
 }
 
 int ompi_hook_timed_module_find(uintptr_t pc, module_t **module, uintptr_t *code_start)

@@ -46,6 +46,9 @@ typedef struct {
 /* Whether it is still the module that has this code. Any thread may ask at any time. */
 bool ompi_hook_timed_module_has(unsigned unloadable, uintptr_t pc);
 
+/* Whether it is one of Open MPI's components or a language's bindings, by its name. */
+bool ompi_hook_timed_module_is_mpi_file(const char *path);
+
 /* The rest are for one thread at a time. */
 
 /*

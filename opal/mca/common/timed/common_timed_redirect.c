@@ -4,13 +4,16 @@
 #include "opal/mca/common/timed/common_timed_redirect.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <link.h>
-#include <pthread.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* NOLINTBEGIN(performance-no-int-to-ptr): the loader gives addresses as integers. */
@@ -24,7 +27,9 @@ typedef struct {
 } request_t;
 
 typedef struct {
+    const char *path;
     uintptr_t base;
+    uintptr_t gnu_hash;
     uintptr_t tags[DT_NUM]; /* The values of its dynamic section. */
     uintptr_t read_only[2]; /* What the loader protects after relocating. */
     size_t nameless;        /* The first so many relocations name no symbol. */
@@ -37,7 +42,7 @@ typedef struct {
     const object_t *object;
     const char *name;
     uintptr_t entry;
-    bool may_be_lazy;
+    bool is_call; /* It is only jumped through, and may not be bound yet. */
 } import_t;
 
 #define NOT_WRITABLE "its library's table of imports cannot be made writable"
@@ -45,8 +50,10 @@ typedef struct {
 
 static object_t object_of(const struct dl_phdr_info *info)
 {
-    object_t object
-        = {.base = info->dlpi_addr, .segments = info->dlpi_phdr, .segment_count = info->dlpi_phnum};
+    object_t object = {.path = info->dlpi_name,
+                       .base = info->dlpi_addr,
+                       .segments = info->dlpi_phdr,
+                       .segment_count = info->dlpi_phnum};
 
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
          segment++) {
@@ -61,6 +68,8 @@ static object_t object_of(const struct dl_phdr_info *info)
                 object.tags[entry->d_tag] = entry->d_un.d_val;
             } else if (DT_RELACOUNT == entry->d_tag) {
                 object.nameless = entry->d_un.d_val;
+            } else if (DT_GNU_HASH == entry->d_tag) {
+                object.gnu_hash = entry->d_un.d_val;
             }
         }
     }
@@ -81,27 +90,44 @@ static bool holds(const object_t *object, uintptr_t address, unsigned flags)
 }
 
 /* Some loaders relocate the dynamic section's addresses, and some do not. */
-static const void *address_of(const object_t *object, int tag)
+static const void *relocate(const object_t *object, uintptr_t address)
 {
-    return (const void *) (object->tags[tag]
-                           + (object->tags[tag] < object->base ? object->base : 0));
+    return (const void *) (address + (address < object->base ? object->base : 0));
 }
 
-static bool store(const object_t *object, uintptr_t entry, function_t function)
+static const void *address_of(const object_t *object, int tag)
+{
+    return relocate(object, object->tags[tag]);
+}
+
+/* Has the kernel OR the word with 0, atomically. Returns 0, EFAULT if it may not, or another error.
+ */
+static int try_writing(uintptr_t address)
+{
+    uint32_t unused = 0;
+
+    return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, address & -sizeof(unused),
+                   FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0))
+                   < 0
+               ? errno
+               : 0;
+}
+
+/* A tool such as GOTCHA makes a table writable once, and counts on its staying so. */
+static bool store(uintptr_t entry, function_t function)
 {
     const uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
-    const uintptr_t page = entry & -page_bytes;
-    /* The loader leaves a last page that is not whole as it is. */
-    const bool is_read_only
-        = object->read_only[0] <= entry && page < (object->read_only[1] & -page_bytes);
+    void *page = (void *) (entry & -page_bytes);
+    const int error = try_writing(entry);
 
-    if (is_read_only && 0 != mprotect((void *) page, page_bytes, PROT_READ | PROT_WRITE)) {
+    if (0 != error
+        && (EFAULT != error || 0 != mprotect(page, page_bytes, PROT_READ | PROT_WRITE))) {
         return false;
     }
     /* Whoever calls the function finds what was prepared for it. */
     __atomic_store_n((function_t *) entry, function, __ATOMIC_RELEASE);
-    if (is_read_only) {
-        mprotect((void *) page, page_bytes, PROT_READ);
+    if (0 != error) {
+        mprotect(page, page_bytes, PROT_READ);
     }
     return true;
 }
@@ -143,12 +169,12 @@ static void change(const import_t *import, void *data)
     if (request->undoes) {
         for (int i = 0; i < redirect->count; i++) {
             if (import->entry == redirect->entries[i].address && present == redirect->replacement) {
-                store(import->object, import->entry, redirect->entries[i].before);
+                store(import->entry, redirect->entries[i].before);
             }
         }
     } else if (NULL != redirect->caller && OPAL_COMMON_TIMED_REDIRECT_ENTRIES == redirect->count) {
         request->failure = "its library imports it too often";
-    } else if (!store(import->object, import->entry, redirect->replacement)) {
+    } else if (!store(import->entry, redirect->replacement)) {
         request->failure = NOT_WRITABLE;
     } else if (NULL != redirect->caller) {
         redirect->entries[redirect->count].address = import->entry;
@@ -168,157 +194,192 @@ static int visit(struct dl_phdr_info *info, size_t size, void *request)
     return 0;
 }
 
+/*
+ * The rest reads the libraries' own tables. dlopen(), dlsym() and dladdr() would wait for a thread
+ * that is in a library's constructor, which may be waiting for ours, and would clear dlerror().
+ */
+
+static function_t defined_at(const object_t *object, uint32_t index, const char *name)
+{
+    const Elf64_Sym *symbol = (const Elf64_Sym *) address_of(object, DT_SYMTAB) + index;
+    const char *names = address_of(object, DT_STRTAB);
+
+    return SHN_UNDEF != symbol->st_shndx && 0 == strcmp(name, names + symbol->st_name)
+               ? (function_t) (object->base + symbol->st_value)
+               : NULL;
+}
+
+static function_t find_by_gnu_hash(const object_t *object, const char *name)
+{
+    const uint32_t *table = relocate(object, object->gnu_hash);
+    const uint32_t *buckets = table + 4 + (size_t) 2 * table[2];
+    const uint32_t *chains = buckets + table[0];
+    function_t found = NULL;
+    uint32_t hash = 5381;
+
+    for (const char *at = name; '\0' != *at; at++) {
+        hash = hash * 33 + (unsigned char) *at;
+    }
+    for (uint32_t i = 0 == table[0] ? 0 : buckets[hash % table[0]]; 0 != i && NULL == found;) {
+        const uint32_t link = chains[i - table[1]];
+        found = (link | 1) == (hash | 1) ? defined_at(object, i, name) : NULL;
+        i = 0 != (link & 1) ? 0 : i + 1;
+    }
+    return found;
+}
+
+static function_t find_by_sysv_hash(const object_t *object, const char *name)
+{
+    const Elf_Symndx *table = address_of(object, DT_HASH);
+    function_t found = NULL;
+    uint32_t hash = 0;
+
+    for (const char *at = name; '\0' != *at; at++) {
+        hash = (hash << 4) + (unsigned char) *at;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    for (Elf_Symndx i = 0 == table[0] ? 0 : table[2 + hash % table[0]]; 0 != i && NULL == found;
+         i = table[2 + table[0] + i]) {
+        found = defined_at(object, i, name);
+    }
+    return found;
+}
+
+static function_t definition_in(const object_t *object, const char *name)
+{
+    if (0 != object->gnu_hash) {
+        return find_by_gnu_hash(object, name);
+    }
+    return 0 != object->tags[DT_HASH] ? find_by_sysv_hash(object, name) : NULL;
+}
+
 /* A look at the libraries that call any of the stand-ins' functions. */
 typedef struct {
-    opal_common_timed_find_stand_in_t *find;
-    unsigned long long loads; /* The loader's count of them, as of this look. */
-    char **paths;
-    size_t path_count;
-    object_t first; /* The program. */
-    void *program;  /* Its handle, */
-    void *callee;   /* and that of the library with the real functions. */
+    opal_common_timed_callers_t *callers;
+    object_t *objects;
+    size_t count;
+    const object_t *callee;
+    bool is_relocated; /* These two are of the library in hand. */
+    bool hides_addresses;
+    bool is_unfinished;
     const char *failure;
-
-    /* Of the library in hand. */
-    bool calls_any;
-    void *handle;
-    struct link_map *map;
-    object_t object;
 } look_t;
 
-/* The program's path is empty. This waits for a dlopen() that another thread is in. */
-static void *hold_library(const char *path)
+/* The loader lists a library before it relocates it and then protects its table. */
+static bool is_relocated(const object_t *object)
 {
-    return dlopen('\0' == *path ? NULL : path, RTLD_LAZY | RTLD_NOLOAD);
+#ifdef DLFO_STRUCT_HAS_EH_DBASE
+    struct dl_find_object found;
+
+    return 0 == _dl_find_object((void *) address_of(object, DT_SYMTAB), &found);
+#else
+    /*
+     * Before glibc 2.35 only that protection tells. Where there is none to come, it is enough that
+     * an entry is changed only once it has a function's address.
+     */
+    const uintptr_t page_bytes = (uintptr_t) sysconf(_SC_PAGESIZE);
+
+    return '\0' == *object->path || object->read_only[0] >= (object->read_only[1] & -page_bytes)
+           || EFAULT == try_writing(object->read_only[0]);
+#endif
 }
 
-static struct link_map *owner_of(void *address)
+/* Where a second library has the name, only the loader knows which it will bind a call to. */
+static function_t only_definition(const look_t *look, const char *name)
 {
-    struct link_map *owner = NULL;
-    Dl_info info;
-
-    return 0 != dladdr1(address, &info, (void **) &owner, RTLD_DL_LINKMAP) ? owner : NULL;
-}
-
-/* What the loader would bind the library's call to. */
-static function_t definition_of(const look_t *look, const char *name)
-{
-    void *address = dlsym(look->program, name);
-    const ElfW(Sym) *symbol = NULL;
-    Dl_info info;
-
-    if (NULL == address) {
-        return (function_t) dlsym(look->handle, name);
-    }
-    /* A program at a fixed address that takes a function's address lends it that of its stub. */
-    if (!holds(&look->first, (uintptr_t) address, 0)
-        || 0 == dladdr1(address, &info, (void **) &symbol, RTLD_DL_SYMENT) || NULL == symbol
-        || SHN_UNDEF != symbol->st_shndx) {
-        return (function_t) address;
-    }
-    for (struct link_map *map = owner_of(address)->l_next; NULL != map; map = map->l_next) {
-        void *handle = hold_library(map->l_name);
-        address = NULL == handle ? NULL : dlsym(handle, name);
-        if (NULL != handle) {
-            dlclose(handle);
-        }
-        if (NULL != address && map == owner_of(address)) {
-            return (function_t) address;
+    for (const object_t *object = look->objects; object < look->objects + look->count; object++) {
+        if (object != look->callee && NULL != definition_in(object, name)) {
+            return NULL;
         }
     }
-    return NULL;
+    return definition_in(look->callee, name);
 }
 
 static void stand_in_for(const import_t *import, void *data)
 {
     look_t *look = data;
-    opal_common_timed_stand_in_t *stand_in = look->find(import->name);
+    opal_common_timed_stand_in_t *stand_in
+        = import->is_call || look->hides_addresses ? look->callers->find(import->name) : NULL;
 
     if (NULL == stand_in || !holds(import->object, import->entry, PF_W)
         || 0 != import->entry % sizeof(function_t)) {
         return;
     }
+    if (!look->is_relocated) {
+        look->is_unfinished = true;
+        return;
+    }
     function_t target = present_of(import);
-    if (import->may_be_lazy && holds(import->object, (uintptr_t) target, 0)) {
-        target = definition_of(look, import->name);
+    if (import->is_call && holds(import->object, (uintptr_t) target, 0)) {
+        target = only_definition(look, import->name);
     }
     if (NULL == stand_in->real) {
-        stand_in->real = (function_t) dlsym(look->callee, stand_in->name);
+        stand_in->real = definition_in(look->callee, stand_in->name);
     }
     if (NULL != target && target == stand_in->real
-        && !store(import->object, import->entry, stand_in->replacement)) {
+        && !store(import->entry, stand_in->replacement)) {
         look->failure = NOT_WRITABLE;
     }
 }
 
-static void notice(const import_t *import, void *data)
-{
-    look_t *look = data;
-
-    look->calls_any = look->calls_any || NULL != look->find(import->name);
-}
-
-/* The loader lists a library before it has relocated it, so nothing may be changed here. */
-static int list_caller(struct dl_phdr_info *info, size_t size, void *data)
+static int list_object(struct dl_phdr_info *info, size_t size, void *data)
 {
     look_t *look = data;
 
     (void) size;
-    if (NULL == look->first.segments && info->dlpi_adds == look->loads) {
-        return 1;
+    if (NULL != look->objects) {
+        look->objects[look->count] = object_of(info);
     }
-    const object_t object = object_of(info);
-    if (NULL == look->first.segments) {
-        look->first = object;
-        look->loads = info->dlpi_adds;
-    }
-    look->calls_any = false;
-    each_import(&object, notice, look);
-    if (look->calls_any) {
-        char **paths = realloc(look->paths, (look->path_count + 1) * sizeof(*paths));
-        look->paths = NULL == paths ? look->paths : paths;
-        if (NULL == paths || NULL == (paths[look->path_count] = strdup(info->dlpi_name))) {
-            look->failure = "there is no memory";
-            return 1;
-        }
-        look->path_count++;
-    }
+    look->count++;
     return 0;
 }
 
-static int find_object(struct dl_phdr_info *info, size_t size, void *data)
+/*
+ * It runs as a callback, so that no library comes or goes and no other thread looks. That lock is
+ * recursive, and the loader runs no constructor under it.
+ */
+static int look_at_all(struct dl_phdr_info *info, size_t size, void *data)
 {
     look_t *look = data;
 
     (void) size;
-    if (info->dlpi_addr != look->map->l_addr || 0 != strcmp(info->dlpi_name, look->map->l_name)) {
-        return 0;
+    if (info->dlpi_adds == look->callers->loads) {
+        return 1;
     }
-    look->object = object_of(info);
+    dl_iterate_phdr(list_object, look);
+    if (NULL == (look->objects = calloc(look->count + 1, sizeof(*look->objects)))) {
+        look->failure = "there is no memory";
+        return 1;
+    }
+    look->count = 0;
+    dl_iterate_phdr(list_object, look);
+    for (size_t i = 0; i < look->count; i++) {
+        if (holds(&look->objects[i], (uintptr_t) look->callers->callee, 0)) {
+            look->callee = &look->objects[i];
+        }
+    }
+    for (size_t i = 0; NULL != look->callee && i < look->count; i++) {
+        look->is_relocated = is_relocated(&look->objects[i]);
+        look->hides_addresses = look->callers->hides_addresses(look->objects[i].path);
+        each_import(&look->objects[i], stand_in_for, look);
+    }
+    free(look->objects);
+    look->callers->loads = look->is_unfinished ? 0 : info->dlpi_adds;
     return 1;
-}
-
-static void stand_in_within(look_t *look, const char *path)
-{
-    look->handle = hold_library(path);
-    if (NULL == look->handle) {
-        return; /* It has been unloaded. */
-    }
-    if (0 == dlinfo(look->handle, RTLD_DI_LINKMAP, (void *) &look->map)
-        && 0 != dl_iterate_phdr(find_object, look)) {
-        each_import(&look->object, stand_in_for, look);
-    }
-    dlclose(look->handle);
 }
 
 /* NOLINTEND(performance-no-int-to-ptr) */
 
 bool opal_common_timed_stay_loaded(void)
 {
+    static atomic_bool stays;
     Dl_info self;
 
-    return 0 != dladdr((void *) visit, &self)
-           && NULL != dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (!stays && 0 != dladdr((void *) visit, &self)
+        && NULL != dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE)) {
+        stays = true;
+    }
+    return stays;
 }
 
 const char *opal_common_timed_redirect(opal_common_timed_redirect_t *redirect)
@@ -345,42 +406,15 @@ void opal_common_timed_redirect_undo(opal_common_timed_redirect_t *redirect)
     }
 }
 
-static void stand_in_within_each(look_t *look, void (*callee)(void))
+const char *opal_common_timed_redirect_callers(opal_common_timed_callers_t *callers)
 {
-    const struct link_map *owner = owner_of((void *) callee);
+    const int error = errno;
+    look_t look = {.callers = callers};
 
-    if (NULL == owner || !opal_common_timed_stay_loaded()) {
-        look->failure = NOT_KEPT;
-        return;
+    if (!opal_common_timed_stay_loaded()) {
+        return NOT_KEPT;
     }
-    /* Neither can be unloaded while we are not, so the handles need no closing. */
-    look->program = hold_library("");
-    look->callee = hold_library(owner->l_name);
-    for (size_t i = 0; i < look->path_count; i++) {
-        stand_in_within(look, look->paths[i]);
-    }
-}
-
-const char *opal_common_timed_redirect_callers(void (*callee)(void),
-                                               opal_common_timed_find_stand_in_t *find)
-{
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static unsigned long long loads;
-
-    /* Its holder may be waiting for the loader's lock, and we may be in a constructor. */
-    if (0 != pthread_mutex_trylock(&lock)) {
-        return NULL;
-    }
-    look_t look = {.find = find, .loads = loads};
-    dl_iterate_phdr(list_caller, &look);
-    loads = look.loads;
-    if (look.path_count > 0) {
-        stand_in_within_each(&look, callee);
-    }
-    while (look.path_count > 0) {
-        free(look.paths[--look.path_count]);
-    }
-    free((void *) look.paths);
-    pthread_mutex_unlock(&lock);
+    dl_iterate_phdr(look_at_all, &look);
+    errno = error;
     return look.failure;
 }

@@ -44,17 +44,29 @@ typedef struct {
     void (*real)(void); /* It is set before anything can call the replacement. */
 } opal_common_timed_stand_in_t;
 
-/* Returns the stand-in for an import of this name, which may be an alias of its own, or NULL. */
-typedef opal_common_timed_stand_in_t *opal_common_timed_find_stand_in_t(const char *name);
+/* It starts zeroed but for its first three fields. */
+typedef struct {
+    /* Any function of the library that has the real ones. */
+    void (*callee)(void);
+    /* Returns the stand-in for an import of this name, which may be an alias of its own, or NULL.
+     */
+    opal_common_timed_stand_in_t *(*find)(const char *name);
+    /*
+     * Whether this library is known to do nothing with the functions' addresses but call them. Any
+     * other may compare them, so only the entries of its PLT are changed.
+     */
+    bool (*hides_addresses)(const char *path);
+
+    unsigned long long loads; /* The loader's count of them, as of the last complete look. */
+} opal_common_timed_callers_t;
 
 /*
- * Redirects those imports that lead to the real function, which is in the same library as `callee`.
- * One that a third library has taken over is left to it. This returns at once unless a library has
- * been loaded since the last time, so the arguments must always be the same. Returns NULL, or why
- * an import was left, as a clause.
+ * Redirects those imports that lead to the real function. One that a third library has taken over
+ * is left to it. This returns at once unless a library has been loaded since the last time, or was
+ * being loaded then. Only the first call may wait for another thread's dlopen(). Returns NULL, or
+ * why an import was left, as a clause.
  */
-const char *opal_common_timed_redirect_callers(void (*callee)(void),
-                                               opal_common_timed_find_stand_in_t *find);
+const char *opal_common_timed_redirect_callers(opal_common_timed_callers_t *callers);
 
 #pragma GCC visibility pop
 
