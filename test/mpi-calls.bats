@@ -10,6 +10,8 @@ setup_file() {
     build every-call
     build ../troubles
     build slow-file -rdynamic
+    build unharmed -rdynamic -Wl,-z,now,-z,relro -ldl
+    build unharmed-plugin -shared -fPIC
 }
 
 # The ranks' rows are the calls that they made, in order and with their bytes.
@@ -62,7 +64,7 @@ declared() {
     [[ -z ${TIMED_SANITIZED:-} ]] || skip "the programs are built plainly"
     local bin=${OMPI_BINDIR:+$OMPI_BINDIR/} source=$TIMED_SOURCE/test/mpi/calls/reached.c rank
     "${bin}mpicc" -o fixed -fno-pie -no-pie "$source"
-    "${bin}mpicc" -o bound -fno-plt -Wl,-z,now,-z,relro "$source"
+    "${bin}mpicc" -o bound -Wl,-z,now,-z,relro "$source"
     "${bin}mpicc" -o tool.o -c -fPIC -DTOOL "$source"
     "${bin}mpicc" -o tool.so -shared -Wl,-Bsymbolic tool.o
     "${bin}mpicc" -o linked "$source" tool.o
@@ -79,6 +81,21 @@ declared() {
     done
     is "$(rows 'call == "MPI_Comm_split"' rank)" 7
     is "$(echo tool.[0-9])" 'tool.2 tool.3 tool.4'
+}
+
+@test "a program that watches its statuses, its addresses and the loader sees what a plain job does" {
+    local plugin=$BATS_FILE_TMPDIR/unharmed-plugin
+    mpi -n 1 --mca btl self -x MALLOC_PERTURB_=165 unharmed "$plugin" >plain
+    is "$(ls "$RINGS")" ''
+    mpi -n 1 -x MALLOC_PERTURB_=165 unharmed "$plugin" >timed
+    diff plain timed
+    is "$(tail -n 1 timed)" finalized
+
+    # The calls that follow a longjmp() are their own, and the library is redirected in the end.
+    read_table calls
+    is "$(rows 'tag == 7' 'call, api' | sort | uniq -c | xargs)" '4 MPI_Recv MPI_Recv 4 MPI_Send MPI_Send'
+    every 'tag == 7' 'caller == "talk"'
+    is "$(rows 'caller == "in_plugin"' call)" MPI_Barrier MPI_Comm_dup MPI_Comm_free
 }
 
 # The test itself makes the job wait for a fifth of a second, first for a rank and then for the file.

@@ -48,6 +48,7 @@ static int add_comm(ompi_communicator_t *comm)
 
 static int del_comm(ompi_communicator_t *comm)
 {
+    ompi_hook_timed_entry_forget(comm);
     forget(comm);
     if (&ompi_mpi_comm_world.comm == comm) {
         world_is_gone = true;
@@ -96,7 +97,7 @@ static void attach(void)
 static void detach(void)
 {
     /* MPI_Finalize stops the recorder, so its row ends here. */
-    ompi_hook_timed_entry_leave();
+    ompi_hook_timed_entry_close();
     OMPI_HOOK_TIMED_TRANSPORTS_CALL(&ompi_hook_timed_pml, detach);
     ompi_hook_timed_pvar_close();
     if (add_comm == mca_pml.pml_add_comm) {

@@ -14,6 +14,9 @@
 /* A run of polls from more sites than this is recorded in pieces. */
 #define MAX_SPINS 16
 
+/* MPI's frames between a wrapper and one of its parts take far less of the stack than this. */
+#define NEAR_BYTES 16384
+
 /* How an entry treats the calls that MPI makes of it. */
 typedef enum {
     NO_ENTRY,
@@ -30,7 +33,8 @@ typedef struct {
     uint16_t site;
     timed_call_id_t id;
     ompi_communicator_t *comm;
-    uintptr_t depth;   /* The stack pointer of its caller. */
+    uintptr_t depth; /* The stack pointer of its caller. */
+    uintptr_t return_address;
     int64_t resume_ns; /* Where its next part begins. */
     int64_t exchange_ns;
     ompi_hook_timed_call_t call;
@@ -318,11 +322,17 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
     }
 }
 
+static void check_entry(caller_t *caller, timed_call_id_t id);
+
 void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
 {
     caller_t *caller = this();
-    const bool is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
+    bool is_part = false;
 
+    if (OPAL_UNLIKELY(NO_ENTRY != caller->entry.kind)) {
+        check_entry(caller, call->record.call.call);
+        is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
+    }
     begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns());
 }
 
@@ -445,19 +455,70 @@ static void end_whole(caller_t *caller, uint16_t flags)
     }
 }
 
-/* An entry that is no deeper in the stack than this one has been left, at a time not known. */
-static __attribute__((noinline)) bool is_abandoned(caller_t *caller, uintptr_t depth)
+/* That of the function whose caller has this stack pointer, or 0 where it has no fixed place. */
+static __attribute__((no_sanitize_address)) uintptr_t return_address_at(uintptr_t depth)
 {
-    entry_t *entry = &caller->entry;
+#if defined(__x86_64__)
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return UINTPTR_MAX == depth ? 0 : ((const uintptr_t *) depth)[-1];
+#else
+    (void) depth;
+    return 0;
+#endif
+}
 
-    if (depth < entry->depth || (NULL != caller->call && &entry->call != caller->call)) {
-        return false;
-    }
-    if (IN_PARTS != entry->kind) {
+static bool is_innermost(const caller_t *caller)
+{
+    return NULL == caller->call || &caller->entry.call == caller->call;
+}
+
+/* It has been left by longjmp(), at a time not known. */
+static void abandon(caller_t *caller)
+{
+    if (IN_PARTS != caller->entry.kind) {
         end_whole(caller, TIMED_CALL_IS_NESTED);
     }
-    entry->kind = NO_ENTRY;
+    caller->entry.kind = NO_ENTRY;
+}
+
+/*
+ * Abandons an entry that is no deeper in the stack than this, or whose frame has been written over.
+ * A frame that is far away may be on a stack that is gone.
+ */
+static __attribute__((noinline)) bool is_abandoned(caller_t *caller, uintptr_t depth)
+{
+    const entry_t *entry = &caller->entry;
+
+    if (!is_innermost(caller)
+        || (depth < entry->depth
+            && (entry->depth - depth > NEAR_BYTES
+                || entry->return_address == return_address_at(entry->depth)))) {
+        return false;
+    }
+    abandon(caller);
     return true;
+}
+
+/*
+ * A frame that has been left may also lie untouched, as in a later function's buffer. So a part
+ * must come from its entry's site. A walk shows that, once for each distance between the two.
+ */
+static __attribute__((noinline)) void check_entry(caller_t *caller, timed_call_id_t id)
+{
+    static _Atomic uint16_t distances[TIMED_CALL_COUNT];
+    const entry_t *entry = &caller->entry;
+    const uintptr_t depth = (uintptr_t) __builtin_dwarf_cfa();
+    const uintptr_t distance = entry->depth - depth;
+
+    if (is_abandoned(caller, depth) || IN_PARTS != entry->kind || NULL != caller->call
+        || distance == atomic_load_explicit(&distances[id], memory_order_relaxed)) {
+        return;
+    }
+    if (distance > NEAR_BYTES || entry->site != ompi_hook_timed_site_find(entry->id)) {
+        abandon(caller);
+    } else {
+        atomic_store_explicit(&distances[id], (uint16_t) distance, memory_order_relaxed);
+    }
 }
 
 static caller_t *claim(uintptr_t depth)
@@ -469,6 +530,7 @@ static caller_t *claim(uintptr_t depth)
         return NULL;
     }
     caller->entry.depth = depth;
+    caller->entry.return_address = return_address_at(depth);
     caller->entry.call.caller = caller;
     return caller;
 }
@@ -551,6 +613,30 @@ __attribute__((noinline)) void ompi_hook_timed_entry_leave(void)
     } else if (NO_ENTRY != caller->entry.kind) {
         end_whole(caller, 0);
     }
+}
+
+void ompi_hook_timed_entry_forget(const ompi_communicator_t *comm)
+{
+    entry_t *entry = &this()->entry;
+
+    if (comm == entry->comm) {
+        entry->comm = NULL;
+    }
+}
+
+void ompi_hook_timed_entry_close(void)
+{
+    caller_t *caller = this();
+    entry_t *entry = &caller->entry;
+
+    if (OUTERMOST == entry->kind) {
+        entry->call.record.flags |= TIMED_CALL_IS_NESTED;
+        caller->call = NULL;
+    }
+    if (OUTERMOST == entry->kind || ENCLOSING == entry->kind) {
+        end_enclosing(caller);
+    }
+    entry->kind = NO_ENTRY;
 }
 
 /*

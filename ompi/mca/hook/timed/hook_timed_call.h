@@ -148,6 +148,12 @@ ompi_hook_timed_call_t *ompi_hook_timed_entry_begin_parts(uintptr_t depth, timed
 /* The recorder may have stopped meanwhile, and has then ended the call. */
 void ompi_hook_timed_entry_leave(void);
 
+/* An error handler may free the communicator of the call that it is in. */
+void ompi_hook_timed_entry_forget(const ompi_communicator_t *comm);
+
+/* Ends MPI_Finalize, or the call whose error handler has called it. The PML is gone by then. */
+void ompi_hook_timed_entry_close(void);
+
 void ompi_hook_timed_call_open(void);
 void ompi_hook_timed_call_close(void);
 
