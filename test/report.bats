@@ -131,7 +131,7 @@ hangs() {
 @test "a running job that hangs is shown with who waits for whom" {
     start mpi -n 2 plant deadlock
     eventually hangs
-    says stuck 'rank 0 entered MPI_Recv on MPI_COMM_WORLD, peer 1, tag 7'
+    says stuck 'rank 0 entered MPI_Recv on MPI_COMM_WORLD at plant[^,]*, peer 1, tag 7'
     holds '.coverage | any(.kind == "running")'
 }
 
@@ -211,7 +211,7 @@ hangs() {
     press right
     is "$(page "Math.round(1000 * (view.from - data.job.first) / $whole)")" 425
     press 0 n n n
-    shows '#timeline-readout' '^Rank 0 → 1: 100 B by MPI_Send on MPI_COMM_WORLD, tag 0, eager'
+    shows '#timeline-readout' '^Rank 0 → 1: 100 B by MPI_Send on MPI_COMM_WORLD at plant[^,]*, tag 0, eager'
 
     local x y
     read -r x y < <(page '(box => [box.x + 600, box.y + middleOf(lanes[0])].map(Math.round))(
