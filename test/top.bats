@@ -278,7 +278,7 @@ three_ranks() {
     terminal 'ompi-timed top --follow --interval 200ms'
     eventually screen_has '^0 MPI_Barrier 2 '
     mv "$RINGS"/aside/* "$RINGS"
-    eventually screen_has '^0 MPI_Barrier 1-2 '
+    eventually screen_has '^0 MPI_Barrier 1,2 '
     touch go
     wait "$job"
 }
