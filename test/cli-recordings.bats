@@ -36,6 +36,10 @@ print(sum(None not in row and row == sorted(row) for row in rows))'
     done
     # Those are a dead job's tails. This has compressed blocks, restarts and samples.
     ompi-timed messages long --since 1.73s --format csv | cut -d, -f1-18 | diff long-since-1.73s.csv -
+    # And this has sites, their names and spawned ranks.
+    for name in ranks calls messages; do
+        ompi-timed $name sites --format csv --columns "$(head -n 1 sites-$name.csv)" | diff sites-$name.csv -
+    done
 }
 
 @test "many hosts are aligned along a chain, though most pairs never talk" {
