@@ -232,13 +232,17 @@ with open(sys.argv[1]) as names:
     mkdir -p "root${STAGED_BINDIR#"$stage"}" "root${COMPONENT_DIR#"$stage"}"
     cp -a "$COMPONENT_DIR"/*timed.so "root${COMPONENT_DIR#"$stage"}"
     # shellcheck disable=SC2016
-    printf '%s\n' '#!/bin/sh' 'echo noise; echo noise >&2; echo $$ >"$3.pid"' \
-        'case $3 in *0.timed) exec sleep 100 ;; *) ulimit -c 0; kill -SEGV $$ ;; esac' |
+    printf '%s\n' '#!/bin/sh' 'echo noise; echo noise >&2; shift 2; echo $$ >"${1%/*}/pid"' \
+        'echo $# >>"${1%/*}/asked"' \
+        'case $1 in */run/*) exec sleep 100 ;; *) ulimit -c 0; kill -SEGV $$ ;; esac' |
         install /dev/stdin "root${STAGED_BINDIR#"$stage"}/ompi-timed"
-    OMPI_MCA_opal_mca_base_component_path=$PWD/root${COMPONENT_DIR#"$stage"}:SYSTEM_DEFAULT \
-        run -0 mpi --mca btl_timed_print none --mca btl_timed_record run -n 2 ./app : -n 1 ./app handles
-    is "$output" ''
-    is "$(cd run/* && echo ./*.pid)" './0.timed.pid ./1.timed.pid'
-    [[ ! -e /proc/$(cat run/*/0.timed.pid) ]]
+    for recording in run crashed; do
+        OMPI_MCA_opal_mca_base_component_path=$PWD/root${COMPONENT_DIR#"$stage"}:SYSTEM_DEFAULT \
+            run -0 mpi --mca btl_timed_print none --mca btl_timed_record $recording -n 3 ./app : -n 1 ./app handles
+        is "$output" ''
+        # One process serves the host's three ranks that may have a child.
+        is "$(cat $recording/*/asked)" 3
+        [[ ! -e /proc/$(cat $recording/*/pid) ]]
+    done
     is "$(ompi-timed ranks run --columns state,cut --format csv | uniq)" state,cut finished,
 }

@@ -136,6 +136,7 @@ static void after_init(int argc, char **argv, int requested, int *provided)
 static ompi_hook_base_component_t hook = {
     .hookm_version = {OMPI_HOOK_BASE_VERSION_1_0_0, .mca_component_name = "timed"},
     .hookm_mpi_init_bottom = after_init,
+    .hookm_mpi_finalize_top = opal_common_timed_expect_stop,
     .hookm_mpi_finalize_bottom = after_finalize,
 };
 

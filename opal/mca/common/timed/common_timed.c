@@ -5,6 +5,7 @@
 
 #include "opal/mca/common/timed/common_timed_launch.h"
 #include "opal/mca/common/timed/common_timed_print.h"
+#include "opal/mca/common/timed/common_timed_recording.h"
 #include "opal/mca/common/timed/common_timed_run.h"
 #include "opal/mca/common/timed/wire/sources.h"
 
@@ -65,6 +66,11 @@ void opal_common_timed_start(void)
     opal_common_timed_print_open();
     opal_common_timed_helper_start();
     TELL_OBSERVERS(attach)
+}
+
+void opal_common_timed_expect_stop(void)
+{
+    opal_common_timed_recording_expect_close();
 }
 
 void opal_common_timed_stop(void)

@@ -106,6 +106,9 @@ extern const opal_common_timed_runtime_t *opal_common_timed_runtime;
 void opal_common_timed_start(void);
 void opal_common_timed_stop(void);
 
+/* The runtime may say so beforehand, while the ranks have yet to wait for each other. */
+void opal_common_timed_expect_stop(void);
+
 /* Asks each observer for an endpoint's meters. Returns NULL if none has any. */
 opal_common_timed_meters_t *opal_common_timed_meters_of(const void *endpoint);
 

@@ -176,6 +176,18 @@ void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns)
     }
 }
 
+static bool saves_names(void)
+{
+    return opal_common_timed.params.record_names && 0 != opal_common_timed.ring.page->stack;
+}
+
+void opal_common_timed_recording_expect_close(void)
+{
+    if (recording.fd >= 0 && saves_names()) {
+        opal_common_timed_names_expect();
+    }
+}
+
 void opal_common_timed_recording_close(int64_t waited_ns)
 {
     if (recording.fd >= 0) {
@@ -183,7 +195,7 @@ void opal_common_timed_recording_close(int64_t waited_ns)
         copy_page();
         atomic_init(&page.state, TIMED_PAGE_FINISHED);
         warn_once(timed_recording_close(&recording, &page, TIMED_RECORDING_WHOLE, true));
-        if (opal_common_timed.params.record_names && 0 != page.stack) {
+        if (saves_names()) {
             opal_common_timed_names_save(recording.path);
         }
     }

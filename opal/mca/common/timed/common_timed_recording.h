@@ -27,6 +27,9 @@ void opal_common_timed_recording_tick(int64_t waited_ns);
 /* Saves all that it has had, in a hurry, and marks its count of records as final; or as not. */
 void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns);
 
+/* MPI_Finalize has begun, and its ranks have yet to wait for each other. */
+void opal_common_timed_recording_expect_close(void);
+
 void opal_common_timed_recording_close(int64_t waited_ns);
 
 #pragma GCC visibility pop
