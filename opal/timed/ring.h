@@ -59,6 +59,12 @@ void timed_ring_publish(timed_ring_t *ring);
 /* Between those two: says that the memory has `bytes` more, for sites of up to `stack` frames. */
 void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack);
 
+static inline void timed_ring_publish_sites(const timed_ring_t *ring, size_t bytes)
+{
+    /* Publishes the table up to there to timed_ring_site_bytes(). */
+    atomic_store_explicit(&ring->page->site_bytes, bytes, memory_order_release);
+}
+
 /* How much of the site table is written. That covers each record or call that has been read. */
 static inline size_t timed_ring_site_bytes(const timed_ring_t *ring)
 {

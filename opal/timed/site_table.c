@@ -60,8 +60,7 @@ static unsigned put(const timed_ring_t *ring, timed_entry_header_t header,
     for (size_t i = 0; i < count; i++) {
         end = 0 == parts[i].iov_len ? end : mempcpy(end, parts[i].iov_base, parts[i].iov_len);
     }
-    /* Publishes the entry to timed_ring_site_bytes(). */
-    atomic_store_explicit(&ring->page->site_bytes, used + bytes, memory_order_release);
+    timed_ring_publish_sites(ring, used + bytes);
     return number;
 }
 

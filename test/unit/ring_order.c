@@ -15,7 +15,7 @@ static struct {
 static timed_ring_t ring;
 static uint64_t records_seen;
 
-/* Stands for the page's fixed fields, which are not atomic. */
+/* Stands for the page's fixed fields or an entry of the site table, which are not atomic. */
 static _Atomic uint64_t described;
 
 static void prepare(void)
@@ -24,6 +24,7 @@ static void prepare(void)
     weak_track(&described);
     weak_track(&memory.page.magic);
     weak_track(&memory.page.head);
+    weak_track(&memory.page.site_bytes);
     weak_track(&memory.slot.words[0]);
     weak_track(&memory.slot.words[offsetof(timed_record_t, time_ns) / sizeof(uint64_t)]);
 }
@@ -38,6 +39,19 @@ static bool attaches_only_to_a_whole_page(void)
 {
     timed_ring_t view;
     return -EAGAIN == timed_ring_attach(&view, &memory, sizeof(memory))
+           || 0 != atomic_load_explicit(&described, memory_order_relaxed);
+}
+
+static void add_site(int thread)
+{
+    ring.site_table_bytes = 1;
+    atomic_store_explicit(&described, thread + 1, memory_order_relaxed);
+    timed_ring_publish_sites(&ring, 1);
+}
+
+static bool finds_only_a_whole_site(void)
+{
+    return 0 == timed_ring_site_bytes(&ring)
            || 0 != atomic_load_explicit(&described, memory_order_relaxed);
 }
 
@@ -92,6 +106,7 @@ static bool reads_any_writer(void)
 
 static const weak_program_t programs[] = {
     {prepare, publish, 1, 2, attaches_only_to_a_whole_page},
+    {prepare, add_site, 1, 2, finds_only_a_whole_site},
     {prepare, append_three, 1, 15, reads_the_only_writer},
     {prepare, append_shared, 2, 18, reads_any_writer},
 };
