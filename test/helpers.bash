@@ -36,6 +36,10 @@ needs_two_hosts() {
         lacking "5.0.0's launcher starts no second host as root: name a later one in OMPI_PRTERUN"
 }
 
+needs_mpmd() {
+    mpi -n 1 true : -n 1 true &>/dev/null || lacking "this mpirun cannot run several programs, as Debian 13's cannot"
+}
+
 # two_hosts [-m] [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
 # as `mpi -H hostA,hostB ...`, or one of the test's own functions, which sees exported variables.
 two_hosts() {

@@ -59,6 +59,7 @@ declared() {
 }
 
 @test "the calls have their rows however the program reaches them, and beside a tool" {
+    needs_mpmd
     needs g++ gfortran
     needs_ompi use_mpi_f08
     [[ -z ${TIMED_SANITIZED:-} ]] || skip "the programs are built plainly"

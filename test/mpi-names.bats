@@ -148,6 +148,7 @@ with open(sys.argv[1]) as names:
 
 # bats test_tags=once
 @test "a program that was rebuilt, or a debug file of another build, gives no line" {
+    needs_mpmd
     record_builds
     { echo && cat "$SOURCE"; } >builds.c
     mpi_cc -g -fPIE -pie builds.c -o "$BIN/pie" -Wl,--build-id
@@ -165,6 +166,7 @@ with open(sys.argv[1]) as names:
 
 # bats test_tags=once
 @test "reading saves the names once, unless it may not, and a damaged line costs only itself" {
+    needs_mpmd
     record_builds
     read_only() {
         unshare -m sh -c 'mount --bind -o ro run run && exec "$@"' sh "$@"

@@ -108,7 +108,7 @@ ends_early() {
     mkdir a b
     export OMPI_MCA_btl_timed_record=run OMPI_MCA_btl_timed_dir=rings OMPI_MCA_btl_timed_print=ranks
     export OMPI_MCA_btl_timed_output=file:totals
-    # Open MPI 5.0.7's mpirun cannot run several programs.
+    # Debian 13's mpirun cannot run several programs.
     local programs=(-n 1 -wdir a traffic : -n 1 -wdir b traffic)
     # shellcheck disable=SC2016
     ((OMPI_MAJOR == 4)) || programs=(-n 2 -wdir a sh -c '[ $PMIX_RANK = 0 ] || cd ../b; exec traffic')

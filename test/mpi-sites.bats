@@ -36,6 +36,7 @@ walked() {
 
 # bats test_tags=pmls
 @test "C, C++ and Fortran get each call's function and line, also under a PMPI tool" {
+    needs_mpmd
     needs g++ gfortran
     needs_ompi use_mpi_f08
     build c c++ use-mpi use-mpi_f08 c-with-tool libtool.so
@@ -55,6 +56,7 @@ walked() {
 }
 
 @test "deep sites are right with alloca, realigned frames, threads and stacks of the program's own" {
+    needs_mpmd
     build stacks stacks-with-fp stacks-without-tables
     OMPI_MCA_btl_timed_stack=16 launch 1 "$PROGRAMS/stacks" 16 shapes strange threads \
         : -n 1 "$PROGRAMS/stacks-with-fp" 16 shapes strange \

@@ -95,6 +95,7 @@ has_let_children_go() {
 }
 
 @test "each rank of an MPMD job has its own program" {
+    needs_mpmd
     ln -s "$MPI_PROGRAMS/traffic" first
     ln -s "$MPI_PROGRAMS/traffic" second
     mpi -n 1 ./first barrier : -n 2 ./second barrier
