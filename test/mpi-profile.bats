@@ -43,6 +43,18 @@ profile() {
     ompi-timed profile run --format jsonl "${@:2}" | jq -r "$1"
 }
 
+@test "calls that are not redirected have the right count, or none" {
+    "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" -g -fno-plt "$NAMES/parts.c" -o loose
+    "${OMPI_BINDIR:+$OMPI_BINDIR/}mpicc" -g "$NAMES/parts.c" -o whole
+    for program in whole:5 loose:null; do
+        rm -rf run
+        mpi -n 2 --mca btl_timed_record run "./${program%:*}"
+        is "$(profile '"\(.api) \(.count)"' --by api --call sendrecv,startall --rank 0 | sort)" \
+            'MPI_Sendrecv 15' "MPI_Startall ${program#*:}"
+    done
+    ompi-timed profile run 2>&1 | grep 'seen only in parts'
+}
+
 # bats test_tags=pmls
 @test "profile counts the program's calls by site, function and rank, live and recorded" {
     record_late

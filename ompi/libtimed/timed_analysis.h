@@ -262,6 +262,7 @@ typedef struct {
     uint64_t bytes;
     int64_t mpi_ns;
     int64_t lost_ns[TIMED_CAUSES];
+    bool lacks_count; /**< `count` is of loose parts, and not of the program's calls. */
 } timed_call_group_t;
 
 /** The parts of a message's time, which add up to that from the send call to delivery. */
@@ -467,6 +468,7 @@ typedef struct timed_profile_row {
     /** What `time_ns` is a share of: the rank's run, or the sum of all ranks'. -1 if unknown. */
     int64_t run_ns;
     bool count_is_estimate; /**< The window has only a part of a loop of tests. */
+    bool lacks_count;       /**< `count` is of loose parts, and not of the program's calls. */
 } timed_profile_row_t;
 
 /** Where the time in MPI went. */

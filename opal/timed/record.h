@@ -205,7 +205,8 @@ enum {
     TIMED_CALL_IS_REMOTE = 1 << 2, /* It may involve another host. */
     TIMED_CALL_HAS_NO_MESSAGE = 1 << 3, /* It failed, found nothing or was cancelled. */
     TIMED_CALL_IS_TRUNCATED = 1 << 4,   /* The message was longer than `bytes`. */
-    /* 1 << 5 is in old recordings, on calls whose request has no DONE. */
+    /* The first part of one call of the program's. Version 1 has another meaning, and no parts. */
+    TIMED_CALL_BEGINS = 1 << 5,
     TIMED_CALL_IS_UNLISTED = 1 << 6, /* A SPIN stands for it in `calls`. */
     TIMED_CALL_IS_BUSY
         = 1 << 7, /* It may wait for another host, and a BUSY marked its beginning. */

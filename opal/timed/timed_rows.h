@@ -214,6 +214,8 @@ typedef struct {
     /** It waits for its communicator's other members. Most calls on files say so only while they
      * do. */
     bool collective;
+    /** It is a part of the call in `api`, and whether it is the first is not known. */
+    bool is_loose;
 } timed_call_t;
 
 /** What a column holds, and so which member of its cells is set. Later releases may add types. */

@@ -126,6 +126,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
 
         group->mpi_ns = add_capped(group->mpi_ns, mpi_ns);
         group->count += call->continues ? 0 : timed_calls_count_within(analysis, call);
+        group->lacks_count |= call->is_loose;
         group->bytes += mark.amount;
         if (waited) {
             remember(analysis, rank, call, &mark);

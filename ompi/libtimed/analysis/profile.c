@@ -51,6 +51,7 @@ void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *c
     const bool is_cut_loop = timed_calls_is_cut_loop(analysis, call);
     sum->row.count += continues ? 0 : timed_calls_count_within(analysis, call);
     sum->row.count_is_estimate |= is_cut_loop;
+    sum->row.lacks_count |= call->is_loose;
     const bool sends = TIMED_ROLE_SEND == call->role || TIMED_ROLE_SEND_START == call->role;
     sum->row.bytes += 0 == call->end_ns || (sum->exchanges && !sends) ? 0 : call->bytes;
     sum->row.time_ns = add_capped(sum->row.time_ns, time_ns);
@@ -123,6 +124,7 @@ static void add_row(timed_profile_row_t *sum, const timed_profile_row_t *row)
     sum->time_ns = add_capped(sum->time_ns, row->time_ns);
     sum->max_ns = MAX(sum->max_ns, row->max_ns);
     sum->lacks_max |= row->lacks_max;
+    sum->lacks_count |= row->lacks_count;
     sum->count_is_estimate |= row->count_is_estimate;
 }
 

@@ -146,6 +146,18 @@ void timed_joins_name_call(timed_joins_t *joins, timed_track_t *track, timed_cal
     call->api = api_of(site, call->call);
     call->function = site->function;
     call->site = site->site;
+    call->is_loose = call->is_loose && '\0' != *call->api && 0 != strcmp(call->api, call->call);
+    /* That is a receive, a send and a wait. MPI_PROC_NULL leaves out the send, or the other two. */
+    if (call->is_loose && 0 == strncmp(call->api, "MPI_Sendrecv", strlen("MPI_Sendrecv"))) {
+        const bool begins = TIMED_ROLE_RECV_START == call->role;
+        const bool ends = TIMED_ROLE_WAIT == call->role;
+
+        call->is_loose = false;
+        call->continues = ends || (!begins && track->open_exchanges > 0);
+        if (0 != call->end_ns) {
+            track->open_exchanges += begins - (ends && track->open_exchanges > 0);
+        }
+    }
 }
 
 static void name_message(timed_joins_t *joins, timed_message_t *row)

@@ -46,13 +46,18 @@ TIMED_DEFINE_COLUMNS(timed_gap_columns, timed_gap_t, GAP_COLUMNS);
     COLUMN(function, TEXT, 16, row->function, true)                                                \
     COLUMN(site, TEXT, 16, row->site, true)                                                        \
     COLUMN(ranks, COUNT, 0, row->ranks, true)                                                      \
-    COLUMN(count, COUNT, 9, row->count, true)                                                      \
+    COLUMN(count, COUNT, 9, row->count, !row->lacks_count)                                         \
     COLUMN(bytes, BYTES, 12, row->bytes, true)                                                     \
     COLUMN(time_ns, DURATION, 12, row->time_ns, true)                                              \
-    COLUMN(max_ns, DURATION, 11, row->max_ns, row->count > 0 && !row->lacks_max)                   \
-    COLUMN(mean_ns, DURATION, 11, row->time_ns / MAX(row->count, 1), row->count > 0)               \
+    COLUMN(max_ns, DURATION, 11, row->max_ns, has_calls(row) && !row->lacks_max)                   \
+    COLUMN(mean_ns, DURATION, 11, row->time_ns / MAX(row->count, 1), has_calls(row))               \
     COLUMN(share_ppm, NUMBER, 0, share_ppm(row), row->run_ns > 0)                                  \
     COLUMN(rank, RANK, 0, row->rank, true)
+
+static bool has_calls(const timed_profile_row_t *row)
+{
+    return row->count > 0 && !row->lacks_count;
+}
 
 static int64_t share_ppm(const timed_profile_row_t *row)
 {

@@ -25,7 +25,8 @@ typedef struct {
     struct timed_messages_rank *messages;
     struct timed_gaps_rank *gaps;
     timed_record_name_t half_name;
-    int64_t last_call_ns; /* When the call of its latest row began. */
+    int64_t last_call_ns;    /* When the call of its latest row began. */
+    unsigned open_exchanges; /* Loose calls of MPI_Sendrecv that have yet to wait. */
     timed_stream_t *stream;
     timed_rank_sites_t sites;
     size_t index;

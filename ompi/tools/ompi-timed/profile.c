@@ -82,22 +82,28 @@ static void sum_up(const request_t *request, const timed_analysis_t *run,
     const bool by_site = TIMED_PROFILE_BY_SITE == request->by;
     const timed_site_counts_t counts
         = by_site ? timed_reader_count_sites(run->reader) : (timed_site_counts_t){0};
+    const char *about = total->lacks_count ? "at most " : "";
 
     if (total->run_ns < 0) {
-        mention("MPI took %s over %s, in %s. Its share is unknown, as a rank died outside MPI at "
+        mention("MPI took %s over %s, in %s%s. Its share is unknown, as a rank died outside MPI at "
                 "an unknown time.",
                 prose_duration((double) total->time_ns).text,
-                prose_count(total->ranks, "rank").text, prose_count(total->count, "call").text);
+                prose_count(total->ranks, "rank").text, about,
+                prose_count(total->count, "call").text);
     } else {
-        mention("MPI took %s of the run: %s of %s over %s, in %s.",
+        mention("MPI took %s of the run: %s of %s over %s, in %s%s.",
                 prose_percent((double) total->time_ns, (double) total->run_ns).text,
                 prose_duration((double) total->time_ns).text,
                 prose_duration((double) total->run_ns).text, prose_count(total->ranks, "rank").text,
-                prose_count(total->count, "call").text);
+                about, prose_count(total->count, "call").text);
     }
     if (TIMED_STATE_DEAD == run->job.state && total->run_ns >= 0
         && run->latest_ns <= run->until_ns) {
         mention("the job did not finish, so its run counts only up to its last call.");
+    }
+    if (total->lacks_count) {
+        mention("some calls were seen only in parts, as in code built with -fno-plt, so they have "
+                "no count.");
     }
     if (total->count_is_estimate) {
         mention("the span cuts a loop of tests, whose count and time are therefore estimates.");

@@ -42,7 +42,8 @@ static timed_call_t row_of(int32_t rank, int32_t peer, uint8_t call, uint16_t fl
                           .function = "",
                           .site = "",
                           .collective = is_collective(call, flags),
-                          .continues = 0 != (flags & TIMED_CALL_CONTINUES)};
+                          .continues = 0 != (flags & TIMED_CALL_CONTINUES),
+                          .is_loose = 0 == (flags & (TIMED_CALL_BEGINS | TIMED_CALL_CONTINUES))};
 }
 
 bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_call_t *row)

@@ -277,12 +277,9 @@ static __attribute__((noinline)) void return_enclosed(caller_t *caller,
     show_entry(caller, 0);
 }
 
-static void return_part(entry_t *entry, ompi_hook_timed_call_t *call)
+static void return_part(entry_t *entry, const ompi_hook_timed_call_t *call)
 {
-    if (0 == (call->record.flags & TIMED_CALL_IS_NESTED)) {
-        call->record.flags |= entry->has_parts ? TIMED_CALL_CONTINUES : 0;
-        entry->has_parts = true;
-    }
+    entry->has_parts |= 0 == (call->record.flags & TIMED_CALL_IS_NESTED);
     entry->resume_ns = call->record.time_ns;
 }
 
@@ -332,6 +329,10 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     if (OPAL_UNLIKELY(NO_ENTRY != caller->entry.kind)) {
         check_entry(caller, call->record.call.call);
         is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
+        if (is_part) {
+            call->record.flags
+                |= caller->entry.has_parts ? TIMED_CALL_CONTINUES : TIMED_CALL_BEGINS;
+        }
     }
     begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns());
 }

@@ -54,10 +54,11 @@ static json_t *describe_rank(const timed_rank_figures_t *rank)
 
 static json_t *describe_group(const timed_call_group_t *group)
 {
-    return must(json_pack("{so so so so sI sI sI so}", "call", text(group->call), "comm",
+    return must(json_pack("{so so so so sI sb sI sI so}", "call", text(group->call), "comm",
                           text(group->comm), "function", text(group->function), "site",
-                          text(group->site), "count", (json_int_t) group->count, "bytes",
-                          (json_int_t) group->bytes, "mpi", (json_int_t) group->mpi_ns, "waits",
+                          text(group->site), "count", (json_int_t) group->count, "counted",
+                          !group->lacks_count, "bytes", (json_int_t) group->bytes, "mpi",
+                          (json_int_t) group->mpi_ns, "waits",
                           INTEGERS(TIMED_CAUSES, group->lost_ns)));
 }
 

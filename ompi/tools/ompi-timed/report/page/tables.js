@@ -58,7 +58,8 @@ function showRanks() {
         }},
         {name: 'In MPI', value: site => site.mpi, show: duration},
         {name: 'For late ranks', value: lost, show: duration},
-        {name: 'Calls', value: site => site.count, show: number},
+        {name: 'Calls', value: site => site.count,
+            show: (count, site) => (site.counted ? number(count) : 'unknown')},
     ];
     const many = data.ranks.length > SHORT_TABLE;
     const whole = data.ranks.every(rank => observed(rank) === runSpan);

@@ -20,7 +20,8 @@ interface Rank extends Timed {
 }
 
 interface Site extends Timed {
-    call: string; comm: string; function: string; site: string; count: number; bytes: number;
+    call: string; comm: string; function: string; site: string; count: number; counted: boolean;
+    bytes: number;
 }
 
 interface Place { from: number; to: number; rank: number; }
