@@ -68,8 +68,9 @@ tcp_job() {
 }
 
 # rows CONDITION [EXPRESSIONS]: prints the rows, or expressions of them, for which an awk condition
-# holds. Columns are variables. Instants count from shortly before the first row, as awk's numbers
-# are too short for them; an empty one is 0. `sent` says that the row is not an arrival.
+# holds. Columns are variables. Instants count from a round time before the first row, which a job's
+# tables share, as awk's numbers are too short for them; an empty one is 0. `sent` says that the row
+# is not an arrival.
 rows() {
     local column columns fields='' i=0
     IFS=, read -ra columns <rows.csv
@@ -86,7 +87,7 @@ rows() {
         function instant(text, seconds) {
             if (text == "") return 0
             seconds = substr(text, 1, length(text) - 9)
-            if (!origin) origin = seconds - 1000
+            if (!origin) origin = seconds - seconds % 100000 - 1000
             return (seconds - origin) * 1e9 + substr(text, length(text) - 8)
         }
         NR > 1 { '"$fields"' sent = op != "recv"; if ('"$1"') print '"${2:-}"' }' rows.csv
