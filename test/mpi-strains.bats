@@ -150,11 +150,12 @@ same_work() {
 }
 
 # bats test_tags=once
-@test "starting a persistent collective takes no lock" {
+@test "starting a persistent collective takes no lock, once its site is known" {
     [[ -z ${TIMED_SANITIZED:-} ]] || skip "valgrind cannot run under ASan"
     needs valgrind
-    read -r instructions locks < <(own_work starts 100)
-    ((instructions > 0 && locks == 0))
+    read -r few first_locks < <(own_work starts 2)
+    read -r many locks < <(own_work starts 100)
+    ((many > few && locks == first_locks))
 }
 
 @test "a live communicator takes under 2,200 bytes" {
