@@ -79,7 +79,8 @@ backtrace() {
     backtrace >recorded
     grep -q 'Failing at address: 0x120' recorded
     grep -q '^\[ 1\] .*dies' recorded
-    OMPI_MCA_odls_base_sigkill_timeout=0 run -139 mpi -n 2 --mca btl tcp,self dies segv
+    # The status is the other rank's if that notices first.
+    OMPI_MCA_odls_base_sigkill_timeout=0 run ! mpi -n 2 --mca btl tcp,self dies segv
     backtrace | diff - recorded
 }
 
