@@ -98,7 +98,7 @@ waiting() {
     waits_for_host_b 'probe 2' 'send 0 8'
 }
 
-# bats test_tags=alone,pmls
+# bats test_tags=alone,pmls,once
 @test "time in a call that may wait for another host is use" {
     on_two_hosts waiting
 }
@@ -131,7 +131,7 @@ computing() {
     is "$(cut -d ' ' -f 1,2 seen | uniq)" 'free 1'
 }
 
-# bats test_tags=alone,pmls
+# bats test_tags=alone,pmls,once
 @test "shared memory is not use, nor is a nonblocking call while the rank computes" {
     on_two_hosts computing
 }
@@ -278,7 +278,7 @@ foreign() {
     turns seen 'free 0 endless quiet'
 }
 
-# bats test_tags=alone
+# bats test_tags=alone,once
 @test "traffic is foreign unless a job or the caller explains it" {
     on_two_hosts -r 100mbit foreign
 }
@@ -386,7 +386,7 @@ promising() {
     wait $!
 }
 
-# bats test_tags=alone,pmls
+# bats test_tags=alone,pmls,once
 @test "each phase gets its own promise, and the live gate makes the table's" {
     two_hosts promising
     ompi-timed gaps --dir "$RINGS" --format csv >rows.csv 2>summary
@@ -401,7 +401,7 @@ promising() {
     ((status == 0))
 }
 
-# bats test_tags=alone,pmls
+# bats test_tags=alone,pmls,once
 @test "a steady job shows its gaps, on both hosts" {
     two_hosts mpi -n 2 -H hostA,hostB phases 60 2000000 40
     ompi-timed gaps --dir "$RINGS" --format csv >gaps.csv
