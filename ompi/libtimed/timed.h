@@ -121,7 +121,64 @@ typedef struct {
     bool lacks_fragments;
     const char *program;
     int32_t world_rank; /**< In its own MPI_COMM_WORLD. It is below `rank` if it was spawned. */
+    /** How long it could run and had no core, or -1. Of its threads, the longest wait counts. */
+    int64_t cpu_wait_ns;
+    int64_t throttled_ns;  /**< How long its cgroup was held at its quota, or -1. */
+    bool has_samples;      /**< It samples its links and its cores. */
+    uint64_t lost_samples; /**< Those that were gone before this reader had them. */
 } timed_rank_t;
+
+/**
+ * A row of the links table: what one host's TCP connections to another did on one rail, in one
+ * period of about 0.2 s. A period in which nothing happened has no row. A number that is not known
+ * is -1.
+ *
+ * The rail's own figures are on only one of its rows for a period, so that rows can be summed. If
+ * no connection has a row then, they come on one without a `peer_host`. Each rail that is up has
+ * such a row at the start, whether the job uses it or not.
+ */
+typedef struct {
+    const char *host;
+    const char *rail;
+    const char *peer_host; /**< Its address if its name is not known, or empty. */
+    int64_t start_ns;
+    int64_t length_ns;
+
+    int64_t sent_bytes;  /**< TCP's payload, without what was sent again. */
+    int64_t rate;        /**< The best delivery rate of a connection, in bytes a second. */
+    int64_t retransmits; /**< Segments. */
+    int64_t rtt_ns;      /**< The smoothed round trip, weighted by the segments sent. */
+    int64_t min_rtt_ns;  /**< The least of the last minutes. */
+    int64_t segments;    /**< Those sent that had data, retransmissions included. */
+    int64_t acked_bytes;
+    int64_t received_bytes;
+    /* Of the connection for which each is longest. The kernel counts them in its own ticks. */
+    int64_t busy_ns;           /**< It had bytes to send, or that were not acknowledged. */
+    int64_t window_limited_ns; /**< Of that, the receiver's window held it back. */
+    /* At the period's end. */
+    int64_t unacked_bytes; /**< To within a segment for each connection. */
+    int64_t unsent_bytes;
+    int64_t mss;
+    int64_t backoff;   /**< The most timeouts in a row, of retransmissions or probes. */
+    int64_t silent_ns; /**< The longest since an acknowledgement, where one is due. */
+    int64_t broken;    /**< Connections that were reset, or that their transport dropped. */
+    bool rate_is_low;  /**< The sender ran out of bytes, so the link may be faster than `rate`. */
+
+    /* On every row. */
+    int64_t speed;    /**< What the rail claims, in bytes a second. */
+    int32_t physical; /**< 1 for a port or a bond of ports, 0 for a virtual device, or -1. */
+
+    bool has_rail;         /**< This row has the rail's own figures. Otherwise the rest are -1. */
+    int64_t foreign_bytes; /**< The sum of the next two. */
+    int64_t foreign_sent_bytes;
+    int64_t foreign_received_bytes;
+    int64_t rail_sent_bytes; /**< Everyone's, with headers. */
+    int64_t rail_received_bytes;
+    int64_t drops;       /**< Packets that the device dropped, in both directions. */
+    int64_t queue_drops; /**< Those that its queueing discipline did. */
+    int64_t errors;      /**< The device's, and its RDMA ports'. */
+    int64_t port_waits;  /**< Ticks in which an RDMA port had data and no credit to send it. */
+} timed_link_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */
 typedef struct {
@@ -153,6 +210,7 @@ typedef enum {
     TIMED_TABLE_CALLS,     /**< In the order in which they returned; last, those that did not. */
     TIMED_TABLE_GAPS,      /**< Each when it ends. */
     TIMED_TABLE_PROFILE,   /**< It cannot be selected: see timed_analysis_profile(). */
+    TIMED_TABLE_LINKS,     /**< Each host's in order, and some seconds ahead of other tables. */
 } timed_table_t;
 
 /** A row of any table. */
@@ -165,12 +223,13 @@ typedef struct {
         const timed_call_t *call;
         const timed_gap_t *gap;
         const struct timed_profile_row *profile;
+        const timed_link_t *link;
     };
 } timed_row_t;
 
 /** What a row of any table is chosen by. It is returned by value, so it never grows. */
 typedef struct {
-    int32_t rank;     /**< A message's sender. TIMED_NO_RANK for a gap. */
+    int32_t rank;     /**< A message's sender. TIMED_NO_RANK for a gap or a link. */
     int32_t peer;     /**< A message's receiver. TIMED_NO_RANK where there is none. */
     int64_t begin_ns; /**< The first of its instants that was observed; a message's `issued_ns`,
                          `started_ns` or `arrived_ns`. */

@@ -107,6 +107,31 @@ typedef enum {
 
 typedef struct timed_host timed_host_t;
 
+/** What a rail's rows of the links table add up to, in some span. */
+typedef struct {
+    uint64_t sent_bytes; /**< By the job's TCP connections, as are the next three. */
+    uint64_t segments;
+    uint64_t retransmits;
+    int64_t rtt_ns;         /**< The longest of any row, or 0 if none had one. */
+    uint64_t foreign_bytes; /**< In both directions, where that is known. */
+    uint64_t drops;         /**< The device's and its queue's. */
+    uint64_t errors;
+    uint64_t port_waits;
+    bool lacks_foreign; /**< In some period, the job's bytes could not be told from others. */
+} timed_health_t;
+
+enum {
+    TIMED_HEALTH_BINS = 128
+};
+
+/** A rail's health over time. The bins widen as the run goes on. */
+typedef struct {
+    int64_t start_ns;
+    int64_t bin_ns;
+    size_t count; /**< Those in use. */
+    timed_health_t bins[TIMED_HEALTH_BINS];
+} timed_health_series_t;
+
 /** A rail of one host. */
 typedef struct {
     char *name;
@@ -128,6 +153,11 @@ typedef struct {
     bool watched;            /**< Its gaps are being followed live. */
     bool in_gap;             /**< At `now_ns`. */
     int64_t promise_left_ns; /**< Of that gap. */
+    bool sampled;            /**< It has rows in the links table, and so the rest is set. */
+    int64_t speed;           /**< This and the next are as in timed_link_t. */
+    int32_t physical;
+    timed_health_t health;
+    timed_health_series_t *health_series; /**< With TIMED_ANALYSIS_CAUSES, or else NULL. */
 } timed_rail_t;
 
 /** A host that has some of the ranks that were found. */

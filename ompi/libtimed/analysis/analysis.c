@@ -92,6 +92,9 @@ static int64_t add_row(analysis_t *analysis, const timed_row_t *row)
     case TIMED_TABLE_GAPS:
         timed_rails_add_gap(analysis, row->gap);
         return MAX(row->gap->length_ns, 0);
+    case TIMED_TABLE_LINKS:
+        timed_health_add_link(analysis, row->link);
+        return -1;
     default:
         timed_ranks_discover(analysis);
         return -1;

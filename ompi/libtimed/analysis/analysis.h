@@ -340,6 +340,26 @@ void timed_rails_sample(analysis_t *analysis, rank_t *rank);
 void timed_rails_refresh(analysis_t *analysis);
 void timed_rails_finish(analysis_t *analysis);
 
+/*
+ * health.c: what the samples say of rails and cores. Samples are read some seconds ahead of the
+ * other rows, so those that cover a call or a message are there when its row comes, unless the job
+ * is followed live. They stay for the whole run, and grow coarser with age.
+ */
+typedef struct {
+    double waiting;   /* It could run and had no core, for whatever reason. */
+    double running;   /* Its busiest thread ran. Spinning in MPI counts. */
+    double throttled; /* Its cgroup was at its quota, on some core; or -1. Part of `waiting`. */
+    double stolen;    /* The hypervisor had its host's busy cores; or -1. No part of `waiting`. */
+} cpu_shares_t;
+
+/* Shares of a span, as if even within each sample. False if no sample covers any of it. */
+bool timed_health_cpu(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
+                      int64_t to_ns, cpu_shares_t *shares);
+/* That span's `waiting`, or -1. */
+double timed_health_cpu_share(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
+                              int64_t to_ns);
+void timed_health_add_link(analysis_t *analysis, const timed_link_t *link);
+
 /* activity.c: strips, delays and peers. */
 bool timed_activity_open(analysis_t *analysis, use_t *use);
 void timed_activity_add_fragment(analysis_t *analysis, rank_t *rank, use_t *use,

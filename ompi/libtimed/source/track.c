@@ -133,6 +133,8 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
         .clock_offset_ns = -track->clock.offset_ns,
         .clock_drift = 0 - track->clock.drift / (1 + track->clock.drift),
         .clock_error_ns = track->clock.error_ns,
+        .cpu_wait_ns = -1,
+        .throttled_ns = -1,
         .loss_is_unknown = stream->loss_is_unknown,
         .pml = timed_status_pml(page),
         .lacks_fragments = 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN),
