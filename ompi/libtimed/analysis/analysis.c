@@ -1,5 +1,6 @@
 /* Hands each row to the parts of the analysis, and keeps its time: the window, the run and now. */
 #include "analysis.h"
+#include "links.h"
 
 #include <errno.h>
 
@@ -290,6 +291,7 @@ void timed_analysis_close(timed_analysis_t *analysis)
     timed_hang_clear(whole);
     timed_calls_clear(whole);
     timed_profile_clear(whole);
+    timed_links_clear(whole);
     timed_ranks_clear(whole);
     timed_map_clear(&whole->late_sites, free);
     timed_map_clear(&whole->peers, NULL);

@@ -48,6 +48,8 @@ typedef struct {
         int64_t to_ns;
         uint64_t bytes;
     } burst;
+    struct link *leaving; /* These two are links.h's pools, or NULL. */
+    struct link *reaching;
 } rail_t;
 
 typedef struct {
@@ -151,6 +153,9 @@ typedef struct {
         size_t added;
         wait_t longest;
     } targets;
+    struct link **links;
+    size_t link_count;
+    timed_map_t links_by_ends;
     timed_profile_row_t *profile_rows;
     struct pending *pending;
     struct sizes *sizes;
