@@ -376,6 +376,23 @@ typedef struct {
     int64_t width_ns;
 } timed_timeline_t;
 
+/**
+ * The efficiencies of the POP model, from 0 to 1, and what the network cost. The efficiencies leave
+ * out MPI's start and end, and `parallel` is the product of the other three.
+ */
+typedef struct {
+    bool known;            /**< Of `load_balance` and `parallel`. */
+    bool replayed;         /**< `serialisation`, `transfer` and `ideal_ns` are known too. */
+    const char *obstacle;  /**< Unless both are set, why not: a static clause, in lower case. */
+    double load_balance;   /**< The ranks' mean time outside MPI, over the longest. */
+    double serialisation;  /**< That longest, over the run if no message took any time. */
+    double transfer;       /**< That run, over the real one. */
+    double parallel;       /**< The ranks' mean time outside MPI, over the run. */
+    int64_t measured_ns;   /**< The run, from `first_ns` to `last_ns`. */
+    int64_t start_stop_ns; /**< Of that, MPI's start and end. */
+    int64_t ideal_ns;      /**< `measured_ns` if messages between hosts took no time. */
+} timed_efficiency_t;
+
 /** The parts of an analysis that cost memory for each rank, and are made only on request. */
 enum {
     TIMED_ANALYSIS_ACTIVITY = 1 << 0, /**< Strips, percentiles of delays, and peers. */
@@ -432,6 +449,7 @@ typedef struct {
     timed_size_class_t sizes[2][TIMED_SIZE_CLASSES]; /**< Within a host, and between hosts. */
     timed_matrix_t matrix;
     timed_timeline_t timeline;
+    timed_efficiency_t efficiency;
 } timed_analysis_t;
 
 /**
