@@ -8,11 +8,12 @@ endif
 
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(ZSTD_CFLAGS)
 check_PROGRAMS =
-EXTRA_DIST = run faults fixtures fuzz names python tools witness \
+EXTRA_DIST = run fixtures fuzz names python tools witness \
     $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
 
 include $(srcdir)/export/Makefile.include
 include $(srcdir)/fake/Makefile.include
+include $(srcdir)/faults/Makefile.include
 include $(srcdir)/gaps/Makefile.include
 include $(srcdir)/live/Makefile.include
 include $(srcdir)/races/Makefile.include
@@ -31,7 +32,7 @@ check-local:
 # its parts are.
 stage = $(abs_builddir)/stage
 .PHONY: stage
-stage: $(check_PROGRAMS)
+stage: $(check_PROGRAMS) $(check_LTLIBRARIES)
 	for dir in $(SUBDIRS); do $(MAKE) -C $$dir check || exit; done
 	$(MAKE) -C $(top_builddir) install DESTDIR='$(stage)'
 	sed -i 's|=/|=$(stage)/|' '$(stage)$(libdir)/pkgconfig/timed.pc'

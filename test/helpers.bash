@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Loaded by every bats file with `load helpers`. Tests run through test/run, which provides:
 #
-#   on PATH         the staged ompi-timed, and test/tools: mpi, two-hosts, rdma-host, isolated
+#   on PATH         the staged ompi-timed, and test/tools: mpi, two-hosts, fault, rdma-host, isolated
 #   MPI_PROGRAMS    the programs built from test/mpi; UNIT_PROGRAMS, those from test/unit
 #   OMPI_VERSION    of the Open MPI built for; OMPI_MAJOR; OMPI_BINDIR
 #   OMPI_HAS        its components and options, for `ompi_has`
@@ -40,7 +40,7 @@ needs_mpmd() {
     mpi -n 1 true : -n 1 true &>/dev/null || lacking "this mpirun cannot run several programs, as Debian 13's cannot"
 }
 
-# two_hosts [-m] [-r RATE]... [-s SECONDS] COMMAND...: see tools/two-hosts. COMMAND is a program, such
+# two_hosts [OPTION...] COMMAND...: see tools/two-hosts. COMMAND is a program, such
 # as `mpi -H hostA,hostB ...`, or one of the test's own functions, which sees exported variables.
 two_hosts() {
     local options=()
