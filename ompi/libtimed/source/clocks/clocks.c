@@ -50,7 +50,7 @@ static double on_first(const timed_line_t *line, double at)
 }
 
 /* How much later the receiver's clock must be for none of these messages to arrive too early. */
-static double shortfall(const timed_clocks_t *clocks, const timed_link_t *link, int from)
+static double shortfall(const timed_clocks_t *clocks, const timed_clock_link_t *link, int from)
 {
     const timed_line_t *sender = &clocks->hosts[link->hosts[from]].line;
     const timed_line_t *receiver = &clocks->hosts[link->hosts[1 - from]].line;
@@ -112,7 +112,7 @@ static int solve(timed_clocks_t *clocks)
         return -ENOMEM;
     }
     for (size_t i = 0; i < clocks->link_count; i++) {
-        const timed_link_t *link = clocks->links[i];
+        const timed_clock_link_t *link = clocks->links[i];
         if (!timed_link_fit(link, agreed_offset(clocks, link->hosts[0], link->hosts[1]),
                             &fits[i])) {
             fits[i].error = INFINITY;

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     timed_host_clock_t *hosts;
     size_t host_count;
-    timed_link_t **links;
+    timed_clock_link_t **links;
     size_t link_count;
     timed_map_t link_by_hosts;
 } timed_clocks_t;

@@ -60,7 +60,7 @@ static int add_limit(timed_hull_t *hull, timed_limit_t point)
     return 0;
 }
 
-int timed_link_add(timed_link_t *link, int from, double sent, double arrived)
+int timed_link_add(timed_clock_link_t *link, int from, double sent, double arrived)
 {
     return add_limit(&link->hulls[from],
                      (timed_limit_t){0 == from ? sent : arrived, arrived - sent});
@@ -76,23 +76,23 @@ static double lowest(const timed_hull_t *hull, double slope)
 }
 
 /* The range of offsets that fit a drift. It is inside out if none does. */
-static double most_offset(const timed_link_t *link, double drift)
+static double most_offset(const timed_clock_link_t *link, double drift)
 {
     return lowest(&link->hulls[0], drift);
 }
 
-static double least_offset(const timed_link_t *link, double drift)
+static double least_offset(const timed_clock_link_t *link, double drift)
 {
     return -lowest(&link->hulls[1], -drift);
 }
 
-static double room(const timed_link_t *link, double drift)
+static double room(const timed_clock_link_t *link, double drift)
 {
     return most_offset(link, drift) - least_offset(link, drift);
 }
 
 /* The room is concave in the drift. */
-static double roomiest_drift(const timed_link_t *link, double span)
+static double roomiest_drift(const timed_clock_link_t *link, double span)
 {
     double low = -MAX_DRIFT;
     double high = MAX_DRIFT;
@@ -110,7 +110,7 @@ static double roomiest_drift(const timed_link_t *link, double span)
     return (low + high) / 2;
 }
 
-static double furthest_drift(const timed_link_t *link, double fits, double beyond)
+static double furthest_drift(const timed_clock_link_t *link, double fits, double beyond)
 {
     for (int step = 0; step < SEARCH_STEPS; step++) {
         const double middle = (fits + beyond) / 2;
@@ -120,7 +120,8 @@ static double furthest_drift(const timed_link_t *link, double fits, double beyon
 }
 
 /* How far any line that fits gets from this one, between the first message and the last. */
-static double error_of(const timed_link_t *link, const timed_line_t *line, const double ends[2])
+static double error_of(const timed_clock_link_t *link, const timed_line_t *line,
+                       const double ends[2])
 {
     if (room(link, line->drift) < 0) {
         return -room(link, line->drift);
@@ -141,7 +142,7 @@ static double error_of(const timed_link_t *link, const timed_line_t *line, const
     return error;
 }
 
-bool timed_link_fit(const timed_link_t *link, double agreed, timed_line_t *line)
+bool timed_link_fit(const timed_clock_link_t *link, double agreed, timed_line_t *line)
 {
     const timed_hull_t *there = &link->hulls[0];
     const timed_hull_t *back = &link->hulls[1];
@@ -161,7 +162,7 @@ bool timed_link_fit(const timed_link_t *link, double agreed, timed_line_t *line)
     return true;
 }
 
-void timed_link_clear(timed_link_t *link)
+void timed_link_clear(timed_clock_link_t *link)
 {
     free(link->hulls[0].points);
     free(link->hulls[1].points);

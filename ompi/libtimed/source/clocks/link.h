@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     size_t hosts[2];
     timed_hull_t hulls[2]; /* From the messages that each of the two sent. */
-} timed_link_t;
+} timed_clock_link_t;
 
 /* The difference is offset + drift * at, to within `error`. */
 typedef struct {
@@ -35,14 +35,14 @@ typedef struct {
 } timed_line_t;
 
 /* Takes a message that host `from`, 0 or 1, sent. Returns 0 or -ENOMEM. */
-int timed_link_add(timed_link_t *link, int from, double sent, double arrived);
+int timed_link_add(timed_clock_link_t *link, int from, double sent, double arrived);
 
 /*
  * Returns false unless messages went both ways. `agreed` is the offset at which the two wall clocks
  * agree; it is taken if it fits, so that good clocks are left as they are.
  */
-bool timed_link_fit(const timed_link_t *link, double agreed, timed_line_t *line);
+bool timed_link_fit(const timed_clock_link_t *link, double agreed, timed_line_t *line);
 
-void timed_link_clear(timed_link_t *link);
+void timed_link_clear(timed_clock_link_t *link);
 
 #endif

@@ -19,17 +19,17 @@ typedef struct {
     uint64_t skipped;         /* Messages with one of these bits in their hash are passed over. */
 } pairing_t;
 
-static timed_link_t *link_between(timed_clocks_t *clocks, size_t low, size_t high)
+static timed_clock_link_t *link_between(timed_clocks_t *clocks, size_t low, size_t high)
 {
     const uint64_t key = (uint64_t) low << 32 | high;
-    timed_link_t *link = timed_map_get(&clocks->link_by_hosts, key);
+    timed_clock_link_t *link = timed_map_get(&clocks->link_by_hosts, key);
 
     if (NULL != link) {
         return link;
     }
     if (0 == (clocks->link_count & (clocks->link_count - 1))) {
-        timed_link_t **links
-            = reallocarray(clocks->links, 2 * clocks->link_count + 1, sizeof(timed_link_t *));
+        timed_clock_link_t **links
+            = reallocarray(clocks->links, 2 * clocks->link_count + 1, sizeof(timed_clock_link_t *));
         if (NULL == links) {
             return NULL;
         }
@@ -40,7 +40,7 @@ static timed_link_t *link_between(timed_clocks_t *clocks, size_t low, size_t hig
         free(link);
         return NULL;
     }
-    *link = (timed_link_t){.hosts = {low, high}};
+    *link = (timed_clock_link_t){.hosts = {low, high}};
     return clocks->links[clocks->link_count++] = link;
 }
 
@@ -93,7 +93,8 @@ static int take(pairing_t *pairing, const timed_track_t *track, const timed_reco
         return wait_for_other(pairing, wanted ^ 1, at);
     }
     const int from = ends[0]->host > ends[1]->host;
-    timed_link_t *link = link_between(pairing->clocks, ends[from]->host, ends[1 - from]->host);
+    timed_clock_link_t *link
+        = link_between(pairing->clocks, ends[from]->host, ends[1 - from]->host);
     int rc = NULL == link
                  ? -ENOMEM
                  : timed_link_add(link, from, arrived ? *first : at, arrived ? at : *first);
@@ -112,7 +113,7 @@ int timed_clocks_pair(timed_clocks_t *clocks, timed_track_t **tracks, size_t cou
     for (size_t i = 0; 0 == rc && i < count; i++) {
         rc = timed_map_put(&pairing.host_of_rank, (uint32_t) tracks[i]->stream->page->rank,
                            tracks[i]);
-        tracks[i]->stream->ops->skip_by_samples(tracks[i]->stream);
+        tracks[i]->stream->ops->skip_by_sightings(tracks[i]->stream);
         if (timed_track_refill(tracks[i], &gap) > 0) {
             timed_merge_add(&merge, tracks[i]);
         }
