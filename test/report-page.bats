@@ -10,42 +10,84 @@ teardown_file() {
     close_browser
 }
 
-# bats test_tags=alone
-@test "the page works by keyboard and by mouse, in light and dark" {
-    recorded 2 plant late-sender
+# with_data FILTER: the page as it would be for data that jq has changed.
+with_data() {
+    jq -c "$1" data.json | sed 's/</\\u003c/g' >changed.json
+    sed -i -e '/^<script id="data"/ { r changed.json' -e 'n; d }' page.html
+}
+
+@test "keys, buttons and the mouse move the view and pin a message, and the address follows" {
+    generate run 4 2 160
     report run
     browse page.html
-    shows '#findings' 'Problem Rank 1 lost .*Evidence.*What to try'
-    (($(pixels lanes late) > 5000))
-    local whole
-    whole=$(page 'view.to - view.from')
-
-    # The bar's seven links come first, then its button and that of the first finding.
-    press tab tab tab tab tab tab tab tab enter
-    is "$(page 'getComputedStyle(document.body).backgroundColor')" 'rgb(16, 19, 24)'
-    (($(pixels lanes late) > 5000))
-    press tab enter
-    is "$(page document.activeElement.id)" lanes
-    shows '#timeline-readout' '^rank 1 on .* in MPI_Recv .* waiting for rank 0, which was late'
-    press 0 + +
-    is "$(page "4 * (view.to - view.from)")" "$whole"
-    press right
-    is "$(page "Math.round(1000 * (view.from - data.job.first) / $whole)")" 425
-    press 0 n n n
-    shows '#timeline-readout' '^Rank 0 → 1: 100 B by MPI_Send on MPI_COMM_WORLD at plant[^,]*, tag 0, eager'
-
+    shows '#findings' '^No problem found'
+    page 'void (window.whole = view.to - view.from)'
+    press + + right
+    sees 'document.activeElement === document.body' '4 * (view.to - view.from) === whole' \
+        'Math.round(1000 * (view.from - data.job.first) / whole) === 425'
+    drive /back '{}'
+    eventually sees 'Math.round(1000 * (view.from - data.job.first) / whole) === 375'
     local x y
     read -r x y < <(page '(box => [box.x + 600, box.y + middleOf(lanes[0])].map(Math.round))(
         byId("lanes").getBoundingClientRect()).join(" ")')
-    press + +
     point "[{type: \"pointerMove\", x: $x, y: $y}, {type: \"pointerDown\", button: 0},
         {type: \"pointerMove\", x: ($x + 100), y: $y}, {type: \"pointerUp\", button: 0}]"
-    is "$(page "Math.round((data.job.first + 0.375 * $whole - view.from) * plotWidth() * 4 / $whole)")" 100
+    sees 'Math.round((data.job.first + 0.375 * whole - view.from) * plotWidth() * 4 / whole) === 100' \
+        '!pinned'
 
-    page 'byId("cells").focus()'
+    press 0 n n p
+    shows '#pinned' '^Message 1 of 160. Rank . → .: 1.02 kB by MPI_Send on MPI_COMM_WORLD, tag 0, eager'
+    press + + + + + + + escape
+    sees '!pinned' 'view.from <= arrows[0].from && arrows[0].to < view.to' '128 * (view.to - view.from) === whole'
+    click '#lanes' 'scaleOf(view)(0.8 * arrows[2].to + 0.2 * arrows[2].from)' \
+        '0.8 * middleOf(arrows[2].target) + 0.2 * middleOf(arrows[2].source)'
+    click '#next'
+    click '#next'
+    click '#previous'
+    shows '#pinned' '^Message 4 of'
+    press - - + + + + + + + +
+    sees 'pinned === arrows[3] && overlaps(pinned, view)'
+    (($(pixels lanes pin) > 100))
+
+    click '#theme'
+    click 'nav a[href="#matrix"]'
+    local state='[Math.round(view.from), Math.round(view.to), byId("pinned").textContent,
+        getComputedStyle(document.body).backgroundColor].join()' before
+    before=$(page "$state")
+    [[ $before == *'rgb(16, 19, 24)' ]]
+    drive /refresh '{}'
+    is "$(page "$state")" "$before"
+
+    # Keys stay with the browser, a control or the matrix where those have a use for them.
+    page 'void byId("cells").focus()'
     press down right
-    shows '#matrix-readout' '^0 → 1: 400 B in 5 messages'
+    shows '#matrix-readout' '^0 → 1: .* in 10 messages'
+    page '{ byId("timeline").prepend(make("input")); document.querySelector("input").focus(); }'
+    press 0 n right
+    sees 'document.querySelector("input").value === "0n"' \
+        '[{key: "0", ctrlKey: true}, {key: "p", metaKey: true}, {key: "ArrowLeft", altKey: true},
+            {key: "ArrowDown"}, {key: " "}, {key: "End"}].every(key =>
+            document.body.dispatchEvent(new KeyboardEvent("keydown", {...key, bubbles: true, cancelable: true})))'
+    is "$(page "$state")" "$before"
+
+    local fragment
+    for fragment in 'from=900&to=901&message=0-1-5-6' 'from=NaN&to=1&theme=<img src=x>' \
+        'from=-Infinity&to=1e999&%&__proto__&data' 'from=0.002&to=0.001&message=constructor'; do
+        browse "page.html#$fragment"
+        sees 'view === firstView && !pinned && !isDark() && !document.querySelector("img")'
+    done
     nothing_went_wrong
+}
+
+@test "MPI's own tags are not shown as the program's" {
+    tar -xf "$TIMED_SOURCE/test/fixtures/version-2.tar.xz" sites
+    report sites
+    browse page.html
+    page 'arrows.map(describeArrow).join("\n")' >arrows.txt
+    grep -q "by MPI_Comm_spawn .*, MPI's own message," arrows.txt
+    is "$(grep -c ', tag ' arrows.txt)" "$(ompi-timed messages sites --format jsonl |
+        jq -s 'map(select(.purpose == "data" and .sender != .receiver)) | length')"
+    shows '#sizes' 'Within a host'
 }
 
 @test "hostile names stay text" {
@@ -57,13 +99,36 @@ teardown_file() {
     run ! grep $'\e' said page.html
     browse page.html
     page 'document.querySelectorAll("#ranks button").forEach(b => /^Show/.test(b.textContent) && b.click())'
-    page '[...document.querySelectorAll("td")].map(cell => cell.textContent).join("\n")' >cells
+    page '[...document.querySelectorAll("td div")].map(cell => cell.textContent).join("\n")' >cells
     names[5]='\x1b[2J\xff'
     for name in "${names[@]}"; do
         grep -Fx -- "$name" cells
     done
     is "$(page 'document.querySelectorAll("script, img, main b:not(.chips b)").length')" 2
     is "$(page document.title)" '<b>plant · ompi-timed report'
+    nothing_went_wrong
+}
+
+@test "tables fit 800 pixels, and keep the ranks to blame however they are sorted" {
+    generate run 32 2 320
+    report run
+    with_data '.findings = [{problem: true, title: "Late.", evidence: [], advice: ["`\("x" * 200)`"],
+            cost: 1, ranks: [20, 17], lanes: []}]
+        | .hosts |= map(. + ".rack-17.cluster.example.org")
+        | .ranks[] += {coreWait: 123e6, messages: 123456789, waits: [123e3, 0, 0, 123e3, 0, 0]}
+        | .ranks[17, 20].mpi = 0
+        | .sites[] += {site: "pair_lj_charmm_coul_long.cpp:1234", function: ("Solver<double>::" * 12)}'
+    browse page.html
+    shows '#subtitle' '^32 ranks on 2 hosts'
+    shows '#hosts' 'node0.*rank 0.*rank 15.*node1.*rank 16'
+    shows '#gaps' 'node0[^ ]*eth0.*node1[^ ]*eth0'
+    local blamed='[...document.querySelectorAll("#ranks .blamed")].map(row => row.cells[0].textContent).join()'
+    is "$(page "$blamed")" 20,17
+    click '#ranks th:nth-child(4) button'
+    sees "$blamed === '20,17'" 'document.querySelector("#ranks tbody").rows.length === 14'
+    sized 800 600
+    fits
+    sized 1280 900
     nothing_went_wrong
 }
 
@@ -115,6 +180,7 @@ loses_records() {
     opens page.html
     shows '#timeline-status' 'Aggregated: a lane is the mean of 16 ranks'
     shows '#matrix' 'Aggregated: each row and column stands for 32 ranks'
+    fits
 
     generate long 4 2 200000
     report long

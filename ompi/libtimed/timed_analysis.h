@@ -339,6 +339,18 @@ typedef enum {
     TIMED_MARKS,
 } timed_mark_kind_t;
 
+/** What the samples say of a lane. */
+typedef enum {
+    TIMED_HEALTH_RETRANSMITS, /**< Segments a second. */
+    TIMED_HEALTH_RTT,         /**< In nanoseconds. */
+    TIMED_HEALTH_FOREIGN,     /**< Bytes a second. */
+    TIMED_HEALTH_CPU_WAIT,    /**< A share of the time. */
+    TIMED_HEALTH_KINDS,
+} timed_health_kind_t;
+
+/** A lane's health has a value for each of this many equal parts of the run. */
+#define TIMED_HEALTH_STEPS 256
+
 /** A rank or a rail in the timeline, or the mean of several neighbours. */
 typedef struct {
     const char *rail; /**< NULL for ranks. */
@@ -347,12 +359,15 @@ typedef struct {
     const timed_host_t *first_host;
     const timed_host_t *last_host;
     const double *shares[TIMED_MARKS]; /**< How much of each bin a kind fills, or NULL for none. */
+    /** That of its worst member, or -1 where it is unknown. NULL if it always is. */
+    double *health[TIMED_HEALTH_KINDS];
 } timed_timeline_lane_t;
 
 /**
  * A mark's fields are its lane, kind, call group, peer, and bytes or promised nanoseconds. A
  * message's are its two lanes, sender, receiver, call group, tag, bytes, protocol, the times from
- * `from_ns` to the wire and to its receive's call or INT64_MIN, and whether it was delivered.
+ * `from_ns` to the wire and to its receive's call or INT64_MIN, and whether it was delivered. A tag
+ * that the program did not choose is INT64_MIN too.
  */
 typedef struct {
     int64_t from_ns;
@@ -602,6 +617,10 @@ typedef struct {
  * @return Their number, or -ENOMEM.
  */
 TIMED_API int timed_analysis_findings(timed_analysis_t *analysis, const timed_finding_t **findings);
+
+/** Whether a lane of the timeline has one of a finding's ranks or rails. */
+TIMED_API bool timed_analysis_blames_lane(const timed_analysis_t *analysis,
+                                          const timed_finding_t *finding, size_t lane);
 
 /** Something that the figures and findings cannot show. */
 typedef struct {

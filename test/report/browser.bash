@@ -12,7 +12,7 @@ drive() {
     jq -r .value answer.json
 }
 
-# browse FILE: opens it, in a browser that the file's tests share until close_browser.
+# browse FILE[#FRAGMENT]: opens it, in a browser that the file's tests share until close_browser.
 browse() {
     if [[ ! -e $BROWSER.pid ]]; then
         needs chromium chromedriver curl
@@ -52,13 +52,52 @@ shows() {
 # press KEY...: characters, or the names below.
 press() {
     drive /actions "$(printf '%s\n' "$@" | jq -Rn '{actions: [{type: "key", id: "keys", actions:
-        [inputs | ({tab: "\ue004", enter: "\ue007", right: "\ue014", down: "\ue015"}[.] // .) |
+        [inputs | ({tab: "\ue004", enter: "\ue007", escape: "\ue00c", right: "\ue014",
+            down: "\ue015"}[.] // .) |
             {type: "keyDown", value: .}, {type: "keyUp", value: .}]}]}')" >/dev/null
 }
 
 # point ACTIONS: the mouse's, as a list in jq's syntax.
 point() {
     drive /actions "$(jq -n "{actions: [{type: \"pointer\", id: \"mouse\", actions: $1}]}")" >/dev/null
+}
+
+# click SELECTOR [X Y]: with the mouse, in its middle or at the place that two expressions give.
+click() {
+    point "$(page "{
+        const element = document.querySelector('$1');
+        element.scrollIntoView({block: 'nearest'});
+        const box = element.getBoundingClientRect();
+        const [x, y] = [box.x + ${2:-box.width / 2}, box.y + ${3:-box.height / 2}].map(Math.round);
+        return JSON.stringify([{type: 'pointerMove', duration: 0, x, y},
+            {type: 'pointerDown', button: 0}, {type: 'pointerUp', button: 0}]);
+    }")"
+}
+
+# sees EXPRESSION...: each is true.
+sees() {
+    local list
+    printf -v list '() => %s,' "$@"
+    is "$(page "[$list].filter(check => !check()).join('\n')")" ''
+}
+
+# sized WIDTH HEIGHT: of the window.
+sized() {
+    drive /window/rect "{\"width\": $1, \"height\": $2}" >/dev/null
+    eventually sees "outerWidth === $1" "innerWidth > $1 - 40 && innerWidth <= $1"
+}
+
+# Nothing has to be scrolled sideways, and the readouts lie over nothing that can be used.
+fits() {
+    sees '[document.documentElement, ...document.querySelectorAll(".scroll, .card")]
+            .every(element => element.scrollWidth <= element.clientWidth)' \
+        '["timeline", "matrix"].every(id => [true, false].every(atTop => {
+            byId(id).querySelector("canvas").scrollIntoView(atTop);
+            const own = byId(id + "-readout").getBoundingClientRect();
+            return [...document.querySelectorAll("main button, #lanes-box, #overview, #cells")]
+                .map(element => element.getBoundingClientRect())
+                .every(box => box.bottom <= own.top || box.top >= own.bottom || box.left >= own.right);
+        }))'
 }
 
 # pixels CANVAS COLOUR: how many have that colour of page.css.
@@ -86,7 +125,8 @@ exercised() {
         const wrong = new Set();
         const look = element => (element.textContent
             .match(/.{0,40}(NaN|undefined|Infinity|null).{0,40}/g) || []).forEach(t => wrong.add(t));
-        const send = (id, Kind, type, details) => byId(id).dispatchEvent(new Kind(type, details));
+        const send = (id, Kind, type, details) =>
+            byId(id).dispatchEvent(new Kind(type, {bubbles: true, ...details}));
         const hover = (id, readout) => {
             const box = byId(id).getBoundingClientRect();
             for (let i = 0; i <= 20; i++) {
@@ -95,6 +135,7 @@ exercised() {
                 look(byId(readout));
             }
         };
+        byId("timeline").scrollIntoView();
         for (const keys of ["0", "0nnp", "++++ArrowLeft", "+".repeat(40), "ArrowRight--n"]) {
             keys.match(/Arrow[A-Z](eft|ight)|./g).forEach(key => send("lanes", KeyboardEvent, "keydown", {key}));
             paintTimeline();

@@ -184,6 +184,15 @@ static int64_t after(int64_t at_ns, int64_t from_ns)
     return 0 == at_ns ? INT64_MIN : at_ns - from_ns;
 }
 
+/* MPI also sends with tags of 0 and above, in calls on communicators, windows and files. */
+static bool has_programs_tag(const timed_message_t *message)
+{
+    const char *api = message->api;
+
+    return message->tag >= 0 && !message->internal
+           && ('\0' == *api || NULL != strcasestr(api, "send") || NULL != strstr(api, "MPI_Start"));
+}
+
 void timed_timeline_add_message(analysis_t *analysis, const rank_t *sender, const rank_t *receiver,
                                 const timed_message_t *message, uint32_t group)
 {
@@ -198,7 +207,8 @@ void timed_timeline_add_message(analysis_t *analysis, const rank_t *sender, cons
         = {.from_ns = from_ns - analysis->base_ns,
            .to_ns = to_ns - analysis->base_ns,
            .fields = {(int64_t) sender->lane->index, (int64_t) receiver->lane->index,
-                      message->message.sender, message->message.receiver, group, message->tag,
+                      message->message.sender, message->message.receiver, group,
+                      has_programs_tag(message) ? message->tag : INT64_MIN,
                       (int64_t) message->bytes, message->protocol, after(message->wire_ns, from_ns),
                       after(message->recv_posted_ns, from_ns), 0 != message->delivered_ns},
            .field_count = TIMED_EVENT_FIELDS};
@@ -215,6 +225,67 @@ static const double *shares_of(timed_series_t *series, int64_t end_ns, size_t me
         }
     }
     return series->bins;
+}
+
+static void raise_health(analysis_t *analysis, lane_t *lane, timed_health_kind_t kind, int step,
+                         double value)
+{
+    double **steps = &lane->pub->health[kind];
+
+    if (value >= 0 && NULL == *steps
+        && allocated(analysis, NULL != (*steps = malloc(TIMED_HEALTH_STEPS * sizeof(double))))) {
+        for (int i = 0; i < TIMED_HEALTH_STEPS; i++) {
+            (*steps)[i] = -1;
+        }
+    }
+    if (NULL != *steps) {
+        (*steps)[step] = fmax((*steps)[step], value);
+    }
+}
+
+static void add_rail_health(analysis_t *analysis, const rail_t *rail, int step, int64_t at_ns)
+{
+    const timed_health_series_t *series = rail->pub.health_series;
+
+    if (NULL == rail->lane || NULL == series || 0 == series->count || at_ns < series->start_ns) {
+        return;
+    }
+    const size_t index = (size_t) ((at_ns - series->start_ns) / series->bin_ns);
+    if (index >= series->count) {
+        return;
+    }
+    const timed_health_t *bin = &series->bins[index];
+    const double seconds = (double) series->bin_ns / 1e9;
+
+    /* A rail without TCP connections has no count of retransmissions. */
+    raise_health(analysis, rail->lane, TIMED_HEALTH_RETRANSMITS, step,
+                 0 == rail->pub.health.segments ? -1 : (double) bin->retransmits / seconds);
+    raise_health(analysis, rail->lane, TIMED_HEALTH_RTT, step,
+                 0 == bin->rtt_ns ? -1 : (double) bin->rtt_ns);
+    raise_health(analysis, rail->lane, TIMED_HEALTH_FOREIGN, step,
+                 bin->lacks_foreign ? -1 : (double) bin->foreign_bytes / seconds);
+}
+
+static void add_health(analysis_t *analysis)
+{
+    const double step_ns = (double) run_span_ns(analysis) / TIMED_HEALTH_STEPS;
+
+    for (int step = 0; step < TIMED_HEALTH_STEPS; step++) {
+        const int64_t from_ns = analysis->pub.first_ns + (int64_t) (step * step_ns);
+        const int64_t to_ns = analysis->pub.first_ns + (int64_t) ((step + 1) * step_ns);
+
+        EACH_RANK (rank, analysis) {
+            if (NULL != rank->lane) {
+                raise_health(analysis, rank->lane, TIMED_HEALTH_CPU_WAIT, step,
+                             timed_health_cpu_share(analysis, rank, from_ns, to_ns));
+            }
+        }
+        EACH_HOST (host, analysis) {
+            EACH_RAIL (rail, host) {
+                add_rail_health(analysis, rail, step, from_ns + (to_ns - from_ns) / 2);
+            }
+        }
+    }
 }
 
 static int by_beginning(const void *left, const void *right)
@@ -241,6 +312,7 @@ void timed_timeline_finish(analysis_t *analysis)
             lane->pub->shares[kind] = shares_of(&lane->series[kind], end_ns, lane->members);
         }
     }
+    add_health(analysis);
     if (excerpts->count > 0) {
         qsort(excerpts->events, excerpts->count, sizeof(timed_event_t), by_beginning);
     }
@@ -248,6 +320,24 @@ void timed_timeline_finish(analysis_t *analysis)
     pub->event_count = excerpts->count;
     pub->period_ns = excerpts->period_ns;
     pub->width_ns = excerpts->width_ns;
+}
+
+bool timed_analysis_blames_lane(const timed_analysis_t *analysis, const timed_finding_t *finding,
+                                size_t lane)
+{
+    for (size_t i = 0; i < finding->rank_count; i++) {
+        const rank_t *rank = (const rank_t *) timed_analysis_rank(analysis, finding->ranks[i]);
+        if (NULL != rank && NULL != rank->lane && lane == rank->lane->index) {
+            return true;
+        }
+    }
+    for (size_t i = 0; i < finding->rail_count; i++) {
+        const rail_t *rail = (const rail_t *) finding->rails[i];
+        if (NULL != rail->lane && lane == rail->lane->index) {
+            return true;
+        }
+    }
+    return false;
 }
 
 void timed_timeline_clear(analysis_t *analysis)
@@ -260,6 +350,9 @@ void timed_timeline_clear(analysis_t *analysis)
     for (size_t i = 0; i < analysis->pub.timeline.lane_count; i++) {
         for (int kind = 0; kind < TIMED_MARKS; kind++) {
             timed_series_clear(&timeline->lanes[i].series[kind]);
+        }
+        for (int kind = 0; kind < TIMED_HEALTH_KINDS; kind++) {
+            free(timeline->pubs[i].health[kind]);
         }
     }
     timed_excerpts_clear(&timeline->excerpts);

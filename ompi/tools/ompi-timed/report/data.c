@@ -43,13 +43,14 @@ static json_t *describe_rank(const timed_rank_figures_t *rank)
     const timed_rank_t *row = &rank->row;
 
     return must(json_pack(
-        "{si sI so so so ss ss sb sI sI sI sI so sI sI}", "rank", row->rank, "host",
+        "{si sI so so so ss ss sb sI sI sI sI so sI sI sI}", "rank", row->rank, "host",
         (json_int_t) rank->host->index, "cpus", text(row->cpus), "numa", text(row->numa), "rails",
         text(row->rails), "state", timed_state_name(row->state), "cut", timed_cut_name(row->cut),
         "timed", row->has_calls && '\0' == *row->bypass, "lost", (json_int_t) row->lost, "blind",
         (json_int_t) rank->blind_ns, "tail", (json_int_t) rank->tail_ns, "mpi",
         (json_int_t) rank->mpi_ns, "waits", INTEGERS(TIMED_CAUSES, rank->lost_ns), "messages",
-        (json_int_t) rank->sent_messages, "bytes", (json_int_t) rank->sent_bytes));
+        (json_int_t) rank->sent_messages, "bytes", (json_int_t) rank->sent_bytes, "coreWait",
+        (json_int_t) row->cpu_wait_ns));
 }
 
 static json_t *describe_group(const timed_call_group_t *group)
@@ -72,10 +73,15 @@ static json_t *describe_finding(const timed_analysis_t *run, const timed_finding
                                     finding->example.rank);
 
     return must(json_pack(
-        "{ss so sb so so so so*}", "kind", finding->kind, "site", text(finding->site), "problem",
-        TIMED_SEVERITY_PROBLEM == finding->severity, "title", prose_sentence(&finding->headline),
-        "evidence", LIST(i, finding->evidence_count, prose_sentence(&finding->evidence[i])),
-        "advice", LIST(i, finding->advice_count, text(finding->advice[i])), "place", place));
+        "{ss so sb so so so so* sI so so}", "kind", finding->kind, "site", text(finding->site),
+        "problem", TIMED_SEVERITY_PROBLEM == finding->severity, "title",
+        prose_sentence(&finding->headline), "evidence",
+        LIST(i, finding->evidence_count, prose_sentence(&finding->evidence[i])), "advice",
+        LIST(i, finding->advice_count, text(finding->advice[i])), "place", place, "cost",
+        (json_int_t) finding->cost_ns, "ranks", INTEGERS(finding->rank_count, finding->ranks),
+        "lanes",
+        LIST(i, run->timeline.lane_count,
+             timed_analysis_blames_lane(run, finding, i) ? json_integer((json_int_t) i) : NULL)));
 }
 
 static json_t *describe_caveat(const timed_caveat_t *caveat)
@@ -84,10 +90,42 @@ static json_t *describe_caveat(const timed_caveat_t *caveat)
                           prose_sentence(&caveat->sentence)));
 }
 
-/* Returns NULL for a rail that stays within its host, or of which there is no row. */
-static json_t *describe_rail(const timed_rail_t *rail)
+static json_t *share_if(bool known, double share)
 {
-    bool seen = rail->fragments > 0;
+    return known ? json_real(share) : NULL;
+}
+
+static json_t *describe_efficiency(const timed_efficiency_t *efficiency)
+{
+    const bool replayed = efficiency->replayed;
+
+    return must(json_pack("{so* so* so* so* sI so* ss*}", "parallel",
+                          share_if(efficiency->known, efficiency->parallel), "balance",
+                          share_if(efficiency->known, efficiency->load_balance), "serialisation",
+                          share_if(replayed, efficiency->serialisation), "transfer",
+                          share_if(replayed, efficiency->transfer), "measured",
+                          (json_int_t) efficiency->measured_ns, "ideal",
+                          replayed ? json_integer(efficiency->ideal_ns) : NULL, "obstacle",
+                          efficiency->obstacle));
+}
+
+static bool is_blamed(const timed_rail_t *rail, const timed_finding_t *findings, int count)
+{
+    for (const timed_finding_t *finding = findings; finding < findings + count; finding++) {
+        for (size_t i = 0; TIMED_SEVERITY_PROBLEM == finding->severity && i < finding->rail_count;
+             i++) {
+            if (rail == finding->rails[i]) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* Returns NULL for a rail that stays within its host, or of which there is no row. */
+static json_t *describe_rail(const timed_rail_t *rail, bool blamed)
+{
+    bool seen = blamed || rail->fragments > 0;
 
     for (int index = 0; index < TIMED_GAP_CLASSES; index++) {
         seen |= rail->gap_ns[index] > 0;
@@ -95,7 +133,7 @@ static json_t *describe_rail(const timed_rail_t *rail)
     if (!rail->network || !seen) {
         return NULL;
     }
-    return must(json_pack("{sI so si sI sI sI sI so so sI sI sI}", "host",
+    return must(json_pack("{sI so si sI sI sI sI so so sI sI sI sb}", "host",
                           (json_int_t) rail->host->index, "name", text(rail->name), "numa",
                           rail->numa, "data", (json_int_t) rail->sent_bytes[TIMED_CLASS_DATA],
                           "control", (json_int_t) rail->sent_bytes[TIMED_CLASS_CONTROL], "sending",
@@ -103,16 +141,18 @@ static json_t *describe_rail(const timed_rail_t *rail)
                           "gaps", INTEGERS(TIMED_GAP_CLASSES, rail->gaps), "idle",
                           INTEGERS(TIMED_GAP_CLASSES, rail->gap_ns), "promises",
                           (json_int_t) rail->promises, "held", (json_int_t) rail->promises_held,
-                          "promised", (json_int_t) rail->promised_ns));
+                          "promised", (json_int_t) rail->promised_ns, "blamed", blamed));
 }
 
-static json_t *describe_rails(const timed_analysis_t *run)
+static json_t *describe_rails(const timed_analysis_t *run, const timed_finding_t *findings,
+                              int count)
 {
     json_t *list = json_array();
 
     for (size_t i = 0; i < run->host_count; i++) {
         for (size_t j = 0; j < run->hosts[i]->rail_count; j++) {
-            json_array_append_new(list, describe_rail(run->hosts[i]->rails[j]));
+            const timed_rail_t *rail = run->hosts[i]->rails[j];
+            json_array_append_new(list, describe_rail(rail, is_blamed(rail, findings, count)));
         }
     }
     return list;
@@ -158,13 +198,22 @@ static json_t *describe_shares(const double *shares, size_t count)
     return string;
 }
 
+/* In thousandths, which are shorter than fractions. */
+static json_t *describe_health(const double *steps)
+{
+    return LIST(i, NULL == steps ? 0 : TIMED_HEALTH_STEPS,
+                steps[i] < 0 ? json_null() : json_integer(llround(fmin(1000 * steps[i], 0x1p53))));
+}
+
 static json_t *describe_lane(const timed_timeline_lane_t *lane, size_t bins)
 {
-    return must(json_pack("{so si sI sI so}", "name",
+    return must(json_pack("{so si sI sI so so}", "name",
                           text(NULL == lane->rail ? prose_ranks(&lane->ranks).text : lane->rail),
                           "rank", lane->last_rank, "host", (json_int_t) lane->first_host->index,
                           "lastHost", (json_int_t) lane->last_host->index, "levels",
-                          LIST(kind, TIMED_MARKS, describe_shares(lane->shares[kind], bins))));
+                          LIST(kind, TIMED_MARKS, describe_shares(lane->shares[kind], bins)),
+                          "health",
+                          LIST(kind, TIMED_HEALTH_KINDS, describe_health(lane->health[kind]))));
 }
 
 /* A flat list: for each event, how long after the one before it began, its length and fields. */
@@ -209,10 +258,11 @@ json_t *data_describe(timed_analysis_t *run)
 
     must(count < 0 || caveat_count < 0 ? NULL : run);
     return must(json_pack(
-        "{so so so so so so so so so so}", "coverage",
+        "{so so so so so so so so so so so}", "coverage",
         LIST(i, caveat_count, describe_caveat(&caveats[i])), "findings",
-        LIST(i, count, describe_finding(run, &findings[i])), "rails", describe_rails(run), "sizes",
-        LIST(i, 2 * TIMED_SIZE_CLASSES, describe_size(run, i)), "matrix",
+        LIST(i, count, describe_finding(run, &findings[i])), "rails",
+        describe_rails(run, findings, count), "efficiency", describe_efficiency(&run->efficiency),
+        "sizes", LIST(i, 2 * TIMED_SIZE_CLASSES, describe_size(run, i)), "matrix",
         describe_matrix(&run->matrix), "timeline", describe_timeline(&run->timeline, run->start_ns),
         "job", describe_job(run), "hosts", LIST(i, run->host_count, text(run->hosts[i]->name)),
         "ranks", LIST(i, run->rank_count, describe_rank(run->ranks[i])), "sites",

@@ -16,8 +16,9 @@ EMBED(report_page_html, FILE_OF("page.html"));
 EMBED(report_page_style, FILE_OF("page.css"));
 EMBED(report_page_script,
       FILE_OF("data.js") FILE_OF("parts.js") FILE_OF("summary.js") FILE_OF("lanes.js")
-      FILE_OF("paint.js") FILE_OF("timeline.js") FILE_OF("matrix.js") FILE_OF("tables.js")
-      FILE_OF("hosts.js") FILE_OF("main.js"));
+      FILE_OF("health.js") FILE_OF("paint.js") FILE_OF("timeline.js") FILE_OF("controls.js")
+      FILE_OF("matrix.js") FILE_OF("tables.js") FILE_OF("hosts.js") FILE_OF("address.js")
+      FILE_OF("main.js"));
 /* clang-format on */
 
 /* Writes the page up to a mark, and returns what follows that. */

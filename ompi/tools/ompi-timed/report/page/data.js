@@ -9,6 +9,7 @@ function byId(id) {
 const data = JSON.parse(byId('data').textContent || '');
 const runSpan = Math.max(data.job.last - data.job.first, 1);
 const rankByNumber = new Map(data.ranks.map(rank => [rank.rank, rank]));
+const problems = data.findings.filter(finding => finding.problem);
 
 /** @param {number[]} values */
 function sum(values) {
@@ -18,6 +19,11 @@ function sum(values) {
 /** @param {number} value @param {number} least @param {number} most */
 function clamp(value, least, most) {
     return Math.max(least, Math.min(most, value));
+}
+
+/** @param {Span} first @param {Span} second */
+function overlaps(first, second) {
+    return first.to >= second.from && first.from <= second.to;
 }
 
 /**
@@ -42,6 +48,11 @@ function duration(ns) {
 /** @param {number} count */
 function bytes(count) {
     return scaled(count, ['B', 'kB', 'MB', 'GB', 'TB', 'PB']);
+}
+
+/** @param {number} rate In bytes a second. */
+function bitRate(rate) {
+    return rate === 0 ? '0' : scaled(8 * rate, ['bit/s', 'kbit/s', 'Mbit/s', 'Gbit/s', 'Tbit/s']);
 }
 
 /** @param {number} count */

@@ -5,7 +5,7 @@ const [CALL, LATE, QUEUE, SENDING, GAP] = [0, 1, 2, 3, 4];
 const PROTOCOLS = ['protocol not shown', 'eager', 'rndv', 'put', 'get', 'self'];
 
 /**
- * Undoes describe_events() of timeline.c.
+ * Undoes describe_events() of data.c.
  * @template Event
  * @param {number[]} list @param {number} fields
  * @param {(span: Span, fields: number[]) => Event} build
@@ -20,8 +20,8 @@ function unpack(list, fields, build) {
 }
 
 /** @type {Lane[]} */
-const lanesByIndex = data.timeline.lanes.map(lane => ({
-    ...lane, marks: [], top: 0, height: 0,
+const lanesByIndex = data.timeline.lanes.map((lane, index) => ({
+    ...lane, index, marks: [], top: 0, height: 0, bottom: 0,
     exact: (lane.rank < 0 ? data.timeline.hostsPerLane : data.timeline.ranksPerLane) === 1,
 }));
 
@@ -93,6 +93,11 @@ function hostsOf({host, lastHost}) {
     return data.hosts[host] + (lastHost === host ? '' : ` to ${data.hosts[lastHost]}`);
 }
 
+/** @param {Finding} finding @param {Lane} lane */
+function blames(finding, lane) {
+    return finding.lanes.includes(lane.index);
+}
+
 /** @param {Arrow} arrow */
 function describeArrow(arrow) {
     const steps = [`issued at ${seconds(arrow.from, 1000)} s`];
@@ -104,8 +109,9 @@ function describeArrow(arrow) {
     const asked = arrow.asked === null ? 'No receive was seen.'
         : `Its receive was called ${duration(Math.abs(arrow.asked))} `
             + `${arrow.asked < 0 ? 'before' : 'after'} the send.`;
+    const tag = arrow.tag === null ? "MPI's own message" : `tag ${arrow.tag}`;
     return `Rank ${arrow.sender} → ${arrow.receiver}: ${bytes(arrow.bytes)} by `
-        + `${siteName(arrow.site)}, tag ${arrow.tag}, ${PROTOCOLS[arrow.protocol]}; `
+        + `${siteName(arrow.site)}, ${tag}, ${PROTOCOLS[arrow.protocol]}; `
         + `${steps.join(', ')}. ${asked}`;
 }
 

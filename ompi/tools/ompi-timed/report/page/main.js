@@ -1,22 +1,24 @@
 /* Builds the page, and draws it again when its colours or its width change. */
 
+const prefersDark = matchMedia('(prefers-color-scheme: dark)');
+
 function paintAll() {
     paintTimeline();
     paintMatrix();
 }
 
-/** @param {boolean} [dark] Without it, the other theme. */
-function setTheme(dark) {
-    const isDark = document.documentElement.classList.toggle('dark', dark);
-    byId('theme').textContent = isDark ? 'Light theme' : 'Dark theme';
+function isDark() {
+    return theme ? theme === 'dark' : prefersDark.matches;
+}
+
+function showTheme() {
+    document.documentElement.classList.toggle('dark', isDark());
+    byId('theme').textContent = isDark() ? 'Light theme' : 'Dark theme';
     paintAll();
 }
 
 function main() {
-    const prefersDark = matchMedia('(prefers-color-scheme: dark)');
-
     showHeader();
-    showCoverage();
     showFindings();
     showRanks();
     showSizes();
@@ -24,9 +26,14 @@ function main() {
     showHosts();
     showMatrix();
     showTimeline();
-    setTheme(prefersDark.matches);
-    prefersDark.addEventListener('change', () => setTheme(prefersDark.matches));
-    byId('theme').addEventListener('click', () => setTheme());
+    followControls();
+    keepAddress();
+    prefersDark.addEventListener('change', showTheme);
+    byId('theme').addEventListener('click', () => {
+        theme = isDark() ? 'light' : 'dark';
+        showTheme();
+        remember();
+    });
     addEventListener('resize', paintAll);
 }
 

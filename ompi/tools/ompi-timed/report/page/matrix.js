@@ -140,7 +140,13 @@ function showMatrix() {
     canvas.addEventListener('pointermove', event => chooseCell(
         (event.offsetY - MATRIX_MARGIN) / cellSize(),
         (event.offsetX - MATRIX_MARGIN) / cellSize()));
-    onKeys(canvas, {arrowup: move(-1, 0), arrowdown: move(1, 0),
-        arrowleft: move(0, -1), arrowright: move(0, 1)});
+    canvas.addEventListener('keydown', event => {
+        const action = actionOf(event, {arrowup: move(-1, 0), arrowdown: move(1, 0),
+            arrowleft: move(0, -1), arrowright: move(0, 1)});
+        if (action) {
+            event.preventDefault();
+            action();
+        }
+    });
     choose(0);
 }

@@ -1,10 +1,11 @@
 /* Draws the timeline and the overview above it. */
 
-const GUTTER = 112;
+const GUTTER = 148;
 const AXIS_HEIGHT = 24;
 const HOST_HEIGHT = 22;
 const OVERVIEW_HEIGHT = 34;
 const LABEL_HEIGHT = 12;
+const STRIP_HEIGHT = 14;
 
 /* More arrows than this would hide the lanes. */
 const MAX_ARROWS = 1000;
@@ -16,8 +17,9 @@ const showsHosts = new Set(lanes.map(lane => lane.host)).size <= 16
 const lanesHeight = lanes.reduce((top, lane, i) => {
     lane.top = top + (showsHosts && (i === 0 || lanes[i - 1].host !== lane.host) ? HOST_HEIGHT : 0);
     lane.height = lane.rank < 0 ? Math.min(laneHeight, 18) : laneHeight;
-    return lane.top + lane.height;
-}, AXIS_HEIGHT);
+    lane.bottom = lane.top + lane.height + stripsOf(lane).length * STRIP_HEIGHT;
+    return lane.bottom + (stripsOf(lane).length > 0 ? 3 : 0);
+}, 0);
 
 function plotWidth() {
     return Math.max(byId('lanes').clientWidth - GUTTER, 50);
@@ -51,7 +53,7 @@ function inks() {
         kinds: [colour('mpi'), colour('late'), stripes('queue', 'stripe'), colour('wire'),
             colour('gap')],
         outside: colour('outside'), text: colour('text'), quiet: colour('quiet'),
-        card: colour('card'), unseen: stripes('card', 'quiet'),
+        card: colour('card'), alarm: colour('alarm'), unseen: stripes('card', 'quiet'),
     };
 }
 
@@ -109,8 +111,9 @@ function paintCalls(pen, lane, view, ink) {
     }
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Span} view */
-function paintAxis(pen, view) {
+/** @param {Span} view */
+function paintAxis(view) {
+    const pen = freshCanvas(byId('axis'), AXIS_HEIGHT);
     const xOf = scaleOf(view);
     const rough = Math.max((view.to - view.from) * 120 / plotWidth(), 1);
     const power = 10 ** Math.floor(Math.log10(rough));
@@ -162,24 +165,62 @@ function paintNames(pen, ink) {
             pen.fillText(data.hosts[lane.host], 0, lane.top - 8);
             pen.font = '11px system-ui, sans-serif';
         }
-        if (middleOf(lane) >= free && (lane.rank >= 0 || lane.height >= LABEL_HEIGHT)) {
-            pen.fillStyle = lane.rank < 0 ? ink.quiet : ink.text;
-            pen.fillText(lane.name, 8, middleOf(lane), GUTTER - 14);
+        const blamed = problems.some(finding => blames(finding, lane));
+        const named = lane.rank >= 0 || lane.height >= LABEL_HEIGHT;
+        pen.fillStyle = blamed ? ink.alarm : ink.text;
+        if (blamed) {
+            pen.fillRect(GUTTER - 4, lane.top, 3, Math.max(lane.height - 2, 3));
+        }
+        if (stripsOf(lane).length > 0 || (named && middleOf(lane) >= free)) {
+            const name = lane.name + (showsHosts || lane.rank >= 0 ? '' : ` on ${hostsOf(lane)}`);
+            pen.fillText(blamed ? `${name} ▲` : name, 8, middleOf(lane), GUTTER - 14);
             free = middleOf(lane) + (lane.height < LABEL_HEIGHT ? 2 : 1) * LABEL_HEIGHT;
         }
     }
 }
 
-/** @param {Span} view @param {Arrow[]} drawn @param {Arrow | undefined} chosen */
-function paintLanes(view, drawn, chosen) {
+/**
+ * A strip is blank where nothing was sampled, and has at least its base line elsewhere.
+ * @param {CanvasRenderingContext2D} pen @param {Lane} lane @param {Span} view
+ * @param {ReturnType<typeof inks>} ink
+ */
+function paintStrips(pen, lane, view, ink) {
+    const xOf = scaleOf(view);
+    for (const [i, kind] of stripsOf(lane).entries()) {
+        const bottom = lane.top + lane.height + (i + 1) * STRIP_HEIGHT - 2;
+        const full = colour(HEALTH[kind].ink);
+
+        pen.font = '10px system-ui, sans-serif';
+        pen.fillStyle = ink.quiet;
+        pen.fillText(HEALTH[kind].name, 16, bottom - 5);
+        pen.textAlign = 'right';
+        pen.fillText(meanHealth(lane, kind, view), GUTTER - 6, bottom - 5);
+        pen.textAlign = 'left';
+        pen.font = '11px system-ui, sans-serif';
+        for (const {from, to, value} of healthSteps(lane, kind, view)) {
+            const [left, right] = [from, to].map(at => Math.round(xOf(at)));
+            const height = (STRIP_HEIGHT - 3) * value / healthScales[kind];
+            pen.fillStyle = ink.outside;
+            pen.fillRect(left, bottom - 1, right - left, 1);
+            pen.fillStyle = full;
+            pen.fillRect(left, bottom - height, right - left, height);
+        }
+    }
+}
+
+/**
+ * @param {Span} view @param {Arrow[]} drawn
+ * @param {Arrow | undefined} hovered @param {Arrow | undefined} pinned
+ */
+function paintLanes(view, drawn, hovered, pinned) {
     const pen = freshCanvas(byId('lanes'), lanesHeight + 4);
     const ink = inks();
     const xOf = scaleOf(view);
     const width = plotWidth();
 
-    paintAxis(pen, view);
     paintNames(pen, ink);
-    pen.rect(GUTTER, AXIS_HEIGHT, width, lanesHeight);
+    lanes.forEach(lane => paintStrips(pen, lane, view, ink));
+    pen.rect(GUTTER, 0, width, lanesHeight);
     pen.clip();
     for (const lane of lanes) {
         const height = lane.height - (lane.height >= 12 ? 2 : lane.height >= 6 ? 1 : 0);
@@ -198,18 +239,22 @@ function paintLanes(view, drawn, chosen) {
     pen.fillStyle = pen.strokeStyle = ink.text;
     pen.globalAlpha = clamp(8 / Math.sqrt(drawn.length), 0.25, 0.7);
     drawn.forEach(arrow => paintArrow(pen, arrow, xOf));
-    if (chosen) {
-        pen.globalAlpha = 1;
-        pen.lineWidth = 2.5;
-        paintArrow(pen, chosen, xOf);
+    pen.globalAlpha = 1;
+    /** @type {[Arrow | undefined, string, number][]} The pinned one has a rim. */
+    const bold = [[hovered, ink.text, 2], [pinned, ink.card, 6], [pinned, colour('pin'), 3]];
+    for (const [arrow, style, lineWidth] of bold) {
+        if (arrow) {
+            Object.assign(pen, {fillStyle: style, strokeStyle: style, lineWidth});
+            paintArrow(pen, arrow, xOf);
+        }
     }
 }
 
 /** @type {[number, Float32Array][]} The mean of all ranks, kept until the width changes. */
 let overviewLayers = [];
 
-/** @param {Span} whole @param {Span} view */
-function paintOverview(whole, view) {
+/** @param {Span} whole @param {Span} view @param {Arrow | undefined} pinned */
+function paintOverview(whole, view, pinned) {
     const pen = freshCanvas(byId('overview'), OVERVIEW_HEIGHT);
     const {base, period, width: excerpt} = data.timeline;
     const ink = inks();
@@ -241,4 +286,8 @@ function paintOverview(whole, view) {
     pen.lineWidth = 2;
     const left = xOf(view.from) + 1;
     pen.strokeRect(left, 1, Math.max(xOf(view.to) - left - 1, 4), height - 2);
+    if (pinned) {
+        pen.fillStyle = colour('pin');
+        pen.fillRect(xOf(pinned.from) - 1, 0, 3, OVERVIEW_HEIGHT);
+    }
 }

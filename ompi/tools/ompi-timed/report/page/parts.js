@@ -1,6 +1,8 @@
 /* Pieces that several sections use. The job's text only ever becomes text nodes. */
 
 const SHORT_TABLE = 12;
+const SHORT_TEXT = 16;
+const MAX_BLAMED_ROWS = 64;
 
 /**
  * @param {string} name A tag, and its classes after dots.
@@ -56,12 +58,23 @@ function bar(keys, times) {
 }
 
 /**
+ * The job's text in a cell. It is broken anywhere, unless it is short.
+ * @param {string} text
+ */
+function cellText(text, classes = '') {
+    return make(`div${classes}${text.length > SHORT_TEXT ? '.long' : ''}`, text);
+}
+
+/**
  * A table that can be sorted by any column. A long one starts with its first rows.
  * @template Row
  * @param {Column<Row>[]} columns @param {Row[]} rows
+ * @param {(row: Row) => boolean} isBlamed Such rows are marked, and the first stay however it is
+ *     sorted.
  */
-function table(columns, rows, limit = SHORT_TABLE) {
+function table(columns, rows, limit = SHORT_TABLE, isBlamed = () => false) {
     const body = make('tbody');
+    const kept = new Set(rows.filter(isBlamed).slice(0, MAX_BLAMED_ROWS));
     const classes = columns.map(column => column.wide ? '.wide'
         : rows.length > 0 && typeof column.value(rows[0]) === 'string' ? '.words' : '');
     const more = button(`Show all ${number(rows.length)}`, () => {
@@ -69,12 +82,21 @@ function table(columns, rows, limit = SHORT_TABLE) {
         fill();
     });
 
+    /** @param {Row} row */
+    function line(row) {
+        const cells = columns.map(({value, show, below}, i) => make(`td${classes[i]}`,
+            show ? show(+value(row), row) : cellText(`${value(row)}`),
+            ...below ? [cellText(below(row), '.quiet')] : []));
+        if (isBlamed(row)) {
+            cells[0].title = 'To blame for a problem';
+        }
+        return make(isBlamed(row) ? 'tr.blamed' : 'tr', ...cells);
+    }
+
     function fill() {
-        refill(body, ...rows.slice(0, limit).map(row => make('tr', ...columns.map((column, i) => {
-            const value = column.value(row);
-            return make(`td${classes[i]}`, column.show ? column.show(+value, row) : `${value}`);
-        }))));
-        more.hidden = limit >= rows.length;
+        const shown = rows.filter((row, i) => i < limit || kept.has(row));
+        refill(body, ...shown.map(line));
+        more.hidden = shown.length === rows.length;
     }
 
     /** @param {number} index */
@@ -116,16 +138,16 @@ function freshCanvas(element, height) {
     return pen;
 }
 
+/** @param {KeyboardEvent | MouseEvent} event */
+function isModified(event) {
+    return event.ctrlKey || event.metaKey || event.altKey;
+}
+
 /**
- * Gives an element keys, and leaves all others, and the browser's shortcuts, as they are.
- * @param {HTMLElement} element @param {Record<string, () => void>} actions By lower-case name.
+ * What a key does. The browser's shortcuts, and a key that was already used, do nothing.
+ * @param {KeyboardEvent} event @param {Record<string, () => void>} actions By lower-case name.
  */
-function onKeys(element, actions) {
-    element.addEventListener('keydown', event => {
-        const action = actions[event.key.toLowerCase()];
-        if (action && !event.ctrlKey && !event.metaKey && !event.altKey) {
-            event.preventDefault();
-            action();
-        }
-    });
+function actionOf(event, actions) {
+    return isModified(event) || event.defaultPrevented ? undefined
+        : actions[event.key.toLowerCase()];
 }

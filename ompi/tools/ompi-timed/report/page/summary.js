@@ -1,4 +1,4 @@
-/* The top of the page: the job, what is missing from its records, and the findings. */
+/* The top of the page: the job, its findings and efficiencies, and what its records lack. */
 
 function showHeader() {
     const {job} = data;
@@ -27,42 +27,103 @@ function showHeader() {
     byId('footer').append(`Job ${job.id}, ${job.state}. Written by ompi-timed ${job.version}.`);
 }
 
-function showCoverage() {
-    const holed = data.coverage.some(note => note.hole);
-    if (data.coverage.length > 0) {
-        byId('coverage').append(make(holed ? 'div.card.hole' : 'div.card',
-            make('h3', holed ? 'This report is incomplete' : 'About these figures'),
-            make('ul', ...data.coverage.map(note => make('li', note.text)))));
-    }
-}
-
-/** @param {string} advice Our own text, with code between backquotes. */
-function adviceItem(advice) {
-    return make('li', ...advice.split('`').map((part, i) => i % 2 ? make('code', part) : part));
+/** @param {string} sentence Our own text, with code between backquotes. */
+function withCode(sentence) {
+    return sentence.split('`').map((part, i) => i % 2 ? make('code', part) : part);
 }
 
 /** @param {Finding} finding */
-function findingCard({problem, title, evidence, advice, place}) {
-    const head = make('div.head',
-        make('h3', make('span.level', problem ? '▲ Problem ' : '● Note '), title));
-    if (place) {
-        head.append(button('Show in timeline', () => showPlace(place)));
-    }
-    return make(`article.card.finding${problem ? '.problem' : ''}`, head, make('div.columns',
+function findingCard(finding) {
+    const {problem, title, evidence, advice, cost, place} = finding;
+    const isMain = finding === problems[0];
+    const level = make('span.level', isMain ? '▲ Main cause ' : problem ? '▲ Problem ' : '● Note ');
+    const tools = make('div.controls');
+    const body = make('div.columns',
         make('div', make('h4', 'Evidence'), make('ul', ...evidence.map(line => make('li', line)))),
-        make('div', make('h4', 'What to try'), make('ul', ...advice.map(adviceItem)))));
+        make('div', make('h4', 'What to try'),
+            make('ul', ...advice.map(line => make('li', ...withCode(line))))));
+
+    if (place || (problem && lanes.some(lane => blames(finding, lane)))) {
+        tools.append(button('Show in timeline', () => showInTimeline(finding)));
+    }
+    if (!problem) {
+        body.children[0].append(tools);
+        return make('details.card.finding', make('summary', make('h3', level, title)), body);
+    }
+    const price = make('span.cost',
+        cost > 0 ? `Cost ${duration(cost)}, ${percent(cost / runSpan)} of the run ` : '');
+    return make(`article.card.finding.problem${isMain ? '.main' : ''}`,
+        make('div.head', level, price, tools), make('h3', title), body);
+}
+
+/** What leads the page if no problem does. */
+function verdictCard() {
+    const whole = !data.coverage.some(note => note.hole);
+    if (data.job.messages === 0) {
+        return make('div.card.main',
+            make('h3', 'No messages were observed, so no wait can be judged.'));
+    }
+    return make('div.card.main',
+        make('h3', whole ? 'No problem found.' : 'No problem found in what was observed.'),
+        make('p.quiet', 'No rank, link or order of calls was found to cost a tenth of the run.',
+            data.coverage.length > 0 ? ' What could not be told is listed below.' : ''));
+}
+
+/** @param {string} name @param {string} value @param {number} share @param {string} meaning */
+function gauge(name, value, share, meaning) {
+    const fill = make('span.wire');
+    fill.style.width = `${100 * clamp(share, 0, 1)}%`;
+    return make('div', make('dt', name), make('dd', value),
+        make('dd.bar.outside', fill), make('dd.quiet', meaning));
+}
+
+function efficiencyCard() {
+    const {parallel, balance, serialisation, transfer, measured, ideal, obstacle} = data.efficiency;
+    /** @type {[string, number | undefined, string][]} */
+    const factors = [
+        ['Parallel efficiency', parallel, 'The product of the next three.'],
+        ['Load balance', balance, 'Mean work over the most.'],
+        ['Serialisation', serialisation, 'Falls as ranks wait in turn.'],
+        ['Transfer', transfer, 'Falls as messages take time.'],
+    ];
+    const gauges = factors.map(([name, value, meaning]) =>
+        gauge(name, value === undefined ? 'unknown' : percent(value), value || 0, meaning));
+    const saving = ideal === undefined ? ''
+        : ideal < measured ? `No network saves over ${percent(1 - ideal / measured)}.`
+        : 'No network saves anything.';
+    const unknown = parallel === undefined ? 'The efficiencies' : 'Serialisation, transfer';
+    const card = make('div.card');
+
+    if (parallel !== undefined) {
+        const time = ideal === undefined ? 'unknown' : duration(ideal);
+        card.append(make('dl', ...gauges,
+            gauge('On an ideal network', time, (ideal || 0) / (measured || 1), saving)));
+    }
+    if (obstacle) {
+        card.append(make('p.quiet',
+            `${unknown} and the time on an ideal network are unknown: ${obstacle}.`));
+    }
+    card.id = 'efficiency';
+    card.hidden = !card.hasChildNodes();
+    return card;
+}
+
+function coverageCard() {
+    const holed = data.coverage.some(note => note.hole);
+    const card = make(holed ? 'div.card.hole' : 'div.card',
+        make('h3', holed ? 'This report is incomplete' : 'About these figures'),
+        make('ul', ...data.coverage.map(note => make('li', note.text))));
+    card.id = 'coverage';
+    card.hidden = data.coverage.length === 0;
+    return card;
 }
 
 function showFindings() {
-    if (!data.findings.some(finding => finding.problem)) {
-        const whole = !data.coverage.some(note => note.hole);
-        byId('findings').append(data.job.messages === 0
-            ? make('div.card', make('h3', 'No messages were observed, so no wait can be judged.'))
-            : make('div.card',
-                make('h3', whole ? 'No problem found.' : 'No problem found in what was observed.'),
-                make('p.quiet', 'No rank lost a tenth of the run, and 50 ms or more, to late ranks '
-                    + 'or to socket queues. No rail was slow or distant, and no queue of '
-                    + 'unexpected messages was long.')));
-    }
-    byId('findings').append(...data.findings.map(findingCard));
+    const [main, ...others] = problems.map(findingCard);
+    const notes = data.findings.filter(finding => !finding.problem).map(findingCard);
+    const rest = [...others, efficiencyCard(), ...notes];
+
+    /* A hole in the records bears on every finding, so it comes right after the first. */
+    rest.splice(data.coverage.some(note => note.hole) ? 0 : rest.length, 0, coverageCard());
+    byId('findings').append(main || verdictCard(), ...rest);
 }

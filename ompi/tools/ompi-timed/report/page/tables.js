@@ -28,6 +28,13 @@ function showRanks() {
     const ifTimed = show => (/** @type {number} */ value, /** @type {Rank} */ rank) =>
         rank.timed ? show(value) : 'unknown';
     const lost = (/** @type {Timed} */ timed) => timesOf(timed)[0];
+    /* The worst rank of each problem comes before the second of any. */
+    const blamed = new Map(problems.flatMap(finding => [...finding.ranks.entries()])
+        .sort((a, b) => b[0] - a[0]).map(([place, rank]) => [rank, 1 / (1 + place)]));
+    const isBlamed = (/** @type {Rank} */ rank) => blamed.has(rank.rank);
+    /** @type {Column<Rank>} */
+    const coreColumn = {name: 'Without a core', value: rank => rank.coreWait,
+        show: time => time < 0 ? 'unknown' : duration(time)};
     /** @type {Column<Rank>[]} */
     const rankColumns = [
         {name: 'Rank', value: rank => rank.rank},
@@ -37,20 +44,17 @@ function showRanks() {
         {name: 'In MPI', value: rank => rank.mpi, show: ifTimed(duration)},
         {name: 'For late ranks', value: lost, show: ifTimed(duration)},
         {name: 'For queues', value: rank => timesOf(rank)[2], show: ifTimed(duration)},
+        ...data.ranks.some(rank => rank.coreWait >= 0) ? [coreColumn] : [],
         {name: 'Messages sent', value: rank => rank.messages, show: ifTimed(number)},
         {name: 'Data sent', value: rank => rank.bytes, show: ifTimed(bytes)},
     ];
     const sites = data.sites.filter(site => site.count > 0).sort((a, b) => b.mpi - a.mpi);
-    /** @type {Column<Site>[]} */
-    const placeColumns = [
-        {name: 'Function', value: site => site.function},
-        {name: 'Site', value: site => site.site},
-    ];
+    /** @type {Column<Site>} */
+    const placeColumn = {name: 'Site', value: site => site.site, below: site => site.function};
     /** @type {Column<Site>[]} */
     const siteColumns = [
-        {name: 'Call', value: site => site.call},
-        ...placeColumns.filter(column => sites.some(site => column.value(site) !== '')),
-        {name: 'Communicator', value: site => site.comm},
+        {name: 'Call', value: site => site.call, below: site => site.comm},
+        ...sites.some(site => site.site || site.function) ? [placeColumn] : [],
         {name: 'Time of all ranks', value: site => site.mpi, wide: true, show(time, site) {
             const element = bar(TIME_KEYS, timesOf(site));
             element.style.cssText = `min-width: 2px; width: ${100 * time / sites[0].mpi}%`;
@@ -61,11 +65,12 @@ function showRanks() {
         {name: 'Calls', value: site => site.count,
             show: (count, site) => (site.counted ? number(count) : 'unknown')},
     ];
-    const many = data.ranks.length > SHORT_TABLE;
+    const ranks = data.ranks.length <= SHORT_TABLE ? data.ranks : [...data.ranks].sort((a, b) =>
+        (blamed.get(b.rank) || 0) - (blamed.get(a.rank) || 0) || b.mpi - a.mpi);
     const whole = data.ranks.every(rank => observed(rank) === runSpan);
 
     byId('ranks').append(make('div.card', legend(whole ? RANK_KEYS.slice(0, -1) : RANK_KEYS),
-        table(rankColumns, [...data.ranks].sort((a, b) => many ? b.mpi - a.mpi : 0))));
+        table(rankColumns, ranks, SHORT_TABLE, isBlamed)));
     if (sites.length > 0) {
         byId('ranks').append(make('div.card', table(siteColumns, sites, 8)));
     }
@@ -136,8 +141,7 @@ function showRails() {
         {name: 'Data', value: rail => rail.data, show: bytes},
         {name: 'Control', value: rail => rail.control, show: bytes},
         {name: 'Bulk rate', value: rail => rail.rate,
-            show: rate =>
-                rate > 0 ? scaled(rate / 125, ['kbit/s', 'Mbit/s', 'Gbit/s']) : 'unknown'},
+            show: rate => rate > 0 ? bitRate(rate) : 'unknown'},
         {name: 'In gaps', value: rail => sum(rail.idle), show: duration},
         {name: 'Promises held', value: rail => rail.held,
             show: (held, rail) => `${number(held)} of ${number(rail.promises)}`},
@@ -145,6 +149,7 @@ function showRails() {
 
     byId('gaps').append(data.rails.length === 0
         ? make('div.card', 'No traffic between hosts was observed.')
-        : make('div.card', legend(keys), table(columns, data.rails)));
+        : make('div.card', legend(keys),
+            table(columns, data.rails, SHORT_TABLE, rail => rail.blamed)));
     showGapLengths();
 }

@@ -1,21 +1,32 @@
-/* Moves through the timeline, by pointer and by keyboard. */
+/* The timeline's view and its pinned message, and the ways in which they change. */
 
 const MIN_VIEW_NS = 200;
+
+/* The share of the view that is kept between a message and the edge. */
+const EDGE = 0.05;
 
 /** @type {Span} */
 const wholeRun = {from: data.job.first, to: data.job.first + Math.max(runSpan, MIN_VIEW_NS)};
 let view = wholeRun;
+/** The view of an address that names none. */
+let firstView = wholeRun;
 /** @type {Arrow[]} */
 let drawnArrows = [];
 /** @type {Arrow | undefined} */
-let chosenArrow;
+let pinned;
+/** @type {Arrow | undefined} */
+let hovered;
 let paintIsDue = false;
+
+/** The time that a pixel covers. */
+function pixelTime() {
+    return (view.to - view.from) / plotWidth();
+}
 
 /** @param {number} inView How many messages the page has in the view. */
 function showStatus(inView) {
     const {bin, period, width, ranksPerLane, hostsPerLane} = data.timeline;
-    const pixel = (view.to - view.from) / plotWidth();
-    const [from, to] = [view.from, view.to].map(at => seconds(at, pixel));
+    const [from, to] = [view.from, view.to].map(at => seconds(at, pixelTime()));
     const arrowNote
         = inView > MAX_ARROWS ? '. Zoom in for arrows' : `, with ${counted(inView, 'arrow')}`;
     /** @type {(string | Node)[]} */
@@ -38,11 +49,12 @@ function showStatus(inView) {
 }
 
 function paintTimeline() {
-    const inView = arrows.filter(arrow => arrow.to >= view.from && arrow.from <= view.to);
+    const inView = arrows.filter(arrow => overlaps(arrow, view));
     drawnArrows = inView.length > MAX_ARROWS ? [] : inView;
     paintIsDue = false;
-    paintOverview(wholeRun, view);
-    paintLanes(view, drawnArrows, chosenArrow);
+    paintLanes(view, drawnArrows, hovered, pinned);
+    paintAxis(view);
+    paintOverview(wholeRun, view, pinned);
     showStatus(inView.length);
 }
 
@@ -61,11 +73,45 @@ function setView(from, length) {
     repaintSoon();
 }
 
-/** @param {number} factor @param {number} at The instant that stays where it is. */
-function zoom(factor, at = (view.from + view.to) / 2) {
+function showAll() {
+    setView(wholeRun.from, Infinity);
+}
+
+/**
+ * Moves the view as little as it takes to hold a span, or to lie within one that is longer.
+ * @param {Span} span
+ */
+function keepInView({from, to}) {
+    const length = view.to - view.from;
+    const bounds = [from - EDGE * length, to - (1 - EDGE) * length];
+    setView(clamp(view.from, Math.min(...bounds), Math.max(...bounds)), length);
+}
+
+/** @param {Span} span */
+function bringIntoView(span) {
+    const length = Math.max(view.to - view.from, (span.to - span.from) / (1 - 2 * EDGE));
+    if (span.from < view.from || span.to > view.to) {
+        setView((span.from + span.to - length) / 2, length);
+    }
+}
+
+/** The pinned message, unless the reader has moved away from it. */
+function pinnedInView() {
+    return pinned && overlaps(pinned, view) ? pinned : undefined;
+}
+
+/** @param {number} factor @param {number} [at] The instant that stays where it is. */
+function zoom(factor, at) {
+    const kept = pinnedInView();
     const before = view.to - view.from;
     const length = Math.max(before / factor, MIN_VIEW_NS);
-    setView(at - (at - view.from) * length / before, length);
+    const {from, to} = kept || view;
+    const still = at === undefined ? clamp((from + to) / 2, view.from, view.to) : at;
+
+    setView(still - (still - view.from) * length / before, length);
+    if (kept) {
+        keepInView(kept);
+    }
 }
 
 /** @param {number} share Of the view. */
@@ -73,116 +119,94 @@ function pan(share) {
     setView(view.from + share * (view.to - view.from), view.to - view.from);
 }
 
-/** Shows a few messages for each lane, from as near the middle of the view as the page has any. */
+/** Shows a few messages for each lane, around the pinned one or near the middle of the view. */
 function zoomToMessages() {
     const {period, base} = data.timeline;
     const count = clamp(12 * lanes.length, 60, Math.floor(MAX_ARROWS / 3));
     const excerptOf = (/** @type {Arrow} */ arrow) => Math.floor((arrow.from - base) / period);
     const kept = arrows.filter(arrow => inExcerpt(arrow.from));
-    const next = kept.find(arrow => arrow.from >= (view.from + view.to) / 2) || kept.pop();
+    const next = pinnedInView() || kept.find(arrow => arrow.from >= (view.from + view.to) / 2)
+        || kept.pop();
 
     if (next) {
-        const near = arrows.filter(arrow => period === 0
+        const near = arrows.filter(arrow => period === 0 || arrow === next
             || (inExcerpt(arrow.from) && excerptOf(arrow) === excerptOf(next)));
-        const first = clamp(near.indexOf(next), 0, near.length - count);
+        const first = clamp(near.indexOf(next) - Math.floor(count / 2), 0, near.length - count);
         const shown = near.slice(first, first + count);
-        setView(shown[0].from, shown[shown.length - 1].to - shown[0].from);
+        setView(shown[0].from, Math.max(shown[shown.length - 1].to, next.to) - shown[0].from);
     }
 }
 
-/** @param {Place} place */
-function showPlace({from, to, rank}) {
-    const lane = lanes.find(each => each.exact && each.rank === rank);
+/**
+ * Scrolls the lanes, where there are more than the window holds.
+ * @param {Lane} lane
+ */
+function scrollToLane(lane) {
+    const box = byId('lanes-box');
+    const least = lane.bottom + HOST_HEIGHT - box.clientHeight;
+    box.scrollTop = clamp(box.scrollTop, least, lane.top - HOST_HEIGHT);
+}
+
+/**
+ * Shows a finding's example, or else the whole run at the lanes that it blames.
+ * @param {Finding} finding
+ */
+function showInTimeline(finding) {
+    const {from, to, rank} = finding.place || {...wholeRun, rank: -1};
+    const waiter = lanes.find(lane => rank >= 0 && lane.exact && lane.rank === rank);
+    const lane = waiter || lanes.find(each => blames(finding, each));
+
+    pin(undefined);
     setView(from - (to - from) / 2, 2 * (to - from));
-    chosenArrow = undefined;
-    byId('timeline-readout').textContent
-        = lane ? describeInstant(lane, (from + to) / 2, (view.to - view.from) / plotWidth()) : '';
-    byId('timeline').scrollIntoView();
-    byId('lanes').focus({preventScroll: true});
+    if (waiter) {
+        byId('pointed').textContent = describeInstant(waiter, (from + to) / 2, pixelTime());
+    }
+    if (lane) {
+        scrollToLane(lane);
+    }
+    goToSection('timeline');
 }
 
-/** @param {number} step 1 or -1. */
+function showPinned() {
+    const kept = data.timeline.period > 0 ? ' kept' : '';
+    byId('unpin').toggleAttribute('disabled', !pinned);
+    refill(byId('pinned'), ...!pinned ? [] : [
+        make('b', `Message ${number(arrows.indexOf(pinned) + 1)} of ${number(arrows.length)}`
+            + `${kept}. `),
+        describeArrow(pinned),
+    ]);
+    byId('pointed').textContent = 'Point at a lane or an arrow for its details.'
+        + (pinned || arrows.length === 0 ? '' : ' Click an arrow to pin it.');
+    if (pinned) {
+        [pinned.target, pinned.source].forEach(scrollToLane);
+    }
+}
+
+/** @param {Arrow | undefined} arrow */
+function pin(arrow) {
+    pinned = arrow;
+    hovered = undefined;
+    showPinned();
+    repaintSoon();
+}
+
+/**
+ * Pins the pinned message's neighbour in time, or else the first or last that begins in the view.
+ * @param {number} step 1 or -1.
+ */
 function stepThroughArrows(step) {
-    const seen = (/** @type {Arrow} */ arrow) => arrow.to >= view.from && arrow.from <= view.to;
-    const index = chosenArrow && seen(chosenArrow) ? arrows.indexOf(chosenArrow) + step
-        : arrows.filter(arrow => arrow.from < view.from).length;
+    const start = pinnedInView();
+    const index = start ? arrows.indexOf(start) + step
+        : step > 0 ? arrows.filter(arrow => arrow.from < view.from).length
+        : arrows.filter(arrow => arrow.from <= view.to).length - 1;
 
-    chosenArrow = arrows[clamp(index, 0, arrows.length - 1)];
-    if (chosenArrow) {
-        const length = view.to - view.from;
-        if (!seen(chosenArrow)) {
-            setView(chosenArrow.from - length / 2, length);
-        }
-        byId('timeline-readout').textContent = describeArrow(chosenArrow);
-        repaintSoon();
+    pin(arrows[clamp(index, 0, arrows.length - 1)]);
+    if (pinned) {
+        bringIntoView(pinned);
     }
-}
-
-/** @param {Span} span @param {MouseEvent} event */
-function instantAt(span, event) {
-    return span.from + (event.offsetX - GUTTER) * (span.to - span.from) / plotWidth();
-}
-
-/** @param {MouseEvent} event */
-function pointAt(event) {
-    const {offsetX: x, offsetY: y} = event;
-    const xOf = scaleOf(view);
-    const lane = lanes.find(each => each.top <= y && y < each.top + each.height);
-    const arrow = drawnArrows.find(each => {
-        const [x0, y0] = [xOf(each.from), middleOf(each.source)];
-        const [dx, dy] = [xOf(each.to) - x0, middleOf(each.target) - y0];
-        const along = clamp(((x - x0) * dx + (y - y0) * dy) / (dx * dx + dy * dy), 0, 1);
-        return Math.hypot(x0 + along * dx - x, y0 + along * dy - y) < 3;
-    });
-
-    if (arrow !== chosenArrow) {
-        chosenArrow = arrow;
-        repaintSoon();
-    }
-    if (arrow) {
-        byId('timeline-readout').textContent = describeArrow(arrow);
-    } else if (lane && x >= GUTTER) {
-        byId('timeline-readout').textContent
-            = describeInstant(lane, instantAt(view, event), (view.to - view.from) / plotWidth());
-    }
-}
-
-function followPointer() {
-    const canvas = byId('lanes');
-    const overview = byId('overview');
-    let grabbed = 0;
-    const centre = (/** @type {PointerEvent} */ event) => {
-        const length = view.to - view.from;
-        if (event.buttons === 1) {
-            setView(instantAt(wholeRun, event) - length / 2, length);
-        }
-    };
-
-    overview.addEventListener('pointerdown', centre);
-    overview.addEventListener('pointermove', centre);
-    canvas.addEventListener('pointerdown', event => {
-        grabbed = instantAt(view, event);
-        canvas.setPointerCapture(event.pointerId);
-        pointAt(event);
-    });
-    canvas.addEventListener('pointermove', event => {
-        if (canvas.hasPointerCapture(event.pointerId)) {
-            setView(view.from + grabbed - instantAt(view, event), view.to - view.from);
-        } else {
-            pointAt(event);
-        }
-    });
-    canvas.addEventListener('dblclick', event => zoom(4, instantAt(view, event)));
-    canvas.addEventListener('wheel', event => {
-        if (event.ctrlKey || event.metaKey) {
-            event.preventDefault();
-            zoom(2 ** clamp(-event.deltaY / 100, -1, 1), instantAt(view, event));
-        }
-    }, {passive: false});
 }
 
 function showTimeline() {
-    const showAll = () => setView(wholeRun.from, Infinity);
     /** @type {Key[]} */
     const keys = [['outside', 'outside MPI'], ['mpi', 'in MPI'],
         ['late', 'waiting for a late rank'], ['queue', 'for a socket queue']];
@@ -194,19 +218,9 @@ function showTimeline() {
         keys.push(['unseen', 'not observed']);
     }
     byId('timeline-legend').append(legend(keys));
-    byId('timeline-readout').append('Point at a lane or an arrow for its details.');
-    byId('zoom-in').addEventListener('click', () => zoom(2));
-    byId('zoom-out').addEventListener('click', () => zoom(0.5));
-    byId('zoom-all').addEventListener('click', showAll);
-    byId('zoom-messages').addEventListener('click', zoomToMessages);
-    byId('zoom-messages').toggleAttribute('disabled', arrows.length === 0);
-    onKeys(byId('lanes'), {
-        'arrowleft': () => pan(-0.2), 'arrowright': () => pan(0.2),
-        '+': () => zoom(2), '=': () => zoom(2), '-': () => zoom(0.5), '0': showAll,
-        'n': () => stepThroughArrows(1), 'p': () => stepThroughArrows(-1),
-    });
-    followPointer();
+    byId('timeline-health').append(explainStrips());
     if (arrows.length > MAX_ARROWS && data.timeline.ranksPerLane === 1) {
         zoomToMessages();
     }
+    firstView = view;
 }

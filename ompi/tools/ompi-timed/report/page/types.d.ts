@@ -17,6 +17,8 @@ interface Rank extends Timed {
     blind: number;
     /** How much of the run's end comes after its recording was cut. */
     tail: number;
+    /** How long it could run and had no core, or -1. */
+    coreWait: number;
 }
 
 interface Site extends Timed {
@@ -28,7 +30,15 @@ interface Place { from: number; to: number; rank: number; }
 
 interface Finding {
     kind: string; problem: boolean; title: string; evidence: string[]; advice: string[];
-    site: string; place?: Place;
+    site: string; cost: number; place?: Place;
+    /** Where the cause lies: ranks by their numbers, and lanes by their indices. */
+    ranks: number[]; lanes: number[];
+}
+
+/** What is unknown is left out. */
+interface Efficiency {
+    parallel?: number; balance?: number; serialisation?: number; transfer?: number;
+    measured: number; ideal?: number; obstacle?: string;
 }
 
 interface Rail {
@@ -36,6 +46,7 @@ interface Rail {
     /** Bytes a second, or 0. */
     rate: number;
     gaps: number[]; idle: number[]; promises: number; held: number; promised: number;
+    blamed: boolean;
 }
 
 interface SizeClass {
@@ -49,6 +60,8 @@ interface LaneData {
     rank: number;
     /** By timed_mark_kind_t, a character for each bin. */
     levels: string[];
+    /** By timed_health_kind_t, thousandths for each of some equal steps of the run, or none. */
+    health: (number | null)[][];
 }
 
 interface TimelineData {
@@ -60,7 +73,7 @@ interface TimelineData {
 interface Data {
     job: Job; hosts: string[]; ranks: Rank[]; sites: Site[]; findings: Finding[];
     coverage: { kind: string; hole: boolean; text: string }[];
-    rails: Rail[]; sizes: SizeClass[]; timeline: TimelineData;
+    rails: Rail[]; sizes: SizeClass[]; timeline: TimelineData; efficiency: Efficiency;
     matrix: { side: number; group: number; measures: number[][] };
 }
 
@@ -70,10 +83,15 @@ interface Span { from: number; to: number; }
 
 interface Mark extends Span { kind: number; site: number; peer: number; amount: number; }
 
-interface Lane extends LaneData { marks: Mark[]; top: number; height: number; exact: boolean; }
+/** Its strips lie between its own `height` and its `bottom`. */
+interface Lane extends LaneData {
+    index: number; marks: Mark[]; top: number; height: number; bottom: number; exact: boolean;
+}
 
 interface Arrow extends Span {
-    source: Lane; target: Lane; sender: number; receiver: number; site: number; tag: number;
+    source: Lane; target: Lane; sender: number; receiver: number; site: number;
+    /** Null unless the program chose it. */
+    tag: number | null;
     bytes: number; protocol: number; wire: number | null; asked: number | null; delivered: boolean;
 }
 
@@ -85,5 +103,7 @@ interface Column<Row> {
     /** What it is sorted by, and unless there is `show`, what it shows. */
     value(row: Row): number | string;
     show?(value: number, row: Row): string | Node;
+    /** A second line. */
+    below?(row: Row): string;
     wide?: boolean;
 }
