@@ -122,6 +122,22 @@ static bool is_blamed(const timed_rail_t *rail, const timed_finding_t *findings,
     return false;
 }
 
+/* Returns NULL for a rail that was not sampled. */
+static json_t *describe_samples(const timed_rail_t *rail)
+{
+    const timed_health_t *health = &rail->health;
+
+    if (!rail->sampled) {
+        return NULL;
+    }
+    return must(json_pack("{sI sI sI sI sI sb sI sI}", "speed", (json_int_t) rail->speed,
+                          "segments", (json_int_t) health->segments, "retransmits",
+                          (json_int_t) health->retransmits, "rtt", (json_int_t) health->rtt_ns,
+                          "foreign", (json_int_t) health->foreign_bytes, "lacksForeign",
+                          health->lacks_foreign, "drops", (json_int_t) health->drops, "errors",
+                          (json_int_t) health->errors));
+}
+
 /* Returns NULL for a rail that stays within its host, or of which there is no row. */
 static json_t *describe_rail(const timed_rail_t *rail, bool blamed)
 {
@@ -133,7 +149,7 @@ static json_t *describe_rail(const timed_rail_t *rail, bool blamed)
     if (!rail->network || !seen) {
         return NULL;
     }
-    return must(json_pack("{sI so si sI sI sI sI so so sI sI sI sb}", "host",
+    return must(json_pack("{sI so si sI sI sI sI so so sI sI sI sb so*}", "host",
                           (json_int_t) rail->host->index, "name", text(rail->name), "numa",
                           rail->numa, "data", (json_int_t) rail->sent_bytes[TIMED_CLASS_DATA],
                           "control", (json_int_t) rail->sent_bytes[TIMED_CLASS_CONTROL], "sending",
@@ -141,7 +157,8 @@ static json_t *describe_rail(const timed_rail_t *rail, bool blamed)
                           "gaps", INTEGERS(TIMED_GAP_CLASSES, rail->gaps), "idle",
                           INTEGERS(TIMED_GAP_CLASSES, rail->gap_ns), "promises",
                           (json_int_t) rail->promises, "held", (json_int_t) rail->promises_held,
-                          "promised", (json_int_t) rail->promised_ns, "blamed", blamed));
+                          "promised", (json_int_t) rail->promised_ns, "blamed", blamed, "health",
+                          describe_samples(rail)));
 }
 
 static json_t *describe_rails(const timed_analysis_t *run, const timed_finding_t *findings,

@@ -128,6 +128,29 @@ function showGapLengths() {
     }
 }
 
+function showRailHealth() {
+    const rails = data.rails.flatMap(rail => rail.health ? [{...rail, ...rail.health}] : []);
+    /** @param {(value: number) => string} show */
+    const ifKnown = show => (/** @type {number} */ value) => value < 0 ? 'unknown' : show(value);
+    /** @type {Column<Rail & RailHealth>[]} */
+    const columns = [
+        {name: 'Host', value: rail => data.hosts[rail.host]},
+        {name: 'Rail', value: rail => rail.name},
+        {name: 'Claimed speed', value: rail => rail.speed, show: ifKnown(bitRate)},
+        {name: 'Segments sent again', show: ifKnown(percent),
+            value: rail => rail.segments > 0 ? rail.retransmits / rail.segments : -1},
+        {name: 'Longest round trip', value: rail => rail.rtt || -1, show: ifKnown(duration)},
+        {name: 'Foreign data', value: rail => rail.foreign, show: (count, rail) =>
+            !rail.lacksForeign ? bytes(count) : count > 0 ? `≥ ${bytes(count)}` : 'unknown'},
+        {name: 'Drops', value: rail => rail.drops, show: number},
+        {name: 'Errors', value: rail => rail.errors, show: number},
+    ];
+    if (rails.length > 0) {
+        byId('gaps').append(
+            make('div.card', table(columns, rails, SHORT_TABLE, rail => rail.blamed)));
+    }
+}
+
 function showRails() {
     /** @type {Key[]} */
     const keys = [['wire', 'sending'], ['gap', 'in gaps'],
@@ -151,5 +174,6 @@ function showRails() {
         ? make('div.card', 'No traffic between hosts was observed.')
         : make('div.card', legend(keys),
             table(columns, data.rails, SHORT_TABLE, rail => rail.blamed)));
+    showRailHealth();
     showGapLengths();
 }

@@ -41,12 +41,18 @@ interface Efficiency {
     measured: number; ideal?: number; obstacle?: string;
 }
 
+/** As timed_health_t. */
+interface RailHealth {
+    speed: number; segments: number; retransmits: number; rtt: number; foreign: number;
+    lacksForeign: boolean; drops: number; errors: number;
+}
+
 interface Rail {
     host: number; name: string; numa: number; data: number; control: number; sending: number;
     /** Bytes a second, or 0. */
     rate: number;
     gaps: number[]; idle: number[]; promises: number; held: number; promised: number;
-    blamed: boolean;
+    blamed: boolean; health?: RailHealth;
 }
 
 interface SizeClass {
