@@ -161,9 +161,9 @@ profile() {
 
     # However long rank 0 was kept at the end is left out.
     report run --until "$(ompi-timed calls run --call ssend --columns end_ns --format csv | tail -n 1)"
-    says imbalance "of it was in MPI_Sendrecv on MPI_COMM_WORLD at $(line MPI_Sendrecv) in exchange" \
-        "what came late was MPI_Send at $(line 'MPI_Send(') in send_late"
-    holds ".findings[] | select(.title | test(\"not been sent\")) | .site == \"$(line 'MPI_Send(')\" and
+    says imbalance "most of all in MPI_Sendrecv at $(line MPI_Sendrecv) in exchange" \
+        "^Rank 1 has more work .* before MPI_Send at $(line 'MPI_Send(') in send_late"
+    holds ".findings[] | select(.kind == \"imbalance\") | .site == \"$(line 'MPI_Send(')\" and
         (.advice | any(test(\"MPI_Sendrecv\")) and all(test(\"MPI_Irecv|MPI_Wait\") | not))"
     is "$(data '.sites[] | select(.function == "exchange") | "\(.call) \(.count)"')" 'MPI_Sendrecv 3'
 }

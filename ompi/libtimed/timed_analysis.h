@@ -590,7 +590,7 @@ typedef enum {
 typedef struct {
     const char *kind; /**< Such as "late-receiver". */
     timed_severity_t severity;
-    int64_t cost_ns; /**< To the rank that it cost most, or 0 if that is not measured. */
+    int64_t cost_ns; /**< How much longer the run took for it, or 0 if that is not measured. */
     timed_sentence_t headline;
     int32_t *ranks;
     size_t rank_count;

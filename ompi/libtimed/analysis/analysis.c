@@ -1,5 +1,6 @@
 /* Hands each row to the parts of the analysis, and keeps its time: the window, the run and now. */
 #include "analysis.h"
+#include "blame/blame.h"
 #include "links.h"
 
 #include <errno.h>
@@ -42,6 +43,7 @@ static int64_t add_fragment(analysis_t *analysis, const timed_fragment_t *fragme
     note_instant(analysis, MAX(fragment->posted_ns, MAX(fragment->wire_ns, fragment->complete_ns)));
     if (TIMED_OP_RECV != fragment->op) {
         timed_rails_add_fragment(analysis, use, fragment);
+        timed_hops_add_fragment(analysis, fragment);
         if (0 != fragment->wire_ns) {
             delay_ns = clamp_instant(analysis, MAX(fragment->wire_ns, fragment->posted_ns))
                        - clamp_instant(analysis, fragment->posted_ns);
@@ -176,6 +178,8 @@ static void finish(analysis_t *analysis, int error)
                           pub->until_ns));
     timed_traffic_finish(analysis);
     timed_targets_finish(analysis);
+    timed_stretch_finish(analysis);
+    timed_costs_finish(analysis);
     timed_calls_finish(analysis);
     timed_rails_finish(analysis);
     refresh_parts(analysis);
@@ -240,7 +244,7 @@ static int open_parts(analysis_t *analysis)
     if (!has_part(analysis, TIMED_ANALYSIS_CAUSES)) {
         return 0;
     }
-    return timed_traffic_begin(analysis) && timed_sizes_open(analysis)
+    return timed_traffic_begin(analysis) && timed_hops_open(analysis) && timed_sizes_open(analysis)
                    && timed_matrix_open(analysis)
                ? timed_timeline_open(analysis)
                : -ENOMEM;
@@ -290,10 +294,10 @@ void timed_analysis_close(timed_analysis_t *analysis)
     timed_timeline_clear(whole);
     timed_hang_clear(whole);
     timed_calls_clear(whole);
+    timed_stretch_clear(whole);
     timed_profile_clear(whole);
     timed_links_clear(whole);
     timed_ranks_clear(whole);
-    timed_map_clear(&whole->late_sites, free);
     timed_map_clear(&whole->peers, NULL);
     free(analysis->matrix.cells);
     free(whole->caveats);

@@ -8,6 +8,7 @@
 #ifndef TIMED_ANALYSIS_INTERNAL_H
 #define TIMED_ANALYSIS_INTERNAL_H
 
+#include "blame/state.h"
 #include "history.h"
 #include "opal/timed/map.h"
 #include "reader/reader.h"
@@ -34,6 +35,7 @@ typedef struct lane lane_t;
 
 typedef struct {
     timed_host_t pub;
+    bool crowded; /* It has more ranks than CPUs for them. Set once the records have ended. */
     bool in_timeline;
     size_t lane_group; /* The hosts of one group share their rails' lanes. */
 } host_t;
@@ -69,6 +71,8 @@ typedef struct {
     int32_t peer;
     int64_t from_ns;
     int64_t to_ns;
+    int64_t asked_ns; /* When the receive of the last of them was called, or INT64_MAX. */
+    bool collective;  /* They are all a collective's. */
 } backlog_t;
 
 typedef struct {
@@ -85,6 +89,7 @@ typedef struct {
         int64_t counted_ns;
     } polls;
     timed_history_t history;
+    rank_blame_t blame;
     backlog_t backlogs[BACKLOGS];
     int64_t runtime_ns; /* Of its time in MPI, that in starting and ending it. */
     int64_t file_ns;    /* And that in calls on files, less their exchange of data. */
@@ -120,13 +125,8 @@ typedef struct {
     uint32_t group;
     bool sends;
     uint64_t bytes;
+    timed_protocol_t protocol;
 } wait_t;
-
-/* What others lost because a call from this site came late. */
-typedef struct {
-    const timed_site_t *site;
-    int64_t caused_ns[TIMED_CAUSE_LATE_COLLECTIVE + 1];
-} late_site_t;
 
 typedef struct {
     timed_analysis_t pub;
@@ -146,7 +146,7 @@ typedef struct {
 
     uint64_t partial; /* Messages of which an end was not seen. */
     wait_t longest[TIMED_CAUSES];
-    timed_map_t late_sites; /* Of late_site_t, by the address of the site. */
+    blame_state_t blame;
     struct {
         wait_t kept[KEPT_TARGET_WAITS];
         size_t taken;
@@ -381,11 +381,13 @@ void timed_activity_refresh(analysis_t *analysis);
 bool timed_traffic_begin(analysis_t *analysis);
 void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
                        const timed_message_t *message);
+/* Judges the oldest messages for as long as they began by then. */
+void timed_traffic_judge_until(analysis_t *analysis, int64_t until_ns);
 void timed_traffic_finish(analysis_t *analysis);
 
 /*
- * causes.c: returns the time that a message's ends lost to it. Both ends' histories should reach
- * past it. Its text is not used.
+ * causes.c: returns the time that a message's ends lost to it, and passes it on to blame/. Both
+ * ends' histories should reach past it.
  */
 int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message);
 

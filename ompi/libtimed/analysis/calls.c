@@ -1,5 +1,5 @@
 /* Time in MPI, for each rank and for each function at each site on each communicator. */
-#include "analysis.h"
+#include "blame/blame.h"
 
 #include <float.h>
 #include <math.h>
@@ -9,10 +9,6 @@
 
 /* Further communicators share one group for each function and site. */
 #define MAX_NAMED_GROUPS 1000
-
-/* The calls that all ranks together remember, and the least that each does. */
-#define HISTORY_CALLS (1 << 20)
-#define MIN_HISTORY_CALLS 512
 
 /* Returns its index plus one, or 0 with the key under which it belongs. */
 static uintptr_t find_group(const analysis_t *analysis, const timed_call_t *call, const char *comm,
@@ -86,16 +82,10 @@ static void remember(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     const timed_past_call_t past = {.begin_ns = mark->from_ns,
                                     .end_ns = mark->to_ns,
                                     .group = mark->group,
+                                    .comm_id = call->collective ? call->comm_id : 0,
                                     .role = probes ? TIMED_ROLE_PROBE : call->role};
-    size_t *limit = &rank->history.limit;
 
-    if (0 == *limit) {
-        for (*limit = HISTORY_CALLS;
-             *limit > MIN_HISTORY_CALLS && *limit * analysis->pub.rank_count > HISTORY_CALLS;) {
-            *limit /= 2;
-        }
-    }
-    allocated(analysis, timed_history_add(&rank->history, past));
+    timed_stretch_add_call(analysis, rank, call, past);
 }
 
 /* Counts `share` of a span of a call as time in MPI, less `counted_ns`, and returns that time. */

@@ -1,11 +1,15 @@
-/* Finds who waited for a message, and why. docs/report.md gives the rules in words. */
-#include "analysis.h"
+/* Finds who waited for a message, and for which step of it. blame/ says what led to that. */
+#include "blame/blame.h"
 
 /* A message this small has no length to speak of, so all of its time in the socket is queueing. */
 #define PACKET_BYTES 1400
 
 /* Less than this in a socket is the ordinary cost of a write. */
 #define MIN_QUEUE_NS 200000
+
+/* A message is small beside those ahead of it, if they take this share of its time in the socket.
+ */
+#define URGENT_SHARE 0.8
 
 /* Ranks leave MPI_Init at different times, so one whose first call is this late is not late. */
 #define INIT_SKEW_NS 250000000
@@ -29,28 +33,6 @@ typedef struct {
     int64_t lost_ns;
 } end_t;
 
-/* Notes the call that the other end made late. */
-static void charge_site(const end_t *end, timed_cause_t cause, int64_t lost_ns)
-{
-    analysis_t *analysis = end->analysis;
-    const int32_t late = end->other->pub.row.rank;
-    const timed_site_t *site
-        = timed_reader_site(analysis->pub.reader, late,
-                            late == end->message->message.sender ? end->message->site_number
-                                                                 : end->message->recv_site_number);
-    late_site_t *entry = timed_map_get(&analysis->late_sites, (uintptr_t) site);
-
-    if (NULL == entry
-        && !allocated(analysis,
-                      NULL != (entry = calloc(1, sizeof(*entry)))
-                          && 0 == timed_map_put(&analysis->late_sites, (uintptr_t) site, entry))) {
-        free(entry);
-        return;
-    }
-    entry->site = site;
-    entry->caused_ns[cause] += lost_ns;
-}
-
 static void charge(end_t *end, const timed_past_call_t *call, timed_cause_t cause,
                    const mark_t *span, int64_t lost_ns)
 {
@@ -68,7 +50,8 @@ static void charge(end_t *end, const timed_past_call_t *call, timed_cause_t caus
                                             .peer = span->peer,
                                             .group = call->group,
                                             .sends = span->peer == end->message->message.receiver,
-                                            .bytes = end->message->bytes};
+                                            .bytes = end->message->bytes,
+                                            .protocol = end->message->protocol};
     }
 }
 
@@ -91,7 +74,6 @@ static void explain(end_t *end, const timed_past_call_t *call, timed_cause_t cau
     if (cause <= TIMED_CAUSE_LATE_COLLECTIVE) {
         lost_ns = timed_history_outside_ns(&end->other->history, from_ns, to_ns);
         charge(end, call, TIMED_CAUSE_HELD_UP, &mark, to_ns - from_ns - lost_ns);
-        charge_site(end, cause, lost_ns);
     }
     charge(end, call, cause, &mark, lost_ns);
     if (TIMED_CAUSE_TRANSFER != cause && lost_ns >= MIN_MARK_NS) {
@@ -159,24 +141,55 @@ static timed_past_call_t *waiting_call(const end_t *end, int64_t at_ns, timed_ro
     }
 }
 
-/* Returns until when the message, once both ends were ready, lay behind other bytes. */
-static int64_t queued_until_ns(rank_t *sender, const timed_message_t *message, int64_t ready_ns)
+/* Adds a message to its socket's backlog, and returns what lay ahead of it once it was ready. */
+static backlog_t join_backlog(rank_t *sender, const timed_message_t *message, int64_t ready_ns)
 {
     const int32_t peer = message->message.receiver;
-    backlog_t *backlog = &sender->backlogs[peer % BACKLOGS];
-    int64_t until_ns = ready_ns;
+    backlog_t *backlog = &sender->backlogs[(uint32_t) peer % BACKLOGS];
+    backlog_t ahead = {.to_ns = ready_ns};
+    backlog_t own = {.peer = peer,
+                     .from_ns = ready_ns,
+                     .to_ns = message->wire_ns,
+                     .asked_ns = 0 == message->recv_posted_ns ? INT64_MAX : message->recv_posted_ns,
+                     .collective = message->collective};
 
-    if (TIMED_WIRE_KERNEL != message->wire_source && TIMED_WIRE_NIC != message->wire_source
-        && TIMED_WIRE_QUEUED != message->wire_source) {
-        return ready_ns;
+    if (peer == backlog->peer && ready_ns <= backlog->to_ns) {
+        if (ready_ns < backlog->from_ns) {
+            return ahead;
+        }
+        ahead = *backlog;
+        ahead.to_ns = MAX(MIN(ahead.to_ns, message->wire_ns), ready_ns);
+        own.from_ns = backlog->from_ns;
+        own.to_ns = MAX(own.to_ns, backlog->to_ns);
+        own.collective &= backlog->collective;
     }
-    if (peer != backlog->peer || ready_ns > backlog->to_ns) {
-        *backlog = (backlog_t){.peer = peer, .from_ns = ready_ns, .to_ns = message->wire_ns};
-    } else if (ready_ns >= backlog->from_ns) {
-        until_ns = MIN(backlog->to_ns, message->wire_ns);
-        backlog->to_ns = MAX(backlog->to_ns, message->wire_ns);
+    *backlog = own;
+    return ahead;
+}
+
+static bool is_stamped(const timed_message_t *message)
+{
+    return TIMED_WIRE_KERNEL == message->wire_source || TIMED_WIRE_NIC == message->wire_source
+           || TIMED_WIRE_QUEUED == message->wire_source;
+}
+
+/* Whether another order of sends would have served the receiver sooner. */
+static bool is_urgent(const end_t *receiver, const backlog_t *ahead, int64_t ready_ns)
+{
+    const timed_message_t *message = receiver->message;
+    const timed_past_call_t *call
+        = timed_history_at(&receiver->rank->history, message->delivered_ns - RANK_SKEW_NS);
+
+    if (NULL == call || ahead->to_ns - ready_ns < MIN_QUEUE_NS
+        || (message->collective && ahead->collective)) {
+        return false;
     }
-    return MAX(ready_ns, message->bytes <= PACKET_BYTES ? message->wire_ns : until_ns);
+    /* Bytes that had been asked for may be needed as soon, unless they are far more. */
+    return ahead->asked_ns > message->delivered_ns
+           || ((double) (ahead->to_ns - ready_ns)
+                   >= URGENT_SHARE * (double) (message->wire_ns - ready_ns)
+               && 0 != strcmp("MPI_Waitall", receiver->analysis->pub.groups[call->group].call)
+               && 0 != strcmp("MPI_Testall", receiver->analysis->pub.groups[call->group].call));
 }
 
 /* The part of a span in which the receiver had not asked for the message, or was outside MPI. */
@@ -264,9 +277,14 @@ static void judge_sender(end_t *sender, const end_t *receiver, bool stuck)
 {
     const timed_message_t *message = sender->message;
     const bool is_known = TIMED_PROTOCOL_UNKNOWN != message->protocol;
+    const bool is_eager = TIMED_PROTOCOL_EAGER == message->protocol;
 
-    /* Whatever the protocol, a send that ended before its receive was called did not need it. */
-    if (TIMED_PROTOCOL_EAGER == message->protocol || 0 == message->complete_ns
+    /*
+     * Whatever the protocol, a send that ended before its receive was called did not need it. But
+     * shared memory ends all but the smallest eager ones only when the receiver has seen them.
+     */
+    if (0 == message->complete_ns
+        || (is_eager && (message->network || message->complete_ns < message->arrived_ns))
         || (message->by_order && message->complete_ns <= message->recv_posted_ns)) {
         return;
     }
@@ -274,7 +292,7 @@ static void judge_sender(end_t *sender, const end_t *receiver, bool stuck)
         = waiting_call(sender, message->complete_ns, TIMED_ROLE_SEND, message->issued_ns);
     claim(sender, call,
           message->collective ? TIMED_CAUSE_LATE_COLLECTIVE : TIMED_CAUSE_LATE_RECEIVER,
-          message->issued_ns, answered_ns(receiver));
+          message->issued_ns, is_eager ? message->arrived_ns : answered_ns(receiver));
     if (stuck || (message->network && (is_known || message->bytes > MAX_EAGER_BYTES))) {
         claim(sender, call, stuck ? TIMED_CAUSE_SOCKET_QUEUE : TIMED_CAUSE_TRANSFER,
               message->issued_ns, message->complete_ns);
@@ -288,10 +306,7 @@ int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
     end_t receiver = {analysis, message, sender.other, sender.rank, 0};
 
     if (NULL == sender.rank || NULL == receiver.rank || sender.rank == receiver.rank
-        || 0 == message->issued_ns
-        || (!message->by_order && (0 == message->started_ns || 0 == message->arrived_ns))
-        || 0 == message->recv_posted_ns || 0 == message->delivered_ns
-        || MAX(message->delivered_ns, message->complete_ns) > analysis->pub.until_ns) {
+        || 0 == message->issued_ns) {
         return 0;
     }
     const int64_t asked_ns = message->recv_posted_ns;
@@ -299,9 +314,21 @@ int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
         = TIMED_PROTOCOL_EAGER == message->protocol
               ? started_ns(message)
               : MAX(0 != message->arrived_ns ? message->arrived_ns : started_ns(message), asked_ns);
-    const int64_t queued_ns = queued_until_ns(sender.rank, message, ready_ns) - ready_ns;
+    const backlog_t ahead = is_stamped(message) ? join_backlog(sender.rank, message, ready_ns)
+                                                : (backlog_t){.to_ns = ready_ns};
+
+    if ((!message->by_order && (0 == message->started_ns || 0 == message->arrived_ns))
+        || 0 == asked_ns || 0 == message->delivered_ns
+        || MAX(message->delivered_ns, message->complete_ns) > analysis->pub.until_ns) {
+        return 0;
+    }
+    const bool is_packet = is_stamped(message) && message->bytes <= PACKET_BYTES;
+    const int64_t queued_ns
+        = (is_packet ? MAX(message->wire_ns, ready_ns) : ahead.to_ns) - ready_ns;
     const bool stuck = queued_ns >= MIN_QUEUE_NS && 2 * queued_ns >= message->wire_ns - ready_ns;
 
+    timed_hops_add_message(analysis, sender.rank, receiver.rank, message, answered_ns(&receiver),
+                           stuck && is_urgent(&receiver, &ahead, ready_ns) ? ahead.to_ns : 0);
     split(analysis, receiver.rank, message, ready_ns, queued_ns);
 
     /* A probe waits for a message before its receive is called. */

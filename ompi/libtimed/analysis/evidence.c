@@ -69,61 +69,80 @@ void timed_evidence_of_group(draft_t *draft, const loss_t *loss)
              SITE(worst));
 }
 
-/* The cause lies at the call that came late, and not at the one that waited for it. */
-static void name_late_site(draft_t *draft, const loss_t *loss)
+void timed_evidence_of_waiting(draft_t *draft, unsigned causes)
 {
-    const timed_map_t *sites = &draft->analysis->late_sites;
-    const late_site_t *worst = NULL;
+    const timed_analysis_t *pub = &draft->analysis->pub;
+    const timed_call_group_t *worst = timed_evidence_waiting_group(draft->analysis, causes);
+    const int64_t waiting_ns = timed_blame_waiting_ns(draft->analysis, draft->pub.cost_ns);
 
-    for (size_t i = 0; i < sites->capacity; i++) {
-        const late_site_t *late = sites->entries[i].value;
-        if (NULL != late
-            && (NULL == worst || late->caused_ns[loss->cause] > worst->caused_ns[loss->cause])) {
-            worst = late;
-        }
+    if (NULL == worst || pub->rank_count < 2) {
+        return;
     }
-    if (NULL != worst && '\0' != *worst->site->site) {
-        EVIDENCE(draft, "For {} of it, what came late was {}{}.",
-                 SHARE(worst->caused_ns[loss->cause], loss->total_ns),
-                 TEXT('\0' == *worst->site->api ? "the call" : worst->site->api),
-                 SITE(worst->site));
-        BLAME_SITE(draft, worst->site);
-    }
+    EVIDENCE(draft, "It led to {} of waiting over all ranks, most of all in {}{}.",
+             DURATION(waiting_ns), TEXT(worst->call), SITE(worst));
 }
 
-static void name_longest(draft_t *draft, timed_cause_t cause)
+const timed_call_group_t *timed_evidence_waiting_group(const analysis_t *analysis, unsigned causes)
+{
+    const timed_call_group_t *worst = NULL;
+    double most_ns = 0;
+
+    for (size_t i = 0; i < analysis->pub.group_count; i++) {
+        double lost_ns = 0;
+        for (unsigned cause = 0; cause < TIMED_CAUSES; cause++) {
+            lost_ns += causes >> cause & 1 ? (double) analysis->pub.groups[i].lost_ns[cause] : 0;
+        }
+        worst = lost_ns > most_ns ? &analysis->pub.groups[i] : worst;
+        most_ns = MAX(most_ns, lost_ns);
+    }
+    return worst;
+}
+
+void timed_evidence_show(draft_t *draft, int32_t rank, int64_t from_ns, int64_t to_ns)
+{
+    draft->pub.example.from_ns = from_ns;
+    draft->pub.example.to_ns = to_ns;
+    draft->pub.example.rank = rank;
+}
+
+void timed_evidence_of_longest(draft_t *draft, timed_cause_t cause)
 {
     const analysis_t *analysis = draft->analysis;
     const wait_t *wait = &analysis->longest[cause];
 
+    if (0 == wait->lost_ns) {
+        return;
+    }
     EVIDENCE(draft, "The longest wait began at {}: rank {} spent {} in {}{}, for {} {} rank {}.",
              MOMENT(analysis, wait->from_ns), NUMBER(wait->rank), DURATION(wait->lost_ns),
              TEXT(analysis->pub.groups[wait->group].call), SITE(&analysis->pub.groups[wait->group]),
              BYTES(wait->bytes), TEXT(wait->sends ? "to" : "from"), NUMBER(wait->peer));
-    draft->pub.example.from_ns = wait->from_ns;
-    draft->pub.example.to_ns = wait->to_ns;
-    draft->pub.example.rank = wait->rank;
+    timed_evidence_show(draft, wait->rank, wait->from_ns, wait->to_ns);
 }
 
-draft_t timed_evidence_draft_wait(analysis_t *analysis, const loss_t *loss, const char *what,
-                                  const char *blame)
+void timed_evidence_of_no_samples(draft_t *draft, const rank_t *rank)
 {
-    const timed_rank_figures_t *culprit = &loss->culprit->pub;
-    draft_t draft = PROBLEM(analysis, loss->lost_ns, "Rank {} lost {}, {} of the run, {}.",
-                            NUMBER(loss->victim->pub.row.rank), DURATION(loss->lost_ns),
-                            SHARE(loss->lost_ns, run_span_ns(analysis)), TEXT(what));
+    const blame_state_t *blame = &draft->analysis->blame;
 
-    timed_evidence_of_victims(&draft, loss);
-    EVIDENCE(&draft, "Rank {}, on {}, {} {} of that.", NUMBER(culprit->row.rank),
-             TEXT(culprit->host->name), TEXT(blame),
-             SHARE(culprit->caused_ns[loss->cause], loss->total_ns));
-    timed_evidence_of_group(&draft, loss);
-    if (loss->cause <= TIMED_CAUSE_LATE_COLLECTIVE) {
-        name_late_site(&draft, loss);
+    if (timed_health_cpu_share(draft->analysis, rank, blame->from_ns, blame->to_ns) < 0) {
+        EVIDENCE(draft, "Its wait for a core was not sampled, and would look the same.");
     }
-    name_longest(&draft, loss->cause);
-    timed_finding_blame_rank(&draft, loss->culprit);
-    return draft;
+}
+
+timed_ranks_t timed_evidence_blame_ranks(draft_t *draft, const rank_t *worst,
+                                         bool (*is_culprit)(const analysis_t *, const rank_t *))
+{
+    timed_ranks_t ranks = {0};
+
+    timed_finding_blame_rank(draft, worst);
+    EACH_RANK (rank, draft->analysis) {
+        if (rank != worst && is_culprit(draft->analysis, rank)) {
+            timed_finding_blame_rank(draft, rank);
+        }
+        ranks_add_if(&ranks, rank->pub.row.rank,
+                     rank == worst || is_culprit(draft->analysis, rank));
+    }
+    return ranks;
 }
 
 static void name_open_call(draft_t *draft, const timed_open_call_t *open)

@@ -2,6 +2,7 @@
 #ifndef TIMED_EVIDENCE_H
 #define TIMED_EVIDENCE_H
 
+#include "blame/blame.h"
 #include "finding.h"
 
 /* The time that ranks lost to one cause. */
@@ -32,12 +33,38 @@ static inline bool is_call_of(const timed_call_group_t *group, const char *prefi
     return 0 == strncmp(group->call, prefix, strlen(prefix));
 }
 
-/*
- * Drafts a problem with the victims, the culprit, the call and the longest wait. `what` completes
- * "Rank 1 lost 2 s ...", and `blame` "Rank 0 ... 90 % of that".
- */
-draft_t timed_evidence_draft_wait(analysis_t *analysis, const loss_t *loss, const char *what,
-                                  const char *blame);
+/* Sets of timed_cause_t. */
+#define WAITS_FOR(cause) (1U << TIMED_CAUSE_##cause)
+#define WAITS_FOR_RANKS                                                                            \
+    (WAITS_FOR(LATE_SENDER) | WAITS_FOR(LATE_RECEIVER) | WAITS_FOR(LATE_COLLECTIVE)                \
+     | WAITS_FOR(HELD_UP))
+
+/* The group of calls that waited most in these ways, or NULL. */
+const timed_call_group_t *timed_evidence_waiting_group(const analysis_t *analysis, unsigned causes);
+
+/* Says how much waiting the draft's cost led to, and in which call. */
+void timed_evidence_of_waiting(draft_t *draft, unsigned causes);
+
+/* Names the longest wait of a kind, if there was one, and makes it the draft's example. */
+void timed_evidence_of_longest(draft_t *draft, timed_cause_t cause);
+void timed_evidence_show(draft_t *draft, int32_t rank, int64_t from_ns, int64_t to_ns);
+
+/* Says so if a rank's work cannot be told from time without a core. */
+void timed_evidence_of_no_samples(draft_t *draft, const rank_t *rank);
+
+/* Blames the worst rank first and then the other culprits, and returns them all. */
+timed_ranks_t timed_evidence_blame_ranks(draft_t *draft, const rank_t *worst,
+                                         bool (*is_culprit)(const analysis_t *, const rank_t *));
+
+/* The rank in which a member of rank_t is greatest, or NULL if it is 0 in all. */
+#define MOST(analysis, member)                                                                     \
+    __extension__({                                                                                \
+        const rank_t *most = NULL;                                                                 \
+        EACH_RANK (each, analysis) {                                                               \
+            most = each->member > (NULL == most ? 0 : most->member) ? each : most;                 \
+        }                                                                                          \
+        most;                                                                                      \
+    })
 
 /* Names the calls that never returned and the ranks that were in none, and says what to try. */
 void timed_evidence_of_standstill(draft_t *draft);

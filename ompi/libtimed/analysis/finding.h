@@ -16,23 +16,30 @@ typedef struct {
 typedef struct {
     const char *kind;
     void (*find)(analysis_t *analysis); /* Submits what it finds, which may be nothing. */
-    double weight; /* For a kind whose cost is not measured: the share of the run to sort it by. */
+    double weight; /* 1 for a kind that comes before any cost, such as a crash. */
 } timed_finder_t;
 
 /* It ends with NULL. Findings of equal weight keep this order. */
 extern const timed_finder_t *const timed_finders[];
 
-/* A loss is significant when it costs some rank this share of the run, and this long. */
+/* A cost is significant from this share of the run without MPI's start and end, and this time. */
 #define SIGNIFICANT_SHARE 0.1
 #define SIGNIFICANT_NS 50000000
 
 /* Time in MPI or on the network is no fault, but from this share of the run it sets the pace. */
 #define NOTE_SHARE 0.25
 
-static inline bool is_significant(const analysis_t *analysis, int64_t lost_ns)
+static inline bool costs_share(const analysis_t *analysis, int64_t cost_ns, double share)
 {
-    return lost_ns >= SIGNIFICANT_NS
-           && (double) lost_ns >= SIGNIFICANT_SHARE * run_span_ns(analysis);
+    const int64_t span_ns = analysis->blame.to_ns - analysis->blame.from_ns;
+
+    return cost_ns >= SIGNIFICANT_NS
+           && (double) cost_ns >= share * (span_ns > 0 ? (double) span_ns : run_span_ns(analysis));
+}
+
+static inline bool is_significant(const analysis_t *analysis, int64_t cost_ns)
+{
+    return costs_share(analysis, cost_ns, SIGNIFICANT_SHARE);
 }
 
 /* The figures of a sentence. Text must last as long as the analysis' own. */
@@ -46,6 +53,8 @@ static inline bool is_significant(const analysis_t *analysis, int64_t lost_ns)
 #define SHARE(part, whole) FIGURE(SHARE, .value = share_of((double) (part), (double) (whole)))
 #define RANKS(list) FIGURE(RANKS, .ranks = (list))
 #define SITE(of) FIGURE(SITE, .text = (of)->site, .function = (of)->function)
+/* Two figures: a time, and its share of the run. */
+#define COST(analysis, ns) DURATION(ns), SHARE(ns, run_span_ns(analysis))
 /* An instant, as the time from the job's start. */
 #define MOMENT(analysis, instant_ns) DURATION((instant_ns) - (analysis)->pub.start_ns)
 

@@ -30,6 +30,7 @@ typedef struct link {
 
     int64_t cost_ns;    /* How much longer the run took for time in it. */
     int64_t waiting_ns; /* All the waiting that this led to. */
+    int64_t queued_ns;  /* Of the cost, that of urgent messages behind the job's own bulk. */
 
     /* Once the records have ended: */
     int64_t part_cost_ns[LINK_PARTS];

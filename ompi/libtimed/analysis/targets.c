@@ -2,7 +2,7 @@
  * Finds the calls on windows that waited for their target to enter MPI. No message need show that,
  * and with RDMA a long call may need nothing of its target, so it goes by what the target did.
  */
-#include "analysis.h"
+#include "blame/blame.h"
 
 #define MIN_WAIT_NS 1000000
 
@@ -26,6 +26,13 @@ static void judge(analysis_t *analysis, wait_t wait)
     wait.lost_ns = timed_history_outside_ns(history, wait.from_ns, wait.to_ns);
     find_rank(analysis, wait.rank)->targets.lost_ns += wait.lost_ns;
     target->targets.caused_ns += wait.lost_ns;
+    const timed_past_call_t *serving = timed_history_begun_by(history, wait.to_ns - 1);
+    if (NULL != serving) {
+        timed_stretch_add_hop(analysis, find_rank(analysis, wait.rank),
+                              (hop_t){.posted_ns = serving->begin_ns,
+                                      .seen_ns = wait.to_ns,
+                                      .from = target->pub.row.index});
+    }
     if (wait.lost_ns > analysis->targets.longest.lost_ns) {
         analysis->targets.longest = wait;
     }

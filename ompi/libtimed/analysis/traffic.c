@@ -21,13 +21,13 @@ static bool has_passed(const rank_t *rank, int64_t at_ns)
     return NULL == rank || rank->left_mpi_ns >= at_ns;
 }
 
-static void judge_pending(analysis_t *analysis, size_t room)
+static void judge_pending(analysis_t *analysis, size_t room, int64_t until_ns)
 {
     pending_t *pending = analysis->pending;
 
     for (; pending->taken < pending->added; pending->taken++) {
         const timed_message_t *message = &pending->messages[pending->taken % MAX_PENDING];
-        if (pending->added - pending->taken <= room
+        if (pending->added - pending->taken <= room && message->issued_ns >= until_ns
             && !(has_passed(find_rank(analysis, message->message.sender),
                             MAX(message->issued_ns, message->complete_ns))
                  && has_passed(find_rank(analysis, message->message.receiver),
@@ -84,13 +84,18 @@ void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
         timed_timeline_add_message(analysis, sender, receiver, message,
                                    timed_calls_group(analysis, &send));
         analysis->pending->messages[analysis->pending->added++ % MAX_PENDING] = *message;
-        judge_pending(analysis, MAX_PENDING - 1);
+        judge_pending(analysis, MAX_PENDING - 1, 0);
     }
+}
+
+void timed_traffic_judge_until(analysis_t *analysis, int64_t until_ns)
+{
+    judge_pending(analysis, MAX_PENDING, until_ns);
 }
 
 void timed_traffic_finish(analysis_t *analysis)
 {
     if (NULL != analysis->pending) {
-        judge_pending(analysis, 0);
+        judge_pending(analysis, 0, 0);
     }
 }

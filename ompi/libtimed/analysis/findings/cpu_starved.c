@@ -1,62 +1,133 @@
-/* A host has more ranks than the CPUs that they may run on. */
-#include "../finding.h"
+/* Ranks that the run waited for could run, and had no core. */
+#include "../evidence.h"
 
-#include <sched.h>
+/* A host's ranks took the cores from each other, if they kept this share of them busy. */
+#define OWN_SHARE 0.75
 
-/* Reads a list such as "0-3,8" for as long as it makes sense. */
-static void add_cpus(cpu_set_t *set, const char *list)
+/* A rank is named if it lost this share of what the worst did. */
+#define NAMED_SHARE 0.5
+
+/* Completes "Rank 1 lost its core ...". Adds the evidence for that, and the advice. */
+static const char *find_taker(draft_t *draft, const rank_t *rank)
 {
-    for (char *end;; list = end + 1) {
-        const long first = strtol(list, &end, 10);
-        const long last = '-' == *end ? strtol(end + 1, &end, 10) : first;
+    const analysis_t *analysis = draft->analysis;
+    const char *host = rank->pub.host->name;
+    cpu_shares_t shares = {0};
+    size_t ranks;
+    double busy;
+    const size_t cpus = timed_cores_count_own(analysis, rank, &ranks, &busy);
 
-        for (long cpu = MAX(first, 0); end != list && cpu <= last && cpu < CPU_SETSIZE; cpu++) {
-            CPU_SET(cpu, set);
-        }
-        if (',' != *end) {
-            return;
-        }
+    timed_health_cpu(analysis, rank, analysis->blame.from_ns, analysis->blame.to_ns, &shares);
+    if (shares.stolen > shares.waiting) {
+        EVIDENCE(draft, "{} is a virtual machine, whose cores were taken for {} of the time.",
+                 TEXT(host), SHARE(shares.stolen, 1));
+        timed_finding_advise(draft, "Use a machine whose cores are not shared with other guests.");
+        return "the hypervisor";
     }
+    if (2 * shares.throttled >= shares.waiting) {
+        EVIDENCE(draft, "Its cgroup had used up its quota for {} of the time.",
+                 SHARE(MIN(shares.throttled, 1), 1));
+        timed_finding_advise(draft, "Raise the CPU limit of the container or the batch job "
+                                    "(`cpu.max`) to a core for each rank, or run fewer ranks.");
+        return "a cgroup's CPU limit";
+    }
+    if (0 < cpus && cpus < ranks && busy >= OWN_SHARE * (double) cpus) {
+        EVIDENCE(draft, "On {}, {} share {}.", TEXT(host), COUNT(ranks, "rank"),
+                 COUNT(cpus, "CPU"));
+        timed_finding_advise(draft, "Run fewer ranks on a host, or check their binding with "
+                                    "`mpirun --report-bindings`.");
+        return "other ranks";
+    }
+    if (0 < cpus) {
+        EVIDENCE(draft, "It may run on {}, which this host's ranks used for {} of the time.",
+                 COUNT(cpus, "CPU"), SHARE(MIN(busy, (double) cpus), cpus));
+    }
+    timed_finding_advise(draft,
+                         "See with `top` on that host what else runs, and stop it or bind it "
+                         "to other cores.");
+    timed_finding_advise(draft,
+                         "If the ranks have threads, give each a core: `--map-by slot:PE=N`.");
+    return "other programs or threads";
 }
 
-static size_t count_cpus(const analysis_t *analysis, const timed_host_t *host)
+static void name_ranks(draft_t *draft, const rank_t *worst)
 {
-    cpu_set_t set;
+    const analysis_t *analysis = draft->analysis;
+    timed_ranks_t ranks = {0};
 
-    CPU_ZERO(&set);
+    timed_finding_blame_rank(draft, worst);
     EACH_RANK (rank, analysis) {
-        if (host == rank->pub.host) {
-            add_cpus(&set, rank->pub.row.cpus);
+        const bool is_named = rank->blame.lost_ns >= NAMED_SHARE * worst->blame.lost_ns;
+
+        ranks_add_if(&ranks, rank->pub.row.rank, is_named);
+        if (is_named && rank != worst) {
+            timed_finding_blame_rank(draft, rank);
         }
     }
-    return CPU_COUNT(&set);
+    EVIDENCE(draft, "Rank {} could run and had no core for {}, {} of the run.",
+             NUMBER(worst->pub.row.rank), COST(analysis, worst->blame.lost_ns));
+    if (ranks.count > 1) {
+        EVIDENCE(draft, "It was half of that or more for {}, on {}.", RANKS(ranks),
+                 COUNT(draft->pub.host_count, "host"));
+    }
 }
 
-static void find(analysis_t *analysis)
+/* Without samples, more ranks than CPUs are all that shows. Ranks that sleep lose nothing by it. */
+static void note_crowding(analysis_t *analysis)
 {
-    draft_t draft = {0};
-    size_t crowded = 0;
+    draft_t draft = NOTE(analysis, 0, NULL);
 
-    EACH_HOST (host, analysis) {
-        const size_t cpus = count_cpus(analysis, &host->pub);
-        if (0 < cpus && cpus < host->pub.rank_count && cpus < CPU_SETSIZE) {
-            if (0 == crowded++) {
-                draft = PROBLEM(analysis, 0, "On {}, {} share {}.", TEXT(host->pub.name),
-                                COUNT(host->pub.rank_count, "rank"), COUNT(cpus, "CPU"));
-            }
-            timed_finding_blame_host(&draft, &host->pub);
+    EACH_RANK (rank, analysis) {
+        const timed_host_t *host = rank->pub.host;
+
+        if (!((const host_t *) host)->crowded || rank->pub.row.has_samples) {
+            continue;
         }
+        if (0 == draft.pub.host_count) {
+            draft.pub.headline = SENTENCE("On {}, {} share {}. What that cost was not sampled.",
+                                          TEXT(host->name), COUNT(host->rank_count, "rank"),
+                                          COUNT(timed_cores_count(analysis, host), "CPU"));
+        }
+        timed_finding_blame_host(&draft, host);
     }
-    if (0 == crowded) {
+    if (0 == draft.pub.host_count) {
         return;
     }
     EVIDENCE(&draft, "A rank that has no CPU cannot send or answer, so other waits in this report "
                      "may come from that.");
-    if (crowded > 1) {
-        EVIDENCE(&draft, "The same holds on {}.", COUNT(crowded - 1, "other host"));
+    if (draft.pub.host_count > 1) {
+        EVIDENCE(&draft, "The same holds on {}.", COUNT(draft.pub.host_count - 1, "other host"));
     }
     timed_finding_advise(&draft, "Run fewer ranks on a host, or check their binding with "
                                  "`mpirun --report-bindings`.");
+    timed_finding_submit(&draft);
+}
+
+static void find(analysis_t *analysis)
+{
+    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_CORES);
+    const rank_t *worst = MOST(analysis, blame.starved_ns);
+
+    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+        note_crowding(analysis);
+        return;
+    }
+    draft_t draft = PROBLEM(analysis, cost_ns, NULL);
+
+    name_ranks(&draft, worst);
+    const char *taker = find_taker(&draft, worst);
+    draft.pub.headline
+        = 1 == draft.pub.rank_count
+              ? SENTENCE("Rank {} on {} lost its core to {}, which cost {}, {} of the run.",
+                         NUMBER(worst->pub.row.rank), TEXT(worst->pub.host->name), TEXT(taker),
+                         COST(analysis, cost_ns))
+              : SENTENCE("{} on {}{} lost their cores to {}, which cost {}, {} of the run.",
+                         COUNT(draft.pub.rank_count, "rank"), TEXT(worst->pub.host->name),
+                         TEXT(draft.pub.host_count > 1 ? " and elsewhere" : ""), TEXT(taker),
+                         COST(analysis, cost_ns));
+    timed_evidence_of_waiting(&draft, ~0U);
+    timed_evidence_show(&draft, worst->pub.row.rank, worst->blame.longest_work.from_ns,
+                        worst->blame.longest_work.to_ns);
     timed_finding_submit(&draft);
 }
 

@@ -1,69 +1,188 @@
-/* Ranks waited for others that were still at work: for their messages, or in collectives. */
+/* Ranks waited for the work of others: always of the same ones, or of each in turn. */
 #include "../evidence.h"
 
-/* For the call in which the ranks waited. */
-static const char *advice_on_waiting(const timed_call_group_t *group)
+/* A rank is named for a site where it does this share of the critical path's work. */
+#define DOMINANT_SHARE 0.75
+
+/* All ranks' work before the calls of one group. */
+typedef struct {
+    double mean_ns;
+    double path_ns;
+    size_t ranks;
+    const rank_t *leader; /* It has most of the critical path's. */
+} spread_t;
+
+static spread_t spread_of(const analysis_t *analysis, size_t group)
 {
-    if (is_call_of(group, "MPI_Sendrecv")) {
-        return "`MPI_Sendrecv` waits for the other rank at once. Begin the exchange earlier with "
-               "nonblocking calls, and finish it after the work that does not need its data.";
+    spread_t spread = {0};
+    size_t compared = 0;
+
+    EACH_RANK (rank, analysis) {
+        compared += rank->blame.compared;
+        if (group >= rank->blame.stint_count) {
+            continue;
+        }
+        const stint_t *stint = &rank->blame.stints[group];
+        spread.mean_ns += stint->work_ns;
+        spread.path_ns += stint->path_ns;
+        spread.ranks += stint->work_ns > 0;
+        if (NULL == spread.leader || stint->path_ns > spread.leader->blame.stints[group].path_ns) {
+            spread.leader = rank;
+        }
     }
-    if (is_call_of(group, "MPI_Wait") || is_call_of(group, "MPI_Test")) {
-        return "Do the work that does not need the message before you wait for it.";
-    }
-    if (is_call_of(group, "MPI_Recv") || is_call_of(group, "MPI_Mrecv")) {
-        return "Post the receive with `MPI_Irecv`, and work on what does not need it before "
-               "`MPI_Wait`.";
-    }
-    return "Do other work until the message has come.";
+    spread.mean_ns /= (double) MAX(compared, 1);
+    return spread;
 }
 
-static void find_late_sender(analysis_t *analysis)
+/* Where a rank's work, or without one the critical path's, is furthest beyond the mean. */
+static size_t worst_group(const analysis_t *analysis, const rank_t *rank, double *excess_ns)
 {
-    const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_LATE_SENDER);
+    const size_t count = NULL == rank ? analysis->pub.group_count : rank->blame.stint_count;
+    size_t worst = 0;
 
-    if (0 == loss.victims.count) {
+    *excess_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        const spread_t spread = spread_of(analysis, i);
+        const double its_ns
+            = (NULL == rank ? spread.path_ns : rank->blame.stints[i].work_ns) - spread.mean_ns;
+
+        worst = its_ns > *excess_ns ? i : worst;
+        *excess_ns = MAX(*excess_ns, its_ns);
+    }
+    return worst;
+}
+
+/* For the call in which the ranks waited. */
+static void advise_on_waiting(draft_t *draft)
+{
+    const timed_call_group_t *group
+        = timed_evidence_waiting_group(draft->analysis, WAITS_FOR_RANKS);
+
+    if (NULL == group) {
         return;
     }
-    draft_t draft = timed_evidence_draft_wait(analysis, &loss,
-                                              "waiting for messages that had not been sent yet",
-                                              "was the late sender for");
-    timed_finding_advise(&draft, "Give the late rank less to do, or let it send before it does the "
-                                 "rest of its work.");
-    timed_finding_advise(&draft,
-                         advice_on_waiting(timed_evidence_worst_group(analysis, loss.cause)));
-    timed_finding_advise(&draft, "If the waiting rank only hands out work, this is expected.");
+    if (is_call_of(group, "MPI_Comm_") || is_call_of(group, "MPI_Win_")
+        || is_call_of(group, "MPI_File_")) {
+        timed_finding_advise(draft, "The call that waits needs all of its ranks. Make it less "
+                                    "often, or where the ranks are in step anyway.");
+    } else if (is_call_of(group, "MPI_Sendrecv")) {
+        timed_finding_advise(draft, "`MPI_Sendrecv` waits at once. Begin the exchange earlier with "
+                                    "nonblocking calls, and finish it after other work.");
+    } else if (is_call_of(group, "MPI_Wait") || is_call_of(group, "MPI_Test")) {
+        timed_finding_advise(draft,
+                             "Do the work that does not need a message before you wait for it.");
+    } else if (group->lost_ns[TIMED_CAUSE_LATE_COLLECTIVE] > 0) {
+        timed_finding_advise(draft, "Drop barriers that order nothing, and overlap the rest with "
+                                    "work, as `MPI_Iallreduce` allows.");
+    } else {
+        timed_finding_advise(draft,
+                             "Send as soon as the data is ready, with nonblocking calls, and "
+                             "wait only after the work that does not need it.");
+    }
+}
+
+static bool is_heavy(const analysis_t *analysis, const rank_t *rank)
+{
+    (void) analysis;
+    return rank->blame.heavy;
+}
+
+static void show_work(draft_t *draft, const rank_t *rank)
+{
+    const span_t *longest = &rank->blame.longest_work;
+    timed_evidence_show(draft, rank->pub.row.rank, longest->from_ns, longest->to_ns);
+}
+
+static void find_heavy_ranks(analysis_t *analysis)
+{
+    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_IMBALANCE);
+    const rank_t *worst = NULL;
+    double excess_ns;
+
+    EACH_RANK (rank, analysis) {
+        if (rank->blame.heavy && (NULL == worst || rank->blame.work_ns > worst->blame.work_ns)) {
+            worst = rank;
+        }
+    }
+    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+        return;
+    }
+    const timed_call_group_t *group
+        = &analysis->pub.groups[worst_group(analysis, worst, &excess_ns)];
+    draft_t draft = PROBLEM(analysis, cost_ns,
+                            "Rank {} has more work than the others before {}{}, which cost {}, {} "
+                            "of the run.",
+                            NUMBER(worst->pub.row.rank), TEXT(group->call), SITE(group),
+                            COST(analysis, cost_ns));
+    const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, is_heavy);
+
+    if (ranks.count > 1) {
+        draft.pub.headline = SENTENCE(
+            "The work is uneven before {}{}: {} have most, which cost {}, {} of the run.",
+            TEXT(group->call), SITE(group), RANKS(ranks), COST(analysis, cost_ns));
+    }
+    BLAME_SITE(&draft, group);
+    EVIDENCE(&draft,
+             "Rank {}, on {}, worked for {} and the mean rank for {}. {} of the difference comes "
+             "before that call.",
+             NUMBER(worst->pub.row.rank), TEXT(worst->pub.host->name),
+             DURATION(worst->blame.work_ns), DURATION(analysis->blame.mean_work_ns),
+             SHARE(MIN(excess_ns, (double) cost_ns), cost_ns));
+    timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
+    timed_evidence_of_no_samples(&draft, worst);
+    show_work(&draft, worst);
+    timed_finding_advise(&draft, "Spread the work before that call evenly. If it is even already, "
+                                 "look for a slower core, or for input and output there.");
+    advise_on_waiting(&draft);
+    timed_finding_advise(&draft, "If the ranks that wait only hand out work, this is expected.");
     timed_finding_submit(&draft);
 }
 
-static void find_late_collective(analysis_t *analysis)
+/* Every machine has some jitter, so this takes more to be a problem. */
+static void find_turns(analysis_t *analysis)
 {
-    const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_LATE_COLLECTIVE);
+    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_TURNS);
+    double excess_ns;
 
-    if (0 == loss.victims.count) {
+    if (!is_significant(analysis, cost_ns)) {
         return;
     }
-    draft_t draft = timed_evidence_draft_wait(
-        analysis, &loss, "in collectives, waiting for ranks that had not reached them",
-        "came late for");
-    timed_finding_advise(&draft, "The work is uneven: give the late rank less, or see whether its "
-                                 "core is slower or shared.");
-    const timed_call_group_t *group = timed_evidence_worst_group(analysis, loss.cause);
-    if (is_call_of(group, "MPI_Comm_") || is_call_of(group, "MPI_Win_")
-        || is_call_of(group, "MPI_File_")) {
-        timed_finding_advise(&draft, "This call waits for all of its ranks. Make it less often, or "
-                                     "where the ranks are in step anyway.");
-    } else {
-        timed_finding_advise(&draft, "Drop barriers that order nothing, and overlap the rest with "
-                                     "work, as `MPI_Iallreduce` allows.");
+    const size_t index = worst_group(analysis, NULL, &excess_ns);
+    const timed_call_group_t *group = &analysis->pub.groups[index];
+    const spread_t spread = spread_of(analysis, index);
+    if (NULL == spread.leader) {
+        return;
     }
+    draft_t draft = DRAFT(analysis,
+                          costs_share(analysis, cost_ns, NOTE_SHARE) ? TIMED_SEVERITY_PROBLEM
+                                                                     : TIMED_SEVERITY_NOTE,
+                          cost_ns,
+                          "The ranks wait for each other's work in turn, most before {}{}, which "
+                          "cost {}, {} of the run.",
+                          TEXT(group->call), SITE(group), COST(analysis, cost_ns));
+
+    BLAME_SITE(&draft, group);
+    EVIDENCE(&draft, "The run waited for {} of work, where the mean rank has {}.",
+             DURATION(analysis->blame.path_work_ns), DURATION(analysis->blame.mean_work_ns));
+    if (2 * spread.ranks > analysis->pub.rank_count
+        && spread.leader->blame.stints[index].path_ns >= DOMINANT_SHARE * spread.path_ns) {
+        EVIDENCE(&draft, "Before that call it is mostly rank {} that the others wait for.",
+                 NUMBER(spread.leader->pub.row.rank));
+        timed_finding_blame_rank(&draft, spread.leader);
+    }
+    timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
+    timed_evidence_of_no_samples(&draft, spread.leader);
+    show_work(&draft, spread.leader);
+    timed_finding_advise(&draft, "Even out each step, and not only the whole run. If the steps are "
+                                 "even already, the machine is noisy: bind each rank to a core.");
+    advise_on_waiting(&draft);
     timed_finding_submit(&draft);
 }
 
 static void find(analysis_t *analysis)
 {
-    find_late_sender(analysis);
-    find_late_collective(analysis);
+    find_heavy_ranks(analysis);
+    find_turns(analysis);
 }
 
 const timed_finder_t timed_imbalance_finder = {.kind = "imbalance", .find = find};

@@ -1,4 +1,4 @@
-/* The ranks spent much time in MPI, and no single cause stands out. */
+/* Much of the critical path is inside MPI, and waits for nothing that we see. */
 #include "../evidence.h"
 
 static void name_costliest(draft_t *draft, double mpi_ns)
@@ -17,43 +17,28 @@ static void name_costliest(draft_t *draft, double mpi_ns)
 
 static void find(analysis_t *analysis)
 {
-    const double ranks = (double) analysis->pub.rank_count;
-    const double all_ns = run_span_ns(analysis) * ranks;
+    double file_ns = 0;
     double mpi_ns = 0;
-    double held_ns = 0;
-    double explained_ns = 0;
 
-    for (timed_cause_t cause = 0; cause <= TIMED_CAUSE_TRANSFER; cause++) {
-        const loss_t loss = timed_evidence_loss(analysis, cause);
-        if (loss.victims.count > 0) {
-            return;
-        }
-        explained_ns += loss.total_ns;
-    }
     EACH_RANK (rank, analysis) {
-        if (is_significant(analysis, rank->targets.lost_ns)) {
-            return;
-        }
+        file_ns = MAX(file_ns, (double) rank->file_ns);
         mpi_ns += (double) rank->pub.mpi_ns;
-        explained_ns
-            += (double) rank->targets.lost_ns + (double) rank->file_ns + (double) rank->runtime_ns;
-        held_ns += (double) rank->pub.lost_ns[TIMED_CAUSE_HELD_UP];
     }
-    const double rest_ns = mpi_ns - explained_ns;
-    if (!has_part(analysis, TIMED_ANALYSIS_CAUSES) || rest_ns < NOTE_SHARE * all_ns
-        || run_span_ns(analysis) < SIGNIFICANT_NS) {
+    /* Files have their own note. */
+    const int64_t cost_ns
+        = blame_cost_ns(analysis, BLAME_MPI) - (int64_t) MIN(file_ns, run_span_ns(analysis));
+    if (!costs_share(analysis, cost_ns, NOTE_SHARE)) {
         return;
     }
-    draft_t draft = NOTE(analysis, (int64_t) MIN(rest_ns / ranks, run_span_ns(analysis)),
-                         "The ranks spent {} of their time inside MPI.", SHARE(mpi_ns, all_ns));
-    EVIDENCE(&draft, "{} of that was waiting for a rank that was itself in MPI.",
-             SHARE(held_ns, mpi_ns));
-    EVIDENCE(&draft,
-             "{} was copying, MPI's own work, waiting for a CPU, or for messages that were seen "
-             "only in part.",
-             SHARE(rest_ns - held_ns, mpi_ns));
+    draft_t draft
+        = NOTE(analysis, cost_ns,
+               "{}, {} of the run, went by inside MPI with no rank late and no link at work.",
+               COST(analysis, cost_ns));
+    EVIDENCE(&draft, "That is copying and MPI's own work, or waiting for what is not recorded.");
+    EVIDENCE(&draft, "In all, the ranks spent {} of their time inside MPI.",
+             SHARE(mpi_ns, run_span_ns(analysis) * (double) analysis->pub.rank_count));
     name_costliest(&draft, mpi_ns);
-    timed_finding_advise(&draft, "See in the table of calls which ones take the time.");
+    timed_finding_advise(&draft, "See in `ompi-timed profile` which calls take the time.");
     timed_finding_advise(
         &draft, "Give each rank more work between messages: a larger problem, or fewer ranks.");
     timed_finding_submit(&draft);

@@ -1,20 +1,48 @@
-/* Messages lay in a socket behind other bytes. */
+/* Urgent messages lay in a socket behind the job's own bulk, on a sound link. */
 #include "../evidence.h"
+
+/* On a faulty link, the queue is as much longer as all else. That part is the link's. */
+static int64_t sound_cost_ns(const analysis_t *analysis)
+{
+    double cost_ns = 0;
+
+    EACH_LINK (link, analysis) {
+        const double faulty_ns = (double) link->part_cost_ns[LINK_SLOW]
+                                 + (double) link->part_cost_ns[LINK_LOSS]
+                                 + (double) link->part_cost_ns[LINK_FOREIGN];
+        if (NULL != link->peer || link->overflow) {
+            cost_ns += (double) link->queued_ns * (1 - share_of(faulty_ns, (double) link->cost_ns));
+        }
+    }
+    return (int64_t) MIN(cost_ns, (double) blame_cost_ns(analysis, BLAME_SOCKET_QUEUE));
+}
+
+static bool queues_much(const analysis_t *analysis, const rank_t *rank)
+{
+    return rank->blame.queued_ns >= NOTE_SHARE * analysis->blame.cost_ns[BLAME_SOCKET_QUEUE];
+}
 
 static void find(analysis_t *analysis)
 {
-    const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_SOCKET_QUEUE);
+    const int64_t cost_ns = sound_cost_ns(analysis);
+    const rank_t *worst = MOST(analysis, blame.queued_ns);
 
-    if (0 == loss.victims.count) {
+    if (NULL == worst || !is_significant(analysis, cost_ns)) {
         return;
     }
-    draft_t draft = timed_evidence_draft_wait(
-        analysis, &loss, "waiting for messages that sat in socket queues behind other bytes",
-        "was at the other end for");
-    timed_finding_advise(&draft,
-                         "Send small, urgent messages before bulk data, and spread bursts out.");
-    timed_finding_advise(&draft, "If other traffic shares the link, move it to another rail, or "
-                                 "into the job's gaps with `ompi-timed copy`.");
+    draft_t draft = PROBLEM(analysis, cost_ns,
+                            "Rank {} sends urgent messages behind bulk data in the same socket, "
+                            "which cost {}, {} of the run.",
+                            NUMBER(worst->pub.row.rank), COST(analysis, cost_ns));
+    const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, queues_much);
+
+    if (ranks.count > 1) {
+        EVIDENCE(&draft, "The senders that do so most are {}.", RANKS(ranks));
+    }
+    timed_evidence_of_waiting(&draft, WAITS_FOR(SOCKET_QUEUE));
+    timed_evidence_of_longest(&draft, TIMED_CAUSE_SOCKET_QUEUE);
+    timed_finding_advise(&draft, "Send what the receiver waits for first, and the bulk data after "
+                                 "it, so that it leaves while the ranks work.");
     timed_finding_advise(&draft, "If the job fills the link by itself, place ranks that talk most "
                                  "on one host, or add a rail.");
     timed_finding_submit(&draft);

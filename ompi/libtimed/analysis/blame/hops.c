@@ -1,0 +1,188 @@
+/*
+ * Turns a message into hops. An eager one is a single hop. A rendezvous is the request, the
+ * receiver's answer and the data, and each of them needs its rank to be in MPI and to have a core.
+ */
+#include "blame.h"
+
+/* Fragments come shortly before their message is judged, so the latest handshakes are enough. */
+#define HANDSHAKES (1 << 17)
+
+/* A send that returns sooner has only copied its bytes. */
+#define MIN_BLOCKED_NS 200000
+
+/* What a message's row does not tell. An instant is 0 if it was not seen. */
+typedef struct handshake {
+    timed_message_id_t id;
+    int64_t request_left_ns;
+    int64_t answer_posted_ns;
+    int64_t answer_left_ns;
+    int64_t data_posted_ns;
+} handshake_t;
+
+typedef struct {
+    analysis_t *analysis;
+    const timed_message_t *message;
+    rank_t *sender;
+    rank_t *receiver;
+    link_t *link;
+} route_t;
+
+bool timed_hops_open(analysis_t *analysis)
+{
+    analysis->blame.handshakes = calloc(HANDSHAKES, sizeof(handshake_t));
+    return NULL != analysis->blame.handshakes;
+}
+
+static handshake_t *slot_of(const analysis_t *analysis, const timed_message_id_t *id)
+{
+    const uint64_t ends = (uint64_t) (uint32_t) id->sender << 32 | (uint32_t) id->receiver;
+    return &analysis->blame.handshakes[((timed_hash(timed_hash(ends) + id->comm) >> 32) + id->seq)
+                                       % HANDSHAKES];
+}
+
+void timed_hops_add_fragment(analysis_t *analysis, const timed_fragment_t *fragment)
+{
+    const timed_message_id_t *id = &fragment->message;
+
+    if (NULL == analysis->blame.handshakes || TIMED_KIND_MATCH == fragment->kind || 0 == id->seq
+        || 0 == fragment->posted_ns) {
+        return;
+    }
+    handshake_t *handshake = slot_of(analysis, id);
+    const int64_t posted_ns = clamp_instant(analysis, fragment->posted_ns);
+    const int64_t left_ns = MAX(clamp_instant(analysis, fragment->wire_ns), posted_ns);
+
+    if (TIMED_KIND_RNDV == fragment->kind || TIMED_KIND_RGET == fragment->kind) {
+        *handshake = (handshake_t){.id = *id, .request_left_ns = left_ns};
+    } else if (0 != memcmp(id, &handshake->id, sizeof(*id))) {
+        return;
+    } else if (fragment->rank == id->receiver && 0 == handshake->answer_posted_ns) {
+        handshake->answer_posted_ns = posted_ns;
+        handshake->answer_left_ns = left_ns;
+    } else if (fragment->rank == id->sender && TIMED_CLASS_DATA == fragment->class_
+               && 0 == handshake->data_posted_ns) {
+        handshake->data_posted_ns = posted_ns;
+    }
+}
+
+static hop_t hop_from(const route_t *route, const rank_t *rank, int64_t posted_ns, int64_t left_ns,
+                      int64_t seen_ns)
+{
+    return (hop_t){.posted_ns = posted_ns,
+                   .left_ns = left_ns,
+                   .seen_ns = seen_ns,
+                   .link = route->link,
+                   .from = rank->pub.row.index};
+}
+
+/* Adds a hop that let the send go on, with the time for which the receiver had held it up. */
+static void release_sender(const route_t *route, hop_t hop)
+{
+    const timed_past_call_t *call = timed_history_at(&route->sender->history, hop.posted_ns);
+
+    if (NULL != call && !route->message->collective) {
+        hop.held_ns = timed_history_outside_ns(&route->receiver->history,
+                                               MAX(call->begin_ns, route->message->issued_ns),
+                                               hop.posted_ns);
+    }
+    timed_stretch_add_hop(route->analysis, route->sender, hop);
+}
+
+/*
+ * A send that needs no answer still waits for room: until its bytes have left a socket, or until
+ * the receiver takes them from there or from shared memory.
+ */
+static void add_drain(const route_t *route, int64_t posted_ns)
+{
+    const timed_message_t *message = route->message;
+    const int64_t done_ns = message->complete_ns;
+
+    if (done_ns - posted_ns < MIN_BLOCKED_NS) {
+        return;
+    }
+    const timed_history_t *history = &route->receiver->history;
+    const bool was_taken = posted_ns < message->arrived_ns && message->arrived_ns <= done_ns;
+    const timed_past_call_t *taking
+        = timed_history_at(history, was_taken ? message->arrived_ns - RANK_SKEW_NS / 2 : done_ns);
+    const int64_t left_ns = NULL == route->link || 0 == message->wire_ns ? 0 : message->wire_ns;
+
+    if (NULL != taking && taking->begin_ns > posted_ns
+        && 2 * timed_history_outside_ns(history, posted_ns, taking->begin_ns)
+               > taking->begin_ns - posted_ns
+        && (NULL == route->link || left_ns > taking->begin_ns)) {
+        release_sender(route, hop_from(route, route->receiver, taking->begin_ns, left_ns, done_ns));
+    } else {
+        timed_stretch_add_hop(route->analysis, route->sender,
+                              hop_from(route, route->sender, posted_ns, left_ns, done_ns));
+    }
+}
+
+/* Returns when the data was posted. */
+static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t answered_ns)
+{
+    const timed_message_t *message = route->message;
+    const handshake_t *slot = slot_of(route->analysis, &message->message);
+    const handshake_t seen
+        = 0 == memcmp(&slot->id, &message->message, sizeof(slot->id)) ? *slot : (handshake_t){0};
+
+    if (0 != message->arrived_ns) {
+        timed_stretch_add_hop(
+            route->analysis, route->receiver,
+            hop_from(route, route->sender, started_ns, seen.request_left_ns, message->arrived_ns));
+    }
+    if (0 != seen.answer_posted_ns && 0 != seen.data_posted_ns) {
+        release_sender(route, hop_from(route, route->receiver, seen.answer_posted_ns,
+                                       seen.answer_left_ns, seen.data_posted_ns));
+        add_drain(route, seen.data_posted_ns);
+        return seen.data_posted_ns;
+    }
+    /* The receiver fetched the data, or the steps are not shown. */
+    answered_ns = MAX(answered_ns, message->arrived_ns);
+    if (message->complete_ns > MAX(answered_ns, started_ns)) {
+        release_sender(route, hop_from(route, route->receiver, MAX(answered_ns, started_ns),
+                                       message->wire_ns, message->complete_ns));
+    }
+    return started_ns;
+}
+
+static void count_unread(rank_t *receiver, const timed_message_t *message)
+{
+    const int64_t from_ns = MAX(message->issued_ns, receiver->blame.read_ns);
+
+    if (!message->collective && message->recv_posted_ns - from_ns >= MIN_BLOCKED_NS) {
+        receiver->blame.unread_ns += (double) timed_history_outside_ns(&receiver->history, from_ns,
+                                                                       message->recv_posted_ns);
+        receiver->blame.read_ns = message->recv_posted_ns;
+    }
+}
+
+void timed_hops_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiver,
+                            const timed_message_t *message, int64_t answered_ns, int64_t queued_ns)
+{
+    const route_t route = {analysis, message, sender, receiver,
+                           timed_links_of(analysis, sender, receiver, message)};
+    const int64_t started_ns = MAX(message->started_ns, message->issued_ns);
+    hop_t data = hop_from(&route, sender, started_ns, message->wire_ns, message->delivered_ns);
+    timed_past_call_t *call
+        = timed_history_begun_by(&receiver->history, message->delivered_ns - RANK_SKEW_NS / 2);
+
+    if (NULL != call && !message->internal && (!message->collective || message->bytes > 0)) {
+        call->newest_ns = MAX(call->newest_ns, message->issued_ns);
+    }
+    count_unread(receiver, message);
+    if (TIMED_PROTOCOL_EAGER != message->protocol) {
+        data.posted_ns = add_handshake(&route, started_ns, answered_ns);
+    } else {
+        add_drain(&route, started_ns);
+        /* Only a probe waits for a message whose receive has not been called. */
+        if (0 != message->arrived_ns && message->arrived_ns < message->recv_posted_ns) {
+            call = timed_history_at(&receiver->history, message->arrived_ns);
+            if (NULL == call || TIMED_ROLE_PROBE != call->role) {
+                return;
+            }
+            data.seen_ns = message->arrived_ns;
+        }
+    }
+    data.queued_ns = queued_ns;
+    timed_stretch_add_hop(analysis, receiver, data);
+}
