@@ -58,10 +58,10 @@ assert all(map(u.find_spec, ("pandas", "matplotlib", "hatchling", "pip")))' ||
     rank j1 0 ranks=1 send=1
     ompi-timed report --format JSON >out.json 2>said
     [[ ! -s said ]]
-    ompi-timed report --format json -o file.json
+    ompi-timed report --format json -o file.json --quiet
     cmp out.json file.json
     is "$(jq -r '.findings[] | "ompi-timed: \(.headline)"' out.json)" "$(ompi-timed report -o page.html 2>&1)"
     is "$(jq -r '.findings[0] | keys_unsorted[]' out.json)" "$(ompi-timed report --list-columns | cut -d ' ' -f 1)"
-    jq -e '.efficiency == {} and .findings[0].kind == "crash" and (.findings[0].advice | length) > 0' out.json
+    jq -e '.efficiency.transfer == null and .findings[0].kind == "crash" and (.findings[0].advice | length) > 0' out.json
     script -qec 'stty -onlcr; ompi-timed report --format json' /dev/null </dev/null | cmp out.json
 }

@@ -25,6 +25,7 @@ ompi_timed_SOURCES = main.c tool.h $(commands) \
     table.c table.h \
     target.c target.h \
     terminal.c terminal.h \
+    text.c text.h \
     values.c values.h \
     workspace.c workspace.h
 

@@ -16,7 +16,6 @@
 #include <wchar.h>
 
 enum {
-    USUAL_WIDTH = 80,
     MAX_WIDTH = 1000,
     BATCH_ROWS = 4096, /* They are measured before the first of them is written. */
     GAP = 2,
@@ -67,8 +66,7 @@ int terminal_width(void)
                                                                            : USUAL_WIDTH;
 }
 
-/* Steps over a character of escaped text, which is valid and printable, and returns its width. */
-static inline int step(const char **text)
+int step_on_screen(const char **text)
 {
     wchar_t character = (unsigned char) **text;
 
@@ -84,7 +82,7 @@ int width_on_screen(const char *text)
 {
     int width = 0;
     while ('\0' != *text) {
-        width += step(&text);
+        width += step_on_screen(&text);
     }
     return width;
 }
@@ -283,14 +281,14 @@ static int write_cut(const field_t *field, const char *text, int width)
     width -= width_on_screen(callers);
     if (field->is_path && width >= field->width) {
         while (width >= field->width) {
-            width -= step(&text);
+            width -= step_on_screen(&text);
         }
         (void) printf(ELLIPSIS "%.*s", (int) (callers - text), text);
         return width + 1;
     }
     const char *end = text;
     int taken = 0;
-    for (const char *next = text; (width = taken + step(&next)) < field->width; end = next) {
+    for (const char *next = text; (width = taken + step_on_screen(&next)) < field->width; end = next) {
         taken = width;
     }
     (void) printf("%.*s" ELLIPSIS, (int) (end - text), text);

@@ -6,11 +6,16 @@
 
 typedef struct terminal terminal_t;
 
-/* That of $COLUMNS, or else of standard output's terminal, or else 80. */
+#define USUAL_WIDTH 80
+
+/* That of $COLUMNS, or else of standard output's terminal, or else the usual one. */
 int terminal_width(void);
 
 /* The columns that escaped text takes. */
 int width_on_screen(const char *text);
+
+/* Steps over a character of escaped text, which is valid and printable, and returns its width. */
+int step_on_screen(const char **text);
 
 /* These are as for a table_t, except that they leave it to the caller to flush standard output. */
 terminal_t *terminal_open(const table_request_t *request);

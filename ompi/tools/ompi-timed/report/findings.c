@@ -72,6 +72,20 @@ static json_t *describe_finding(const timed_finding_t *finding)
     return object;
 }
 
+static json_t *describe_efficiency(const timed_efficiency_t *efficiency)
+{
+    const bool known = efficiency->known;
+    const bool replayed = efficiency->replayed;
+
+    return must(json_pack("{so? so? so? so? sI so?}", "load_balance",
+                          known ? json_real(efficiency->load_balance) : NULL, "serialisation",
+                          replayed ? json_real(efficiency->serialisation) : NULL, "transfer",
+                          replayed ? json_real(efficiency->transfer) : NULL, "parallel",
+                          known ? json_real(efficiency->parallel) : NULL, "measured_ns",
+                          (json_int_t) efficiency->measured_ns, "ideal_ns",
+                          replayed ? json_integer(efficiency->ideal_ns) : NULL));
+}
+
 void findings_describe(void)
 {
 #define DESCRIBE(name, type, value) column_describe(#name, #type);
@@ -84,7 +98,7 @@ void findings_write(FILE *out, timed_analysis_t *run)
     const timed_caveat_t *caveats;
     const int caveat_count = timed_analysis_caveats(run, &caveats);
     const int count = timed_analysis_findings(run, &findings);
-    json_t *whole = must(json_pack("{s[] s{} s[]}", "findings", "efficiency", "caveats"));
+    json_t *whole = must(json_pack("{s[] so s[]}", "findings", "efficiency", describe_efficiency(&run->efficiency), "caveats"));
 
     must(count < 0 || caveat_count < 0 ? NULL : run);
     for (int i = 0; i < count; i++) {
@@ -94,7 +108,7 @@ void findings_write(FILE *out, timed_analysis_t *run)
         json_array_append_new(json_object_get(whole, "caveats"),
                               prose_sentence(&caveats[i].sentence));
     }
-    (void) json_dumpf(whole, out, JSON_INDENT(2));
+    (void) json_dumpf(whole, out, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     (void) fputc('\n', out);
     json_decref(whole);
 }

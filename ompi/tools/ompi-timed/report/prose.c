@@ -71,7 +71,7 @@ static char *words_of(const timed_figure_t *figure)
     return text_of("%s", TIMED_FIGURE_TEXT == figure->type ? figure->text : quantity(figure).text);
 }
 
-json_t *prose_sentence(const timed_sentence_t *sentence)
+char *prose_words(const timed_sentence_t *sentence)
 {
     const timed_figure_t *figure = sentence->figures;
     const char *rest = sentence->format;
@@ -84,7 +84,24 @@ json_t *prose_sentence(const timed_sentence_t *sentence)
         free(text);
         text = longer;
     }
-    json_t *string = prose_json("%s%s", text, rest);
+    char *whole = text_of("%s%s", text, rest);
     free(text);
+    return whole;
+}
+
+json_t *prose_sentence(const timed_sentence_t *sentence)
+{
+    char *words = prose_words(sentence);
+    json_t *string = prose_json("%s", words);
+
+    free(words);
     return string;
+}
+
+char *prose_run(const timed_analysis_t *run)
+{
+    return text_of("%s%s%s on %s for %s (job %s)", run->job.program,
+                   '\0' == *run->job.program ? "" : ", ", prose_count(run->rank_count, "rank").text,
+                   prose_count(run->host_count, "host").text,
+                   prose_duration((double) (run->last_ns - run->first_ns)).text, run->job.id);
 }

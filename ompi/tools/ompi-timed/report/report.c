@@ -3,9 +3,11 @@
 #include "../target.h"
 #include "../tool.h"
 #include "../values.h"
+#include "answer.h"
 #include "data.h"
 #include "findings.h"
 #include "page.h"
+#include "prose.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +15,14 @@
 
 typedef enum {
     REPORT_HTML,
+    REPORT_TEXT,
     REPORT_JSON,
 } report_format_t;
 
 typedef struct {
     source_t source;
     const char *path; /* NULL for a terminal. */
+    bool is_direct;   /* The text or the JSON goes to standard output. */
     report_format_t format;
     bool lists_columns;
     rank_set_t ranks;
@@ -28,7 +32,7 @@ typedef struct {
 
 static void parse(int argc, char **argv, request_t *request)
 {
-    static const char *const formats[] = {"html", "json", NULL};
+    static const char *const formats[] = {"html", "text", "json", NULL};
     static const struct option options[] = {
         {"format", required_argument, NULL, 'F'},
         {"list-columns", no_argument, NULL, 'L'},
@@ -59,11 +63,13 @@ static void parse(int argc, char **argv, request_t *request)
             request->until = value_moment("--until", optarg);
         }
     }
-    if (REPORT_JSON == request->format
-        && (NULL == request->path || 0 == strcmp(request->path, "-"))) {
+    request->is_direct = REPORT_HTML != request->format
+                         && (NULL == request->path || 0 == strcmp(request->path, "-"));
+    if (request->is_direct) {
         request->path = 1 == isatty(STDOUT_FILENO) ? NULL : "-";
     } else if (!request->lists_columns && (NULL == request->path || '\0' == *request->path)) {
-        refuse("report needs -o FILE, or '-o -' for standard output.");
+        refuse("report needs -o FILE, or '-o -' for standard output. To read it here, use "
+               "'--format text'.");
     }
     moments_check(request->since, request->until);
 }
@@ -73,27 +79,44 @@ static bool is_chosen(const void *ranks, int32_t rank)
     return rank_set_has(ranks, rank);
 }
 
-static void write_page(timed_analysis_t *run)
+static void write_page(FILE *out, timed_analysis_t *run)
 {
     json_t *data = data_describe(run);
-    page_write(target_open_file(), data);
-    target_commit(run->reader);
 
-    const json_t *findings = json_object_get(data, "findings");
-    for (size_t i = 0; i < json_array_size(findings); i++) {
-        mention("%s", json_string_value(json_object_get(json_array_get(findings, i), "title")));
+    page_write(out, data);
+    json_decref(data);
+}
+
+static void mention_headlines(timed_analysis_t *run)
+{
+    const timed_finding_t *findings;
+    const int count = timed_analysis_findings(run, &findings);
+
+    must(count < 0 ? NULL : run);
+    for (int i = 0; i < count; i++) {
+        char *headline = prose_words(&findings[i].headline);
+        mention("%s", headline);
+        free(headline);
     }
-    if (0 == json_array_size(findings)) {
+    if (0 == count) {
         mention("the report has no findings.");
     }
-    json_decref(data);
 }
 
 static int report(const request_t *request, timed_analysis_t *run)
 {
-    (void) source_explain_silence(run->reader, true);
+    static void (*const writers[])(FILE *, timed_analysis_t *) = {
+        [REPORT_HTML] = write_page, [REPORT_TEXT] = answer_write, [REPORT_JSON] = findings_write};
+    /* The text says what is missing, and a screen has no room for it twice. */
+    const bool warns = !request->is_direct || REPORT_TEXT != request->format;
+
+    if (warns) {
+        (void) source_explain_silence(run->reader, true);
+    }
     source_read_all(run);
-    source_report_loss(run->reader);
+    if (warns) {
+        source_report_loss(run->reader);
+    }
     if (0 != run->error) {
         say("rows are missing. Cannot read %s.", source_error(run));
     }
@@ -102,13 +125,12 @@ static int report(const request_t *request, timed_analysis_t *run)
         return EXIT_FAILURE;
     }
 
-    if (REPORT_HTML == request->format) {
-        write_page(run);
-    } else if (NULL == request->path) {
-        findings_write(stdout, run);
-    } else {
-        findings_write(target_open_file(), run);
+    writers[request->format](NULL == request->path ? stdout : target_open_file(), run);
+    if (NULL != request->path) {
         target_commit(run->reader);
+    }
+    if (!request->is_direct) {
+        mention_headlines(run);
     }
     return 0 == run->error ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -157,15 +179,14 @@ static int run_command(int argc, char **argv)
 
 const command_t report_command = {
     .name = "report",
-    .summary = "explain a run, in one HTML page",
-    .help = "Usage: ompi-timed report -o FILE [OPTION...] [SOURCE...]\n"
-            "Writes one HTML page that needs no network: what cost the run time and what to\n"
-            "try, a timeline, a matrix of ranks, time by message size, gaps, and a rank map.\n"
-            "The findings' first sentences also go to standard error.\n\n"
-            "  -o, --output FILE  the page; - is standard output\n"
-            "  --format FORMAT  html (the default) or json\n"
-            "                   json has the findings, and without -o goes to standard "
-            "output\n" SOURCE_HELP
+    .summary = "say why a run was slow, as text or in one HTML page",
+    .help = "Usage: ompi-timed report [--format FORMAT] [-o FILE] [OPTION...] [SOURCE...]\n"
+            "Says what cost the run time, where the cause lies and what to try. The HTML page\n"
+            "needs no network, and also has a timeline, a matrix of ranks, time by message\n"
+            "size, gaps, and a rank map.\n\n"
+            "  --format FORMAT  html (the default), text or json\n"
+            "  -o, --output FILE  where to write; - is standard output, as is the default\n"
+            "                   for text and json\n" SOURCE_HELP
             "  --since TIME     cover only the run from then on: a duration from the job's\n"
             "                   start, such as 1.5s, or an instant from a table\n"
             "  --until TIME     cover only the run until then\n"
@@ -174,6 +195,7 @@ const command_t report_command = {
             "  --quiet          say only what is missing or wrong\n"
             "\nExamples:\n"
             "  mpirun --mca btl timed,self --mca btl_timed_record run1 ./app\n"
+            "  ompi-timed report run1 --format text\n"
             "  ompi-timed report run1 -o run1.html\n"
             "  ompi-timed report run1 --format json | jq -r '.findings[].headline'\n"
             "  ompi-timed report run1 --since 60s --until 60.2s --rank 0-15 -o detail.html\n",
