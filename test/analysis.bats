@@ -134,7 +134,7 @@ report_sees_hang() {
     }
     distant_for 200000 false
     distant_for 2000000 true
-    findings run | grep -x 'distant-rail problem 0 ranks 0 hosts hostA rails rail0'
+    findings run | grep -x 'distant-rail note 0 ranks 0 hosts hostA rails rail0'
 }
 
 @test "a crash is put down to the rank that ended by itself, not to those that mpirun killed" {

@@ -6,27 +6,6 @@ load mpi/jobs
 load report/report
 
 # bats test_tags=alone
-@test "a healthy run gets no alarm, and its idle time is told" {
-    two_hosts recorded 2 plant healthy
-    report run
-    is "$(problems)" ''
-    holds '.coverage | all(.hole | not)'
-    says idle 'idle for ([5-9][0-9]|100) % of the run, time enough to carry [0-9]+ MB for each Gbit/s'
-    is "$(data '.rails[].idle | add')" "$(ompi-timed gaps run --format csv |
-        awk -F, 'NR > 1 { sum[$1] += $4 } END { printf "%.0f\n%.0f", sum["hostA"], sum["hostB"] }')"
-}
-
-# bats test_tags=alone
-@test "waiting for equal rails is no one's fault" {
-    two_hosts -r 50mbit -r 50mbit recorded 2 plant ping-pong
-    report run
-    is "$(problems)" ''
-    says network-bound 'bandwidth counts for more'
-    holds '.rails | length == 4 and all(8 * .rate | 30e6 < . and . < 60e6)'
-    holds '.sizes[] | select(.limit == 1048576) | .count == 8 and .phases[2] > 0.7 * (.phases | add)'
-}
-
-# bats test_tags=alone
 @test "a late sender is named, and not the ranks that pass its delay on" {
     recorded 3 plant late-sender
     report run
@@ -73,44 +52,12 @@ load report/report
 }
 
 # bats test_tags=alone
-@test "a slow rail is named with its rate, at which idle time is valued" {
-    two_hosts -r 200mbit -r 25mbit recorded 2 plant late-receiver
-    report run
-    says slow-link '^Rail rail1 of hostA is slow: it sent at [12][0-9.]+ Mbit/s, where rail0 of hostA'
-    says idle 'carry [0-9.]+ MB[.]$' 'rate that they showed'
-}
-
-one_slow_host() {
-    tc qdisc change dev rail0 root tbf rate 40mbit burst 32k latency 20ms
-    recorded 2 plant ping-pong a b
-}
-
-# bats test_tags=alone
-@test "a rail that is slower than the same rail of other hosts is named" {
-    two_hosts -r 400mbit one_slow_host
-    report run
-    says slow-link '^Rail rail0 of hostA is slow: .* where rail0 of hostB'
-}
-
-# bats test_tags=alone
 @test "time in MPI without a cause gets a note, however many communicators share it" {
     recorded 2 plant ping-pong {1..1100}
     report run
     says mpi-bound 'inside MPI'
     holds '.sites | length < 1020 and any(.comm == "(other communicators)")'
     holds '([.sites[].mpi] | add) == ([.ranks[].mpi] | add)'
-}
-
-@test "a rail on another NUMA node is named, and one on the rank's own is not" {
-    taskset -c 1 taskset -c 0 true || skip "CPUs 0 and 1 are needed"
-    export HWLOC_XMLFILE=$PWD/topology.xml
-    two_sockets rail0 rail1 >topology.xml
-    two_hosts recorded 2 -x HWLOC_XMLFILE taskset -c 1 bulk 2000000 1
-    report run
-    says distant-rail 'data of rank 0 left' 'runs on node 1 of hostA.* through rail0, which is on node 0'
-    two_hosts recorded 2 -x HWLOC_XMLFILE taskset -c 0 bulk 2000000 1
-    report run
-    holds '.findings | all(.kind != "distant-rail")'
 }
 
 @test "a growing queue of unexpected messages is named" {

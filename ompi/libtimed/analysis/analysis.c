@@ -97,6 +97,7 @@ static int64_t add_row(analysis_t *analysis, const timed_row_t *row)
         return MAX(row->gap->length_ns, 0);
     case TIMED_TABLE_LINKS:
         timed_health_add_link(analysis, row->link);
+        timed_links_add_row(analysis, row->link);
         return -1;
     default:
         timed_ranks_discover(analysis);
@@ -182,6 +183,7 @@ static void finish(analysis_t *analysis, int error)
     timed_costs_finish(analysis);
     timed_calls_finish(analysis);
     timed_rails_finish(analysis);
+    timed_links_finish(analysis);
     refresh_parts(analysis);
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES)) {
         timed_sizes_finish(analysis);

@@ -33,9 +33,19 @@ enum {
 
 typedef struct lane lane_t;
 
+/* A rail that is up, as the samples show it. The job need not have a route on it. */
+typedef struct {
+    char name[32];
+    int64_t speed; /* These two are as in timed_link_t. */
+    int32_t physical;
+    double bytes; /* Everyone's, in both directions. */
+} port_t;
+
 typedef struct {
     timed_host_t pub;
     bool crowded; /* It has more ranks than CPUs for them. Set once the records have ended. */
+    port_t *ports;
+    size_t port_count;
     bool in_timeline;
     size_t lane_group; /* The hosts of one group share their rails' lanes. */
 } host_t;
@@ -52,6 +62,10 @@ typedef struct {
     } burst;
     struct link *leaving; /* These two are links.h's pools, or NULL. */
     struct link *reaching;
+    bool distant;        /* For some rank. */
+    bool counts_errors;  /* Some sample had its errors. */
+    bool counts_foreign; /* And the bytes that are not the job's. */
+    double occupied_ns; /* By others' bytes, or by the job's that awaited a retransmission. */
 } rail_t;
 
 typedef struct {
@@ -156,6 +170,8 @@ typedef struct {
     struct link **links;
     size_t link_count;
     timed_map_t links_by_ends;
+    struct kept_transfers *kept_transfers;
+    int64_t link_period_ns;
     timed_profile_row_t *profile_rows;
     struct pending *pending;
     struct sizes *sizes;

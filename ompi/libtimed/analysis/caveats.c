@@ -1,5 +1,6 @@
 /* Says what the figures and findings cannot show, because the source does not hold it. */
 #include "finding.h"
+#include "links.h"
 
 #include <errno.h>
 
@@ -135,6 +136,58 @@ static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
            DURATION(missing->disk_wait_ns));
 }
 
+/* Without samples, one cause cannot be told from another. */
+static void note_samples(analysis_t *analysis)
+{
+    timed_ranks_t unsampled = {0};
+    timed_ranks_t coreless = {0};
+    uint64_t lost = 0;
+    const rail_t *blind = NULL;   /* The first of those whose loss is unknown. */
+    const rail_t *unowned = NULL; /* And of those whose foreign bytes are. */
+    bool network = false;
+
+    EACH_RANK (rank, analysis) {
+        const timed_rank_t *row = &rank->pub.row;
+        const bool judged = row->has_calls && '\0' == *row->bypass;
+        ranks_add_if(&unsampled, row->rank, judged && !row->has_samples);
+        ranks_add_if(&coreless, row->rank, judged && row->has_samples && row->cpu_wait_ns < 0);
+        lost += row->lost_samples;
+    }
+    EACH_HOST (host, analysis) {
+        EACH_RAIL (rail, host) {
+            if (NULL == rail->leaving || 0 == rail->leaving->bytes) {
+                continue;
+            }
+            network = true;
+            blind = NULL == blind && !rail->leaving->sampled && !rail->counts_errors ? rail : blind;
+            unowned = NULL == unowned && !rail->counts_foreign ? rail : unowned;
+        }
+    }
+    REMARK(analysis, "no-samples", unsampled.count > 0, "There are no samples of {}, so {}.",
+           RANKS(unsampled),
+           TEXT(network ? "a lost core looks like work, and a lossy or shared link like a slow one"
+                        : "a lost core looks like work"));
+    REMARK(
+        analysis, "no-cpu-wait", coreless.count > 0,
+        "The kernel does not show how long {} waited for a core, so a lost core looks like work.",
+        RANKS(coreless));
+    REMARK(analysis, "lost-samples", lost > 0,
+           "{} lost, so a fault of a link or a core may be missed or misnamed.",
+           COUNT(lost, "sample"));
+    if (0 == unsampled.count && NULL != blind) {
+        REMARK(
+            analysis, "no-loss", true,
+            "{} of {} shows no retransmissions or errors, so lost packets look like a slow link.",
+            TEXT(blind->pub.name), TEXT(blind->pub.host->name));
+    }
+    if (0 == unsampled.count && NULL != unowned) {
+        REMARK(analysis, "no-foreign", true,
+               "Other programs' bytes cannot be counted on {} of {}, so a shared link looks like a "
+               "slow one.",
+               TEXT(unowned->pub.name), TEXT(unowned->pub.host->name));
+    }
+}
+
 int timed_analysis_caveats(timed_analysis_t *analysis, const timed_caveat_t **caveats)
 {
     analysis_t *whole = (analysis_t *) analysis;
@@ -150,6 +203,9 @@ int timed_analysis_caveats(timed_analysis_t *analysis, const timed_caveat_t **ca
     REMARK(whole, "span", analysis->windowed,
            "This report covers only the span that --since and --until chose.");
     note_precision(whole, &analysis->missing);
+    if (has_part(whole, TIMED_ANALYSIS_CAUSES)) {
+        note_samples(whole);
+    }
     *caveats = whole->caveats;
     return whole->out_of_memory ? -ENOMEM : (int) whole->caveat_count;
 }

@@ -186,31 +186,3 @@ void timed_evidence_of_standstill(draft_t *draft)
                                 "`ompi-timed messages` shows which messages arrived and were never "
                                 "received.");
 }
-
-static int by_rate(const void *left, const void *right)
-{
-    const double first = (*(const timed_rail_t *const *) left)->rate;
-    const double second = (*(const timed_rail_t *const *) right)->rate;
-    return (first > second) - (first < second);
-}
-
-const timed_rail_t *timed_evidence_typical_rail(analysis_t *analysis, const char *name)
-{
-    const timed_rail_t **rails = calloc(analysis->pub.host_count + 1, sizeof(timed_rail_t *));
-    size_t count = 0;
-
-    if (!allocated(analysis, NULL != rails)) {
-        return NULL;
-    }
-    EACH_HOST (host, analysis) {
-        EACH_RAIL (rail, host) {
-            if (rail->pub.rate > 0 && 0 == strcmp(name, rail->pub.name)) {
-                rails[count++] = &rail->pub;
-            }
-        }
-    }
-    qsort(rails, count, sizeof(timed_rail_t *), by_rate);
-    const timed_rail_t *median = rails[count / 2];
-    free(rails);
-    return median;
-}

@@ -69,7 +69,4 @@ timed_ranks_t timed_evidence_blame_ranks(draft_t *draft, const rank_t *worst,
 /* Names the calls that never returned and the ranks that were in none, and says what to try. */
 void timed_evidence_of_standstill(draft_t *draft);
 
-/* Of the rails of one name whose rate is known, the median; or NULL. */
-const timed_rail_t *timed_evidence_typical_rail(analysis_t *analysis, const char *name);
-
 #endif

@@ -59,6 +59,13 @@ link_t *timed_links_find(const analysis_t *analysis, const rail_t *from, const h
                : timed_map_get(&analysis->links_by_ends, key_of(from, peer));
 }
 
+link_t *timed_links_reverse(const analysis_t *analysis, const link_t *link)
+{
+    return NULL == link->from
+               ? NULL
+               : timed_links_find(analysis, link->to, (const host_t *) link->from->pub.host);
+}
+
 link_t *timed_links_get(analysis_t *analysis, rail_t *from, host_t *peer)
 {
     link_t *link = timed_links_find(analysis, from, peer);
@@ -114,6 +121,10 @@ void timed_links_clear(analysis_t *analysis)
         free(link->meter);
         free(link);
     }
+    EACH_HOST (host, analysis) {
+        free(host->ports);
+    }
+    free(analysis->kept_transfers);
     free(analysis->links);
     timed_map_clear(&analysis->links_by_ends, NULL);
 }

@@ -11,6 +11,12 @@
 /* Further links are pooled by the rail that they leave from, and by the one that they reach. */
 #define MAX_LINKS 16384
 
+/* A link is slow below this share of its yardstick's rate. */
+#define SLOW_SHARE 0.6
+
+/* It has a fault that takes this share of its time, even if the run did not wait for it. */
+#define FAULTY_SHARE 0.25
+
 /* What a link's time goes to. */
 typedef enum {
     LINK_SOUND, /* A sound link takes it too, or nothing shows that it would not. */
@@ -19,6 +25,58 @@ typedef enum {
     LINK_FOREIGN,
     LINK_PARTS,
 } link_part_t;
+
+/* What a link is held to. */
+typedef enum {
+    YARDSTICK_FLOOR, /* What any cluster's links do. */
+    YARDSTICK_PORT,  /* The speed that its ports negotiated. */
+    YARDSTICK_SELF,  /* At another time. */
+    YARDSTICK_HOSTS, /* The median of other hosts' rails of its name. */
+    YARDSTICK_TWIN,  /* Another rail between the same hosts. */
+    YARDSTICK_REVERSE,
+} yardstick_kind_t;
+
+typedef struct {
+    yardstick_kind_t kind;
+    double value; /* A rate or a latency. */
+    const struct link *like;
+} yardstick_t;
+
+/* The ends of a link, as a set. */
+enum {
+    END_FROM = 1 << 0,
+    END_TO = 1 << 1,
+};
+
+/* The periods in which a link had one fault, summed. */
+typedef struct {
+    double lost_ns; /* Of the link's time. */
+    double echo_ns; /* Further time, lost to this fault of the reverse link. */
+    int64_t from_ns;
+    int64_t to_ns;
+    double length_ns;
+    double worst_ns; /* What the worst period lost, and when that began. */
+    int64_t worst_from_ns;
+    unsigned ends; /* Those to which the evidence points, if to any. */
+    double bytes;
+    double carrying_ns; /* In which it moved those bytes steadily. */
+    double sustained_bytes;
+    double sustained_ns;
+    double delayed_ns; /* The part of `lost_ns` that is latency. */
+    double latency_ns; /* The highest. */
+    double stalled_ns;
+    double segments;
+    double retransmits;
+    double rtt_sum_ns;
+    double foreign_bytes;
+    double drops;
+    double errors;
+    double port_waits;
+    double senders; /* The most links that reached its far end at once. */
+    bool unsampled; /* In some period, another fault could not be ruled out. */
+    yardstick_t rate_yardstick;
+    yardstick_t latency_yardstick;
+} fault_t;
 
 /* One direction between two hosts, on one rail. It lasts as long as the analysis. */
 typedef struct link {
@@ -42,6 +100,9 @@ typedef struct link {
     bool sampled;
     double rate;        /* What it sustains while it has a backlog, or 0 if it never had one. */
     int64_t latency_ns; /* Of a small message, from the wire to its arrival, or 0 if unknown. */
+    double time_ns;     /* In which it had the job's bytes. */
+    double carrying_ns; /* Of that, what their number accounts for. */
+    fault_t faults[LINK_PARTS]; /* That of LINK_SOUND stays empty. */
 
     struct meter *meter;
 } link_t;
@@ -65,6 +126,35 @@ link_t *timed_links_find(const analysis_t *analysis, const rail_t *from, const h
 /* The peer's rail of the same name, or else its only one, or NULL. */
 rail_t *timed_links_far_end(const rail_t *from, const host_t *peer);
 
+/* The link in the other direction, or NULL. */
+link_t *timed_links_reverse(const analysis_t *analysis, const link_t *link);
+
+/* Whether it is a link between two hosts, or a pool that stands in for such links. */
+static inline bool is_judged(const link_t *link)
+{
+    return link->overflow || (NULL != link->from && NULL != link->peer);
+}
+
+static inline bool is_faulty(const link_t *link, link_part_t part)
+{
+    return link->faults[part].lost_ns > FAULTY_SHARE * link->time_ns;
+}
+
 void timed_links_clear(analysis_t *analysis);
+
+/* Takes a sent fragment within the window, and when it is known to have left. */
+void timed_links_add_fragment(analysis_t *analysis, const rank_t *rank, rail_t *rail,
+                              const timed_fragment_t *fragment, int64_t left_ns);
+/* Both ends' histories should reach past the message. */
+void timed_links_add_message(analysis_t *analysis, const timed_message_t *message);
+/* Measures the fragments that were posted before then, as the calls around them will be gone. */
+void timed_links_measure_until(analysis_t *analysis, int64_t until_ns);
+void timed_links_add_row(analysis_t *analysis, const timed_link_t *row);
+
+/* The payload that a physical port's negotiated speed allows, or 0. The rail may be NULL. */
+double timed_links_port_rate(const rail_t *rail);
+
+/* Judges the links, and splits their costs, which must be whole by now. */
+void timed_links_finish(analysis_t *analysis);
 
 #endif

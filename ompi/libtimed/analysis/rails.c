@@ -1,5 +1,5 @@
 /* What each rail carried, for each rank and for its host; how fast; and when it was free. */
-#include "analysis.h"
+#include "links.h"
 
 /* A device's queue swallows less than this at once, so a shorter burst overstates its rate. */
 #define BULK_BURST_BYTES (256 << 10)
@@ -54,6 +54,8 @@ void timed_rails_add_fragment(analysis_t *analysis, use_t *use, const timed_frag
     if (!rail->pub.network || to_ns != left_ns) {
         return;
     }
+    timed_links_add_fragment(analysis, find_rank(analysis, fragment->rank), rail, fragment,
+                             left_ns);
     if (from_ns > rail->burst.to_ns) {
         end_burst(analysis, rail);
         rail->burst.from_ns = from_ns;
@@ -148,6 +150,7 @@ void timed_rails_sample(analysis_t *analysis, rank_t *rank)
         use->pub.rail->numa = sum->numa;
         use->pub.stamped = sum->stamped;
         use->pub.distant = sum->distant;
+        ((rail_t *) use->pub.rail)->distant |= sum->distant;
         use->pub.used |= 0
                          != (sum->sent_bytes[0] | sum->sent_bytes[1] | sum->received_bytes[0]
                              | sum->received_bytes[1]);

@@ -1,5 +1,5 @@
 /* Counts messages, and keeps each until the calls around it have been seen. */
-#include "analysis.h"
+#include "links.h"
 
 /* When this many are kept, the oldest is judged by the calls that have returned. */
 #define MAX_PENDING (1 << 16)
@@ -35,6 +35,7 @@ static void judge_pending(analysis_t *analysis, size_t room, int64_t until_ns)
             break;
         }
         timed_matrix_add(analysis, message, timed_causes_judge(analysis, message));
+        timed_links_add_message(analysis, message);
     }
 }
 
@@ -91,6 +92,7 @@ void timed_traffic_add(analysis_t *analysis, rank_t *sender, rank_t *receiver,
 void timed_traffic_judge_until(analysis_t *analysis, int64_t until_ns)
 {
     judge_pending(analysis, MAX_PENDING, until_ns);
+    timed_links_measure_until(analysis, until_ns);
 }
 
 void timed_traffic_finish(analysis_t *analysis)

@@ -1,9 +1,25 @@
 /* Ranks send through a rail on another NUMA node. */
-#include "../finding.h"
+#include "../links_findings.h"
+
+/* The way to another node takes up to about this share of a transfer's time. */
+#define DISTANT_SHARE 0.2
+
+/* It cannot have cost more than a part of what the rails did. */
+static bool can_matter(const draft_t *draft)
+{
+    double cost_ns = 0;
+
+    EACH_LINK (link, draft->analysis) {
+        const bool distant = (NULL != link->from && link->from->distant)
+                             || (NULL != link->to && link->to->distant);
+        cost_ns += distant ? (double) link->part_cost_ns[LINK_SOUND] : 0;
+    }
+    return is_significant(draft->analysis, (int64_t) MIN(DISTANT_SHARE * cost_ns, MAX_RUN_NS));
+}
 
 static void find(analysis_t *analysis)
 {
-    draft_t draft = PROBLEM(analysis, 0, NULL);
+    draft_t draft = NOTE(analysis, 0, NULL);
     timed_ranks_t ranks = {0};
     const rank_t *worst = NULL;
     const use_t *heaviest = NULL;
@@ -27,6 +43,9 @@ static void find(analysis_t *analysis)
     }
     if (NULL == heaviest) {
         return;
+    }
+    if (can_matter(&draft)) {
+        draft.pub.severity = TIMED_SEVERITY_PROBLEM;
     }
     draft.pub.headline
         = SENTENCE("The data of {} left through a rail on another NUMA node.", RANKS(ranks));

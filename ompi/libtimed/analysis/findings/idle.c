@@ -1,5 +1,5 @@
 /* The rails were free for long enough to carry other data. */
-#include "../evidence.h"
+#include "../links_findings.h"
 
 /* The class of the gaps that another program could use: those of 1 ms or more. */
 #define USEFUL_GAPS 1
@@ -8,6 +8,7 @@
 
 typedef struct {
     uint64_t rails;
+    uint64_t unsampled; /* Those of them on which other traffic could not be seen. */
     uint64_t gaps;
     double idle_ns;
     double promised_ns;
@@ -15,21 +16,46 @@ typedef struct {
     double bytes;    /* What they could have carried in it. */
 } idleness_t;
 
-static void add_rail(analysis_t *analysis, idleness_t *sum, const timed_rail_t *rail)
+/* Its own rate, or else that of the link back to it. */
+static double rate_of(const rail_t *rail)
 {
+    const double own = NULL == rail->leaving ? 0 : rail->leaving->rate;
+    return own > 0 || NULL == rail->reaching ? own : rail->reaching->rate;
+}
+
+static void add_rail(idleness_t *sum, const rail_t *rail)
+{
+    const timed_rail_t *pub = &rail->pub;
+    const double rate = rate_of(rail);
     double idle_ns = 0;
 
     for (int index = USEFUL_GAPS; index < TIMED_GAP_CLASSES; index++) {
-        sum->gaps += rail->gaps[index];
-        idle_ns += (double) rail->gap_ns[index];
+        sum->gaps += pub->gaps[index];
+        idle_ns += (double) pub->gap_ns[index];
     }
-    const timed_rail_t *model
-        = rail->rate > 0 ? rail : timed_evidence_typical_rail(analysis, rail->name);
-    sum->rails += rail->network && (idle_ns > 0 || rail->fragments > 0);
+    if (!pub->network || (0 == idle_ns && 0 == pub->fragments)) {
+        return;
+    }
+    idle_ns = MAX(idle_ns - rail->occupied_ns, 0);
+    sum->rails++;
+    sum->unsampled += !pub->sampled || pub->health.lacks_foreign;
     sum->idle_ns += idle_ns;
-    sum->promised_ns += (double) rail->promised_ns;
-    sum->rated_ns += NULL == model ? 0 : idle_ns;
-    sum->bytes += NULL == model ? 0 : idle_ns * model->rate;
+    sum->promised_ns += (double) pub->promised_ns;
+    sum->rated_ns += rate > 0 ? idle_ns : 0;
+    sum->bytes += idle_ns * rate;
+}
+
+/* A fault spoils a copy too, even if the job hardly felt it. */
+static bool has_fault(const analysis_t *analysis)
+{
+    bool faulty = timed_links_are_faulty(analysis);
+
+    EACH_LINK (link, analysis) {
+        for (link_part_t part = LINK_SLOW; part < LINK_PARTS; part++) {
+            faulty |= is_faulty(link, part) && link->faults[part].lost_ns >= SIGNIFICANT_NS;
+        }
+    }
+    return faulty;
 }
 
 static void find(analysis_t *analysis)
@@ -38,20 +64,25 @@ static void find(analysis_t *analysis)
 
     EACH_HOST (host, analysis) {
         EACH_RAIL (rail, host) {
-            add_rail(analysis, &sum, &rail->pub);
+            add_rail(&sum, rail);
         }
     }
     const double all_ns = run_span_ns(analysis) * (double) sum.rails;
-    if (sum.idle_ns < SIGNIFICANT_NS || sum.idle_ns < SIGNIFICANT_SHARE * all_ns) {
+    if (sum.idle_ns < SIGNIFICANT_NS || sum.idle_ns < SIGNIFICANT_SHARE * all_ns
+        || has_fault(analysis)) {
         return;
     }
     const bool measured = 2 * sum.rated_ns > sum.idle_ns;
     draft_t draft = NOTE(
-        analysis, 0, "The network was idle for {} of the run, time enough to carry {}{}.",
+        analysis, 0, "{} for {} of the run, time enough to carry {}{}.",
+        TEXT(0 == sum.unsampled ? "The network was idle" : "The job left the network idle"),
         SHARE(sum.idle_ns, all_ns), BYTES(measured ? sum.bytes : sum.idle_ns * GBIT_BYTES_PER_NS),
         TEXT(measured ? "" : " for each Gbit/s of link speed"));
-    EVIDENCE(&draft, "{} had {} of 1 ms or more, {} in all.", COUNT(sum.rails, "rail"),
+    EVIDENCE(&draft, "{} had {} of 1 ms or more, with {} free in all.", COUNT(sum.rails, "rail"),
              COUNT(sum.gaps, "gap"), DURATION(sum.idle_ns));
+    if (sum.unsampled > 0) {
+        EVIDENCE(&draft, "Whether other programs used it then could not be seen.");
+    }
     if (measured) {
         EVIDENCE(&draft, "That is at the rate that they showed in this run, {} on average.",
                  RATE(sum.bytes / sum.rated_ns));

@@ -1,5 +1,6 @@
-/* Waiting for bytes to cross the network set the pace. */
+/* Waiting for bytes to cross sound links set the pace. */
 #include "../evidence.h"
+#include "../links_findings.h"
 
 #define SMALL_BYTES 4096
 
@@ -16,19 +17,48 @@ static bool is_mostly_small(const analysis_t *analysis)
     return balance_ns > 0;
 }
 
+/* The job's own queues are `socket-queue`'s. */
+static double sound_share(const link_t *link)
+{
+    return 1 - MIN(share_of((double) link->queued_ns, (double) link->cost_ns), 1);
+}
+
 static void find(analysis_t *analysis)
 {
-    const loss_t loss = timed_evidence_loss(analysis, TIMED_CAUSE_TRANSFER);
+    const timed_efficiency_t *efficiency = &analysis->pub.efficiency;
+    const link_t *worst = NULL;
+    double cost_ns = 0;
+    bool sampled = true;
 
-    if (0 == loss.victims.count) {
+    EACH_LINK (link, analysis) {
+        if (NULL != link->from && link->part_cost_ns[LINK_SOUND] > 0) {
+            cost_ns += sound_share(link) * (double) link->part_cost_ns[LINK_SOUND];
+            sampled &= link->from->pub.sampled;
+            if (NULL == worst || link->part_cost_ns[LINK_SOUND] > worst->part_cost_ns[LINK_SOUND]) {
+                worst = link;
+            }
+        }
+    }
+    if (NULL == worst || !costs_share(analysis, (int64_t) MIN(cost_ns, MAX_RUN_NS), NOTE_SHARE)) {
         return;
     }
-    draft_t draft = NOTE(analysis, loss.lost_ns,
-                         "Rank {} spent {}, {} of the run, waiting for bytes to cross the network.",
-                         NUMBER(loss.victim->pub.row.rank), DURATION(loss.lost_ns),
-                         SHARE(loss.lost_ns, run_span_ns(analysis)));
-    timed_evidence_of_victims(&draft, &loss);
-    timed_evidence_of_group(&draft, &loss);
+    const bool faulty = timed_links_are_faulty(analysis);
+    draft_t draft = NOTE(analysis, (int64_t) MIN(cost_ns, MAX_RUN_NS),
+                         "Waiting for bytes to cross the network took {}, {} of the run{}.",
+                         COST(analysis, cost_ns),
+                         TEXT(faulty    ? ", beyond what the links' faults cost"
+                              : sampled ? ", and the links show no fault"
+                                        : ""));
+    timed_finding_blame_rail(&draft, &worst->from->pub);
+    if (efficiency->replayed) {
+        EVIDENCE(&draft, "On an ideal network the run would take {} instead of {}.",
+                 DURATION(efficiency->ideal_ns), DURATION(efficiency->measured_ns));
+    }
+    if (worst->from->leaving->rate > 0) {
+        EVIDENCE(&draft, "{} of {} cost most. It sent {}, at {} while it had a backlog.",
+                 TEXT(worst->from->pub.name), TEXT(worst->from->pub.host->name),
+                 BYTES(worst->from->leaving->bytes), RATE(worst->from->leaving->rate));
+    }
     if (is_mostly_small(analysis)) {
         EVIDENCE(&draft, "Most of the time on the wire is that of messages of 4 KiB or less, so "
                          "latency counts for more than bandwidth.");
@@ -39,8 +69,9 @@ static void find(analysis_t *analysis)
         timed_finding_advise(&draft,
                              "Overlap transfers with work, using `MPI_Isend` and `MPI_Irecv`.");
     }
-    timed_finding_advise(&draft, "Place ranks that talk most on one host: the matrix shows which "
-                                 "they are, and `--map-by` moves them.");
+    timed_finding_advise(&draft, "Place ranks that talk most on one host, with `--map-by`.");
+    timed_finding_advise(&draft,
+                         "`ompi-timed whatif` predicts the run's time on a faster network.");
     timed_finding_submit(&draft);
 }
 

@@ -1,81 +1,112 @@
-/* A rail is slower than its host's others, or than those of its name on other hosts. */
-#include "../evidence.h"
+/* A link has less rate or more latency than a sound one, with no loss or sharing to explain it. */
+#include "../links_findings.h"
 
-/* A rail is slow below this share of another's rate, if it is also busy this much longer. */
-#define SLOW_RATE_SHARE 0.6
-#define SLOW_BUSY_RATIO 1.5
+/* So few bytes in a backlog give the rate less well than all bytes do. */
+#define MIN_SUSTAINED_SHARE 0.05
 
-/* A rail that carried far less may have done so only in bursts, which look fast. */
-static bool lags(const timed_rail_t *rail, const timed_rail_t *other)
+static void name_like(draft_t *draft, const yardstick_t *yardstick, timed_figure_t figure)
 {
-    return NULL != other && rail->rate < SLOW_RATE_SHARE * other->rate
-           && (double) rail->bulk_ns > SLOW_BUSY_RATIO * (double) other->bulk_ns
-           && 4 * other->bulk_bytes >= rail->bulk_bytes;
+    const link_t *like = yardstick->like;
+
+    switch (yardstick->kind) {
+    case YARDSTICK_REVERSE:
+        EVIDENCE(draft, "The measure is its other direction, with {}.", figure);
+        break;
+    case YARDSTICK_TWIN:
+        EVIDENCE(draft, "The measure is {} between the same hosts, with {}.",
+                 TEXT(like->from->pub.name), figure);
+        break;
+    case YARDSTICK_HOSTS:
+        EVIDENCE(draft, "The measure is the median of the other hosts' links, {}.", figure);
+        break;
+    case YARDSTICK_SELF:
+        EVIDENCE(draft, "The measure is the same link at its best, with {}.", figure);
+        break;
+    case YARDSTICK_PORT:
+        EVIDENCE(draft, "The measure is {}, which one connection gets from a port of its speed.",
+                 figure);
+        break;
+    default:
+        EVIDENCE(draft, "No sound link could be measured, so the measure is Gigabit Ethernet's {}.",
+                 figure);
+    }
 }
 
-/* Returns the rail that shows this one to be slow, or NULL. */
-static const timed_rail_t *faster_than(analysis_t *analysis, const timed_rail_t *rail)
+/* Returns whether the port negotiated less than the yardstick. */
+static bool name_speed(draft_t *draft, const rail_t *rail, const fault_t *fault)
 {
-    if (0 == rail->rate || !is_significant(analysis, rail->bulk_ns)) {
-        return NULL;
+    const double rate = timed_links_port_rate(rail);
+
+    if (0 == rate || rate >= SLOW_SHARE * fault->rate_yardstick.value) {
+        return false;
     }
-    for (size_t i = 0; i < rail->host->rail_count; i++) {
-        if (lags(rail, rail->host->rails[i])) {
-            return rail->host->rails[i];
-        }
-    }
-    const timed_rail_t *usual = timed_evidence_typical_rail(analysis, rail->name);
-    return lags(rail, usual) ? usual : NULL;
+    EVIDENCE(draft, "{} of {} negotiated only {}.", TEXT(rail->pub.name),
+             TEXT(rail->pub.host->name), RATE((double) rail->pub.speed / 1e9));
+    return true;
 }
 
-static void describe_load(draft_t *draft, const timed_rail_t *rail)
+static void describe_rate(draft_t *draft, const place_t *place)
 {
-    EVIDENCE(draft, "{} of {} took {}, {} of the run, to send {} of bulk data.", TEXT(rail->name),
-             TEXT(rail->host->name), DURATION(rail->bulk_ns),
-             SHARE(rail->bulk_ns, run_span_ns(draft->analysis)), BYTES(rail->bulk_bytes));
+    const fault_t *fault = place->fault;
+    const double rate = fault->sustained_bytes >= MIN_SUSTAINED_SHARE * fault->bytes
+                            ? share_of(fault->sustained_bytes, fault->sustained_ns)
+                            : share_of(fault->bytes, fault->carrying_ns);
+
+    draft->pub.headline = SENTENCE(PLACE_FORMAT " is slow: it carried {}, where {} would be sound.",
+                                   PLACE(place), RATE(rate), RATE(fault->rate_yardstick.value));
+    name_like(draft, &fault->rate_yardstick, RATE(fault->rate_yardstick.value));
+    if (name_speed(draft, place->worst->from, fault)
+        || name_speed(draft, place->worst->to, fault)) {
+        timed_finding_advise(draft, "Reseat or replace that port's cable, and check the speed that "
+                                    "its switch port is set to.");
+    } else {
+        timed_finding_advise(draft,
+                             "Check the speed of each port on the way (`ethtool`, `ibstat`), "
+                             "and look for a rate limit (`tc qdisc`).");
+    }
+    if (YARDSTICK_TWIN == fault->rate_yardstick.kind) {
+        timed_finding_advise(draft, "Meanwhile, `--mca btl_timed_rails measured` splits messages "
+                                    "by what each rail delivers.");
+    }
+}
+
+static void describe_latency(draft_t *draft, const place_t *place)
+{
+    const fault_t *fault = place->fault;
+
+    draft->pub.headline = SENTENCE(
+        PLACE_FORMAT " is slow: its latency is {}, where {} would be sound.", PLACE(place),
+        DURATION(fault->latency_ns), DURATION(fault->latency_yardstick.value));
+    name_like(draft, &fault->latency_yardstick, DURATION(fault->latency_yardstick.value));
+    timed_finding_advise(draft,
+                         "Check the route (`traceroute`) for a detour, a router or a tunnel, "
+                         "and choose hosts on one switch.");
+}
+
+static void describe(draft_t *draft, const place_t *place)
+{
+    const fault_t *fault = place->fault;
+
+    if (2 * fault->delayed_ns > fault->lost_ns) {
+        describe_latency(draft, place);
+    } else {
+        describe_rate(draft, place);
+    }
+    if (fault->unsampled) {
+        EVIDENCE(draft, "Its counters were not all sampled, so lost packets or other programs' "
+                        "traffic may be what slows it.");
+    } else if (fault->port_waits > 0) {
+        EVIDENCE(draft, "Its RDMA port waited for credit, so the bottleneck lies beyond it, and "
+                        "may be other jobs' traffic.");
+    } else if (fault->retransmits >= 1 && 0 == place->worst->faults[LINK_LOSS].lost_ns) {
+        EVIDENCE(draft, "TCP sent {} of its segments again, as it does when a queue overflows.",
+                 SHARE(fault->retransmits, fault->segments));
+    }
 }
 
 static void find(analysis_t *analysis)
 {
-    draft_t draft = PROBLEM(analysis, 0, NULL);
-    const timed_rail_t *slowest = NULL;
-    const timed_rail_t *faster = NULL;
-
-    EACH_HOST (host, analysis) {
-        EACH_RAIL (rail, host) {
-            const timed_rail_t *other = faster_than(analysis, &rail->pub);
-            if (NULL != other) {
-                timed_finding_blame_rail(&draft, &rail->pub);
-            }
-            if (NULL != other && (NULL == slowest || rail->pub.rate < slowest->rate)) {
-                slowest = &rail->pub;
-                faster = other;
-            }
-        }
-    }
-    if (NULL == slowest) {
-        return;
-    }
-    draft.pub.cost_ns = slowest->bulk_ns - faster->bulk_ns;
-    draft.pub.headline
-        = SENTENCE("Rail {} of {} is slow: it sent at {}, where {} of {} sent at {}.",
-                   TEXT(slowest->name), TEXT(slowest->host->name), RATE(slowest->rate),
-                   TEXT(faster->name), TEXT(faster->host->name), RATE(faster->rate));
-    describe_load(&draft, slowest);
-    describe_load(&draft, faster);
-    if (draft.pub.rail_count > 1) {
-        EVIDENCE(&draft, "The same holds for {}.", COUNT(draft.pub.rail_count - 1, "other rail"));
-    }
-    if (faster->host == slowest->host) {
-        timed_finding_advise(&draft,
-                             "A message that is split over rails waits for the slowest. "
-                             "`--mca btl_timed_rails measured` splits by what each delivers.");
-    }
-    timed_finding_advise(&draft, "Check the link's speed and error counts, with `ethtool` or "
-                                 "`ibstat`, and what else uses it.");
-    timed_finding_advise(&draft, "A receiver that does not take its bytes also holds a tcp rail "
-                                 "back: see whether the peers were inside MPI.");
-    timed_finding_submit(&draft);
+    timed_links_report(analysis, LINK_SLOW, describe);
 }
 
 const timed_finder_t timed_slow_link_finder = {.kind = "slow-link", .find = find};

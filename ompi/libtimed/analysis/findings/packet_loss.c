@@ -1,0 +1,47 @@
+/* A link loses packets, and not because it is slow or shared. */
+#include "../links_findings.h"
+
+#include <math.h>
+
+/* From this many senders at once, the job itself may overflow the switch's queue. */
+#define INCAST_SENDERS 2
+
+static void describe(draft_t *draft, const place_t *place)
+{
+    const fault_t *fault = place->fault;
+
+    if (fault->retransmits > 0) {
+        draft->pub.headline = SENTENCE(PLACE_FORMAT " loses packets: TCP had to send {} again.",
+                                       PLACE(place), SHARE(fault->retransmits, fault->segments));
+        EVIDENCE(draft, "TCP sent {} again, of {}.", COUNT(ceil(fault->retransmits), "segment"),
+                 COUNT(ceil(fault->segments), "segment"));
+    } else {
+        draft->pub.headline = SENTENCE(PLACE_FORMAT " loses packets: its transfers stalled while "
+                                                    "a port counted errors.",
+                                       PLACE(place));
+    }
+    if (fault->stalled_ns > 0) {
+        EVIDENCE(draft, "Its bytes stood still for {} in long pauses, such as timeouts.",
+                 DURATION(fault->stalled_ns));
+    }
+    if (fault->errors + fault->drops >= 1) {
+        EVIDENCE(draft, "The receiving port counted {} and {}.",
+                 COUNT(round(fault->errors), "error"),
+                 COUNT(round(fault->drops), "dropped packet"));
+    }
+    if (fault->senders >= INCAST_SENDERS && fault->errors < 1) {
+        timed_finding_advise(draft, "Several hosts sent to one at once, which can overflow a "
+                                    "switch: turn on flow control or ECN, or let them take turns.");
+    }
+    timed_finding_advise(draft, "Find where they are dropped: `ethtool -S` or `perfquery` on both "
+                                "hosts, the switch's counters, then any firewall.");
+    timed_finding_advise(draft, "Errors mean a bad cable or transceiver. Until it is replaced, run "
+                                "on another rail or other hosts.");
+}
+
+static void find(analysis_t *analysis)
+{
+    timed_links_report(analysis, LINK_LOSS, describe);
+}
+
+const timed_finder_t timed_packet_loss_finder = {.kind = "packet-loss", .find = find};

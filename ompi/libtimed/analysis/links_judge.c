@@ -1,0 +1,542 @@
+/* Splits each period of each link into what a sound link takes, slowness, loss and sharing. */
+#include "links_meter.h"
+
+#include <math.h>
+
+/* The share of its bytes, fastest first, that gives a leg's steady rate; and where many stall. */
+#define STEADY_SHARE 0.98
+#define TROUBLED_SHARE 0.5
+
+/* A period with fewer slow steps, and fewer bytes, may show only how a connection was made. */
+#define MIN_STEPS 3
+
+/* A program's phases load a link differently, so it must fall this far below its own best. */
+#define SELF_SHARE (1.0 / 3)
+
+/* Others fill a link that they use by this share of its yardstick. */
+#define FILLING_SHARE 0.3
+#define PORT_FULL_SHARE 0.8
+/* They share a slow one from this share of its yardstick, and this share of the job's rate. */
+#define NOTABLE_SHARE 0.02
+#define RIVAL_SHARE 0.5
+
+/* The kernel counts a connection's busy time in ticks of up to 10 ms. */
+#define TICKS_RATIO 1.25
+#define TICKS_NS 20000000.0
+
+/* A repair without a timeout takes up to two round trips and a tick. */
+#define REPAIR_NS 10000000.0
+
+/* Below this share of segments, loss shrinks no window. */
+#define WINDOW_LOSS_SHARE 0.001
+#define SEGMENT_BYTES 1448
+
+/* One direction's fault delays or loses the other's acknowledgements, which is this much milder. */
+#define ECHO_RATIO 3
+
+/* One link in one period. */
+typedef struct {
+    link_t *link;
+    const period_t *own;
+    const period_t *back; /* These five are `nothing` if there is no such link. */
+    const period_t *leaving;
+    const period_t *reaching;
+    const period_t *back_leaving;
+    const period_t *back_reaching;
+    int64_t from_ns;
+    int64_t to_ns;
+    double length_ns;
+    double bytes;
+    double rtt_ns;
+    double latency_ns;
+    double legs_ns[LEGS];   /* Beyond the ordinary, and not through a rank's fault. */
+    double steady_ns[LEGS]; /* What they would have taken without their stalls. */
+    double rivals;          /* How many of the job's links shared a port with it. */
+    yardstick_t yardstick;
+} case_t;
+
+static const period_t nothing;
+
+/* For each host and period, the largest share that one of its ranks had no core. */
+typedef double starved_t[PERIODS];
+
+static const period_t *period_of(const link_t *link, size_t index)
+{
+    return NULL == link ? &nothing : &link->meter->periods[index];
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : 0;
+}
+
+/* How long all of a gauge's bytes would have taken at the rate of the fastest `share` of them. */
+static double steady_ns(const gauge_t *gauge, double share)
+{
+    double left = share * bytes_of(gauge);
+    double ns = 0;
+
+    for (int i = RATE_CLASSES - 1; i >= 0 && left > 0; i--) {
+        ns += gauge->ns[i] * fmin(ratio(left, gauge->bytes[i]), 1);
+        left -= gauge->bytes[i];
+    }
+    return ns / share;
+}
+
+static double net_ns(const gauge_t *gauge)
+{
+    double ns = 0;
+
+    for (int i = 0; i < RATE_CLASSES; i++) {
+        ns += gauge->ns[i];
+    }
+    return ns;
+}
+
+static double busy_ns(const period_t *period)
+{
+    return period->legs[LEG_SENDING].busy_ns + period->legs[LEG_FLIGHT].busy_ns;
+}
+
+/* At most this many of the pool's links were busy, on average, while this one was. */
+static double rivals_in(const case_t *c, const link_t *pool, const period_t *period)
+{
+    const double by_bytes = ratio(period_bytes(period), c->bytes);
+    const double by_time = 1 + ratio(period->links_busy_ns - busy_ns(period), busy_ns(c->own));
+
+    return NULL == pool ? 1 : fmax(pool->overflow ? by_bytes : fmin(by_bytes, by_time), 1);
+}
+
+static bool is_stamped(const case_t *c)
+{
+    return 2 * c->own->stamped_bytes > c->bytes;
+}
+
+/* Takes out of the legs what the ranks caused, by not reading or by having no core. */
+static void time_legs(case_t *c, double sender_starved, double receiver_starved)
+{
+    const period_t *own = c->own;
+    const meter_t *meter = c->link->meter;
+    const gauge_t *sending = &own->legs[LEG_SENDING];
+    const gauge_t *flight = &own->legs[LEG_FLIGHT];
+    const double coreless_ns = receiver_starved * c->length_ns;
+    const bool by_kernel = meter->knows_window && own->segments > 0;
+    const double pairs = fmax(__builtin_popcountll(meter->pairs), 1);
+    const double kernel_ns = TICKS_RATIO * own->tcp_busy_ns + TICKS_NS;
+    const double unread_ns = by_kernel ? fmin(own->unread_ns + coreless_ns, own->window_limited_ns)
+                                       : own->unread_ns + coreless_ns;
+    const double unwritten_ns = fmin(own->writing_ns, sender_starved * c->length_ns);
+    const bool troubled = own->retransmits + c->back->retransmits > 0 || !is_stamped(c);
+
+    c->legs_ns[LEG_SENDING] = fmax(net_ns(sending) - unread_ns - unwritten_ns, 0);
+    if (by_kernel) {
+        c->legs_ns[LEG_SENDING] = fmin(c->legs_ns[LEG_SENDING], pairs * kernel_ns);
+    }
+    c->steady_ns[LEG_SENDING] = fmin(steady_ns(sending, troubled ? TROUBLED_SHARE : STEADY_SHARE),
+                                     c->legs_ns[LEG_SENDING]);
+
+    /* A receiver may be slow to look for many reasons, so the kernel must agree. */
+    if (by_kernel) {
+        c->legs_ns[LEG_FLIGHT]
+            = fmin(fmax(net_ns(flight) - coreless_ns, flight->stalled_ns), pairs * kernel_ns);
+        c->legs_ns[LEG_FLIGHT]
+            = fmax(c->legs_ns[LEG_FLIGHT], own->retransmits > 0 ? flight->stalled_ns : 0);
+        c->steady_ns[LEG_FLIGHT] = fmin(steady_ns(flight, TROUBLED_SHARE), c->legs_ns[LEG_FLIGHT]);
+    }
+}
+
+static double carrying_ns(const case_t *c)
+{
+    return fmax(c->steady_ns[LEG_SENDING], c->steady_ns[LEG_FLIGHT]);
+}
+
+static double sound_ns(const case_t *c)
+{
+    return c->rivals * c->bytes / c->yardstick.value;
+}
+
+/* What a leg took beyond steady progress. */
+static double unsteady_ns(const case_t *c, leg_t leg)
+{
+    return fmax(c->legs_ns[leg] - fmax(c->steady_ns[leg], sound_ns(c)), 0);
+}
+
+static double foreign_rate(const case_t *c, const period_t *pool)
+{
+    return pool->foreign_bytes / fmax(pool->foreign_known_ns, c->length_ns);
+}
+
+/* The ends at which others' bytes take at least this rate. */
+static unsigned shared_ends(const case_t *c, const period_t *leaving, const period_t *reaching,
+                            double rate)
+{
+    return (foreign_rate(c, leaving) >= rate ? END_FROM : 0)
+           | (foreign_rate(c, reaching) >= rate ? END_TO : 0);
+}
+
+/* Whether its packets waited for a bottleneck, as they do not where only a window is small. */
+static bool has_queue(const case_t *c)
+{
+    const double least_ns = ratio(c->own->min_rtt_sum_ns, c->own->segments);
+
+    return c->rtt_ns - least_ns
+           >= fmax(least_ns, 2 * SEGMENT_BYTES * ratio(carrying_ns(c), c->rivals * c->bytes));
+}
+
+/* Whether the bytes waited in the sender's own host, and then flew freely. */
+static bool is_held_at_home(const case_t *c)
+{
+    return is_stamped(c) && c->own->legs[LEG_FLIGHT].busy_ns > 0
+           && 4 * steady_ns(&c->own->legs[LEG_FLIGHT], TROUBLED_SHARE) < c->steady_ns[LEG_SENDING];
+}
+
+static bool shows_rate(const case_t *c)
+{
+    const period_t *own = c->own;
+
+    /* A completion is seen only when the sender looks, which a long transfer outweighs. */
+    if (!is_stamped(c) && own->segments <= 0) {
+        return 2 * own->sustained_bytes >= c->bytes && c->bytes >= MIN_SUSTAINED_BYTES;
+    }
+    return own->legs[LEG_SENDING].steps + own->legs[LEG_FLIGHT].steps >= MIN_STEPS
+           || c->bytes >= MIN_SUSTAINED_BYTES;
+}
+
+static bool has_slow_rate(const case_t *c)
+{
+    const double share = YARDSTICK_SELF == c->yardstick.kind ? SELF_SHARE : SLOW_SHARE;
+    return shows_rate(c) && share * carrying_ns(c) > sound_ns(c);
+}
+
+static bool has_slow_latency(const case_t *c)
+{
+    return c->latency_ns > fmin(SLOW_LATENCY_RATIO * c->link->meter->latency_yardstick.value
+                                    + SLOW_LATENCY_MARGIN_NS,
+                                SLOW_LATENCY_NS);
+}
+
+/* Adds the period's evidence to a fault. */
+static fault_t *note(const case_t *c, link_part_t part, double lost_ns, unsigned ends)
+{
+    fault_t *fault = &c->link->faults[part];
+    const period_t *own = c->own;
+
+    fault->lost_ns += lost_ns;
+    fault->from_ns = 0 == fault->from_ns ? c->from_ns : fault->from_ns;
+    fault->to_ns = c->to_ns;
+    fault->length_ns += c->length_ns;
+    fault->ends |= ends;
+    fault->bytes += c->bytes;
+    fault->carrying_ns += carrying_ns(c) / c->rivals;
+    fault->sustained_bytes += own->sustained_bytes;
+    fault->sustained_ns += own->sustained_ns / c->rivals;
+    fault->stalled_ns += own->legs[LEG_SENDING].stalled_ns + own->legs[LEG_FLIGHT].stalled_ns;
+    fault->segments += own->segments;
+    fault->retransmits += own->retransmits;
+    fault->rtt_sum_ns += own->rtt_sum_ns;
+    fault->foreign_bytes += fmaxf(c->leaving->foreign_bytes, c->reaching->foreign_bytes);
+    fault->drops += c->reaching->drops;
+    fault->errors += c->reaching->errors;
+    fault->port_waits += c->leaving->port_waits;
+    fault->senders = fmax(fault->senders, ratio(c->reaching->links_busy_ns, busy_ns(c->reaching)));
+    fault->unsampled |= c->leaving->foreign_known_ns <= 0 && c->reaching->foreign_known_ns <= 0;
+    if (lost_ns >= fault->worst_ns) {
+        fault->worst_ns = lost_ns;
+        fault->worst_from_ns = c->from_ns;
+        fault->rate_yardstick = c->yardstick;
+        fault->latency_yardstick = c->link->meter->latency_yardstick;
+    }
+    return fault;
+}
+
+/* What a period lost, while it is being given its causes. */
+typedef struct {
+    double by_rate_ns;  /* Steady progress was slower than the yardstick. */
+    double by_delay_ns; /* The latency was too high. */
+    double unsteady_ns;
+} excess_t;
+
+/*
+ * A full queue drops packets too. Those of the sender's own host are counted there, and those of a
+ * bottleneck further on cannot be told from a fault.
+ */
+static double faulty_retransmits(const case_t *c, bool is_bottleneck, bool at_home)
+{
+    if (is_bottleneck && !at_home && has_queue(c)) {
+        return 0;
+    }
+    return fmax(c->own->retransmits - (is_bottleneck ? c->leaving->drops : 0), 0);
+}
+
+static void take_loss(const case_t *c, excess_t *excess, double retransmits)
+{
+    const period_t *own = c->own;
+    const double stalled_ns = own->legs[LEG_SENDING].stalled_ns + own->legs[LEG_FLIGHT].stalled_ns;
+    /* RDMA sends again unseen, so its port's errors stand in. */
+    const bool by_errors = own->segments <= 0 && c->reaching->errors + c->back_reaching->errors > 0;
+    double lost_ns
+        = fmin(excess->unsteady_ns, by_errors ? INFINITY
+                                              : ratio(retransmits, own->retransmits) * stalled_ns
+                                                    + retransmits * (2 * c->rtt_ns + REPAIR_NS));
+
+    if (retransmits <= 0 && !by_errors) {
+        return;
+    }
+    excess->unsteady_ns -= lost_ns;
+    if (by_errors || (retransmits >= WINDOW_LOSS_SHARE * own->segments && !has_queue(c))) {
+        lost_ns += excess->by_rate_ns;
+        excess->by_rate_ns = 0;
+    }
+    note(c, LINK_LOSS, lost_ns,
+         (c->reaching->errors + c->reaching->drops >= fmax(retransmits / 2, 1) ? END_TO : 0)
+             | (by_errors && c->back_reaching->errors > 0 ? END_FROM : 0));
+}
+
+static void take_all(excess_t *excess, double *lost_ns)
+{
+    *lost_ns += excess->by_rate_ns + excess->by_delay_ns + excess->unsteady_ns;
+    *excess = (excess_t){0};
+}
+
+/* A slow link that others use too would be faster without them, by their share of it. */
+static void take_slowness(const case_t *c, excess_t *excess, bool at_home)
+{
+    const double rate = ratio(c->rivals * c->bytes, carrying_ns(c));
+    const double others = fmax(foreign_rate(c, c->leaving), foreign_rate(c, c->reaching));
+    const unsigned ends = shared_ends(c, c->leaving, c->reaching,
+                                      fmax(NOTABLE_SHARE * c->yardstick.value, RIVAL_SHARE * rate));
+    const double delayed_ns = excess->by_delay_ns;
+    const bool by_rate = excess->by_rate_ns > 0;
+    double lost_ns = 0;
+
+    if (!by_rate) {
+        lost_ns = delayed_ns;
+    } else {
+        take_all(excess, &lost_ns);
+    }
+    if (by_rate && 0 != ends) {
+        note(c, LINK_FOREIGN, lost_ns * others / (others + rate), ends);
+        lost_ns *= rate / (others + rate);
+    }
+    /* A port that waits for credit now, and was fast at another time, shares the fabric. */
+    const bool congested
+        = c->leaving->port_waits > 0 && rate < SLOW_SHARE * c->link->meter->best_rate;
+    fault_t *fault
+        = note(c, congested ? LINK_FOREIGN : LINK_SLOW, lost_ns, at_home && by_rate ? END_FROM : 0);
+    fault->delayed_ns += fmin(delayed_ns, lost_ns);
+    fault->latency_ns = fmax(fault->latency_ns, c->latency_ns);
+}
+
+static void judge_case(case_t *c)
+{
+    link_t *link = c->link;
+    const double filling = FILLING_SHARE * c->yardstick.value;
+    const unsigned filled = shared_ends(c, c->leaving, c->reaching, filling);
+    const bool back_filled = 0 != shared_ends(c, c->back_leaving, c->back_reaching, filling);
+    const double trips = c->own->trips + 2 * c->own->handshakes;
+    const bool is_slow = has_slow_rate(c);
+    const bool at_home = 0 != filled ? 0 != (filled & END_FROM) : is_held_at_home(c);
+    excess_t excess = {
+        .by_rate_ns = is_slow || 0 != filled ? fmax(carrying_ns(c) - sound_ns(c), 0) : 0,
+        .by_delay_ns
+        = has_slow_latency(c) ? trips * (c->latency_ns - link->meter->latency_yardstick.value) : 0,
+        .unsteady_ns = unsteady_ns(c, LEG_SENDING) + unsteady_ns(c, LEG_FLIGHT)};
+
+    link->carrying_ns += fmin(carrying_ns(c), sound_ns(c));
+    link->time_ns += carrying_ns(c) + excess.unsteady_ns + trips * c->latency_ns;
+    take_loss(c, &excess, faulty_retransmits(c, is_slow || 0 != filled, at_home));
+    if (0 != filled) {
+        take_all(&excess, &note(c, LINK_FOREIGN, 0, filled)->lost_ns);
+    } else if (back_filled) {
+        take_all(&excess, &link->faults[LINK_FOREIGN].echo_ns);
+    } else if (excess.by_rate_ns + excess.by_delay_ns > 0) {
+        take_slowness(c, &excess, at_home);
+    }
+}
+
+/* A port that the job and others fill together shows that it can carry its speed. */
+static yardstick_t yardstick_of(const case_t *c)
+{
+    const meter_t *meter = c->link->meter;
+    const double port
+        = fmax(timed_links_port_rate(c->link->from), timed_links_port_rate(c->link->to));
+    const double others = fmax(foreign_rate(c, c->leaving), foreign_rate(c, c->reaching));
+    yardstick_t yardstick = meter->rate_yardstick;
+
+    if (SELF_SHARE * meter->best_rate > SLOW_SHARE * yardstick.value) {
+        yardstick = (yardstick_t){YARDSTICK_SELF, meter->best_rate, NULL};
+    }
+    if (port > yardstick.value && others >= FILLING_SHARE * port
+        && others + ratio(c->bytes, c->own->legs[LEG_SENDING].busy_ns) >= PORT_FULL_SHARE * port) {
+        yardstick = (yardstick_t){YARDSTICK_PORT, port, NULL};
+    }
+    return yardstick;
+}
+
+static double starved_share(starved_t *starved, const host_t *host, size_t index)
+{
+    return NULL == host ? 0 : starved[host->pub.index][index];
+}
+
+static case_t case_of(const analysis_t *analysis, link_t *link, starved_t *starved, size_t index)
+{
+    const link_t *leaving = NULL == link->from ? NULL : link->from->leaving;
+    const link_t *reaching = NULL == link->to ? NULL : link->to->reaching;
+    const int64_t from_ns = analysis->pub.since_ns + (int64_t) index * analysis->link_period_ns;
+    case_t c = {.link = link,
+                .own = period_of(link, index),
+                .back = period_of(timed_links_reverse(analysis, link), index),
+                .leaving = period_of(leaving, index),
+                .reaching = period_of(reaching, index),
+                .back_leaving = period_of(NULL == link->to ? NULL : link->to->leaving, index),
+                .back_reaching = period_of(NULL == link->from ? NULL : link->from->reaching, index),
+                .from_ns = MAX(from_ns, analysis->pub.first_ns),
+                .to_ns = MIN(from_ns + analysis->link_period_ns, analysis->pub.last_ns),
+                .latency_ns = timed_links_latency_ns(analysis, link, index)};
+
+    c.length_ns = (double) MAX(c.to_ns - c.from_ns, 1);
+    c.bytes = period_bytes(c.own);
+    c.rtt_ns = ratio(c.own->rtt_sum_ns, c.own->segments);
+    c.rivals = fmax(rivals_in(&c, leaving, c.leaving), rivals_in(&c, reaching, c.reaching));
+    c.yardstick = yardstick_of(&c);
+    time_legs(
+        &c,
+        starved_share(starved, NULL == link->from ? NULL : (host_t *) link->from->pub.host, index),
+        starved_share(starved, link->peer, index));
+    return c;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    const double first = *(const double *) left;
+    const double second = *(const double *) right;
+    return (first > second) - (first < second);
+}
+
+/*
+ * A pool's pace may be set by its far ends, as all senders' is by the root of a gather. So it is
+ * held only to the median of the pools that face the same way, in the same period.
+ */
+static void judge_pools(analysis_t *analysis, starved_t *starved, size_t index, bool leaving,
+                        double *rates)
+{
+    size_t count = 0;
+
+    EACH_LINK (link, analysis) {
+        if (link->overflow && leaving == (NULL != link->from)) {
+            const case_t c = case_of(analysis, link, starved, index);
+            rates[count] = ratio(c.bytes, busy_ns(c.own));
+            count += rates[count] > 0;
+        }
+    }
+    qsort(rates, count, sizeof(*rates), by_value);
+    EACH_LINK (link, analysis) {
+        if (count > 0 && link->overflow && leaving == (NULL != link->from)) {
+            case_t c = case_of(analysis, link, starved, index);
+            c.yardstick = (yardstick_t){YARDSTICK_HOSTS, rates[(count - 1) / 2], NULL};
+            judge_case(&c);
+        }
+    }
+}
+
+static void find_starved(const analysis_t *analysis, starved_t *starved)
+{
+    for (size_t i = 0; i < PERIODS; i++) {
+        const int64_t from_ns = analysis->pub.since_ns + (int64_t) i * analysis->link_period_ns;
+        EACH_RANK (rank, analysis) {
+            double *share = &starved[rank->pub.host->index][i];
+            cpu_shares_t shares;
+            if (timed_health_cpu(analysis, rank, from_ns, from_ns + analysis->link_period_ns,
+                                 &shares)) {
+                *share = fmax(*share, shares.waiting + fmax(shares.stolen, 0));
+            }
+        }
+    }
+}
+
+/* A fault that is far worse in the other direction has its cause there. */
+static void find_echoes(const analysis_t *analysis, link_t *link)
+{
+    const link_t *back = timed_links_reverse(analysis, link);
+    fault_t *loss = &link->faults[LINK_LOSS];
+    fault_t *slow = &link->faults[LINK_SLOW];
+
+    if (NULL == back) {
+        return;
+    }
+    const fault_t *back_slow = &back->faults[LINK_SLOW];
+    if (back->faults[LINK_LOSS].lost_ns > 0
+        && ratio((double) back->retransmits, (double) back->segments)
+               > ECHO_RATIO * ratio((double) link->retransmits, (double) link->segments)) {
+        *loss = (fault_t){.echo_ns = loss->lost_ns};
+    }
+    if (back_slow->lost_ns > ECHO_RATIO * slow->lost_ns
+        && ratio(slow->bytes, slow->carrying_ns)
+               > ECHO_RATIO * ratio(back_slow->bytes, back_slow->carrying_ns)) {
+        *slow = (fault_t){.echo_ns = slow->lost_ns};
+    }
+}
+
+/* A rail's gaps show only when the job had nothing to send or to receive. */
+static void find_occupied(const analysis_t *analysis, rail_t *rail)
+{
+    const link_t *const pools[] = {rail->leaving, rail->reaching};
+
+    for (size_t i = 0; i < PERIODS; i++) {
+        double occupied_ns = 0;
+        for (size_t side = 0; side < 2; side++) {
+            const period_t *period = period_of(pools[side], i);
+            const double rate
+                = NULL == pools[side]
+                      ? 1
+                      : fmax(fmax(timed_links_port_rate(rail), pools[side]->rate), FLOOR_RATE);
+            occupied_ns
+                = fmax(occupied_ns, period->foreign_bytes / rate
+                                        + (period->retransmits > 0 ? period->tcp_busy_ns : 0));
+        }
+        rail->occupied_ns += fmin(occupied_ns, (double) analysis->link_period_ns);
+    }
+}
+
+static void judge_links(analysis_t *analysis, starved_t *starved, double *rates)
+{
+    find_starved(analysis, starved);
+    for (size_t i = 0; i < PERIODS; i++) {
+        EACH_LINK (link, analysis) {
+            if (NULL != link->from && NULL != link->peer) {
+                case_t c = case_of(analysis, link, starved, i);
+                judge_case(&c);
+            }
+        }
+        judge_pools(analysis, starved, i, true, rates);
+        judge_pools(analysis, starved, i, false, rates);
+    }
+    EACH_LINK (link, analysis) {
+        find_echoes(analysis, link);
+    }
+    EACH_HOST (host, analysis) {
+        EACH_RAIL (rail, host) {
+            find_occupied(analysis, rail);
+        }
+    }
+}
+
+void timed_links_finish(analysis_t *analysis)
+{
+    if (0 == analysis->link_count) {
+        return;
+    }
+    starved_t *starved = calloc(analysis->pub.host_count, sizeof(*starved));
+    double *rates = calloc(analysis->link_count, sizeof(*rates));
+
+    timed_links_settle(analysis);
+    if (allocated(analysis, NULL != starved && NULL != rates) && !analysis->out_of_memory) {
+        timed_links_set_yardsticks(analysis);
+    }
+    if (NULL != starved && NULL != rates && !analysis->out_of_memory) {
+        judge_links(analysis, starved, rates);
+        timed_links_split_costs(analysis);
+    }
+    free(rates);
+    free(starved);
+}
