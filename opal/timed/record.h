@@ -199,7 +199,10 @@ typedef struct {
 
 /* Flags of CALL, SPIN and DONE records. */
 enum {
-    /* The request is complete. For a receive, peer, tag and bytes are then the message's. */
+    /*
+     * The request is complete. For a receive, peer, tag and bytes are then the message's. In a
+     * SPIN, the last poll found something.
+     */
     TIMED_CALL_IS_COMPLETE = 1 << 0,
     TIMED_CALL_IS_NESTED = 1 << 1, /* MPI made it inside another call: it has no row in `calls`. */
     TIMED_CALL_IS_REMOTE = 1 << 2, /* It may involve another host. */

@@ -56,6 +56,15 @@ static void add_first_fragment(timed_messages_rank_t *rank, timed_open_message_t
     timed_open_mark_seen(rank->all, message, index);
 }
 
+static void add_later_fragment(timed_message_t *row, const timed_fragment_t *fragment,
+                               int64_t now_ns)
+{
+    if (0 == row->resumed_ns && TIMED_CLASS_DATA == fragment->class_
+        && TIMED_OP_RECV != fragment->op) {
+        row->resumed_ns = now_ns;
+    }
+}
+
 /* The fragment names its message by the number that the send call was given. */
 static __attribute__((noinline)) void add_foreign(timed_messages_rank_t *rank,
                                                   const timed_fragment_t *fragment,
@@ -87,6 +96,8 @@ static __attribute__((noinline)) void add_foreign(timed_messages_rank_t *rank,
         row->rail = fragment->rail;
         row->network = 0 != (rank->page->routes[record->route].flags & TIMED_ROUTE_NETWORK);
         timed_open_mark_seen(rank->all, message, TIMED_SENDER);
+    } else {
+        add_later_fragment(row, fragment, record->time_ns);
     }
     if (row->message.sender == row->message.receiver) {
         row->protocol = TIMED_PROTOCOL_SELF;
@@ -132,6 +143,9 @@ static __attribute__((flatten)) void on_fragment_begun(void *context,
         message->row.protocol = TIMED_PROTOCOL_PUT;
     } else if (TIMED_KIND_ACK == fragment->kind && TIMED_PROTOCOL_GET == message->row.protocol) {
         message->row.protocol = TIMED_PROTOCOL_RNDV; /* The receiver could not get it after all. */
+    }
+    if (!first) {
+        add_later_fragment(&message->row, fragment, record->time_ns);
     }
     if (NULL != rndv && TIMED_OP_SEND == fragment->op
         && rank == message->sides[TIMED_RECEIVER].rank) {

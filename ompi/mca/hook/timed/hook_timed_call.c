@@ -417,6 +417,7 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
     }
     spin->spin.count++;
     if (found) {
+        spin->flags |= TIMED_CALL_IS_COMPLETE;
         spin->peer = record->peer;
         spin->spin.tag = record->call.tag;
         end_spin(caller);
