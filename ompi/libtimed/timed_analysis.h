@@ -408,11 +408,20 @@ typedef struct {
     int64_t ideal_ns;      /**< `measured_ns` if messages between hosts took no time. */
 } timed_efficiency_t;
 
+/** Another network between the hosts. */
+typedef struct {
+    double rate;           /**< Each rail's line rate, in bytes a nanosecond; or 0 for: */
+    double rate_factor;    /**< So many times the measured one. It is 1 if `rate` is set. */
+    double latency_factor; /**< The one-way latency is so many times the measured one, */
+    double latency_ns;     /**< and this much more. */
+} timed_network_t;
+
 /** The parts of an analysis that cost memory for each rank, and are made only on request. */
 enum {
     TIMED_ANALYSIS_ACTIVITY = 1 << 0, /**< Strips, percentiles of delays, and peers. */
     TIMED_ANALYSIS_CAUSES = 1 << 1,   /**< Causes of waits, call groups, sizes, matrix, timeline. */
     TIMED_ANALYSIS_PROFILE = 1 << 2,  /**< timed_analysis_profile(). It needs only calls. */
+    TIMED_ANALYSIS_NETWORK = 1 << 3,  /**< With the causes: measures the links for a prediction. */
 };
 
 /** What to analyse. */
@@ -424,10 +433,16 @@ typedef struct {
     int64_t until_ns; /**< INT64_MAX. */
     bool (*in_timeline)(const void *context, int32_t rank); /**< NULL for all ranks. */
     const void *context;
+    /**
+     * For timed_analysis_prediction(): a finished analysis of the same run and window, with
+     * TIMED_ANALYSIS_NETWORK, which must outlive this one. This one needs only calls and messages.
+     */
+    const struct timed_analysis *measured;
+    timed_network_t network;
 } timed_analysis_options_t;
 
 /** A job's figures, as of the last refresh or the end of its records. */
-typedef struct {
+typedef struct timed_analysis {
     timed_reader_t *reader;
     timed_job_t job;
     bool live;     /**< It was opened so, and the records have not ended. */
@@ -579,6 +594,39 @@ typedef struct {
     const char *format;
     timed_figure_t figures[TIMED_MAX_FIGURES];
 } timed_sentence_t;
+
+enum {
+    TIMED_TOLERANCES = 3,
+    TIMED_MAX_DOUBTS = 10,
+};
+
+/** What a run would take on another network. Its times compare with the efficiency's. */
+typedef struct {
+    bool known;
+    const char *obstacle; /**< Otherwise why not, as in timed_efficiency_t. */
+    bool uses_network;
+    int64_t predicted_ns;
+    int64_t low_ns; /**< The range to expect. */
+    int64_t high_ns;
+    int64_t replayed_ns; /**< On the measured network, as a check of the model. */
+    /* The measured network. Rates are in bytes a nanosecond, and what is unknown is 0. */
+    double slowest_rate; /**< The line rate of a rail, over the hosts. */
+    double fastest_rate;
+    double burst_bytes; /**< What the busiest host's link lets pass at once after a pause. */
+    double core_rate;   /**< What a rank can copy through a socket. */
+    double measured_latency_ns;
+    double latency_ns; /**< That of the other network. */
+    struct {
+        int percent;      /**< The run on the measured network grows by this much */
+        int64_t added_ns; /**< at this much more latency. It is -1 if beyond `most_added_ns`. */
+    } tolerances[TIMED_TOLERANCES];
+    int64_t most_added_ns;
+    timed_sentence_t doubts[TIMED_MAX_DOUBTS]; /**< What widens the range. */
+    size_t doubt_count;
+} timed_prediction_t;
+
+/** Returns NULL unless the analysis was opened with `measured`, and its records have ended. */
+TIMED_API const timed_prediction_t *timed_analysis_prediction(const timed_analysis_t *analysis);
 
 /** Whether a finding is a fault. */
 typedef enum {

@@ -189,6 +189,9 @@ static void finish(analysis_t *analysis, int error)
         timed_sizes_finish(analysis);
         timed_timeline_finish(analysis);
     }
+    if (NULL != analysis->replay) {
+        timed_replay_finish(analysis);
+    }
     pub->error = analysis->out_of_memory ? -ENOMEM : error;
 }
 
@@ -217,6 +220,9 @@ int timed_analysis_next(timed_analysis_t *analysis, timed_counted_t *counted, in
         = whole->out_of_memory ? -ENOMEM : timed_reader_next(analysis->reader, &row, timeout_ns);
     if (rc > 0) {
         const int64_t time_ns = add_row(whole, row);
+        if (NULL != whole->replay) {
+            timed_replay_add(whole, row);
+        }
         if (NULL != counted) {
             *counted = (timed_counted_t){.row = row, .time_ns = time_ns};
         }
@@ -240,6 +246,9 @@ static int open_parts(analysis_t *analysis)
         rank->lost_before = rank->pub.row.records;
     }
     timed_analysis_refresh(&analysis->pub);
+    if (has_part(analysis, TIMED_ANALYSIS_CAUSES) || NULL != analysis->options.measured) {
+        allocated(analysis, timed_replay_open(analysis));
+    }
     if (analysis->out_of_memory) {
         return -ENOMEM;
     }
@@ -295,6 +304,7 @@ void timed_analysis_close(timed_analysis_t *analysis)
     timed_findings_clear(whole);
     timed_timeline_clear(whole);
     timed_hang_clear(whole);
+    timed_replay_clear(whole);
     timed_calls_clear(whole);
     timed_stretch_clear(whole);
     timed_profile_clear(whole);

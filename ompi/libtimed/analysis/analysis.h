@@ -176,6 +176,7 @@ typedef struct {
     struct pending *pending;
     struct sizes *sizes;
     struct timeline *timeline;
+    struct replay *replay;
 
     timed_finding_t *findings;
     size_t finding_count;
@@ -437,6 +438,12 @@ void timed_timeline_add_message(analysis_t *analysis, const rank_t *sender, cons
                                 const timed_message_t *message, uint32_t group);
 void timed_timeline_finish(analysis_t *analysis);
 void timed_timeline_clear(analysis_t *analysis);
+
+/* replay/: the efficiencies, or a prediction. It finishes after the links. */
+bool timed_replay_open(analysis_t *analysis);
+void timed_replay_add(analysis_t *analysis, const timed_row_t *row);
+void timed_replay_finish(analysis_t *analysis);
+void timed_replay_clear(analysis_t *analysis);
 
 /* finding.c */
 void timed_findings_clear(analysis_t *analysis);

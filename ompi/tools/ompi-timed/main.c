@@ -17,7 +17,7 @@
 static const command_t *const commands[] = {
     &ranks_command,   &fragments_command, &messages_command,  &calls_command,   &gaps_command,
     &profile_command, &record_command,    &names_command,     &top_command,     &report_command,
-    &export_command,  &serve_command,     &wait_idle_command, &connect_command, &copy_command,
+    &whatif_command, &export_command,  &serve_command,     &wait_idle_command, &connect_command, &copy_command,
     &env_command,     &doctor_command,    &clean_command,
 };
 

@@ -36,6 +36,7 @@ extern const command_t ranks_command;
 extern const command_t record_command;
 extern const command_t report_command;
 extern const command_t wait_idle_command;
+extern const command_t whatif_command;
 
 /* A command whose library configure did not find is not linked, and its address is NULL. */
 extern const command_t serve_command __attribute__((weak));

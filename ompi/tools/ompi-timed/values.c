@@ -15,6 +15,12 @@
 /* September 2001. A smaller number with no unit is likelier to be seconds or a duration. */
 #define EARLIEST_INSTANT_NS INT64_C(1000000000000000000)
 
+/* In bytes a nanosecond. */
+#define SLOWEST_RATE 0.124e-6
+#define FASTEST_RATE 0.126e6
+
+#define MAX_FACTOR 1e6
+
 char *value_name(const char *option, char *text)
 {
     text += strspn(text, SPACES);
@@ -76,6 +82,69 @@ int64_t value_duration_ns(const char *option, char *text)
                text);
     }
     return ns;
+}
+
+/* Reads a plain decimal number and the spaces after it. Returns 0 if there is none. */
+static double take_number(const char **text)
+{
+    char *end;
+    const double number = strtod(*text, &end);
+
+    if (end != *text + strspn(*text, DIGITS ".")) {
+        return 0;
+    }
+    *text = end + strspn(end, SPACES);
+    return number;
+}
+
+static bool is_among(const char *text, const char *const words[])
+{
+    for (; NULL != *words && 0 != strcasecmp(text, *words); words++) {
+    }
+    return NULL != *words;
+}
+
+double value_line_rate(const char *option, char *text)
+{
+    static const char *const bits[] = {"bit", "bits", "bit/s", "bits/s", "be", NULL};
+    static const char *const bytes[] = {"byte/s", "bytes/s", NULL};
+    static const char *const either[] = {"b", "b/s", "bps", NULL};
+    static const char prefixes[] = "kmgt";
+    const char *unit = text = value_name(option, text);
+    double rate = take_number(&unit) / 1e9;
+    const char *prefix = '\0' == *unit ? NULL : strchr(prefixes, tolower((unsigned char) *unit));
+
+    if (NULL != prefix) {
+        rate *= pow(1000, (double) (prefix - prefixes + 1));
+        unit++;
+    }
+    /* Here alone the case matters, as it does everywhere: Gb/s are bits, and GB/s bytes. */
+    if (is_among(unit, bits) || (NULL != prefix && '\0' == *unit)
+        || (is_among(unit, either) && 'b' == *unit)) {
+        rate /= 8;
+    } else if (!is_among(unit, bytes) && !is_among(unit, either)) {
+        rate = 0;
+    }
+    if (!(rate >= SLOWEST_RATE && rate <= FASTEST_RATE)) {
+        refuse("%s takes a rate from 1 kbit/s to 1000 Tbit/s with its unit, such as 25gbit or "
+               "3GB/s, or a factor such as 2x, not '%s'.",
+               option, text);
+    }
+    return rate;
+}
+
+double value_factor(const char *option, char *text)
+{
+    const char *unit = text = value_name(option, text);
+    const double factor = take_number(&unit);
+
+    if (!is_among(unit, (const char *const[]){"x", "×", NULL})) {
+        return 0;
+    }
+    if (!(factor >= 1 / MAX_FACTOR && factor <= MAX_FACTOR)) {
+        refuse("%s takes a factor from 0.000001x to 1000000x, not '%s'.", option, text);
+    }
+    return factor;
 }
 
 moment_t value_moment(const char *option, char *text)
