@@ -272,11 +272,39 @@ typedef struct {
     int64_t caused_ns[TIMED_CAUSES]; /**< What others lost through it. */
 } timed_rank_figures_t;
 
-/** The ranks that are stuck, and what holds up the one that has been so longest. */
+/** Why a job stands still. Each but the first has a kind of finding. */
+typedef enum {
+    TIMED_VERDICT_NONE,
+    TIMED_VERDICT_STUCK, /**< Ranks are stuck, and none of the others is certain. */
+    TIMED_VERDICT_LATE_RANK,
+    TIMED_VERDICT_DEADLOCK,
+    TIMED_VERDICT_MISMATCH,
+    TIMED_VERDICT_UNREACHABLE, /**< This and the next rule out those above. */
+    TIMED_VERDICT_CRASH,
+} timed_verdict_t;
+
+/** Ranks that are in the same function at the same site, or outside MPI alike. */
+typedef struct {
+    timed_ranks_t ranks;
+    const timed_rank_figures_t *rank; /**< The one that has been there longest. */
+    const timed_open_call_t *call;    /**< Its call, or NULL. */
+    timed_ranks_t awaited;            /**< By any of them. */
+    bool has_culprit;
+    bool peers_differ; /**< They do not all have that call's peer, */
+    bool tags_differ;  /**< tag */
+    bool bytes_differ; /**< or size. */
+} timed_stand_t;
+
+/** The ranks that are stuck, and why. */
 typedef struct {
     timed_ranks_t ranks;
     const timed_rank_figures_t *oldest; /**< NULL if there are none. */
     int64_t age_ns;
+    timed_verdict_t verdict;
+    timed_ranks_t culprits;
+    /** Where the ranks stand: the culprits first, and then the smallest groups. */
+    timed_stand_t *stands;
+    size_t stand_count;
     int32_t behind;  /**< Where the waits lead: a rank that is not stuck, or TIMED_NO_RANK. */
     int32_t *circle; /**< Or else these ranks: each awaits the next, and the last the first. */
     size_t circle_length;
@@ -665,6 +693,13 @@ typedef struct {
  * @return Their number, or -ENOMEM.
  */
 TIMED_API int timed_analysis_findings(timed_analysis_t *analysis, const timed_finding_t **findings);
+
+/**
+ * Only the finding that says why the job stands still or broke off, which is quick to make. It is
+ * also made for the end of a window.
+ * @return NULL if there is none. Otherwise it is valid as those of timed_analysis_findings() are.
+ */
+TIMED_API const timed_finding_t *timed_analysis_verdict(timed_analysis_t *analysis);
 
 /** Whether a lane of the timeline has one of a finding's ranks or rails. */
 TIMED_API bool timed_analysis_blames_lane(const timed_analysis_t *analysis,

@@ -34,7 +34,8 @@ libtimed_common_la_SOURCES = \
     site_table.c site_table.h \
     status.c status.h \
     tally.h \
-    tree.c tree.h
+    tree.c tree.h \
+    wait.c wait.h
 
 ## A file that leaves the list must leave the archive too.
 EXTRA_libtimed_common_la_DEPENDENCIES = Makefile

@@ -16,6 +16,16 @@ bool timed_status_shows_arrivals(const timed_status_page_t *page)
     return 0 == strcmp("ob1", timed_status_pml(page));
 }
 
+bool timed_status_waits(const timed_status_page_t *page)
+{
+    bool waits = 0 != (timed_wait_flags(&page->wait) & TIMED_WAIT_POLLS);
+
+    for (uint32_t i = 0; i < page->activity_count; i++) {
+        waits |= page->wait.since_ns == page->activities[i].since_ns;
+    }
+    return waits && 0 != page->wait.since_ns;
+}
+
 int32_t timed_status_run_ranks(const timed_status_page_t *page)
 {
     const int64_t own = (int64_t) page->first_rank + page->ranks;
@@ -121,6 +131,11 @@ void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_pa
                 atomic_load_explicit(&page->unseen_calls, memory_order_relaxed));
     for (uint32_t i = 0; i < count; i++) {
         copy_activity(&copy->activities[i], &page->activities[i]);
+    }
+    timed_wait_copy(&copy->wait, &page->wait);
+    for (int i = 0; i < TIMED_COUNTED_COMMS; i++) {
+        atomic_init(&copy->collectives[i],
+                    atomic_load_explicit(&page->collectives[i], memory_order_relaxed));
     }
     for (int i = 0; i < TIMED_MAX_NAMES; i++) {
         copy_name(&copy->names[i], &page->names[i]);

@@ -7,6 +7,8 @@
 #ifndef TIMED_STATUS_H
 #define TIMED_STATUS_H
 
+#include "opal/timed/wait.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -148,6 +150,10 @@ typedef struct {
     _Alignas(2048) timed_activity_t activities[TIMED_MAX_ACTIVITIES];
     timed_route_t routes[TIMED_MAX_ROUTES];
     timed_comm_name_t names[TIMED_MAX_NAMES]; /* The latest ones. */
+
+    /* A communicator's id, and above it how many of its collectives the rank has entered. */
+    _Atomic uint64_t collectives[TIMED_COUNTED_COMMS];
+    timed_wait_t wait;
 } timed_status_page_t;
 
 _Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
@@ -164,6 +170,9 @@ static inline bool timed_status_hides_traffic(const timed_status_page_t *page)
 {
     return '\0' != page->unobserved[0] || 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN);
 }
+
+/* Whether a steady copy's `wait` is of a call, or a loop of tests, that is still going on. */
+bool timed_status_waits(const timed_status_page_t *page);
 
 /* The size of the run, as far as the rank knows. */
 int32_t timed_status_run_ranks(const timed_status_page_t *page);

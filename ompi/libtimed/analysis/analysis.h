@@ -343,6 +343,9 @@ void timed_hang_clear(analysis_t *analysis);
 /* Returns the oldest of a rank's calls that never returned, or NULL. */
 const timed_open_call_t *timed_hang_unreturned(const rank_t *rank);
 
+/* endings.c: returns the verdict that rules out one on who awaits whom, or TIMED_VERDICT_NONE. */
+timed_verdict_t timed_endings_judge(analysis_t *analysis);
+
 /* unexpected.c: the queue of unexpected messages. */
 typedef struct {
     uint64_t last;

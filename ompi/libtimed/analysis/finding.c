@@ -94,19 +94,36 @@ static void sort_in(const analysis_t *analysis, size_t index)
     analysis->findings[index] = finding;
 }
 
+static void run_finders(analysis_t *analysis, bool verdicts, bool others)
+{
+    size_t sorted = 0;
+
+    timed_findings_clear(analysis);
+    for (const timed_finder_t *const *finder = timed_finders; NULL != *finder; finder++) {
+        if ((*finder)->is_verdict ? verdicts : others) {
+            (*finder)->find(analysis);
+        }
+        for (; sorted < analysis->finding_count; sorted++) {
+            analysis->findings[sorted].kind = (*finder)->kind;
+            sort_in(analysis, sorted);
+        }
+    }
+}
+
 int timed_analysis_findings(timed_analysis_t *analysis, const timed_finding_t **findings)
 {
     analysis_t *whole = (analysis_t *) analysis;
-    size_t sorted = 0;
 
-    timed_findings_clear(whole);
-    for (const timed_finder_t *const *finder = timed_finders; NULL != *finder; finder++) {
-        (*finder)->find(whole);
-        for (; sorted < whole->finding_count; sorted++) {
-            whole->findings[sorted].kind = (*finder)->kind;
-            sort_in(whole, sorted);
-        }
-    }
+    /* How the job stood where a window happens to end is not what cost that window its time. */
+    run_finders(whole, INT64_MAX == analysis->until_ns, true);
     *findings = whole->findings;
     return whole->out_of_memory ? -ENOMEM : (int) whole->finding_count;
+}
+
+const timed_finding_t *timed_analysis_verdict(timed_analysis_t *analysis)
+{
+    analysis_t *whole = (analysis_t *) analysis;
+
+    run_finders(whole, true, false);
+    return whole->findings;
 }

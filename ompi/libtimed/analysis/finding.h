@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     const char *kind;
     void (*find)(analysis_t *analysis); /* Submits what it finds, which may be nothing. */
-    double weight; /* 1 for a kind that comes before any cost, such as a crash. */
+    double weight;   /* 1 for a kind that comes before any cost, such as a crash. */
+    bool is_verdict; /* It says why the job stands still or broke off. */
 } timed_finder_t;
 
 /* It ends with NULL. Findings of equal weight keep this order. */

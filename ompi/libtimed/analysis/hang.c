@@ -233,6 +233,7 @@ void timed_hang_refresh(analysis_t *analysis)
             hang->age_ns = call->age_ns;
         }
     }
+    hang->verdict = timed_endings_judge(analysis);
     if (NULL != hang->oldest) {
         follow_waits(analysis, (const rank_t *) hang->oldest);
     }

@@ -29,4 +29,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_crash_finder = {.kind = "crash", .find = find, .weight = 1};
+const timed_finder_t timed_crash_finder
+    = {.kind = "crash", .find = find, .weight = 1, .is_verdict = true};

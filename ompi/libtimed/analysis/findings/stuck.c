@@ -37,4 +37,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_stuck_finder = {.kind = "stuck", .find = find, .weight = 1};
+const timed_finder_t timed_stuck_finder
+    = {.kind = "stuck", .find = find, .weight = 1, .is_verdict = true};
