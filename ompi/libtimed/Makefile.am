@@ -13,6 +13,7 @@ include_HEADERS = timed.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = timed.pc
 
+include $(srcdir)/analysis/diff/Makefile.include
 include $(srcdir)/analysis/trace/Makefile.include
 include $(srcdir)/analysis/Makefile.include
 include $(srcdir)/gate/Makefile.include

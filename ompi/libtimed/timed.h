@@ -506,6 +506,7 @@ TIMED_API uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_tab
 
 /* These need the types above. */
 #include <timed_analysis.h>
+#include <timed_diff.h>
 #include <timed_trace.h>
 
 #endif

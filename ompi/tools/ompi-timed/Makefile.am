@@ -39,6 +39,7 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST =
 
+include $(srcdir)/diff/Makefile.include
 include $(srcdir)/export/Makefile.include
 include $(srcdir)/report/Makefile.include
 include $(srcdir)/serve/Makefile.include

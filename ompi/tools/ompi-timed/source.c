@@ -24,7 +24,8 @@ const char *source_default_dir(void)
 
 source_t source_default(void)
 {
-    return (source_t){.dir = source_default_dir(), .timeout_ns = TIMED_FOREVER};
+    return (source_t){
+        .dir = source_default_dir(), .job_option = "--job", .timeout_ns = TIMED_FOREVER};
 }
 
 int source_next_option(source_t *source, int argc, char **argv, const char *shorts,
@@ -109,19 +110,19 @@ static void list_jobs(const source_t *source, const char *name)
     for (int i = 0; i < count; i++) {
         const timed_job_t *job = timed_jobs_get(jobs, i);
         if (TIMED_STATE_UNREADABLE == job->state) {
-            say("  --job %s  unreadable", job->id);
+            say("  %s %s  unreadable", source->job_option, job->id);
             continue;
         }
         const time_t start = job->start_ns / 1000000000;
         struct tm local = {0};
         char when[64] = "";
         (void) strftime(when, sizeof(when), "%F %T", localtime_r(&start, &local));
-        say("  --job %s  %-8s  started %s  %d rank%s  %s%s%s", job->id,
+        say("  %s %s  %-8s  started %s  %d rank%s  %s%s%s", source->job_option, job->id,
             timed_state_name(job->state), when, job->ranks, 1 == job->ranks ? "" : "s",
             job->program, '\0' == *job->slurm ? "" : "  Slurm ", job->slurm);
     }
     if (count > 1 && NULL == name) {
-        say("  --job " TIMED_JOB_LAST "  the one that started last, now %s",
+        say("  %s " TIMED_JOB_LAST "  the one that started last, now %s", source->job_option,
             timed_jobs_get(jobs, count - 1)->id);
     }
     timed_jobs_free(jobs);

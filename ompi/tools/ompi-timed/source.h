@@ -9,6 +9,7 @@
 typedef struct {
     const char *dir;
     const char *job;
+    const char *job_option; /* The one that sets it. */
     bool follow;
     int64_t timeout_ns; /* For a job to appear. */
     const char **recordings;

@@ -288,7 +288,8 @@ static int write_cut(const field_t *field, const char *text, int width)
     }
     const char *end = text;
     int taken = 0;
-    for (const char *next = text; (width = taken + step_on_screen(&next)) < field->width; end = next) {
+    for (const char *next = text; (width = taken + step_on_screen(&next)) < field->width;
+         end = next) {
         taken = width;
     }
     (void) printf("%.*s" ELLIPSIS, (int) (end - text), text);

@@ -24,6 +24,7 @@ extern const command_t calls_command;
 extern const command_t clean_command;
 extern const command_t connect_command;
 extern const command_t copy_command;
+extern const command_t diff_command;
 extern const command_t doctor_command;
 extern const command_t env_command;
 extern const command_t export_command;

@@ -109,14 +109,14 @@ static void write_efficiency(text_t *text, const timed_analysis_t *run)
     }
     if (!efficiency->replayed) {
         text_item(text, "", "The %sefficiencies and the time on an ideal network are unknown%s%s.",
-                  efficiency->known ? "other " : "",
-                  '\0' == *obstacle ? "" : ": ", obstacle);
+                  efficiency->known ? "other " : "", '\0' == *obstacle ? "" : ": ", obstacle);
     } else if (0 == run->network_bytes && saved_ns <= 0) {
         text_item(text, "", "No data left its host, so a better network would save nothing.");
     } else {
-        text_item(text, "", "On an ideal network the run would take %s, which is %s less.",
-                  prose_duration((double) efficiency->ideal_ns).text,
-                  prose_percent(saved_ns > 0 ? saved_ns : 0, (double) efficiency->measured_ns).text);
+        text_item(
+            text, "", "On an ideal network the run would take %s, which is %s less.",
+            prose_duration((double) efficiency->ideal_ns).text,
+            prose_percent(saved_ns > 0 ? saved_ns : 0, (double) efficiency->measured_ns).text);
     }
 }
 

@@ -98,7 +98,8 @@ void findings_write(FILE *out, timed_analysis_t *run)
     const timed_caveat_t *caveats;
     const int caveat_count = timed_analysis_caveats(run, &caveats);
     const int count = timed_analysis_findings(run, &findings);
-    json_t *whole = must(json_pack("{s[] so s[]}", "findings", "efficiency", describe_efficiency(&run->efficiency), "caveats"));
+    json_t *whole = must(json_pack("{s[] so s[]}", "findings", "efficiency",
+                                   describe_efficiency(&run->efficiency), "caveats"));
 
     must(count < 0 || caveat_count < 0 ? NULL : run);
     for (int i = 0; i < count; i++) {
