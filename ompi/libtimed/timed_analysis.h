@@ -22,6 +22,10 @@ extern "C" {
 /** A rank that has been in one call for this long is stuck. */
 #define TIMED_STUCK_NS INT64_C(2000000000)
 
+/** A cause is a problem if it cost this share of the run, and this long. */
+#define TIMED_PROBLEM_SHARE 0.1
+#define TIMED_PROBLEM_NS 50000000
+
 /** Sizes of the arrays below, and the most pairs of ranks that are kept as peers. */
 enum {
     TIMED_MAX_RAILS = 64,

@@ -65,7 +65,7 @@ typedef struct {
     const char *peer_host; /**< Empty where a wide run's links are pooled. */
     int64_t cost_ns;
     int64_t bytes;
-    int64_t rate; /**< Under a backlog, in bytes a second. */
+    int64_t rate; /**< What it sustained, in bytes a second. */
     int64_t rtt_ns;
     int64_t retransmits;
     int64_t foreign_bytes; /**< Those of the whole rail. */

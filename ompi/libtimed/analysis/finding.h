@@ -23,8 +23,8 @@ typedef struct {
 extern const timed_finder_t *const timed_finders[];
 
 /* A cost is significant from this share of the run without MPI's start and end, and this time. */
-#define SIGNIFICANT_SHARE 0.1
-#define SIGNIFICANT_NS 50000000
+#define SIGNIFICANT_SHARE TIMED_PROBLEM_SHARE
+#define SIGNIFICANT_NS TIMED_PROBLEM_NS
 
 /* Time in MPI or on the network is no fault, but from this share of the run it sets the pace. */
 #define NOTE_SHARE 0.25

@@ -200,17 +200,38 @@ static const timed_link_figures_t *find_link(const diff_t *diff, const timed_cau
     return NULL;
 }
 
-/* Each run's links passed as sound, but the other run shows what changed about them. */
-static void explain_network(const diff_t *diff, timed_cause_change_t *cause)
+/* Whether the time on the network, if it went with this figure, would change by half as much. */
+static bool accounts_for(const diff_t *diff, const timed_cause_change_t *cause, int64_t a,
+                         int64_t b)
+{
+    const double *parts_ns = diff->accounts[loser_of(cause)].parts_ns + PART_NETWORK;
+    double network_ns = 0;
+
+    for (link_part_t part = 0; part < LINK_PARTS; part++) {
+        network_ns += parts_ns[part];
+    }
+    return 2 * network_ns * (1 - share_of((double) MIN(a, b), (double) MAX(a, b)))
+           >= fabs((double) cause->change_ns);
+}
+
+/* A report judges its links by themselves. Here the other run shows what changed about them. */
+static void explain_network(const diff_t *diff, link_part_t part, timed_cause_change_t *cause)
 {
     const int64_t bytes[]
         = {capped(diff->runs[A]->pub.network_bytes), capped(diff->runs[B]->pub.network_bytes)};
     const timed_link_figures_t *link = find_link(diff, cause);
+    const bool grew = cause->change_ns > 0;
     const bool by_bytes
         = differs(bytes[A], bytes[B], NOISE_SHARE) && goes_along(cause, bytes[A], bytes[B]);
     const bool by_rate = NULL != link && differs(link[A].rate, link[B].rate, RATE_NOISE_SHARE)
                          && goes_along(cause, link[B].rate, link[A].rate);
+    /* A fault that both runs have costs more with more bytes. A new one is the cause itself. */
+    const bool is_new = LINK_SOUND != part
+                        && 0 == diff->accounts[B - loser_of(cause)].parts_ns[PART_NETWORK + part];
 
+    if (LINK_SOUND != part) {
+        place_by_finding(diff, cause);
+    }
     if (by_bytes) {
         TELL(cause, "The hosts exchanged {} in A and {} in B.", BYTES(bytes[A]), BYTES(bytes[B]));
     }
@@ -218,15 +239,20 @@ static void explain_network(const diff_t *diff, timed_cause_change_t *cause)
         TELL(cause, "{} of {} sent at {} in A and at {} in B.", TEXT(link[B].rail),
              TEXT(link[B].host), RATE((double) link[A].rate / 1e9),
              RATE((double) link[B].rate / 1e9));
-    } else if (NULL != link && differs(link[A].rtt_ns, link[B].rtt_ns, RATE_NOISE_SHARE)
+    } else if (LINK_SOUND == part && NULL != link
+               && differs(link[A].rtt_ns, link[B].rtt_ns, RATE_NOISE_SHARE)
                && goes_along(cause, link[A].rtt_ns, link[B].rtt_ns)) {
         TELL(cause, "A round trip on {} of {} took {} in A and {} in B.", TEXT(link[B].rail),
              TEXT(link[B].host), DURATION(link[A].rtt_ns), DURATION(link[B].rtt_ns));
     }
-    if (by_rate && !by_bytes) {
-        cause->name = SENTENCE(cause->change_ns > 0 ? "a slower network" : "a faster network");
+    if (by_bytes && !by_rate && !is_new && accounts_for(diff, cause, bytes[A], bytes[B])) {
+        cause->name
+            = SENTENCE(grew ? "more data between the hosts" : "less data between the hosts");
+    } else if (LINK_SOUND == part && by_rate && !by_bytes
+               && accounts_for(diff, cause, link[A].rate, link[B].rate)) {
+        cause->name = SENTENCE(grew ? "a slower network" : "a faster network");
     }
-    if (0 == cause->evidence_count) {
+    if (LINK_SOUND == part && 0 == cause->evidence_count) {
         TELL(cause, "Neither the bytes nor the links' figures show why.");
     }
 }
@@ -235,8 +261,8 @@ static void explain(const diff_t *diff, part_t part, timed_cause_change_t *cause
 {
     if (PART_WORK == part) {
         explain_work(diff, cause);
-    } else if (PART_NETWORK + LINK_SOUND == part) {
-        explain_network(diff, cause);
+    } else if (PART_NETWORK <= part && part < PART_NETWORK + LINK_PARTS) {
+        explain_network(diff, (link_part_t) (part - PART_NETWORK), cause);
     } else if (PART_UNEXPLAINED == part) {
         TELL(cause, diff->has_all_ranks
                         ? "The records show no cause for it."

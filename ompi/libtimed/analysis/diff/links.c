@@ -66,13 +66,18 @@ static timed_link_figures_t figures_of(const link_t *link)
             .rate = -1, .rtt_ns = -1, .retransmits = -1, .foreign_bytes = -1};
     }
     const timed_rail_t *rail = &link->from->pub;
+    const fault_t *slow = &link->faults[LINK_SLOW];
+    /* A slow link shows its rate without a backlog too. */
+    const double rate = link->rate > 0 || 2 * slow->delayed_ns > slow->lost_ns
+                            ? link->rate
+                            : share_of(slow->bytes, slow->carrying_ns);
 
     return (timed_link_figures_t){.host = rail->host->name,
                                   .rail = rail->name,
                                   .peer_host = NULL == link->peer ? "" : link->peer->pub.name,
                                   .cost_ns = link->cost_ns,
                                   .bytes = capped(link->bytes),
-                                  .rate = link->rate > 0 ? whole_of(1e9 * link->rate) : -1,
+                                  .rate = rate > 0 ? whole_of(1e9 * rate) : -1,
                                   .rtt_ns = link->rtt_ns > 0 ? link->rtt_ns : -1,
                                   .retransmits = link->sampled ? capped(link->retransmits) : -1,
                                   .foreign_bytes = rail->sampled && !rail->health.lacks_foreign

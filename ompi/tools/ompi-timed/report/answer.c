@@ -52,17 +52,22 @@ static void write_whole(text_t *text, const timed_analysis_t *run, const char *t
     free(headline);
 }
 
-static const char *verdict_without_problem(const timed_analysis_t *run,
-                                           const timed_caveat_t *caveats, int caveat_count)
+static void write_verdict(text_t *text, const timed_analysis_t *run, const timed_caveat_t *caveats,
+                          int caveat_count)
 {
+    const bool is_short
+        = TIMED_PROBLEM_SHARE * (double) (run->last_ns - run->first_ns) < TIMED_PROBLEM_NS;
+
+    text_skip(text);
     if (0 == run->messages) {
-        return "No messages were observed, so this report cannot tell what the ranks waited for.";
+        text_lead(text, "No messages were observed, so what the ranks waited for is unknown.");
+        return;
     }
-    if (caveat_count > 0) {
-        return caveats[0].hole ? "No problem found, but this report is incomplete."
-                               : "No problem found in what could be examined.";
-    }
-    return "No problem found in the waits, the links or the cores.";
+    text_lead(text, "No problem%s found%s.",
+              is_short ? figure_of(" of %d ms or more", TIMED_PROBLEM_NS / 1000000).text : "",
+              0 == caveat_count ? ""
+              : caveats[0].hole ? ", but this report is incomplete"
+                                : " in what could be examined");
 }
 
 /* Without a problem, the costliest note is the answer, and is given whole. */
@@ -107,6 +112,15 @@ static void write_efficiency(text_t *text, const timed_analysis_t *run)
                   prose_percent(efficiency->parallel, 1).text,
                   prose_percent(efficiency->load_balance, 1).text);
     }
+    if (efficiency->known
+        && (double) efficiency->start_stop_ns
+               >= TIMED_PROBLEM_SHARE * (double) efficiency->measured_ns) {
+        text_item(
+            text, "", "That leaves out %s, %s of the run, in starting and ending MPI.",
+            prose_duration((double) efficiency->start_stop_ns).text,
+            prose_percent((double) efficiency->start_stop_ns, (double) efficiency->measured_ns)
+                .text);
+    }
     if (!efficiency->replayed) {
         text_item(text, "", "The %sefficiencies and the time on an ideal network are unknown%s%s.",
                   efficiency->known ? "other " : "", '\0' == *obstacle ? "" : ": ", obstacle);
@@ -133,8 +147,7 @@ void answer_write(FILE *out, timed_analysis_t *run)
     text_item(&text, "", "%s", title);
     free(title);
     if (0 == count || TIMED_SEVERITY_PROBLEM != findings[0].severity) {
-        text_skip(&text);
-        text_lead(&text, "%s", verdict_without_problem(run, caveats, caveat_count));
+        write_verdict(&text, run, caveats, caveat_count);
     }
     write_findings(&text, run, findings, count);
     write_efficiency(&text, run);
