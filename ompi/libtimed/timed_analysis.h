@@ -160,6 +160,7 @@ typedef struct {
     bool sampled;            /**< It has rows in the links table, and so the rest is set. */
     int64_t speed;           /**< This and the next are as in timed_link_t. */
     int32_t physical;
+    bool has_counters; /**< Its own were read, so `health` has its drops and foreign bytes. */
     timed_health_t health;
     timed_health_series_t *health_series; /**< With TIMED_ANALYSIS_CAUSES, or else NULL. */
 } timed_rail_t;

@@ -23,6 +23,7 @@ libtimed_common_la_SOURCES = \
     names.c \
     path.c path.h path_in.c \
     ports.c ports.h \
+    procfs.c procfs.h \
     rail.c rail.h \
     record.h \
     recording.c recording.h \
@@ -30,6 +31,7 @@ libtimed_common_la_SOURCES = \
     ring.c ring.h \
     ring_file.c ring_file.h \
     room.c room.h \
+    sample.h \
     sighting.h \
     site_table.c site_table.h \
     status.c status.h \

@@ -75,10 +75,12 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
         contents->last_page = place.offset;
     } else if (TIMED_BLOCK_RESTART == block->kind) {
         contents->last_restart = place.offset;
-    } else if (TIMED_BLOCK_SAMPLES == block->kind) {
-        contents->last_samples = place.offset;
+    } else if (TIMED_BLOCK_SIGHTINGS == block->kind) {
+        contents->last_sightings = place.offset;
     } else if (TIMED_BLOCK_SITES == block->kind) {
         contents->last_sites = place.offset;
+    } else if (TIMED_BLOCK_OF_SAMPLES == block->kind) {
+        contents->last_samples = place.offset;
     }
 }
 

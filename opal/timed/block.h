@@ -10,6 +10,7 @@
 #define TIMED_BLOCK_H
 
 #include "opal/timed/codec.h"
+#include "opal/timed/sample.h"
 #include "opal/timed/status.h"
 
 /* A reader skips the kinds that it does not know. */
@@ -17,8 +18,9 @@ typedef enum {
     TIMED_BLOCK_OF_RECORDS, /* Consecutive ones, from `index` on. */
     TIMED_BLOCK_PAGE,       /* The status page. `index` counts the pages that were written. */
     TIMED_BLOCK_RESTART,    /* The records that a reader needs to begin at `index`. */
-    TIMED_BLOCK_SAMPLES,    /* A sample of the messages before `index`, for aligning clocks. */
+    TIMED_BLOCK_SIGHTINGS,  /* A sample of the messages before `index`, for aligning clocks. */
     TIMED_BLOCK_SITES,      /* The site table's bytes, from `index` on. */
+    TIMED_BLOCK_OF_SAMPLES, /* Consecutive ones of sample.h, from `index` on. */
 } timed_block_kind_t;
 
 enum {
@@ -34,11 +36,11 @@ typedef struct {
     uint32_t body_checksum;
     uint16_t stored_bytes; /* The body's size. */
     uint16_t bytes;        /* ... once it is decompressed. */
-    uint16_t count;        /* Of records. */
+    uint16_t count;        /* Of records or samples. */
     uint8_t kind;          /* timed_block_kind_t */
     uint8_t flags;
     uint64_t index;
-    uint64_t previous; /* RESTART, SAMPLES, SITES: the offset of the one before, or 0. */
+    uint64_t previous; /* Not for RECORDS or PAGE: the offset of the last of its kind, or 0. */
     int64_t latest_ns; /* RESTART: no record before it is later than this. */
     /* RECORDS: no rendezvous that they continue began before this index. */
     uint64_t oldest_rndv;
@@ -61,8 +63,9 @@ typedef struct {
     uint64_t records;    /* Those that are there. */
     uint64_t last_page;
     uint64_t last_restart;
-    uint64_t last_samples;
+    uint64_t last_sightings;
     uint64_t last_sites;
+    uint64_t last_samples;
 } timed_contents_t;
 
 /* Finds damage, and is no defence against a forger. */

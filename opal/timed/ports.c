@@ -1,5 +1,6 @@
 #include "opal/timed/ports.h"
 
+#include "opal/timed/procfs.h"
 #include "opal/timed/rail.h"
 #include "opal/timed/status.h"
 
@@ -8,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define DEVICES "/sys/class/infiniband/"
 #define INTERFACES "/sys/class/net/"
@@ -20,50 +22,79 @@
 #define STALL_NS 200000
 #define MOST_READINGS 4
 
+/* Counters wrap here, so that their sums do not overflow. */
+#define MAX_COUNT (INT64_MAX / 8)
+
+/* The fields of a line of /proc/net/dev. */
 enum {
-    RECEIVED_FIELD = 0,
-    SENT_FIELD = 8,
+    RECEIVED_BYTES,
+    RECEIVED_PACKETS,
+    RECEIVE_ERRORS,
+    RECEIVE_DROPS,
+    SENT_BYTES = 8,
+    SENT_PACKETS,
+    SEND_ERRORS,
+    SEND_DROPS,
+    FIELDS,
 };
 
-/* Unlike sysfs, this file is always that of our own network namespace. */
-uint64_t timed_interface_bytes(const char *interface)
-{
-    FILE *file = fopen("/proc/net/dev", "re");
-    char line[512];
-    uint64_t bytes = 0;
+typedef struct {
+    timed_interface_taker_t *take;
+    void *context;
+} taker_t;
 
-    while (NULL != file && NULL != fgets(line, sizeof(line), file)) {
-        char *name = line + strspn(line, " ");
-        char *field = strchr(name, ':');
-        if (NULL == field) {
-            continue;
-        }
-        *field++ = '\0';
-        for (int i = 0; i <= SENT_FIELD && 0 == strcmp(interface, name); i++) {
-            uint64_t value = strtoull(field, &field, 10);
-            bytes += RECEIVED_FIELD == i || SENT_FIELD == i ? value : 0;
-        }
+static void take_line(void *context, char *line)
+{
+    const taker_t *taker = context;
+    char *field = strchr(line, ':');
+    int64_t values[FIELDS];
+
+    if (NULL == field) {
+        return;
     }
-    if (NULL != file) {
-        (void) fclose(file);
+    *field++ = '\0';
+    for (int i = 0; i < FIELDS; i++) {
+        values[i] = (int64_t) (strtoull(field, &field, 10) & INT64_MAX / 2);
     }
-    return bytes;
+    taker->take(taker->context, line + strspn(line, " "),
+                &(timed_rail_counters_t){.sent_bytes = values[SENT_BYTES],
+                                         .received_bytes = values[RECEIVED_BYTES],
+                                         .sent_packets = values[SENT_PACKETS],
+                                         .received_packets = values[RECEIVED_PACKETS],
+                                         .drops = values[RECEIVE_DROPS] + values[SEND_DROPS],
+                                         .queue_drops = TIMED_UNKNOWN,
+                                         .errors = values[RECEIVE_ERRORS] + values[SEND_ERRORS],
+                                         .port_waits = TIMED_UNKNOWN,
+                                         .port_sent_bytes = TIMED_UNKNOWN,
+                                         .port_received_bytes = TIMED_UNKNOWN});
 }
 
-/* Returns 0 if there is no such file. */
-static uint64_t number_in(const char *directory, const char *name)
+/* Unlike sysfs, this file is always that of our own network namespace. */
+void timed_interfaces_read(timed_interface_taker_t *take, void *context)
 {
-    char path[256];
-    char text[32] = "";
+    timed_read_lines("/proc/net/dev", take_line, &(taker_t){take, context});
+}
 
-    (void) snprintf(path, sizeof(path), "%s/%s", directory, name);
-    FILE *file = fopen(path, "re");
-    if (NULL == file) {
-        return 0;
+typedef struct {
+    const char *interface;
+    uint64_t bytes;
+} wanted_t;
+
+static void take_wanted(void *context, const char *name, const timed_rail_counters_t *counters)
+{
+    wanted_t *wanted = context;
+
+    if (0 == strcmp(name, wanted->interface)) {
+        wanted->bytes = (uint64_t) (counters->sent_bytes + counters->received_bytes);
     }
-    const bool found = NULL != fgets(text, sizeof(text), file);
-    (void) fclose(file);
-    return found ? strtoull(text, NULL, 10) : 0;
+}
+
+uint64_t timed_interface_bytes(const char *interface)
+{
+    wanted_t wanted = {.interface = interface};
+
+    timed_interfaces_read(take_wanted, &wanted);
+    return wanted.bytes;
 }
 
 static bool is_on(const char *device, const char *rail)
@@ -84,11 +115,26 @@ static void find_ipoib(timed_ports_t *ports, const char *rail)
     }
     for (size_t i = 0; i < found.gl_pathc && ports->ipoib_count < TIMED_MAX_PORTS; i++) {
         const char *name = found.gl_pathv[i] + strlen(INTERFACES);
-        if (ARPHRD_INFINIBAND == number_in(found.gl_pathv[i], "type") && is_on(name, rail)) {
+        if (ARPHRD_INFINIBAND == timed_read_number(found.gl_pathv[i], "type")
+            && is_on(name, rail)) {
             (void) snprintf(ports->ipoib[ports->ipoib_count++], IF_NAMESIZE, "%s", name);
         }
     }
     globfree(&found);
+}
+
+static void name_port(const char *path, char name[TIMED_RAIL_BYTES])
+{
+    const char *device = path + strlen(DEVICES);
+
+    (void) snprintf(name, TIMED_RAIL_BYTES, "%.*s:%s", (int) strcspn(device, "/"), device,
+                    strrchr(path, '/') + 1);
+}
+
+bool timed_port_is_active(const char *path, char name[TIMED_RAIL_BYTES])
+{
+    name_port(path, name);
+    return TIMED_PORT_ACTIVE == timed_read_number(path, "state");
 }
 
 void timed_ports_find(timed_ports_t *ports, const char *rail)
@@ -101,11 +147,9 @@ void timed_ports_find(timed_ports_t *ports, const char *rail)
     }
     for (size_t i = 0; i < found.gl_pathc && ports->count < TIMED_MAX_PORTS; i++) {
         const char *path = found.gl_pathv[i];
-        const char *device = path + strlen(DEVICES);
         char name[TIMED_RAIL_BYTES];
 
-        (void) snprintf(name, sizeof(name), "%.*s:%s", (int) strcspn(device, "/"), device,
-                        strrchr(path, '/') + 1);
+        name_port(path, name);
         if (is_on(name, rail)) {
             (void) snprintf(ports->paths[ports->count++], sizeof(*ports->paths), "%s", path);
         }
@@ -116,24 +160,77 @@ void timed_ports_find(timed_ports_t *ports, const char *rail)
     }
 }
 
-/* The standard counters are of words of four bytes. EFA has only its driver's own. */
-static uint64_t bytes_of_port(const char *port)
+/* Sums the counters of a list that ends with NULL. It is unknown if no port has any of them. */
+static int64_t sum_of(const timed_ports_t *ports, const char *const *names)
 {
-    const uint64_t words
-        = number_in(port, "counters/port_xmit_data") + number_in(port, "counters/port_rcv_data");
+    int64_t sum = TIMED_UNKNOWN;
 
-    return 0 != words
-               ? 4 * words
-               : number_in(port, "hw_counters/tx_bytes") + number_in(port, "hw_counters/rx_bytes");
+    for (; NULL != *names; names++) {
+        for (int i = 0; i < ports->count; i++) {
+            const int64_t value = timed_read_number(ports->paths[i], *names);
+            sum = value < 0 ? sum : (MAX(sum, 0) + (value & MAX_COUNT)) & MAX_COUNT;
+        }
+    }
+    return sum;
+}
+
+#define SUM_OF(ports, ...) sum_of(ports, (const char *const[]){__VA_ARGS__, NULL})
+
+/* The standard counters are of words of four bytes. EFA has only its driver's own. */
+static void read_bytes(const timed_ports_t *ports, int64_t *sent, int64_t *received)
+{
+    *sent = 4 * SUM_OF(ports, "counters/port_xmit_data");
+    *received = 4 * SUM_OF(ports, "counters/port_rcv_data");
+    if (*sent <= 0 && *received <= 0) {
+        const int64_t least = *sent < 0 ? TIMED_UNKNOWN : 0;
+        *sent = SUM_OF(ports, "hw_counters/tx_bytes");
+        *received = SUM_OF(ports, "hw_counters/rx_bytes");
+        *sent = MAX(*sent, least);
+        *received = MAX(*received, least);
+    }
+}
+
+void timed_ports_read_use(const timed_ports_t *ports, timed_rail_counters_t *counters)
+{
+    read_bytes(ports, &counters->port_sent_bytes, &counters->port_received_bytes);
+    counters->port_waits = SUM_OF(ports, "counters/port_xmit_wait");
+}
+
+timed_port_faults_t timed_ports_read_faults(const timed_ports_t *ports)
+{
+    return (timed_port_faults_t){
+        .drops = SUM_OF(ports, "counters/port_xmit_discards", "hw_counters/out_of_buffer",
+                        "hw_counters/rx_drops"),
+        .errors = SUM_OF(ports, "counters/symbol_error", "counters/port_rcv_errors",
+                         "counters/link_error_recovery", "counters/link_downed",
+                         "hw_counters/packet_seq_err", "hw_counters/local_ack_timeout_err")};
+}
+
+/* A port's file is like "2.5 Gb/sec (1X SDR)". The application's locale may have no decimal point.
+ */
+int64_t timed_ports_speed(const timed_ports_t *ports)
+{
+    int64_t tenths = 0;
+
+    for (int i = 0; i < ports->count; i++) {
+        char text[32];
+        char *end;
+
+        if (timed_read_text(text, sizeof(text), "%s/rate", ports->paths[i])) {
+            tenths += 10 * strtol(text, &end, 10);
+            tenths += '.' == *end ? end[1] - '0' : 0;
+        }
+    }
+    return tenths > 0 ? tenths * 12500000 : TIMED_UNKNOWN;
 }
 
 timed_record_port_t timed_ports_read(const timed_ports_t *ports)
 {
-    timed_record_port_t counters = {0};
+    int64_t sent;
+    int64_t received;
 
-    for (int i = 0; i < ports->count; i++) {
-        counters.bytes += bytes_of_port(ports->paths[i]);
-    }
+    read_bytes(ports, &sent, &received);
+    timed_record_port_t counters = {.bytes = (uint64_t) MAX(sent, 0) + (uint64_t) MAX(received, 0)};
     for (int i = 0; i < ports->ipoib_count; i++) {
         counters.ipoib_bytes += timed_interface_bytes(ports->ipoib[i]);
     }

@@ -7,6 +7,7 @@
 #define TIMED_PORTS_H
 
 #include "opal/timed/record.h"
+#include "opal/timed/sample.h"
 
 #include <net/if.h>
 #include <stdbool.h>
@@ -33,6 +34,24 @@ timed_record_port_t timed_ports_read(const timed_ports_t *ports);
 
 /* Sets a PORT record's counters, and its time to when they had those values. */
 void timed_ports_sample(timed_ports_t *ports, int64_t (*now_ns)(void), timed_record_t *record);
+
+/* Takes one of `paths`, and gives its name as DEVICE:PORT. */
+bool timed_port_is_active(const char *path, char name[TIMED_RAIL_BYTES]);
+
+typedef struct {
+    int64_t drops;
+    int64_t errors;
+} timed_port_faults_t;
+
+/* These give sums over the ports, or TIMED_UNKNOWN. The first sets the counters named `port_`. */
+void timed_ports_read_use(const timed_ports_t *ports, timed_rail_counters_t *counters);
+timed_port_faults_t timed_ports_read_faults(const timed_ports_t *ports);
+int64_t timed_ports_speed(const timed_ports_t *ports);
+
+/* Gives the counters of each network interface. */
+typedef void timed_interface_taker_t(void *context, const char *name,
+                                     const timed_rail_counters_t *counters);
+void timed_interfaces_read(timed_interface_taker_t *take, void *context);
 
 /* What a network interface has sent and received. */
 uint64_t timed_interface_bytes(const char *interface);

@@ -1,5 +1,7 @@
 #include "opal/timed/rail.h"
 
+#include "opal/timed/procfs.h"
+
 #include <glob.h>
 #include <limits.h>
 #include <net/if.h>
@@ -13,7 +15,6 @@
 #define NET "/sys/class/net/"
 #define MAX_STACKED_INTERFACES 8
 #define PATH_BYTES 160
-#define PORT_ACTIVE 4
 #define SEVERAL_NODES (-2)
 
 /* Reads the first word of a file in sysfs. */
@@ -161,7 +162,7 @@ static long state_of(const char *device, long port)
 static long usual_port(const char *device)
 {
     for (long port = 1, state; 0 != (state = state_of(device, port)); port++) {
-        if (PORT_ACTIVE == state) {
+        if (TIMED_PORT_ACTIVE == state) {
             return port;
         }
     }
@@ -236,4 +237,42 @@ int32_t timed_rail_numa_node(const char *rail)
 {
     const int32_t node = node_of(rail, 0);
     return node < 0 ? -1 : node;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it. */
+static bool has_device(const char *interface, int depth)
+{
+    char device[TIMED_RAIL_BYTES];
+    bool found = read_link(device, interface, "device");
+    glob_t lower;
+    size_t skip;
+
+    if (!found && depth < MAX_STACKED_INTERFACES && find_lower(interface, &lower, &skip)) {
+        for (size_t i = 0; !found && i < lower.gl_pathc; i++) {
+            found = has_device(lower.gl_pathv[i] + skip, depth + 1);
+        }
+        globfree(&lower);
+    }
+    return found;
+}
+
+int timed_rail_is_physical(const char *rail)
+{
+    char word[TIMED_RAIL_BYTES];
+
+    if (read_word(word, NET "%s/type", rail)) {
+        return has_device(rail, 0);
+    }
+    return read_word(word, "/sys/class/infiniband/%.*s/node_type", (int) strcspn(rail, ":"), rail)
+               ? 1
+               : -1;
+}
+
+int64_t timed_rail_speed(const char *rail)
+{
+    char directory[PATH_BYTES];
+
+    (void) snprintf(directory, sizeof(directory), NET "%s", rail);
+    const int64_t mbits = timed_read_number(directory, "speed");
+    return mbits > 0 && mbits < INT32_MAX ? mbits * 125000 : -1;
 }

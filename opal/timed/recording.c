@@ -34,21 +34,30 @@ static const int levels[TIMED_CODEC_STREAMS] = {1, 1, -1000};
 /* Of a sender's messages to one peer, about 1 << SAMPLE_BITS are sampled as their count doubles. */
 #define SAMPLE_BITS 6
 
-/* Samples are saved before they lag by more than this share of the records. */
-#define SAMPLE_LAG_SHARE 16
+/* Sightings are saved before they lag by more than this share of the records. */
+#define SIGHTING_LAG_SHARE 16
+
+/* A reader holds one block of samples for each rank. */
+#define BLOCK_SAMPLES 64
 
 typedef struct timed_recording_writer {
     timed_compressor_t compressor;
     timed_restart_t *restart;
     uint64_t next_index;
     uint64_t restart_index;
-    uint64_t samples_index;
+    uint64_t sightings_index;
     uint64_t file_bytes; /* The most that the file has had. */
     uint64_t tail_bytes;
     size_t site_bytes; /* Those that are saved. */
 
     uint64_t oldest_rndv; /* That of the open block. */
     size_t unsaved_count; /* Of its records, the last ones, which are not in the tail yet. */
+
+    /* The samples that are not permanent yet, and how many of them are in the tail. */
+    uint64_t first_sample;
+    size_t sample_count;
+    size_t samples_in_tail;
+    timed_sample_t samples[BLOCK_SAMPLES];
 
     uint64_t pages;
     size_t page_bytes;
@@ -62,7 +71,7 @@ typedef struct timed_recording_writer {
     } out;
     uint8_t page[TIMED_BLOCK_BYTES]; /* Packed. */
     timed_encoder_t open;            /* The next permanent block. */
-    timed_encoder_t samples;
+    timed_encoder_t sightings;
     timed_encoder_t scratch;
     timed_record_t unsaved[TIMED_BLOCK_RECORDS];
 } writer_t;
@@ -193,7 +202,7 @@ static int write_block(timed_recording_t *recording, timed_block_t block, const 
     }
     if (permanent) {
         timed_contents_add(&recording->header.contents, &writer->out.header, place);
-        writer->tail_bytes = 0;
+        writer->tail_bytes = writer->samples_in_tail = 0;
         writer->page_is_saved = writer->page_is_permanent;
     } else {
         writer->tail_bytes += bytes;
@@ -214,7 +223,27 @@ static int write_encoded(timed_recording_t *recording, timed_block_t block,
     return rc;
 }
 
-/* Makes the open block permanent. That must come before any other, which would end the tail. */
+static int write_samples(timed_recording_t *recording, bool permanent)
+{
+    writer_t *writer = recording->writer;
+    const size_t first = permanent ? 0 : writer->samples_in_tail;
+    const size_t count = writer->sample_count - first;
+    const timed_block_t block = {.kind = TIMED_BLOCK_OF_SAMPLES,
+                                 .count = (uint16_t) count,
+                                 .index = writer->first_sample + first,
+                                 .previous = recording->header.contents.last_samples};
+    const struct iovec part = {writer->samples + first, count * sizeof(timed_sample_t)};
+    const int rc = 0 == count ? 0 : write_block(recording, block, &part, 1, permanent);
+
+    if (permanent) {
+        writer->first_sample += count;
+        writer->sample_count = 0;
+    }
+    writer->samples_in_tail = writer->sample_count;
+    return rc;
+}
+
+/* Makes the open blocks permanent. That must come before any other, which would end the tail. */
 static int close_block(timed_recording_t *recording)
 {
     writer_t *writer = recording->writer;
@@ -224,7 +253,9 @@ static int close_block(timed_recording_t *recording)
 
     writer->unsaved_count = 0;
     writer->oldest_rndv = UINT64_MAX;
-    return 0 == writer->open.count ? 0 : write_encoded(recording, block, &writer->open, true);
+    const int rc
+        = 0 == writer->open.count ? 0 : write_encoded(recording, block, &writer->open, true);
+    return 0 != rc ? rc : write_samples(recording, true);
 }
 
 static int write_page(timed_recording_t *recording, bool permanent)
@@ -274,19 +305,19 @@ static int note_failure(timed_recording_t *recording, int rc)
     return rc;
 }
 
-static int write_samples(timed_recording_t *recording)
+static int write_sightings(timed_recording_t *recording)
 {
     writer_t *writer = recording->writer;
     const int rc = close_block(recording);
 
-    writer->samples_index = writer->next_index;
-    return 0 != rc
-               ? rc
-               : write_encoded(recording,
-                               (timed_block_t){.kind = TIMED_BLOCK_SAMPLES,
-                                               .index = writer->next_index,
-                                               .previous = recording->header.contents.last_samples},
-                               &writer->samples, true);
+    writer->sightings_index = writer->next_index;
+    return 0 != rc ? rc
+                   : write_encoded(
+                       recording,
+                       (timed_block_t){.kind = TIMED_BLOCK_SIGHTINGS,
+                                       .index = writer->next_index,
+                                       .previous = recording->header.contents.last_sightings},
+                       &writer->sightings, true);
 }
 
 static int write_restart(timed_recording_t *recording)
@@ -295,8 +326,8 @@ static int write_restart(timed_recording_t *recording)
     timed_block_t block = {.kind = TIMED_BLOCK_RESTART,
                            .index = writer->next_index,
                            .previous = recording->header.contents.last_restart};
-    const int rc = writer->next_index - writer->samples_index > block.index / SAMPLE_LAG_SHARE
-                       ? write_samples(recording)
+    const int rc = writer->next_index - writer->sightings_index > block.index / SIGHTING_LAG_SHARE
+                       ? write_sightings(recording)
                        : close_block(recording);
 
     writer->restart_index = writer->next_index;
@@ -322,7 +353,7 @@ static bool is_sampled(const writer_t *writer, const timed_record_t *record)
     return 0 == (timed_hash(sighting.seq) >> 32) >> (32 - halvings);
 }
 
-static void take_samples(writer_t *writer, const timed_record_t *records, size_t count)
+static void take_sightings(writer_t *writer, const timed_record_t *records, size_t count)
 {
     for (size_t i = 0; 0 != writer->network_routes && i < count; i++) {
         const timed_record_t *record = &records[i];
@@ -335,7 +366,7 @@ static void take_samples(writer_t *writer, const timed_record_t *records, size_t
                                                           .seq = record->fragment.seq,
                                                           .op = record->fragment.op}};
             /* There is room. */
-            (void) timed_encoder_add(&writer->samples,
+            (void) timed_encoder_add(&writer->sightings,
                                      TIMED_RECORD_FRAGMENT == record->type ? &fragment : record, 1);
         }
     }
@@ -348,16 +379,16 @@ static int append_some(timed_recording_t *recording, const timed_record_t *recor
     const uint64_t due_index = writer->restart_index + RESTART_RECORDS;
     const bool is_due = writer->next_index >= due_index;
     const size_t room
-        = MIN(timed_encoder_room(&writer->open), timed_encoder_room(&writer->samples));
+        = MIN(timed_encoder_room(&writer->open), timed_encoder_room(&writer->sightings));
     const size_t taken = timed_restart_follow(writer->restart, records, MIN(*count, room), is_due,
                                               &writer->oldest_rndv);
 
     *count = timed_encoder_add(&writer->open, records, taken);
-    take_samples(writer, records, taken);
+    take_sightings(writer, records, taken);
     writer->next_index += taken;
 
-    if (0 == timed_encoder_room(&writer->samples)) {
-        return write_samples(recording);
+    if (0 == timed_encoder_room(&writer->sightings)) {
+        return write_sightings(recording);
     }
     /* A name's two halves, and a rendezvous header and its fragment, stay together. */
     const uint8_t last_type = records[taken - 1].type;
@@ -397,6 +428,25 @@ int timed_recording_append(timed_recording_t *recording, const timed_record_t *r
     return note_failure(recording, rc);
 }
 
+int timed_recording_add_samples(timed_recording_t *recording, const timed_sample_t *samples,
+                                size_t count, uint64_t index)
+{
+    writer_t *writer = recording->writer;
+    int rc = 0;
+
+    for (size_t i = 0; 0 == rc && i < count && !has_ended(recording); i++) {
+        if (BLOCK_SAMPLES == writer->sample_count
+            || index + i != writer->first_sample + writer->sample_count) {
+            rc = close_block(recording);
+            writer->first_sample = index + i;
+        }
+        if (0 == rc) {
+            writer->samples[writer->sample_count++] = samples[i];
+        }
+    }
+    return note_failure(recording, rc);
+}
+
 static int write_tail(timed_recording_t *recording)
 {
     writer_t *writer = recording->writer;
@@ -410,6 +460,7 @@ static int write_tail(timed_recording_t *recording)
                                   writer->unsaved_count - done);
         rc = write_encoded(recording, block, &writer->scratch, false);
     }
+    rc = 0 != rc ? rc : write_samples(recording, false);
     return 0 != rc || writer->page_is_saved ? rc : write_page(recording, false);
 }
 
@@ -495,7 +546,7 @@ static int start(timed_recording_t *recording, const timed_status_page_t *page,
     writer->oldest_rndv = UINT64_MAX;
     writer->restart = timed_restart_new();
     timed_encoder_reset(&writer->open);
-    timed_encoder_reset(&writer->samples);
+    timed_encoder_reset(&writer->sightings);
     timed_encoder_reset(&writer->scratch);
     take_page(recording, page);
     /* The header comes last, and until then a reader waits. */
@@ -559,10 +610,11 @@ int timed_recording_close(timed_recording_t *recording, const timed_status_page_
     timed_recording_header_t *header = &recording->header;
     int rc = 0;
 
-    /* A recording that has no samples is short, and is read through to align its clock. */
+    /* A recording that has no sightings is short, and is read through to align its clock. */
     if (!has_ended(recording)) {
-        rc = note_failure(recording, 0 == header->contents.last_samples ? close_block(recording)
-                                                                        : write_samples(recording));
+        rc = note_failure(recording, 0 == header->contents.last_sightings
+                                         ? close_block(recording)
+                                         : write_sightings(recording));
     }
     const uint32_t last_end = has_ended(recording) ? header->end : end;
 

@@ -43,7 +43,7 @@ typedef struct {
 
     uint64_t records;          /* Those that the rank had written. */
     timed_contents_t contents; /* Of the permanent blocks. More may have come since. */
-    uint64_t reserved[4];
+    uint64_t reserved[3];
     uint32_t flags;
     uint32_t checksum; /* Of all before it. */
 } timed_recording_header_t;
@@ -91,6 +91,10 @@ int timed_recording_create(timed_recording_t *recording, const char *dir,
 int timed_recording_append(timed_recording_t *recording, const timed_record_t *records,
                            size_t count);
 int timed_recording_flush(timed_recording_t *recording);
+
+/* Likewise for samples, in rising order. `index` is the first one's. */
+int timed_recording_add_samples(timed_recording_t *recording, const timed_sample_t *samples,
+                                size_t count, uint64_t index);
 
 /*
  * Takes the site table as far as it is written, and saves what is new of it. That must come before

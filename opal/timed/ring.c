@@ -19,6 +19,13 @@ static void lay_over(timed_ring_t *ring, const void *memory, uint64_t capacity)
     ring->mask = capacity - 1;
     ring->site_table = (uint8_t *) (ring->slots + capacity);
     ring->site_table_bytes = 0;
+    ring->sample_capacity = 0;
+}
+
+static void lay_over_samples(timed_ring_t *ring, uint32_t capacity)
+{
+    ring->samples = (void *) (ring->site_table + ring->site_table_bytes);
+    ring->sample_capacity = capacity;
 }
 
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity)
@@ -37,6 +44,44 @@ void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack)
     ring->page->site_table_bytes = (uint32_t) bytes;
     ring->page->stack = stack;
     ring->page->version = TIMED_RING_VERSION_EXTENDED;
+}
+
+void timed_ring_add_sample_room(timed_ring_t *ring, size_t bytes)
+{
+    ring->page->sample_capacity = (uint32_t) (bytes / sizeof(timed_sample_t));
+    lay_over_samples(ring, ring->page->sample_capacity);
+}
+
+#define SAMPLE_WORDS (sizeof(timed_sample_t) / sizeof(uint64_t))
+
+uint64_t timed_ring_add_sample(const timed_ring_t *ring, const timed_sample_t *sample)
+{
+    const uint64_t index = atomic_load_explicit(&ring->page->samples, memory_order_relaxed);
+    _Atomic uint64_t *slot = ring->samples + index % ring->sample_capacity * SAMPLE_WORDS;
+    uint64_t words[SAMPLE_WORDS];
+
+    memcpy(words, sample, sizeof(words));
+    /* Pairs with the reader's fence: whoever sees a new word sees the count at `index` or more. */
+    atomic_thread_fence(memory_order_release);
+    for (size_t i = 0; i < SAMPLE_WORDS; i++) {
+        atomic_store_explicit(&slot[i], words[i], memory_order_relaxed);
+    }
+    atomic_store_explicit(&ring->page->samples, index + 1, memory_order_release);
+    return index;
+}
+
+bool timed_ring_read_sample(const timed_ring_t *ring, uint64_t index, timed_sample_t *sample)
+{
+    const _Atomic uint64_t *slot = ring->samples + index % ring->sample_capacity * SAMPLE_WORDS;
+    uint64_t words[SAMPLE_WORDS];
+
+    for (size_t i = 0; i < SAMPLE_WORDS; i++) {
+        words[i] = atomic_load_explicit(&slot[i], memory_order_relaxed);
+    }
+    memcpy(sample, words, sizeof(words));
+    atomic_thread_fence(memory_order_acquire);
+    return atomic_load_explicit(&ring->page->samples, memory_order_relaxed) - index
+           < ring->sample_capacity;
 }
 
 void timed_ring_publish(timed_ring_t *ring)
@@ -60,16 +105,21 @@ int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes)
     }
     const uint64_t capacity = page->capacity;
     const size_t site_table_bytes = page->site_table_bytes;
+    const uint32_t samples = page->sample_capacity;
     if (page->version < TIMED_RING_VERSION || sizeof(*page) != page->page_bytes
         || sizeof(timed_record_t) != page->record_bytes
         || sizeof(timed_route_t) != page->route_bytes || bytes < sizeof(*page) || 0 == capacity
         || 0 != (capacity & (capacity - 1))
         || capacity > (bytes - sizeof(*page)) / sizeof(timed_record_t)
-        || site_table_bytes > bytes - timed_ring_bytes(capacity)) {
+        || site_table_bytes > bytes - timed_ring_bytes(capacity)
+        || (0 != samples && 0 != site_table_bytes % sizeof(uint64_t))
+        || samples
+               > (bytes - timed_ring_bytes(capacity) - site_table_bytes) / sizeof(timed_sample_t)) {
         return -EBADMSG;
     }
     lay_over(ring, memory, capacity);
     ring->site_table_bytes = site_table_bytes;
+    lay_over_samples(ring, samples);
     return 0;
 }
 

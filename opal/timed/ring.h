@@ -9,6 +9,7 @@
 #define TIMED_RING_H
 
 #include "opal/timed/record.h"
+#include "opal/timed/sample.h"
 #include "opal/timed/status.h"
 
 #include <stdbool.h>
@@ -26,6 +27,8 @@ typedef struct {
     uint64_t mask;
     uint8_t *site_table; /* It follows the slots. */
     size_t site_table_bytes;
+    _Atomic uint64_t *samples; /* They follow the site table, and are a ring of their own. */
+    uint32_t sample_capacity;
 } timed_ring_t;
 
 typedef enum {
@@ -52,12 +55,28 @@ static inline size_t timed_ring_site_table_bytes(uint64_t capacity)
     return bytes < 16 << 10 ? 16 << 10 : bytes < 4 << 20 ? bytes : 4 << 20;
 }
 
+/* ... and for its samples. */
+static inline size_t timed_ring_sample_bytes(uint64_t capacity)
+{
+    const uint64_t count = capacity / 64;
+    return (count < 64 ? 64 : count < 16384 ? count : 16384) * sizeof(timed_sample_t);
+}
+
 /* Lays a ring over zeroed memory. Readers ignore it until timed_ring_publish(). */
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity);
 void timed_ring_publish(timed_ring_t *ring);
 
 /* Between those two: says that the memory has `bytes` more, for sites of up to `stack` frames. */
 void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack);
+
+/* After that: says that it has another `bytes`, for samples. */
+void timed_ring_add_sample_room(timed_ring_t *ring, size_t bytes);
+
+/* One thread at a time may add a sample. Returns its index. */
+uint64_t timed_ring_add_sample(const timed_ring_t *ring, const timed_sample_t *sample);
+
+/* Copies one that the page's count has covered. Returns false if it has been overwritten. */
+bool timed_ring_read_sample(const timed_ring_t *ring, uint64_t index, timed_sample_t *sample);
 
 static inline void timed_ring_publish_sites(const timed_ring_t *ring, size_t bytes)
 {

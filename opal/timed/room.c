@@ -66,7 +66,8 @@ int timed_ring_room_measure(const char *dir, const timed_ring_owner_t *owner,
 
 static uint64_t file_bytes(const timed_ring_room_t *room, uint64_t capacity)
 {
-    return roundup(timed_ring_bytes(capacity) + timed_ring_site_table_bytes(capacity),
+    return roundup(timed_ring_bytes(capacity) + timed_ring_site_table_bytes(capacity)
+                       + timed_ring_sample_bytes(capacity),
                    room->block_bytes);
 }
 

@@ -131,6 +131,12 @@ void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_pa
     atomic_init(&copy->calls_without_site,
                 atomic_load_explicit(&page->calls_without_site, memory_order_relaxed));
     atomic_init(&copy->head, atomic_load_explicit(&page->head, memory_order_relaxed));
+    /* Pairs with the release in timed_ring_add_sample(). */
+    atomic_init(&copy->samples, atomic_load_explicit(&page->samples, memory_order_acquire));
+    atomic_init(&copy->cpu_wait_ns, atomic_load_explicit(&page->cpu_wait_ns, memory_order_relaxed));
+    atomic_init(&copy->throttled_ns,
+                atomic_load_explicit(&page->throttled_ns, memory_order_relaxed));
+    atomic_init(&copy->sampled, atomic_load_explicit(&page->sampled, memory_order_relaxed));
     atomic_init(&copy->worlds_met, atomic_load_explicit(&page->worlds_met, memory_order_relaxed));
     atomic_init(&copy->run_ranks, atomic_load_explicit(&page->run_ranks, memory_order_relaxed));
     timed_status_copy_routes(copy, page);

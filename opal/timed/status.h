@@ -37,6 +37,11 @@ enum {
     TIMED_ROUTE_UNSEEN = 1 << 2,  /* It stands for traffic that no observer sees, on any rail. */
 };
 
+enum {
+    TIMED_SAMPLED_CPU_WAIT = 1 << 0,
+    TIMED_SAMPLED_THROTTLING = 1 << 1,
+};
+
 /* Pairs of totals are indexed by timed_class_t. */
 typedef struct {
     _Atomic uint64_t sent_fragments[2]; /* Sends, puts, gets and atomics. */
@@ -117,7 +122,8 @@ typedef struct {
     uint32_t stack;            /* The most frames that a site has. */
     uint32_t site_table_bytes; /* The room for site_table.h, after the ring's last slot. */
     int32_t first_rank;        /* That world's in the run. It is 0 unless the rank was spawned. */
-    uint32_t reserved_identity[7];
+    uint32_t sample_capacity;  /* The room for samples, after the site table; 0 if it takes none. */
+    uint32_t reserved_identity[6];
     char job[32];
     char slurm[32]; /* JOB.STEP, under Slurm. */
     char host[256];
@@ -144,6 +150,12 @@ typedef struct {
     _Alignas(64) _Atomic uint64_t unexpected;
     _Atomic uint64_t max_unexpected;
     _Atomic uint64_t calls_without_site; /* Those from sites for which there was no more room. */
+
+    /* The sampler's. */
+    _Alignas(64) _Atomic uint64_t samples; /* Those written so far. */
+    _Atomic int64_t cpu_wait_ns;           /* These two are the sums of their figures. */
+    _Atomic int64_t throttled_ns;
+    _Atomic uint32_t sampled; /* TIMED_SAMPLED_*: those of the two that are known. */
 
     _Alignas(2048) timed_activity_t activities[TIMED_MAX_ACTIVITIES];
     timed_route_t routes[TIMED_MAX_ROUTES];

@@ -198,7 +198,7 @@ static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
         };
         block.previous = TIMED_BLOCK_RESTART == block.kind ? contents.last_restart
                          : TIMED_BLOCK_SITES == block.kind ? contents.last_sites
-                                                           : contents.last_samples;
+                                                           : contents.last_sightings;
         if (i == 1 + plan->permanent_blocks) {
             place = (timed_block_place_t){place.offset + TIMED_TAIL_OFFSET, place.offset};
         }

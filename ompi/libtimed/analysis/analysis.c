@@ -245,6 +245,7 @@ static int open_parts(analysis_t *analysis)
     EACH_RANK (rank, analysis) {
         rank->lost_before = rank->pub.row.records;
     }
+    timed_health_open(analysis);
     timed_analysis_refresh(&analysis->pub);
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES) || NULL != analysis->options.measured) {
         allocated(analysis, timed_replay_open(analysis));
@@ -309,6 +310,7 @@ void timed_analysis_close(timed_analysis_t *analysis)
     timed_stretch_clear(whole);
     timed_profile_clear(whole);
     timed_links_clear(whole);
+    timed_health_clear(whole);
     timed_ranks_clear(whole);
     timed_map_clear(&whole->peers, NULL);
     free(analysis->matrix.cells);

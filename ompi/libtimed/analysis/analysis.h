@@ -47,7 +47,8 @@ typedef struct {
     port_t *ports;
     size_t port_count;
     bool in_timeline;
-    size_t lane_group; /* The hosts of one group share their rails' lanes. */
+    size_t lane_group;                   /* The hosts of one group share their rails' lanes. */
+    const timed_rank_figures_t *sampler; /* The rank whose samples have its cores' stolen time. */
 } host_t;
 
 typedef struct {
@@ -123,6 +124,8 @@ typedef struct {
     } profile;
 
     timed_series_t queue; /* The changes in the depth of its unexpected queue. */
+
+    struct cores *cores; /* Its samples, or NULL. */
 
     int64_t last_fragment_ns;
     uint64_t lost_before; /* At most this many of its lost records are from before we began. */
@@ -380,7 +383,9 @@ bool timed_health_cpu(const analysis_t *analysis, const rank_t *rank, int64_t fr
 /* That span's `waiting`, or -1. */
 double timed_health_cpu_share(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
                               int64_t to_ns);
+void timed_health_open(analysis_t *analysis);
 void timed_health_add_link(analysis_t *analysis, const timed_link_t *link);
+void timed_health_clear(analysis_t *analysis);
 
 /* activity.c: strips, delays and peers. */
 bool timed_activity_open(analysis_t *analysis, use_t *use);

@@ -1,55 +1,28 @@
 #include "gate/waits.h"
 
 #include "gate/watcher.h"
+#include "opal/timed/procfs.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The file has the time run, the time waited and the count of turns. Returns -1 without it. */
-static int64_t read_wait_ns(int dir, const char *path)
-{
-    char text[80] = "";
-    const int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
-
-    if (fd < 0) {
-        return -1;
-    }
-    const char *second = read(fd, text, sizeof(text) - 1) > 0 ? strchr(text, ' ') : NULL;
-    close(fd);
-    return NULL == second ? -1 : strtoll(second, NULL, 10);
-}
-
 int64_t timed_own_wait_ns(void)
 {
-    const int64_t waited_ns = read_wait_ns(AT_FDCWD, "/proc/thread-self/schedstat");
-    return waited_ns < 0 ? 0 : waited_ns;
+    timed_thread_t own;
+    return timed_thread_read("/proc/thread-self", &own) ? own.wait_ns : 0;
 }
 
-/* The file starts "cpu USER NICE SYSTEM IDLE IOWAIT", in ticks. */
 int64_t timed_idle_ns(void)
 {
-    char text[160] = "cpu";
-    const int fd = open("/proc/stat", O_RDONLY | O_CLOEXEC);
-    int64_t ticks = 0;
+    timed_core_times_t times;
 
-    if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0) {
-        char *field = text + strlen("cpu");
-        for (int i = 0; i < 5; i++) {
-            const int64_t value = strtoll(field, &field, 10);
-            ticks += i >= 3 ? value : 0;
-        }
-    }
-    if (fd >= 0) {
-        close(fd);
-    }
-    return ticks * (1000000000 / sysconf(_SC_CLK_TCK));
+    timed_core_times_read(&times);
+    return times.idle_ns;
 }
 
 static DIR *open_list(int32_t pid, const char *name)
@@ -78,30 +51,16 @@ static bool has_open(int32_t pid, const char *ring)
     return found;
 }
 
+static void add_wait(void *sum_ns, const timed_thread_t *thread)
+{
+    *(int64_t *) sum_ns += syscall(SYS_gettid) == thread->id ? 0 : thread->wait_ns;
+}
+
 /* A job's OpenMP threads lose their cores as its main threads do. */
 static int64_t wait_of_threads_ns(int32_t pid, int32_t helper)
 {
-    DIR *threads = open_list(pid, "task");
-    const long own = syscall(SYS_gettid);
-    int64_t sum_ns = -1;
-
-    if (NULL == threads) {
-        return -1;
-    }
-    for (const struct dirent *thread; NULL != (thread = readdir(threads));) {
-        const long id = strtol(thread->d_name, NULL, 10);
-        char path[NAME_MAX + sizeof("/schedstat")];
-
-        (void) snprintf(path, sizeof(path), "%s/schedstat", thread->d_name);
-        const int64_t waited_ns = 0 == id ? -1 : read_wait_ns(dirfd(threads), path);
-        if (waited_ns >= 0) {
-            const bool counts
-                = own != id && helper != id && SCHED_IDLE != sched_getscheduler((pid_t) id);
-            sum_ns = (sum_ns < 0 ? 0 : sum_ns) + (counts ? waited_ns : 0);
-        }
-    }
-    closedir(threads);
-    return sum_ns;
+    int64_t sum_ns = 0;
+    return timed_threads_read(pid, helper, add_wait, &sum_ns) ? sum_ns : -1;
 }
 
 void timed_waits_add(timed_waits_t *waits, timed_watched_rank_t *rank)

@@ -41,6 +41,40 @@ TIMED_DEFINE_COLUMNS(timed_message_columns, timed_message_t, MESSAGE_COLUMNS);
     COLUMN(promised_ns, DURATION, 0, row->promised_ns, true)
 TIMED_DEFINE_COLUMNS(timed_gap_columns, timed_gap_t, GAP_COLUMNS);
 
+#define LINK_FIGURE(COLUMN, name, type, width) COLUMN(name, type, width, row->name, row->name >= 0)
+#define LINK_COLUMNS(COLUMN)                                                                       \
+    COLUMN(host, TEXT, 8, row->host, true)                                                         \
+    COLUMN(rail, TEXT, 6, row->rail, true)                                                         \
+    COLUMN(peer_host, TEXT, 0, row->peer_host, true)                                               \
+    COLUMN(start_ns, INSTANT, TIMED_INSTANT_WIDTH, row->start_ns, true)                            \
+    COLUMN(length_ns, DURATION, 0, row->length_ns, true)                                           \
+    LINK_FIGURE(COLUMN, sent_bytes, BYTES, 0)                                                      \
+    LINK_FIGURE(COLUMN, rate, COUNT, 11)                                                           \
+    LINK_FIGURE(COLUMN, retransmits, COUNT, 0)                                                     \
+    LINK_FIGURE(COLUMN, rtt_ns, DURATION, 9)                                                       \
+    LINK_FIGURE(COLUMN, foreign_bytes, BYTES, 0)                                                   \
+    LINK_FIGURE(COLUMN, received_bytes, BYTES, 0)                                                  \
+    LINK_FIGURE(COLUMN, segments, COUNT, 0)                                                        \
+    LINK_FIGURE(COLUMN, min_rtt_ns, DURATION, 0)                                                   \
+    LINK_FIGURE(COLUMN, busy_ns, DURATION, 9)                                                      \
+    LINK_FIGURE(COLUMN, window_limited_ns, DURATION, 0)                                            \
+    LINK_FIGURE(COLUMN, unacked_bytes, BYTES, 0)                                                   \
+    LINK_FIGURE(COLUMN, unsent_bytes, BYTES, 0)                                                    \
+    LINK_FIGURE(COLUMN, backoff, COUNT, 0)                                                         \
+    LINK_FIGURE(COLUMN, silent_ns, DURATION, 0)                                                    \
+    LINK_FIGURE(COLUMN, broken, COUNT, 0)                                                          \
+    LINK_FIGURE(COLUMN, speed, COUNT, 11)                                                          \
+    LINK_FIGURE(COLUMN, physical, NUMBER, 0)                                                       \
+    LINK_FIGURE(COLUMN, rail_sent_bytes, BYTES, 0)                                                 \
+    LINK_FIGURE(COLUMN, rail_received_bytes, BYTES, 0)                                             \
+    LINK_FIGURE(COLUMN, foreign_sent_bytes, BYTES, 0)                                              \
+    LINK_FIGURE(COLUMN, foreign_received_bytes, BYTES, 0)                                          \
+    LINK_FIGURE(COLUMN, drops, COUNT, 0)                                                           \
+    LINK_FIGURE(COLUMN, queue_drops, COUNT, 0)                                                     \
+    LINK_FIGURE(COLUMN, errors, COUNT, 0)                                                          \
+    LINK_FIGURE(COLUMN, port_waits, COUNT, 0)
+TIMED_DEFINE_COLUMNS(timed_link_columns, timed_link_t, LINK_COLUMNS);
+
 #define PROFILE_COLUMNS(COLUMN)                                                                    \
     COLUMN(api, TEXT, 13, row->api, true)                                                          \
     COLUMN(function, TEXT, 16, row->function, true)                                                \
@@ -97,7 +131,9 @@ typedef struct {
     COLUMN(clock_error_ns, DURATION, 0, row->rank->clock_error_ns, row->aligned)                   \
     COLUMN(pml, TEXT, 0, row->rank->pml, true)                                                     \
     COLUMN(program, TEXT, 0, row->rank->program, true)                                             \
-    COLUMN(world_rank, RANK, 0, row->rank->world_rank, true)
+    COLUMN(world_rank, RANK, 0, row->rank->world_rank, true)                                       \
+    COLUMN(cpu_wait_ns, DURATION, 0, row->rank->cpu_wait_ns, row->rank->cpu_wait_ns >= 0)          \
+    COLUMN(throttled_ns, DURATION, 0, row->rank->throttled_ns, row->rank->throttled_ns >= 0)
 TIMED_DEFINE_COLUMNS(timed_rank_columns, rank_row_t, RANK_COLUMNS);
 
 static const timed_columns_t *const tables[] = {
@@ -107,6 +143,7 @@ static const timed_columns_t *const tables[] = {
     [TIMED_TABLE_CALLS] = &timed_call_columns,
     [TIMED_TABLE_GAPS] = &timed_gap_columns,
     [TIMED_TABLE_PROFILE] = &timed_profile_columns,
+    [TIMED_TABLE_LINKS] = &timed_link_columns,
 };
 
 const timed_column_t *timed_table_column(timed_table_t table, size_t index)
@@ -153,6 +190,8 @@ timed_row_keys_t timed_row_keys(const timed_row_t *row)
         return (timed_row_keys_t){row->call->rank, row->call->peer, row->call->begin_ns};
     case TIMED_TABLE_PROFILE:
         return (timed_row_keys_t){row->profile->rank, TIMED_NO_RANK, 0};
+    case TIMED_TABLE_LINKS:
+        return (timed_row_keys_t){TIMED_NO_RANK, TIMED_NO_RANK, row->link->start_ns};
     default:
         return (timed_row_keys_t){TIMED_NO_RANK, TIMED_NO_RANK, row->gap->start_ns};
     }

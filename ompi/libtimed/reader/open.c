@@ -70,6 +70,7 @@ static int add_stream(void *context, timed_stream_t *stream)
         timed_track_free(track);
         return -ENOMEM;
     }
+    stream->wants_samples = NULL != reader->links;
     reader->tracks[reader->count++] = track;
     timed_joins_limit(&reader->joins, reader->count);
     return 0;

@@ -137,7 +137,15 @@ double timed_reader_progress(const timed_reader_t *reader)
 
 bool timed_reader_can_save(const timed_reader_t *reader)
 {
-    return reader->open && !reader->want_ranks && !timed_joins_want_records(&reader->joins);
+    return reader->open && !reader->want_ranks && NULL == reader->links
+           && !timed_joins_want_records(&reader->joins);
+}
+
+void timed_reader_watch_cores(timed_reader_t *reader, timed_cores_watcher_t *watcher, void *context)
+{
+    if (NULL != reader->links) {
+        timed_link_join_watch_cores(reader->links, watcher, context);
+    }
 }
 
 timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index)

@@ -2,11 +2,16 @@
 #ifndef TIMED_READER_H
 #define TIMED_READER_H
 
+#include "join/links.h"
 #include "names/names.h"
 #include "source/record_stream.h"
 
 /* Whether it is open, and no table takes its records. */
 bool timed_reader_can_save(const timed_reader_t *reader);
+
+/* With the links table selected, gives `watcher` the RANK samples as they are read. */
+void timed_reader_watch_cores(timed_reader_t *reader, timed_cores_watcher_t *watcher,
+                              void *context);
 
 /* Returns NULL past the last rank. */
 timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index);

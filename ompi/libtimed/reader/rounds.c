@@ -17,6 +17,14 @@
 /* Records joined between two checks for a finished row. */
 #define STRIDE 64
 
+/* Samples are read this far ahead of the records, so that they come before the rows that they
+ * cover. */
+#define SAMPLE_LEAD_NS (2 * TIMED_NS_PER_S)
+
+/* How late a running rank's sample may be. A recording is also slow to take it. */
+#define SAMPLE_DELAY_NS (TIMED_SAMPLE_PERIOD_NS / 2)
+#define RECORDED_SAMPLE_DELAY_NS (3 * TIMED_SAMPLE_PERIOD_NS)
+
 /* Gives a track its next batch, and tells the joins of a loss or an end. */
 static __attribute__((noinline)) bool refill(timed_reader_t *reader, timed_track_t *track)
 {
@@ -74,6 +82,22 @@ int64_t timed_reader_now_ns(const timed_reader_t *reader)
                       + (uint64_t) timed_monotonic_ns());
 }
 
+static void look_at_samples(timed_reader_t *reader)
+{
+    const int64_t delay_ns
+        = timed_reader_is_recorded(reader) ? RECORDED_SAMPLE_DELAY_NS : SAMPLE_DELAY_NS;
+
+    if (reader->last_round || reader->round_ns - reader->links_looked_ns >= SAMPLE_DELAY_NS / 4) {
+        reader->links_looked_ns = reader->round_ns;
+        /* A failure shows when its rows are asked for. */
+        (void) timed_link_join_look(
+            reader->links, reader->tracks, reader->count,
+            reader->running ? (int64_t) ((uint64_t) timed_reader_now_ns(reader) - delay_ns)
+                            : INT64_MAX,
+            reader->last_round);
+    }
+}
+
 void timed_reader_begin_round(timed_reader_t *reader)
 {
     /* The flag carries no data, so it needs no order. */
@@ -108,6 +132,9 @@ void timed_reader_begin_round(timed_reader_t *reader)
     reader->running = running;
     reader->to_announce = 0;
     reader->overdue_ns = (int64_t) ((uint64_t) timed_reader_now_ns(reader) - OVERDUE_NS);
+    if (NULL != reader->links) {
+        look_at_samples(reader);
+    }
 }
 
 static bool announce_rank(timed_reader_t *reader)
@@ -157,6 +184,21 @@ static bool take_row(timed_reader_t *reader, int64_t overdue_ns)
     return false;
 }
 
+/* Returns as next_in_round(), for the links that are due by the next record. */
+static int take_link(timed_reader_t *reader)
+{
+    const int64_t next_ns = 0 == reader->merge.count ? INT64_MAX : reader->merge.entries->time_ns;
+    const int64_t until_ns
+        = next_ns > INT64_MAX - SAMPLE_LEAD_NS ? INT64_MAX : next_ns + SAMPLE_LEAD_NS;
+    int rc;
+
+    reader->row.table = TIMED_TABLE_LINKS;
+    do {
+        rc = timed_link_join_next(reader->links, until_ns, &reader->row.link);
+    } while (rc > 0 && reader->has_since && reader->row.link->start_ns < reader->since_ns);
+    return rc < 0 ? timed_fail(&reader->failure, rc, timed_reader_dir(reader)) : rc;
+}
+
 /* Returns 1 with a row, 0 when the round is over, or -ENOMEM. */
 static int next_in_round(timed_reader_t *reader)
 {
@@ -164,16 +206,21 @@ static int next_in_round(timed_reader_t *reader)
         return 1;
     }
     /* No row is overdue while the record that finishes it may be waiting in this round. */
-    while (reader->merge.count > 0) {
+    for (;;) {
+        int rc = NULL == reader->links ? 0 : take_link(reader);
+        if (0 != rc) {
+            return rc;
+        }
+        if (0 == reader->merge.count) {
+            return take_row(reader, reader->overdue_ns) ? 1 : 0;
+        }
         if (take_row(reader, 0)) {
             return 1;
         }
-        const int rc = join_some(reader);
-        if (0 != rc) {
+        if (0 != (rc = join_some(reader))) {
             return timed_fail(&reader->failure, rc, timed_reader_dir(reader));
         }
     }
-    return take_row(reader, reader->overdue_ns) ? 1 : 0;
 }
 
 int timed_reader_next(timed_reader_t *reader, const timed_row_t **row, int64_t timeout_ns)

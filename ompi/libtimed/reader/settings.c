@@ -15,6 +15,7 @@ void timed_reader_free(timed_reader_t *reader)
     if (NULL == reader) {
         return;
     }
+    timed_link_join_free(reader->links);
     timed_reader_drop_tracks(reader);
     timed_joins_clear(&reader->joins);
     timed_recorded_clear(&reader->recorded, true);
@@ -101,6 +102,10 @@ int timed_reader_select(timed_reader_t *reader, timed_table_t table)
     if (TIMED_TABLE_RANKS == table) {
         reader->want_ranks = true;
         return 0;
+    }
+    if (TIMED_TABLE_LINKS == table) {
+        reader->links = NULL != reader->links ? reader->links : timed_link_join_new();
+        return NULL == reader->links ? -ENOMEM : 0;
     }
     return timed_joins_select(&reader->joins, table);
 }

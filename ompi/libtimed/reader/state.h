@@ -6,6 +6,7 @@
 #define TIMED_READER_STATE_H
 
 #include "join/joins.h"
+#include "join/links.h"
 #include "opal/timed/columns.h"
 #include "reader/rail_lists.h"
 #include "reader/reader.h"
@@ -43,6 +44,8 @@ struct timed_reader {
     /* The present round. */
     timed_merge_t merge;
     timed_joins_t joins;
+    timed_link_join_t *links; /* NULL unless that table is selected. It takes no record. */
+    int64_t links_looked_ns;  /* On CLOCK_MONOTONIC. */
     bool running;
     bool last_round;
     bool any_record;    /* Some rank has written a record. */

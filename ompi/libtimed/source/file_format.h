@@ -28,16 +28,18 @@ typedef struct {
     /*
      * Gives up to `max` consecutive records from `next_index` on, or from where they resume after
      * a loss. Returns 0 if the last look showed no more, or they are not visible yet. The records
-     * of restarts and samples are outside that sequence, and the first commit word is then 0.
+     * of restarts and sightings are outside that sequence, and the first commit word is then 0.
      */
     ssize_t (*read)(timed_file_t *file, timed_record_t *records, size_t max);
 
     /* It also frees whatever reading has allocated. */
     void (*rewind)(timed_file_t *file);
 
-    /* These may be NULL. They are as in record_stream.h, and set `next_index`. */
+    /* These may be NULL. They are as in record_stream.h, and the last two set `next_index`. */
+    bool (*read_sample)(timed_file_t *file, timed_sample_t *sample);
+    void (*forget_samples)(timed_file_t *file); /* Frees what that has allocated. */
     void (*skip_to_time)(timed_file_t *file, int64_t time_ns, unsigned tables);
-    void (*skip_by_samples)(timed_file_t *file);
+    void (*skip_by_sightings)(timed_file_t *file);
 } timed_file_format_t;
 
 struct timed_file {

@@ -172,6 +172,16 @@ static ssize_t file_read(timed_stream_t *base, timed_record_t *records, size_t m
     return count;
 }
 
+static bool file_read_sample(timed_stream_t *base, timed_sample_t *sample)
+{
+    timed_file_t *file = (timed_file_t *) base;
+    const bool is_read
+        = NULL != file->format->read_sample && file->format->read_sample(file, sample);
+
+    release(file);
+    return is_read;
+}
+
 static void file_rewind(timed_stream_t *base)
 {
     timed_file_t *file = (timed_file_t *) base;
@@ -193,12 +203,12 @@ static uint64_t file_skip_to_time(timed_stream_t *base, int64_t time_ns, unsigne
     return file->next_index;
 }
 
-static void file_skip_by_samples(timed_stream_t *base)
+static void file_skip_by_sightings(timed_stream_t *base)
 {
     timed_file_t *file = (timed_file_t *) base;
 
-    if (NULL != file->format->skip_by_samples && 0 == timed_file_acquire(file)) {
-        file->format->skip_by_samples(file);
+    if (NULL != file->format->skip_by_sightings && 0 == timed_file_acquire(file)) {
+        file->format->skip_by_sightings(file);
         release(file);
     }
 }
@@ -215,6 +225,9 @@ static void file_close(timed_stream_t *base)
 
     if (NULL != file->format) {
         file->format->rewind(file);
+        if (NULL != file->format->forget_samples) {
+            file->format->forget_samples(file);
+        }
     }
     file->keeps_open = false;
     release(file);
@@ -240,9 +253,10 @@ int timed_file_stream_open(const char *path, bool keep_open, timed_stream_t **re
 {
     static const timed_stream_ops_t ops = {.look = file_look,
                                            .read = file_read,
+                                           .read_sample = file_read_sample,
                                            .rewind = file_rewind,
                                            .skip_to_time = file_skip_to_time,
-                                           .skip_by_samples = file_skip_by_samples,
+                                           .skip_by_sightings = file_skip_by_sightings,
                                            .update_totals = file_update_totals,
                                            .close = file_close};
     timed_file_t *file = malloc(sizeof(*file));

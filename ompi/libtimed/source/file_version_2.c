@@ -36,11 +36,20 @@ typedef struct {
     bool is_damaged; /* There are permanent blocks beyond one that is not valid. */
 
     /* Where reading is. */
-    offsets_t first_blocks; /* The restart or samples to read first. */
+    offsets_t first_blocks; /* The restart or sightings to read first. */
     cursor_t cursor;
     bool in_sequence;
     uint8_t *bytes;
     timed_decoder_t decoder;
+
+    /* Where reading samples is. Their chain gives those that were permanent when it began. */
+    bool samples_began;
+    offsets_t sample_blocks;
+    cursor_t sample_cursor;
+    cursor_t samples_scanned; /* What had been scanned when it last found no more. */
+    timed_sample_t *samples;
+    uint64_t first_sample;
+    size_t sample_count;
 } state_t;
 
 #define FIRST_BLOCK ((cursor_t){.offset = sizeof(timed_recording_header_t)})
@@ -402,31 +411,112 @@ static void skip_to_time(timed_file_t *file, int64_t time_ns, unsigned tables)
     }
 }
 
-static void skip_by_samples(timed_file_t *file)
+static void skip_by_sightings(timed_file_t *file)
 {
     state_t *state = file->state;
-    const uint64_t last = state->contents.last_samples;
-    timed_block_t samples;
+    const uint64_t last = state->contents.last_sightings;
+    timed_block_t sightings;
 
-    for (uint64_t offset = last; 0 != offset; offset = samples.previous) {
-        if (!load_link(file->fd, offset, TIMED_BLOCK_SAMPLES, &samples)
-            || samples.index > file->look.next_index || !push(&state->first_blocks, offset)) {
+    for (uint64_t offset = last; 0 != offset; offset = sightings.previous) {
+        if (!load_link(file->fd, offset, TIMED_BLOCK_SIGHTINGS, &sightings)
+            || sightings.index > file->look.next_index || !push(&state->first_blocks, offset)) {
             rewind_file(file);
             file->next_index = 0;
             return;
         }
         if (offset == last) {
-            state->cursor = after(offset, &samples);
-            file->next_index = samples.index;
+            state->cursor = after(offset, &sightings);
+            file->next_index = sightings.index;
         }
     }
+}
+
+static void begin_samples(timed_file_t *file)
+{
+    state_t *state = file->state;
+    timed_block_t header;
+
+    state->samples_began = true;
+    state->sample_cursor = (cursor_t){.offset = state->scanned.offset};
+    for (uint64_t offset = state->contents.last_samples;
+         load_link(file->fd, offset, TIMED_BLOCK_OF_SAMPLES, &header)
+         && push(&state->sample_blocks, offset);) {
+        offset = header.previous;
+    }
+}
+
+static void take_samples(state_t *state, const stored_t *block)
+{
+    const timed_block_t *header = &block->header;
+    timed_sample_t *samples = header->bytes == header->count * sizeof(*samples)
+                                  ? realloc(state->samples, header->bytes)
+                                  : NULL;
+
+    if (NULL != samples) {
+        state->samples = samples;
+        state->first_sample = header->index;
+        state->sample_count = 0 == expand(block, (uint8_t *) samples) ? header->count : 0;
+    }
+}
+
+/* Returns false if there are no more blocks. One that is damaged only loses its samples. */
+static bool open_next_samples(timed_file_t *file)
+{
+    state_t *state = file->state;
+    stored_t block;
+    int rc;
+
+    if (0 == memcmp(&state->samples_scanned, &state->scanned, sizeof(cursor_t))
+        || 0 != timed_file_acquire(file)) {
+        return false;
+    }
+    if (!state->samples_began) {
+        begin_samples(file);
+    }
+    if (state->sample_blocks.count > 0) {
+        rc = load(file->fd, pop(&state->sample_blocks), &block);
+    } else if ((rc = load_next(file->fd, &state->sample_cursor, &block)) <= 0) {
+        state->samples_scanned = state->scanned;
+        return false;
+    }
+    if (rc > 0 && TIMED_BLOCK_OF_SAMPLES == block.header.kind) {
+        take_samples(state, &block);
+    }
+    return true;
+}
+
+static bool read_sample(timed_file_t *file, timed_sample_t *sample)
+{
+    const state_t *state = file->state;
+    timed_stream_t *base = &file->base;
+
+    while (0 == state->sample_count
+           || base->next_sample >= state->first_sample + state->sample_count) {
+        if (0 == base->page->sample_capacity || !open_next_samples(file)) {
+            timed_stream_skip_samples(base, file->is_written ? 0 : base->page->samples);
+            return false;
+        }
+    }
+    timed_stream_skip_samples(base, state->first_sample);
+    *sample = state->samples[base->next_sample++ - state->first_sample];
+    return true;
+}
+
+static void forget_samples(timed_file_t *file)
+{
+    state_t *state = file->state;
+
+    free(state->sample_blocks.items);
+    free(state->samples);
 }
 
 const timed_file_format_t timed_file_version_2 = {
     .state_bytes = sizeof(state_t),
     .look = look_at,
     .read = read_records,
+    .read_sample = read_sample,
+    .forget_samples = forget_samples,
     .rewind = rewind_file,
     .skip_to_time = skip_to_time,
-    .skip_by_samples = skip_by_samples,
+    .skip_by_sightings = skip_by_sightings,
 };

@@ -3,6 +3,7 @@
 #define TIMED_RECORD_STREAM_H
 
 #include "opal/timed/record.h"
+#include "opal/timed/sample.h"
 #include "opal/timed/site_table.h"
 #include "opal/timed/status.h"
 #include "timed.h"
@@ -24,6 +25,10 @@ typedef struct {
      */
     ssize_t (*read)(timed_stream_t *stream, timed_record_t *records, size_t max);
 
+    /* Copies the next sample, if the looks so far have shown one. It passes over those that are
+     * gone. */
+    bool (*read_sample)(timed_stream_t *stream, timed_sample_t *sample);
+
     /* Goes back to the first record. Only recordings have this and the next two. */
     void (*rewind)(timed_stream_t *stream);
 
@@ -36,7 +41,7 @@ typedef struct {
 
     /* Before the first read, puts a sample of a long recording's messages in place of its records.
      */
-    void (*skip_by_samples)(timed_stream_t *stream);
+    void (*skip_by_sightings)(timed_stream_t *stream);
 
     /* Brings the totals of one of the page's routes up to date. */
     void (*update_totals)(timed_stream_t *stream, size_t route);
@@ -55,9 +60,21 @@ struct timed_stream {
     bool loss_is_unknown; /* Records beyond `records` may have been written. */
     int64_t waited_ns;    /* For the disk. */
     uint64_t records;
-    uint64_t missed;   /* Records that reading passed over. */
-    uint64_t vanished; /* Those that it will pass over next, as they are already gone. */
-    bool finished;     /* No read will return another record. */
+    uint64_t missed;    /* Records that reading passed over. */
+    uint64_t vanished;  /* Those that it will pass over next, as they are already gone. */
+    bool finished;      /* No read will return another record. */
+    bool wants_samples; /* Its owner will read them. */
+    uint64_t next_sample;
+    uint64_t lost_samples; /* Of those before that index. */
 };
+
+/* The next sample that can be read has this index. */
+static inline void timed_stream_skip_samples(timed_stream_t *stream, uint64_t index)
+{
+    if (index > stream->next_sample) {
+        stream->lost_samples += index - stream->next_sample;
+        stream->next_sample = index;
+    }
+}
 
 #endif

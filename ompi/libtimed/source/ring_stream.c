@@ -134,7 +134,11 @@ static void ring_update_totals(timed_stream_t *base, size_t route)
 /* A mapping keeps a removed ring in memory, and a job may spawn ranks for as long as it runs. */
 static void let_go(ring_stream_t *stream)
 {
-    if (MAP_FAILED != stream->mapping.memory) {
+    const timed_stream_t *base = &stream->base;
+
+    if (MAP_FAILED != stream->mapping.memory && base->finished && TIMED_STATE_RUNNING != base->state
+        && stream->cursor.next >= base->records
+        && !(base->wants_samples && base->next_sample < base->page->samples)) {
         for (size_t route = 0; route < stream->base.page->route_count; route++) {
             ring_update_totals(&stream->base, route);
         }
@@ -159,11 +163,30 @@ static ssize_t ring_read(timed_stream_t *base, timed_record_t *records, size_t m
     base->missed = stream->cursor.lost;
     note_vanished(stream);
     base->finished = 0 == count && (stream->last_look || 0 != stream->mapping.shrank);
-    if (base->finished && TIMED_STATE_RUNNING != base->state
-        && stream->cursor.next >= base->records) {
-        let_go(stream);
-    }
+    let_go(stream);
     return 0 != stream->mapping.shrank ? -ESTALE : (ssize_t) count;
+}
+
+static bool ring_read_sample(timed_stream_t *base, timed_sample_t *sample)
+{
+    ring_stream_t *stream = (ring_stream_t *) base;
+    const uint64_t capacity = stream->ring.sample_capacity;
+    const uint64_t end = base->page->samples;
+    bool is_read = false;
+
+    if (MAP_FAILED == stream->mapping.memory || 0 == capacity || base->next_sample >= end) {
+        return false;
+    }
+    timed_stream_skip_samples(base, end - (end < capacity ? end : capacity));
+    timed_guard_enter(&stream->mapping);
+    for (; !is_read && base->next_sample < end; base->next_sample++) {
+        is_read = timed_ring_read_sample(&stream->ring, base->next_sample, sample)
+                  && 0 == stream->mapping.shrank;
+        base->lost_samples += !is_read;
+    }
+    timed_guard_leave();
+    let_go(stream);
+    return is_read;
 }
 
 static void ring_close(timed_stream_t *base)
@@ -214,6 +237,7 @@ int timed_ring_stream_open(const timed_ring_entry_t *entry, timed_stream_t **res
 {
     static const timed_stream_ops_t ops = {.look = ring_look,
                                            .read = ring_read,
+                                           .read_sample = ring_read_sample,
                                            .update_totals = ring_update_totals,
                                            .close = ring_close};
     if (0 == entry->stat.st_size) {

@@ -52,6 +52,12 @@ static int save_news(saver_t *saver, timed_recording_t *file, timed_stream_t *st
     ssize_t count = 0;
     int rc = save_sites(file, stream);
 
+    if (0 == rc && file->route_count != stream->page->route_count) {
+        rc = timed_recording_update(file, whole_page(stream));
+    }
+    for (timed_sample_t sample; 0 == rc && stream->ops->read_sample(stream, &sample);) {
+        rc = timed_recording_add_samples(file, &sample, 1, stream->next_sample - 1);
+    }
     while (0 == rc && !stream->finished
            && (count = stream->ops->read(stream, saver->batch, BATCH_RECORDS)) > 0) {
         if (file->route_count != stream->page->route_count) {

@@ -95,6 +95,11 @@ static void list_names(char *list, const timed_status_page_t *page, size_t offse
     }
 }
 
+static int64_t sampled_ns(const timed_status_page_t *page, uint32_t flag, int64_t total_ns)
+{
+    return 0 != (page->sampled & flag) && total_ns >= 0 ? total_ns : TIMED_UNKNOWN;
+}
+
 const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
 {
     const timed_stream_t *stream = track->stream;
@@ -133,8 +138,10 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
         .clock_offset_ns = -track->clock.offset_ns,
         .clock_drift = 0 - track->clock.drift / (1 + track->clock.drift),
         .clock_error_ns = track->clock.error_ns,
-        .cpu_wait_ns = -1,
-        .throttled_ns = -1,
+        .cpu_wait_ns = sampled_ns(page, TIMED_SAMPLED_CPU_WAIT, page->cpu_wait_ns),
+        .throttled_ns = sampled_ns(page, TIMED_SAMPLED_THROTTLING, page->throttled_ns),
+        .has_samples = 0 != page->sample_capacity,
+        .lost_samples = stream->lost_samples,
         .loss_is_unknown = stream->loss_is_unknown,
         .pml = timed_status_pml(page),
         .lacks_fragments = 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN),

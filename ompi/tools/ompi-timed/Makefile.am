@@ -11,7 +11,7 @@ AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
 bin_PROGRAMS = ompi-timed
 
-commands = clean.c doctor.c env.c gaps.c names.c profile.c ranks.c record.c rows.c whatif.c
+commands = clean.c doctor.c env.c gaps.c links.c names.c profile.c ranks.c record.c rows.c whatif.c
 ompi_timed_SOURCES = main.c tool.h $(commands) \
     driver_probe.c driver_probe.h \
     escape.c escape.h \

@@ -18,6 +18,7 @@ static const placing_t ranks[] = {
     {.name = "lost", .priority = 4, .always = true},
     {.name = "distant_rails", .priority = 14},
     {.name = "max_unexpected", .priority = 15},
+    {.name = "cpu_wait_ns", .priority = 17},
     {0},
 };
 
@@ -80,6 +81,26 @@ static const placing_t calls[] = {
     {0},
 };
 
+static const placing_t links[] = {
+    {.name = "host", .priority = 1, .always = true},
+    {.name = "rail", .priority = 2, .always = true},
+    {.name = "peer_host", .priority = 3, .always = true},
+    {.name = "start_ns", .priority = 4, .always = true},
+    {.name = "length_ns", .priority = 13},
+    {.name = "sent_bytes", .priority = 5, .always = true},
+    {.name = "rate", .priority = 9},
+    {.name = "retransmits", .priority = 6, .always = true},
+    {.name = "rtt_ns", .priority = 8, .always = true},
+    {.name = "foreign_bytes", .priority = 7, .always = true},
+    {.name = "received_bytes", .priority = 10},
+    {.name = "unacked_bytes", .priority = 14},
+    {.name = "drops", .priority = 11},
+    {.name = "queue_drops", .priority = 15},
+    {.name = "errors", .priority = 12},
+    {.name = "port_waits", .priority = 16},
+    {0},
+};
+
 static const placing_t profile[] = {
     {.name = "rank", .priority = 1},
     {.name = "api", .priority = 2},
@@ -111,6 +132,8 @@ const placing_t *layout_of(timed_table_t table)
         return calls;
     case TIMED_TABLE_PROFILE:
         return profile;
+    case TIMED_TABLE_LINKS:
+        return links;
     default:
         return in_their_order;
     }

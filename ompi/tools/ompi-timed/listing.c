@@ -65,6 +65,8 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
         case 'r':
             if (TIMED_TABLE_GAPS == listing->table) {
                 refuse("--rank does not apply to this table: a gap is a whole host's.");
+            } else if (TIMED_TABLE_LINKS == listing->table) {
+                refuse("--rank does not apply to this table: a link is a whole host's.");
             }
             value_ranks("--rank", optarg, &request->ranks);
             break;

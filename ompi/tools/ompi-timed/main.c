@@ -15,10 +15,11 @@
 #include <unistd.h>
 
 static const command_t *const commands[] = {
-    &ranks_command,   &fragments_command, &messages_command, &calls_command,  &gaps_command,
-    &profile_command, &record_command,    &names_command,    &top_command,    &report_command,
-    &whatif_command,  &diff_command,      &export_command,   &serve_command,  &wait_idle_command,
-    &connect_command, &copy_command,      &env_command,      &doctor_command, &clean_command,
+    &ranks_command,     &fragments_command, &messages_command, &calls_command,  &gaps_command,
+    &links_command,     &profile_command,   &record_command,   &names_command,  &top_command,
+    &report_command,    &whatif_command,    &diff_command,     &export_command, &serve_command,
+    &wait_idle_command, &connect_command,   &copy_command,     &env_command,    &doctor_command,
+    &clean_command,
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(commands[0]))

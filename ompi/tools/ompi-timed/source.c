@@ -66,8 +66,9 @@ timed_reader_t *source_new_reader(unsigned tables)
 {
     timed_reader_t *reader = must(timed_reader_new());
 
-    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_GAPS; table++) {
-        if (0 != (tables & TABLE_BIT(table)) && 0 != timed_reader_select(reader, table)) {
+    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_LINKS; table++) {
+        if (TIMED_TABLE_PROFILE != table && 0 != (tables & TABLE_BIT(table))
+            && 0 != timed_reader_select(reader, table)) {
             must(NULL);
         }
     }

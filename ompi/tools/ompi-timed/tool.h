@@ -30,6 +30,7 @@ extern const command_t env_command;
 extern const command_t export_command;
 extern const command_t fragments_command;
 extern const command_t gaps_command;
+extern const command_t links_command;
 extern const command_t messages_command;
 extern const command_t names_command;
 extern const command_t profile_command;

@@ -141,7 +141,14 @@ static int del_procs(mca_btl_base_module_t *btl, size_t count, opal_proc_t **pro
         }
     }
     for (size_t i = 0; i < count; i++) {
-        forget(mca_btl_timed_peer_find(endpoints[i]));
+        mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoints[i]);
+        const bool has_socket = NULL != peer && NULL != mca_btl_timed_sockets_of(peer)
+                                && !atomic_load_explicit(&peer->deleted, memory_order_relaxed);
+
+        forget(peer);
+        if (has_socket) {
+            opal_common_timed_connection_close(mca_btl_timed_sockets_of(peer)->connected_fd(peer));
+        }
     }
     return mca_btl_timed_module_of(btl)->real.btl_del_procs(btl, count, procs, endpoints);
 }

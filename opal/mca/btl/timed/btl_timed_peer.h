@@ -36,7 +36,7 @@ struct mca_btl_timed_peer {
     uint64_t state[]; /* The transport's own, if the route gives stamps. */
 };
 
-/* For a peer whose route gives stamps. */
+/* NULL unless its transport has sockets, as it does if its route gives stamps. */
 static inline const mca_btl_timed_sockets_t *
 mca_btl_timed_sockets_of(const mca_btl_timed_peer_t *peer)
 {

@@ -241,6 +241,7 @@ static bool find_routes(mca_btl_timed_peer_t *peer)
     }
     peer->found_route = route_over(peer->module, out);
     peer->arrival_route = route_over(peer->module, timed_path_in(&path, fd, out));
+    opal_common_timed_connection_open(fd, peer->found_route, peer->arrival_route, peer->rank);
     return true;
 }
 

@@ -60,6 +60,13 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_worklist.h \
     common_timed_zstd.c \
     common_timed_zstd.h \
+    sample/cgroup.c \
+    sample/connections.c \
+    sample/connections.h \
+    sample/cores.c \
+    sample/rails.c \
+    sample/sampler.c \
+    sample/sampler.h \
     wire/socket.c \
     wire/socket.h \
     wire/sources.c \

@@ -70,6 +70,7 @@ void opal_common_timed_start(void)
 
 void opal_common_timed_expect_stop(void)
 {
+    opal_common_timed_connections_expect_stop();
     opal_common_timed_recording_expect_close();
 }
 

@@ -18,6 +18,7 @@
 #include "opal/mca/common/timed/common_timed_redirect.h"
 #include "opal/mca/common/timed/common_timed_route.h"
 #include "opal/mca/common/timed/common_timed_state.h"
+#include "opal/mca/common/timed/sample/connections.h"
 #include "opal/mca/common/timed/wire/socket.h"
 #include "opal/mca/common/timed/wire/tap.h"
 #include "opal/timed/block.h"

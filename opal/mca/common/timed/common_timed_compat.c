@@ -57,6 +57,16 @@ static bool job_number(opal_jobid_t jobid, const char *key, uint32_t *number)
     return OPAL_SUCCESS == rc;
 }
 
+char *opal_common_timed_compat_host_of(opal_vpid_t vpid)
+{
+    opal_process_name_t name = {.jobid = OPAL_PROC_MY_NAME.jobid, .vpid = vpid};
+    char *host = NULL;
+    int rc;
+
+    OPAL_MODEX_RECV_VALUE_OPTIONAL(rc, OPAL_PMIX_HOSTNAME, &name, &host, OPAL_STRING);
+    return OPAL_SUCCESS == rc ? host : NULL;
+}
+
 /* The high half names the launcher. It starts job 1, and all later ones descend from that. */
 bool opal_common_timed_compat_job_ancestor(opal_jobid_t jobid, opal_jobid_t *ancestor)
 {
@@ -169,6 +179,18 @@ bool opal_common_timed_compat_job_ancestor(opal_jobid_t jobid, opal_jobid_t *anc
           && OPAL_SUCCESS == opal_pmix_convert_nspace(ancestor, value->data.proc->nspace);
     PMIX_VALUE_RELEASE(value);
     return is_known;
+}
+
+char *opal_common_timed_compat_host_of(opal_vpid_t vpid)
+{
+    pmix_value_t *value = ask_launcher(OPAL_PROC_MY_NAME.jobid, vpid, PMIX_HOSTNAME);
+    char *host = NULL;
+
+    if (NULL != value) {
+        host = PMIX_STRING == value->type ? strdup(value->data.string) : NULL;
+        PMIX_VALUE_RELEASE(value);
+    }
+    return host;
 }
 
 static bool has_full_exchange(void)

@@ -40,6 +40,9 @@ bool opal_common_timed_compat_job_offset(opal_jobid_t jobid, uint32_t *offset);
 bool opal_common_timed_compat_job_size(opal_jobid_t jobid, uint32_t *size);
 bool opal_common_timed_compat_job_ancestor(opal_jobid_t jobid, opal_jobid_t *ancestor);
 
+/* The host of a process of our own job. It never waits, and returns a copy to be freed, or NULL. */
+char *opal_common_timed_compat_host_of(opal_vpid_t vpid);
+
 /* What a component of another process published at start-up. Returns a copy to be freed, or NULL.
  */
 void *opal_common_timed_compat_fetch_bytes(const mca_base_component_t *component,

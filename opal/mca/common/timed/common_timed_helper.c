@@ -6,6 +6,8 @@
 #include "opal/mca/common/timed/common_timed_ports.h"
 #include "opal/mca/common/timed/common_timed_print.h"
 #include "opal/mca/common/timed/common_timed_recording.h"
+#include "opal/mca/common/timed/sample/connections.h"
+#include "opal/mca/common/timed/sample/sampler.h"
 #include "opal/mca/common/timed/wire/socket.h"
 
 #include <errno.h>
@@ -41,6 +43,7 @@ static struct {
     pthread_t thread;
     _Atomic pid_t recording_pid; /* The process that it records for, while it runs; else 0. */
     bool running;
+    bool samples;
     bool samples_ports; /* It may then write a record at any time, so its watch is never IDLE. */
     int wake_fd;
     _Atomic bool stopping;
@@ -297,6 +300,7 @@ static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
     for (opal_common_timed_work_t *taken = opal_common_timed_worklist_take(&helper.due);
          NULL != taken;) {
         opal_common_timed_socket_t *socket = opal_common_timed_worklist_next(&taken);
+        opal_common_timed_connection_wake(opal_common_timed_socket_fd(socket));
         if (!opal_common_timed_socket_is_due(socket)) {
             continue;
         }
@@ -348,6 +352,12 @@ static int keep_watch(struct pollfd *fds, nfds_t *count, int *quiet)
     return 1 == due ? -1 : *quiet;
 }
 
+/* A negative sleep has no end. */
+static int shorter(int sleep_ms, int other_ms)
+{
+    return sleep_ms < 0 || sleep_ms > other_ms ? other_ms : sleep_ms;
+}
+
 static void *run(void *unused)
 {
     struct pollfd fds[1 + MAX_WATCHED] = {{.fd = helper.wake_fd, .events = POLLIN}};
@@ -363,15 +373,17 @@ static void *run(void *unused)
         int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(fds, &count, &quiet);
 
         if (helper.samples_ports && !helper.is_sealed) {
-            const int turn_ms = opal_common_timed_ports_tick();
-            sleep_ms = sleep_ms < 0 || sleep_ms > turn_ms ? turn_ms : sleep_ms;
+            sleep_ms = shorter(sleep_ms, opal_common_timed_ports_tick());
+        }
+        if (helper.samples && !helper.is_sealed) {
+            sleep_ms = shorter(sleep_ms, opal_common_timed_sampler_tick());
         }
         const bool was_sealed = helper.is_sealed;
         serve_seal();
         sleep_ms = was_sealed == helper.is_sealed ? sleep_ms : 0;
         if (passes_on()) {
             pass_on();
-            sleep_ms = sleep_ms < 0 || sleep_ms > PASS_ON_MS ? PASS_ON_MS : sleep_ms;
+            sleep_ms = shorter(sleep_ms, PASS_ON_MS);
         }
         if (poll(fds, count, sleep_ms) > 0) {
             if (0 != fds[0].revents) {
@@ -423,7 +435,8 @@ void opal_common_timed_helper_start(void)
     opal_common_timed_recording_open();
     const bool passing = passes_on();
     helper.samples_ports = opal_common_timed_ports_open();
-    if (!passing && !helper.samples_ports && !has_stamps()) {
+    helper.samples = opal_common_timed_sampler_open();
+    if (!passing && !helper.samples && !has_stamps()) {
         return;
     }
     if (helper.samples_ports) {
@@ -435,7 +448,7 @@ void opal_common_timed_helper_start(void)
         atomic_init(&opal_common_timed.wait_limit, UINT64_MAX);
         opal_common_timed_warn(
             "Cannot start a thread: %s. Stamps will be read only inside MPI calls, "
-            "and rows passed on only at the end.",
+            "and rows passed on and samples taken only at the end.",
             strerror(error));
         return;
     }
@@ -462,6 +475,7 @@ void opal_common_timed_helper_stop(void)
         set_wait_limit();
     }
     opal_common_timed_ports_close();
+    opal_common_timed_sampler_close();
     if (passes_on()) {
         pass_on();
     }

@@ -116,9 +116,16 @@ static size_t site_table_bytes(uint64_t capacity)
                : timed_ring_site_table_bytes(capacity);
 }
 
+static size_t sample_bytes(uint64_t capacity)
+{
+    return opal_common_timed.params.level < TIMED_LEVEL_FRAGMENTS
+               ? 0
+               : timed_ring_sample_bytes(capacity);
+}
+
 static size_t ring_bytes(uint64_t capacity)
 {
-    return timed_ring_bytes(capacity) + site_table_bytes(capacity);
+    return timed_ring_bytes(capacity) + site_table_bytes(capacity) + sample_bytes(capacity);
 }
 
 void opal_common_timed_publish_open(void)
@@ -145,6 +152,7 @@ void opal_common_timed_publish_open(void)
         timed_ring_add_site_table(&opal_common_timed.ring, site_table_bytes(capacity),
                                   params->stack);
     }
+    timed_ring_add_sample_room(&opal_common_timed.ring, sample_bytes(capacity));
     describe_rank(opal_common_timed.ring.page, job);
     opal_common_timed.recording = params->level >= TIMED_LEVEL_FRAGMENTS;
 }

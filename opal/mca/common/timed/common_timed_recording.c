@@ -111,6 +111,17 @@ static void save_page(void)
     warn_once(timed_recording_update(&recording, &page));
 }
 
+/* No record may be on disk before the route that it names, or word of its peer's job. */
+static void save_new_routes(void)
+{
+    const timed_status_page_t *now = opal_common_timed.ring.page;
+
+    if (page.route_count != atomic_load_explicit(&now->route_count, memory_order_relaxed)
+        || page.worlds_met != atomic_load_explicit(&now->worlds_met, memory_order_relaxed)) {
+        save_page();
+    }
+}
+
 void opal_common_timed_recording_add(const timed_record_t *records, size_t count, bool in_a_hurry)
 {
     if (!opal_common_timed_recording_wants_records() || 0 == count) {
@@ -123,12 +134,7 @@ void opal_common_timed_recording_add(const timed_record_t *records, size_t count
     }
     next_index = index + count;
     recording.in_a_hurry = in_a_hurry;
-    /* No record may be on disk before the route that it names, or word of its peer's job. */
-    const timed_status_page_t *now = opal_common_timed.ring.page;
-    if (page.route_count != atomic_load_explicit(&now->route_count, memory_order_relaxed)
-        || page.worlds_met != atomic_load_explicit(&now->worlds_met, memory_order_relaxed)) {
-        save_page();
-    }
+    save_new_routes();
     int rc = save_sites();
     rc = 0 != rc ? rc : timed_recording_append(&recording, records + known, count - known);
     if (0 != rc) {
@@ -136,6 +142,15 @@ void opal_common_timed_recording_add(const timed_record_t *records, size_t count
         save_page();
     }
     recording.in_a_hurry = false;
+}
+
+void opal_common_timed_recording_add_sample(const timed_sample_t *sample, uint64_t index)
+{
+    if (!opal_common_timed_recording_wants_records()) {
+        return;
+    }
+    save_new_routes();
+    warn_once(timed_recording_add_samples(&recording, sample, 1, index));
 }
 
 void opal_common_timed_recording_tick(int64_t waited_ns)

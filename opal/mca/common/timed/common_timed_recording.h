@@ -19,6 +19,7 @@ bool opal_common_timed_recording_wants_records(void);
  * compresses nor allocates.
  */
 void opal_common_timed_recording_add(const timed_record_t *records, size_t count, bool in_a_hurry);
+void opal_common_timed_recording_add_sample(const timed_sample_t *sample, uint64_t index);
 
 /* Flushes, and from time to time saves the status page, which shows the call that a rank hangs in.
  */

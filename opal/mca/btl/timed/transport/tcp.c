@@ -272,6 +272,8 @@ static const char *enable(mca_btl_timed_peer_t *peer)
     if (0 != error) {
         return strerror(error);
     }
+    /* It may be a later one than that by which the peer was located. */
+    opal_common_timed_connection_open(real->fd, peer->route, peer->arrival_route, peer->rank);
     stand_in(&real->send_event, on_writable, &tcp.real_on_writable);
     stand_in(&real->recv_event, on_readable, &tcp.real_on_readable);
     return NULL;

@@ -3,6 +3,7 @@
 #include "opal/mca/common/timed/wire/socket.h"
 
 #include "opal/mca/common/timed/common_timed_publish.h"
+#include "opal/mca/common/timed/sample/connections.h"
 #include "opal/mca/common/timed/wire/sources.h"
 #include "opal/mca/common/timed/wire/stream.h"
 
@@ -82,13 +83,6 @@ static void stop_reading(opal_common_timed_socket_t *socket)
     atomic_store_explicit(&socket->reading, false, memory_order_release);
 }
 
-static uint64_t cookie_of(int fd)
-{
-    uint64_t cookie = 0;
-    socklen_t length = sizeof(cookie);
-    return 0 == getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &length) ? cookie : 0;
-}
-
 static int set_stamping(int fd, int flags)
 {
     return setsockopt(fd, SOL_SOCKET, SO_TIMESTAMPING, &flags, sizeof(flags));
@@ -139,7 +133,7 @@ static int start_stamping(int fd, const opal_common_timed_route_t *route, int *u
 
 int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, uint64_t written)
 {
-    uint64_t cookie = cookie_of(fd);
+    uint64_t cookie = opal_common_timed_cookie_of(fd);
     int unacknowledged = 0;
     int error = 0 == cookie ? ENOPROTOOPT : start_stamping(fd, socket->route, &unacknowledged);
     if (0 != error) {
@@ -542,7 +536,7 @@ void opal_common_timed_socket_disable(opal_common_timed_socket_t *socket)
     const int fd = opal_common_timed_socket_fd(socket);
 
     wait_to_read(socket);
-    if (socket->cookie == cookie_of(fd)) {
+    if (socket->cookie == opal_common_timed_cookie_of(fd)) {
         drain(socket, fd);
         set_stamping(fd, 0);
     }
@@ -617,9 +611,10 @@ bool opal_common_timed_socket_read_late(opal_common_timed_socket_t *socket, bool
         return true;
     }
     /* The transport may close the socket and the application reuse its number, so we dup it. */
-    bool is_ours = socket->cookie == cookie_of(opal_common_timed_socket_fd(socket));
+    bool is_ours
+        = socket->cookie == opal_common_timed_cookie_of(opal_common_timed_socket_fd(socket));
     int fd = is_ours ? fcntl(opal_common_timed_socket_fd(socket), F_DUPFD_CLOEXEC, 0) : -1;
-    if (fd >= 0 && socket->cookie == cookie_of(fd)) {
+    if (fd >= 0 && socket->cookie == opal_common_timed_cookie_of(fd)) {
         learned = drain(socket, fd) || (settle && settle_dropped(socket, fd));
         check_standstill(socket, fd);
     } else if (is_ours) {

@@ -4,6 +4,7 @@
 
 #include "opal/mca/common/timed/common_timed_publish.h"
 #include "opal/mca/common/timed/common_timed_redirect.h"
+#include "opal/mca/common/timed/sample/connections.h"
 #include "opal/timed/path.h"
 
 #include <errno.h>
@@ -120,6 +121,7 @@ static void adopt(opal_common_timed_tapped_t *tapped, int fd)
     tapped->arrival_route = route_over(timed_path_in(&path, fd, out));
     tapped->written = posted_of(tapped);
     tapped->owner = NULL;
+    opal_common_timed_connection_open(fd, route, tapped->arrival_route, TIMED_NO_RANK);
     /* With SO_ZEROCOPY, the error queue is the library's own. */
     if (0 != route->stamps && 0 == option_of(fd, SO_ZEROCOPY)) {
         start_stamping(tapped, fd);
@@ -319,6 +321,7 @@ static void let_go(opal_common_timed_tapped_t *tapped, int fd)
     if (opal_common_timed_socket_has_unwritten(socket)) {
         opal_common_timed_socket_written(socket, false);
     }
+    opal_common_timed_connection_close(fd);
     set_use(tapped, UNKNOWN);
 }
 
