@@ -156,7 +156,7 @@ typedef struct {
     int64_t busy_ns;           /**< It had bytes to send, or that were not acknowledged. */
     int64_t window_limited_ns; /**< Of that, the receiver's window held it back. */
     /* At the period's end. */
-    int64_t unacked_bytes; /**< To within a segment for each connection. */
+    int64_t unacked_bytes;
     int64_t unsent_bytes;
     int64_t mss;
     int64_t backoff;   /**< The most timeouts in a row, of retransmissions or probes. */

@@ -690,14 +690,17 @@ static void advance(timed_link_join_t *join, host_t *host)
     host->periods[OPEN] = spare;
 }
 
-/* Finds the period of the host's next sample. */
-static bool find_period(host_t *host, uint64_t *number)
+/* Finds the period of the host's next sample. Names wait for none, as other hosts' rows need them.
+ */
+static bool find_period(timed_link_join_t *join, host_t *host, uint64_t *number)
 {
     *number = UINT64_MAX;
     for (size_t i = 0; i < host->member_count; i++) {
-        if (peek(host->members[i])) {
-            *number = MIN(*number, MAX(host->members[i]->period, host->next_period));
+        member_t *member = host->members[i];
+        for (; peek(member) && TIMED_SAMPLE_NAME == member->next.type; member->has_next = false) {
+            add_name(join, host, &member->next);
         }
+        *number = member->has_next ? MIN(*number, MAX(member->period, host->next_period)) : *number;
     }
     return UINT64_MAX != *number;
 }
@@ -708,7 +711,7 @@ static int64_t step(timed_link_join_t *join, host_t *host, bool *has_stepped)
     const period_t *held = &host->periods[HELD];
     uint64_t number;
     const bool can_read
-        = find_period(host, &number) && start_of(host, number + 1) <= join->complete_ns;
+        = find_period(join, host, &number) && start_of(host, number + 1) <= join->complete_ns;
 
     *has_stepped
         = held->exists

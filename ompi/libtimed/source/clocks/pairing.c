@@ -113,7 +113,7 @@ int timed_clocks_pair(timed_clocks_t *clocks, timed_track_t **tracks, size_t cou
     for (size_t i = 0; 0 == rc && i < count; i++) {
         rc = timed_map_put(&pairing.host_of_rank, (uint32_t) tracks[i]->stream->page->rank,
                            tracks[i]);
-        tracks[i]->stream->ops->skip_by_samples(tracks[i]->stream);
+        tracks[i]->stream->ops->skip_by_sightings(tracks[i]->stream);
         if (timed_track_refill(tracks[i], &gap) > 0) {
             timed_merge_add(&merge, tracks[i]);
         }

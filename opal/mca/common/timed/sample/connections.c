@@ -15,10 +15,12 @@
 #include "opal/timed/path.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 #include <unistd.h>
@@ -133,23 +135,40 @@ static bool is_still_ours(const connection_t *connection)
     return connection->cookie == opal_common_timed_cookie_of(connection->fd);
 }
 
+/*
+ * The kernel counts a segment as sent each time that the device's queue refuses it, so we take
+ * `sent_bytes` to be those that are acknowledged or under way.
+ */
+static void count_sent(const connection_t *connection, info_t *info)
+{
+    int queued = 0;
+
+    if (0 != info->unacked_segments) {
+        (void) ioctl(connection->fd, SIOCOUTQ, &queued);
+    }
+    const int64_t unacked
+        = MIN((int64_t) queued - info->unsent_bytes, (int64_t) info->unacked_segments * info->mss);
+    info->sent_bytes = info->acked_bytes + (uint64_t) MAX(unacked, 0);
+    info->sent_bytes = MAX(info->sent_bytes, connection->seen.sent_bytes);
+}
+
 /* Its transport may close it at any moment, and the application reuse its number. */
 static bool read_info(const connection_t *connection, info_t *info)
 {
+    const info_t *seen = &connection->seen;
     socklen_t length = sizeof(*info);
 
     if (!is_still_ours(connection)
         || 0 != getsockopt(connection->fd, IPPROTO_TCP, TCP_INFO, info, &length)
-        || length < offsetof(info_t, unused_10) || !is_still_ours(connection)) {
+        || length < offsetof(info_t, unused_10)) {
         return false;
     }
     if (length < sizeof(*info)) {
-        const info_t *seen = &connection->seen;
         info->resent_bytes
             = seen->resent_bytes + (uint64_t) (info->retransmits - seen->retransmits) * info->mss;
-        info->sent_bytes = info->acked_bytes + info->resent_bytes;
     }
-    return true;
+    count_sent(connection, info);
+    return is_still_ours(connection);
 }
 
 static bool owes_bytes(const info_t *info)
@@ -176,10 +195,9 @@ static void add_growth(link_t *link, const info_t *now, const info_t *before)
 {
     timed_sample_link_t *sum = &link->sum.link;
     const uint32_t data_segments = now->data_segments - before->data_segments;
-    const uint64_t resent_bytes = now->resent_bytes - before->resent_bytes;
 
-    sum->sent_bytes += now->sent_bytes - before->sent_bytes - resent_bytes;
-    sum->resent_bytes += resent_bytes;
+    sum->sent_bytes += now->sent_bytes - before->sent_bytes;
+    sum->resent_bytes += now->resent_bytes - before->resent_bytes;
     sum->acked_bytes += now->acked_bytes - before->acked_bytes;
     sum->received_bytes += now->received_bytes - before->received_bytes;
     sum->sent_segments += now->sent_segments - before->sent_segments;
@@ -208,11 +226,8 @@ static void add_backlog(const connection_t *connection)
 {
     const info_t *info = &connection->seen;
     timed_sample_link_t *sum = news_of(connection);
-    const uint64_t first_sent = info->sent_bytes - info->resent_bytes;
-    const uint64_t most = (uint64_t) info->unacked_segments * info->mss;
 
-    sum->unacked_bytes
-        += first_sent > info->acked_bytes ? MIN(first_sent - info->acked_bytes, most) : most;
+    sum->unacked_bytes += info->sent_bytes - info->acked_bytes;
     sum->unsent_bytes += info->unsent_bytes;
     sum->silent_ms = MAX(sum->silent_ms, info->last_ack_ms);
     if (info->backoff > sum->backoff) {

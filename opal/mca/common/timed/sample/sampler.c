@@ -17,7 +17,7 @@ static struct {
     int64_t due_ns;    /* On CLOCK_MONOTONIC. */
     int64_t looked_ns; /* On the timeline. */
     uint64_t head;     /* The ring's at that look, as is this: */
-    uint64_t route_bytes[TIMED_MAX_ROUTES];
+    uint64_t route_fragments[TIMED_MAX_ROUTES];
     timed_sample_t calm; /* Its type is 0 if there is none. */
 } sampler;
 
@@ -98,11 +98,12 @@ static uint64_t used_routes(void)
         if (0 == (page->routes[i].flags & TIMED_ROUTE_NETWORK)) {
             continue;
         }
-        const uint64_t bytes = load(&totals->sent_bytes[0]) + load(&totals->sent_bytes[1])
-                               + load(&totals->received_bytes[0])
-                               + load(&totals->received_bytes[1]);
-        used |= (uint64_t) (bytes != sampler.route_bytes[i]) << i;
-        sampler.route_bytes[i] = bytes;
+        /* A fragment that is only posted may be waiting for its connection. */
+        const uint64_t fragments = load(&totals->completed) - load(&totals->failed)
+                                   + load(&totals->received_fragments[TIMED_CLASS_CONTROL])
+                                   + load(&totals->received_fragments[TIMED_CLASS_DATA]);
+        used |= (uint64_t) (fragments > sampler.route_fragments[i]) << i;
+        sampler.route_fragments[i] = fragments;
     }
     return used;
 }
