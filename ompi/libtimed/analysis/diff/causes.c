@@ -200,6 +200,12 @@ static const timed_link_figures_t *find_link(const diff_t *diff, const timed_cau
     return NULL;
 }
 
+/* A fault that both runs have costs more with more bytes. A new one is the cause itself. */
+static bool is_in_both(const diff_t *diff, part_t part)
+{
+    return diff->accounts[A].parts_ns[part] > 0 && diff->accounts[B].parts_ns[part] > 0;
+}
+
 /* Whether the time on the network, if it went with this figure, would change by half as much. */
 static bool accounts_for(const diff_t *diff, const timed_cause_change_t *cause, int64_t a,
                          int64_t b)
@@ -225,9 +231,7 @@ static void explain_network(const diff_t *diff, link_part_t part, timed_cause_ch
         = differs(bytes[A], bytes[B], NOISE_SHARE) && goes_along(cause, bytes[A], bytes[B]);
     const bool by_rate = NULL != link && differs(link[A].rate, link[B].rate, RATE_NOISE_SHARE)
                          && goes_along(cause, link[B].rate, link[A].rate);
-    /* A fault that both runs have costs more with more bytes. A new one is the cause itself. */
-    const bool is_new = LINK_SOUND != part
-                        && 0 == diff->accounts[B - loser_of(cause)].parts_ns[PART_NETWORK + part];
+    const bool is_new = LINK_SOUND != part && !is_in_both(diff, PART_NETWORK + part);
 
     if (LINK_SOUND != part) {
         place_by_finding(diff, cause);
@@ -286,6 +290,19 @@ static bool merge_uneven_work(const diff_t *diff, double *changes_ns)
     return true;
 }
 
+/* On a link that is faulty in both runs, the sound share changes for the same reason. */
+static void merge_sound_share(const diff_t *diff, double *changes_ns)
+{
+    double *sound_ns = &changes_ns[PART_NETWORK + LINK_SOUND];
+
+    for (part_t part = PART_NETWORK + LINK_SOUND + 1; part < PART_NETWORK + LINK_PARTS; part++) {
+        if (is_in_both(diff, part) && fabs(changes_ns[part]) > fabs(*sound_ns)) {
+            changes_ns[part] += *sound_ns;
+            *sound_ns = 0;
+        }
+    }
+}
+
 static int by_change(const void *left, const void *right)
 {
     const timed_cause_change_t *first = left;
@@ -309,6 +326,7 @@ void timed_diff_causes(diff_t *diff)
         changes_ns[part] = diff->accounts[B].parts_ns[part] - diff->accounts[A].parts_ns[part];
     }
     net(changes_ns + PART_NETWORK, LINK_PARTS);
+    merge_sound_share(diff, changes_ns);
     net(changes_ns + PART_MPI, PART_UNEXPECTED + 1 - PART_MPI);
     if (diff->accounts[A].has_cores != diff->accounts[B].has_cores) {
         net(changes_ns + PART_WORK, PART_NETWORK - PART_WORK);
