@@ -15,7 +15,8 @@ typedef struct {
     uint32_t group;
     uint32_t comm_id; /* Only if it waits for its communicator's other members. */
     timed_role_t role;
-    bool after_loss; /* Calls between the one before and this one may have been lost. */
+    bool has_messages; /* It is a collective whose messages were seen. */
+    bool after_loss;   /* Calls between the one before and this one may have been lost. */
 } timed_past_call_t;
 
 /* A zeroed one is empty. */

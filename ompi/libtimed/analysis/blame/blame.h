@@ -18,6 +18,11 @@ static inline rank_t *rank_at(const analysis_t *analysis, size_t index)
     return (rank_t *) analysis->pub.ranks[index];
 }
 
+static inline const timed_call_group_t *group_at_place(const analysis_t *analysis, size_t place)
+{
+    return &analysis->pub.groups[analysis->blame.places[place]];
+}
+
 /* hops.c. Both ends' histories should reach past a message. */
 bool timed_hops_open(analysis_t *analysis);
 void timed_hops_add_fragment(analysis_t *analysis, const timed_fragment_t *fragment);

@@ -51,7 +51,7 @@ static double lost_share(const analysis_t *analysis, const rank_t *rank, int64_t
     cpu_shares_t shares;
 
     return from_ns < to_ns && timed_health_cpu(analysis, rank, from_ns, to_ns, &shares)
-               ? MIN(MAX(shares.waiting, 0) + MAX(shares.stolen, 0), 1)
+               ? MIN(MAX(shares.waiting, 0) + MAX(shares.stolen, 0) * shares.running, 1)
                : 0;
 }
 

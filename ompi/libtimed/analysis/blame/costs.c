@@ -35,10 +35,6 @@ static double find_mean(analysis_t *analysis)
     double sum_ns = 0;
     size_t count = 0;
 
-    EACH_HOST (host, analysis) {
-        const size_t cpus = timed_cores_count(analysis, &host->pub);
-        host->crowded = 0 < cpus && cpus < host->pub.rank_count;
-    }
     EACH_RANK (rank, analysis) {
         const double shown_ns = seen_ns(analysis, rank);
 
@@ -173,6 +169,10 @@ void timed_costs_finish(analysis_t *analysis)
 {
     blame_state_t *blame = &analysis->blame;
 
+    EACH_HOST (host, analysis) {
+        const size_t cpus = timed_cores_count(analysis, &host->pub);
+        host->crowded = 0 < cpus && cpus < host->pub.rank_count;
+    }
     if (blame->to_ns > blame->from_ns) {
         blame->mean_work_ns = find_mean(analysis);
         const double most_ns = blame_heavy_ranks(analysis);

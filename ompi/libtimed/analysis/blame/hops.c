@@ -117,6 +117,22 @@ static void add_drain(const route_t *route, int64_t posted_ns)
     }
 }
 
+/* A nonblocking send goes on after the answer only when its rank is next in MPI. */
+static void count_stalled(const route_t *route, int64_t answered_ns, int64_t resumed_ns)
+{
+    rank_blame_t *blame = &route->sender->blame;
+    const timed_past_call_t *call = resumed_ns - answered_ns < MIN_BLOCKED_NS
+                                        ? NULL
+                                        : timed_history_at(&route->receiver->history, resumed_ns);
+
+    if (NULL != call) {
+        blame->stalled_ns += (double) timed_history_outside_ns(
+            &route->sender->history, MAX(MAX(answered_ns, call->begin_ns), blame->resumed_ns),
+            resumed_ns);
+        blame->resumed_ns = MAX(blame->resumed_ns, resumed_ns);
+    }
+}
+
 /* Returns when the data was posted. */
 static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t answered_ns)
 {
@@ -134,6 +150,7 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
         release_sender(route, hop_from(route, route->receiver, seen.answer_posted_ns,
                                        seen.answer_left_ns, seen.data_posted_ns));
         add_drain(route, seen.data_posted_ns);
+        count_stalled(route, seen.answer_left_ns, seen.data_posted_ns);
         return seen.data_posted_ns;
     }
     /* The receiver fetched the data, or the steps are not shown. */
@@ -143,6 +160,13 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
                                        message->wire_ns, message->complete_ns));
     }
     return started_ns;
+}
+
+static void note_messages(timed_past_call_t *call)
+{
+    if (NULL != call) {
+        call->has_messages = true;
+    }
 }
 
 static void count_unread(rank_t *receiver, const timed_message_t *message)
@@ -168,6 +192,10 @@ void timed_hops_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiv
 
     if (NULL != call && !message->internal && (!message->collective || message->bytes > 0)) {
         call->newest_ns = MAX(call->newest_ns, message->issued_ns);
+    }
+    if (message->collective) {
+        note_messages(call);
+        note_messages(timed_history_begun_by(&sender->history, started_ns));
     }
     count_unread(receiver, message);
     if (TIMED_PROTOCOL_EAGER != message->protocol) {

@@ -98,6 +98,25 @@ static void charge_link(walk_t *walk, link_t *link, double time_ns)
     }
 }
 
+static void charge_queue(walk_t *walk, const hop_t *hop, double time_ns)
+{
+    rank_t *sender = rank_at(walk->analysis, hop->from);
+
+    charge_link(walk, hop->link, time_ns);
+    if (NULL == hop->link || 0 == time_ns) {
+        return;
+    }
+    hop->link->queued_ns += (int64_t) time_ns;
+    sender->blame.queued_ns += time_ns;
+    walk->analysis->blame.cost_ns[BLAME_SOCKET_QUEUE] += time_ns;
+
+    const timed_past_call_t *send = timed_history_begun_by(&sender->history, hop->posted_ns);
+    stint_t *stint = NULL == send ? NULL : timed_stretch_stint(walk->analysis, sender, send->group);
+    if (NULL != stint) {
+        stint->queued_ns += time_ns;
+    }
+}
+
 static void note_receiving(walk_t *walk, const timed_past_call_t *call, double time_ns)
 {
     if (TIMED_ROLE_RECV == call->role || TIMED_ROLE_RECV_START == call->role
@@ -125,13 +144,7 @@ static void pass_hop(walk_t *walk, const timed_past_call_t *call, const hop_t *h
     note_receiving(walk, call, NULL == hop->link ? tail_ns : 0);
     charge_link(walk, hop->link, pass(walk, MAX(hop->queued_ns, back_ns)));
 
-    const double queued_ns = pass(walk, back_ns);
-    charge_link(walk, hop->link, queued_ns);
-    if (NULL != hop->link) {
-        hop->link->queued_ns += (int64_t) queued_ns;
-        from->blame.queued_ns += queued_ns;
-        walk->analysis->blame.cost_ns[BLAME_SOCKET_QUEUE] += queued_ns;
-    }
+    charge_queue(walk, hop, pass(walk, back_ns));
     if (hop->posted_ns > call->begin_ns) {
         from->blame.path_held_ns += hop->seen_ns <= walk->to_ns ? (double) hop->held_ns : 0;
         walk->rank = from;
@@ -144,7 +157,7 @@ static bool pass_to_last_member(walk_t *walk, const timed_past_call_t *call)
     int64_t entered_ns = call->begin_ns;
     rank_t *last = NULL;
 
-    if (0 == call->comm_id || walk->at_ns != call->end_ns
+    if (0 == call->comm_id || call->has_messages || walk->at_ns != call->end_ns
         || call->end_ns - call->begin_ns < MIN_COLLECTIVE_NS) {
         return false;
     }

@@ -32,11 +32,12 @@ typedef struct {
     size_t from;       /* The index of the rank that posted it. */
 } hop_t;
 
-/* The work that a rank did before its calls of one group, less the time without a core. */
+/* The work that a rank did before its calls from one place, less the time without a core. */
 typedef struct {
     double work_ns;
-    double path_ns; /* The part that is on the critical path. */
-    double held_ns; /* What senders lost by it, who could have gone on. */
+    double path_ns;   /* The part that is on the critical path. */
+    double held_ns;   /* What senders lost by it, who could have gone on. */
+    double queued_ns; /* On the critical path, what these calls sent lay behind other bytes. */
 } stint_t;
 
 /* The longest instance of something, to show in the timeline. */
@@ -49,12 +50,13 @@ typedef struct {
     hop_t *hops; /* Those that it saw. */
     size_t hop_count;
     size_t hop_room;
-    stint_t *stints; /* By group. */
+    stint_t *stints; /* By place. */
     size_t stint_count;
     struct period *periods; /* While a stretch is settled, if it lost its core in that. */
     uint64_t lost_records;
     unsigned doubted_calls; /* So many more may come after the latest loss of records. */
     int64_t read_ns;        /* `unread_ns` has been counted until then. */
+    int64_t resumed_ns;     /* The same for `stalled_ns`. */
     int64_t left_ns;        /* When it began to end MPI, or 0. */
 
     /* Within the run, and whole once the records have ended: */
@@ -69,7 +71,8 @@ typedef struct {
     double path_held_ns; /* The part of that which is on the critical path. */
     double kept_ns;      /* What it lost as such a sender. */
     double unread_ns;    /* Outside MPI while a message waited for its receive to be called. */
-    double queued_ns;    /* On the critical path, behind its own bytes. */
+    double stalled_ns; /* Outside MPI while a receiver waited for the data that it had asked for. */
+    double queued_ns;  /* On the critical path, behind its own bytes. */
     double receiving_ns; /* On the critical path in receives whose message had been sent. */
     span_t longest_work; /* On the critical path. */
     bool compared;       /* Enough of it was seen for it to count in the mean. */
@@ -80,6 +83,11 @@ typedef struct {
 
 typedef struct {
     struct handshake *handshakes;
+    /* A place is a function at a site, on any communicator. Its first group stands for it. */
+    uint32_t *places;
+    size_t place_count;
+    uint32_t *place_of_group;
+    size_t placed_groups;
     size_t added;       /* Calls and hops since `mark_ns`. */
     int64_t mark_ns;    /* The next stretch ends here. */
     int64_t settled_ns; /* The last one ended here. */

@@ -17,12 +17,37 @@
 /* A sender that has made this many more calls without needing new data did not need any. */
 #define FREE_CALLS 64
 
+static bool add_place(analysis_t *analysis)
+{
+    blame_state_t *blame = &analysis->blame;
+    const timed_call_group_t *group = &analysis->pub.groups[blame->placed_groups];
+    uint32_t place = 0;
+
+    /* Equal sites have one address, but for the empty one. */
+    for (; place < blame->place_count; place++) {
+        const timed_call_group_t *first = group_at_place(analysis, place);
+        if ((first->site == group->site || ('\0' == *first->site && '\0' == *group->site))
+            && 0 == strcmp(first->call, group->call)) {
+            break;
+        }
+    }
+    return (place < blame->place_count
+            || APPEND(analysis, blame->places, blame->place_count, (uint32_t) blame->placed_groups))
+           && APPEND(analysis, blame->place_of_group, blame->placed_groups, place);
+}
+
 stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
 {
     rank_blame_t *blame = &rank->blame;
 
-    if (group >= blame->stint_count) {
-        const size_t count = analysis->pub.group_count;
+    while (group >= analysis->blame.placed_groups) {
+        if (!add_place(analysis)) {
+            return NULL;
+        }
+    }
+    const size_t place = analysis->blame.place_of_group[group];
+    if (place >= blame->stint_count) {
+        const size_t count = analysis->blame.place_count;
         stint_t *stints = reallocarray(blame->stints, count, sizeof(*stints));
 
         if (!allocated(analysis, NULL != stints)) {
@@ -32,14 +57,21 @@ stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
         blame->stints = stints;
         blame->stint_count = count;
     }
-    return &blame->stints[group];
+    return &blame->stints[place];
+}
+
+static size_t stretch_items(const analysis_t *analysis)
+{
+    return MAX(STRETCH_ITEMS, RANK_ITEMS * analysis->pub.rank_count);
 }
 
 void timed_stretch_add_hop(analysis_t *analysis, rank_t *rank, hop_t hop)
 {
     rank_blame_t *blame = &rank->blame;
 
-    if (hop.seen_ns <= analysis->blame.settled_ns) {
+    /* Only a call ends a stretch, and one call may have any number of messages. */
+    if (hop.seen_ns <= analysis->blame.settled_ns
+        || analysis->blame.added >= 2 * stretch_items(analysis)) {
         return;
     }
     hop_t *hops
@@ -71,7 +103,8 @@ static void sort_hops(rank_blame_t *blame)
     }
 }
 
-/* Counts each call that began in the stretch, and the work before it. */
+/* Counts each call that had begun by the stretch's end, and the work before it. The first has been.
+ */
 static void count_work(analysis_t *analysis, rank_t *rank, int64_t from_ns, int64_t to_ns)
 {
     const timed_history_t *history = &rank->history;
@@ -82,7 +115,7 @@ static void count_work(analysis_t *analysis, rank_t *rank, int64_t from_ns, int6
         const int64_t inside_ns = MIN(call->end_ns, to_ns) - MAX(call->begin_ns, from_ns);
 
         rank->blame.inside_ns += (double) MAX(inside_ns, 0);
-        if (0 == i || call->after_loss || call->begin_ns <= from_ns || call->begin_ns > to_ns) {
+        if (0 == i || call->after_loss || call->begin_ns <= run_ns || call->begin_ns > to_ns) {
             continue;
         }
         const int64_t begin_ns = MAX(call[-1].end_ns, run_ns);
@@ -266,7 +299,7 @@ void timed_stretch_add_call(analysis_t *analysis, rank_t *rank, const timed_call
     note_limits(analysis, rank, call, &past);
     past.after_loss = follows_loss(analysis, rank, past.begin_ns);
     allocated(analysis, timed_history_add(&rank->history, past));
-    if (++blame->added >= MAX(STRETCH_ITEMS, RANK_ITEMS * analysis->pub.rank_count)) {
+    if (++blame->added >= stretch_items(analysis)) {
         timed_traffic_judge_until(analysis, blame->mark_ns);
         settle(analysis, blame->mark_ns);
         blame->mark_ns = MAX(blame->mark_ns, past.end_ns);
@@ -286,5 +319,7 @@ void timed_stretch_clear(analysis_t *analysis)
         free(rank->blame.stints);
         free(rank->blame.periods);
     }
+    free(analysis->blame.places);
+    free(analysis->blame.place_of_group);
     free(analysis->blame.handshakes);
 }

@@ -24,5 +24,4 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_failed_fragments_finder
-    = {.kind = "failed-fragments", .find = find, .weight = 1};
+const timed_finder_t timed_failed_fragments_finder = {.kind = "failed-fragments", .find = find};

@@ -4,7 +4,7 @@
 /* A rank is named for a site where it does this share of the critical path's work. */
 #define DOMINANT_SHARE 0.75
 
-/* All ranks' work before the calls of one group. */
+/* All ranks' work before the calls from one place. */
 typedef struct {
     double mean_ns;
     double path_ns;
@@ -12,21 +12,21 @@ typedef struct {
     const rank_t *leader; /* It has most of the critical path's. */
 } spread_t;
 
-static spread_t spread_of(const analysis_t *analysis, size_t group)
+static spread_t spread_of(const analysis_t *analysis, size_t place)
 {
     spread_t spread = {0};
     size_t compared = 0;
 
     EACH_RANK (rank, analysis) {
         compared += rank->blame.compared;
-        if (group >= rank->blame.stint_count) {
+        if (place >= rank->blame.stint_count) {
             continue;
         }
-        const stint_t *stint = &rank->blame.stints[group];
+        const stint_t *stint = &rank->blame.stints[place];
         spread.mean_ns += stint->work_ns;
         spread.path_ns += stint->path_ns;
         spread.ranks += stint->work_ns > 0;
-        if (NULL == spread.leader || stint->path_ns > spread.leader->blame.stints[group].path_ns) {
+        if (NULL == spread.leader || stint->path_ns > spread.leader->blame.stints[place].path_ns) {
             spread.leader = rank;
         }
     }
@@ -35,9 +35,9 @@ static spread_t spread_of(const analysis_t *analysis, size_t group)
 }
 
 /* Where a rank's work, or without one the critical path's, is furthest beyond the mean. */
-static size_t worst_group(const analysis_t *analysis, const rank_t *rank, double *excess_ns)
+static size_t worst_place(const analysis_t *analysis, const rank_t *rank, double *excess_ns)
 {
-    const size_t count = NULL == rank ? analysis->pub.group_count : rank->blame.stint_count;
+    const size_t count = NULL == rank ? analysis->blame.place_count : rank->blame.stint_count;
     size_t worst = 0;
 
     *excess_ns = 0;
@@ -81,6 +81,22 @@ static void advise_on_waiting(draft_t *draft)
     }
 }
 
+/* Part of a late rank's work may hold others up only because it keeps the rank out of MPI. */
+static void name_stalled_sends(draft_t *draft)
+{
+    const rank_t *sender = MOST(draft->analysis, blame.stalled_ns);
+
+    if (NULL != sender && 2 * sender->blame.stalled_ns >= (double) draft->pub.cost_ns) {
+        EVIDENCE(draft,
+                 "For {}, receivers waited for large sends that rank {} had begun and then left, "
+                 "to work.",
+                 DURATION(sender->blame.stalled_ns), NUMBER(sender->pub.row.rank));
+        timed_finding_advise(draft,
+                             "A large `MPI_Isend` goes on only while its rank is in MPI: call "
+                             "`MPI_Test` now and then during the work.");
+    }
+}
+
 static bool is_heavy(const analysis_t *analysis, const rank_t *rank)
 {
     (void) analysis;
@@ -104,11 +120,11 @@ static void find_heavy_ranks(analysis_t *analysis)
             worst = rank;
         }
     }
-    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || 0 == worst->blame.stint_count || !is_significant(analysis, cost_ns)) {
         return;
     }
     const timed_call_group_t *group
-        = &analysis->pub.groups[worst_group(analysis, worst, &excess_ns)];
+        = group_at_place(analysis, worst_place(analysis, worst, &excess_ns));
     draft_t draft = PROBLEM(analysis, cost_ns,
                             "Rank {} has more work than the others before {}{}, which cost {}, {} "
                             "of the run.",
@@ -130,6 +146,7 @@ static void find_heavy_ranks(analysis_t *analysis)
              SHARE(MIN(excess_ns, (double) cost_ns), cost_ns));
     timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
     timed_evidence_of_no_samples(&draft, worst);
+    name_stalled_sends(&draft);
     show_work(&draft, worst);
     timed_finding_advise(&draft, "Spread the work before that call evenly. If it is even already, "
                                  "look for a slower core, or for input and output there.");
@@ -147,12 +164,12 @@ static void find_turns(analysis_t *analysis)
     if (!is_significant(analysis, cost_ns)) {
         return;
     }
-    const size_t index = worst_group(analysis, NULL, &excess_ns);
-    const timed_call_group_t *group = &analysis->pub.groups[index];
-    const spread_t spread = spread_of(analysis, index);
+    const size_t place = worst_place(analysis, NULL, &excess_ns);
+    const spread_t spread = spread_of(analysis, place);
     if (NULL == spread.leader) {
         return;
     }
+    const timed_call_group_t *group = group_at_place(analysis, place);
     draft_t draft = DRAFT(analysis,
                           costs_share(analysis, cost_ns, NOTE_SHARE) ? TIMED_SEVERITY_PROBLEM
                                                                      : TIMED_SEVERITY_NOTE,
@@ -165,13 +182,14 @@ static void find_turns(analysis_t *analysis)
     EVIDENCE(&draft, "The run waited for {} of work, where the mean rank has {}.",
              DURATION(analysis->blame.path_work_ns), DURATION(analysis->blame.mean_work_ns));
     if (2 * spread.ranks > analysis->pub.rank_count
-        && spread.leader->blame.stints[index].path_ns >= DOMINANT_SHARE * spread.path_ns) {
+        && spread.leader->blame.stints[place].path_ns >= DOMINANT_SHARE * spread.path_ns) {
         EVIDENCE(&draft, "Before that call it is mostly rank {} that the others wait for.",
                  NUMBER(spread.leader->pub.row.rank));
         timed_finding_blame_rank(&draft, spread.leader);
     }
     timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
     timed_evidence_of_no_samples(&draft, spread.leader);
+    name_stalled_sends(&draft);
     show_work(&draft, spread.leader);
     timed_finding_advise(&draft, "Even out each step, and not only the whole run. If the steps are "
                                  "even already, the machine is noisy: bind each rank to a core.");

@@ -30,7 +30,7 @@ static const timed_call_group_t *late_group(const analysis_t *analysis, const ra
             worst = i;
         }
     }
-    return &analysis->pub.groups[worst];
+    return group_at_place(analysis, worst);
 }
 
 static bool is_wait(const timed_call_group_t *group)
@@ -91,7 +91,7 @@ static void find(analysis_t *analysis)
     const rank_t *worst = MOST(analysis, blame.held_ns);
     const rank_t *victim = MOST(analysis, blame.kept_ns);
 
-    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || 0 == worst->blame.stint_count || !is_significant(analysis, cost_ns)) {
         return;
     }
     const timed_call_group_t *late = late_group(analysis, worst);

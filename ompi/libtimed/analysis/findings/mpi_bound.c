@@ -30,10 +30,10 @@ static void find(analysis_t *analysis)
     if (!costs_share(analysis, cost_ns, NOTE_SHARE)) {
         return;
     }
-    draft_t draft
-        = NOTE(analysis, cost_ns,
-               "{}, {} of the run, went by inside MPI with no rank late and no link at work.",
-               COST(analysis, cost_ns));
+    draft_t draft = NOTE(analysis, cost_ns,
+                         "{}, {} of the run, was spent inside MPI, and not in waiting for a late "
+                         "rank or a recorded message.",
+                         COST(analysis, cost_ns));
     EVIDENCE(&draft, "That is copying and MPI's own work, or waiting for what is not recorded.");
     EVIDENCE(&draft, "In all, the ranks spent {} of their time inside MPI.",
              SHARE(mpi_ns, run_span_ns(analysis) * (double) analysis->pub.rank_count));

@@ -22,6 +22,24 @@ static bool queues_much(const analysis_t *analysis, const rank_t *rank)
     return rank->blame.queued_ns >= NOTE_SHARE * analysis->blame.cost_ns[BLAME_SOCKET_QUEUE];
 }
 
+static void name_urgent_send(draft_t *draft, const rank_t *sender)
+{
+    const timed_call_group_t *worst = NULL;
+    double most_ns = 0;
+
+    for (size_t i = 0; i < sender->blame.stint_count; i++) {
+        if (sender->blame.stints[i].queued_ns > most_ns) {
+            most_ns = sender->blame.stints[i].queued_ns;
+            worst = group_at_place(draft->analysis, i);
+        }
+    }
+    if (NULL != worst) {
+        EVIDENCE(draft, "For {} of its part, the urgent message was that of {}{}.",
+                 SHARE(most_ns, sender->blame.queued_ns), TEXT(worst->call), SITE(worst));
+        BLAME_SITE(draft, worst);
+    }
+}
+
 static void find(analysis_t *analysis)
 {
     const int64_t cost_ns = sound_cost_ns(analysis);
@@ -36,6 +54,7 @@ static void find(analysis_t *analysis)
                             NUMBER(worst->pub.row.rank), COST(analysis, cost_ns));
     const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, queues_much);
 
+    name_urgent_send(&draft, worst);
     if (ranks.count > 1) {
         EVIDENCE(&draft, "The senders that do so most are {}.", RANKS(ranks));
     }
