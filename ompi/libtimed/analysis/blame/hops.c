@@ -16,7 +16,6 @@ typedef struct handshake {
     int64_t request_left_ns;
     int64_t answer_posted_ns;
     int64_t answer_left_ns;
-    int64_t data_posted_ns;
 } handshake_t;
 
 typedef struct {
@@ -54,14 +53,10 @@ void timed_hops_add_fragment(analysis_t *analysis, const timed_fragment_t *fragm
 
     if (TIMED_KIND_RNDV == fragment->kind || TIMED_KIND_RGET == fragment->kind) {
         *handshake = (handshake_t){.id = *id, .request_left_ns = left_ns};
-    } else if (0 != memcmp(id, &handshake->id, sizeof(*id))) {
-        return;
-    } else if (fragment->rank == id->receiver && 0 == handshake->answer_posted_ns) {
+    } else if (fragment->rank == id->receiver && 0 == handshake->answer_posted_ns
+               && 0 == memcmp(id, &handshake->id, sizeof(*id))) {
         handshake->answer_posted_ns = posted_ns;
         handshake->answer_left_ns = left_ns;
-    } else if (fragment->rank == id->sender && TIMED_CLASS_DATA == fragment->class_
-               && 0 == handshake->data_posted_ns) {
-        handshake->data_posted_ns = posted_ns;
     }
 }
 
@@ -146,15 +141,20 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
             route->analysis, route->receiver,
             hop_from(route, route->sender, started_ns, seen.request_left_ns, message->arrived_ns));
     }
-    if (0 != seen.answer_posted_ns && 0 != seen.data_posted_ns) {
-        release_sender(route, hop_from(route, route->receiver, seen.answer_posted_ns,
-                                       seen.answer_left_ns, seen.data_posted_ns));
-        add_drain(route, seen.data_posted_ns);
-        count_stalled(route, seen.answer_left_ns, seen.data_posted_ns);
-        return seen.data_posted_ns;
+    answered_ns = MAX(answered_ns, message->arrived_ns);
+    if (0 != message->resumed_ns && TIMED_PROTOCOL_GET != message->protocol) {
+        const int64_t resumed_ns = clamp_instant(route->analysis, message->resumed_ns);
+        const hop_t answer
+            = hop_from(route, route->receiver,
+                       0 != seen.answer_posted_ns ? seen.answer_posted_ns : answered_ns,
+                       seen.answer_left_ns, resumed_ns);
+
+        release_sender(route, answer);
+        add_drain(route, resumed_ns);
+        count_stalled(route, MAX(answer.posted_ns, answer.left_ns), resumed_ns);
+        return resumed_ns;
     }
     /* The receiver fetched the data, or the steps are not shown. */
-    answered_ns = MAX(answered_ns, message->arrived_ns);
     if (message->complete_ns > MAX(answered_ns, started_ns)) {
         release_sender(route, hop_from(route, route->receiver, MAX(answered_ns, started_ns),
                                        message->wire_ns, message->complete_ns));

@@ -11,7 +11,8 @@ static int64_t sound_cost_ns(const analysis_t *analysis)
                                  + (double) link->part_cost_ns[LINK_LOSS]
                                  + (double) link->part_cost_ns[LINK_FOREIGN];
         if (NULL != link->peer || link->overflow) {
-            cost_ns += (double) link->queued_ns * (1 - share_of(faulty_ns, (double) link->cost_ns));
+            cost_ns += (double) link->queued_ns
+                       * (1 - MIN(share_of(faulty_ns, (double) link->cost_ns), 1));
         }
     }
     return (int64_t) MIN(cost_ns, (double) blame_cost_ns(analysis, BLAME_SOCKET_QUEUE));
