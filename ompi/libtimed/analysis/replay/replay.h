@@ -113,7 +113,8 @@ typedef struct {
     double *loose; /* And for what polls happened to find. */
 
     /* wires.c */
-    double *left; /* When its latest message left. */
+    int64_t left_ns; /* When its latest message left. */
+    double *left;
     double *core; /* Until when its core copies large messages. */
     double lanes[];
 } player_t;

@@ -16,6 +16,9 @@
 /* A send that takes this much longer than twice its copy has waited for the link. */
 #define HELD_NS 50000
 
+/* A delay explains a message that is late by this share of it. */
+#define BEHIND_SHARE 0.75
+
 #define BOOKINGS 16
 
 /*
@@ -150,8 +153,33 @@ static double charge(wire_t *wire, const transit_t *transit, int64_t by_ns, doub
     return own + rivals;
 }
 
+/*
+ * Where no fragment shows when a handshake ended, its answer may have lain behind the receiver's own
+ * bytes. It did if the message is late by that much.
+ */
+static void resume_later(const replay_t *replay, transit_t *transit)
+{
+    const player_t *receiver = transit->receiver;
+    calendar_t *measured = &transit->sender->out->measured;
+    const double latency_ns = receiver->out->latency_ns;
+    const double behind_ns = (double) (receiver->left_ns - transit->ready_ns) + latency_ns;
+    const double late_ns = (double) transit->left_ns
+                           - serve(measured, (double) transit->ready_ns, transit->bytes, false);
+
+    if (behind_ns > HELD_NS && late_ns >= BEHIND_SHARE * behind_ns) {
+        transit->ready_ns += (int64_t) fmin(behind_ns, late_ns);
+        EACH_LANE (i, replay) {
+            transit->lanes[i] = later(
+                transit->lanes[i], receiver->left[i] + later(latency_ns + replay->added_ns[i], 0));
+        }
+    }
+}
+
 void timed_wires_carry(const replay_t *replay, transit_t *transit)
 {
+    if (transit->handshake && !transit->sender_resumes) {
+        resume_later(replay, transit);
+    }
     player_t *sender = transit->sender;
     player_t *receiver = transit->receiver;
     wire_t *out = sender->out;
@@ -174,6 +202,7 @@ void timed_wires_carry(const replay_t *replay, transit_t *transit)
         transit->left_ns = (int64_t) fmin(sent_ns, (double) transit->left_ns);
     }
     out->left_ns = MAX(out->left_ns, transit->left_ns);
+    sender->left_ns = transit->left_ns;
     transit->left_ns = MAX(transit->left_ns, (int64_t) fmin(received_ns, (double) latest_ns));
 
     EACH_LANE (i, replay) {
