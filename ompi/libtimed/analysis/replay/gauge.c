@@ -128,6 +128,21 @@ void timed_gauge_add(replay_t *replay, const transit_t *transit)
     all->bytes += transit->bytes;
 }
 
+void timed_gauge_add_link(replay_t *replay, const timed_link_t *link)
+{
+    const host_t *host = timed_ranks_host(replay->analysis, link->host);
+    gauge_t *gauge = NULL == host ? NULL : timed_replay_gauge(replay, &host->pub);
+
+    if (NULL == gauge || 0 == strcmp(link->host, link->peer_host)) {
+        return;
+    }
+    gauge->mss = later(gauge->mss, (double) link->mss);
+    if (link->min_rtt_ns > 0
+        && (0 == gauge->least_trip_ns || (double) link->min_rtt_ns < gauge->least_trip_ns)) {
+        gauge->least_trip_ns = (double) MIN(link->min_rtt_ns, MAX_RUN_NS);
+    }
+}
+
 /* How far a token bucket is from the periods' lengths, in sum. */
 static double misfit_ns(const periods_t *all, double launch_ns, double byte_ns, double burst_bytes)
 {
@@ -273,6 +288,10 @@ void timed_gauge_finish(replay_t *replay)
                 gauge->latency_ns = (double) MIN(link->latency_ns, MAX_RUN_NS);
             }
         }
+    }
+    EACH_HOST (host, analysis) {
+        gauge_t *gauge = replay->gauges[host->pub.index];
+        gauge->latency_ns = gauge->latency_ns > 0 ? gauge->latency_ns : gauge->least_trip_ns / 2;
     }
     /* If sends took about as long as the link, nothing shows which of the two was the limit. */
     const double copy_ns

@@ -107,12 +107,8 @@ void timed_replay_add(analysis_t *analysis, const timed_row_t *row)
     } else if (TIMED_TABLE_MESSAGES == row->table) {
         timed_transits_add(replay, find_rank(analysis, row->message->message.sender),
                            find_rank(analysis, row->message->message.receiver), row->message);
-    } else if (TIMED_TABLE_LINKS == row->table && row->link->mss > 0) {
-        const host_t *host = timed_ranks_host(analysis, row->link->host);
-        gauge_t *gauge = NULL == host ? NULL : timed_replay_gauge(replay, &host->pub);
-        if (NULL != gauge && 0 != strcmp(row->link->host, row->link->peer_host)) {
-            gauge->mss = later(gauge->mss, (double) row->link->mss);
-        }
+    } else if (TIMED_TABLE_LINKS == row->table && has_part(analysis, TIMED_ANALYSIS_NETWORK)) {
+        timed_gauge_add_link(replay, row->link);
     }
 }
 

@@ -134,6 +134,7 @@ typedef struct {
     int rails;
     double bytes;
     double mss;
+    double least_trip_ns;
     struct periods *periods;
 } gauge_t;
 
@@ -272,6 +273,7 @@ void timed_wires_release(const replay_t *replay, const transit_t *transit, bool 
 
 /* gauge.c: measures the links in a first pass. It takes messages as their bytes become ready. */
 void timed_gauge_add(replay_t *replay, const transit_t *transit);
+void timed_gauge_add_link(replay_t *replay, const timed_link_t *link);
 void timed_gauge_finish(replay_t *replay);
 
 /* verdict.c */
