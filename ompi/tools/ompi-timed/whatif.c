@@ -174,7 +174,10 @@ static void write_text(const timed_network_t *asked, const timed_efficiency_t *m
                   prose_duration(run_ns).text);
         return;
     }
-    if (changes) {
+    if (changes && fabs(change_ns) < run_ns / 200) {
+        text_lead(&text, "On that network the run would still take %s.",
+                  prose_duration((double) answer->predicted_ns).text);
+    } else if (changes) {
         text_lead(&text, "On that network the run would take %s instead of %s, %s %s.",
                   prose_duration((double) answer->predicted_ns).text, prose_duration(run_ns).text,
                   prose_percent(fabs(change_ns), run_ns).text, change_ns > 0 ? "more" : "less");

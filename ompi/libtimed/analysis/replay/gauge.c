@@ -12,7 +12,7 @@
 
 #define MIN_COPY_BYTES 16384
 
-/* A send that the link held up is no measure of a copy. */
+/* A send that the link held up is no measure of a copy, so the faster ones count. */
 #define COPY_PERCENTILE 25
 
 /* A burst is believed if it takes away this share of the misfit, and this share of the time. */
@@ -108,12 +108,10 @@ void timed_gauge_add(replay_t *replay, const transit_t *transit)
     periods_t *all = gauge->periods;
 
     gauge->bytes += transit->bytes;
-    if (transit->bytes >= MIN_COPY_BYTES && transit->complete_ns > transit->ready_ns
+    const double copy_ns = (double) (transit->complete_ns - transit->ready_ns) / later(transit->bytes, 1);
+    if (transit->bytes >= MIN_COPY_BYTES && copy_ns > 0 && copy_ns < SLOWEST_COPY_NS
         && !transit->confirmed) {
-        timed_histogram_add(&replay->copies->mebibyte_ns,
-                            (int64_t) fmin((double) (transit->complete_ns - transit->ready_ns)
-                                               * (1 << 20) / transit->bytes,
-                                           (double) MAX_RUN_NS));
+        timed_histogram_add(&replay->copies->mebibyte_ns, (int64_t) (copy_ns * (1 << 20)));
     }
     /* Without a stamp, only a receiver that was waiting shows when the bytes came. */
     if (!transit->stamped && !transit->handshake && transit->posted_ns > transit->issued_ns) {

@@ -30,6 +30,9 @@ enum {
 
 #define EACH_LANE(i, replay) for (size_t i = 0; i < (replay)->lane_count; i++)
 
+/* No core takes longer than this to copy a byte through a socket. */
+#define SLOWEST_COPY_NS 1.0
+
 /* What a rank's time goes to. */
 typedef enum {
     COST_WORK,
@@ -91,8 +94,13 @@ typedef struct {
         double count;
         bool open;
     } polls;
-    uint16_t failed_sites;
-    uint8_t trust[POLL_SITES]; /* For how many more successes a site counts as one that goes on. */
+    struct {
+        const char *call;
+        uint16_t number;
+        uint8_t trust; /* For so many more successes it counts as a site that does not wait. */
+    } sites[POLL_SITES];
+    unsigned sites_seen;
+    unsigned failed_sites; /* A bit for each whose last poll failed. */
 
     /* clocks.c */
     int64_t at_ns;

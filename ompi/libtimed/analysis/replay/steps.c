@@ -70,11 +70,27 @@ static void end_polls(replay_t *replay, player_t *player)
     }
 }
 
+/* A new site takes the place of the oldest. */
+static unsigned site_of(player_t *player, const timed_call_t *call)
+{
+    for (unsigned site = 0; site < POLL_SITES; site++) {
+        if (call->call == player->sites[site].call
+            && call->site_number == player->sites[site].number) {
+            return site;
+        }
+    }
+    const unsigned site = player->sites_seen++ % POLL_SITES;
+    player->sites[site].call = call->call;
+    player->sites[site].number = call->site_number;
+    player->sites[site].trust = 0;
+    return site;
+}
+
 /* A loop that polls at several sites has a row for each, and those overlap. */
 static void add_polls(replay_t *replay, player_t *player, const timed_call_t *call, step_t step)
 {
-    const unsigned site = (call->site_number + (unsigned) strlen(call->call)) % POLL_SITES;
-    const bool waits = 0 == player->trust[site];
+    const unsigned site = site_of(player, call);
+    const bool waits = 0 == player->sites[site].trust;
     const double whole_ns = (double) call->end_ns - (double) call->begin_ns;
     const double part = whole_ns > 0 ? (double) (step.to_ns - step.from_ns) / whole_ns : 1;
     step_t *run = &player->polls.step;
@@ -105,14 +121,16 @@ static void add_polls(replay_t *replay, player_t *player, const timed_call_t *ca
     run->peer = step.peer;
     run->tag = step.tag;
     player->failed_sites &= ~(1U << site);
-    player->trust[site] -= !waits;
+    player->sites[site].trust -= !waits;
 }
 
 /* A rank that sends after a poll has failed is not held up by that poll. */
 static void note_send(player_t *player)
 {
     for (unsigned site = 0; 0 != player->failed_sites; site++, player->failed_sites >>= 1) {
-        player->trust[site] = 0 != (player->failed_sites & 1) ? TRUSTED_POLLS : player->trust[site];
+        if (0 != (player->failed_sites & 1)) {
+            player->sites[site].trust = TRUSTED_POLLS;
+        }
     }
 }
 

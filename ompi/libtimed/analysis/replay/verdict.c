@@ -274,9 +274,14 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
               "does not depend on that.",
               RATE(pub->slowest_rate));
     }
-    if (busiest->socket && 0 == pub->core_rate && forecast->faster > 0) {
-        DOUBT(forecast, 0, change_ns,
-              "Sends took about as long as the link did, so the cores may be what limits the rate.");
+    /* A rank copies both what it sends and what it receives. */
+    const double rate = asked->rate > 0 ? asked->rate : asked->rate_factor * pub->fastest_rate;
+    if (busiest->socket && 0 == pub->core_rate && rate > pub->slowest_rate
+        && 2 * rate > 1 / SLOWEST_COPY_NS) {
+        DOUBT(forecast, 0,
+              fmin(forecast->measured_ns - forecast->predicted_ns,
+                   network_ns * (2 * rate * SLOWEST_COPY_NS - 1)),
+              "No send shows how fast a core can copy, so the cores may be what limits the rate.");
     }
     if (busiest->rails > 1) {
         DOUBT(forecast, change_ns / 2, change_ns / 2,
