@@ -117,18 +117,20 @@ static void write_rank(const char *dir, long rank, timed_compressor_t compressor
     int64_t now_ns = START_NS + CALL_NS + late_ns;
     int64_t end_ns = now_ns;
 
-    page = (timed_status_page_t){.start_ns = START_NS,
-                                 .rank = (int32_t) rank,
-                                 .ranks = (int32_t) ranks,
-                                 .pid = 1000 + (int32_t) rank,
-                                 .level = TIMED_LEVEL_MESSAGES,
-                                 .host_ranks = (int32_t) ranks,
-                                 .sample_capacity = 0 != sampled,
-                                 
-                                 .job = "steps",
-                                 .host = "node0",
-                                 .numa = "0",
-                                 .program = "steps"};
+    page = (timed_status_page_t){
+        .start_ns = START_NS,
+        .rank = (int32_t) rank,
+        .ranks = (int32_t) ranks,
+        .pid = 1000 + (int32_t) rank,
+        .level = TIMED_LEVEL_MESSAGES,
+        .host_ranks = (int32_t) ranks,
+        .sample_capacity = 0 != sampled,
+
+        .sampled = 0 == sampled ? 0 : TIMED_SAMPLED_CPU_WAIT | TIMED_SAMPLED_THROTTLING,
+        .job = "steps",
+        .host = "node0",
+        .numa = "0",
+        .program = "steps"};
     (void) snprintf(page.cpus, sizeof(page.cpus), "%ld", 0 == cpus ? rank : rank % cpus);
     check(timed_recording_create(&file, dir, &page, UINT64_MAX, compressor));
     for (long step = 0; step < steps; step++) {

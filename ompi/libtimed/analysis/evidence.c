@@ -1,6 +1,24 @@
 #include "evidence.h"
 
+#include "links_findings.h"
+
 #define MAX_NAMED_CALLS 8
+
+/* Of the run without its faulty links, and the least of the run as it was. */
+#define HIDDEN_SHARE 0.15
+#define LEAST_SHARE 0.02
+
+bool timed_evidence_would_slow(const analysis_t *analysis, double time_ns)
+{
+    const double span_ns = (double) (analysis->blame.to_ns - analysis->blame.from_ns);
+    double mended_ns = span_ns;
+
+    for (link_part_t part = LINK_SLOW; part < LINK_PARTS; part++) {
+        mended_ns -= (double) timed_links_cost_ns(analysis, part);
+    }
+    return time_ns >= SIGNIFICANT_NS && time_ns >= LEAST_SHARE * span_ns
+           && time_ns >= HIDDEN_SHARE * mended_ns;
+}
 
 void timed_evidence_of_waiting(draft_t *draft, unsigned causes)
 {

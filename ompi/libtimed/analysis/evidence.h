@@ -10,6 +10,15 @@ static inline bool is_call_of(const timed_call_group_t *group, const char *prefi
     return 0 == strncmp(group->call, prefix, strlen(prefix));
 }
 
+/* Whether this much would slow the run badly, once its faulty links no longer dwarf it. */
+bool timed_evidence_would_slow(const analysis_t *analysis, double time_ns);
+
+static inline bool timed_evidence_is_problem(const analysis_t *analysis, int64_t cost_ns)
+{
+    return is_significant(analysis, cost_ns)
+           || timed_evidence_would_slow(analysis, (double) cost_ns);
+}
+
 /* Sets of timed_cause_t. */
 #define WAITS_FOR(cause) (1U << TIMED_CAUSE_##cause)
 #define WAITS_FOR_RANKS                                                                            \

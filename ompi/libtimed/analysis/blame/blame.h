@@ -41,9 +41,11 @@ stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
 
 /* cores.c. What a rank was doing tells how likely it is to have had no core. */
 typedef enum {
-    DOING_ANYTHING,
-    DOING_PATH_WORK,
+    DOING_WORK,
+    DOING_PATH_WORK, /* The same, on the critical path. */
+    DOING_CALL,
     DOING_NOT_ANSWERING, /* It was in a call, and a hop had left for it. */
+    DOINGS,
 } doing_t;
 
 /* Spans must lie in the stretch, or before it. */

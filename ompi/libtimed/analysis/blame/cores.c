@@ -1,6 +1,7 @@
 /*
  * Says where a rank had no core. Its samples give only a sum for each period. A rank that is in a
- * call answers at once if it can, so the loss is put first where it did not, and the rest evenly.
+ * call answers at once if it can, so the loss is put first where it did not. The rest is spread
+ * evenly over the time in which it was awake.
  */
 #include "blame.h"
 
@@ -21,10 +22,10 @@
 #define SLICED_SHARE 0.1
 
 typedef struct period {
+    double outside_ns;
     double unanswered_ns;
-    double unanswered_share; /* Of that time, what it had no core for. */
-    double other_share;      /* The same of the rest. */
     double path_work_ns;
+    double lost_shares[DOINGS];
 } period_t;
 
 static int64_t period_start_ns(const analysis_t *analysis, size_t index)
@@ -45,14 +46,18 @@ static period_t *next_period(const analysis_t *analysis, const rank_t *rank, int
     return &rank->blame.periods[index];
 }
 
-static double lost_share(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
-                         int64_t to_ns)
+/* `waiting` includes the hypervisor's part. Both are 0 if nothing is known. */
+static cpu_shares_t shares_of(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
+                              int64_t to_ns)
 {
     cpu_shares_t shares;
 
-    return from_ns < to_ns && timed_health_cpu(analysis, rank, from_ns, to_ns, &shares)
-               ? MIN(MAX(shares.waiting, 0) + MAX(shares.stolen, 0) * shares.running, 1)
-               : 0;
+    if (to_ns <= from_ns || !timed_health_cpu(analysis, rank, from_ns, to_ns, &shares)) {
+        return (cpu_shares_t){0};
+    }
+    shares.running = MAX(shares.running, 0);
+    shares.waiting = MIN(shares.waiting + MAX(shares.stolen, 0) * shares.running, 1);
+    return shares;
 }
 
 static void count_unanswered(const analysis_t *analysis, rank_t *rank, int64_t from_ns,
@@ -79,13 +84,29 @@ static void count_unanswered(const analysis_t *analysis, rank_t *rank, int64_t f
     }
 }
 
+/* MPI spins as it waits, so whatever a rank slept is taken to be outside it. */
+static void spread_loss(period_t *period, double length_ns, cpu_shares_t shares)
+{
+    const double lost_ns = length_ns * shares.waiting;
+    const double silent_ns = MIN(lost_ns, period->unanswered_ns);
+    const double asleep_ns
+        = MIN(length_ns * MAX(1 - shares.running - shares.waiting, 0), period->outside_ns);
+    const double share
+        = MIN((lost_ns - silent_ns) / MAX(length_ns - asleep_ns - period->unanswered_ns, 1), 1);
+
+    period->lost_shares[DOING_NOT_ANSWERING] = silent_ns / MAX(period->unanswered_ns, 1);
+    period->lost_shares[DOING_CALL] = share;
+    period->lost_shares[DOING_WORK] = period->lost_shares[DOING_PATH_WORK]
+        = share * (1 - asleep_ns / MAX(period->outside_ns, 1));
+}
+
 void timed_cores_begin(analysis_t *analysis, rank_t *rank, int64_t from_ns, int64_t to_ns)
 {
     blame_state_t *blame = &analysis->blame;
 
     blame->period_count = (size_t) MIN(MAX((to_ns - from_ns) / PERIOD_NS, 1), MAX_PERIODS);
     blame->period_ns = (to_ns - from_ns) / (int64_t) blame->period_count + 1;
-    if (0 == lost_share(analysis, rank, from_ns, to_ns)) {
+    if (0 == shares_of(analysis, rank, from_ns, to_ns).waiting) {
         return;
     }
     rank->blame.periods = calloc(blame->period_count, sizeof(period_t));
@@ -96,14 +117,12 @@ void timed_cores_begin(analysis_t *analysis, rank_t *rank, int64_t from_ns, int6
     for (size_t i = 0; i < blame->period_count; i++) {
         period_t *period = &rank->blame.periods[i];
         const int64_t start_ns = period_start_ns(analysis, i);
-        const double length_ns = (double) blame->period_ns;
-        const double lost_ns
-            = length_ns * lost_share(analysis, rank, start_ns, start_ns + blame->period_ns);
-        const double silent_ns = MIN(lost_ns, period->unanswered_ns);
+        const int64_t end_ns = start_ns + blame->period_ns;
+        const cpu_shares_t shares = shares_of(analysis, rank, start_ns, end_ns);
 
-        period->unanswered_share = silent_ns / MAX(period->unanswered_ns, 1);
-        period->other_share = (lost_ns - silent_ns) / MAX(length_ns - period->unanswered_ns, 1);
-        rank->blame.lost_ns += lost_ns;
+        period->outside_ns = (double) timed_history_outside_ns(&rank->history, start_ns, end_ns);
+        spread_loss(period, (double) blame->period_ns, shares);
+        rank->blame.lost_ns += (double) blame->period_ns * shares.waiting;
     }
 }
 
@@ -112,7 +131,7 @@ double timed_cores_lost_ns(const analysis_t *analysis, const rank_t *rank, int64
 {
     const int64_t stretch_ns = MIN(MAX(from_ns, analysis->blame.settled_ns), to_ns);
     double lost_ns
-        = (double) (stretch_ns - from_ns) * lost_share(analysis, rank, from_ns, stretch_ns);
+        = (double) (stretch_ns - from_ns) * shares_of(analysis, rank, from_ns, stretch_ns).waiting;
 
     if (DOING_NOT_ANSWERING == doing && to_ns - from_ns > MAX_DESCHEDULED_NS) {
         return 0;
@@ -121,9 +140,7 @@ double timed_cores_lost_ns(const analysis_t *analysis, const rank_t *rank, int64
     for (double length_ns; NULL != rank->blame.periods && from_ns < to_ns;) {
         period_t *period = next_period(analysis, rank, &from_ns, to_ns, &length_ns);
 
-        lost_ns
-            += length_ns
-               * (DOING_NOT_ANSWERING == doing ? period->unanswered_share : period->other_share);
+        lost_ns += length_ns * period->lost_shares[doing];
         period->path_work_ns += DOING_PATH_WORK == doing ? length_ns : 0;
     }
     return lost_ns;
@@ -135,13 +152,12 @@ void timed_cores_end(analysis_t *analysis, rank_t *rank)
 
     for (size_t i = 0; NULL != rank->blame.periods && i < analysis->blame.period_count; i++) {
         const period_t *period = &rank->blame.periods[i];
-        const int64_t start_ns = period_start_ns(analysis, i);
-        const double share = period->other_share;
-        const double outside_ns
-            = (double) timed_history_outside_ns(&rank->history, start_ns, start_ns + length_ns);
+        const double share = period->lost_shares[DOING_WORK];
+        const double outside_ns = period->outside_ns;
         const double inside_ns = MAX((double) length_ns - outside_ns - period->unanswered_ns, 0);
 
-        rank->blame.doubt_ns += MIN(share * outside_ns, (1 - share) * inside_ns);
+        rank->blame.doubt_ns
+            += MIN(share * outside_ns, (1 - period->lost_shares[DOING_CALL]) * inside_ns);
         if (share >= SLICED_SHARE) {
             rank->blame.unsure_ns += MIN(share * MAX(outside_ns - period->path_work_ns, 0),
                                          (1 - share) * period->path_work_ns);

@@ -27,7 +27,8 @@ static double seen_ns(const analysis_t *analysis, const rank_t *rank)
 
 /*
  * Where ranks outnumber the CPUs, Open MPI gives the core away while it waits. An even spread of
- * the loss then makes the work of those that wait most look too short, so the mean takes the most.
+ * the loss then makes the work of those that wait most look too short, so the mean goes half
+ * way to the most that it can be.
  */
 static double find_mean(analysis_t *analysis)
 {
@@ -41,10 +42,11 @@ static double find_mean(analysis_t *analysis)
         rank->blame.compared = shown_ns > 0 && shown_ns >= SEEN_SHARE * span_ns;
         if (rank->blame.compared) {
             sum_ns += rank->blame.work_ns * span_ns / shown_ns
-                      + (((host_t *) rank->pub.host)->crowded ? rank->blame.doubt_ns : 0);
+                      + (((host_t *) rank->pub.host)->crowded ? rank->blame.doubt_ns / 2 : 0);
             count++;
         }
     }
+    analysis->blame.compared = count;
     return 0 == count ? analysis->blame.path_work_ns : sum_ns / (double) count;
 }
 
@@ -152,14 +154,12 @@ static void share_waiting(analysis_t *analysis)
 {
     blame_state_t *blame = &analysis->blame;
     double inside_ns = 0;
-    double ranks = 0;
 
     EACH_RANK (rank, analysis) {
         inside_ns += rank->blame.inside_ns;
-        ranks += rank->blame.compared;
     }
     const double beyond_ns = (double) (blame->to_ns - blame->from_ns) - blame->mean_work_ns;
-    blame->waiting_share = MIN(ranks, inside_ns / MAX(beyond_ns, 1));
+    blame->waiting_share = MIN((double) blame->compared, inside_ns / MAX(beyond_ns, 1));
     EACH_LINK (link, analysis) {
         link->waiting_ns = timed_blame_waiting_ns(analysis, link->cost_ns);
     }

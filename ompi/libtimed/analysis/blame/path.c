@@ -127,7 +127,7 @@ static void note_receiving(walk_t *walk, const timed_past_call_t *call, double t
 
 static void pass_own(walk_t *walk, const timed_past_call_t *call, int64_t back_ns)
 {
-    const double own_ns = pass_doing(walk, back_ns, DOING_ANYTHING);
+    const double own_ns = pass_doing(walk, back_ns, DOING_CALL);
 
     walk->analysis->blame.cost_ns[BLAME_MPI] += own_ns;
     note_receiving(walk, call, own_ns);

@@ -99,6 +99,7 @@ typedef struct {
     /* The run without MPI's start and end, and without what some rank has lost or not recorded. */
     int64_t from_ns;
     int64_t to_ns;
+    size_t compared; /* The ranks that count in the mean. */
     double path_work_ns;
     double mean_work_ns;
     double waiting_share; /* The waiting of all ranks that a nanosecond of cost leads to. */

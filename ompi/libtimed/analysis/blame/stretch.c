@@ -121,7 +121,7 @@ static void count_work(analysis_t *analysis, rank_t *rank, int64_t from_ns, int6
         const int64_t begin_ns = MAX(call[-1].end_ns, run_ns);
         const double work_ns
             = (double) (call->begin_ns - begin_ns)
-              - timed_cores_lost_ns(analysis, rank, begin_ns, call->begin_ns, DOING_ANYTHING);
+              - timed_cores_lost_ns(analysis, rank, begin_ns, call->begin_ns, DOING_WORK);
         stint_t *stint = timed_stretch_stint(analysis, rank, call->group);
 
         rank->blame.seen_ns += (double) (call->begin_ns - MAX(call[-1].begin_ns, run_ns));
@@ -170,7 +170,7 @@ static void count_held(analysis_t *analysis, rank_t *sender, int64_t from_ns, in
         }
         counted_ns = hop->posted_ns;
         hop->held_ns -= (int64_t) timed_cores_lost_ns(
-            analysis, receiver, hop->posted_ns - hop->held_ns, hop->posted_ns, DOING_ANYTHING);
+            analysis, receiver, hop->posted_ns - hop->held_ns, hop->posted_ns, DOING_WORK);
         hop->held_ns = avoidable_ns(sender, hop);
         sender->blame.kept_ns += (double) hop->held_ns;
         receiver->blame.held_ns += (double) hop->held_ns;

@@ -34,23 +34,26 @@ static const char *find_taker(draft_t *draft, const rank_t *rank)
     if (0 < cpus && cpus < ranks && busy >= OWN_SHARE * (double) cpus) {
         EVIDENCE(draft, "On {}, {} share {}.", TEXT(host), COUNT(ranks, "rank"),
                  COUNT(cpus, "CPU"));
-        timed_finding_advise(draft, "Run fewer ranks on a host, or check their binding with "
-                                    "`mpirun --report-bindings`.");
+        timed_finding_advise(
+            draft,
+            "Run fewer ranks on a host, or check their binding with `mpirun --report-bindings`.");
         return "other ranks";
     }
-    if (0 < cpus) {
-        EVIDENCE(draft, "It may run on {}, which this host's ranks used for {} of the time.",
+    if (0 < cpus && busy < OWN_SHARE * (double) cpus) {
+        EVIDENCE(draft,
+                 "It may run on {}. The host's ranks used only {} of that, so something else had "
+                 "the rest.",
                  COUNT(cpus, "CPU"), SHARE(MIN(busy, (double) cpus), cpus));
     }
-    timed_finding_advise(draft,
-                         "See with `top` on that host what else runs, and stop it or bind it "
-                         "to other cores.");
+    timed_finding_advise(
+        draft,
+        "See with `top` on that host what else runs, and stop it or bind it to other cores.");
     timed_finding_advise(draft,
                          "If the ranks have threads, give each a core: `--map-by slot:PE=N`.");
     return "other programs or threads";
 }
 
-static void name_ranks(draft_t *draft, const rank_t *worst)
+static timed_ranks_t name_ranks(draft_t *draft, const rank_t *worst)
 {
     const analysis_t *analysis = draft->analysis;
     timed_ranks_t ranks = {0};
@@ -66,10 +69,7 @@ static void name_ranks(draft_t *draft, const rank_t *worst)
     }
     EVIDENCE(draft, "Rank {} could run and had no core for {}, {} of the run.",
              NUMBER(worst->pub.row.rank), COST(analysis, worst->blame.lost_ns));
-    if (ranks.count > 1) {
-        EVIDENCE(draft, "It was half of that or more for {}, on {}.", RANKS(ranks),
-                 COUNT(draft->pub.host_count, "host"));
-    }
+    return ranks;
 }
 
 /* Without samples, more ranks than CPUs are all that shows. Ranks that sleep lose nothing by it. */
@@ -98,8 +98,9 @@ static void note_crowding(analysis_t *analysis)
     if (draft.pub.host_count > 1) {
         EVIDENCE(&draft, "The same holds on {}.", COUNT(draft.pub.host_count - 1, "other host"));
     }
-    timed_finding_advise(&draft, "Run fewer ranks on a host, or check their binding with "
-                                 "`mpirun --report-bindings`.");
+    timed_finding_advise(
+        &draft,
+        "Run fewer ranks on a host, or check their binding with `mpirun --report-bindings`.");
     timed_finding_submit(&draft);
 }
 
@@ -108,23 +109,23 @@ static void find(analysis_t *analysis)
     const int64_t cost_ns = blame_cost_ns(analysis, BLAME_CORES);
     const rank_t *worst = MOST(analysis, blame.starved_ns);
 
-    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || !timed_evidence_is_problem(analysis, cost_ns)) {
         note_crowding(analysis);
         return;
     }
     draft_t draft = PROBLEM(analysis, cost_ns, NULL);
 
-    name_ranks(&draft, worst);
+    const timed_ranks_t ranks = name_ranks(&draft, worst);
     const char *taker = find_taker(&draft, worst);
     draft.pub.headline
         = 1 == draft.pub.rank_count
               ? SENTENCE("Rank {} on {} lost its core to {}, which cost {}, {} of the run.",
                          NUMBER(worst->pub.row.rank), TEXT(worst->pub.host->name), TEXT(taker),
                          COST(analysis, cost_ns))
-              : SENTENCE("{} on {}{} lost their cores to {}, which cost {}, {} of the run.",
-                         COUNT(draft.pub.rank_count, "rank"), TEXT(worst->pub.host->name),
-                         TEXT(draft.pub.host_count > 1 ? " and elsewhere" : ""), TEXT(taker),
-                         COST(analysis, cost_ns));
+              : SENTENCE("On {}{}, {} lost their cores to {}, which cost {}, {} of the run.",
+                         TEXT(worst->pub.host->name),
+                         TEXT(draft.pub.host_count > 1 ? " and elsewhere" : ""), RANKS(ranks),
+                         TEXT(taker), COST(analysis, cost_ns));
     timed_evidence_of_waiting(&draft, ~0U);
     timed_evidence_show(&draft, worst->pub.row.rank, worst->blame.longest_work.from_ns,
                         worst->blame.longest_work.to_ns);

@@ -15,10 +15,8 @@ typedef struct {
 static spread_t spread_of(const analysis_t *analysis, size_t place)
 {
     spread_t spread = {0};
-    size_t compared = 0;
 
     EACH_RANK (rank, analysis) {
-        compared += rank->blame.compared;
         if (place >= rank->blame.stint_count) {
             continue;
         }
@@ -30,7 +28,7 @@ static spread_t spread_of(const analysis_t *analysis, size_t place)
             spread.leader = rank;
         }
     }
-    spread.mean_ns /= (double) MAX(compared, 1);
+    spread.mean_ns /= (double) MAX(analysis->blame.compared, 1);
     return spread;
 }
 
@@ -75,9 +73,8 @@ static void advise_on_waiting(draft_t *draft)
         timed_finding_advise(draft, "Drop barriers that order nothing, and overlap the rest with "
                                     "work, as `MPI_Iallreduce` allows.");
     } else {
-        timed_finding_advise(draft,
-                             "Send as soon as the data is ready, with nonblocking calls, and "
-                             "wait only after the work that does not need it.");
+        timed_finding_advise(draft, "Send as soon as the data is ready, with nonblocking calls, "
+                                    "and wait only after the work that does not need it.");
     }
 }
 
@@ -91,9 +88,8 @@ static void name_stalled_sends(draft_t *draft)
                  "For {}, receivers waited for large sends that rank {} had begun and then left, "
                  "to work.",
                  DURATION(sender->blame.stalled_ns), NUMBER(sender->pub.row.rank));
-        timed_finding_advise(draft,
-                             "A large `MPI_Isend` goes on only while its rank is in MPI: call "
-                             "`MPI_Test` now and then during the work.");
+        timed_finding_advise(draft, "A large `MPI_Isend` goes on only while its rank is in MPI: "
+                                    "call `MPI_Test` now and then during the work.");
     }
 }
 
@@ -112,6 +108,9 @@ static void show_work(draft_t *draft, const rank_t *rank)
 static void find_heavy_ranks(analysis_t *analysis)
 {
     const int64_t cost_ns = blame_cost_ns(analysis, BLAME_IMBALANCE);
+    const double ranks_in_mean = (double) MAX(analysis->blame.compared, 2);
+    /* Among few ranks, the heaviest raises the mean itself. This is its lead over the others. */
+    const double lead_ns = (double) cost_ns * ranks_in_mean / (ranks_in_mean - 1);
     const rank_t *worst = NULL;
     double excess_ns;
 
@@ -120,22 +119,22 @@ static void find_heavy_ranks(analysis_t *analysis)
             worst = rank;
         }
     }
-    if (NULL == worst || 0 == worst->blame.stint_count || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || 0 == worst->blame.stint_count
+        || !(is_significant(analysis, cost_ns) || timed_evidence_would_slow(analysis, lead_ns))) {
         return;
     }
     const timed_call_group_t *group
         = group_at_place(analysis, worst_place(analysis, worst, &excess_ns));
-    draft_t draft = PROBLEM(analysis, cost_ns,
-                            "Rank {} has more work than the others before {}{}, which cost {}, {} "
-                            "of the run.",
-                            NUMBER(worst->pub.row.rank), TEXT(group->call), SITE(group),
-                            COST(analysis, cost_ns));
+    draft_t draft = PROBLEM(
+        analysis, cost_ns,
+        "Rank {} has more work than the others before {}{}. That cost {}, {} of the run.",
+        NUMBER(worst->pub.row.rank), TEXT(group->call), SITE(group), COST(analysis, cost_ns));
     const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, is_heavy);
 
     if (ranks.count > 1) {
-        draft.pub.headline = SENTENCE(
-            "The work is uneven before {}{}: {} have most, which cost {}, {} of the run.",
-            TEXT(group->call), SITE(group), RANKS(ranks), COST(analysis, cost_ns));
+        draft.pub.headline
+            = SENTENCE("The work is uneven before {}{}: {} have most. That cost {}, {} of the run.",
+                       TEXT(group->call), SITE(group), RANKS(ranks), COST(analysis, cost_ns));
     }
     BLAME_SITE(&draft, group);
     EVIDENCE(&draft,
@@ -174,7 +173,7 @@ static void find_turns(analysis_t *analysis)
                           costs_share(analysis, cost_ns, NOTE_SHARE) ? TIMED_SEVERITY_PROBLEM
                                                                      : TIMED_SEVERITY_NOTE,
                           cost_ns,
-                          "The ranks wait for each other's work in turn, most before {}{}, which "
+                          "The ranks wait for each other's work in turn, most before {}{}. That "
                           "cost {}, {} of the run.",
                           TEXT(group->call), SITE(group), COST(analysis, cost_ns));
 

@@ -80,9 +80,8 @@ static void explain_sink(draft_t *draft, const rank_t *sink)
         "Buffers took them, so the senders waited at the end of the run and not in their sends.");
     timed_evidence_show(draft, sink->pub.row.rank, sink->blame.longest_work.from_ns,
                         sink->blame.longest_work.to_ns);
-    timed_finding_advise(draft,
-                         "The receiver sets the pace: give it less to do between receives, or "
-                         "share the messages among more ranks.");
+    timed_finding_advise(draft, "The receiver sets the pace: give it less to do between receives, "
+                                "or share the messages among more ranks.");
 }
 
 static void find(analysis_t *analysis)
@@ -91,13 +90,14 @@ static void find(analysis_t *analysis)
     const rank_t *worst = MOST(analysis, blame.held_ns);
     const rank_t *victim = MOST(analysis, blame.kept_ns);
 
-    if (NULL == worst || 0 == worst->blame.stint_count || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || 0 == worst->blame.stint_count
+        || !timed_evidence_is_problem(analysis, cost_ns)) {
         return;
     }
     const timed_call_group_t *late = late_group(analysis, worst);
     draft_t draft = PROBLEM(
         analysis, cost_ns,
-        "Rank {} comes late to {}{}, which held up its senders for {}, {} of the run.",
+        "Rank {} comes late to {}{}. That held up its senders for {}, {} of the run.",
         NUMBER(worst->pub.row.rank), TEXT(late->call), SITE(late), COST(analysis, cost_ns));
     const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, is_late);
 

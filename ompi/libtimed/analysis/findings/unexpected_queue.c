@@ -33,7 +33,7 @@ static void find(analysis_t *analysis)
     draft_t draft = NOTE(analysis, cost_ns, "Rank {}'s queue of unexpected messages grew to {}.",
                          NUMBER(worst->pub.row.rank), COUNT(worst->pub.max_unexpected, "message"));
 
-    if (is_significant(analysis, cost_ns)) {
+    if (timed_evidence_is_problem(analysis, cost_ns)) {
         draft = PROBLEM(analysis, cost_ns,
                         "Rank {}'s queue of unexpected messages grew to {}, and its receives took "
                         "{}, {} of the run.",
