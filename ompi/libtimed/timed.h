@@ -178,6 +178,10 @@ typedef struct {
     int64_t queue_drops; /**< Those that its queueing discipline did. */
     int64_t errors;      /**< The device's, and its RDMA ports'. */
     int64_t port_waits;  /**< Ticks in which an RDMA port had data and no credit to send it. */
+
+    /* On every row: the rail's own token bucket (tc's tbf), or 0 if none was seen. */
+    int64_t shaped_rate; /**< In bytes a second. */
+    int64_t shaped_burst_bytes;
 } timed_link_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */

@@ -102,6 +102,8 @@ typedef struct {
     char name[TIMED_RAIL_BYTES];
     int64_t speed; /* In bytes a second. */
     timed_rail_counters_t grown;
+    int64_t shaped_rate; /* These two are 0 unless its queueing discipline is a token bucket. */
+    int64_t shaped_burst_bytes;
 } timed_sample_rail_t;
 
 /* Flags of NAME samples. */

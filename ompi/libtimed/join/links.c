@@ -62,6 +62,8 @@ typedef struct {
 typedef struct {
     char name[TIMED_RAIL_BYTES];
     int64_t speed;
+    int64_t shaped_rate;
+    int64_t shaped_burst_bytes;
     int32_t physical;
     bool has_unsampled; /* The job uses it without sockets, so its bytes there are not known. */
     const member_t *sampler;
@@ -519,6 +521,8 @@ static void add_rail(timed_link_join_t *join, host_t *host, const member_t *memb
     rail_period_t *period = &rail->periods[OPEN];
     rail->sampler = 0 != (sample->flags & TIMED_RAIL_IS_LAST) ? NULL : member;
     rail->speed = sample->rail.speed;
+    rail->shaped_rate = sample->rail.shaped_rate;
+    rail->shaped_burst_bytes = sample->rail.shaped_burst_bytes;
     rail->physical = 0 != (sample->flags & TIMED_RAIL_IS_PHYSICAL)  ? 1
                      : 0 != (sample->flags & TIMED_RAIL_IS_VIRTUAL) ? 0
                                                                     : TIMED_UNKNOWN;
@@ -641,6 +645,8 @@ static void finish_row(const host_t *host, entry_t *entry)
     row->rtt_ns = if_known(entry->rtt_sum_ns > 0,
                            (int64_t) (entry->rtt_sum_ns / (double) MAX(row->segments, 1)));
     row->speed = rail->speed;
+    row->shaped_rate = rail->shaped_rate;
+    row->shaped_burst_bytes = rail->shaped_burst_bytes;
     row->physical = rail->physical;
     row->has_rail = !held->has_row && held->is_watched;
     held->has_row = true;

@@ -19,6 +19,9 @@
 #define BURST_GAIN 0.25
 #define BURST_WORTH 0.01
 
+/* A link that reaches this share of its shaper's rate is limited by that. */
+#define SHAPED_SHARE 0.85
+
 #define MIN_BURST_BYTES 1024
 #define BURST_STEPS 44
 #define SEARCH_STEPS 28
@@ -135,6 +138,10 @@ void timed_gauge_add_link(replay_t *replay, const timed_link_t *link)
         return;
     }
     gauge->mss = later(gauge->mss, (double) link->mss);
+    if (link->sent_bytes > 0 && (double) link->shaped_rate / 1e9 > gauge->shaped_rate) {
+        gauge->shaped_rate = (double) link->shaped_rate / 1e9;
+        gauge->shaped_burst_bytes = fmin(later((double) link->shaped_burst_bytes, 0), 0x1p40);
+    }
     if (link->min_rtt_ns > 0
         && (0 == gauge->least_trip_ns || (double) link->min_rtt_ns < gauge->least_trip_ns)) {
         gauge->least_trip_ns = (double) MIN(link->min_rtt_ns, MAX_RUN_NS);
@@ -254,6 +261,19 @@ static void look_at_rails(const host_t *host, gauge_t *gauge)
     gauge->rails = MAX(gauge->rails, 1);
 }
 
+/* The host's own shaper needs no fit, unless something beyond it was slower still. */
+static void prefer_shaper(gauge_t *gauge)
+{
+    const double share = gauge->payload_share * gauge->rails;
+
+    if (gauge->shaped_rate > 0
+        && (0 == gauge->rate || gauge->rate >= SHAPED_SHARE * share * gauge->shaped_rate)) {
+        gauge->rate = share * gauge->shaped_rate;
+        gauge->burst_bytes = share * gauge->shaped_burst_bytes;
+        gauge->burst_is_open = false;
+    }
+}
+
 void timed_gauge_finish(replay_t *replay)
 {
     analysis_t *analysis = replay->analysis;
@@ -268,7 +288,6 @@ void timed_gauge_finish(replay_t *replay)
             fit(gauge);
         }
         look_at_rails(host, gauge);
-        byte_ns = gauge->rate > 0 ? fmin(byte_ns, 1 / gauge->rate) : byte_ns;
     }
     EACH_RANK (rank, analysis) {
         gauge_t *gauge = replay->gauges[rank->pub.host->index];
@@ -290,6 +309,8 @@ void timed_gauge_finish(replay_t *replay)
     EACH_HOST (host, analysis) {
         gauge_t *gauge = replay->gauges[host->pub.index];
         gauge->latency_ns = gauge->latency_ns > 0 ? gauge->latency_ns : gauge->least_trip_ns / 2;
+        prefer_shaper(gauge);
+        byte_ns = gauge->rate > 0 ? fmin(byte_ns, 1 / gauge->rate) : byte_ns;
     }
     /* If sends took about as long as the link, nothing shows which of the two was the limit. */
     const double copy_ns

@@ -143,6 +143,8 @@ typedef struct {
     double bytes;
     double mss;
     double least_trip_ns;
+    double shaped_rate; /* These two are of a rail that carried bytes, with their headers. */
+    double shaped_burst_bytes;
     struct periods *periods;
 } gauge_t;
 

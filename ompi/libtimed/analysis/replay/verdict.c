@@ -126,6 +126,9 @@ static const char *obstacle_to_efficiency(const analysis_t *analysis, const outc
         return "too many records were lost";
     }
     EACH_RANK (rank, analysis) {
+        if (0 == rank->first_call_ns) {
+            return "some ranks recorded no calls";
+        }
         if ((double) rank->pub.tail_ns > MAX_MISSING_SHARE * run_span_ns(analysis)) {
             return "a rank's recording ends before the run does";
         }
@@ -389,10 +392,9 @@ static void give_prediction(replay_t *replay, const outcome_t *outcome)
           SHARE(fabs(lanes_ns[LANE_SAME] - outcome->measured_ns), efficiency->measured_ns));
     DOUBT(&forecast, -rival_ns, rival_ns,
           outcome->polled_ns >= NOTABLE_SHARE * outcome->measured_ns
-              ? "It would take {} if the ranks waited for what their polls find, and if delays that "
-                "the links' rate does not explain followed that rate."
-              : "It would take {} if delays that the links' rate does not explain, as from lost "
-                "packets or other traffic, followed that rate.",
+              ? "The ranks were taken not to wait for what their polls find. If they do, expect {}."
+              : "Some delay did not come from the links' rate (lost packets, other traffic). If it "
+                "follows the rate too, expect {}.",
           DURATION(fixed_ns + predicted_ns + rival_ns));
     doubt_links(replay, &forecast, busiest);
     doubt_ranks(replay, &forecast, outcome);

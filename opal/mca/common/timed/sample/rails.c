@@ -41,6 +41,8 @@ typedef struct {
     uint16_t flags;
     int64_t speed;
     int64_t published_speed;
+    int64_t shaped_rate;
+    int64_t shaped_burst_bytes;
     bool is_new;
     timed_ports_t ports;
     timed_port_faults_t faults; /* At the last check. */
@@ -165,24 +167,46 @@ static void take_interface(void *unused, const char *name, const timed_rail_coun
     }
 }
 
+/* The kernel gives a bucket's size as the time to fill it, in ticks of 64 ns. */
+static void take_bucket(rail_t *rail, struct rtattr *options)
+{
+    struct tc_tbf_qopt bucket = {0};
+    uint64_t wide_rate = 0;
+    int bytes = (int) RTA_PAYLOAD(options);
+
+    for (struct rtattr *each = RTA_DATA(options); RTA_OK(each, bytes); each = RTA_NEXT(each, bytes)) {
+        if (TCA_TBF_PARMS == each->rta_type && RTA_PAYLOAD(each) >= sizeof(bucket)) {
+            memcpy(&bucket, RTA_DATA(each), sizeof(bucket));
+        } else if (TCA_TBF_RATE64 == each->rta_type && RTA_PAYLOAD(each) >= sizeof(wide_rate)) {
+            memcpy(&wide_rate, RTA_DATA(each), sizeof(wide_rate));
+        }
+    }
+    rail->shaped_rate = (int64_t) (0 != wide_rate ? wide_rate : bucket.rate.rate);
+    rail->shaped_burst_bytes = (int64_t) (64e-9 * bucket.buffer * (double) rail->shaped_rate);
+}
+
 /* The root's count includes those of the disciplines below it. */
-static void take_discipline(struct nlmsghdr *header)
+static void take_discipline(rail_t *rail, struct nlmsghdr *header)
 {
     struct tcmsg *message = NLMSG_DATA(header);
     int bytes = (int) header->nlmsg_len - (int) NLMSG_LENGTH(sizeof(*message));
+    bool is_bucket = false;
 
+    if (TC_H_ROOT != message->tcm_parent || message->tcm_ifindex != rail->index) {
+        return;
+    }
+    rail->shaped_rate = rail->shaped_burst_bytes = 0;
     for (struct rtattr *attribute = (void *) ((char *) message + NLMSG_ALIGN(sizeof(*message)));
          RTA_OK(attribute, bytes); attribute = RTA_NEXT(attribute, bytes)) {
         struct tc_stats stats = {0};
-        if (TC_H_ROOT != message->tcm_parent || TCA_STATS != attribute->rta_type
-            || RTA_PAYLOAD(attribute) < offsetof(struct tc_stats, overlimits)) {
-            continue;
-        }
-        memcpy(&stats, RTA_DATA(attribute), offsetof(struct tc_stats, overlimits));
-        for (int i = 0; i < host.count; i++) {
-            if (message->tcm_ifindex == host.rails[i]->index) {
-                host.rails[i]->now.named.queue_drops = stats.drops;
-            }
+        if (TCA_KIND == attribute->rta_type) {
+            is_bucket = 0 == strncmp(RTA_DATA(attribute), "tbf", RTA_PAYLOAD(attribute));
+        } else if (TCA_OPTIONS == attribute->rta_type && is_bucket) {
+            take_bucket(rail, attribute);
+        } else if (TCA_STATS == attribute->rta_type
+                   && RTA_PAYLOAD(attribute) >= offsetof(struct tc_stats, overlimits)) {
+            memcpy(&stats, RTA_DATA(attribute), offsetof(struct tc_stats, overlimits));
+            rail->now.named.queue_drops = stats.drops;
         }
     }
 }
@@ -206,8 +230,9 @@ static void read_disciplines(void)
     for (ssize_t bytes; goes_on && (bytes = recv(fd, reply, sizeof(reply), MSG_DONTWAIT)) > 0;) {
         for (struct nlmsghdr *header = (void *) reply; goes_on && NLMSG_OK(header, bytes);
              header = NLMSG_NEXT(header, bytes)) {
-            if ((goes_on = RTM_NEWQDISC == header->nlmsg_type)) {
-                take_discipline(header);
+            goes_on = RTM_NEWQDISC == header->nlmsg_type;
+            for (int i = 0; goes_on && i < host.count; i++) {
+                take_discipline(host.rails[i], header);
             }
         }
     }
@@ -249,6 +274,8 @@ static void publish(rail_t *rail, timed_sample_t sample, bool is_last)
         memcpy(sample.rail.name, rail->name, sizeof(rail->name));
         sample.rail.speed = rail->published_speed = rail->speed;
         sample.rail.grown = grown.named;
+        sample.rail.shaped_rate = rail->shaped_rate;
+        sample.rail.shaped_burst_bytes = rail->shaped_burst_bytes;
         opal_common_timed_sampler_publish(&sample);
         rail->published = rail->now;
         rail->is_new = false;
