@@ -262,7 +262,8 @@ END
     rank j1 0 send=1 keep
     for place in 'ranks:commands.md:### ranks' 'fragments:fragments.md:# Fragments' \
         'messages:messages.md:## The messages table' 'calls:messages.md:## The calls table' \
-        'gaps:gaps.md:## The gaps table' 'profile:profile.md:## The profile table'; do
+        'gaps:gaps.md:## The gaps table' 'links:links.md:## The links table' \
+        'profile:profile.md:## The profile table'; do
         IFS=: read -r table page heading <<<"$place"
         columns=$(ompi-timed "$table" --format csv | head -n 1)
         is "$(sed -n "/^$heading\$/,\$p" "$TIMED_SOURCE/docs/$page" | sed -n '/^| Column/,/^$/p;/^|/,/^$/{/^$/q}' |

@@ -122,6 +122,7 @@ typedef struct {
     uint64_t errors;
     uint64_t port_waits;
     bool lacks_foreign; /**< In some period, the job's bytes could not be told from others. */
+    int64_t length_ns;  /**< Of the periods that have rows. */
 } timed_health_t;
 
 enum {
@@ -162,8 +163,19 @@ typedef struct {
     int32_t physical;
     bool has_counters; /**< Its own were read, so `health` has its drops and foreign bytes. */
     timed_health_t health;
+    timed_health_t period_health;         /**< What the last period of a live analysis added. */
     timed_health_series_t *health_series; /**< With TIMED_ANALYSIS_CAUSES, or else NULL. */
 } timed_rail_t;
+
+/** What a host sent to another on a rail that leaves the host. Only TCP connections have one. */
+typedef struct {
+    const timed_rail_t *rail;
+    const char *peer_host;
+    timed_health_t health; /**< These two have none of the rail's own figures. */
+    timed_health_t period_health;
+    int64_t rate;           /**< The latest of timed_link_t that was known, or -1. */
+    uint64_t unacked_bytes; /**< At the latest sample. */
+} timed_link_health_t;
 
 /** A host that has some of the ranks that were found. */
 struct timed_host {
@@ -172,6 +184,8 @@ struct timed_host {
     size_t rank_count;
     timed_rail_t **rails;
     size_t rail_count;
+    timed_link_health_t **links; /**< With TIMED_ANALYSIS_HEALTH, up to TIMED_MAX_PAIRS in all. */
+    size_t link_count;
 };
 
 /** Percentiles of the delay from posted to wire, to within 1 part in 32. */
@@ -269,6 +283,9 @@ typedef struct {
     uint64_t max_unexpected;
     int64_t blind_ns; /**< The beginning of the run that its lost records cover. */
     int64_t tail_ns;  /**< The end of the run that comes after its recording was cut. */
+    /** With TIMED_ANALYSIS_HEALTH: the share of the run in which it waited for a core, or -1. */
+    double cpu_wait_share;
+    double period_cpu_wait_share; /**< That of the latest samples that span a period. */
     /* With TIMED_ANALYSIS_ACTIVITY: */
     timed_peer_t **peers;
     size_t peer_count;
@@ -427,6 +444,7 @@ enum {
     TIMED_ANALYSIS_CAUSES = 1 << 1,   /**< Causes of waits, call groups, sizes, matrix, timeline. */
     TIMED_ANALYSIS_PROFILE = 1 << 2,  /**< timed_analysis_profile(). It needs only calls. */
     TIMED_ANALYSIS_NETWORK = 1 << 3,  /**< With the causes: measures the links for a prediction. */
+    TIMED_ANALYSIS_HEALTH = 1 << 4,   /**< Each link's figures, and each rank's wait for a core. */
 };
 
 /** What to analyse. */

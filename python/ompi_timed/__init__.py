@@ -29,7 +29,7 @@ _ROWS = 50_000
 
 
 def read(table: str, /, *sources: Source, **options: Option) -> pd.DataFrame:
-    """Returns a whole table, such as "messages", "calls", "fragments", "gaps" or "ranks"."""
+    """Returns a whole table, such as "messages", "calls", "fragments", "links" or "ranks"."""
     return join(list(_frames(Command(table, sources, options), _ROWS, None)))
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import ompi_timed
 
 START_NS = 1_800_000_000_000_000_000
-TABLES = ("ranks", "fragments", "messages", "calls", "gaps", "profile")
+TABLES = ("ranks", "fragments", "messages", "calls", "gaps", "links", "profile")
 
 
 def fake_rank(job: str, *words: str) -> list[str]:

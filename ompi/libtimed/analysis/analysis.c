@@ -135,6 +135,7 @@ static void refresh_parts(analysis_t *analysis)
     timed_hang_refresh(analysis);
     timed_unexpected_refresh(analysis);
     timed_rails_refresh(analysis);
+    timed_health_refresh(analysis);
     if (has_part(analysis, TIMED_ANALYSIS_ACTIVITY)) {
         timed_activity_refresh(analysis);
     }

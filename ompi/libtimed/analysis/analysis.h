@@ -66,7 +66,9 @@ typedef struct {
     bool distant;        /* For some rank. */
     bool counts_errors;  /* Some sample had its errors. */
     bool counts_foreign; /* And the bytes that are not the job's. */
-    double occupied_ns; /* By others' bytes, or by the job's that awaited a retransmission. */
+    double occupied_ns;  /* By others' bytes, or by the job's that awaited a retransmission. */
+    timed_health_t open_health; /* Since the last refresh. */
+    int64_t health_ns;          /* Where its latest row of the links table ends. */
 } rail_t;
 
 typedef struct {
@@ -159,7 +161,8 @@ typedef struct {
     rank_t **rising_ranks; /* A live reader finds them in any order. */
     timed_map_t hosts_by_name;
     timed_map_t groups_by_name; /* Each value is an index plus one. */
-    timed_map_t peers;          /* By the rank's index and the peer's number. */
+    timed_map_t link_figures;
+    timed_map_t peers; /* By the rank's index and the peer's number. */
 
     uint64_t partial; /* Messages of which an end was not seen. */
     wait_t longest[TIMED_CAUSES];
@@ -385,6 +388,7 @@ double timed_health_cpu_share(const analysis_t *analysis, const rank_t *rank, in
                               int64_t to_ns);
 void timed_health_open(analysis_t *analysis);
 void timed_health_add_link(analysis_t *analysis, const timed_link_t *link);
+void timed_health_refresh(analysis_t *analysis);
 void timed_health_clear(analysis_t *analysis);
 
 /* activity.c: strips, delays and peers. */

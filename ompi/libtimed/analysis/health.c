@@ -31,6 +31,14 @@ struct cores {
     knot_t knots[];
 };
 
+typedef struct {
+    timed_link_health_t pub;
+    timed_health_t open_health; /* Since the last refresh. */
+} link_figures_t;
+
+/* A live job's row comes this long after its period at most. */
+#define ROW_DELAY_NS (5 * TIMED_SAMPLE_PERIOD_NS)
+
 /* Drops the older knot whose neighbours are closest, so that the rest stay evenly spread. */
 static void thin(struct cores *cores)
 {
@@ -112,7 +120,7 @@ static void add_cores(void *context, size_t rank_index, const timed_sample_t *sa
 
 void timed_health_open(analysis_t *analysis)
 {
-    if (has_part(analysis, TIMED_ANALYSIS_CAUSES)) {
+    if (has_part(analysis, TIMED_ANALYSIS_CAUSES | TIMED_ANALYSIS_HEALTH)) {
         timed_reader_watch_cores(analysis->pub.reader, add_cores, analysis);
     }
 }
@@ -201,6 +209,7 @@ static void add_health(timed_health_t *sum, const timed_health_t *more)
     sum->drops += more->drops;
     sum->errors += more->errors;
     sum->port_waits += more->port_waits;
+    sum->length_ns = add_capped(sum->length_ns, more->length_ns);
     sum->lacks_foreign |= more->lacks_foreign;
 }
 
@@ -243,34 +252,102 @@ static timed_rail_t *rail_of(const analysis_t *analysis, const timed_link_t *lin
     return NULL;
 }
 
-void timed_health_add_link(analysis_t *analysis, const timed_link_t *link)
+/* The reader keeps each name once, for as long as it lasts. */
+static link_figures_t *figures_of(analysis_t *analysis, timed_rail_t *rail, const char *peer_host)
 {
-    const timed_health_t more = {.sent_bytes = count_of(link->sent_bytes),
-                                 .segments = count_of(link->segments),
-                                 .retransmits = count_of(link->retransmits),
-                                 .rtt_ns = MAX(link->rtt_ns, 0),
-                                 .foreign_bytes = count_of(link->foreign_bytes),
-                                 .drops = count_of(link->drops) + count_of(link->queue_drops),
-                                 .errors = count_of(link->errors),
-                                 .port_waits = count_of(link->port_waits),
-                                 .lacks_foreign = link->has_rail && link->foreign_bytes < 0};
-    const int64_t end_ns = clamp_instant(analysis, link->start_ns + link->length_ns);
+    const uint64_t key = timed_hash((uintptr_t) rail) + (uintptr_t) peer_host;
+    link_figures_t *link = timed_map_get(&analysis->link_figures, key);
+
+    if (NULL != link || analysis->link_figures.count >= TIMED_MAX_PAIRS) {
+        return link;
+    }
+    link = calloc(1, sizeof(*link));
+    if (!allocated(analysis,
+                   NULL != link && 0 == timed_map_put(&analysis->link_figures, key, link))) {
+        free(link);
+        return NULL;
+    }
+    link->pub = (timed_link_health_t){.rail = rail, .peer_host = peer_host, .rate = -1};
+    APPEND(analysis, rail->host->links, rail->host->link_count, &link->pub);
+    return link;
+}
+
+void timed_health_add_link(analysis_t *analysis, const timed_link_t *row)
+{
+    const int64_t end_ns = clamp_instant(analysis, row->start_ns + row->length_ns);
+    /* What a ring held when we came is no part of the first period. */
+    const bool is_recent = end_ns > analysis->opened_ns - ROW_DELAY_NS;
+    timed_health_t more = {.sent_bytes = count_of(row->sent_bytes),
+                           .segments = count_of(row->segments),
+                           .retransmits = count_of(row->retransmits),
+                           .rtt_ns = MAX(row->rtt_ns, 0),
+                           .length_ns = row->length_ns};
 
     timed_ranks_discover(analysis);
-    timed_rail_t *rail = rail_of(analysis, link);
+    rail_t *rail = (rail_t *) rail_of(analysis, row);
     if (NULL == rail) {
         return;
     }
-    rail->sampled = true;
-    rail->speed = link->speed;
-    rail->physical = link->physical;
-    if (end_ns < analysis->pub.since_ns || link->start_ns > analysis->pub.until_ns) {
+    rail->pub.sampled = true;
+    rail->pub.speed = row->speed;
+    rail->pub.physical = row->physical;
+    if (end_ns < analysis->pub.since_ns || row->start_ns > analysis->pub.until_ns) {
         return;
     }
-    add_health(&rail->health, &more);
-    rail->has_counters |= link->has_rail;
+    link_figures_t *link
+        = has_part(analysis, TIMED_ANALYSIS_HEALTH) && rail->pub.network && '\0' != *row->peer_host
+              ? figures_of(analysis, &rail->pub, row->peer_host)
+              : NULL;
+    if (NULL != link) {
+        add_health(&link->pub.health, &more);
+        add_health(&link->open_health, is_recent ? &more : &(timed_health_t){0});
+        link->pub.rate = row->rate < 0 ? link->pub.rate : row->rate;
+        link->pub.unacked_bytes = count_of(row->unacked_bytes);
+    }
+    more.foreign_bytes = count_of(row->foreign_bytes);
+    more.drops = count_of(row->drops) + count_of(row->queue_drops);
+    more.errors = count_of(row->errors);
+    more.port_waits = count_of(row->port_waits);
+    more.lacks_foreign = row->has_rail && row->foreign_bytes < 0;
+    more.length_ns = end_ns == rail->health_ns ? 0 : row->length_ns;
+    rail->health_ns = end_ns;
+    rail->pub.has_counters |= row->has_rail;
+    add_health(&rail->pub.health, &more);
+    add_health(&rail->open_health, is_recent ? &more : &(timed_health_t){0});
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES)) {
-        add_to_series(analysis, rail, end_ns - TIMED_SAMPLE_PERIOD_NS / 2, &more);
+        add_to_series(analysis, &rail->pub, end_ns - TIMED_SAMPLE_PERIOD_NS / 2, &more);
+    }
+}
+
+static void refresh_cores(const analysis_t *analysis, rank_t *rank)
+{
+    const timed_analysis_t *pub = &analysis->pub;
+    const int64_t last_ns
+        = NULL == rank->cores ? 0 : rank->cores->knots[rank->cores->count - 1].time_ns;
+
+    rank->pub.cpu_wait_share = timed_health_cpu_share(analysis, rank, pub->since_ns, pub->now_ns);
+    /* A rank that has nothing to say takes no sample, and one that waits has something. */
+    rank->pub.period_cpu_wait_share
+        = last_ns < pub->now_ns - ROW_DELAY_NS
+              ? fmin(rank->pub.cpu_wait_share, 0)
+              : timed_health_cpu_share(analysis, rank, last_ns - MAX(pub->period_ns, 1), last_ns);
+}
+
+void timed_health_refresh(analysis_t *analysis)
+{
+    EACH_RANK (rank, analysis) {
+        refresh_cores(analysis, rank);
+    }
+    EACH_HOST (host, analysis) {
+        EACH_RAIL (rail, host) {
+            rail->pub.period_health = rail->open_health;
+            rail->open_health = (timed_health_t){0};
+        }
+        EACH(link_figures_t, link, host->pub.links, host->pub.link_count)
+        {
+            link->pub.period_health = link->open_health;
+            link->open_health = (timed_health_t){0};
+        }
     }
 }
 
@@ -284,5 +361,7 @@ void timed_health_clear(analysis_t *analysis)
         EACH_RAIL (rail, host) {
             free(rail->pub.health_series);
         }
+        free(host->pub.links);
     }
+    timed_map_clear(&analysis->link_figures, free);
 }

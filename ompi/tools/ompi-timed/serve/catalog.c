@@ -7,6 +7,7 @@ enum {
     RAILS = 16,
     CLASSES = 2,
     COMMS = 16,
+    LINKS = 16,
 };
 
 static const double delays[MAX_BOUNDS]
@@ -20,6 +21,7 @@ static const double sizes[MAX_BOUNDS] = {16,     64,     256,    0x1p10, 0x1p12,
 #define HISTOGRAM(text, list) .name = (text), .type = METRIC_HISTOGRAM, .bounds = (list)
 #define BY_RAIL .labels = {"rail"}, .limit = RAILS
 #define BY_RAIL_AND_CLASS .labels = {"rail", "class"}, .limit = RAILS * CLASSES
+#define BY_LINK .labels = {"peer_host", "rail"}, .limit = LINKS
 #define BY_COMM .labels = {"comm"}, .limit = COMMS
 
 /* clang-format off */
@@ -97,6 +99,28 @@ const family_t catalog[METRIC_COUNT] = {
         .help = "Length of the job's gaps that have ended."},
     [JOB_PROMISED_GAP] = {GAUGE("job_promised_gap_seconds"), BY_RAIL,
         .help = "How much longer the job is expected to leave the rail free."},
+    [JOB_CPU_WAIT] = {COUNTER("job_cpu_wait_seconds"),
+        .help = "Time in which the job's ranks could run and had no core."},
+    [JOB_LINK_SENT_BYTES] = {COUNTER("job_link_sent_bytes"), BY_LINK,
+        .help = "Payload that the job's TCP connections sent to a host."},
+    [JOB_LINK_SEGMENTS] = {COUNTER("job_link_segments"), BY_LINK,
+        .help = "TCP segments with data that the job sent to a host."},
+    [JOB_LINK_RETRANSMITS] = {COUNTER("job_link_retransmits"), BY_LINK,
+        .help = "Those of the segments that were sent again."},
+    [JOB_LINK_ROUND_TRIP] = {COUNTER("job_link_rtt_seconds"), BY_LINK,
+        .help = "The sum of the segments' smoothed round trips."},
+    [JOB_LINK_UNACKED] = {GAUGE("job_link_unacked_bytes"), BY_LINK,
+        .help = "Bytes that were sent to a host and are not acknowledged."},
+    [JOB_RAIL_FOREIGN_BYTES] = {COUNTER("job_rail_foreign_bytes"), BY_RAIL,
+        .help = "Bytes that a rail carried, in both directions, and that were not the job's."},
+    [JOB_RAIL_DROPS] = {COUNTER("job_rail_drops"), BY_RAIL,
+        .help = "Packets that a rail's device or queue dropped while the job ran."},
+    [JOB_RAIL_ERRORS] = {COUNTER("job_rail_errors"), BY_RAIL,
+        .help = "Errors of a rail's device and RDMA ports while the job ran."},
+    [JOB_RAIL_PORT_WAITS] = {COUNTER("job_rail_port_waits"), BY_RAIL,
+        .help = "Ticks in which a rail's RDMA port had data and no credit to send it."},
+    [JOB_RAIL_SPEED] = {GAUGE("job_rail_speed_bytes_per_second"), BY_RAIL,
+        .help = "The speed that a rail claims."},
 
     [RANK_SENT_BYTES] = {COUNTER("rank_sent_bytes"),
         .help = "Bytes of the rank's sends, puts, gets and atomics, with MPI's headers."},
@@ -106,5 +130,9 @@ const family_t catalog[METRIC_COUNT] = {
         .help = "Messages that have arrived and wait for their receive to be called."},
     [RANK_WAIT] = {GAUGE("rank_wait_seconds"),
         .help = "Age of the rank's oldest MPI call that has not returned."},
+    [RANK_CPU_WAIT] = {COUNTER("rank_cpu_wait_seconds"),
+        .help = "Time in which the rank could run and had no core."},
+    [RANK_THROTTLED] = {COUNTER("rank_cpu_throttled_seconds"),
+        .help = "Time for which the rank's cgroup was held at its quota, summed over cores."},
 };
 /* clang-format on */

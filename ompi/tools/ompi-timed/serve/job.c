@@ -62,10 +62,40 @@ static void count_message(job_t *job, const timed_message_t *message)
     }
 }
 
+static void add_known(job_t *job, metric_t metric, const char *rail, int64_t amount)
+{
+    if (amount >= 0) {
+        metrics_add(job->metrics, metric, rail, NULL, (double) amount);
+    }
+}
+
+/* Each of a host's jobs reads the rails for itself, so their figures are not summed for the host.
+ */
+static void count_link(job_t *job, const timed_link_t *link)
+{
+    const char *peer = link->peer_host;
+
+    if ('\0' != *peer) {
+        metrics_add(job->metrics, JOB_LINK_SENT_BYTES, peer, link->rail, (double) link->sent_bytes);
+        metrics_add(job->metrics, JOB_LINK_SEGMENTS, peer, link->rail, (double) link->segments);
+        metrics_add(job->metrics, JOB_LINK_RETRANSMITS, peer, link->rail,
+                    (double) link->retransmits);
+        metrics_add(job->metrics, JOB_LINK_ROUND_TRIP, peer, link->rail,
+                    seconds(MAX(link->rtt_ns, 0)) * (double) link->segments);
+    }
+    add_known(job, JOB_RAIL_FOREIGN_BYTES, link->rail, link->foreign_bytes);
+    add_known(job, JOB_RAIL_DROPS, link->rail, link->drops);
+    add_known(job, JOB_RAIL_DROPS, link->rail, link->queue_drops);
+    add_known(job, JOB_RAIL_ERRORS, link->rail, link->errors);
+    add_known(job, JOB_RAIL_PORT_WAITS, link->rail, link->port_waits);
+}
+
 static void count_row(job_t *job, const timed_row_t *row, double time_s)
 {
     if (TIMED_TABLE_MESSAGES == row->table) {
         count_message(job, row->message);
+    } else if (TIMED_TABLE_LINKS == row->table) {
+        count_link(job, row->link);
     } else if (time_s < 0) {
         return;
     } else if (TIMED_TABLE_GAPS == row->table) {
@@ -128,6 +158,7 @@ static void count_period(job_t *job, bool for_host)
         = take_growth(&job->counted.given_up_fragments, missing->given_up_fragments);
     const double messages
         = take_growth(&job->counted.given_up_messages, missing->given_up_messages);
+    uint64_t cpu_wait_ns = 0;
 
     metrics_add(job->host, HOST_RECORDS, NULL, NULL, for_host * records);
     metrics_add(job->host, HOST_LOST_RECORDS, NULL, NULL, for_host * lost);
@@ -154,10 +185,24 @@ static void count_period(job_t *job, bool for_host)
             metrics_set(own, RANK_CALL_TIME, seconds(rank->mpi_ns));
             metrics_set(own, RANK_WAIT, seconds(rank->wait_ns));
         }
+        if (rank->row.cpu_wait_ns >= 0) {
+            cpu_wait_ns += (uint64_t) rank->row.cpu_wait_ns;
+            metrics_touch(job->metrics, JOB_CPU_WAIT, NULL);
+        }
+        if (NULL != own && rank->row.cpu_wait_ns >= 0) {
+            metrics_set(own, RANK_CPU_WAIT, seconds(rank->row.cpu_wait_ns));
+        }
+        if (NULL != own && rank->row.throttled_ns >= 0) {
+            metrics_set(own, RANK_THROTTLED, seconds(rank->row.throttled_ns));
+        }
         if (NULL != own && rank->row.has_queue) {
             metrics_set(own, RANK_UNEXPECTED_QUEUE, (double) rank->unexpected);
             metrics_touch(job->metrics, JOB_UNEXPECTED_MESSAGES, NULL);
         }
+    }
+    if (cpu_wait_ns > 0) {
+        metrics_add(job->metrics, JOB_CPU_WAIT, NULL, NULL,
+                    take_growth(&job->counted_cpu_wait_ns, cpu_wait_ns) / 1e9);
     }
 }
 
@@ -197,6 +242,15 @@ static void set_gauges(job_t *job)
                 metrics_add(job->metrics, JOB_PROMISED_GAP, rail->name, NULL,
                             seconds(rail->promise_left_ns));
             }
+            /* A recording's hosts have rails of one name. */
+            if (0 == i && rail->sampled) {
+                add_known(job, JOB_RAIL_SPEED, rail->name, rail->speed);
+            }
+        }
+        for (size_t j = 0; j < run->hosts[i]->link_count; j++) {
+            const timed_link_health_t *link = run->hosts[i]->links[j];
+            metrics_add(job->metrics, JOB_LINK_UNACKED, link->peer_host, link->rail->name,
+                        run->live ? (double) link->unacked_bytes : 0);
         }
     }
     metrics_add(job->metrics, JOB_INFO, run->job.program, run->job.slurm, 1);
@@ -266,7 +320,8 @@ job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older)
     const timed_job_t *info = timed_reader_job(reader);
     const int64_t now_ns
         = TIMED_STATE_RUNNING == info->state ? timed_reader_now_ns(reader) : INT64_MAX;
-    const timed_analysis_options_t options = {.live = !info->recorded, .until_ns = INT64_MAX};
+    const timed_analysis_options_t options
+        = {.parts = TIMED_ANALYSIS_HEALTH, .live = !info->recorded, .until_ns = INT64_MAX};
     job_t *job = must(malloc(sizeof(*job)));
 
     *job = (job_t){.host = host,

@@ -15,6 +15,7 @@ typedef struct {
     int64_t since_ns;      /* What came earlier does not count for the host. */
     int64_t last_start_ns; /* When the last of its ranks started. */
     timed_missing_t counted;
+    uint64_t counted_cpu_wait_ns;
 } job_t;
 
 /* A reader for job_new(), once it is open. */

@@ -96,6 +96,30 @@ static void notice(canvas_t *canvas, style_t style, const timed_ranks_t *ranks, 
     }
 }
 
+static void draw_starved(const view_t *view, const timed_analysis_t *run, canvas_t *canvas)
+{
+    const timed_rank_figures_t *worst = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < run->rank_count; i++) {
+        const double share = view_cpu_wait(view, run, run->ranks[i]);
+        if (share >= LONG_CPU_WAIT) {
+            worst = 0 == count++ || share > view_cpu_wait(view, run, worst) ? run->ranks[i] : worst;
+        }
+    }
+    if (NULL == worst) {
+        return;
+    }
+    canvas_print(canvas, STYLE_WARNING, "Rank %d had no core for %s of the time", worst->row.rank,
+                 units_share(view_cpu_wait(view, run, worst)).text);
+    if (count > 1) {
+        canvas_print(canvas, STYLE_WARNING, ", and %zu more for over %s", count - 1,
+                     units_share(LONG_CPU_WAIT).text);
+    }
+    canvas_print(canvas, STYLE_WARNING, ".");
+    canvas_end_line(canvas);
+}
+
 static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas_t *canvas)
 {
     const timed_missing_t *missing = &run->missing;
@@ -111,6 +135,7 @@ static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas
     notice(canvas, STYLE_WARNING, view->totals ? &missing->lossy : &run->lossy_since,
            "lost records: message counts are too low; ? is unknown.");
     notice(canvas, STYLE_WARNING, &missing->outlived, "ran on after the recording was cut.");
+    draw_starved(view, run, canvas);
     if (missing->unfound > 0) {
         canvas_print(canvas, STYLE_WARNING, "%zu rank%s %s", missing->unfound,
                      1 == missing->unfound ? "" : "s",

@@ -103,7 +103,7 @@ static void draw_help(canvas_t *canvas)
         {"Enter", "open the chosen rank's peers; Esc goes back"},
         {"Left Right", "sort by another column; also < and >. r reverses the order"},
         {"/", "filter by ranks such as 0-3,8, or by part of a host, rail, call or site"},
-        {"w", "who waits for whom"},
+        {"w, l", "who waits for whom; the links to other hosts"},
         {"t", "totals or rates"},
         {"q", "quit"},
         {"", ""},
@@ -115,6 +115,9 @@ static void draw_help(canvas_t *canvas)
         {"UNEXP", "arrived messages that wait for a receive; MAXUX is the most seen"},
         {"GAP", "how much longer the rail is promised to be free; idle: no promise"},
         {"BUSY", "the share of the strip's time in which its bytes moved on the rail"},
+        {"NOCPU", "the share of the time in which it could run and had no core"},
+        {"RTT", "a link's longest round trip; RETRANS counts segments sent again"},
+        {"FOREIGN", "bytes on the link's rail that are not this job's, both ways"},
         {"The strip", "dots are idle, taller bars are busier, and ? is lost records"},
     };
     for (size_t i = 0; i < sizeof(lines) / sizeof(lines[0]); i++) {
@@ -132,6 +135,7 @@ static void draw_keys(const screen_t *screen, canvas_t *canvas)
                                    {"<>", "sort"},
                                    {"/", "filter"},
                                    {"w", "waits"},
+                                   {"l", "links"},
                                    {"t", screen->view->totals ? "rates" : "totals"},
                                    {home ? "Enter" : "Esc", home ? "peers" : "back"}};
     const size_t count = screen->sheet.count;
@@ -176,20 +180,14 @@ static void draw_table(screen_t *screen, int rows)
     }
 }
 
-/* A hang shows without being asked for: the longest waits come below the ranks. */
 static void draw_pages(screen_t *screen)
 {
     canvas_t *canvas = &screen->canvas;
-    const bool stuck = PAGE_RANKS == screen->view->page && NULL != screen->run->hang.oldest;
     const int room = screen->last_line - canvas->line;
-    sheet_t panel = {0};
+    sheet_t panel;
 
-    if (stuck) {
-        view_t waits = *screen->view;
-        waits.page = PAGE_WAITS;
-        view_fill(&waits, screen->run, &panel);
-        sheet_fit(&panel, canvas);
-    }
+    view_fill_panel(screen->view, screen->run, &panel);
+    sheet_fit(&panel, canvas);
     const int free_rows = MAX(room - 2 - (int) screen->sheet.count, MIN(PANEL_ROWS, room / 2 - 2));
     const int panel_rows = MIN((int) panel.count, free_rows);
     draw_table(screen, room - (panel_rows > 0 ? panel_rows + 2 : 0));
@@ -283,6 +281,15 @@ static void go_back(screen_t *screen)
     screen->part = place->part;
 }
 
+static void toggle(screen_t *screen, page_t page)
+{
+    if (page == screen->view->page) {
+        go_back(screen);
+    } else {
+        go_to(screen, page, screen->view->opened);
+    }
+}
+
 static void open_chosen(screen_t *screen)
 {
     if (screen->sheet.count > 0
@@ -363,11 +370,10 @@ static void obey(screen_t *screen, int key)
         view->totals ^= true;
         break;
     case 'w':
-        if (PAGE_WAITS == view->page) {
-            go_back(screen);
-        } else {
-            go_to(screen, PAGE_WAITS, view->opened);
-        }
+        toggle(screen, PAGE_WAITS);
+        break;
+    case 'l':
+        toggle(screen, PAGE_LINKS);
         break;
     case '\n':
     case KEY_ENTER:

@@ -7,7 +7,7 @@
 #include <timed.h>
 
 enum {
-    MAX_COLUMNS = 15,
+    MAX_COLUMNS = 16,
 };
 
 typedef enum {

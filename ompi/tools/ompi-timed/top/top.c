@@ -4,6 +4,7 @@
 #include "../tool.h"
 #include "../units.h"
 #include "header.h"
+#include "links.h"
 #include "screen.h"
 #include "waits.h"
 
@@ -68,6 +69,9 @@ static void take_option(request_t *request, int option)
     case 'w':
         view->page = PAGE_WAITS;
         break;
+    case 'l':
+        view->page = PAGE_LINKS;
+        break;
     case 'T':
         view->totals = true;
         break;
@@ -94,6 +98,7 @@ static void parse(int argc, char **argv, request_t *request)
         {"filter", required_argument, NULL, 'F'},
         {"peers", required_argument, NULL, 'p'},
         {"waits", no_argument, NULL, 'w'},
+        {"links", no_argument, NULL, 'l'},
         {"totals", no_argument, NULL, 'T'},
         {"since", required_argument, NULL, 's'},
         {"until", required_argument, NULL, 'u'},
@@ -157,17 +162,13 @@ static void print_newline(canvas_t *canvas)
     held_spaces = 0;
 }
 
-static void print_page(const view_t *view, const timed_analysis_t *run, canvas_t *canvas)
+static void print_sheet(sheet_t *sheet, canvas_t *canvas)
 {
-    sheet_t sheet;
-
-    view_fill(view, run, &sheet);
-    sheet_fit(&sheet, canvas);
-    sheet_draw_heading(&sheet, canvas);
-    for (size_t i = 0; i < sheet.count; i++) {
-        sheet_draw_row(&sheet, i, false, canvas);
+    sheet_fit(sheet, canvas);
+    sheet_draw_heading(sheet, canvas);
+    for (size_t i = 0; i < sheet->count; i++) {
+        sheet_draw_row(sheet, i, false, canvas);
     }
-    sheet_clear(&sheet);
 }
 
 static void print_snapshot(view_t *view, timed_analysis_t *run)
@@ -176,16 +177,20 @@ static void print_snapshot(view_t *view, timed_analysis_t *run)
                        .ascii = wants_ascii(),
                        .put = print_text,
                        .end_line = print_newline};
+    sheet_t sheet;
 
     view_follow(run, view->interval_ns);
     timed_analysis_refresh(run);
     header_draw(view, run, &canvas);
-    print_page(view, run, &canvas);
-    if (PAGE_RANKS == view->page && NULL != run->hang.oldest) {
-        view->page = PAGE_WAITS;
+    view_fill(view, run, &sheet);
+    print_sheet(&sheet, &canvas);
+    sheet_clear(&sheet);
+    view_fill_panel(view, run, &sheet);
+    if (sheet.count > 0) {
         canvas_end_line(&canvas);
-        print_page(view, run, &canvas);
+        print_sheet(&sheet, &canvas);
     }
+    sheet_clear(&sheet);
 }
 
 /* Returns the exit status. */
@@ -237,7 +242,7 @@ static timed_analysis_t *analyse(request_t *request, timed_reader_t *reader)
 
     request->view.interval_ns = live ? request->interval_ns : 0;
     const timed_analysis_options_t options
-        = {.parts = TIMED_ANALYSIS_ACTIVITY,
+        = {.parts = TIMED_ANALYSIS_ACTIVITY | TIMED_ANALYSIS_HEALTH,
            .live = live,
            .strip_ns = STRIP_PERIODS * request->view.interval_ns,
            .since_ns = moment_instant(request->since, job->start_ns),
@@ -253,6 +258,7 @@ static int run_command(int argc, char **argv)
 {
     request_t request = {.source = source_default(),
                          .view.order[PAGE_WAITS].column = WAITS_LENGTH_COLUMN,
+                         .view.order[PAGE_LINKS].column = LINKS_LOSS_COLUMN,
                          .interval_ns = SECOND_NS,
                          .until.ns = INT64_MAX};
     source_t *source = &request.source;
@@ -284,11 +290,12 @@ const command_t top_command = {
             "  --timeout TIME   with --follow, give up after that long\n"
             "  --interval TIME  between updates, and what a snapshot covers (default: 1s)\n"
             "  --sort COLUMN    rank, host, rail, call, site, bytes, messages, control, p50,\n"
-            "                   p99, waiting, unexpected, gap or busy\n"
+            "                   p99, waiting, unexpected, gap, busy or nocpu\n"
             "  --rank LIST      only these ranks, such as 0-3,8\n"
             "  --filter WORDS   only rows that have these hosts, rails, calls or sites\n"
             "  --peers RANK     show that rank's peers\n"
             "  --waits          show the calls that have not returned\n"
+            "  --links          show the links to other hosts, with their losses\n"
             "  --totals         show totals instead of rates\n"
             "  --since TIME     show the past from that time after the start, or that instant\n"
             "  --until TIME     show it up to then, with the waits and queues of that moment\n"

@@ -2,6 +2,7 @@
 
 #include "../tool.h"
 #include "../units.h"
+#include "links.h"
 #include "waits.h"
 
 #include <stdlib.h>
@@ -32,12 +33,13 @@ enum {
     UNEXPECTED,
     GAP,
     BUSY,
+    NO_CORE,
     STRIP
 };
 
 const char *const view_sort_words[]
     = {"rank", "host", "rail",    "call",       "site", "bytes", "messages", "control",
-       "p50",  "p99",  "waiting", "unexpected", "gap",  "busy",  NULL};
+       "p50",  "p99",  "waiting", "unexpected", "gap",  "busy",  "nocpu",    NULL};
 
 enum {
     PEER,
@@ -167,12 +169,19 @@ static bool shows_peak(const timed_analysis_t *run)
     return !run->live && !run->windowed;
 }
 
-static sheet_row_t *add_rank_row(const timed_analysis_t *run, const timed_rank_figures_t *rank,
-                                 int part, sheet_t *sheet)
+double view_cpu_wait(const view_t *view, const timed_analysis_t *run,
+                     const timed_rank_figures_t *rank)
+{
+    return run->live && !view->totals ? rank->period_cpu_wait_share : rank->cpu_wait_share;
+}
+
+static sheet_row_t *add_rank_row(const view_t *view, const timed_analysis_t *run,
+                                 const timed_rank_figures_t *rank, int part, sheet_t *sheet)
 {
     sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, part);
     const style_t style = rank->died ? STYLE_ALARM : STYLE_PLAIN;
     const char *doing = waits_doing(rank);
+    const double cpu_wait = view_cpu_wait(view, run, rank);
 
     sheet_set_number(row, RANK, style, rank->row.rank);
     sheet_set(row, HOST, STYLE_PLAIN, 0, rank->row.host);
@@ -181,6 +190,11 @@ static sheet_row_t *add_rank_row(const timed_analysis_t *run, const timed_rank_f
     }
     if (TIMED_DOING_CALL == rank->doing && '\0' != *rank->calls[0].row.site) {
         sheet_set(row, SITE, style, 0, rank->calls[0].row.site);
+    }
+    if (cpu_wait >= 0) {
+        sheet_set(row, NO_CORE, cpu_wait < LONG_CPU_WAIT ? STYLE_PLAIN : STYLE_WARNING, cpu_wait,
+                  units_share(cpu_wait).text);
+        sheet->columns[NO_CORE].kind = COLUMN_FIGURE;
     }
     if (rank->row.has_queue) {
         set_amount(row, UNEXPECTED, STYLE_PLAIN,
@@ -195,17 +209,18 @@ static void add_rank(const view_t *view, const timed_analysis_t *run,
     const size_t before = sheet->count;
 
     if ('\0' != *rank->row.bypass) {
-        add_rank_row(run, rank, 0, sheet)->remark
+        add_rank_row(view, run, rank, 0, sheet)->remark
             = text_of("unobserved: the %s PML bypasses the BTLs", rank->row.bypass);
         return;
     }
     for (size_t i = 0; i < rank->use_count; i++) {
         if (rank->uses[i]->used) {
-            set_use(view, run, rank, rank->uses[i], sheet, add_rank_row(run, rank, (int) i, sheet));
+            set_use(view, run, rank, rank->uses[i], sheet,
+                    add_rank_row(view, run, rank, (int) i, sheet));
         }
     }
     if (before == sheet->count) {
-        add_rank_row(run, rank, 0, sheet);
+        add_rank_row(view, run, rank, 0, sheet);
     }
 }
 
@@ -231,6 +246,7 @@ static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t 
                     [UNEXPECTED] = {peak ? "MAXUX" : "UNEXP", COLUMN_FIGURE},
                     [GAP] = {"GAP", peak ? COLUMN_HIDDEN : COLUMN_FIGURE, 6},
                     [BUSY] = {"BUSY", COLUMN_FIGURE, .spare = 1},
+                    [NO_CORE] = {"NOCPU", COLUMN_HIDDEN, .spare = 4},
                     [STRIP] = {strip_title.text, COLUMN_STRIP, 10}},
         .strip_begin_ns = slides ? run->now_ns - STRIP_PERIODS * view->interval_ns : run->since_ns,
         .strip_end_ns = run->now_ns,
@@ -361,6 +377,8 @@ void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
         fill_ranks(view, run, sheet);
     } else if (PAGE_PEERS == view->page) {
         fill_peers(view, run, sheet);
+    } else if (PAGE_LINKS == view->page) {
+        links_fill(view, run, sheet);
     } else {
         waits_fill(run, &view->ranks, sheet);
     }
@@ -369,4 +387,24 @@ void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
         sheet_keep(sheet, passes, view->filter);
     }
     sheet_sort(sheet, view->order[view->page].column, view->order[view->page].reverse);
+}
+
+static bool is_among_first(const sheet_t *sheet, const sheet_row_t *row, const void *unused)
+{
+    (void) unused;
+    return row - sheet->rows < PANEL_LINKS;
+}
+
+void view_fill_panel(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
+{
+    view_t below = *view;
+
+    *sheet = (sheet_t){0};
+    below.page = NULL != run->hang.oldest ? PAGE_WAITS : PAGE_LINKS;
+    if (PAGE_RANKS == view->page) {
+        view_fill(&below, run, sheet);
+    }
+    if (PAGE_LINKS == below.page) {
+        sheet_keep(sheet, is_among_first, NULL);
+    }
 }

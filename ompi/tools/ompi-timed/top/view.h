@@ -8,10 +8,17 @@
 /* A strip shows this many periods. */
 #define STRIP_PERIODS 4
 
+/* From this share on, a wait for a core is pointed out. */
+#define LONG_CPU_WAIT 0.1
+
+/* The most links that are shown unasked. */
+#define PANEL_LINKS 6
+
 typedef enum {
     PAGE_RANKS,
     PAGE_PEERS,
     PAGE_WAITS,
+    PAGE_LINKS,
     PAGES,
 } page_t;
 
@@ -33,6 +40,16 @@ typedef struct {
 
 /* Fills an empty sheet with the view's page, filtered and sorted. It points into `run`. */
 void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet);
+
+/*
+ * Likewise for what comes below the ranks unasked: the waits of a job that hangs, or else the
+ * links. The sheet may be left without rows.
+ */
+void view_fill_panel(const view_t *view, const timed_analysis_t *run, sheet_t *sheet);
+
+/* The share of the rates' time in which a rank waited for a core, or -1. */
+double view_cpu_wait(const view_t *view, const timed_analysis_t *run,
+                     const timed_rank_figures_t *rank);
 
 /* What the rates are of: the last period of a live job, and otherwise all that was read. */
 int64_t view_period_ns(const timed_analysis_t *run);
