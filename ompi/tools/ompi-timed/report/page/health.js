@@ -17,9 +17,6 @@ const HEALTH = [
 const healthScales = HEALTH.map(({least}, kind) => lanes.reduce((most, lane) =>
     Math.max(most, ...lane.health[kind].map(value => Number(value) / 1000)), least));
 
-/* With more lanes than this, only those to blame have room for strips. */
-const MAX_STRIPPED_LANES = 24;
-
 /**
  * The kinds that were sampled for a lane.
  * @param {Lane} lane
@@ -28,14 +25,17 @@ function sampledKinds(lane) {
     return [...HEALTH.keys()].filter(kind => lane.health[kind].length > 0);
 }
 
-const strippedLanes = new Set(lanes.length <= MAX_STRIPPED_LANES ? lanes : [
+/* So many lanes have room for their names and strips. Of more, those to blame come first. */
+const MAX_FEATURED_LANES = 24;
+
+const featuredLanes = new Set(lanes.length <= MAX_FEATURED_LANES ? lanes : [
     ...problems.flatMap(finding => lanes.filter(lane => blames(finding, lane))),
-    ...lanes.filter(lane => lane.rank < 0 && data.rails.length <= MAX_STRIPPED_LANES / 3),
-].slice(0, MAX_STRIPPED_LANES));
+    ...lanes.filter(lane => lane.rank < 0 && data.rails.length <= MAX_FEATURED_LANES / 3),
+].slice(0, MAX_FEATURED_LANES));
 
 /** @param {Lane} lane */
 function stripsOf(lane) {
-    return strippedLanes.has(lane) ? sampledKinds(lane) : [];
+    return featuredLanes.has(lane) ? sampledKinds(lane) : [];
 }
 
 /**

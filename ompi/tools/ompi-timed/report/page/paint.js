@@ -16,7 +16,8 @@ const showsHosts = new Set(lanes.map(lane => lane.host)).size <= 16
 
 const lanesHeight = lanes.reduce((top, lane, i) => {
     lane.top = top + (showsHosts && (i === 0 || lanes[i - 1].host !== lane.host) ? HOST_HEIGHT : 0);
-    lane.height = lane.rank < 0 ? Math.min(laneHeight, 18) : laneHeight;
+    const height = Math.max(laneHeight, featuredLanes.has(lane) ? 18 : 0);
+    lane.height = lane.rank < 0 ? Math.min(height, 18) : height;
     lane.bottom = lane.top + lane.height + stripsOf(lane).length * STRIP_HEIGHT;
     return lane.bottom + (stripsOf(lane).length > 0 ? 3 : 0);
 }, 0);
@@ -171,12 +172,33 @@ function paintNames(pen, ink) {
         if (blamed) {
             pen.fillRect(GUTTER - 4, lane.top, 3, Math.max(lane.height - 2, 3));
         }
-        if (stripsOf(lane).length > 0 || (named && middleOf(lane) >= free)) {
+        if (featuredLanes.has(lane) || (named && middleOf(lane) >= free)) {
             const name = lane.name + (showsHosts || lane.rank >= 0 ? '' : ` on ${hostsOf(lane)}`);
             pen.fillText(blamed ? `${name} ▲` : name, 8, middleOf(lane), GUTTER - 14);
             free = middleOf(lane) + (lane.height < LABEL_HEIGHT ? 2 : 1) * LABEL_HEIGHT;
         }
     }
+}
+
+/** @param {Lane} lane @param {number} index */
+function stripBottom(lane, index) {
+    return lane.top + lane.height + (index + 1) * STRIP_HEIGHT - 2;
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Span} view */
+function paintStripNames(pen, view) {
+    pen.save();
+    pen.font = '10px system-ui, sans-serif';
+    pen.fillStyle = colour('quiet');
+    for (const lane of featuredLanes) {
+        for (const [i, kind] of stripsOf(lane).entries()) {
+            pen.textAlign = 'left';
+            pen.fillText(HEALTH[kind].name, 16, stripBottom(lane, i) - 5);
+            pen.textAlign = 'right';
+            pen.fillText(meanHealth(lane, kind, view), GUTTER - 6, stripBottom(lane, i) - 5);
+        }
+    }
+    pen.restore();
 }
 
 /**
@@ -187,16 +209,8 @@ function paintNames(pen, ink) {
 function paintStrips(pen, lane, view, ink) {
     const xOf = scaleOf(view);
     for (const [i, kind] of stripsOf(lane).entries()) {
-        const bottom = lane.top + lane.height + (i + 1) * STRIP_HEIGHT - 2;
+        const bottom = stripBottom(lane, i);
         const full = colour(HEALTH[kind].ink);
-
-        pen.font = '10px system-ui, sans-serif';
-        pen.fillStyle = ink.quiet;
-        pen.fillText(HEALTH[kind].name, 16, bottom - 5);
-        pen.textAlign = 'right';
-        pen.fillText(meanHealth(lane, kind, view), GUTTER - 6, bottom - 5);
-        pen.textAlign = 'left';
-        pen.font = '11px system-ui, sans-serif';
         for (const {from, to, value} of healthSteps(lane, kind, view)) {
             const [left, right] = [from, to].map(at => Math.round(xOf(at)));
             const height = (STRIP_HEIGHT - 3) * value / healthScales[kind];
@@ -219,7 +233,7 @@ function paintLanes(view, drawn, hovered, pinned) {
     const width = plotWidth();
 
     paintNames(pen, ink);
-    lanes.forEach(lane => paintStrips(pen, lane, view, ink));
+    paintStripNames(pen, view);
     pen.rect(GUTTER, 0, width, lanesHeight);
     pen.clip();
     for (const lane of lanes) {
@@ -237,9 +251,10 @@ function paintLanes(view, drawn, hovered, pinned) {
         paintCalls(pen, lane, view, ink);
     }
     pen.fillStyle = pen.strokeStyle = ink.text;
-    pen.globalAlpha = clamp(8 / Math.sqrt(drawn.length), 0.25, 0.7);
+    pen.globalAlpha = clamp(5 / Math.sqrt(drawn.length), 0.15, 0.7);
     drawn.forEach(arrow => paintArrow(pen, arrow, xOf));
     pen.globalAlpha = 1;
+    lanes.forEach(lane => paintStrips(pen, lane, view, ink));
     /** @type {[Arrow | undefined, string, number][]} The pinned one has a rim. */
     const bold = [[hovered, ink.text, 2], [pinned, ink.card, 6], [pinned, colour('pin'), 3]];
     for (const [arrow, style, lineWidth] of bold) {

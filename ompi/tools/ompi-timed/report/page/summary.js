@@ -36,7 +36,8 @@ function withCode(sentence) {
 function findingCard(finding) {
     const {problem, title, evidence, advice, cost, place} = finding;
     const isMain = finding === problems[0];
-    const level = make('span.level', isMain ? '▲ Main cause ' : problem ? '▲ Problem ' : '● Note ');
+    const level = make('span.level',
+        !problem ? 'Note ' : isMain && cost > 0 ? '▲ Main cause ' : '▲ Problem ');
     const tools = make('div.controls');
     const body = make('div.columns',
         make('div', make('h4', 'Evidence'), make('ul', ...evidence.map(line => make('li', line)))),
@@ -50,8 +51,8 @@ function findingCard(finding) {
         body.children[0].append(tools);
         return make('details.card.finding', make('summary', make('h3', level, title)), body);
     }
-    const price = make('span.cost',
-        cost > 0 ? `Cost ${duration(cost)}, ${percent(cost / runSpan)} of the run ` : '');
+    const price = make('span.cost', cost === 0 || title.includes(duration(cost)) ? ''
+        : `Cost ${duration(cost)}, ${percent(cost / runSpan)} of the run `);
     return make(`article.card.finding.problem${isMain ? '.main' : ''}`,
         make('div.head', level, price, tools), make('h3', title), body);
 }
@@ -89,8 +90,8 @@ function efficiencyCard() {
     const gauges = factors.map(([name, value, meaning]) =>
         gauge(name, value === undefined ? 'unknown' : percent(value), value || 0, meaning));
     const saving = ideal === undefined ? ''
-        : ideal < measured ? `No network saves over ${percent(1 - ideal / measured)}.`
-        : 'No network saves anything.';
+        : ideal < measured ? `It would save ${percent(1 - ideal / measured)}.`
+        : 'It would save nothing.';
     const unknown = parallel === undefined ? 'The efficiencies' : 'Serialisation, transfer';
     const card = make('div.card');
 
