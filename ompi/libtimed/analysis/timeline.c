@@ -262,8 +262,9 @@ static void add_rail_health(analysis_t *analysis, const rail_t *rail, int step, 
                  0 == rail->pub.health.segments ? -1 : (double) bin->retransmits / seconds);
     raise_health(analysis, rail->lane, TIMED_HEALTH_RTT, step,
                  0 == bin->rtt_ns ? -1 : (double) bin->rtt_ns);
-    raise_health(analysis, rail->lane, TIMED_HEALTH_FOREIGN, step,
-                 bin->lacks_foreign ? -1 : (double) bin->foreign_bytes / seconds);
+    raise_health(
+        analysis, rail->lane, TIMED_HEALTH_FOREIGN, step,
+        bin->lacks_foreign || !rail->pub.has_counters ? -1 : (double) bin->foreign_bytes / seconds);
 }
 
 static void add_health(analysis_t *analysis)

@@ -28,14 +28,14 @@ static json_t *describe_job(const timed_analysis_t *run)
     const timed_job_t *job = &run->job;
 
     return must(json_pack(
-        "{so so so ss si sI sI sI sI sI sI sI sb ss}", "id", text(job->id), "slurm",
+        "{so so so ss si sI sI sI sI sI sI sI sb ss sI}", "id", text(job->id), "slurm",
         text(job->slurm), "program", text(job->program), "state", timed_state_name(job->state),
         "ranks", job->ranks > 1 ? job->ranks : 1, "startMs", (json_int_t) (run->start_ns / 1000000),
         "first", (json_int_t) (run->first_ns - run->start_ns), "last",
         (json_int_t) (run->last_ns - run->start_ns), "messages", (json_int_t) run->messages,
         "bytes", (json_int_t) run->bytes, "networkBytes", (json_int_t) run->network_bytes, "lost",
         (json_int_t) run->missing.lost, "lossUnknown", run->missing.loss_unknown.count > 0,
-        "version", timed_version()));
+        "version", timed_version(), "leastCost", (json_int_t) TIMED_PROBLEM_NS));
 }
 
 static json_t *describe_rank(const timed_rank_figures_t *rank)
@@ -99,14 +99,14 @@ static json_t *describe_efficiency(const timed_efficiency_t *efficiency)
 {
     const bool replayed = efficiency->replayed;
 
-    return must(json_pack("{so* so* so* so* sI so* ss*}", "parallel",
-                          share_if(efficiency->known, efficiency->parallel), "balance",
-                          share_if(efficiency->known, efficiency->load_balance), "serialisation",
-                          share_if(replayed, efficiency->serialisation), "transfer",
-                          share_if(replayed, efficiency->transfer), "measured",
-                          (json_int_t) efficiency->measured_ns, "ideal",
-                          replayed ? json_integer(efficiency->ideal_ns) : NULL, "obstacle",
-                          efficiency->obstacle));
+    return must(json_pack(
+        "{so* so* so* so* sI sI so* ss*}", "parallel",
+        share_if(efficiency->known, efficiency->parallel), "balance",
+        share_if(efficiency->known, efficiency->load_balance), "serialisation",
+        share_if(replayed, efficiency->serialisation), "transfer",
+        share_if(replayed, efficiency->transfer), "measured", (json_int_t) efficiency->measured_ns,
+        "startStop", (json_int_t) efficiency->start_stop_ns, "ideal",
+        replayed ? json_integer(efficiency->ideal_ns) : NULL, "obstacle", efficiency->obstacle));
 }
 
 static bool is_blamed(const timed_rail_t *rail, const timed_finding_t *findings, int count)
@@ -134,8 +134,9 @@ static json_t *describe_samples(const timed_rail_t *rail)
                           "segments", (json_int_t) health->segments, "retransmits",
                           (json_int_t) health->retransmits, "rtt", (json_int_t) health->rtt_ns,
                           "foreign", (json_int_t) health->foreign_bytes, "lacksForeign",
-                          health->lacks_foreign, "drops", (json_int_t) health->drops, "errors",
-                          (json_int_t) health->errors));
+                          health->lacks_foreign || !rail->has_counters, "drops",
+                          rail->has_counters ? (json_int_t) health->drops : -1, "errors",
+                          rail->has_counters ? (json_int_t) health->errors : -1));
 }
 
 /* Returns NULL for a rail that stays within its host, or of which there is no row. */

@@ -49,7 +49,10 @@ function findingCard(finding) {
     }
     if (!problem) {
         body.children[0].append(tools);
-        return make('details.card.finding', make('summary', make('h3', level, title)), body);
+        const note = make('details.card.finding', make('summary', make('h3', level, title)), body);
+        /* Without a problem, the costliest note is the answer. */
+        note.toggleAttribute('open', finding === data.findings[0] && cost > 0);
+        return note;
     }
     const price = make('span.cost', cost === 0 || title.includes(duration(cost)) ? ''
         : `Cost ${duration(cost)}, ${percent(cost / runSpan)} of the run `);
@@ -66,7 +69,8 @@ function verdictCard() {
     }
     return make('div.card.main',
         make('h3', whole ? 'No problem found.' : 'No problem found in what was observed.'),
-        make('p.quiet', 'No rank, link or order of calls was found to cost a tenth of the run.',
+        make('p.quiet', 'No rank, link or order of calls was found to cost a tenth of the run, '
+            + `and ${duration(data.job.leastCost)} or more.`,
             data.coverage.length > 0 ? ' What could not be told is listed below.' : ''));
 }
 
@@ -79,11 +83,12 @@ function gauge(name, value, share, meaning) {
 }
 
 function efficiencyCard() {
-    const {parallel, balance, serialisation, transfer, measured, ideal, obstacle} = data.efficiency;
+    const {parallel, balance, serialisation, transfer, measured, startStop, ideal, obstacle}
+        = data.efficiency;
     /** @type {[string, number | undefined, string][]} */
     const factors = [
         ['Parallel efficiency', parallel, 'The product of the next three.'],
-        ['Load balance', balance, 'Mean work over the most.'],
+        ['Load balance', balance, 'Falls as work is uneven.'],
         ['Serialisation', serialisation, 'Falls as ranks wait in turn.'],
         ['Transfer', transfer, 'Falls as messages take time.'],
     ];
@@ -99,6 +104,10 @@ function efficiencyCard() {
         const time = ideal === undefined ? 'unknown' : duration(ideal);
         card.append(make('dl', ...gauges,
             gauge('On an ideal network', time, (ideal || 0) / (measured || 1), saving)));
+    }
+    if (parallel !== undefined && startStop >= measured / 10) {
+        card.append(make('p.quiet', `The efficiencies leave out ${duration(startStop)}, `
+            + `${percent(startStop / measured)} of the run, in starting and ending MPI.`));
     }
     if (obstacle) {
         card.append(make('p.quiet',

@@ -142,8 +142,8 @@ function showRailHealth() {
         {name: 'Longest round trip', value: rail => rail.rtt || -1, show: ifKnown(duration)},
         {name: 'Foreign data', value: rail => rail.foreign, show: (count, rail) =>
             !rail.lacksForeign ? bytes(count) : count > 0 ? `≥ ${bytes(count)}` : 'unknown'},
-        {name: 'Drops', value: rail => rail.drops, show: number},
-        {name: 'Errors', value: rail => rail.errors, show: number},
+        {name: 'Drops', value: rail => rail.drops, show: ifKnown(number)},
+        {name: 'Errors', value: rail => rail.errors, show: ifKnown(number)},
     ];
     if (rails.length > 0) {
         byId('gaps').append(

@@ -5,6 +5,8 @@ interface Job {
     id: string; slurm: string; program: string; state: string; version: string;
     ranks: number; startMs: number; first: number; last: number;
     messages: number; bytes: number; networkBytes: number; lost: number; lossUnknown: boolean;
+    /** What a problem must cost, however short the run. */
+    leastCost: number;
 }
 
 /** `waits` is indexed by timed_cause_t. */
@@ -38,10 +40,10 @@ interface Finding {
 /** What is unknown is left out. */
 interface Efficiency {
     parallel?: number; balance?: number; serialisation?: number; transfer?: number;
-    measured: number; ideal?: number; obstacle?: string;
+    measured: number; startStop: number; ideal?: number; obstacle?: string;
 }
 
-/** As timed_health_t. */
+/** As timed_health_t, with -1 for what is unknown. */
 interface RailHealth {
     speed: number; segments: number; retransmits: number; rtt: number; foreign: number;
     lacksForeign: boolean; drops: number; errors: number;
