@@ -69,6 +69,7 @@ typedef struct {
     double occupied_ns;  /* By others' bytes, or by the job's that awaited a retransmission. */
     timed_health_t open_health; /* Since the last refresh. */
     int64_t health_ns;          /* Where its latest row of the links table ends. */
+    double limit;        /* The rate of its own token bucket, when last seen; or 0. */
 } rail_t;
 
 typedef struct {

@@ -1,4 +1,5 @@
 /* Says what the figures and findings cannot show, because the source does not hold it. */
+#include "blame/blame.h"
 #include "finding.h"
 #include "links.h"
 
@@ -204,7 +205,11 @@ int timed_analysis_caveats(timed_analysis_t *analysis, const timed_caveat_t **ca
            "This report covers only the span that --since and --until chose.");
     note_precision(whole, &analysis->missing);
     if (has_part(whole, TIMED_ANALYSIS_CAUSES)) {
+        const int64_t untold_ns = blame_cost_ns(whole, BLAME_UNTOLD);
         note_samples(whole);
+        REMARK(whole, "untold", is_significant(whole, untold_ns),
+               "For {}, {} of the run, the records do not show what it waited for.",
+               COST(whole, untold_ns));
     }
     *caveats = whole->caveats;
     return whole->out_of_memory ? -ENOMEM : (int) whole->caveat_count;

@@ -60,6 +60,7 @@ typedef struct {
     unsigned ends; /* Those to which the evidence points, if to any. */
     double bytes;
     double carrying_ns; /* In which it moved those bytes steadily. */
+    double ports_ns;    /* What they would take at the rate of its slower port, over all links. */
     double sustained_bytes;
     double sustained_ns;
     double delayed_ns; /* The part of `lost_ns` that is latency. */

@@ -226,6 +226,7 @@ static bool report_place(search_t *search, void (*describe)(draft_t *, const pla
     if (!analysis->out_of_memory) {
         place_t place;
         name_place(&place, search, &draft, named);
+        place.is_port = NULL != search->rail;
         place.worst = worst;
         place.fault = &worst->faults[search->part];
         describe(&draft, &place);

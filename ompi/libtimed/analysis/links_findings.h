@@ -9,6 +9,7 @@
 typedef struct {
     const link_t *worst;
     const fault_t *fault; /* That link's. */
+    bool is_port;         /* Most links of one rail have it. */
     const char *words[6]; /* Together they name the place, as the subject of a sentence. */
 } place_t;
 

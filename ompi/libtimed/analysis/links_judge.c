@@ -20,6 +20,12 @@
 #define NOTABLE_SHARE 0.02
 #define RIVAL_SHARE 0.5
 
+/* Bytes that fly for less than this share of their time of sending meet no bottleneck. */
+#define FREE_FLIGHT_SHARE 0.25
+
+/* A backlog whose queue is this long keeps the link busy while its sender waits for a core. */
+#define BRIDGING_NS 2000000.0
+
 /* The kernel counts a connection's busy time in ticks of up to 10 ms. */
 #define TICKS_RATIO 1.25
 #define TICKS_NS 20000000.0
@@ -57,8 +63,13 @@ typedef struct {
 
 static const period_t nothing;
 
-/* For each host and period, the largest share that one of its ranks had no core. */
-typedef double starved_t[PERIODS];
+/* For how much of a period one of a host's ranks had no core, at most. */
+typedef struct {
+    double of_period;
+    double of_wanted; /* Of the time in which it wanted one. */
+} starvation_t;
+
+typedef starvation_t starved_t[PERIODS];
 
 static const period_t *period_of(const link_t *link, size_t index)
 {
@@ -98,13 +109,39 @@ static double busy_ns(const period_t *period)
     return period->legs[LEG_SENDING].busy_ns + period->legs[LEG_FLIGHT].busy_ns;
 }
 
-/* At most this many of the pool's links were busy, on average, while this one was. */
+/* How long its bytes would have taken at their median rate, on the slower leg. */
+static double typical_ns(const period_t *period)
+{
+    return fmax(steady_ns(&period->legs[LEG_SENDING], TROUBLED_SHARE),
+                steady_ns(&period->legs[LEG_FLIGHT], TROUBLED_SHARE));
+}
+
+/*
+ * How many times its own rate the port carried while this link was busy, at most. That is bounded
+ * by the port's bytes, by how far its links overlapped, and by the rate that it had without the
+ * one link that may have held it up alone.
+ */
 static double rivals_in(const case_t *c, const link_t *pool, const period_t *period)
 {
+    if (NULL == pool) {
+        return 1;
+    }
     const double by_bytes = ratio(period_bytes(period), c->bytes);
-    const double by_time = 1 + ratio(period->links_busy_ns - busy_ns(period), busy_ns(c->own));
+    const double by_overlap = 1 + ratio(period->links_busy_ns - busy_ns(period), busy_ns(c->own));
+    const double port_ns = typical_ns(period) - period->longest_ns;
+    const double by_rate = port_ns > 0 ? by_bytes * typical_ns(c->own) / port_ns : INFINITY;
 
-    return NULL == pool ? 1 : fmax(pool->overflow ? by_bytes : fmin(by_bytes, by_time), 1);
+    return fmax(fmin(pool->overflow ? by_bytes : fmin(by_bytes, by_overlap), by_rate), 1);
+}
+
+/* Gives a pool what its links did. */
+static void add_to_pool(link_t *pool, const link_t *link)
+{
+    for (size_t i = 0; i < PERIODS; i++) {
+        period_t *period = &pool->meter->periods[i];
+        period->links_busy_ns += (float) busy_ns(period_of(link, i));
+        period->longest_ns = fmaxf(period->longest_ns, (float) typical_ns(period_of(link, i)));
+    }
 }
 
 static bool is_stamped(const case_t *c)
@@ -113,19 +150,21 @@ static bool is_stamped(const case_t *c)
 }
 
 /* Takes out of the legs what the ranks caused, by not reading or by having no core. */
-static void time_legs(case_t *c, double sender_starved, double receiver_starved)
+static void time_legs(case_t *c, starvation_t sender, starvation_t receiver)
 {
     const period_t *own = c->own;
     const meter_t *meter = c->link->meter;
     const gauge_t *sending = &own->legs[LEG_SENDING];
     const gauge_t *flight = &own->legs[LEG_FLIGHT];
-    const double coreless_ns = receiver_starved * c->length_ns;
+    const double coreless_ns = receiver.of_period * c->length_ns;
     const bool by_kernel = meter->knows_window && own->segments > 0;
     const double pairs = fmax(__builtin_popcountll(meter->pairs), 1);
     const double kernel_ns = TICKS_RATIO * own->tcp_busy_ns + TICKS_NS;
     const double unread_ns = by_kernel ? fmin(own->unread_ns + coreless_ns, own->window_limited_ns)
                                        : own->unread_ns + coreless_ns;
-    const double unwritten_ns = fmin(own->writing_ns, sender_starved * c->length_ns);
+    const bool is_bridged
+        = by_kernel && c->rtt_ns >= BRIDGING_NS && 2 * own->sustained_bytes >= c->bytes;
+    const double unwritten_ns = is_bridged ? 0 : own->writing_ns * sender.of_wanted;
     const bool troubled = own->retransmits + c->back->retransmits > 0 || !is_stamped(c);
 
     c->legs_ns[LEG_SENDING] = fmax(net_ns(sending) - unread_ns - unwritten_ns, 0);
@@ -166,6 +205,11 @@ static double foreign_rate(const case_t *c, const period_t *pool)
     return pool->foreign_bytes / fmax(pool->foreign_known_ns, c->length_ns);
 }
 
+static double others_rate(const case_t *c)
+{
+    return fmax(foreign_rate(c, c->leaving), foreign_rate(c, c->reaching));
+}
+
 /* The ends at which others' bytes take at least this rate. */
 static unsigned shared_ends(const case_t *c, const period_t *leaving, const period_t *reaching,
                             double rate)
@@ -186,8 +230,11 @@ static bool has_queue(const case_t *c)
 /* Whether the bytes waited in the sender's own host, and then flew freely. */
 static bool is_held_at_home(const case_t *c)
 {
-    return is_stamped(c) && c->own->legs[LEG_FLIGHT].busy_ns > 0
-           && 4 * steady_ns(&c->own->legs[LEG_FLIGHT], TROUBLED_SHARE) < c->steady_ns[LEG_SENDING];
+    const gauge_t *flight = &c->own->legs[LEG_FLIGHT];
+
+    return is_stamped(c) && bytes_of(flight) > 0
+           && FREE_FLIGHT_SHARE * c->steady_ns[LEG_SENDING]
+                  > fmin(steady_ns(flight, TROUBLED_SHARE), net_ns(flight) - flight->stalled_ns);
 }
 
 static bool shows_rate(const case_t *c)
@@ -228,13 +275,16 @@ static fault_t *note(const case_t *c, link_part_t part, double lost_ns, unsigned
     fault->ends |= ends;
     fault->bytes += c->bytes;
     fault->carrying_ns += carrying_ns(c) / c->rivals;
+    fault->ports_ns += c->bytes
+                       * fmax(ratio(typical_ns(c->leaving), period_bytes(c->leaving)),
+                              ratio(typical_ns(c->reaching), period_bytes(c->reaching)));
     fault->sustained_bytes += own->sustained_bytes;
     fault->sustained_ns += own->sustained_ns / c->rivals;
     fault->stalled_ns += own->legs[LEG_SENDING].stalled_ns + own->legs[LEG_FLIGHT].stalled_ns;
     fault->segments += own->segments;
     fault->retransmits += own->retransmits;
     fault->rtt_sum_ns += own->rtt_sum_ns;
-    fault->foreign_bytes += fmaxf(c->leaving->foreign_bytes, c->reaching->foreign_bytes);
+    fault->foreign_bytes += c->length_ns * others_rate(c);
     fault->drops += c->reaching->drops;
     fault->errors += c->reaching->errors;
     fault->port_waits += c->leaving->port_waits;
@@ -283,9 +333,13 @@ static void take_loss(const case_t *c, excess_t *excess, double retransmits)
         return;
     }
     excess->unsteady_ns -= lost_ns;
-    if (by_errors || (retransmits >= WINDOW_LOSS_SHARE * own->segments && !has_queue(c))) {
-        lost_ns += excess->by_rate_ns;
-        excess->by_rate_ns = 0;
+    if (by_errors || !has_queue(c)) {
+        /* A small window lowers the rate, and so does a stall that hits most of the bytes. */
+        const double slowed_ns = by_errors || retransmits >= WINDOW_LOSS_SHARE * own->segments
+                                     ? excess->by_rate_ns
+                                     : fmin(excess->by_rate_ns, fmax(stalled_ns - lost_ns, 0));
+        lost_ns += slowed_ns;
+        excess->by_rate_ns -= slowed_ns;
     }
     note(c, LINK_LOSS, lost_ns,
          (c->reaching->errors + c->reaching->drops >= fmax(retransmits / 2, 1) ? END_TO : 0)
@@ -302,7 +356,7 @@ static void take_all(excess_t *excess, double *lost_ns)
 static void take_slowness(const case_t *c, excess_t *excess, bool at_home)
 {
     const double rate = ratio(c->rivals * c->bytes, carrying_ns(c));
-    const double others = fmax(foreign_rate(c, c->leaving), foreign_rate(c, c->reaching));
+    const double others = others_rate(c);
     const unsigned ends = shared_ends(c, c->leaving, c->reaching,
                                       fmax(NOTABLE_SHARE * c->yardstick.value, RIVAL_SHARE * rate));
     const double delayed_ns = excess->by_delay_ns;
@@ -332,7 +386,8 @@ static void judge_case(case_t *c)
     link_t *link = c->link;
     const double filling = FILLING_SHARE * c->yardstick.value;
     const unsigned filled = shared_ends(c, c->leaving, c->reaching, filling);
-    const bool back_filled = 0 != shared_ends(c, c->back_leaving, c->back_reaching, filling);
+    const bool back_filled
+        = &nothing != c->back && 0 != shared_ends(c, c->back_leaving, c->back_reaching, filling);
     const double trips = c->own->trips + 2 * c->own->handshakes;
     const bool is_slow = has_slow_rate(c);
     const bool at_home = 0 != filled ? 0 != (filled & END_FROM) : is_held_at_home(c);
@@ -360,7 +415,7 @@ static yardstick_t yardstick_of(const case_t *c)
     const meter_t *meter = c->link->meter;
     const double port
         = fmax(timed_links_port_rate(c->link->from), timed_links_port_rate(c->link->to));
-    const double others = fmax(foreign_rate(c, c->leaving), foreign_rate(c, c->reaching));
+    const double others = others_rate(c);
     yardstick_t yardstick = meter->rate_yardstick;
 
     if (SELF_SHARE * meter->best_rate > SLOW_SHARE * yardstick.value) {
@@ -373,9 +428,9 @@ static yardstick_t yardstick_of(const case_t *c)
     return yardstick;
 }
 
-static double starved_share(starved_t *starved, const host_t *host, size_t index)
+static starvation_t starved_share(starved_t *starved, const host_t *host, size_t index)
 {
-    return NULL == host ? 0 : starved[host->pub.index][index];
+    return NULL == host ? (starvation_t){0} : starved[host->pub.index][index];
 }
 
 static case_t case_of(const analysis_t *analysis, link_t *link, starved_t *starved, size_t index)
@@ -444,11 +499,13 @@ static void find_starved(const analysis_t *analysis, starved_t *starved)
     for (size_t i = 0; i < PERIODS; i++) {
         const int64_t from_ns = analysis->pub.since_ns + (int64_t) i * analysis->link_period_ns;
         EACH_RANK (rank, analysis) {
-            double *share = &starved[rank->pub.host->index][i];
+            starvation_t *most = &starved[rank->pub.host->index][i];
             cpu_shares_t shares;
             if (timed_health_cpu(analysis, rank, from_ns, from_ns + analysis->link_period_ns,
                                  &shares)) {
-                *share = fmax(*share, shares.waiting + fmax(shares.stolen, 0));
+                const double lost = shares.waiting + fmax(shares.stolen, 0);
+                most->of_period = fmax(most->of_period, lost);
+                most->of_wanted = fmax(most->of_wanted, ratio(lost, lost + shares.running));
             }
         }
     }
@@ -498,12 +555,26 @@ static void find_occupied(const analysis_t *analysis, rail_t *rail)
     }
 }
 
+static bool has_traffic(const analysis_t *analysis, const link_t *link, size_t index)
+{
+    return busy_ns(period_of(link, index)) > 0
+           || busy_ns(period_of(timed_links_reverse(analysis, link), index)) > 0;
+}
+
 static void judge_links(analysis_t *analysis, starved_t *starved, double *rates)
 {
     find_starved(analysis, starved);
+    EACH_LINK (link, analysis) {
+        if (NULL != link->from && NULL != link->peer) {
+            add_to_pool(link->from->leaving, link);
+        }
+        if (NULL != link->from && NULL != link->to) {
+            add_to_pool(link->to->reaching, link);
+        }
+    }
     for (size_t i = 0; i < PERIODS; i++) {
         EACH_LINK (link, analysis) {
-            if (NULL != link->from && NULL != link->peer) {
+            if (NULL != link->from && NULL != link->peer && has_traffic(analysis, link, i)) {
                 case_t c = case_of(analysis, link, starved, i);
                 judge_case(&c);
             }

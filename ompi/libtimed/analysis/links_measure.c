@@ -357,6 +357,7 @@ static void add_rail(analysis_t *analysis, rail_t *rail, const timed_link_t *row
 {
     const float length_ns = (float) row->length_ns;
 
+    rail->limit = row->shaped_rate > 0 ? (double) row->shaped_rate / 1e9 : rail->limit;
     rail->counts_errors |= row->errors >= 0;
     rail->counts_foreign |= row->foreign_bytes >= 0;
     spread(analysis, timed_links_leaving(analysis, rail), row,
@@ -418,16 +419,7 @@ static void add_up(link_t *link)
     period_t all = {0};
 
     for (size_t i = 0; i < PERIODS; i++) {
-        const period_t *period = &link->meter->periods[i];
-        const float busy_ns = period->legs[LEG_SENDING].busy_ns + period->legs[LEG_FLIGHT].busy_ns;
-
-        all = merged(&all, period);
-        if (NULL != link->from && NULL != link->peer) {
-            link->from->leaving->meter->periods[i].links_busy_ns += busy_ns;
-        }
-        if (NULL != link->from && NULL != link->to) {
-            link->to->reaching->meter->periods[i].links_busy_ns += busy_ns;
-        }
+        all = merged(&all, &link->meter->periods[i]);
     }
     link->bytes = (uint64_t) fmin(period_bytes(&all), INT64_MAX);
     link->segments = (uint64_t) fmin(round(all.segments), INT64_MAX);

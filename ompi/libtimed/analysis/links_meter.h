@@ -45,7 +45,7 @@ typedef struct {
     float steps;            /* Those that took more than the ordinary time. */
 } gauge_t;
 
-/* Every member but the last is a sum. They are floats to keep thousands of links small. */
+/* Members are sums, but for the last two. They are floats to keep thousands of links small. */
 typedef struct {
     gauge_t legs[LEGS];
     float unread_ns;       /* Of the time of sending, that in which the receiver was outside MPI. */
@@ -72,7 +72,10 @@ typedef struct {
     float drops;
     float errors;
     float port_waits;
-    float links_busy_ns; /* The sum over the pool's links, once the records have ended. */
+
+    /* Of a pool's links, once the periods have ceased to merge. */
+    float links_busy_ns;
+    float longest_ns; /* That of the one whose bytes took longest. */
 
     float least_flight_ns; /* Of the probes. */
 } period_t;

@@ -28,12 +28,14 @@ static void find(analysis_t *analysis)
     const timed_efficiency_t *efficiency = &analysis->pub.efficiency;
     const link_t *worst = NULL;
     double cost_ns = 0;
+    double measured_ns = 0;
     bool sampled = true;
 
     EACH_LINK (link, analysis) {
+        measured_ns += link->time_ns;
         if (NULL != link->from && link->part_cost_ns[LINK_SOUND] > 0) {
             cost_ns += sound_share(link) * (double) link->part_cost_ns[LINK_SOUND];
-            sampled &= link->from->pub.sampled;
+            sampled &= link->from->counts_foreign;
             if (NULL == worst || link->part_cost_ns[LINK_SOUND] > worst->part_cost_ns[LINK_SOUND]) {
                 worst = link;
             }
@@ -42,12 +44,14 @@ static void find(analysis_t *analysis)
     if (NULL == worst || !costs_share(analysis, (int64_t) MIN(cost_ns, MAX_RUN_NS), NOTE_SHARE)) {
         return;
     }
+    /* The links were not tried for most of the time, if the ranks' own delays hid it. */
+    const bool cleared = sampled && 2 * measured_ns >= cost_ns;
     const bool faulty = timed_links_are_faulty(analysis);
     draft_t draft = NOTE(analysis, (int64_t) MIN(cost_ns, MAX_RUN_NS),
                          "Waiting for bytes to cross the network took {}, {} of the run{}.",
                          COST(analysis, cost_ns),
                          TEXT(faulty    ? ", beyond what the links' faults cost"
-                              : sampled ? ", and the links show no fault"
+                              : cleared ? ", and the links show no fault"
                                         : ""));
     timed_finding_blame_rail(&draft, &worst->from->pub);
     if (efficiency->replayed) {

@@ -11,10 +11,11 @@ static void describe(draft_t *draft, const place_t *place)
     const fault_t *fault = place->fault;
 
     if (fault->retransmits > 0) {
-        draft->pub.headline = SENTENCE(PLACE_FORMAT " loses packets: TCP had to send {} again.",
-                                       PLACE(place), SHARE(fault->retransmits, fault->segments));
-        EVIDENCE(draft, "TCP sent {} again, of {}.", COUNT(ceil(fault->retransmits), "segment"),
-                 COUNT(ceil(fault->segments), "segment"));
+        draft->pub.headline
+            = SENTENCE(PLACE_FORMAT " loses packets: TCP sent {} of its segments again.",
+                       PLACE(place), SHARE(fault->retransmits, fault->segments));
+        EVIDENCE(draft, "That is {}, in the {} in which it lost some.",
+                 COUNT(ceil(fault->retransmits), "retransmission"), DURATION(fault->length_ns));
     } else {
         draft->pub.headline = SENTENCE(PLACE_FORMAT " loses packets: its transfers stalled while "
                                                     "a port counted errors.",

@@ -27,7 +27,8 @@ static void name_like(draft_t *draft, const yardstick_t *yardstick, timed_figure
                  figure);
         break;
     default:
-        EVIDENCE(draft, "No sound link could be measured, so the measure is Gigabit Ethernet's {}.",
+        EVIDENCE(draft,
+                 "No faster link could be measured, so the measure is Gigabit Ethernet's {}.",
                  figure);
     }
 }
@@ -48,15 +49,27 @@ static bool name_speed(draft_t *draft, const rail_t *rail, const fault_t *fault)
 static void describe_rate(draft_t *draft, const place_t *place)
 {
     const fault_t *fault = place->fault;
-    const double rate = fault->sustained_bytes >= MIN_SUSTAINED_SHARE * fault->bytes
-                            ? share_of(fault->sustained_bytes, fault->sustained_ns)
-                            : share_of(fault->bytes, fault->carrying_ns);
+    double rate
+        = share_of(fault->bytes, MAX(fault->carrying_ns, place->is_port ? fault->ports_ns : 0));
+    const rail_t *from = place->worst->from;
+    const bool is_limited
+        = NULL != from && from->limit > 0 && from->limit < SLOW_SHARE * fault->rate_yardstick.value;
 
-    draft->pub.headline = SENTENCE(PLACE_FORMAT " is slow: it carried {}, where {} would be sound.",
+    /* A shaper's bursts flatter the mean. */
+    rate = is_limited ? MIN(rate, from->limit) : rate;
+    if (fault->sustained_ns > 0 && fault->sustained_bytes >= MIN_SUSTAINED_SHARE * fault->bytes) {
+        rate = MIN(rate, fault->sustained_bytes / fault->sustained_ns);
+    }
+
+    draft->pub.headline = SENTENCE(PLACE_FORMAT " is slow: it carried {}, and should carry {}.",
                                    PLACE(place), RATE(rate), RATE(fault->rate_yardstick.value));
     name_like(draft, &fault->rate_yardstick, RATE(fault->rate_yardstick.value));
-    if (name_speed(draft, place->worst->from, fault)
-        || name_speed(draft, place->worst->to, fault)) {
+    if (is_limited) {
+        EVIDENCE(draft, "{} of {} has a rate limit of {}.", TEXT(from->pub.name),
+                 TEXT(from->pub.host->name), RATE(from->limit));
+        timed_finding_advise(draft, "Raise or remove that limit: `tc qdisc show` has it as `tbf`.");
+    } else if (name_speed(draft, place->worst->from, fault)
+               || name_speed(draft, place->worst->to, fault)) {
         timed_finding_advise(draft, "Reseat or replace that port's cable, and check the speed that "
                                     "its switch port is set to.");
     } else {
@@ -75,7 +88,7 @@ static void describe_latency(draft_t *draft, const place_t *place)
     const fault_t *fault = place->fault;
 
     draft->pub.headline = SENTENCE(
-        PLACE_FORMAT " is slow: its latency is {}, where {} would be sound.", PLACE(place),
+        PLACE_FORMAT " is slow: its latency is {}, and should be about {}.", PLACE(place),
         DURATION(fault->latency_ns), DURATION(fault->latency_yardstick.value));
     name_like(draft, &fault->latency_yardstick, DURATION(fault->latency_yardstick.value));
     timed_finding_advise(draft,
@@ -86,19 +99,22 @@ static void describe_latency(draft_t *draft, const place_t *place)
 static void describe(draft_t *draft, const place_t *place)
 {
     const fault_t *fault = place->fault;
+    const rail_t *from = place->worst->from;
 
     if (2 * fault->delayed_ns > fault->lost_ns) {
         describe_latency(draft, place);
     } else {
         describe_rate(draft, place);
     }
-    if (fault->unsampled) {
-        EVIDENCE(draft, "Its counters were not all sampled, so lost packets or other programs' "
-                        "traffic may be what slows it.");
-    } else if (fault->port_waits > 0) {
+    if (fault->port_waits > 0) {
         EVIDENCE(draft, "Its RDMA port waited for credit, so the bottleneck lies beyond it, and "
                         "may be other jobs' traffic.");
-    } else if (fault->retransmits >= 1 && 0 == place->worst->faults[LINK_LOSS].lost_ns) {
+    } else if (fault->unsampled) {
+        EVIDENCE(draft, "{} could not be counted, and may be what slows it.",
+                 TEXT(place->worst->sampled || (NULL != from && from->counts_errors)
+                          ? "Other programs' traffic"
+                          : "Lost packets or other programs' traffic"));
+    } else if (fault->retransmits >= 1 && 0 == place->worst->faults[LINK_LOSS].retransmits) {
         EVIDENCE(draft, "TCP sent {} of its segments again, as it does when a queue overflows.",
                  SHARE(fault->retransmits, fault->segments));
     }
