@@ -8,6 +8,10 @@
  * complete=KEY tear garbage=SEED touch=FILE await=FILE keep end. Without keep or end, the rank
  * dies.
  *
+ * The setting samples=ROOM allows these steps, for the period of 0.2 s that period=N has begun:
+ * link=SENT,RECEIVED,RETRANSMITS to `peer`, rail=SENT,RECEIVED,DROPS, and cpu=WAIT_MS,UNSAMPLED.
+ * The first two are for the latest route.
+ *
  * The job starts at START_NS, and each fragment moves the rank's clock on by 10 us.
  */
 #include "opal/timed/ring_file.h"
@@ -27,6 +31,7 @@ static int64_t origin_ns;
 static int64_t now_ns;
 static int32_t peer;
 static uint64_t bytes = 100;
+static int64_t period;
 
 static const char *value_of(const char *word, const char *key)
 {
@@ -93,6 +98,47 @@ static void add_whole(const char *count, timed_op_t op, timed_class_t class_)
     }
 }
 
+static void add_sample(timed_sample_type_t type, const char *list)
+{
+    const uint8_t route = ring.page->route_count - 1;
+    timed_sample_t sample = {.type = type,
+                             .route = route,
+                             .peer = peer,
+                             .from_ns = origin_ns + period * TIMED_SAMPLE_PERIOD_NS,
+                             .time_ns = origin_ns + (period + 1) * TIMED_SAMPLE_PERIOD_NS};
+    int64_t values[3];
+
+    for (int i = 0; i < 3; i++) {
+        values[i] = strtoll(list, (char **) &list, 10);
+        list += ',' == *list;
+    }
+    if (TIMED_SAMPLE_LINK == type) {
+        sample.link = (timed_sample_link_t){
+            .here.bytes = {[10] = 0xff, 0xff, 10, 0, 0, (uint8_t) ring.page->rank},
+            .there.bytes = {[10] = 0xff, 0xff, 10, 0, 0, (uint8_t) peer},
+            .sent_bytes = values[0],
+            .received_bytes = values[1],
+            .data_segments = values[0] / 1000,
+            .retransmits = values[2],
+            .rtt_us = 100 * (ring.page->rank + 1),
+            .arrival_route = route};
+    } else if (TIMED_SAMPLE_RAIL == type) {
+        sample.rail = (timed_sample_rail_t){.speed = 125000000,
+                                            .grown = {.sent_bytes = values[0],
+                                                      .received_bytes = values[1],
+                                                      .drops = values[2],
+                                                      .port_waits = TIMED_UNKNOWN}};
+        memcpy(sample.rail.name, ring.page->routes[route].rail, sizeof(sample.rail.name));
+    } else {
+        sample.rank = (timed_sample_rank_t){.wait_ns = values[0] * 1000000,
+                                            .throttled_ns = TIMED_UNKNOWN,
+                                            .unsampled_routes = values[1]};
+        ring.page->cpu_wait_ns += sample.rank.wait_ns;
+        ring.page->sampled = TIMED_SAMPLED_CPU_WAIT;
+    }
+    timed_ring_add_sample(&ring, &sample);
+}
+
 /* Fills the ring with records of known types and random contents, and spoils the routes. */
 static void add_garbage(unsigned seed)
 {
@@ -143,6 +189,14 @@ static void step(const char *word)
                                                    .flags = TIMED_FLAG_COMPLETE,
                                                    .time_ns = now_ns,
                                                    .outcome.key = number(value)});
+    } else if (NULL != (value = value_of(word, "period"))) {
+        period = number(value);
+    } else if (NULL != (value = value_of(word, "link"))) {
+        add_sample(TIMED_SAMPLE_LINK, value);
+    } else if (NULL != (value = value_of(word, "rail"))) {
+        add_sample(TIMED_SAMPLE_RAIL, value);
+    } else if (NULL != (value = value_of(word, "cpu"))) {
+        add_sample(TIMED_SAMPLE_RANK, value);
     } else if (0 == strcmp(word, "tear")) {
         ring.page->head++;
     } else if (NULL != (value = value_of(word, "garbage"))) {
@@ -187,8 +241,9 @@ int main(int argc, char **argv)
     words = argv + 4;
     const int32_t rank = number(argv[3]);
     const uint64_t capacity = number(setting("capacity", "1024"));
-    const int rc = timed_ring_file_create(&file, argv[1], argv[2], rank, timed_ring_bytes(capacity),
-                                          (gid_t) -1);
+    const size_t sample_bytes = number(setting("samples", "0")) * sizeof(timed_sample_t);
+    const int rc = timed_ring_file_create(&file, argv[1], argv[2], rank,
+                                          timed_ring_bytes(capacity) + sample_bytes, (gid_t) -1);
     if (0 != rc) {
         (void) fprintf(stderr, "%s: %s\n", file.path, strerror(-rc));
         return EXIT_FAILURE;
@@ -196,6 +251,7 @@ int main(int argc, char **argv)
     now_ns = origin_ns = START_NS + number(setting("skew", "0"));
     peer = rank ^ 1;
     timed_ring_init(&ring, file.memory, capacity);
+    timed_ring_add_sample_room(&ring, sample_bytes);
     describe(ring.page, argv[2], rank);
     add_route("eth0");
     ring.page->routes[0].flags |= number(setting("unseen", "0")) ? TIMED_ROUTE_UNSEEN : 0;

@@ -17,6 +17,7 @@
 #include <zstd.h>
 
 #define CAPACITY 256
+#define SAMPLES 16
 #define BLOCKS 6
 #define VERSION_1_HEADER_BYTES 64
 
@@ -67,6 +68,7 @@ static struct {
     timed_status_page_t page;
     timed_record_t records[CAPACITY];
     uint8_t site_table[2048];
+    timed_sample_t samples[SAMPLES];
 } ring_image;
 
 static uint8_t image[(BLOCKS + 3) * TIMED_TAIL_OFFSET];
@@ -109,6 +111,19 @@ static size_t fill_ring(const plan_t *plan, int rank, const uint8_t *records, si
         const uint64_t frames[] = {timed_frame_word(module, 16), timed_frame_word(module, 32)};
         timed_site_table_put_site(&ring, "MPI_Sendrecv", frames, depth);
     }
+    timed_ring_add_sample_room(&ring, sizeof(ring_image.samples));
+    /* The same bytes serve as samples. Unless their flags say otherwise, they follow each other. */
+    for (size_t i = 0; (i + 1) * sizeof(timed_sample_t) <= count * sizeof(timed_record_t); i++) {
+        timed_sample_t sample;
+        memcpy(&sample, records + i * sizeof(sample), sizeof(sample));
+        sample.type = (sample.type + i) % (TIMED_SAMPLE_NAME + 2);
+        sample.route %= 3;
+        if (sample.flags < 0x8000) {
+            sample.from_ns = (int64_t) i * TIMED_SAMPLE_PERIOD_NS / 6;
+            sample.time_ns = sample.from_ns + TIMED_SAMPLE_PERIOD_NS;
+        }
+        timed_ring_add_sample(&ring, &sample);
+    }
     timed_ring_publish(&ring);
     for (size_t i = 0; i < count && (AS_RING == plan->layout % LAYOUTS || i < CAPACITY); i++) {
         timed_record_t record;
@@ -141,6 +156,11 @@ static size_t encode(timed_block_t *block, const timed_record_t *records, uint8_
         block->index = 0;
         memcpy(body, ring_image.site_table, ring_image.page.site_bytes);
         return ring_image.page.site_bytes;
+    }
+    if (TIMED_BLOCK_OF_SAMPLES == block->kind) {
+        block->count = SAMPLES;
+        memcpy(body, ring_image.samples, sizeof(ring_image.samples));
+        return sizeof(ring_image.samples);
     }
     timed_encoder_reset(&encoder);
     block->count = (uint16_t) timed_encoder_add(&encoder, records, block->count);
@@ -190,15 +210,16 @@ static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
     for (int i = 0; i <= BLOCKS; i++) {
         const block_plan_t next = 0 == i ? (block_plan_t){TIMED_BLOCK_PAGE} : plan->blocks[i - 1];
         timed_block_t block = {
-            .kind = next.kind % (TIMED_BLOCK_SITES + 2),
+            .kind = next.kind % (TIMED_BLOCK_OF_SAMPLES + 2),
             .flags = next.flags,
             .count = (uint16_t) MIN(next.count, count - done),
             .index = contents.next_index + (uint64_t) (int64_t) next.skipped,
             .oldest_rndv = UINT64_MAX,
         };
-        block.previous = TIMED_BLOCK_RESTART == block.kind ? contents.last_restart
-                         : TIMED_BLOCK_SITES == block.kind ? contents.last_sites
-                                                           : contents.last_sightings;
+        block.previous = TIMED_BLOCK_RESTART == block.kind      ? contents.last_restart
+                         : TIMED_BLOCK_SITES == block.kind      ? contents.last_sites
+                         : TIMED_BLOCK_OF_SAMPLES == block.kind ? contents.last_samples
+                                                                : contents.last_sightings;
         if (i == 1 + plan->permanent_blocks) {
             place = (timed_block_place_t){place.offset + TIMED_TAIL_OFFSET, place.offset};
         }
@@ -254,6 +275,8 @@ static size_t measure(const timed_row_t *row)
         return strlen(row->message->comm) + strlen(row->message->call) + strlen(row->message->rail);
     case TIMED_TABLE_CALLS:
         return strlen(row->call->comm) + strlen(row->call->call);
+    case TIMED_TABLE_LINKS:
+        return strlen(row->link->host) + strlen(row->link->rail) + strlen(row->link->peer_host);
     default:
         return strlen(row->gap->host) + strlen(row->gap->rail);
     }
@@ -265,7 +288,7 @@ static void read_all(const plan_t *plan, bool as_ring)
     timed_reader_t *reader = timed_reader_new();
     const timed_row_t *row;
 
-    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_GAPS; table++) {
+    for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_LINKS; table++) {
         if (0 == (plan->tables >> table & 1)) {
             timed_reader_select(reader, table);
         }

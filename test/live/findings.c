@@ -57,6 +57,7 @@ static int analyse(const char *source, long failing)
     for (timed_table_t table = TIMED_TABLE_RANKS; 0 == rc && table <= TIMED_TABLE_GAPS; table++) {
         rc = timed_reader_select(reader, table);
     }
+    rc = 0 != rc ? rc : timed_reader_select(reader, TIMED_TABLE_LINKS);
     rc = 0 != rc ? rc : timed_reader_open(reader, 0);
     countdown = failing;
     rc = 0 != rc ? rc : timed_analysis_open(reader, &options, &analysis);

@@ -644,6 +644,11 @@ static void finish_row(const host_t *host, entry_t *entry)
     row->length_ns = period->end_ns - period->start_ns;
     row->rtt_ns = if_known(entry->rtt_sum_ns > 0,
                            (int64_t) (entry->rtt_sum_ns / (double) MAX(row->segments, 1)));
+    if (rail->has_unsampled && '\0' == *row->peer_host) {
+        row->sent_bytes = row->received_bytes = row->acked_bytes = row->segments = row->retransmits
+            = row->busy_ns = row->window_limited_ns = row->unacked_bytes = row->unsent_bytes
+            = row->backoff = row->broken = TIMED_UNKNOWN;
+    }
     row->speed = rail->speed;
     row->shaped_rate = rail->shaped_rate;
     row->shaped_burst_bytes = rail->shaped_burst_bytes;
