@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 TOP = Path(__file__).resolve().parents[2]
+TRIES = 3
 
 # A run's truth.json: how it was staged, and its `run_ns`.
 Truth = dict[str, Any]
@@ -157,7 +158,8 @@ class Job:
             *(word.format(top=TOP, build=os.environ["TIMED_BUILD"], size=self.size)
               for word in self.program.command.split())]
 
-    def record(self, directory: Path) -> None:
+    def run(self, directory: Path) -> str:
+        """Returns what the job printed."""
         shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True)
         with tempfile.TemporaryDirectory() as scratch:
@@ -170,6 +172,19 @@ class Job:
                     "FAULT_STEP": "wait" if self.program.name == "lammps" else ""})
         if result.returncode:
             fail(f"{self.name} could not be staged:\n{' '.join(command)}\n{result.stdout}")
+        return result.stdout
+
+    def had_uneven_cores(self, output: str) -> bool:
+        """A virtual machine can slow one core unasked. LAMMPS times its ranks' equal forces."""
+        times = re.search(r"(?m)^Pair +\| (\S+) +\| \S+ +\| (\S+)", output)
+        return (times is not None and float(times[2]) > 1.15 * float(times[1])
+                and not any(word.startswith("cpu-") for word in self.wrapper))
+
+    def record(self, directory: Path) -> None:
+        for _ in range(TRIES):
+            if not self.had_uneven_cores(self.run(directory)):
+                break
+            print(f"{self.name:44} ran on cores of different speeds", file=sys.stderr)
         length_ns = run_ns(directory / "run")
         truth = {"program": self.program.name, "setting": self.setting(), **self.truth,
                  "run_ns": length_ns}
