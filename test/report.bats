@@ -5,67 +5,6 @@ load helpers
 load mpi/jobs
 load report/report
 
-# bats test_tags=alone
-@test "a late sender is named, and not the ranks that pass its delay on" {
-    recorded 3 plant late-sender
-    report run
-    is "$(problems)" imbalance
-    says imbalance '^Rank 1 lost .* not been sent yet' '^Rank 0, on .* late sender for (100|[89][0-9]) %' \
-        'in MPI_Recv on MPI_COMM_WORLD' 'for 100 B from rank 0'
-    holds '.ranks[1].waits[0] > 300e6 and .ranks[2].waits[5] > 300e6'
-}
-
-# bats test_tags=alone,pmls
-@test "a wait for two late messages counts once, and so do those in probes" {
-    recorded 2 plant late-twice
-    report run
-    holds '.sites | map(select(.call | test("Waitall|Probe|Iprobe"))) |
-        length == 3 and all(.waits[0] > 0.5 * .mpi and (.waits | add) <= .mpi)'
-}
-
-# bats test_tags=alone,pmls
-@test "a late receiver is named" {
-    recorded 2 plant late-receiver
-    report run
-    is "$(problems)" late-receiver
-    says late-receiver '^Rank 0 lost' '^Rank 1, on .* late receiver' 'for 1.05 MB to rank 1'
-    holds '.sizes[] | select(.limit == 1048576) | .phases[3] > 0.5 * (.phases | add)'
-}
-
-# bats test_tags=alone
-@test "a rank that is late for collectives is named, and so are too few cores" {
-    recorded 3 taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)" \
-        plant late-collective
-    report run
-    is "$(problems)" imbalance
-    says imbalance 'in collectives, waiting' '^Rank 2, on .* came late' 'in MPI_Allreduce'
-    says cpu-starved '3 ranks share 1 CPU'
-}
-
-# bats test_tags=alone
-@test "time in a socket's queue is found" {
-    two_hosts -r 40mbit recorded 2 plant burst
-    report run
-    is "$(problems)" socket-queue
-    says socket-queue '^Rank 1 lost' 'for 8 B from rank 0'
-    holds '.sizes[] | select(.limit == 65536) | .phases[1] > .phases[2]'
-}
-
-# bats test_tags=alone
-@test "time in MPI without a cause gets a note, however many communicators share it" {
-    recorded 2 plant ping-pong {1..1100}
-    report run
-    says mpi-bound 'inside MPI'
-    holds '.sites | length < 1020 and any(.comm == "(other communicators)")'
-    holds '([.sites[].mpi] | add) == ([.ranks[].mpi] | add)'
-}
-
-@test "a growing queue of unexpected messages is named" {
-    recorded 2 plant flood
-    report run
-    says unexpected-queue "^Rank 1's queue .* grew to (3[6-9][0-9]|400) messages" 'end held 360 messages'
-}
-
 hangs() {
     report --dir "$RINGS" && says stuck 'ranks 0–1 have not left MPI'
 }

@@ -112,6 +112,43 @@ static void late_receiver(void)
     }
 }
 
+/* Equal work, which the order of calls makes the two ranks do in turn. */
+static void in_turn(void)
+{
+    if (0 == rank) {
+        send_to(1, LARGE_BYTES, 0);
+    }
+    work(WORK_MS);
+    if (1 == rank) {
+        receive_from(0, 0);
+    }
+    MPI_Allreduce(MPI_IN_PLACE, buffer[0], 1, MPI_INT, MPI_MAX, comm);
+}
+
+/* Rank 0 waits in its send too, but needs rank 1's data anyway. */
+static void exchange(void)
+{
+    work(1 == rank ? WORK_MS : WORK_MS / 4);
+    MPI_Sendrecv(buffer[0], LARGE_BYTES, MPI_BYTE, 1 - rank, 0, buffer[1], LARGE_BYTES, MPI_BYTE,
+                 1 - rank, 0, comm, MPI_STATUS_IGNORE);
+}
+
+/* Over tcp, the rest of a large message is sent only when its sender is next in MPI. */
+static void left_send(void)
+{
+    MPI_Request request;
+
+    if (0 == rank) {
+        MPI_Isend(buffer[0], LARGE_BYTES, MPI_BYTE, 1, 0, comm, &request);
+        work(WORK_MS);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+        receive_from(0, 0);
+        work(WORK_MS);
+    }
+    MPI_Barrier(comm);
+}
+
 static void late_collective(void)
 {
     work(size - 1 == rank ? WORK_MS : 0);
@@ -170,6 +207,9 @@ static const struct {
     {"late-sender", late_sender},
     {"late-twice", late_twice},
     {"late-receiver", late_receiver},
+    {"in-turn", in_turn},
+    {"exchange", exchange},
+    {"left-send", left_send},
     {"late-collective", late_collective},
     {"burst", burst},
     {"flood", flood},

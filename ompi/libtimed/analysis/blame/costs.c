@@ -137,7 +137,8 @@ static void blame_turns(analysis_t *analysis, double turns_ns)
         cost_ns[BLAME_MATCHING] = MAX(cost_ns[BLAME_MATCHING], rank->blame.receiving_ns);
     }
     take(&turns_ns, cost_ns[BLAME_LATE_TARGET]);
-    cost_ns[BLAME_LATE_RECEIVER] = MAX(cost_ns[BLAME_LATE_RECEIVER], take(&turns_ns, path_held_ns));
+    path_held_ns = take(&turns_ns, path_held_ns);
+    cost_ns[BLAME_LATE_RECEIVER] = MAX(cost_ns[BLAME_LATE_RECEIVER], path_held_ns);
 
     const double sliced_share = take(&turns_ns, unsure_ns) / MAX(unsure_ns, 1);
     EACH_RANK (rank, analysis) {

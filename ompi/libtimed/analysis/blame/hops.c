@@ -84,13 +84,12 @@ static void release_sender(const route_t *route, hop_t hop)
 }
 
 /*
- * A send that needs no answer still waits for room: until its bytes have left a socket, or until
- * the receiver takes them from there or from shared memory.
+ * A send may be held without waiting for an answer: for a connection, for room in a socket, or
+ * until shared memory is taken. That is the receiver's doing if it was away until near the end.
  */
-static void add_drain(const route_t *route, int64_t posted_ns)
+static void add_block(const route_t *route, int64_t posted_ns, int64_t done_ns)
 {
     const timed_message_t *message = route->message;
-    const int64_t done_ns = message->complete_ns;
 
     if (done_ns - posted_ns < MIN_BLOCKED_NS) {
         return;
@@ -99,12 +98,12 @@ static void add_drain(const route_t *route, int64_t posted_ns)
     const bool was_taken = posted_ns < message->arrived_ns && message->arrived_ns <= done_ns;
     const timed_past_call_t *taking
         = timed_history_at(history, was_taken ? message->arrived_ns - RANK_SKEW_NS / 2 : done_ns);
-    const int64_t left_ns = NULL == route->link || 0 == message->wire_ns ? 0 : message->wire_ns;
+    const int64_t left_ns = NULL == route->link ? 0 : message->wire_ns;
 
     if (NULL != taking && taking->begin_ns > posted_ns
         && 2 * timed_history_outside_ns(history, posted_ns, taking->begin_ns)
                > taking->begin_ns - posted_ns
-        && (NULL == route->link || left_ns > taking->begin_ns)) {
+        && (0 == left_ns || left_ns > taking->begin_ns)) {
         release_sender(route, hop_from(route, route->receiver, taking->begin_ns, left_ns, done_ns));
     } else {
         timed_stretch_add_hop(route->analysis, route->sender,
@@ -150,14 +149,16 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
                        seen.answer_left_ns, resumed_ns);
 
         release_sender(route, answer);
-        add_drain(route, resumed_ns);
+        add_block(route, resumed_ns, message->complete_ns);
         count_stalled(route, MAX(answer.posted_ns, answer.left_ns), resumed_ns);
         return resumed_ns;
     }
     /* The receiver fetched the data, or the steps are not shown. */
-    if (message->complete_ns > MAX(answered_ns, started_ns)) {
-        release_sender(route, hop_from(route, route->receiver, MAX(answered_ns, started_ns),
-                                       message->wire_ns, message->complete_ns));
+    if (started_ns < answered_ns && answered_ns < message->complete_ns) {
+        release_sender(route, hop_from(route, route->receiver, answered_ns, message->wire_ns,
+                                       message->complete_ns));
+    } else {
+        add_block(route, started_ns, message->complete_ns);
     }
     return started_ns;
 }
@@ -198,10 +199,14 @@ void timed_hops_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiv
         note_messages(timed_history_begun_by(&sender->history, started_ns));
     }
     count_unread(receiver, message);
+    /* ob1 posts its first fragment at once. Other libraries may first make a connection. */
+    if (message->by_order) {
+        add_block(&route, message->issued_ns, started_ns);
+    }
     if (TIMED_PROTOCOL_EAGER != message->protocol) {
         data.posted_ns = add_handshake(&route, started_ns, answered_ns);
     } else {
-        add_drain(&route, started_ns);
+        add_block(&route, started_ns, message->complete_ns);
         /* Only a probe waits for a message whose receive has not been called. */
         if (0 != message->arrived_ns && message->arrived_ns < message->recv_posted_ns) {
             call = timed_history_at(&receiver->history, message->arrived_ns);

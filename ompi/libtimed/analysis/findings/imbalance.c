@@ -1,14 +1,13 @@
 /* Ranks waited for the work of others: always of the same ones, or of each in turn. */
 #include "../evidence.h"
 
-/* A rank is named for a site where it does this share of the critical path's work. */
+/* A rank is mentioned for a site where it does this share of the critical path's work. */
 #define DOMINANT_SHARE 0.75
 
 /* All ranks' work before the calls from one place. */
 typedef struct {
     double mean_ns;
     double path_ns;
-    size_t ranks;
     const rank_t *leader; /* It has most of the critical path's. */
 } spread_t;
 
@@ -23,7 +22,6 @@ static spread_t spread_of(const analysis_t *analysis, size_t place)
         const stint_t *stint = &rank->blame.stints[place];
         spread.mean_ns += stint->work_ns;
         spread.path_ns += stint->path_ns;
-        spread.ranks += stint->work_ns > 0;
         if (NULL == spread.leader || stint->path_ns > spread.leader->blame.stints[place].path_ns) {
             spread.leader = rank;
         }
@@ -78,18 +76,26 @@ static void advise_on_waiting(draft_t *draft)
     }
 }
 
-/* Part of a late rank's work may hold others up only because it keeps the rank out of MPI. */
-static void name_stalled_sends(draft_t *draft)
+/* Returns the rank whose work holds others up mostly by keeping it from its sends, or NULL. */
+static const rank_t *stalled_sender(const analysis_t *analysis, int64_t cost_ns)
 {
-    const rank_t *sender = MOST(draft->analysis, blame.stalled_ns);
+    const rank_t *sender = MOST(analysis, blame.stalled_ns);
 
-    if (NULL != sender && 2 * sender->blame.stalled_ns >= (double) draft->pub.cost_ns) {
+    return NULL != sender && sender->blame.stint_count > 0
+                   && 2 * sender->blame.stalled_ns >= (double) cost_ns
+               ? sender
+               : NULL;
+}
+
+static void name_stalled_sends(draft_t *draft, const rank_t *sender)
+{
+    if (NULL != sender) {
         EVIDENCE(draft,
-                 "For {}, receivers waited for large sends that rank {} had begun and then left, "
-                 "to work.",
+                 "For {}, receivers waited for the rest of large sends that rank {} had begun.",
                  DURATION(sender->blame.stalled_ns), NUMBER(sender->pub.row.rank));
-        timed_finding_advise(draft, "A large `MPI_Isend` goes on only while its rank is in MPI: "
-                                    "call `MPI_Test` now and then during the work.");
+        timed_finding_advise(draft,
+                             "A large `MPI_Isend` goes on only while its rank is in MPI: call "
+                             "`MPI_Test` now and then during the work.");
     }
 }
 
@@ -145,7 +151,7 @@ static void find_heavy_ranks(analysis_t *analysis)
              SHARE(MIN(excess_ns, (double) cost_ns), cost_ns));
     timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
     timed_evidence_of_no_samples(&draft, worst);
-    name_stalled_sends(&draft);
+    name_stalled_sends(&draft, stalled_sender(analysis, cost_ns));
     show_work(&draft, worst);
     timed_finding_advise(&draft, "Spread the work before that call evenly. If it is even already, "
                                  "look for a slower core, or for input and output there.");
@@ -154,17 +160,32 @@ static void find_heavy_ranks(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-/* Every machine has some jitter, so this takes more to be a problem. */
-static void find_turns(analysis_t *analysis)
+static void blame_stalled_sends(analysis_t *analysis, const rank_t *sender, int64_t cost_ns)
 {
-    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_TURNS);
     double excess_ns;
+    const timed_call_group_t *group
+        = group_at_place(analysis, worst_place(analysis, sender, &excess_ns));
+    draft_t draft = PROBLEM(
+        analysis, cost_ns,
+        "Rank {}'s sends stand still while it works before {}{}. That cost {}, {} of the run.",
+        NUMBER(sender->pub.row.rank), TEXT(group->call), SITE(group), COST(analysis, cost_ns));
 
-    if (!is_significant(analysis, cost_ns)) {
-        return;
-    }
+    BLAME_SITE(&draft, group);
+    timed_finding_blame_rank(&draft, sender);
+    name_stalled_sends(&draft, sender);
+    timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
+    show_work(&draft, sender);
+    timed_finding_advise(&draft, "Or finish the send before the work, if its receiver is ready.");
+    timed_finding_submit(&draft);
+}
+
+/* Every machine has some jitter, so this takes more to be a problem, and blames no rank. */
+static void blame_turns(analysis_t *analysis, int64_t cost_ns)
+{
+    double excess_ns;
     const size_t place = worst_place(analysis, NULL, &excess_ns);
     const spread_t spread = spread_of(analysis, place);
+
     if (NULL == spread.leader) {
         return;
     }
@@ -180,15 +201,12 @@ static void find_turns(analysis_t *analysis)
     BLAME_SITE(&draft, group);
     EVIDENCE(&draft, "The run waited for {} of work, where the mean rank has {}.",
              DURATION(analysis->blame.path_work_ns), DURATION(analysis->blame.mean_work_ns));
-    if (2 * spread.ranks > analysis->pub.rank_count
-        && spread.leader->blame.stints[place].path_ns >= DOMINANT_SHARE * spread.path_ns) {
+    if (spread.leader->blame.stints[place].path_ns >= DOMINANT_SHARE * spread.path_ns) {
         EVIDENCE(&draft, "Before that call it is mostly rank {} that the others wait for.",
                  NUMBER(spread.leader->pub.row.rank));
-        timed_finding_blame_rank(&draft, spread.leader);
     }
     timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
     timed_evidence_of_no_samples(&draft, spread.leader);
-    name_stalled_sends(&draft);
     show_work(&draft, spread.leader);
     timed_finding_advise(&draft, "Even out each step, and not only the whole run. If the steps are "
                                  "even already, the machine is noisy: bind each rank to a core.");
@@ -198,8 +216,15 @@ static void find_turns(analysis_t *analysis)
 
 static void find(analysis_t *analysis)
 {
+    const int64_t turns_ns = blame_cost_ns(analysis, BLAME_TURNS);
+    const rank_t *sender = stalled_sender(analysis, turns_ns);
+
     find_heavy_ranks(analysis);
-    find_turns(analysis);
+    if (is_significant(analysis, turns_ns) && NULL != sender) {
+        blame_stalled_sends(analysis, sender, turns_ns);
+    } else if (is_significant(analysis, turns_ns)) {
+        blame_turns(analysis, turns_ns);
+    }
 }
 
 const timed_finder_t timed_imbalance_finder = {.kind = "imbalance", .find = find};
