@@ -155,7 +155,6 @@ costs() {
     blames 'unexpected-queue 1'
     says unexpected-queue 'and its receives took'
 
-    needs_mpi
     recorded 2 plant flood
     report run
     says unexpected-queue "^Rank 1's queue .* grew to (3[6-9][0-9]|400) messages[.]" 'end held 360 messages'

@@ -10,6 +10,12 @@
 /* A rank's work holds others up by the order of its calls, if this share of their waits says so. */
 #define ORDER_SHARE 0.75
 
+/*
+ * A rank that keeps losing its core also works more slowly, with cold caches. So this share of what
+ * it lost beyond the mean rank is not held against it.
+ */
+#define COLD_SHARE 0.15
+
 static double seen_ns(const analysis_t *analysis, const rank_t *rank)
 {
     const blame_state_t *blame = &analysis->blame;
@@ -75,6 +81,12 @@ static bool is_out_of_order(const rank_t *rank)
                && order_ns >= (1 - ORDER_SHARE) * rank->blame.work_ns);
 }
 
+static double excess_of(const analysis_t *analysis, const rank_t *rank, double mean_lost_ns)
+{
+    return rank->blame.work_ns - analysis->blame.mean_work_ns
+           - COLD_SHARE * MAX(rank->blame.lost_ns - mean_lost_ns, 0);
+}
+
 /* Returns the most work that any rank has. */
 static double blame_heavy_ranks(analysis_t *analysis)
 {
@@ -83,14 +95,16 @@ static double blame_heavy_ranks(analysis_t *analysis)
     double least_ns = blame->mean_work_ns;
     double most_ns = blame->mean_work_ns;
     double kept_ns = 0;
+    double lost_ns = 0;
 
     EACH_RANK (rank, analysis) {
         least_ns = rank->blame.compared ? MIN(least_ns, rank->blame.work_ns) : least_ns;
         most_ns = MAX(most_ns, rank->blame.work_ns);
+        lost_ns += rank->blame.lost_ns / (double) analysis->pub.rank_count;
         kept_ns = MAX(kept_ns, rank->blame.kept_ns);
     }
     EACH_RANK (rank, analysis) {
-        const double excess_ns = rank->blame.work_ns - blame->mean_work_ns;
+        const double excess_ns = excess_of(analysis, rank, lost_ns);
 
         rank->blame.sink = is_sink(rank, excess_ns);
         if (rank->blame.sink) {
@@ -104,7 +118,7 @@ static double blame_heavy_ranks(analysis_t *analysis)
         }
     }
     EACH_RANK (rank, analysis) {
-        const double excess_ns = rank->blame.work_ns - blame->mean_work_ns;
+        const double excess_ns = excess_of(analysis, rank, lost_ns);
         rank->blame.heavy
             = excess_ns > 0 && 2 * excess_ns >= cost_ns[BLAME_IMBALANCE] && !is_out_of_order(rank);
     }
