@@ -86,7 +86,7 @@ costs() {
 @test "a message behind the job's own bulk is put down to its sender" {
     kept burst
     blames 'socket-queue 0'
-    says socket-queue 'urgent message was that of MPI_Send at plant.c' 'for 8 B from rank 0'
+    says socket-queue 'urgent message is that of MPI_Send at plant.c' 'for 8 B from rank 0'
     holds '.sizes[] | select(.limit == 65536) | .phases[1] > .phases[2]'
 }
 

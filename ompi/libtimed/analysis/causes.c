@@ -31,6 +31,7 @@ typedef struct {
     rank_t *rank;
     rank_t *other;
     int64_t lost_ns;
+    bool urgent; /* It needed the message sooner than the bytes that were ahead of it. */
 } end_t;
 
 static void charge(end_t *end, const timed_past_call_t *call, timed_cause_t cause,
@@ -42,7 +43,8 @@ static void charge(end_t *end, const timed_past_call_t *call, timed_cause_t caus
     end->rank->pub.lost_ns[cause] += lost_ns;
     end->other->pub.caused_ns[cause] += lost_ns;
     analysis->pub.groups[call->group].lost_ns[cause] += lost_ns;
-    if (lost_ns > analysis->longest[cause].lost_ns) {
+    if (lost_ns > analysis->longest[cause].lost_ns
+        && (TIMED_CAUSE_SOCKET_QUEUE != cause || end->urgent)) {
         analysis->longest[cause] = (wait_t){.from_ns = span->from_ns,
                                             .to_ns = span->to_ns,
                                             .lost_ns = lost_ns,
@@ -301,9 +303,13 @@ static void judge_sender(end_t *sender, const end_t *receiver, bool stuck)
 
 int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
 {
-    end_t sender = {analysis, message, find_rank(analysis, message->message.sender),
-                    find_rank(analysis, message->message.receiver), 0};
-    end_t receiver = {analysis, message, sender.other, sender.rank, 0};
+    end_t sender = {analysis,
+                    message,
+                    find_rank(analysis, message->message.sender),
+                    find_rank(analysis, message->message.receiver),
+                    0,
+                    false};
+    end_t receiver = {analysis, message, sender.other, sender.rank, 0, false};
 
     if (NULL == sender.rank || NULL == receiver.rank || sender.rank == receiver.rank
         || 0 == message->issued_ns) {
@@ -327,8 +333,9 @@ int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
         = (is_packet ? MAX(message->wire_ns, ready_ns) : ahead.to_ns) - ready_ns;
     const bool stuck = queued_ns >= MIN_QUEUE_NS && 2 * queued_ns >= message->wire_ns - ready_ns;
 
+    receiver.urgent = stuck && is_urgent(&receiver, &ahead, ready_ns);
     timed_hops_add_message(analysis, sender.rank, receiver.rank, message, answered_ns(&receiver),
-                           stuck && is_urgent(&receiver, &ahead, ready_ns) ? ahead.to_ns : 0);
+                           receiver.urgent ? ahead.to_ns : 0);
     split(analysis, receiver.rank, message, ready_ns, queued_ns);
 
     /* A probe waits for a message before its receive is called. */

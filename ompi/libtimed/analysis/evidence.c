@@ -33,19 +33,24 @@ void timed_evidence_of_waiting(draft_t *draft, unsigned causes)
              DURATION(waiting_ns), TEXT(worst->call), SITE(worst));
 }
 
-const timed_call_group_t *timed_evidence_waiting_group(const analysis_t *analysis, unsigned causes)
+const timed_call_group_t *timed_evidence_waiting_group(analysis_t *analysis, unsigned causes)
 {
+    const blame_state_t *blame = &analysis->blame;
+    double *lost_ns = calloc(blame->place_count + 1, sizeof(*lost_ns));
     const timed_call_group_t *worst = NULL;
     double most_ns = 0;
 
-    for (size_t i = 0; i < analysis->pub.group_count; i++) {
-        double lost_ns = 0;
+    for (size_t i = 0; allocated(analysis, NULL != lost_ns) && i < blame->placed_groups; i++) {
+        const size_t place = blame->place_of_group[i];
+
         for (unsigned cause = 0; cause < TIMED_CAUSES; cause++) {
-            lost_ns += causes >> cause & 1 ? (double) analysis->pub.groups[i].lost_ns[cause] : 0;
+            lost_ns[place]
+                += causes >> cause & 1 ? (double) analysis->pub.groups[i].lost_ns[cause] : 0;
         }
-        worst = lost_ns > most_ns ? &analysis->pub.groups[i] : worst;
-        most_ns = MAX(most_ns, lost_ns);
+        worst = lost_ns[place] > most_ns ? group_at_place(analysis, place) : worst;
+        most_ns = MAX(most_ns, lost_ns[place]);
     }
+    free(lost_ns);
     return worst;
 }
 

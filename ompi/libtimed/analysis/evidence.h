@@ -25,8 +25,8 @@ static inline bool timed_evidence_is_problem(const analysis_t *analysis, int64_t
     (WAITS_FOR(LATE_SENDER) | WAITS_FOR(LATE_RECEIVER) | WAITS_FOR(LATE_COLLECTIVE)                \
      | WAITS_FOR(HELD_UP))
 
-/* The group of calls that waited most in these ways, or NULL. */
-const timed_call_group_t *timed_evidence_waiting_group(const analysis_t *analysis, unsigned causes);
+/* A group of the calls that waited most in these ways, on whatever communicator; or NULL. */
+const timed_call_group_t *timed_evidence_waiting_group(analysis_t *analysis, unsigned causes);
 
 /* Says how much waiting the draft's cost led to, and in which call. */
 void timed_evidence_of_waiting(draft_t *draft, unsigned causes);

@@ -160,6 +160,7 @@ static void blame_turns(analysis_t *analysis, double turns_ns)
         cost_ns[BLAME_CORES] += rank->blame.starved_ns;
         rank->blame.late = rank->blame.held_ns > 0 && 2 * rank->blame.held_ns >= most_held_ns;
     }
+    analysis->blame.starved_work_ns += sliced_share * unsure_ns;
     cost_ns[BLAME_TURNS] = turns_ns;
 }
 

@@ -33,6 +33,8 @@ static double step_back(walk_t *walk, int64_t back_ns, const doing_t *doing)
         = NULL == doing ? 0
                         : timed_cores_lost_ns(walk->analysis, walk->rank, from_ns, to_ns, *doing);
     walk->rank->blame.starved_ns += lost_ns;
+    walk->analysis->blame.starved_work_ns
+        += NULL != doing && DOING_PATH_WORK == *doing ? lost_ns : 0;
     return (double) (to_ns - from_ns) - lost_ns;
 }
 

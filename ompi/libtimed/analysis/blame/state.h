@@ -2,6 +2,8 @@
 #ifndef TIMED_BLAME_STATE_H
 #define TIMED_BLAME_STATE_H
 
+#include "opal/timed/map.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -86,6 +88,7 @@ typedef struct {
     /* A place is a function at a site, on any communicator. Its first group stands for it. */
     uint32_t *places;
     size_t place_count;
+    timed_map_t places_by_key; /* Each value is a place plus one. */
     uint32_t *place_of_group;
     size_t placed_groups;
     size_t added;       /* Calls and hops since `mark_ns`. */
@@ -101,6 +104,7 @@ typedef struct {
     int64_t to_ns;
     size_t compared; /* The ranks that count in the mean. */
     double path_work_ns;
+    double starved_work_ns; /* The part of BLAME_CORES that is in work, and so not in any wait. */
     double mean_work_ns;
     double waiting_share; /* The waiting of all ranks that a nanosecond of cost leads to. */
     double cost_ns[BLAMES];

@@ -21,19 +21,20 @@ static bool add_place(analysis_t *analysis)
 {
     blame_state_t *blame = &analysis->blame;
     const timed_call_group_t *group = &analysis->pub.groups[blame->placed_groups];
-    uint32_t place = 0;
-
     /* Equal sites have one address, but for the empty one. */
-    for (; place < blame->place_count; place++) {
-        const timed_call_group_t *first = group_at_place(analysis, place);
-        if ((first->site == group->site || ('\0' == *first->site && '\0' == *group->site))
-            && 0 == strcmp(first->call, group->call)) {
-            break;
+    const uint64_t key = timed_hash_bytes('\0' == *group->site ? 0 : (uintptr_t) group->site,
+                                          group->call, strlen(group->call));
+    uintptr_t number = (uintptr_t) timed_map_get(&blame->places_by_key, key);
+
+    if (0 == number) {
+        number = blame->place_count + 1;
+        if (!APPEND(analysis, blame->places, blame->place_count, (uint32_t) blame->placed_groups)
+            || !allocated(analysis,
+                          0 == timed_map_put(&blame->places_by_key, key, (void *) number))) {
+            return false;
         }
     }
-    return (place < blame->place_count
-            || APPEND(analysis, blame->places, blame->place_count, (uint32_t) blame->placed_groups))
-           && APPEND(analysis, blame->place_of_group, blame->placed_groups, place);
+    return APPEND(analysis, blame->place_of_group, blame->placed_groups, (uint32_t) (number - 1));
 }
 
 stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
@@ -310,6 +311,8 @@ void timed_stretch_add_call(analysis_t *analysis, rank_t *rank, const timed_call
 void timed_stretch_finish(analysis_t *analysis)
 {
     settle(analysis, analysis->pub.last_ns);
+    while (analysis->blame.placed_groups < analysis->pub.group_count && add_place(analysis)) {
+    }
 }
 
 void timed_stretch_clear(analysis_t *analysis)
@@ -319,6 +322,7 @@ void timed_stretch_clear(analysis_t *analysis)
         free(rank->blame.stints);
         free(rank->blame.periods);
     }
+    timed_map_clear(&analysis->blame.places_by_key, NULL);
     free(analysis->blame.places);
     free(analysis->blame.place_of_group);
     free(analysis->blame.handshakes);

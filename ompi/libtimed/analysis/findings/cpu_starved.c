@@ -109,7 +109,9 @@ static void find(analysis_t *analysis)
     const int64_t cost_ns = blame_cost_ns(analysis, BLAME_CORES);
     const rank_t *worst = MOST(analysis, blame.starved_ns);
 
-    if (NULL == worst || !timed_evidence_is_problem(analysis, cost_ns)) {
+    if (NULL == worst
+        || !(is_significant(analysis, cost_ns)
+             || timed_evidence_would_slow(analysis, analysis->blame.starved_work_ns))) {
         note_crowding(analysis);
         return;
     }

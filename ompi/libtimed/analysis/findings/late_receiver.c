@@ -1,6 +1,10 @@
 /* Sends waited for their receiver, though the senders needed nothing from it. */
 #include "../evidence.h"
 
+/* Between these, a higher eager limit is a remedy. A smaller send that waits is synchronous. */
+#define MIN_LIMIT_BYTES 1024
+#define NEAR_EAGER_BYTES (256 << 10)
+
 static const char *advice_on_limit(const char *pml)
 {
     if (0 == strcmp("ob1", pml)) {
@@ -40,6 +44,7 @@ static bool is_wait(const timed_call_group_t *group)
 
 static void advise(draft_t *draft, const timed_call_group_t *late, const char *pml)
 {
+    const wait_t *longest = &draft->analysis->longest[TIMED_CAUSE_LATE_RECEIVER];
     const timed_call_group_t *send
         = timed_evidence_waiting_group(draft->analysis, WAITS_FOR(LATE_RECEIVER));
 
@@ -53,8 +58,8 @@ static void advise(draft_t *draft, const timed_call_group_t *late, const char *p
         NULL != send && is_wait(send)
             ? "Wait for the send only when its buffer is needed again."
             : "Send with `MPI_Isend`, and wait for it only when the buffer is needed again.");
-    if (NULL != send && !is_call_of(send, "MPI_Ssend")
-        && TIMED_PROTOCOL_EAGER != draft->analysis->longest[TIMED_CAUSE_LATE_RECEIVER].protocol) {
+    if (NULL != send && !is_call_of(send, "MPI_Ssend") && TIMED_PROTOCOL_EAGER != longest->protocol
+        && longest->bytes <= NEAR_EAGER_BYTES && longest->bytes > MIN_LIMIT_BYTES) {
         timed_finding_advise(draft, advice_on_limit(pml));
     }
 }

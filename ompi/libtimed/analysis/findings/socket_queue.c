@@ -35,8 +35,8 @@ static void name_urgent_send(draft_t *draft, const rank_t *sender)
         }
     }
     if (NULL != worst) {
-        EVIDENCE(draft, "For {} of its part, the urgent message was that of {}{}.",
-                 SHARE(most_ns, sender->blame.queued_ns), TEXT(worst->call), SITE(worst));
+        EVIDENCE(draft, "The urgent message is that of {}{}, for {} of that time.",
+                 TEXT(worst->call), SITE(worst), SHARE(most_ns, sender->blame.queued_ns));
         BLAME_SITE(draft, worst);
     }
 }

@@ -40,7 +40,7 @@ static void find(analysis_t *analysis)
                         NUMBER(worst->pub.row.rank), COUNT(worst->pub.max_unexpected, "message"),
                         COST(analysis, cost_ns));
     }
-    EVIDENCE(&draft, "It grew from {} to {} without once being empty, and at the end held {}.",
+    EVIDENCE(&draft, "It filled between {} and {} into the run, and at the end held {}.",
              MOMENT(analysis, course.rise_ns), MOMENT(analysis, course.peak_ns),
              COUNT(last, "message"));
     EVIDENCE(&draft, "MPI keeps a copy of each message that arrives before its receive is called, "
@@ -52,8 +52,8 @@ static void find(analysis_t *analysis)
     timed_finding_blame_rank(&draft, worst);
     timed_finding_advise(&draft, "Post the receives before the messages come, or take them in the "
                                  "order in which they are sent.");
-    timed_finding_advise(&draft, "Keep the senders from running ahead: make every hundredth send "
-                                 "an `MPI_Ssend`.");
+    timed_finding_advise(
+        &draft, "Keep the senders from running ahead: make every hundredth send an `MPI_Ssend`.");
     timed_finding_submit(&draft);
 }
 
