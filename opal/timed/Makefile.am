@@ -30,6 +30,7 @@ libtimed_common_la_SOURCES = \
     restart.c restart.h \
     ring.c ring.h \
     ring_file.c ring_file.h \
+    ring_samples.c \
     room.c room.h \
     sample.h \
     sighting.h \
