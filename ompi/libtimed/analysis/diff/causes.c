@@ -77,11 +77,6 @@ static void place_on_ranks(timed_cause_change_t *cause, const timed_ranks_t *ran
     cause->name = SENTENCE("{} on {}", cause->name.figures[0], RANKS(*ranks));
 }
 
-static void place_on_rail(timed_cause_change_t *cause, const char *rail, const char *host)
-{
-    cause->name = SENTENCE("{} on {} of {}", cause->name.figures[0], TEXT(rail), TEXT(host));
-}
-
 static void place_by_finding(const diff_t *diff, timed_cause_change_t *cause)
 {
     const analysis_t *run = diff->runs[loser_of(cause)];
@@ -97,8 +92,14 @@ static void place_by_finding(const diff_t *diff, timed_cause_change_t *cause)
     if (1 != count || TIMED_SEVERITY_PROBLEM != finding->severity) {
         return;
     }
+    const timed_rail_t *const *rails = finding->rails;
     if (1 == finding->rail_count) {
-        place_on_rail(cause, finding->rails[0]->name, finding->rails[0]->host->name);
+        cause->name = SENTENCE("{} on {} of {}", cause->name.figures[0], TEXT(rails[0]->name),
+                               TEXT(rails[0]->host->name));
+    } else if (2 == finding->rail_count && 0 == strcmp(rails[0]->name, rails[1]->name)) {
+        cause->name
+            = SENTENCE("{} on {} of {} and {}", cause->name.figures[0], TEXT(rails[0]->name),
+                       TEXT(rails[0]->host->name), TEXT(rails[1]->host->name));
     } else if (0 == finding->rail_count && 1 == finding->rank_count) {
         timed_ranks_t ranks = {0};
         ranks_add_if(&ranks, finding->ranks[0], true);
@@ -315,6 +316,7 @@ static int by_change(const void *left, const void *right)
 
 void timed_diff_causes(diff_t *diff)
 {
+    const int64_t *cpu_wait_ns = diff->pub.mean.cpu_wait_ns;
     double changes_ns[PARTS];
     int64_t left_ns = diff->pub.run_ns[B] - diff->pub.run_ns[A];
 
@@ -329,7 +331,10 @@ void timed_diff_causes(diff_t *diff)
     merge_sound_share(diff, changes_ns);
     net(changes_ns + PART_MPI, PART_UNEXPECTED + 1 - PART_MPI);
     if (diff->accounts[A].has_cores != diff->accounts[B].has_cores) {
-        net(changes_ns + PART_WORK, PART_NETWORK - PART_WORK);
+        net(changes_ns + PART_CPU, PART_IMBALANCE + 1 - PART_CPU);
+    } else if (fabs(changes_ns[PART_WORK]) < (double) llabs(cpu_wait_ns[B] - cpu_wait_ns[A])) {
+        /* Samples do not show whether a core was lost in a call, so work is only this sure. */
+        net(changes_ns + PART_CPU, PART_WORK + 1 - PART_CPU);
     }
     const bool is_merged = merge_uneven_work(diff, changes_ns);
     for (part_t part = 0; part < PARTS; part++) {

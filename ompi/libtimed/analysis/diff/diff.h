@@ -23,9 +23,9 @@
 
 /* What a run's time goes to. causes.c takes some neighbours together. */
 typedef enum {
+    PART_CPU,
     PART_WORK,
     PART_IMBALANCE,
-    PART_CPU,
     PART_NETWORK, /* Plus a link_part_t. */
     PART_LATE_RECEIVER = PART_NETWORK + LINK_PARTS,
     PART_SOCKET_QUEUE,

@@ -91,8 +91,11 @@ static void tell_change(diff_t *diff)
     if (share > OFFSET_SHARE) {
         SAY(diff, ", which other changes partly offset");
     } else if (NULL != second) {
+        /* There is room for one place. */
         SAY(diff, ", and {} is ", DURATION(llabs(second->change_ns)));
-        add_phrase(diff, &second->name);
+        add_phrase(diff, count_figures(second->name.format) > 1
+                             ? &SENTENCE("{}", second->name.figures[0])
+                             : &second->name);
     }
 }
 
