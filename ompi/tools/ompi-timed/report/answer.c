@@ -59,8 +59,9 @@ static void write_verdict(text_t *text, const timed_analysis_t *run, const timed
         = TIMED_PROBLEM_SHARE * (double) (run->last_ns - run->first_ns) < TIMED_PROBLEM_NS;
 
     text_skip(text);
-    if (0 == run->messages) {
-        text_lead(text, "No messages were observed, so what the ranks waited for is unknown.");
+    if (0 == run->messages || 0 == run->group_count) {
+        text_lead(text, "No %s were observed, so what the ranks waited for is unknown.",
+                  0 == run->messages ? "messages" : "calls");
         return;
     }
     text_lead(text, "No problem%s found%s.",
