@@ -80,7 +80,7 @@ static void write_causes(text_t *text, const timed_diff_t *diff)
     }
     if (0 < i && i < diff->cause_count) {
         text_item(text, figure_of("%9s  ", time_change(noise_ns).text).text,
-                  "the rest, within noise");
+                  "smaller changes, each within noise");
     }
 }
 
@@ -93,11 +93,11 @@ static void end_table(text_t *text, text_table_t *table, size_t changed, size_t 
     }
 }
 
-/* A line is named by its file alone. Several that cannot be told apart go by their function. */
+/* A line goes without its file's directory. Where there is no one line, the function says more. */
 static void add_place(text_table_t *table, const timed_site_change_t *site)
 {
     const char *place = site->site[NULL != site->site[B] ? B : A];
-    const bool is_site = '\0' != *place;
+    const bool is_site = '\0' == *site->function || ('\0' != *place && NULL == strstr(place, "+0x"));
 
     place = is_site ? place : site->function;
     const char *callers = strstr(place, " < ");
