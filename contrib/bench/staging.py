@@ -132,6 +132,7 @@ class Job:
     hosts: Sequence[str]
     wrapper: Sequence[str]
     truth: Truth
+    best_of: int = 1
 
     def setting(self) -> str:
         return " ".join([*self.hosts, *self.wrapper, f"size={self.size}"])
@@ -180,12 +181,20 @@ class Job:
         return (times is not None and float(times[2]) > 1.15 * float(times[1])
                 and not any(word.startswith("cpu-") for word in self.wrapper))
 
-    def record(self, directory: Path) -> None:
+    def measure(self, directory: Path) -> int:
         for _ in range(TRIES):
             if not self.had_uneven_cores(self.run(directory)):
                 break
             print(f"{self.name:44} ran on cores of different speeds", file=sys.stderr)
-        length_ns = run_ns(directory / "run")
+        return run_ns(directory / "run")
+
+    def record(self, directory: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            tries = [Path(scratch, str(index)) for index in range(self.best_of)]
+            length_ns, best = min((self.measure(path), path) for path in tries)
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(best, directory)
         truth = {"program": self.program.name, "setting": self.setting(), **self.truth,
                  "run_ns": length_ns}
         (directory / "truth.json").write_text(json.dumps(truth) + "\n")
