@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 TOP = Path(__file__).resolve().parents[2]
+TRIES = 3
 
 # A run's truth.json: how it was staged, and its `run_ns`.
 Truth = dict[str, Any]
@@ -131,6 +132,7 @@ class Job:
     hosts: Sequence[str]
     wrapper: Sequence[str]
     truth: Truth
+    best_of: int = 1
 
     def setting(self) -> str:
         return " ".join([*self.hosts, *self.wrapper, f"size={self.size}"])
@@ -157,7 +159,8 @@ class Job:
             *(word.format(top=TOP, build=os.environ["TIMED_BUILD"], size=self.size)
               for word in self.program.command.split())]
 
-    def record(self, directory: Path) -> None:
+    def run(self, directory: Path) -> str:
+        """Returns what the job printed."""
         shutil.rmtree(directory, ignore_errors=True)
         directory.mkdir(parents=True)
         with tempfile.TemporaryDirectory() as scratch:
@@ -170,7 +173,28 @@ class Job:
                     "FAULT_STEP": "wait" if self.program.name == "lammps" else ""})
         if result.returncode:
             fail(f"{self.name} could not be staged:\n{' '.join(command)}\n{result.stdout}")
-        length_ns = run_ns(directory / "run")
+        return result.stdout
+
+    def had_uneven_cores(self, output: str) -> bool:
+        """A virtual machine can slow one core unasked. LAMMPS times its ranks' equal forces."""
+        times = re.search(r"(?m)^Pair +\| (\S+) +\| \S+ +\| (\S+)", output)
+        return (times is not None and float(times[2]) > 1.15 * float(times[1])
+                and not any(word.startswith("cpu-") for word in self.wrapper))
+
+    def measure(self, directory: Path) -> int:
+        for _ in range(TRIES):
+            if not self.had_uneven_cores(self.run(directory)):
+                break
+            print(f"{self.name:44} ran on cores of different speeds", file=sys.stderr)
+        return run_ns(directory / "run")
+
+    def record(self, directory: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            tries = [Path(scratch, str(index)) for index in range(self.best_of)]
+            length_ns, best = min((self.measure(path), path) for path in tries)
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(best, directory)
         truth = {"program": self.program.name, "setting": self.setting(), **self.truth,
                  "run_ns": length_ns}
         (directory / "truth.json").write_text(json.dumps(truth) + "\n")

@@ -156,7 +156,7 @@ typedef struct {
     int64_t busy_ns;           /**< It had bytes to send, or that were not acknowledged. */
     int64_t window_limited_ns; /**< Of that, the receiver's window held it back. */
     /* At the period's end. */
-    int64_t unacked_bytes; /**< To within a segment for each connection. */
+    int64_t unacked_bytes;
     int64_t unsent_bytes;
     int64_t mss;
     int64_t backoff;   /**< The most timeouts in a row, of retransmissions or probes. */
@@ -178,6 +178,10 @@ typedef struct {
     int64_t queue_drops; /**< Those that its queueing discipline did. */
     int64_t errors;      /**< The device's, and its RDMA ports'. */
     int64_t port_waits;  /**< Ticks in which an RDMA port had data and no credit to send it. */
+
+    /* On every row: the rail's own token bucket (tc's tbf), or 0 if none was seen. */
+    int64_t shaped_rate; /**< In bytes a second. */
+    int64_t shaped_burst_bytes;
 } timed_link_t;
 
 /** The running totals of one BTL module on one rail. Pairs are indexed by timed_class_t. */
@@ -506,6 +510,7 @@ TIMED_API uint64_t timed_reader_given_up(const timed_reader_t *reader, timed_tab
 
 /* These need the types above. */
 #include <timed_analysis.h>
+#include <timed_diff.h>
 #include <timed_trace.h>
 
 #endif

@@ -19,6 +19,13 @@ static void lay_over(timed_ring_t *ring, const void *memory, uint64_t capacity)
     ring->mask = capacity - 1;
     ring->site_table = (uint8_t *) (ring->slots + capacity);
     ring->site_table_bytes = 0;
+    ring->sample_capacity = 0;
+}
+
+static void lay_over_samples(timed_ring_t *ring, uint32_t capacity)
+{
+    ring->samples = (void *) (ring->site_table + ring->site_table_bytes);
+    ring->sample_capacity = capacity;
 }
 
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity)
@@ -37,6 +44,12 @@ void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack)
     ring->page->site_table_bytes = (uint32_t) bytes;
     ring->page->stack = stack;
     ring->page->version = TIMED_RING_VERSION_EXTENDED;
+}
+
+void timed_ring_add_sample_room(timed_ring_t *ring, size_t bytes)
+{
+    ring->page->sample_capacity = (uint32_t) (bytes / sizeof(timed_sample_t));
+    lay_over_samples(ring, ring->page->sample_capacity);
 }
 
 void timed_ring_publish(timed_ring_t *ring)
@@ -60,16 +73,21 @@ int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes)
     }
     const uint64_t capacity = page->capacity;
     const size_t site_table_bytes = page->site_table_bytes;
+    const uint32_t samples = page->sample_capacity;
     if (page->version < TIMED_RING_VERSION || sizeof(*page) != page->page_bytes
         || sizeof(timed_record_t) != page->record_bytes
         || sizeof(timed_route_t) != page->route_bytes || bytes < sizeof(*page) || 0 == capacity
         || 0 != (capacity & (capacity - 1))
         || capacity > (bytes - sizeof(*page)) / sizeof(timed_record_t)
-        || site_table_bytes > bytes - timed_ring_bytes(capacity)) {
+        || site_table_bytes > bytes - timed_ring_bytes(capacity)
+        || (0 != samples && 0 != site_table_bytes % sizeof(uint64_t))
+        || samples
+               > (bytes - timed_ring_bytes(capacity) - site_table_bytes) / sizeof(timed_sample_t)) {
         return -EBADMSG;
     }
     lay_over(ring, memory, capacity);
     ring->site_table_bytes = site_table_bytes;
+    lay_over_samples(ring, samples);
     return 0;
 }
 

@@ -47,7 +47,8 @@ typedef struct {
     port_t *ports;
     size_t port_count;
     bool in_timeline;
-    size_t lane_group; /* The hosts of one group share their rails' lanes. */
+    size_t lane_group;                   /* The hosts of one group share their rails' lanes. */
+    const timed_rank_figures_t *sampler; /* The rank whose samples have its cores' stolen time. */
 } host_t;
 
 typedef struct {
@@ -65,7 +66,10 @@ typedef struct {
     bool distant;        /* For some rank. */
     bool counts_errors;  /* Some sample had its errors. */
     bool counts_foreign; /* And the bytes that are not the job's. */
-    double occupied_ns; /* By others' bytes, or by the job's that awaited a retransmission. */
+    double occupied_ns;  /* By others' bytes, or by the job's that awaited a retransmission. */
+    timed_health_t open_health; /* Since the last refresh. */
+    int64_t health_ns;          /* Where its latest row of the links table ends. */
+    double limit;        /* The rate of its own token bucket, when last seen; or 0. */
 } rail_t;
 
 typedef struct {
@@ -124,6 +128,8 @@ typedef struct {
 
     timed_series_t queue; /* The changes in the depth of its unexpected queue. */
 
+    struct cores *cores; /* Its samples, or NULL. */
+
     int64_t last_fragment_ns;
     uint64_t lost_before; /* At most this many of its lost records are from before we began. */
     uint64_t placed_lost; /* The lost records that its strips show. */
@@ -156,7 +162,8 @@ typedef struct {
     rank_t **rising_ranks; /* A live reader finds them in any order. */
     timed_map_t hosts_by_name;
     timed_map_t groups_by_name; /* Each value is an index plus one. */
-    timed_map_t peers;          /* By the rank's index and the peer's number. */
+    timed_map_t link_figures;
+    timed_map_t peers; /* By the rank's index and the peer's number. */
 
     uint64_t partial; /* Messages of which an end was not seen. */
     wait_t longest[TIMED_CAUSES];
@@ -383,7 +390,10 @@ bool timed_health_cpu(const analysis_t *analysis, const rank_t *rank, int64_t fr
 /* That span's `waiting`, or -1. */
 double timed_health_cpu_share(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
                               int64_t to_ns);
+void timed_health_open(analysis_t *analysis);
 void timed_health_add_link(analysis_t *analysis, const timed_link_t *link);
+void timed_health_refresh(analysis_t *analysis);
+void timed_health_clear(analysis_t *analysis);
 
 /* activity.c: strips, delays and peers. */
 bool timed_activity_open(analysis_t *analysis, use_t *use);

@@ -1,72 +1,23 @@
 #include "evidence.h"
 
+#include "links_findings.h"
+
 #define MAX_NAMED_CALLS 8
 
-/* One late rank shows in all three ways, so they are weighed together. */
-static bool suffers(const analysis_t *analysis, const int64_t lost_ns[TIMED_CAUSES],
-                    timed_cause_t cause)
+/* Of the run without its faulty links, and the least of the run as it was. */
+#define HIDDEN_SHARE 0.15
+#define LEAST_SHARE 0.02
+
+bool timed_evidence_would_slow(const analysis_t *analysis, double time_ns)
 {
-    const int64_t late_ns = lost_ns[TIMED_CAUSE_LATE_SENDER] + lost_ns[TIMED_CAUSE_LATE_RECEIVER]
-                            + lost_ns[TIMED_CAUSE_LATE_COLLECTIVE];
+    const double span_ns = (double) (analysis->blame.to_ns - analysis->blame.from_ns);
+    double mended_ns = span_ns;
 
-    return is_significant(analysis, lost_ns[cause])
-           || (cause <= TIMED_CAUSE_LATE_COLLECTIVE && is_significant(analysis, late_ns)
-               && 3 * lost_ns[cause] >= late_ns);
-}
-
-loss_t timed_evidence_loss(const analysis_t *analysis, timed_cause_t cause)
-{
-    loss_t loss = {.cause = cause};
-
-    EACH_RANK (rank, analysis) {
-        if (NULL == loss.victim || rank->pub.lost_ns[cause] > loss.lost_ns) {
-            loss.victim = rank;
-            loss.lost_ns = rank->pub.lost_ns[cause];
-        }
-        if (NULL == loss.culprit
-            || rank->pub.caused_ns[cause] > loss.culprit->pub.caused_ns[cause]) {
-            loss.culprit = rank;
-        }
-        loss.total_ns += (double) rank->pub.lost_ns[cause];
-        ranks_add_if(&loss.victims, rank->pub.row.rank,
-                     suffers(analysis, rank->pub.lost_ns, cause));
+    for (link_part_t part = LINK_SLOW; part < LINK_PARTS; part++) {
+        mended_ns -= (double) timed_links_cost_ns(analysis, part);
     }
-    /* Bytes must cross the network, so that counts only where it sets the pace. */
-    if (TIMED_CAUSE_TRANSFER == cause
-        && (double) loss.lost_ns < NOTE_SHARE * run_span_ns(analysis)) {
-        loss.victims = (timed_ranks_t){0};
-    }
-    return loss;
-}
-
-void timed_evidence_of_victims(draft_t *draft, const loss_t *loss)
-{
-    const analysis_t *analysis = draft->analysis;
-
-    EVIDENCE(draft, "It mainly affects {}. Over all ranks it comes to {}, or {} of their time.",
-             RANKS(loss->victims), DURATION(loss->total_ns),
-             SHARE(loss->total_ns, run_span_ns(analysis) * (double) analysis->pub.rank_count));
-}
-
-const timed_call_group_t *timed_evidence_worst_group(const analysis_t *analysis,
-                                                     timed_cause_t cause)
-{
-    const timed_analysis_t *pub = &analysis->pub;
-    const timed_call_group_t *worst = pub->groups;
-
-    for (const timed_call_group_t *group = worst; group < pub->groups + pub->group_count; group++) {
-        worst = group->lost_ns[cause] > worst->lost_ns[cause] ? group : worst;
-    }
-    return worst;
-}
-
-void timed_evidence_of_group(draft_t *draft, const loss_t *loss)
-{
-    const timed_call_group_t *worst = timed_evidence_worst_group(draft->analysis, loss->cause);
-
-    EVIDENCE(draft, "{} of it was in {}{}{}{}.", SHARE(worst->lost_ns[loss->cause], loss->total_ns),
-             TEXT(worst->call), TEXT('\0' == *worst->comm ? "" : " on "), TEXT(worst->comm),
-             SITE(worst));
+    return time_ns >= SIGNIFICANT_NS && time_ns >= LEAST_SHARE * span_ns
+           && time_ns >= HIDDEN_SHARE * mended_ns;
 }
 
 void timed_evidence_of_waiting(draft_t *draft, unsigned causes)
@@ -82,19 +33,24 @@ void timed_evidence_of_waiting(draft_t *draft, unsigned causes)
              DURATION(waiting_ns), TEXT(worst->call), SITE(worst));
 }
 
-const timed_call_group_t *timed_evidence_waiting_group(const analysis_t *analysis, unsigned causes)
+const timed_call_group_t *timed_evidence_waiting_group(analysis_t *analysis, unsigned causes)
 {
+    const blame_state_t *blame = &analysis->blame;
+    double *lost_ns = calloc(blame->place_count + 1, sizeof(*lost_ns));
     const timed_call_group_t *worst = NULL;
     double most_ns = 0;
 
-    for (size_t i = 0; i < analysis->pub.group_count; i++) {
-        double lost_ns = 0;
+    for (size_t i = 0; allocated(analysis, NULL != lost_ns) && i < blame->placed_groups; i++) {
+        const size_t place = blame->place_of_group[i];
+
         for (unsigned cause = 0; cause < TIMED_CAUSES; cause++) {
-            lost_ns += causes >> cause & 1 ? (double) analysis->pub.groups[i].lost_ns[cause] : 0;
+            lost_ns[place]
+                += causes >> cause & 1 ? (double) analysis->pub.groups[i].lost_ns[cause] : 0;
         }
-        worst = lost_ns > most_ns ? &analysis->pub.groups[i] : worst;
-        most_ns = MAX(most_ns, lost_ns);
+        worst = lost_ns[place] > most_ns ? group_at_place(analysis, place) : worst;
+        most_ns = MAX(most_ns, lost_ns[place]);
     }
+    free(lost_ns);
     return worst;
 }
 

@@ -5,32 +5,18 @@
 #include "blame/blame.h"
 #include "finding.h"
 
-/* The time that ranks lost to one cause. */
-typedef struct {
-    timed_cause_t cause;
-    timed_ranks_t
-        victims;          /* Those for which it is significant. The rest is set if there are any. */
-    const rank_t *victim; /* It lost most. */
-    const rank_t *culprit; /* Others lost most through it. */
-    int64_t lost_ns;       /* The victim's. */
-    double total_ns;
-} loss_t;
-
-loss_t timed_evidence_loss(const analysis_t *analysis, timed_cause_t cause);
-
-/* Says whom it affects, and how much in all. */
-void timed_evidence_of_victims(draft_t *draft, const loss_t *loss);
-
-/* The group of calls in which most of a significant loss was. */
-const timed_call_group_t *timed_evidence_worst_group(const analysis_t *analysis,
-                                                     timed_cause_t cause);
-
-/* Says in which call, and where in the program, most of it was. */
-void timed_evidence_of_group(draft_t *draft, const loss_t *loss);
-
 static inline bool is_call_of(const timed_call_group_t *group, const char *prefix)
 {
     return 0 == strncmp(group->call, prefix, strlen(prefix));
+}
+
+/* Whether this much would slow the run badly, once its faulty links no longer dwarf it. */
+bool timed_evidence_would_slow(const analysis_t *analysis, double time_ns);
+
+static inline bool timed_evidence_is_problem(const analysis_t *analysis, int64_t cost_ns)
+{
+    return is_significant(analysis, cost_ns)
+           || timed_evidence_would_slow(analysis, (double) cost_ns);
 }
 
 /* Sets of timed_cause_t. */
@@ -39,8 +25,8 @@ static inline bool is_call_of(const timed_call_group_t *group, const char *prefi
     (WAITS_FOR(LATE_SENDER) | WAITS_FOR(LATE_RECEIVER) | WAITS_FOR(LATE_COLLECTIVE)                \
      | WAITS_FOR(HELD_UP))
 
-/* The group of calls that waited most in these ways, or NULL. */
-const timed_call_group_t *timed_evidence_waiting_group(const analysis_t *analysis, unsigned causes);
+/* A group of the calls that waited most in these ways, on whatever communicator; or NULL. */
+const timed_call_group_t *timed_evidence_waiting_group(analysis_t *analysis, unsigned causes);
 
 /* Says how much waiting the draft's cost led to, and in which call. */
 void timed_evidence_of_waiting(draft_t *draft, unsigned causes);

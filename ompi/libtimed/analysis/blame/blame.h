@@ -18,6 +18,11 @@ static inline rank_t *rank_at(const analysis_t *analysis, size_t index)
     return (rank_t *) analysis->pub.ranks[index];
 }
 
+static inline const timed_call_group_t *group_at_place(const analysis_t *analysis, size_t place)
+{
+    return &analysis->pub.groups[analysis->blame.places[place]];
+}
+
 /* hops.c. Both ends' histories should reach past a message. */
 bool timed_hops_open(analysis_t *analysis);
 void timed_hops_add_fragment(analysis_t *analysis, const timed_fragment_t *fragment);
@@ -36,9 +41,11 @@ stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
 
 /* cores.c. What a rank was doing tells how likely it is to have had no core. */
 typedef enum {
-    DOING_ANYTHING,
-    DOING_PATH_WORK,
+    DOING_WORK,
+    DOING_PATH_WORK, /* The same, on the critical path. */
+    DOING_CALL,
     DOING_NOT_ANSWERING, /* It was in a call, and a hop had left for it. */
+    DOINGS,
 } doing_t;
 
 /* Spans must lie in the stretch, or before it. */

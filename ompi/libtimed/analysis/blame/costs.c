@@ -10,6 +10,12 @@
 /* A rank's work holds others up by the order of its calls, if this share of their waits says so. */
 #define ORDER_SHARE 0.75
 
+/*
+ * A rank that keeps losing its core also works more slowly, with cold caches. So this share of what
+ * it lost beyond the mean rank is not held against it.
+ */
+#define COLD_SHARE 0.15
+
 static double seen_ns(const analysis_t *analysis, const rank_t *rank)
 {
     const blame_state_t *blame = &analysis->blame;
@@ -27,7 +33,8 @@ static double seen_ns(const analysis_t *analysis, const rank_t *rank)
 
 /*
  * Where ranks outnumber the CPUs, Open MPI gives the core away while it waits. An even spread of
- * the loss then makes the work of those that wait most look too short, so the mean takes the most.
+ * the loss then makes the work of those that wait most look too short, so the mean goes half
+ * way to the most that it can be.
  */
 static double find_mean(analysis_t *analysis)
 {
@@ -35,20 +42,17 @@ static double find_mean(analysis_t *analysis)
     double sum_ns = 0;
     size_t count = 0;
 
-    EACH_HOST (host, analysis) {
-        const size_t cpus = timed_cores_count(analysis, &host->pub);
-        host->crowded = 0 < cpus && cpus < host->pub.rank_count;
-    }
     EACH_RANK (rank, analysis) {
         const double shown_ns = seen_ns(analysis, rank);
 
         rank->blame.compared = shown_ns > 0 && shown_ns >= SEEN_SHARE * span_ns;
         if (rank->blame.compared) {
             sum_ns += rank->blame.work_ns * span_ns / shown_ns
-                      + (((host_t *) rank->pub.host)->crowded ? rank->blame.doubt_ns : 0);
+                      + (((host_t *) rank->pub.host)->crowded ? rank->blame.doubt_ns / 2 : 0);
             count++;
         }
     }
+    analysis->blame.compared = count;
     return 0 == count ? analysis->blame.path_work_ns : sum_ns / (double) count;
 }
 
@@ -77,6 +81,12 @@ static bool is_out_of_order(const rank_t *rank)
                && order_ns >= (1 - ORDER_SHARE) * rank->blame.work_ns);
 }
 
+static double excess_of(const analysis_t *analysis, const rank_t *rank, double mean_lost_ns)
+{
+    return rank->blame.work_ns - analysis->blame.mean_work_ns
+           - COLD_SHARE * MAX(rank->blame.lost_ns - mean_lost_ns, 0);
+}
+
 /* Returns the most work that any rank has. */
 static double blame_heavy_ranks(analysis_t *analysis)
 {
@@ -85,14 +95,16 @@ static double blame_heavy_ranks(analysis_t *analysis)
     double least_ns = blame->mean_work_ns;
     double most_ns = blame->mean_work_ns;
     double kept_ns = 0;
+    double lost_ns = 0;
 
     EACH_RANK (rank, analysis) {
         least_ns = rank->blame.compared ? MIN(least_ns, rank->blame.work_ns) : least_ns;
         most_ns = MAX(most_ns, rank->blame.work_ns);
+        lost_ns += rank->blame.lost_ns / (double) analysis->pub.rank_count;
         kept_ns = MAX(kept_ns, rank->blame.kept_ns);
     }
     EACH_RANK (rank, analysis) {
-        const double excess_ns = rank->blame.work_ns - blame->mean_work_ns;
+        const double excess_ns = excess_of(analysis, rank, lost_ns);
 
         rank->blame.sink = is_sink(rank, excess_ns);
         if (rank->blame.sink) {
@@ -106,7 +118,7 @@ static double blame_heavy_ranks(analysis_t *analysis)
         }
     }
     EACH_RANK (rank, analysis) {
-        const double excess_ns = rank->blame.work_ns - blame->mean_work_ns;
+        const double excess_ns = excess_of(analysis, rank, lost_ns);
         rank->blame.heavy
             = excess_ns > 0 && 2 * excess_ns >= cost_ns[BLAME_IMBALANCE] && !is_out_of_order(rank);
     }
@@ -139,7 +151,8 @@ static void blame_turns(analysis_t *analysis, double turns_ns)
         cost_ns[BLAME_MATCHING] = MAX(cost_ns[BLAME_MATCHING], rank->blame.receiving_ns);
     }
     take(&turns_ns, cost_ns[BLAME_LATE_TARGET]);
-    cost_ns[BLAME_LATE_RECEIVER] = MAX(cost_ns[BLAME_LATE_RECEIVER], take(&turns_ns, path_held_ns));
+    path_held_ns = take(&turns_ns, path_held_ns);
+    cost_ns[BLAME_LATE_RECEIVER] = MAX(cost_ns[BLAME_LATE_RECEIVER], path_held_ns);
 
     const double sliced_share = take(&turns_ns, unsure_ns) / MAX(unsure_ns, 1);
     EACH_RANK (rank, analysis) {
@@ -147,6 +160,7 @@ static void blame_turns(analysis_t *analysis, double turns_ns)
         cost_ns[BLAME_CORES] += rank->blame.starved_ns;
         rank->blame.late = rank->blame.held_ns > 0 && 2 * rank->blame.held_ns >= most_held_ns;
     }
+    analysis->blame.starved_work_ns += sliced_share * unsure_ns;
     cost_ns[BLAME_TURNS] = turns_ns;
 }
 
@@ -156,14 +170,12 @@ static void share_waiting(analysis_t *analysis)
 {
     blame_state_t *blame = &analysis->blame;
     double inside_ns = 0;
-    double ranks = 0;
 
     EACH_RANK (rank, analysis) {
         inside_ns += rank->blame.inside_ns;
-        ranks += rank->blame.compared;
     }
     const double beyond_ns = (double) (blame->to_ns - blame->from_ns) - blame->mean_work_ns;
-    blame->waiting_share = MIN(ranks, inside_ns / MAX(beyond_ns, 1));
+    blame->waiting_share = MIN((double) blame->compared, inside_ns / MAX(beyond_ns, 1));
     EACH_LINK (link, analysis) {
         link->waiting_ns = timed_blame_waiting_ns(analysis, link->cost_ns);
     }
@@ -173,6 +185,10 @@ void timed_costs_finish(analysis_t *analysis)
 {
     blame_state_t *blame = &analysis->blame;
 
+    EACH_HOST (host, analysis) {
+        const size_t cpus = timed_cores_count(analysis, &host->pub);
+        host->crowded = 0 < cpus && cpus < host->pub.rank_count;
+    }
     if (blame->to_ns > blame->from_ns) {
         blame->mean_work_ns = find_mean(analysis);
         const double most_ns = blame_heavy_ranks(analysis);

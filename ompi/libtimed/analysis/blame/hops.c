@@ -16,7 +16,6 @@ typedef struct handshake {
     int64_t request_left_ns;
     int64_t answer_posted_ns;
     int64_t answer_left_ns;
-    int64_t data_posted_ns;
 } handshake_t;
 
 typedef struct {
@@ -54,14 +53,10 @@ void timed_hops_add_fragment(analysis_t *analysis, const timed_fragment_t *fragm
 
     if (TIMED_KIND_RNDV == fragment->kind || TIMED_KIND_RGET == fragment->kind) {
         *handshake = (handshake_t){.id = *id, .request_left_ns = left_ns};
-    } else if (0 != memcmp(id, &handshake->id, sizeof(*id))) {
-        return;
-    } else if (fragment->rank == id->receiver && 0 == handshake->answer_posted_ns) {
+    } else if (fragment->rank == id->receiver && 0 == handshake->answer_posted_ns
+               && 0 == memcmp(id, &handshake->id, sizeof(*id))) {
         handshake->answer_posted_ns = posted_ns;
         handshake->answer_left_ns = left_ns;
-    } else if (fragment->rank == id->sender && TIMED_CLASS_DATA == fragment->class_
-               && 0 == handshake->data_posted_ns) {
-        handshake->data_posted_ns = posted_ns;
     }
 }
 
@@ -89,13 +84,12 @@ static void release_sender(const route_t *route, hop_t hop)
 }
 
 /*
- * A send that needs no answer still waits for room: until its bytes have left a socket, or until
- * the receiver takes them from there or from shared memory.
+ * A send may be held without waiting for an answer: for a connection, for room in a socket, or
+ * until shared memory is taken. That is the receiver's doing if it was away until near the end.
  */
-static void add_drain(const route_t *route, int64_t posted_ns)
+static void add_block(const route_t *route, int64_t posted_ns, int64_t done_ns)
 {
     const timed_message_t *message = route->message;
-    const int64_t done_ns = message->complete_ns;
 
     if (done_ns - posted_ns < MIN_BLOCKED_NS) {
         return;
@@ -104,16 +98,32 @@ static void add_drain(const route_t *route, int64_t posted_ns)
     const bool was_taken = posted_ns < message->arrived_ns && message->arrived_ns <= done_ns;
     const timed_past_call_t *taking
         = timed_history_at(history, was_taken ? message->arrived_ns - RANK_SKEW_NS / 2 : done_ns);
-    const int64_t left_ns = NULL == route->link || 0 == message->wire_ns ? 0 : message->wire_ns;
+    const int64_t left_ns = NULL == route->link ? 0 : message->wire_ns;
 
     if (NULL != taking && taking->begin_ns > posted_ns
         && 2 * timed_history_outside_ns(history, posted_ns, taking->begin_ns)
                > taking->begin_ns - posted_ns
-        && (NULL == route->link || left_ns > taking->begin_ns)) {
+        && (0 == left_ns || left_ns > taking->begin_ns)) {
         release_sender(route, hop_from(route, route->receiver, taking->begin_ns, left_ns, done_ns));
     } else {
         timed_stretch_add_hop(route->analysis, route->sender,
                               hop_from(route, route->sender, posted_ns, left_ns, done_ns));
+    }
+}
+
+/* A nonblocking send goes on after the answer only when its rank is next in MPI. */
+static void count_stalled(const route_t *route, int64_t answered_ns, int64_t resumed_ns)
+{
+    rank_blame_t *blame = &route->sender->blame;
+    const timed_past_call_t *call = resumed_ns - answered_ns < MIN_BLOCKED_NS
+                                        ? NULL
+                                        : timed_history_at(&route->receiver->history, resumed_ns);
+
+    if (NULL != call) {
+        blame->stalled_ns += (double) timed_history_outside_ns(
+            &route->sender->history, MAX(MAX(answered_ns, call->begin_ns), blame->resumed_ns),
+            resumed_ns);
+        blame->resumed_ns = MAX(blame->resumed_ns, resumed_ns);
     }
 }
 
@@ -130,19 +140,34 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
             route->analysis, route->receiver,
             hop_from(route, route->sender, started_ns, seen.request_left_ns, message->arrived_ns));
     }
-    if (0 != seen.answer_posted_ns && 0 != seen.data_posted_ns) {
-        release_sender(route, hop_from(route, route->receiver, seen.answer_posted_ns,
-                                       seen.answer_left_ns, seen.data_posted_ns));
-        add_drain(route, seen.data_posted_ns);
-        return seen.data_posted_ns;
+    answered_ns = MAX(answered_ns, message->arrived_ns);
+    if (0 != message->resumed_ns && TIMED_PROTOCOL_GET != message->protocol) {
+        const int64_t resumed_ns = clamp_instant(route->analysis, message->resumed_ns);
+        const hop_t answer
+            = hop_from(route, route->receiver,
+                       0 != seen.answer_posted_ns ? seen.answer_posted_ns : answered_ns,
+                       seen.answer_left_ns, resumed_ns);
+
+        release_sender(route, answer);
+        add_block(route, resumed_ns, message->complete_ns);
+        count_stalled(route, MAX(answer.posted_ns, answer.left_ns), resumed_ns);
+        return resumed_ns;
     }
     /* The receiver fetched the data, or the steps are not shown. */
-    answered_ns = MAX(answered_ns, message->arrived_ns);
-    if (message->complete_ns > MAX(answered_ns, started_ns)) {
-        release_sender(route, hop_from(route, route->receiver, MAX(answered_ns, started_ns),
-                                       message->wire_ns, message->complete_ns));
+    if (started_ns < answered_ns && answered_ns < message->complete_ns) {
+        release_sender(route, hop_from(route, route->receiver, answered_ns, message->wire_ns,
+                                       message->complete_ns));
+    } else {
+        add_block(route, started_ns, message->complete_ns);
     }
     return started_ns;
+}
+
+static void note_messages(timed_past_call_t *call)
+{
+    if (NULL != call) {
+        call->has_messages = true;
+    }
 }
 
 static void count_unread(rank_t *receiver, const timed_message_t *message)
@@ -169,11 +194,19 @@ void timed_hops_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiv
     if (NULL != call && !message->internal && (!message->collective || message->bytes > 0)) {
         call->newest_ns = MAX(call->newest_ns, message->issued_ns);
     }
+    if (message->collective) {
+        note_messages(call);
+        note_messages(timed_history_begun_by(&sender->history, started_ns));
+    }
     count_unread(receiver, message);
+    /* ob1 posts its first fragment at once. Other libraries may first make a connection. */
+    if (message->by_order) {
+        add_block(&route, message->issued_ns, started_ns);
+    }
     if (TIMED_PROTOCOL_EAGER != message->protocol) {
         data.posted_ns = add_handshake(&route, started_ns, answered_ns);
     } else {
-        add_drain(&route, started_ns);
+        add_block(&route, started_ns, message->complete_ns);
         /* Only a probe waits for a message whose receive has not been called. */
         if (0 != message->arrived_ns && message->arrived_ns < message->recv_posted_ns) {
             call = timed_history_at(&receiver->history, message->arrived_ns);

@@ -17,12 +17,38 @@
 /* A sender that has made this many more calls without needing new data did not need any. */
 #define FREE_CALLS 64
 
+static bool add_place(analysis_t *analysis)
+{
+    blame_state_t *blame = &analysis->blame;
+    const timed_call_group_t *group = &analysis->pub.groups[blame->placed_groups];
+    /* Equal sites have one address, but for the empty one. */
+    const uint64_t key = timed_hash_bytes('\0' == *group->site ? 0 : (uintptr_t) group->site,
+                                          group->call, strlen(group->call));
+    uintptr_t number = (uintptr_t) timed_map_get(&blame->places_by_key, key);
+
+    if (0 == number) {
+        number = blame->place_count + 1;
+        if (!APPEND(analysis, blame->places, blame->place_count, (uint32_t) blame->placed_groups)
+            || !allocated(analysis,
+                          0 == timed_map_put(&blame->places_by_key, key, (void *) number))) {
+            return false;
+        }
+    }
+    return APPEND(analysis, blame->place_of_group, blame->placed_groups, (uint32_t) (number - 1));
+}
+
 stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
 {
     rank_blame_t *blame = &rank->blame;
 
-    if (group >= blame->stint_count) {
-        const size_t count = analysis->pub.group_count;
+    while (group >= analysis->blame.placed_groups) {
+        if (!add_place(analysis)) {
+            return NULL;
+        }
+    }
+    const size_t place = analysis->blame.place_of_group[group];
+    if (place >= blame->stint_count) {
+        const size_t count = analysis->blame.place_count;
         stint_t *stints = reallocarray(blame->stints, count, sizeof(*stints));
 
         if (!allocated(analysis, NULL != stints)) {
@@ -32,14 +58,21 @@ stint_t *timed_stretch_stint(analysis_t *analysis, rank_t *rank, uint32_t group)
         blame->stints = stints;
         blame->stint_count = count;
     }
-    return &blame->stints[group];
+    return &blame->stints[place];
+}
+
+static size_t stretch_items(const analysis_t *analysis)
+{
+    return MAX(STRETCH_ITEMS, RANK_ITEMS * analysis->pub.rank_count);
 }
 
 void timed_stretch_add_hop(analysis_t *analysis, rank_t *rank, hop_t hop)
 {
     rank_blame_t *blame = &rank->blame;
 
-    if (hop.seen_ns <= analysis->blame.settled_ns) {
+    /* Only a call ends a stretch, and one call may have any number of messages. */
+    if (hop.seen_ns <= analysis->blame.settled_ns
+        || analysis->blame.added >= 2 * stretch_items(analysis)) {
         return;
     }
     hop_t *hops
@@ -71,7 +104,8 @@ static void sort_hops(rank_blame_t *blame)
     }
 }
 
-/* Counts each call that began in the stretch, and the work before it. */
+/* Counts each call that had begun by the stretch's end, and the work before it. The first has been.
+ */
 static void count_work(analysis_t *analysis, rank_t *rank, int64_t from_ns, int64_t to_ns)
 {
     const timed_history_t *history = &rank->history;
@@ -82,13 +116,13 @@ static void count_work(analysis_t *analysis, rank_t *rank, int64_t from_ns, int6
         const int64_t inside_ns = MIN(call->end_ns, to_ns) - MAX(call->begin_ns, from_ns);
 
         rank->blame.inside_ns += (double) MAX(inside_ns, 0);
-        if (0 == i || call->after_loss || call->begin_ns <= from_ns || call->begin_ns > to_ns) {
+        if (0 == i || call->after_loss || call->begin_ns <= run_ns || call->begin_ns > to_ns) {
             continue;
         }
         const int64_t begin_ns = MAX(call[-1].end_ns, run_ns);
         const double work_ns
             = (double) (call->begin_ns - begin_ns)
-              - timed_cores_lost_ns(analysis, rank, begin_ns, call->begin_ns, DOING_ANYTHING);
+              - timed_cores_lost_ns(analysis, rank, begin_ns, call->begin_ns, DOING_WORK);
         stint_t *stint = timed_stretch_stint(analysis, rank, call->group);
 
         rank->blame.seen_ns += (double) (call->begin_ns - MAX(call[-1].begin_ns, run_ns));
@@ -137,7 +171,7 @@ static void count_held(analysis_t *analysis, rank_t *sender, int64_t from_ns, in
         }
         counted_ns = hop->posted_ns;
         hop->held_ns -= (int64_t) timed_cores_lost_ns(
-            analysis, receiver, hop->posted_ns - hop->held_ns, hop->posted_ns, DOING_ANYTHING);
+            analysis, receiver, hop->posted_ns - hop->held_ns, hop->posted_ns, DOING_WORK);
         hop->held_ns = avoidable_ns(sender, hop);
         sender->blame.kept_ns += (double) hop->held_ns;
         receiver->blame.held_ns += (double) hop->held_ns;
@@ -266,7 +300,7 @@ void timed_stretch_add_call(analysis_t *analysis, rank_t *rank, const timed_call
     note_limits(analysis, rank, call, &past);
     past.after_loss = follows_loss(analysis, rank, past.begin_ns);
     allocated(analysis, timed_history_add(&rank->history, past));
-    if (++blame->added >= MAX(STRETCH_ITEMS, RANK_ITEMS * analysis->pub.rank_count)) {
+    if (++blame->added >= stretch_items(analysis)) {
         timed_traffic_judge_until(analysis, blame->mark_ns);
         settle(analysis, blame->mark_ns);
         blame->mark_ns = MAX(blame->mark_ns, past.end_ns);
@@ -277,6 +311,8 @@ void timed_stretch_add_call(analysis_t *analysis, rank_t *rank, const timed_call
 void timed_stretch_finish(analysis_t *analysis)
 {
     settle(analysis, analysis->pub.last_ns);
+    while (analysis->blame.placed_groups < analysis->pub.group_count && add_place(analysis)) {
+    }
 }
 
 void timed_stretch_clear(analysis_t *analysis)
@@ -286,5 +322,8 @@ void timed_stretch_clear(analysis_t *analysis)
         free(rank->blame.stints);
         free(rank->blame.periods);
     }
+    timed_map_clear(&analysis->blame.places_by_key, NULL);
+    free(analysis->blame.places);
+    free(analysis->blame.place_of_group);
     free(analysis->blame.handshakes);
 }

@@ -1,43 +1,39 @@
 /* Ranks waited for the work of others: always of the same ones, or of each in turn. */
 #include "../evidence.h"
 
-/* A rank is named for a site where it does this share of the critical path's work. */
+/* A rank is mentioned for a site where it does this share of the critical path's work. */
 #define DOMINANT_SHARE 0.75
 
-/* All ranks' work before the calls of one group. */
+/* All ranks' work before the calls from one place. */
 typedef struct {
     double mean_ns;
     double path_ns;
-    size_t ranks;
     const rank_t *leader; /* It has most of the critical path's. */
 } spread_t;
 
-static spread_t spread_of(const analysis_t *analysis, size_t group)
+static spread_t spread_of(const analysis_t *analysis, size_t place)
 {
     spread_t spread = {0};
-    size_t compared = 0;
 
     EACH_RANK (rank, analysis) {
-        compared += rank->blame.compared;
-        if (group >= rank->blame.stint_count) {
+        if (place >= rank->blame.stint_count) {
             continue;
         }
-        const stint_t *stint = &rank->blame.stints[group];
+        const stint_t *stint = &rank->blame.stints[place];
         spread.mean_ns += stint->work_ns;
         spread.path_ns += stint->path_ns;
-        spread.ranks += stint->work_ns > 0;
-        if (NULL == spread.leader || stint->path_ns > spread.leader->blame.stints[group].path_ns) {
+        if (NULL == spread.leader || stint->path_ns > spread.leader->blame.stints[place].path_ns) {
             spread.leader = rank;
         }
     }
-    spread.mean_ns /= (double) MAX(compared, 1);
+    spread.mean_ns /= (double) MAX(analysis->blame.compared, 1);
     return spread;
 }
 
 /* Where a rank's work, or without one the critical path's, is furthest beyond the mean. */
-static size_t worst_group(const analysis_t *analysis, const rank_t *rank, double *excess_ns)
+static size_t worst_place(const analysis_t *analysis, const rank_t *rank, double *excess_ns)
 {
-    const size_t count = NULL == rank ? analysis->pub.group_count : rank->blame.stint_count;
+    const size_t count = NULL == rank ? analysis->blame.place_count : rank->blame.stint_count;
     size_t worst = 0;
 
     *excess_ns = 0;
@@ -75,9 +71,31 @@ static void advise_on_waiting(draft_t *draft)
         timed_finding_advise(draft, "Drop barriers that order nothing, and overlap the rest with "
                                     "work, as `MPI_Iallreduce` allows.");
     } else {
+        timed_finding_advise(draft, "Send as soon as the data is ready, with nonblocking calls, "
+                                    "and wait only after the work that does not need it.");
+    }
+}
+
+/* Returns the rank whose work holds others up mostly by keeping it from its sends, or NULL. */
+static const rank_t *stalled_sender(const analysis_t *analysis, int64_t cost_ns)
+{
+    const rank_t *sender = MOST(analysis, blame.stalled_ns);
+
+    return NULL != sender && sender->blame.stint_count > 0
+                   && 2 * sender->blame.stalled_ns >= (double) cost_ns
+               ? sender
+               : NULL;
+}
+
+static void name_stalled_sends(draft_t *draft, const rank_t *sender)
+{
+    if (NULL != sender) {
+        EVIDENCE(draft,
+                 "For {}, receivers waited for the rest of large sends that rank {} had begun.",
+                 DURATION(sender->blame.stalled_ns), NUMBER(sender->pub.row.rank));
         timed_finding_advise(draft,
-                             "Send as soon as the data is ready, with nonblocking calls, and "
-                             "wait only after the work that does not need it.");
+                             "A large `MPI_Isend` goes on only while its rank is in MPI: call "
+                             "`MPI_Test` now and then during the work.");
     }
 }
 
@@ -96,6 +114,9 @@ static void show_work(draft_t *draft, const rank_t *rank)
 static void find_heavy_ranks(analysis_t *analysis)
 {
     const int64_t cost_ns = blame_cost_ns(analysis, BLAME_IMBALANCE);
+    const double ranks_in_mean = (double) MAX(analysis->blame.compared, 2);
+    /* Among few ranks, the heaviest raises the mean itself. This is its lead over the others. */
+    const double lead_ns = (double) cost_ns * ranks_in_mean / (ranks_in_mean - 1);
     const rank_t *worst = NULL;
     double excess_ns;
 
@@ -104,22 +125,22 @@ static void find_heavy_ranks(analysis_t *analysis)
             worst = rank;
         }
     }
-    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || 0 == worst->blame.stint_count
+        || !(is_significant(analysis, cost_ns) || timed_evidence_would_slow(analysis, lead_ns))) {
         return;
     }
     const timed_call_group_t *group
-        = &analysis->pub.groups[worst_group(analysis, worst, &excess_ns)];
-    draft_t draft = PROBLEM(analysis, cost_ns,
-                            "Rank {} has more work than the others before {}{}, which cost {}, {} "
-                            "of the run.",
-                            NUMBER(worst->pub.row.rank), TEXT(group->call), SITE(group),
-                            COST(analysis, cost_ns));
+        = group_at_place(analysis, worst_place(analysis, worst, &excess_ns));
+    draft_t draft = PROBLEM(
+        analysis, cost_ns,
+        "Rank {} has more work than the others before {}{}. That cost {}, {} of the run.",
+        NUMBER(worst->pub.row.rank), TEXT(group->call), SITE(group), COST(analysis, cost_ns));
     const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, is_heavy);
 
     if (ranks.count > 1) {
-        draft.pub.headline = SENTENCE(
-            "The work is uneven before {}{}: {} have most, which cost {}, {} of the run.",
-            TEXT(group->call), SITE(group), RANKS(ranks), COST(analysis, cost_ns));
+        draft.pub.headline
+            = SENTENCE("The work is uneven before {}{}: {} have most. That cost {}, {} of the run.",
+                       TEXT(group->call), SITE(group), RANKS(ranks), COST(analysis, cost_ns));
     }
     BLAME_SITE(&draft, group);
     EVIDENCE(&draft,
@@ -130,6 +151,7 @@ static void find_heavy_ranks(analysis_t *analysis)
              SHARE(MIN(excess_ns, (double) cost_ns), cost_ns));
     timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
     timed_evidence_of_no_samples(&draft, worst);
+    name_stalled_sends(&draft, stalled_sender(analysis, cost_ns));
     show_work(&draft, worst);
     timed_finding_advise(&draft, "Spread the work before that call evenly. If it is even already, "
                                  "look for a slower core, or for input and output there.");
@@ -138,37 +160,50 @@ static void find_heavy_ranks(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-/* Every machine has some jitter, so this takes more to be a problem. */
-static void find_turns(analysis_t *analysis)
+static void blame_stalled_sends(analysis_t *analysis, const rank_t *sender, int64_t cost_ns)
 {
-    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_TURNS);
     double excess_ns;
+    const timed_call_group_t *group
+        = group_at_place(analysis, worst_place(analysis, sender, &excess_ns));
+    draft_t draft = PROBLEM(
+        analysis, cost_ns,
+        "Rank {}'s sends stand still while it works before {}{}. That cost {}, {} of the run.",
+        NUMBER(sender->pub.row.rank), TEXT(group->call), SITE(group), COST(analysis, cost_ns));
 
-    if (!is_significant(analysis, cost_ns)) {
-        return;
-    }
-    const size_t index = worst_group(analysis, NULL, &excess_ns);
-    const timed_call_group_t *group = &analysis->pub.groups[index];
-    const spread_t spread = spread_of(analysis, index);
+    BLAME_SITE(&draft, group);
+    timed_finding_blame_rank(&draft, sender);
+    name_stalled_sends(&draft, sender);
+    timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
+    show_work(&draft, sender);
+    timed_finding_advise(&draft, "Or finish the send before the work, if its receiver is ready.");
+    timed_finding_submit(&draft);
+}
+
+/* Every machine has some jitter, so this takes more to be a problem, and blames no rank. */
+static void blame_turns(analysis_t *analysis, int64_t cost_ns)
+{
+    double excess_ns;
+    const size_t place = worst_place(analysis, NULL, &excess_ns);
+    const spread_t spread = spread_of(analysis, place);
+
     if (NULL == spread.leader) {
         return;
     }
+    const timed_call_group_t *group = group_at_place(analysis, place);
     draft_t draft = DRAFT(analysis,
                           costs_share(analysis, cost_ns, NOTE_SHARE) ? TIMED_SEVERITY_PROBLEM
                                                                      : TIMED_SEVERITY_NOTE,
                           cost_ns,
-                          "The ranks wait for each other's work in turn, most before {}{}, which "
+                          "The ranks wait for each other's work in turn, most before {}{}. That "
                           "cost {}, {} of the run.",
                           TEXT(group->call), SITE(group), COST(analysis, cost_ns));
 
     BLAME_SITE(&draft, group);
     EVIDENCE(&draft, "The run waited for {} of work, where the mean rank has {}.",
              DURATION(analysis->blame.path_work_ns), DURATION(analysis->blame.mean_work_ns));
-    if (2 * spread.ranks > analysis->pub.rank_count
-        && spread.leader->blame.stints[index].path_ns >= DOMINANT_SHARE * spread.path_ns) {
+    if (spread.leader->blame.stints[place].path_ns >= DOMINANT_SHARE * spread.path_ns) {
         EVIDENCE(&draft, "Before that call it is mostly rank {} that the others wait for.",
                  NUMBER(spread.leader->pub.row.rank));
-        timed_finding_blame_rank(&draft, spread.leader);
     }
     timed_evidence_of_waiting(&draft, WAITS_FOR_RANKS);
     timed_evidence_of_no_samples(&draft, spread.leader);
@@ -181,8 +216,15 @@ static void find_turns(analysis_t *analysis)
 
 static void find(analysis_t *analysis)
 {
+    const int64_t turns_ns = blame_cost_ns(analysis, BLAME_TURNS);
+    const rank_t *sender = stalled_sender(analysis, turns_ns);
+
     find_heavy_ranks(analysis);
-    find_turns(analysis);
+    if (is_significant(analysis, turns_ns) && NULL != sender) {
+        blame_stalled_sends(analysis, sender, turns_ns);
+    } else if (is_significant(analysis, turns_ns)) {
+        blame_turns(analysis, turns_ns);
+    }
 }
 
 const timed_finder_t timed_imbalance_finder = {.kind = "imbalance", .find = find};

@@ -1,6 +1,10 @@
 /* Sends waited for their receiver, though the senders needed nothing from it. */
 #include "../evidence.h"
 
+/* Between these, a higher eager limit is a remedy. A smaller send that waits is synchronous. */
+#define MIN_LIMIT_BYTES 1024
+#define NEAR_EAGER_BYTES (256 << 10)
+
 static const char *advice_on_limit(const char *pml)
 {
     if (0 == strcmp("ob1", pml)) {
@@ -30,7 +34,7 @@ static const timed_call_group_t *late_group(const analysis_t *analysis, const ra
             worst = i;
         }
     }
-    return &analysis->pub.groups[worst];
+    return group_at_place(analysis, worst);
 }
 
 static bool is_wait(const timed_call_group_t *group)
@@ -40,6 +44,7 @@ static bool is_wait(const timed_call_group_t *group)
 
 static void advise(draft_t *draft, const timed_call_group_t *late, const char *pml)
 {
+    const wait_t *longest = &draft->analysis->longest[TIMED_CAUSE_LATE_RECEIVER];
     const timed_call_group_t *send
         = timed_evidence_waiting_group(draft->analysis, WAITS_FOR(LATE_RECEIVER));
 
@@ -53,8 +58,8 @@ static void advise(draft_t *draft, const timed_call_group_t *late, const char *p
         NULL != send && is_wait(send)
             ? "Wait for the send only when its buffer is needed again."
             : "Send with `MPI_Isend`, and wait for it only when the buffer is needed again.");
-    if (NULL != send && !is_call_of(send, "MPI_Ssend")
-        && TIMED_PROTOCOL_EAGER != draft->analysis->longest[TIMED_CAUSE_LATE_RECEIVER].protocol) {
+    if (NULL != send && !is_call_of(send, "MPI_Ssend") && TIMED_PROTOCOL_EAGER != longest->protocol
+        && longest->bytes <= NEAR_EAGER_BYTES && longest->bytes > MIN_LIMIT_BYTES) {
         timed_finding_advise(draft, advice_on_limit(pml));
     }
 }
@@ -80,9 +85,8 @@ static void explain_sink(draft_t *draft, const rank_t *sink)
         "Buffers took them, so the senders waited at the end of the run and not in their sends.");
     timed_evidence_show(draft, sink->pub.row.rank, sink->blame.longest_work.from_ns,
                         sink->blame.longest_work.to_ns);
-    timed_finding_advise(draft,
-                         "The receiver sets the pace: give it less to do between receives, or "
-                         "share the messages among more ranks.");
+    timed_finding_advise(draft, "The receiver sets the pace: give it less to do between receives, "
+                                "or share the messages among more ranks.");
 }
 
 static void find(analysis_t *analysis)
@@ -91,13 +95,14 @@ static void find(analysis_t *analysis)
     const rank_t *worst = MOST(analysis, blame.held_ns);
     const rank_t *victim = MOST(analysis, blame.kept_ns);
 
-    if (NULL == worst || !is_significant(analysis, cost_ns)) {
+    if (NULL == worst || 0 == worst->blame.stint_count
+        || !timed_evidence_is_problem(analysis, cost_ns)) {
         return;
     }
     const timed_call_group_t *late = late_group(analysis, worst);
     draft_t draft = PROBLEM(
         analysis, cost_ns,
-        "Rank {} comes late to {}{}, which held up its senders for {}, {} of the run.",
+        "Rank {} comes late to {}{}. That held up its senders for {}, {} of the run.",
         NUMBER(worst->pub.row.rank), TEXT(late->call), SITE(late), COST(analysis, cost_ns));
     const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, is_late);
 

@@ -11,7 +11,8 @@ static int64_t sound_cost_ns(const analysis_t *analysis)
                                  + (double) link->part_cost_ns[LINK_LOSS]
                                  + (double) link->part_cost_ns[LINK_FOREIGN];
         if (NULL != link->peer || link->overflow) {
-            cost_ns += (double) link->queued_ns * (1 - share_of(faulty_ns, (double) link->cost_ns));
+            cost_ns += (double) link->queued_ns
+                       * (1 - MIN(share_of(faulty_ns, (double) link->cost_ns), 1));
         }
     }
     return (int64_t) MIN(cost_ns, (double) blame_cost_ns(analysis, BLAME_SOCKET_QUEUE));
@@ -20,6 +21,24 @@ static int64_t sound_cost_ns(const analysis_t *analysis)
 static bool queues_much(const analysis_t *analysis, const rank_t *rank)
 {
     return rank->blame.queued_ns >= NOTE_SHARE * analysis->blame.cost_ns[BLAME_SOCKET_QUEUE];
+}
+
+static void name_urgent_send(draft_t *draft, const rank_t *sender)
+{
+    const timed_call_group_t *worst = NULL;
+    double most_ns = 0;
+
+    for (size_t i = 0; i < sender->blame.stint_count; i++) {
+        if (sender->blame.stints[i].queued_ns > most_ns) {
+            most_ns = sender->blame.stints[i].queued_ns;
+            worst = group_at_place(draft->analysis, i);
+        }
+    }
+    if (NULL != worst) {
+        EVIDENCE(draft, "The urgent message is that of {}{}, for {} of that time.",
+                 TEXT(worst->call), SITE(worst), SHARE(most_ns, sender->blame.queued_ns));
+        BLAME_SITE(draft, worst);
+    }
 }
 
 static void find(analysis_t *analysis)
@@ -36,6 +55,7 @@ static void find(analysis_t *analysis)
                             NUMBER(worst->pub.row.rank), COST(analysis, cost_ns));
     const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, queues_much);
 
+    name_urgent_send(&draft, worst);
     if (ranks.count > 1) {
         EVIDENCE(&draft, "The senders that do so most are {}.", RANKS(ranks));
     }

@@ -33,14 +33,14 @@ static void find(analysis_t *analysis)
     draft_t draft = NOTE(analysis, cost_ns, "Rank {}'s queue of unexpected messages grew to {}.",
                          NUMBER(worst->pub.row.rank), COUNT(worst->pub.max_unexpected, "message"));
 
-    if (is_significant(analysis, cost_ns)) {
+    if (timed_evidence_is_problem(analysis, cost_ns)) {
         draft = PROBLEM(analysis, cost_ns,
                         "Rank {}'s queue of unexpected messages grew to {}, and its receives took "
                         "{}, {} of the run.",
                         NUMBER(worst->pub.row.rank), COUNT(worst->pub.max_unexpected, "message"),
                         COST(analysis, cost_ns));
     }
-    EVIDENCE(&draft, "It grew from {} to {} without once being empty, and at the end held {}.",
+    EVIDENCE(&draft, "It filled between {} and {} into the run, and at the end held {}.",
              MOMENT(analysis, course.rise_ns), MOMENT(analysis, course.peak_ns),
              COUNT(last, "message"));
     EVIDENCE(&draft, "MPI keeps a copy of each message that arrives before its receive is called, "
@@ -52,8 +52,8 @@ static void find(analysis_t *analysis)
     timed_finding_blame_rank(&draft, worst);
     timed_finding_advise(&draft, "Post the receives before the messages come, or take them in the "
                                  "order in which they are sent.");
-    timed_finding_advise(&draft, "Keep the senders from running ahead: make every hundredth send "
-                                 "an `MPI_Ssend`.");
+    timed_finding_advise(
+        &draft, "Keep the senders from running ahead: make every hundredth send an `MPI_Ssend`.");
     timed_finding_submit(&draft);
 }
 

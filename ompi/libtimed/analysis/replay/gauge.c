@@ -12,12 +12,15 @@
 
 #define MIN_COPY_BYTES 16384
 
-/* A send that the link held up is no measure of a copy. */
+/* A send that the link held up is no measure of a copy, so the faster ones count. */
 #define COPY_PERCENTILE 25
 
 /* A burst is believed if it takes away this share of the misfit, and this share of the time. */
 #define BURST_GAIN 0.25
 #define BURST_WORTH 0.01
+
+/* A link that reaches this share of its shaper's rate is limited by that. */
+#define SHAPED_SHARE 0.85
 
 #define MIN_BURST_BYTES 1024
 #define BURST_STEPS 44
@@ -108,12 +111,10 @@ void timed_gauge_add(replay_t *replay, const transit_t *transit)
     periods_t *all = gauge->periods;
 
     gauge->bytes += transit->bytes;
-    if (transit->bytes >= MIN_COPY_BYTES && transit->complete_ns > transit->ready_ns
+    const double copy_ns = (double) (transit->complete_ns - transit->ready_ns) / later(transit->bytes, 1);
+    if (transit->bytes >= MIN_COPY_BYTES && copy_ns > 0 && copy_ns < SLOWEST_COPY_NS
         && !transit->confirmed) {
-        timed_histogram_add(&replay->copies->mebibyte_ns,
-                            (int64_t) fmin((double) (transit->complete_ns - transit->ready_ns)
-                                               * (1 << 20) / transit->bytes,
-                                           (double) MAX_RUN_NS));
+        timed_histogram_add(&replay->copies->mebibyte_ns, (int64_t) (copy_ns * (1 << 20)));
     }
     /* Without a stamp, only a receiver that was waiting shows when the bytes came. */
     if (!transit->stamped && !transit->handshake && transit->posted_ns > transit->issued_ns) {
@@ -126,6 +127,25 @@ void timed_gauge_add(replay_t *replay, const transit_t *transit)
     }
     all->to_ns = MAX(all->to_ns, transit->left_ns);
     all->bytes += transit->bytes;
+}
+
+void timed_gauge_add_link(replay_t *replay, const timed_link_t *link)
+{
+    const host_t *host = timed_ranks_host(replay->analysis, link->host);
+    gauge_t *gauge = NULL == host ? NULL : timed_replay_gauge(replay, &host->pub);
+
+    if (NULL == gauge || 0 == strcmp(link->host, link->peer_host)) {
+        return;
+    }
+    gauge->mss = later(gauge->mss, (double) link->mss);
+    if (link->sent_bytes > 0 && (double) link->shaped_rate / 1e9 > gauge->shaped_rate) {
+        gauge->shaped_rate = (double) link->shaped_rate / 1e9;
+        gauge->shaped_burst_bytes = fmin(later((double) link->shaped_burst_bytes, 0), 0x1p40);
+    }
+    if (link->min_rtt_ns > 0
+        && (0 == gauge->least_trip_ns || (double) link->min_rtt_ns < gauge->least_trip_ns)) {
+        gauge->least_trip_ns = (double) MIN(link->min_rtt_ns, MAX_RUN_NS);
+    }
 }
 
 /* How far a token bucket is from the periods' lengths, in sum. */
@@ -241,6 +261,19 @@ static void look_at_rails(const host_t *host, gauge_t *gauge)
     gauge->rails = MAX(gauge->rails, 1);
 }
 
+/* The host's own shaper needs no fit, unless something beyond it was slower still. */
+static void prefer_shaper(gauge_t *gauge)
+{
+    const double share = gauge->payload_share * gauge->rails;
+
+    if (gauge->shaped_rate > 0
+        && (0 == gauge->rate || gauge->rate >= SHAPED_SHARE * share * gauge->shaped_rate)) {
+        gauge->rate = share * gauge->shaped_rate;
+        gauge->burst_bytes = share * gauge->shaped_burst_bytes;
+        gauge->burst_is_open = false;
+    }
+}
+
 void timed_gauge_finish(replay_t *replay)
 {
     analysis_t *analysis = replay->analysis;
@@ -255,7 +288,6 @@ void timed_gauge_finish(replay_t *replay)
             fit(gauge);
         }
         look_at_rails(host, gauge);
-        byte_ns = gauge->rate > 0 ? fmin(byte_ns, 1 / gauge->rate) : byte_ns;
     }
     EACH_RANK (rank, analysis) {
         gauge_t *gauge = replay->gauges[rank->pub.host->index];
@@ -273,6 +305,12 @@ void timed_gauge_finish(replay_t *replay)
                 gauge->latency_ns = (double) MIN(link->latency_ns, MAX_RUN_NS);
             }
         }
+    }
+    EACH_HOST (host, analysis) {
+        gauge_t *gauge = replay->gauges[host->pub.index];
+        gauge->latency_ns = gauge->latency_ns > 0 ? gauge->latency_ns : gauge->least_trip_ns / 2;
+        prefer_shaper(gauge);
+        byte_ns = gauge->rate > 0 ? fmin(byte_ns, 1 / gauge->rate) : byte_ns;
     }
     /* If sends took about as long as the link, nothing shows which of the two was the limit. */
     const double copy_ns

@@ -30,6 +30,9 @@ enum {
 
 #define EACH_LANE(i, replay) for (size_t i = 0; i < (replay)->lane_count; i++)
 
+/* No core takes longer than this to copy a byte through a socket. */
+#define SLOWEST_COPY_NS 1.0
+
 /* What a rank's time goes to. */
 typedef enum {
     COST_WORK,
@@ -91,8 +94,13 @@ typedef struct {
         double count;
         bool open;
     } polls;
-    uint16_t failed_sites;
-    uint8_t trust[POLL_SITES]; /* For how many more successes a site counts as one that goes on. */
+    struct {
+        const char *call;
+        uint16_t number;
+        uint8_t trust; /* For so many more successes it counts as a site that does not wait. */
+    } sites[POLL_SITES];
+    unsigned sites_seen;
+    unsigned failed_sites; /* A bit for each whose last poll failed. */
 
     /* clocks.c */
     int64_t at_ns;
@@ -113,7 +121,8 @@ typedef struct {
     double *loose; /* And for what polls happened to find. */
 
     /* wires.c */
-    double *left; /* When its latest message left. */
+    int64_t left_ns; /* When its latest message left. */
+    double *left;
     double *core; /* Until when its core copies large messages. */
     double lanes[];
 } player_t;
@@ -133,6 +142,9 @@ typedef struct {
     int rails;
     double bytes;
     double mss;
+    double least_trip_ns;
+    double shaped_rate; /* These two are of a rail that carried bytes, with their headers. */
+    double shaped_burst_bytes;
     struct periods *periods;
 } gauge_t;
 
@@ -271,6 +283,7 @@ void timed_wires_release(const replay_t *replay, const transit_t *transit, bool 
 
 /* gauge.c: measures the links in a first pass. It takes messages as their bytes become ready. */
 void timed_gauge_add(replay_t *replay, const transit_t *transit);
+void timed_gauge_add_link(replay_t *replay, const timed_link_t *link);
 void timed_gauge_finish(replay_t *replay);
 
 /* verdict.c */

@@ -126,6 +126,9 @@ static const char *obstacle_to_efficiency(const analysis_t *analysis, const outc
         return "too many records were lost";
     }
     EACH_RANK (rank, analysis) {
+        if (0 == rank->first_call_ns) {
+            return "some ranks recorded no calls";
+        }
         if ((double) rank->pub.tail_ns > MAX_MISSING_SHARE * run_span_ns(analysis)) {
             return "a rank's recording ends before the run does";
         }
@@ -274,9 +277,14 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
               "does not depend on that.",
               RATE(pub->slowest_rate));
     }
-    if (busiest->socket && 0 == pub->core_rate && forecast->faster > 0) {
-        DOUBT(forecast, 0, change_ns,
-              "Sends took about as long as the link did, so the cores may be what limits the rate.");
+    /* A rank copies both what it sends and what it receives. */
+    const double rate = asked->rate > 0 ? asked->rate : asked->rate_factor * pub->fastest_rate;
+    if (busiest->socket && 0 == pub->core_rate && rate > pub->slowest_rate
+        && 2 * rate > 1 / SLOWEST_COPY_NS) {
+        DOUBT(forecast, 0,
+              fmin(forecast->measured_ns - forecast->predicted_ns,
+                   network_ns * (2 * rate * SLOWEST_COPY_NS - 1)),
+              "No send shows how fast a core can copy, so the cores may be what limits the rate.");
     }
     if (busiest->rails > 1) {
         DOUBT(forecast, change_ns / 2, change_ns / 2,
@@ -384,10 +392,9 @@ static void give_prediction(replay_t *replay, const outcome_t *outcome)
           SHARE(fabs(lanes_ns[LANE_SAME] - outcome->measured_ns), efficiency->measured_ns));
     DOUBT(&forecast, -rival_ns, rival_ns,
           outcome->polled_ns >= NOTABLE_SHARE * outcome->measured_ns
-              ? "It would take {} if the ranks waited for what their polls find, and if delays that "
-                "the links' rate does not explain followed that rate."
-              : "It would take {} if delays that the links' rate does not explain, as from lost "
-                "packets or other traffic, followed that rate.",
+              ? "The ranks were taken not to wait for what their polls find. If they do, expect {}."
+              : "Some delay did not come from the links' rate (lost packets, other traffic). If it "
+                "follows the rate too, expect {}.",
           DURATION(fixed_ns + predicted_ns + rival_ns));
     doubt_links(replay, &forecast, busiest);
     doubt_ranks(replay, &forecast, outcome);

@@ -36,7 +36,8 @@ function withCode(sentence) {
 function findingCard(finding) {
     const {problem, title, evidence, advice, cost, place} = finding;
     const isMain = finding === problems[0];
-    const level = make('span.level', isMain ? '▲ Main cause ' : problem ? '▲ Problem ' : '● Note ');
+    const level = make('span.level',
+        !problem ? 'Note ' : isMain && cost > 0 ? '▲ Main cause ' : '▲ Problem ');
     const tools = make('div.controls');
     const body = make('div.columns',
         make('div', make('h4', 'Evidence'), make('ul', ...evidence.map(line => make('li', line)))),
@@ -48,10 +49,13 @@ function findingCard(finding) {
     }
     if (!problem) {
         body.children[0].append(tools);
-        return make('details.card.finding', make('summary', make('h3', level, title)), body);
+        const note = make('details.card.finding', make('summary', make('h3', level, title)), body);
+        /* Without a problem, the costliest note is the answer. */
+        note.toggleAttribute('open', finding === data.findings[0] && cost > 0);
+        return note;
     }
-    const price = make('span.cost',
-        cost > 0 ? `Cost ${duration(cost)}, ${percent(cost / runSpan)} of the run ` : '');
+    const price = make('span.cost', cost === 0 || title.includes(duration(cost)) ? ''
+        : `Cost ${duration(cost)}, ${percent(cost / runSpan)} of the run `);
     return make(`article.card.finding.problem${isMain ? '.main' : ''}`,
         make('div.head', level, price, tools), make('h3', title), body);
 }
@@ -65,7 +69,8 @@ function verdictCard() {
     }
     return make('div.card.main',
         make('h3', whole ? 'No problem found.' : 'No problem found in what was observed.'),
-        make('p.quiet', 'No rank, link or order of calls was found to cost a tenth of the run.',
+        make('p.quiet', 'No rank, link or order of calls was found to cost a tenth of the run, '
+            + `and ${duration(data.job.leastCost)} or more.`,
             data.coverage.length > 0 ? ' What could not be told is listed below.' : ''));
 }
 
@@ -78,19 +83,20 @@ function gauge(name, value, share, meaning) {
 }
 
 function efficiencyCard() {
-    const {parallel, balance, serialisation, transfer, measured, ideal, obstacle} = data.efficiency;
+    const {parallel, balance, serialisation, transfer, measured, startStop, ideal, obstacle}
+        = data.efficiency;
     /** @type {[string, number | undefined, string][]} */
     const factors = [
         ['Parallel efficiency', parallel, 'The product of the next three.'],
-        ['Load balance', balance, 'Mean work over the most.'],
+        ['Load balance', balance, 'Falls as work is uneven.'],
         ['Serialisation', serialisation, 'Falls as ranks wait in turn.'],
         ['Transfer', transfer, 'Falls as messages take time.'],
     ];
     const gauges = factors.map(([name, value, meaning]) =>
         gauge(name, value === undefined ? 'unknown' : percent(value), value || 0, meaning));
     const saving = ideal === undefined ? ''
-        : ideal < measured ? `No network saves over ${percent(1 - ideal / measured)}.`
-        : 'No network saves anything.';
+        : ideal < measured ? `It would save ${percent(1 - ideal / measured)}.`
+        : 'It would save nothing.';
     const unknown = parallel === undefined ? 'The efficiencies' : 'Serialisation, transfer';
     const card = make('div.card');
 
@@ -98,6 +104,10 @@ function efficiencyCard() {
         const time = ideal === undefined ? 'unknown' : duration(ideal);
         card.append(make('dl', ...gauges,
             gauge('On an ideal network', time, (ideal || 0) / (measured || 1), saving)));
+    }
+    if (parallel !== undefined && startStop >= measured / 10) {
+        card.append(make('p.quiet', `The efficiencies leave out ${duration(startStop)}, `
+            + `${percent(startStop / measured)} of the run, in starting and ending MPI.`));
     }
     if (obstacle) {
         card.append(make('p.quiet',
