@@ -55,6 +55,8 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_site_module.h \
     hook_timed_tags.c \
     hook_timed_tags.h \
+    hook_timed_wait.c \
+    hook_timed_wait.h \
     hook_timed_watch.c \
     hook_timed_watch.h \
     hook_timed_window.c \

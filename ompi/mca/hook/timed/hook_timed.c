@@ -10,6 +10,7 @@
 #include "ompi/mca/hook/timed/hook_timed_fit.h"
 #include "ompi/mca/hook/timed/hook_timed_pvar.h"
 #include "ompi/mca/hook/timed/hook_timed_select.h"
+#include "ompi/mca/hook/timed/hook_timed_wait.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
@@ -42,6 +43,9 @@ static int add_comm(ompi_communicator_t *comm)
         forget(comm);
     } else if (NULL != timed) {
         OMPI_HOOK_TIMED_PML_CALL(add_comm, (void) 0, timed);
+        if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
+            ompi_hook_timed_wait_add_comm(timed);
+        }
     }
     return rc;
 }

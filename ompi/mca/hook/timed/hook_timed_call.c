@@ -5,6 +5,7 @@
 #include "ompi/mca/hook/timed/hook_timed_activity.h"
 #include "ompi/mca/hook/timed/hook_timed_api.h"
 #include "ompi/mca/hook/timed/hook_timed_site.h"
+#include "ompi/mca/hook/timed/hook_timed_wait.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 #include "opal/runtime/opal_progress.h"
 
@@ -48,6 +49,8 @@ typedef struct ompi_hook_timed_caller {
     int64_t polled_ns;    /* The end of its latest poll, or 0 if another call has come since. */
     bool is_busy_polling; /* Its polls come so close together that they count as a wait. */
     bool is_known;
+    int64_t progressed_ns; /* The beginning of the call in which it last made progress. */
+    int64_t shown_ns;      /* That of its run of polls, if it has lasted long enough to be shown. */
     LIST_ENTRY(ompi_hook_timed_caller) in_callers;
     unsigned spin_count;             /* 0 unless the thread is in a run of polls. */
     bool spin_is_remote;             /* Any of them may involve another host. */
@@ -66,6 +69,7 @@ static pthread_key_t caller_key;
 static bool has_key;
 
 static bool watches_progress;
+static bool watches_waits;
 
 /* The wrappers of MPI's functions outlast the recorder. */
 static bool is_open;
@@ -109,6 +113,10 @@ static __attribute__((noinline)) void end_spin(caller_t *caller)
     end_busy_polling(caller);
     caller->polled_ns = 0;
     caller->spin_is_remote = false;
+    if (OPAL_UNLIKELY(0 != caller->shown_ns)) {
+        ompi_hook_timed_wait_withdraw(caller->shown_ns);
+        caller->shown_ns = 0;
+    }
     publish_spins(caller);
 }
 
@@ -394,6 +402,24 @@ static timed_record_t *spin_for(caller_t *caller, const timed_record_t *record)
     return &caller->spins[caller->spin_count++];
 }
 
+static __attribute__((noinline)) void show_polls(caller_t *caller,
+                                                 const ompi_hook_timed_call_t *call)
+{
+    const int64_t now_ns = call->record.time_ns;
+    int64_t inside_ns = 0;
+
+    for (unsigned i = 0; i < caller->spin_count; i++) {
+        inside_ns += caller->spins[i].spin.inside_ns;
+    }
+    if (0 == caller->shown_ns) {
+        caller->shown_ns = caller->spins[0].spin.begin_ns;
+    }
+    ompi_hook_timed_wait_show(
+        call, caller->shown_ns, now_ns,
+        TIMED_WAIT_POLLS | (caller->spin_count > 1 ? OMPI_HOOK_TIMED_WAIT_HAS_MORE : 0)
+            | (4 * inside_ns < now_ns - caller->spins[0].spin.begin_ns ? TIMED_WAIT_IS_SPARSE : 0));
+}
+
 void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
 {
     const timed_record_t *record = &call->record;
@@ -421,6 +447,8 @@ void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
         spin->peer = record->peer;
         spin->spin.tag = record->call.tag;
         end_spin(caller);
+    } else if (OPAL_UNLIKELY(record->time_ns - spin->spin.begin_ns >= TIMED_WAIT_LOOK_NS)) {
+        show_polls(caller, call);
     }
 }
 
@@ -555,6 +583,9 @@ __attribute__((noinline)) void ompi_hook_timed_entry_begin(ompi_hook_timed_call_
     entry_t *entry = &caller->entry;
 
     begin_at(caller, call, 0 != begin_ns ? begin_ns : opal_common_timed_now_ns());
+    if (ompi_hook_timed_wait_is_counted(call->record.call.call)) {
+        ompi_hook_timed_wait_count(call);
+    }
     call->comm = NULL; /* The call may free it. */
     entry->site = call->record.call.site;
     entry->exchange_ns = 0;
@@ -597,7 +628,11 @@ static __attribute__((noinline)) void end_without_parts(caller_t *caller)
     ompi_hook_timed_call_init(call, entry->id, ompi_comm_invalid(entry->comm) ? NULL : entry->comm,
                               MPI_PROC_NULL, TIMED_NO_TAG, 0);
     call->record.flags = TIMED_CALL_HAS_NO_MESSAGE;
+    call->request_count = 0;
     begin_at(caller, call, entry->resume_ns);
+    if (ompi_hook_timed_wait_is_counted(entry->id)) {
+        ompi_hook_timed_wait_count(call);
+    }
     entry->found = false;
     end_whole(caller, 0);
 }
@@ -657,8 +692,41 @@ static int on_progress(void)
     return 0;
 }
 
+/* A thread that waits keeps making progress, so this is where it can say what it awaits. */
+static int on_slow_progress(void)
+{
+    caller_t *caller = this();
+    const ompi_hook_timed_call_t *call = caller->call;
+    unsigned flags = 0;
+
+    if (ENCLOSING == caller->entry.kind) {
+        if (NULL != call && TIMED_CALL_FINALIZE == caller->entry.call.record.call.call) {
+            flags = OMPI_HOOK_TIMED_WAIT_IS_OPAQUE;
+        }
+        call = &caller->entry.call;
+    } else if (NULL == call) {
+        return 0;
+    }
+    while (NULL != call->outer) {
+        call = call->outer;
+    }
+    const int64_t since_ns = call->record.call.begin_ns;
+    if (since_ns == caller->progressed_ns && !is_poll(call)) {
+        const int64_t now_ns = opal_common_timed_now_ns();
+        if (now_ns - since_ns >= TIMED_WAIT_LOOK_NS) {
+            ompi_hook_timed_wait_show(call, since_ns, now_ns, flags);
+        }
+    }
+    caller->progressed_ns = since_ns;
+    return 0;
+}
+
 void ompi_hook_timed_call_open(void)
 {
+    watches_waits = OPAL_SUCCESS == opal_progress_register_lp(on_slow_progress);
+    if (watches_waits) {
+        ompi_hook_timed_wait_open();
+    }
     ompi_hook_timed_activity_open();
     ompi_hook_timed_site_open();
     is_open = true;
@@ -673,6 +741,10 @@ void ompi_hook_timed_call_close(void)
     if (watches_progress) {
         opal_progress_unregister(on_progress);
         watches_progress = false;
+    }
+    if (watches_waits) {
+        opal_progress_unregister(on_slow_progress);
+        watches_waits = false;
     }
     /* MPI ends only when no other thread is in it. */
     pthread_mutex_lock(&lock);

@@ -19,6 +19,9 @@ typedef struct ompi_hook_timed_call {
     int32_t rank;                       /* Its peer in the communicator, as the program gave it. */
     ompi_hook_timed_cause_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
+    /* Only a wait or a test has these. */
+    struct ompi_request_t *const *requests;
+    size_t request_count;
 } ompi_hook_timed_call_t;
 
 static inline uint64_t ompi_hook_timed_bytes(size_t count, const ompi_datatype_t *type)

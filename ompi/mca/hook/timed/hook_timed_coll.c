@@ -6,6 +6,7 @@
 #include "ompi/mca/coll/coll.h"
 #include "ompi/mca/hook/timed/hook_timed_coll_persistent.h"
 #include "ompi/mca/hook/timed/hook_timed_coll_table.h"
+#include "ompi/mca/hook/timed/hook_timed_wait.h"
 
 #include <stdlib.h>
 
@@ -86,10 +87,11 @@ static void enter(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm,
     ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
     ompi_hook_timed_call_retain(&frame->call, comm);
     ompi_hook_timed_call_begin(&frame->call);
-    /* It is no part of another collective. ROMIO can move a file's own bytes with the last two. */
-    if (ompi_hook_timed_call_is_inner(&frame->call)
-        && (NULL == frame->call.outer || 0 == frame->call.outer->collective)
-        && TIMED_CALL_ALLTOALLV != id && TIMED_CALL_ALLTOALLW != id) {
+    if (!ompi_hook_timed_call_is_inner(&frame->call)) {
+        ompi_hook_timed_wait_count(&frame->call);
+    } else if ((NULL == frame->call.outer || 0 == frame->call.outer->collective)
+               && TIMED_CALL_ALLTOALLV != id && TIMED_CALL_ALLTOALLW != id) {
+        /* It is no part of another collective. ROMIO can move a file's own bytes with those two. */
         frame->call.collective |= OMPI_HOOK_TIMED_INTERNAL;
     }
     /* Blocking collectives reserve tags too, where they are made of nonblocking ones. */
@@ -100,6 +102,16 @@ static void leave(frame_t *frame)
 {
     end_tags(frame);
     ompi_hook_timed_call_end(&frame->call);
+}
+
+static int started(frame_t *frame, int rc, ompi_request_t **request)
+{
+    if (OMPI_SUCCESS == rc) {
+        ompi_hook_timed_wait_note_request(
+            *request, ompi_hook_timed_call_is_inner(&frame->call) ? NULL : &frame->call);
+    }
+    leave(frame);
+    return rc;
 }
 
 /* Making a persistent collective moves nothing, and has no row. */
@@ -142,9 +154,7 @@ static int prepared(frame_t *frame, int rc, ompi_request_t **request)
     {                                                                                              \
         frame_t frame;                                                                             \
         enter(&frame, TIMED_CALL_I##ID, comm, root, share);                                        \
-        const int rc = FORWARD(i##slot, LIST(ARGUMENT) comm, request);                             \
-        leave(&frame);                                                                             \
-        return rc;                                                                                 \
+        return started(&frame, FORWARD(i##slot, LIST(ARGUMENT) comm, request), request);           \
     }                                                                                              \
     static int timed_##slot##_init(LIST(PARAMETER) MPI_Comm comm, MPI_Info info,                   \
                                    MPI_Request *request, mca_coll_base_module_t *base)             \

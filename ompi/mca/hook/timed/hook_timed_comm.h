@@ -29,6 +29,9 @@ typedef struct {
     int32_t rank;
 } ompi_hook_timed_member_t;
 
+#define OMPI_HOOK_TIMED_KEPT_COLLECTIVES 4
+typedef uint64_t ompi_hook_timed_collective_t; /* hook_timed_wait.c packs it. */
+
 typedef struct ompi_hook_timed_comm {
     ompi_communicator_t *comm;
     uint32_t index;
@@ -43,6 +46,8 @@ typedef struct ompi_hook_timed_comm {
     ompi_hook_timed_tags_t tags;
     _Atomic uint64_t name[TIMED_NAME_BYTES / sizeof(uint64_t)]; /* As last published. */
     size_t name_bytes;                                          /* With its NUL, or 0 until then. */
+    _Atomic uint32_t collective_count; /* Those that the program has called, and the latest: */
+    _Atomic ompi_hook_timed_collective_t collectives[OMPI_HOOK_TIMED_KEPT_COLLECTIVES];
     uint64_t pml_state[];
 } ompi_hook_timed_comm_t;
 

@@ -37,7 +37,11 @@ static inline void begin_send(ompi_hook_timed_call_t *call, timed_call_id_t id,
 {
     begin(call, id, comm, rank, tag, bytes);
     call->is_send = true;
-    OMPI_HOOK_TIMED_OFFLOAD_CALL(tally, call);
+    if (OPAL_UNLIKELY(!ompi_hook_timed_pml_is_direct)) {
+        ompi_hook_timed_offload_tally(call);
+    } else if (OPAL_UNLIKELY(tag < 0)) {
+        ompi_hook_timed_ob1_note_own_send(call);
+    }
     if ((TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id)
         && bytes <= ompi_hook_timed_pml.inline_bytes
         && 0 == (call->record.flags & TIMED_CALL_IS_REMOTE) && !opal_common_timed.threaded) {

@@ -72,6 +72,8 @@ static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count
         return false;
     }
     describe(call, id, count, requests);
+    call->requests = requests;
+    call->request_count = count;
     ompi_hook_timed_call_begin(call);
     return true;
 }

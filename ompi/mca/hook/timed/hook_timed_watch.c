@@ -278,6 +278,14 @@ void ompi_hook_timed_watch_free(ompi_request_t *request)
     }
 }
 
+ompi_hook_timed_purpose_t ompi_hook_timed_purpose(const ompi_request_t *request)
+{
+    const uintptr_t state
+        = free_request == request->req_free ? state_of(watch_of((ompi_request_t *) request)) : 0;
+
+    return state <= PURPOSE ? state : 0;
+}
+
 static void arm(ompi_request_t *request, uintptr_t state)
 {
     watch_t *watch = watch_of(request);

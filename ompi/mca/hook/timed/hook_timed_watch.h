@@ -12,6 +12,9 @@ typedef enum {
     OMPI_HOOK_TIMED_RECEIVES_PROBED, /* A matched probe has taken the message already. */
 } ompi_hook_timed_purpose_t;
 
+/* What a point-to-point request that is under way is for, or 0 if that is not known. */
+ompi_hook_timed_purpose_t ompi_hook_timed_purpose(const ompi_request_t *request);
+
 /* Gives a send's call the number that its request has, if the PML shows one. */
 void ompi_hook_timed_number(ompi_hook_timed_call_t *call, const ompi_request_t *request);
 

@@ -165,6 +165,64 @@ static void probed(timed_record_t *record, ompi_message_t *message,
     }
 }
 
+void ompi_hook_timed_ob1_note_own_send(const ompi_hook_timed_call_t *call)
+{
+    if (NULL != call->comm && (uint32_t) call->rank < (uint32_t) call->comm->size) {
+        ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(call->comm, call->rank)->own_sent, 1);
+    }
+}
+
+/* ob1's lock for matching is held. */
+static bool count_held(const ompi_hook_timed_ob1_peer_t *peer, timed_fact_t *fact)
+{
+#if OMPI_HOOK_TIMED_OB1_MATCHES_IN_LISTS
+    const opal_list_item_t *item;
+
+    if (ompi_hook_timed_ob1_unexpected(peer) > UINT16_MAX) {
+        return false;
+    }
+    OPAL_LIST_FOREACH (item, &peer->unexpected, opal_list_item_t) {
+        const int32_t tag = ((const ompi_hook_timed_ob1_match_t *) item)->tag;
+        if (tag >= 0) {
+            fact->pairs.held++;
+            ompi_hook_timed_list_tag(fact, tag);
+        }
+    }
+    return true;
+#else
+    (void) peer;
+    (void) fact;
+    return false;
+#endif
+}
+
+static bool count_pair(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact)
+{
+    const ompi_hook_timed_ob1_comm_t *ob1
+        = atomic_load_explicit(&ompi_hook_timed_ob1_state(comm)->ob1, memory_order_acquire);
+    const ompi_hook_timed_ob1_peer_t *peer = ompi_hook_timed_ob1_peer(comm, rank);
+    const ompi_hook_timed_traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
+
+    if (NULL == ob1 || !ompi_hook_timed_ob1_is_ordered(comm->comm, 0)
+        || atomic_load_explicit(&ompi_hook_timed_ob1_differs, memory_order_relaxed)) {
+        return false;
+    }
+    if (NULL == peer) {
+        return true;
+    }
+    fact->pairs.sent = ompi_hook_timed_ob1_issued(peer)
+                       - atomic_load_explicit(&traffic->own_sent, memory_order_relaxed);
+    fact->pairs.taken = atomic_load_explicit(&traffic->taken, memory_order_relaxed);
+
+    opal_mutex_t *lock = (opal_mutex_t *) &ob1->matching_lock;
+    if (0 != OPAL_THREAD_TRYLOCK(lock)) {
+        return false;
+    }
+    const bool is_known = count_held(peer, fact);
+    OPAL_THREAD_UNLOCK(lock);
+    return is_known;
+}
+
 static void detach(void)
 {
     ompi_hook_timed_ob1_early_release(NULL);
@@ -192,6 +250,7 @@ const ompi_hook_timed_pml_t ompi_hook_timed_ob1 = {
     .message_id = message_id,
     .probed = probed,
     .take = ompi_hook_timed_ob1_take,
+    .count_pair = count_pair,
     .maybe_sample_queue = ompi_hook_timed_ob1_maybe_sample_queue,
     .sample_queue = ompi_hook_timed_queue_sample,
     .read_header = ompi_hook_timed_ob1_read_header,

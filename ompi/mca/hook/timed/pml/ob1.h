@@ -96,6 +96,8 @@ typedef struct ompi_hook_timed_traffic {
     _Atomic uint32_t sent;         /* Messages whose first fragment a BTL has taken. */
     _Atomic uint32_t next_arrival; /* ob1's, as last seen, widened to 32 bits. */
     _Atomic uint32_t unordered[2]; /* Sent and arrived where overtaking is allowed. */
+    _Atomic uint32_t own_sent; /* Those that ob1 has numbered, and that have a tag of MPI's own. */
+    _Atomic uint32_t taken;    /* The program's messages that its receives have taken. */
     /* These are ob1_queue's. */
     _Atomic uint32_t backlog; /* Messages that have arrived, and that no receive has taken. */
     uint32_t unexpected;

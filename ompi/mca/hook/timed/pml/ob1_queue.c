@@ -103,6 +103,9 @@ void ompi_hook_timed_ob1_take(timed_record_t *record, ompi_hook_timed_comm_t *co
     const uint32_t backlog
         = ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->backlog, -1) + 1;
 
+    if (OPAL_LIKELY(record->call.tag >= 0)) {
+        ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->taken, 1);
+    }
     if (OPAL_LIKELY((int32_t) backlog > 0)) {
         opal_common_timed_add(&ompi_hook_timed_backlog, (uint64_t) -1);
     }

@@ -67,6 +67,11 @@ static __attribute__((noinline)) void note_sender(ompi_hook_timed_offload_tallie
     }
 }
 
+static timed_tally_t value_of(const _Atomic timed_tally_t *tally)
+{
+    return atomic_load_explicit(tally, memory_order_relaxed);
+}
+
 /* Returns the new value. Relaxed, as no other memory depends on it. */
 static timed_tally_t add(_Atomic timed_tally_t *tally, timed_tally_t step)
 {
@@ -95,12 +100,22 @@ void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call)
         record->flags |= TIMED_CALL_IS_TALLIED;
         count_open(record->call.comm, record->peer, record->call.tag, 1);
     } else if (OPAL_LIKELY((uint32_t) call->rank < (uint32_t) call->comm->size)) {
+        ompi_hook_timed_offload_tallies_t *tallies
+            = ompi_hook_timed_offload_tallies(call->comm, call->rank);
+        const timed_tally_t step = timed_tally_step(record->call.tag);
+
         if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
-            note_sender(ompi_hook_timed_offload_tallies(call->comm, call->rank));
+            note_sender(tallies);
         }
-        timed_tally_note_sent(record,
-                              add(&ompi_hook_timed_offload_tallies(call->comm, call->rank)->sent,
-                                  timed_tally_step(record->call.tag)));
+        const timed_tally_t sent = add(&tallies->sent, step);
+        timed_tally_note_sent(record, sent);
+        if (OPAL_UNLIKELY(record->call.tag < 0)) {
+            add(&tallies->own_sent, step);
+        } else {
+            atomic_store_explicit(
+                &tallies->tags[(sent - value_of(&tallies->own_sent)) % TIMED_PAIR_TAGS],
+                record->call.tag, memory_order_relaxed);
+        }
     }
 }
 
@@ -123,11 +138,39 @@ void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t
     const uint32_t rivals = 0 == atomic_load_explicit(&open_receives, memory_order_relaxed)
                                 ? 0
                                 : timed_rivals((const uint32_t *) open_in_slot, record);
+    ompi_hook_timed_offload_tallies_t *tallies = ompi_hook_timed_offload_tallies(comm, rank);
+    const timed_tally_t step = timed_tally_step(record->call.tag);
 
-    timed_tally_note_taken(record,
-                           add(&ompi_hook_timed_offload_tallies(comm, rank)->taken,
-                               timed_tally_step(record->call.tag)),
-                           rivals);
+    if (OPAL_UNLIKELY(record->call.tag < 0)) {
+        add(&tallies->own_taken, step);
+    }
+    timed_tally_note_taken(record, add(&tallies->taken, step), rivals);
+}
+
+bool ompi_hook_timed_offload_count_pair(ompi_hook_timed_comm_t *comm, int32_t rank,
+                                        timed_fact_t *fact)
+{
+    const ompi_hook_timed_offload_tallies_t *tallies = ompi_hook_timed_offload_tallies(comm, rank);
+    const timed_tally_t sent = value_of(&tallies->sent) - value_of(&tallies->own_sent);
+    const timed_tally_t taken = value_of(&tallies->taken) - value_of(&tallies->own_taken);
+
+    fact->pairs.sent = (uint32_t) sent;
+    fact->pairs.sent_sum = (uint32_t) (sent >> 32);
+    fact->pairs.taken = (uint32_t) taken;
+    fact->pairs.taken_sum = (uint32_t) (taken >> 32);
+    for (uint32_t back = 0; back < TIMED_PAIR_TAGS && back < fact->pairs.sent; back++) {
+        ompi_hook_timed_list_tag(
+            fact, atomic_load_explicit(&tallies->tags[(sent - back) % TIMED_PAIR_TAGS],
+                                       memory_order_relaxed));
+    }
+    return true;
+}
+
+void ompi_hook_timed_offload_copy_posted(uint32_t posted[TIMED_POSTED_SLOTS])
+{
+    for (size_t slot = 0; slot < TIMED_POSTED_SLOTS; slot++) {
+        posted[slot] = atomic_load_explicit(&open_in_slot[slot], memory_order_relaxed);
+    }
 }
 
 /* It lies in the word that a free list keeps for an item's buffer. A message has none. */

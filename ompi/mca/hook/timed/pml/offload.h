@@ -15,6 +15,10 @@
 typedef struct {
     _Atomic timed_tally_t sent;
     _Atomic timed_tally_t taken;
+    /* The parts of those that have a tag of MPI's own, and the program's latest tags. */
+    _Atomic timed_tally_t own_sent;
+    _Atomic timed_tally_t own_taken;
+    _Atomic int32_t tags[TIMED_PAIR_TAGS];
     /* First fragments, to it and from it. These are the transports' observer's. */
     timed_tally_t begun;
     uint32_t arrived;
@@ -72,6 +76,8 @@ bool ompi_hook_timed_offload_is_send(const ompi_request_t *request);
 void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_request_t *request);
 void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
                                   int32_t rank);
+bool ompi_hook_timed_offload_count_pair(ompi_hook_timed_comm_t *comm, int32_t rank,
+                                        timed_fact_t *fact);
 uint32_t ompi_hook_timed_offload_message_id(const ompi_message_t *message);
 void ompi_hook_timed_offload_probed(timed_record_t *record, ompi_message_t *message,
                                     const ompi_status_public_t *status);
@@ -85,7 +91,10 @@ void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, i
 /* A probed message's receive has begun, and holds the communicator. */
 void ompi_hook_timed_offload_claimed(const ompi_message_t *message);
 
-/* Calls one of those four, except under ob1. */
+/* Copies the counts of open receives, by their slots. */
+void ompi_hook_timed_offload_copy_posted(uint32_t posted[TIMED_POSTED_SLOTS]);
+
+/* Calls one of those five, except under ob1. */
 #define OMPI_HOOK_TIMED_OFFLOAD_CALL(function, ...)                                                \
     (OPAL_LIKELY(ompi_hook_timed_pml_is_direct) ? (void) 0                                         \
                                                 : ompi_hook_timed_offload_##function(__VA_ARGS__))
@@ -103,7 +112,7 @@ void ompi_hook_timed_offload_claimed(const ompi_message_t *message);
     .envelope_of = ompi_hook_timed_offload_envelope_of,                                            \
     .bytes_of = ompi_hook_timed_offload_bytes_of, .is_send = ompi_hook_timed_offload_is_send,      \
     .take = ompi_hook_timed_offload_take, .message_id = ompi_hook_timed_offload_message_id,        \
-    .probed = ompi_hook_timed_offload_probed
+    .probed = ompi_hook_timed_offload_probed, .count_pair = ompi_hook_timed_offload_count_pair
 
 #pragma GCC visibility pop
 

@@ -97,6 +97,11 @@ typedef struct {
     /* A receive has taken a member's message. Adds to its record which of them that was. */
     void (*take)(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank);
     /*
+     * Fills in the counts and tags of a member's TIMED_FACT_PAIRS. An observed PML must have it. It
+     * returns false if they are not known.
+     */
+    bool (*count_pair)(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact);
+    /*
      * These show the unexpected queue's depth on the status page. The first is called before a
      * receive is posted and when an outermost call returns, and must be cheap. The second may cost
      * anything, and any thread may call it at any level.
@@ -145,6 +150,21 @@ OMPI_HOOK_TIMED_DECLARE_HOT(seq_of);
 OMPI_HOOK_TIMED_DECLARE_HOT(take);
 OMPI_HOOK_TIMED_DECLARE_HOT(maybe_sample_queue);
 OMPI_HOOK_TIMED_DECLARE_HOT(read_header);
+
+/* ob1 counts all sends itself. This comes before each that has a tag of MPI's own. */
+void ompi_hook_timed_ob1_note_own_send(const ompi_hook_timed_call_t *call);
+
+/* Adds a tag to those of a TIMED_FACT_PAIRS, unless it is there or has no room. */
+static inline void ompi_hook_timed_list_tag(timed_fact_t *fact, int32_t tag)
+{
+    for (uint32_t *listed = fact->pairs.tags; listed < fact->pairs.tags + TIMED_PAIR_TAGS;
+         listed++) {
+        if (0 == *listed || (uint32_t) tag + 1 == *listed) {
+            *listed = (uint32_t) tag + 1;
+            return;
+        }
+    }
+}
 
 /* Changes a count and returns its new value. Relaxed, as no other memory depends on it. */
 static inline uint32_t ompi_hook_timed_count(_Atomic uint32_t *count, int32_t change)
