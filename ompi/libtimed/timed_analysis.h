@@ -248,6 +248,8 @@ typedef struct {
     int64_t since_ns; /**< For a loop of tests, when it was first seen. */
     int64_t age_ns;
     bool stuck; /**< It is TIMED_STUCK_NS old, or its rank ended in it and the records are over. */
+    timed_ranks_t awaited; /**< The peers of its open requests, and the members that it lacks. */
+    bool awaits_anyone;    /**< It has a wildcard. */
 } timed_open_call_t;
 
 /** What a rank is doing at `now_ns`. */
@@ -311,8 +313,9 @@ typedef struct {
     const timed_rank_figures_t *rank; /**< The one that has been there longest. */
     const timed_open_call_t *call;    /**< Its call, or NULL. */
     timed_ranks_t awaited;            /**< By any of them. */
+    bool awaits_anyone;
     bool has_culprit;
-    bool peers_differ; /**< They do not all have that call's peer, */
+    bool comms_differ; /**< They do not all have that call's communicator, */
     bool tags_differ;  /**< tag */
     bool bytes_differ; /**< or size. */
 } timed_stand_t;
@@ -327,8 +330,7 @@ typedef struct {
     /** Where the ranks stand: the culprits first, and then the smallest groups. */
     timed_stand_t *stands;
     size_t stand_count;
-    int32_t behind;  /**< Where the waits lead: a rank that is not stuck, or TIMED_NO_RANK. */
-    int32_t *circle; /**< Or else these ranks: each awaits the next, and the last the first. */
+    const int32_t *circle; /**< If the waits go round: each awaits the next, and the last the first. */
     size_t circle_length;
 } timed_hang_t;
 
@@ -571,7 +573,7 @@ TIMED_API void timed_analysis_refresh(timed_analysis_t *analysis);
 TIMED_API const timed_rank_figures_t *timed_analysis_rank(const timed_analysis_t *analysis,
                                                           int32_t rank);
 
-/** Whom an open call awaits: its peer, or the known members of a collective that are not in it. */
+/** Whom an open call awaits, which is the same as its `awaited`. */
 TIMED_API timed_ranks_t timed_analysis_awaited(const timed_analysis_t *analysis,
                                                const timed_open_call_t *call);
 

@@ -109,3 +109,8 @@ void timed_wait_copy(timed_wait_t *copy, const timed_wait_t *wait)
         atomic_init(&copy->since_ns, 0);
     }
 }
+
+unsigned timed_wait_flags(const timed_wait_t *wait)
+{
+    return atomic_load_explicit(&wait->what, memory_order_relaxed) >> 8 & UINT8_MAX;
+}

@@ -135,9 +135,6 @@ void timed_wait_write(timed_wait_t *wait, uint32_t what, int64_t since_ns, int64
 /* Makes a steady copy, which is of no call if the rank is writing. */
 void timed_wait_copy(timed_wait_t *copy, const timed_wait_t *wait);
 
-static inline unsigned timed_wait_flags(const timed_wait_t *wait)
-{
-    return atomic_load_explicit(&wait->what, memory_order_relaxed) >> 8 & UINT8_MAX;
-}
+unsigned timed_wait_flags(const timed_wait_t *wait);
 
 #endif

@@ -9,6 +9,7 @@
 #define TIMED_ANALYSIS_INTERNAL_H
 
 #include "blame/state.h"
+#include "hang/judge.h"
 #include "history.h"
 #include "opal/timed/map.h"
 #include "reader/reader.h"
@@ -119,6 +120,8 @@ typedef struct {
     bool calls_sampled;           /* Its open calls come from its status page, not from rows. */
     int64_t polling_ns;           /* When it was first seen in a loop of tests that goes on. */
     uint32_t comms[RECENT_COMMS]; /* Communicators that it is known to be in. */
+    int64_t stuck_ns;             /* The age of its oldest call, if that is TIMED_STUCK_NS or more. */
+    bool is_culprit;
 
     struct {
         timed_map_t sums;
@@ -184,6 +187,10 @@ typedef struct {
     struct sizes *sizes;
     struct timeline *timeline;
     struct replay *replay;
+
+    judgement_t judgement;
+    char circle[96]; /* As "0 > 1 > 0". */
+    char stuck_format[192];
 
     timed_finding_t *findings;
     size_t finding_count;
@@ -342,11 +349,16 @@ void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *c
                        int64_t from_ns, int64_t to_ns, double share);
 void timed_profile_clear(analysis_t *analysis);
 
-/* hang.c: open calls, and who waits for whom. A look between refreshes finds loops of tests. */
+/* hang/: open calls, and who waits for whom. A look between refreshes finds loops of tests. */
 void timed_hang_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t *call);
 void timed_hang_look(analysis_t *analysis);
 void timed_hang_refresh(analysis_t *analysis);
 void timed_hang_clear(analysis_t *analysis);
+void timed_hang_gather(analysis_t *analysis);
+/* Returns a rank's page, unless the rank had gone on from there by `now_ns`. */
+const timed_status_page_t *timed_hang_page(const analysis_t *analysis, const rank_t *rank);
+/* For how long all of the culprits have waited. */
+int64_t timed_hang_culprits_ns(const analysis_t *analysis);
 /* Returns the oldest of a rank's calls that never returned, or NULL. */
 const timed_open_call_t *timed_hang_unreturned(const rank_t *rank);
 

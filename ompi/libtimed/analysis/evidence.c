@@ -2,8 +2,6 @@
 
 #include "links_findings.h"
 
-#define MAX_NAMED_CALLS 8
-
 /* Of the run without its faulty links, and the least of the run as it was. */
 #define HIDDEN_SHARE 0.15
 #define LEAST_SHARE 0.02
@@ -99,46 +97,4 @@ timed_ranks_t timed_evidence_blame_ranks(draft_t *draft, const rank_t *worst,
                      rank == worst || is_culprit(draft->analysis, rank));
     }
     return ranks;
-}
-
-static void name_open_call(draft_t *draft, const timed_open_call_t *open)
-{
-    /* By whether it has a peer, and a tag. */
-    static const char *const formats[2][2] = {
-        {"At {} rank {} entered {}{}{}{}.", "At {} rank {} entered {}{}{}{}, tag {}."},
-        {"At {} rank {} entered {}{}{}{}, peer {}.",
-         "At {} rank {} entered {}{}{}{}, peer {}, tag {}."},
-    };
-    const timed_call_t *call = &open->row;
-
-    EVIDENCE(draft, formats[call->peer >= 0][call->tag >= 0],
-             MOMENT(draft->analysis, open->since_ns), NUMBER(call->rank), TEXT(api_of(call)),
-             TEXT('\0' == *call->comm ? "" : " on "), TEXT(call->comm), SITE(call),
-             NUMBER(call->peer >= 0 ? call->peer : call->tag), NUMBER(call->tag));
-}
-
-void timed_evidence_of_standstill(draft_t *draft)
-{
-    timed_ranks_t outside = {0};
-    size_t inside = 0;
-
-    EACH_RANK (rank, draft->analysis) {
-        const timed_open_call_t *open = timed_hang_unreturned(rank);
-        if (NULL != open && inside++ < MAX_NAMED_CALLS) {
-            name_open_call(draft, open);
-        }
-        ranks_add_if(&outside, rank->pub.row.rank, NULL == open && rank->pub.row.has_calls);
-    }
-    if (inside > MAX_NAMED_CALLS) {
-        EVIDENCE(draft, "{} had not returned either.",
-                 COUNT(inside - MAX_NAMED_CALLS, "other call"));
-    }
-    if (outside.count > 0) {
-        EVIDENCE(draft, "No call was open in {}.", RANKS(outside));
-    }
-    timed_finding_advise(draft, "Start with a rank that has no open call: the others may only be "
-                                "waiting for it.");
-    timed_finding_advise(draft, "If all wait, compare their peers, tags and communicators. "
-                                "`ompi-timed messages` shows which messages arrived and were never "
-                                "received.");
 }

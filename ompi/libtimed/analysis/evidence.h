@@ -52,7 +52,12 @@ timed_ranks_t timed_evidence_blame_ranks(draft_t *draft, const rank_t *worst,
         most;                                                                                      \
     })
 
-/* Names the calls that never returned and the ranks that were in none, and says what to try. */
+/* hang/words.c: says where the ranks stand. The second also blames the verdict's culprits. */
 void timed_evidence_of_standstill(draft_t *draft);
+void timed_evidence_of_hang(draft_t *draft);
+
+/* Whom the stuck ranks are behind, and which of their calls do not fit. */
+timed_sentence_t timed_evidence_behind(const analysis_t *analysis);
+timed_sentence_t timed_evidence_misfit(const analysis_t *analysis);
 
 #endif

@@ -153,6 +153,11 @@ timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index)
     return index < reader->count ? reader->tracks[index]->stream : NULL;
 }
 
+int64_t timed_reader_correct(const timed_reader_t *reader, size_t index, int64_t instant_ns)
+{
+    return timed_track_correct(reader->tracks[index], instant_ns);
+}
+
 int timed_reader_fail(timed_reader_t *reader, int code, const char *path)
 {
     return timed_fail(&reader->failure, code, path);

@@ -16,6 +16,9 @@ void timed_reader_watch_cores(timed_reader_t *reader, timed_cores_watcher_t *wat
 /* Returns NULL past the last rank. */
 timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index);
 
+/* Puts an instant of a rank's own on the job's timeline. */
+int64_t timed_reader_correct(const timed_reader_t *reader, size_t index, int64_t instant_ns);
+
 /* See timed_joins_site(). */
 const timed_site_t *timed_reader_site(timed_reader_t *reader, int32_t rank, unsigned number);
 

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void draw_job(const timed_analysis_t *run, canvas_t *canvas)
 {
@@ -174,17 +175,33 @@ static void draw_opened(const view_t *view, const timed_analysis_t *run, canvas_
     }
 }
 
-void header_draw(const view_t *view, const timed_analysis_t *run, canvas_t *canvas)
+/* A screen breaks it between words. A snapshot keeps it on one line, for scripts. */
+static void draw_verdict(char *words, canvas_t *canvas)
+{
+    for (char *dash; canvas->ascii && NULL != (dash = strstr(words, "–"));) {
+        *dash = '-';
+        memmove(dash + 1, dash + strlen("–"), strlen(dash + strlen("–")) + 1);
+    }
+    for (const char *word; NULL != (word = strsep(&words, " "));) {
+        if (canvas->clips && canvas->column > 0
+            && canvas->column + 1 + canvas_measure(word) > canvas->width) {
+            canvas_end_line(canvas);
+        }
+        canvas_print(canvas, STYLE_ALARM, "%s%s", 0 == canvas->column ? "" : " ", word);
+    }
+    canvas_end_line(canvas);
+}
+
+void header_draw(const view_t *view, timed_analysis_t *run, canvas_t *canvas)
 {
     char *waits = waits_explain(run);
 
     draw_job(run, canvas);
     draw_sums(view, run, canvas);
-    draw_notices(view, run, canvas);
     if (NULL != waits) {
-        canvas_print(canvas, STYLE_ALARM, "%s", waits);
-        canvas_end_line(canvas);
+        draw_verdict(waits, canvas);
     }
+    draw_notices(view, run, canvas);
     if (PAGE_PEERS == view->page) {
         draw_opened(view, run, canvas);
     }

@@ -4,6 +4,6 @@
 
 #include "view.h"
 
-void header_draw(const view_t *view, const timed_analysis_t *run, canvas_t *canvas);
+void header_draw(const view_t *view, timed_analysis_t *run, canvas_t *canvas);
 
 #endif

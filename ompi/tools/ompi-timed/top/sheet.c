@@ -11,6 +11,7 @@ enum {
     WIDEST_STRIP = 128,
     NARROWEST_TEXT = 4,
     LEVELS = 8,
+    NARROW_COLUMNS = 80,
 };
 
 typedef struct {
@@ -121,8 +122,43 @@ static bool give_way(sheet_t *sheet, bool cut)
     return spared >= 0 || (cut && widest >= 0);
 }
 
+static int by_rank(const void *left, const void *right)
+{
+    const sheet_row_t *a = *(sheet_row_t *const *) left;
+    const sheet_row_t *b = *(sheet_row_t *const *) right;
+
+    return a->rank != b->rank         ? (a->rank > b->rank) - (a->rank < b->rank)
+           : a->is_idle != b->is_idle ? a->is_idle - b->is_idle
+                                      : b->part - a->part;
+}
+
+static bool is_busy(const sheet_t *sheet, const sheet_row_t *row, const void *context)
+{
+    (void) sheet;
+    (void) context;
+    return !row->is_idle;
+}
+
+static void drop_idle_rows(sheet_t *sheet)
+{
+    sheet_row_t **rows = must(calloc(sheet->count + 1, sizeof(sheet_row_t *)));
+
+    for (size_t i = 0; i < sheet->count; i++) {
+        rows[i] = &sheet->rows[i];
+    }
+    qsort(rows, sheet->count, sizeof(sheet_row_t *), by_rank);
+    for (size_t i = 0; i < sheet->count; i++) {
+        rows[i]->is_idle &= i > 0 && rows[i]->rank == rows[i - 1]->rank;
+    }
+    free(rows);
+    sheet_keep(sheet, is_busy, NULL);
+}
+
 void sheet_fit(sheet_t *sheet, const canvas_t *canvas)
 {
+    if (canvas->width <= NARROW_COLUMNS) {
+        drop_idle_rows(sheet);
+    }
     for (int i = 0; i < MAX_COLUMNS; i++) {
         sheet->widths[i] = natural_width(sheet, i);
     }

@@ -38,6 +38,7 @@ typedef struct {
     cell_t cells[MAX_COLUMNS];
     char *remark; /* If it is set, it stands in the place of the figures. */
     const timed_strip_t *strip;
+    bool is_idle; /* A narrow table drops it, unless it is all that is left of its rank. */
 } sheet_row_t;
 
 typedef struct {
@@ -65,7 +66,7 @@ void sheet_keep(sheet_t *sheet, sheet_test_t *test, const void *context);
 
 void sheet_sort(sheet_t *sheet, int column, bool reverse);
 
-/* Sets the widths. Call it before drawing. */
+/* Sets the widths, and may drop rows. Call it before drawing. */
 void sheet_fit(sheet_t *sheet, const canvas_t *canvas);
 
 void sheet_draw_heading(const sheet_t *sheet, canvas_t *canvas);

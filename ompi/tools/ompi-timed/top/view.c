@@ -161,6 +161,10 @@ static void set_use(const view_t *view, const timed_analysis_t *run,
         sheet_set(row, STRIP, STYLE_PLAIN, share, "");
     }
     row->strip = use->strip;
+    row->is_idle = !blind && 0 == share && 0 == use->waiting_bytes
+                   && 0 == count_of(view, run, &use->moved_bytes)
+                   && 0 == count_of(view, run, &use->received_bytes[TIMED_CLASS_CONTROL])
+                   && 0 == count_of(view, run, &use->received_bytes[TIMED_CLASS_DATA]);
 }
 
 /* A whole run shows the most that queues held, and has no present gap. */
@@ -234,13 +238,13 @@ static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t 
         .columns = {[RANK] = {"RANK", COLUMN_NUMBER},
                     [HOST] = {"HOST", run->job.hosts > 1 ? COLUMN_TEXT : COLUMN_HIDDEN},
                     [RAIL] = {"RAIL", COLUMN_TEXT},
-                    [NOW] = {"CALL", COLUMN_TEXT, .width = 9, .spare = 2},
+                    [NOW] = {"CALL", COLUMN_TEXT, .width = 9},
                     [SITE] = {"SITE", run->has_sites && !peak ? COLUMN_TEXT : COLUMN_HIDDEN,
-                              .width = 20, .spare = 3},
+                              .width = 20, .spare = 5},
                     [RATE] = {view->totals ? "BYTES" : "BYTES/s", COLUMN_FIGURE, 7},
                     [MESSAGE_RATE] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 5},
-                    [CONTROL] = {"CTRL", COLUMN_FIGURE},
-                    [MEDIAN] = {"P50", COLUMN_FIGURE, 6},
+                    [CONTROL] = {"CTRL", COLUMN_FIGURE, .spare = 3, .stays_in_snapshot = true},
+                    [MEDIAN] = {"P50", COLUMN_FIGURE, 6, .spare = 2, .stays_in_snapshot = true},
                     [P99] = {"P99", COLUMN_FIGURE, 6},
                     [WAITING] = {"WAITING", COLUMN_FIGURE},
                     [UNEXPECTED] = {peak ? "MAXUX" : "UNEXP", COLUMN_FIGURE},
@@ -371,8 +375,23 @@ static bool passes(const sheet_t *sheet, const sheet_row_t *row, const void *fil
     return all;
 }
 
+static bool has_all_ranks(const view_t *view, const timed_analysis_t *run)
+{
+    bool has = true;
+
+    for (size_t i = 0; has && i < run->rank_count; i++) {
+        has = rank_set_has(&view->ranks, run->ranks[i]->row.rank);
+    }
+    return has;
+}
+
 void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
 {
+    /* One who has chosen ranks is shown those. */
+    if (PAGE_STANDS == view->page && '\0' == *view->filter && has_all_ranks(view, run)) {
+        waits_fill_stands(run, sheet);
+        return;
+    }
     if (PAGE_RANKS == view->page) {
         fill_ranks(view, run, sheet);
     } else if (PAGE_PEERS == view->page) {

@@ -1,7 +1,12 @@
 #include "waits.h"
 
+#include "../report/prose.h"
 #include "../tool.h"
 #include "../units.h"
+
+#include <sys/param.h>
+
+#define LISTED_RANGES 3
 
 enum {
     RANK,
@@ -31,24 +36,22 @@ const char *waits_doing(const timed_rank_figures_t *rank)
     return TIMED_DOING_CALL == rank->doing ? api_of(&rank->calls[0].row) : words[rank->doing];
 }
 
-static void set_awaited(const timed_analysis_t *run, const timed_open_call_t *open,
-                        sheet_row_t *row)
+static void set_awaited(const timed_analysis_t *run, const timed_stand_t *stand, sheet_row_t *row)
 {
-    const timed_ranks_t awaited = timed_analysis_awaited(run, open);
-    const timed_call_t *call = &open->row;
+    const timed_ranks_t *awaited = &stand->awaited;
 
-    if (0 == awaited.count) {
-        const bool unseen = run->missing.absent.count > 0;
-        if (call->collective) {
-            sheet_set(row, AWAITED, STYLE_PLAIN, 0, unseen ? "others" : "all");
-        } else if (TIMED_ROLE_RECV == call->role || TIMED_ROLE_PROBE == call->role) {
+    if (0 == awaited->count) {
+        if (stand->awaits_anyone) {
             sheet_set(row, AWAITED, STYLE_PLAIN, 0, "any");
+        } else if (stand->call->row.collective) {
+            sheet_set(row, AWAITED, STYLE_PLAIN, 0, run->missing.absent.count > 0 ? "others" : "all");
         }
         return;
     }
-    sheet_set(row, AWAITED, STYLE_STRONG, 0, units_ranks(&awaited).text);
+    sheet_set(row, AWAITED, STYLE_STRONG, 0,
+              figure_of("%s%s", units_ranks(awaited).text, stand->awaits_anyone ? ",any" : "").text);
 
-    const timed_rank_figures_t *other = timed_analysis_rank(run, awaited.ranges[0].first);
+    const timed_rank_figures_t *other = timed_analysis_rank(run, awaited->ranges[0].first);
     const char *doing = NULL == other ? "elsewhere" : waits_doing(other);
     if (NULL != doing) {
         const bool dead = NULL != other && TIMED_DOING_DEAD == other->doing;
@@ -56,29 +59,53 @@ static void set_awaited(const timed_analysis_t *run, const timed_open_call_t *op
     }
 }
 
-static void add_wait(const timed_analysis_t *run, const timed_rank_figures_t *rank, int index,
-                     sheet_t *sheet)
+/* As "3", "0-2,7" or "0-2,7,9+60". */
+static figure_t list_of(const timed_ranks_t *ranks)
 {
-    const timed_open_call_t *open = &rank->calls[index];
-    const timed_call_t *call = &open->row;
-    sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, index);
+    figure_t list = {""};
+    size_t listed = 0;
 
-    sheet_set_number(row, RANK, STYLE_PLAIN, rank->row.rank);
-    sheet_set(row, CALL, STYLE_PLAIN, 0, api_of(call));
+    for (size_t i = 0; i < MIN(ranks->range_count, LISTED_RANGES); i++) {
+        const int32_t first = ranks->ranges[i].first;
+        const int32_t last = ranks->ranges[i].last;
+        list = figure_of(first == last ? "%s%s%d" : "%s%s%d-%d", list.text, 0 == i ? "" : ",", first,
+                         last);
+        listed += (size_t) ((int64_t) last - first + 1);
+    }
+    return listed < ranks->count ? figure_of("%s+%zu", list.text, ranks->count - listed) : list;
+}
+
+static void add_stand(const timed_analysis_t *run, const timed_stand_t *stand, int part,
+                      sheet_t *sheet)
+{
+    const timed_rank_figures_t *rank = stand->rank;
+    const timed_open_call_t *open = stand->call;
+    sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, part);
+    const style_t style = stand->has_culprit ? STYLE_ALARM : STYLE_PLAIN;
+
+    sheet_set(row, RANK, style, rank->row.rank, list_of(&stand->ranks).text);
+    if (NULL == open) {
+        if (NULL != waits_doing(rank)) {
+            sheet_set(row, CALL, style, 0, waits_doing(rank));
+        }
+        return;
+    }
+    const timed_call_t *call = &open->row;
+    sheet_set(row, CALL, style, 0, api_of(call));
     if ('\0' != *call->site) {
         sheet_set(row, SITE, STYLE_PLAIN, 0, call->site);
     }
     if ('\0' != *call->function) {
         sheet_set(row, FUNCTION, STYLE_PLAIN, 0, call->function);
     }
-    set_awaited(run, open, row);
-    if ('\0' != *call->comm) {
+    set_awaited(run, stand, row);
+    if ('\0' != *call->comm && !stand->comms_differ) {
         sheet_set(row, COMM, STYLE_PLAIN, 0, call->comm);
     }
-    if (call->tag >= 0 && TIMED_ROLE_COLLECTIVE != call->role && 0 != call->comm_id) {
+    if (call->tag >= 0 && TIMED_ROLE_COLLECTIVE != call->role && 0 != call->comm_id && !stand->tags_differ) {
         sheet_set_number(row, TAG, STYLE_PLAIN, call->tag);
     }
-    if (call->bytes > 0) {
+    if (call->bytes > 0 && !stand->bytes_differ) {
         sheet_set(row, SIZE, STYLE_PLAIN, (double) call->bytes,
                   units_amount((double) call->bytes, "B").text);
     }
@@ -88,11 +115,10 @@ static void add_wait(const timed_analysis_t *run, const timed_rank_figures_t *ra
               rank->ended ? "ended" : units_duration(open->age_ns).text);
 }
 
-void waits_fill(const timed_analysis_t *run, const rank_set_t *ranks, sheet_t *sheet)
+static void set_columns(const timed_analysis_t *run, sheet_t *sheet)
 {
     const column_kind_t site_kind = run->has_sites ? COLUMN_TEXT : COLUMN_HIDDEN;
     const int spare = run->has_sites;
-    bool has_calls = false;
 
     *sheet = (sheet_t){.columns = {[RANK] = {"RANK", COLUMN_NUMBER},
                                    [CALL] = {"IN", COLUMN_TEXT},
@@ -105,50 +131,47 @@ void waits_fill(const timed_analysis_t *run, const rank_set_t *ranks, sheet_t *s
                                    [LENGTH] = {"FOR", COLUMN_FIGURE, 6},
                                    [SITE] = {"SITE", site_kind},
                                    [FUNCTION] = {"FUNCTION", site_kind, 0, spare, true}}};
+}
+
+void waits_fill(const timed_analysis_t *run, const rank_set_t *ranks, sheet_t *sheet)
+{
+    bool has_calls = false;
+
+    set_columns(run, sheet);
     for (size_t i = 0; i < run->rank_count; i++) {
         const timed_rank_figures_t *rank = run->ranks[i];
         has_calls |= rank->row.has_calls;
         for (size_t j = 0; j < rank->call_count && rank_set_has(ranks, rank->row.rank); j++) {
-            add_wait(run, rank, (int) j, sheet);
+            const timed_stand_t alone = {.ranks = {1, 1, {{rank->row.rank, rank->row.rank}}},
+                                         .rank = rank,
+                                         .call = &rank->calls[j],
+                                         .awaited = rank->calls[j].awaited,
+                                         .awaits_anyone = rank->calls[j].awaits_anyone};
+            add_stand(run, &alone, (int) j, sheet);
         }
     }
     sheet->if_empty = has_calls ? "No rank is in an MPI call."
                                 : "Calls are seen only with '--mca btl_timed_level messages'.";
 }
 
-static figure_t explain_cause(const timed_analysis_t *run)
+void waits_fill_stands(const timed_analysis_t *run, sheet_t *sheet)
 {
-    const timed_hang_t *hang = &run->hang;
-    figure_t circle = {""};
-
-    for (size_t i = 0; i < hang->circle_length && i <= LISTED_RANKS; i++) {
-        circle = figure_of("%s%d > ", circle.text, hang->circle[i]);
+    set_columns(run, sheet);
+    sheet->sorted = -1;
+    sheet->if_empty = "";
+    for (size_t i = 0; i < run->hang.stand_count; i++) {
+        add_stand(run, &run->hang.stands[i], 0, sheet);
     }
-    if (hang->circle_length > 0) {
-        return figure_of(", in a circle: %s%s%d", circle.text,
-                         hang->circle_length > LISTED_RANKS + 1 ? "... > " : "", hang->circle[0]);
-    }
-    const timed_rank_figures_t *rank = timed_analysis_rank(run, hang->behind);
-    if (hang->behind < 0 || NULL == rank) {
-        return hang->behind < 0 ? (figure_t){""}
-                                : figure_of(", behind rank %d, which is elsewhere", hang->behind);
-    }
-    return NULL == waits_doing(rank)
-               ? figure_of(", behind rank %d", hang->behind)
-               : figure_of(", behind rank %d (%s)", hang->behind, waits_doing(rank));
 }
 
-char *waits_explain(const timed_analysis_t *run)
+char *waits_explain(timed_analysis_t *run)
 {
+    const timed_finding_t *verdict = timed_analysis_verdict(run);
     const size_t count = run->hang.ranks.count;
 
-    if (0 == count) {
-        return NULL;
+    if (NULL != verdict) {
+        return prose_words(&verdict->headline);
     }
-    return run->hang.oldest->ended
-               ? text_of("%zu rank%s ended while waiting%s.", count, 1 == count ? "" : "s",
-                         explain_cause(run).text)
-               : text_of("%zu %s waited for %s%s%s.", count, 1 == count ? "rank has" : "ranks have",
-                         1 == count ? "" : "up to ", units_duration(run->hang.age_ns).text,
-                         explain_cause(run).text);
+    return 0 == count ? NULL
+                      : text_of("%zu rank%s ended while waiting.", count, 1 == count ? "" : "s");
 }

@@ -14,7 +14,10 @@ const char *waits_doing(const timed_rank_figures_t *rank);
 /* Fills an empty sheet with a row for each call that has not returned. */
 void waits_fill(const timed_analysis_t *run, const rank_set_t *ranks, sheet_t *sheet);
 
-/* A sentence on the stuck ranks and what holds them up, or NULL. The caller frees it. */
-char *waits_explain(const timed_analysis_t *run);
+/* The same with a row for each site at which ranks stand, the odd one out first. */
+void waits_fill_stands(const timed_analysis_t *run, sheet_t *sheet);
+
+/* The verdict on the stuck ranks, or NULL. The caller frees it. */
+char *waits_explain(timed_analysis_t *run);
 
 #endif
