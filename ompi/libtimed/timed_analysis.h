@@ -313,8 +313,8 @@ typedef struct {
     const timed_rank_figures_t *rank; /**< The one that has been there longest. */
     const timed_open_call_t *call;    /**< Its call, or NULL. */
     timed_ranks_t awaited;            /**< By any of them. */
+    size_t culprit_count;
     bool awaits_anyone;
-    bool has_culprit;
     bool comms_differ; /**< They do not all have that call's communicator, */
     bool tags_differ;  /**< tag */
     bool bytes_differ; /**< or size. */
@@ -330,7 +330,8 @@ typedef struct {
     /** Where the ranks stand: the culprits first, and then the smallest groups. */
     timed_stand_t *stands;
     size_t stand_count;
-    const int32_t *circle; /**< If the waits go round: each awaits the next, and the last the first. */
+    const int32_t
+        *circle; /**< If the waits go round: each awaits the next, and the last the first. */
     size_t circle_length;
 } timed_hang_t;
 

@@ -10,13 +10,15 @@ static void find(analysis_t *analysis)
     }
     draft_t draft = PROBLEM(
         analysis, hang->age_ns,
-        1 == hang->culprits.count ? "Deadlock: {} has waited for itself for {}."
-                                  : "Deadlock: {} have waited for each other for {}, in a circle: {}.",
+        1 == hang->culprits.count
+            ? "Deadlock: {} has waited for itself for {}."
+            : "Deadlock: {} have waited for each other for {}, in a circle: {}.",
         RANKS(hang->culprits), DURATION(timed_hang_culprits_ns(analysis)), TEXT(analysis->circle));
     timed_evidence_of_hang(&draft);
-    timed_finding_advise(&draft, "Each rank of the circle makes the call that the one before it needs "
-                                 "only after its own returns. Change the order in one of them, or "
-                                 "use `MPI_Sendrecv` or nonblocking calls.");
+    timed_finding_advise(&draft,
+                         "Each rank of the circle makes the call that the one before it needs "
+                         "only after its own returns. Change the order in one of them, or "
+                         "use `MPI_Sendrecv` or nonblocking calls.");
     timed_finding_advise(&draft, "`MPI_Send` waits for its receive once a message is large, so a "
                                  "program can work with small messages and hang with large ones.");
     timed_finding_submit(&draft);

@@ -13,10 +13,11 @@ static void name_last_call(draft_t *draft, const rank_t *rank)
     }
     const timed_site_t *site = timed_reader_site(draft->analysis->pub.reader, rank->pub.row.rank,
                                                  page->activities[0].site);
-    const char *call = '\0' != *site->api ? site->api : timed_call_name((uint8_t) page->activities[0].what);
+    const char *call
+        = '\0' != *site->api ? site->api : timed_call_name((uint8_t) page->activities[0].what);
     if ('\0' != *call) {
-        EVIDENCE(draft, "The last call of rank {} was {}{}.", NUMBER(rank->pub.row.rank), TEXT(call),
-                 SITE(site));
+        EVIDENCE(draft, "The last call of rank {} was {}{}.", NUMBER(rank->pub.row.rank),
+                 TEXT(call), SITE(site));
     }
 }
 
@@ -34,8 +35,9 @@ static void find(analysis_t *analysis)
              NUMBER(first->pub.row.pid), TEXT(first->pub.row.host));
     name_last_call(&draft, first);
     timed_evidence_of_hang(&draft);
-    timed_finding_advise(&draft, "This is no deadlock: the job goes on if the late rank comes. To see "
-                                 "what that does, run `gdb -batch -ex bt -p PID` on its host.");
+    timed_finding_advise(&draft,
+                         "This is no deadlock: the job goes on if the late rank comes. To see "
+                         "what that does, run `gdb -batch -ex bt -p PID` on its host.");
     timed_finding_submit(&draft);
 }
 

@@ -18,12 +18,15 @@ static const char *const doubts[DOUBTS] = {
 static const char *const advice[ROOTS] = {
     [ROOT_OPAQUE] = "If all are in the same collective, compare their counts and types. For a "
                     "window or a file, start with the ranks that are elsewhere.",
-    [ROOT_MOVING] = "A large message takes its time. `ompi-timed top` shows whether its bytes move.",
-    [ROOT_UNSEEN] = "Look at the whole job: `--hosts` or `--slurm` while it runs, or a recording of "
-                    "all its ranks.",
+    [ROOT_MOVING]
+    = "A large message takes its time. `ompi-timed top` shows whether its bytes move.",
+    [ROOT_UNSEEN]
+    = "Look at the whole job: `--hosts` or `--slurm` while it runs, or a recording of "
+      "all its ranks.",
     [ROOT_UNOBSERVED] = "Calls are seen only with `--mca btl_timed_level messages`, and under ob1, "
                         "ucx and cm.",
-    [ROOT_FINISHED] = "A rank that has finished sends nothing more. Look for the call that it left out.",
+    [ROOT_FINISHED]
+    = "A rank that has finished sends nothing more. Look for the call that it left out.",
     [ROOT_STALLED] = "Such a rank is stopped, or waits for a file system or a device. Run "
                      "`gdb -batch -ex bt -p PID` on its host.",
 };
@@ -65,7 +68,7 @@ static draft_t draft_roots(analysis_t *analysis)
     draft_t draft = PROBLEM(
         analysis, hang->age_ns, "The job may hang: for {} or more, {} {} not left MPI.{}",
         DURATION(least_ns), RANKS(stuck), TEXT(1 == stuck.count ? "has" : "have"),
-        TEXT(ROOT_MOVING == judgement->root    ? " What is awaited has been sent, and is on its way."
+        TEXT(ROOT_MOVING == judgement->root ? " What is awaited has been sent, and is on its way."
              : ROOT_STALLED == judgement->root ? " No progress is being made there."
                                                : ""));
     if (0 != judgement->waiting.count && 0 != hang->culprits.count) {
@@ -83,8 +86,8 @@ static draft_t draft_roots(analysis_t *analysis)
 static void find(analysis_t *analysis)
 {
     if (TIMED_VERDICT_STUCK == analysis->pub.hang.verdict) {
-        draft_t draft
-            = 0 != analysis->pub.hang.circle_length ? draft_circle(analysis) : draft_roots(analysis);
+        draft_t draft = 0 != analysis->pub.hang.circle_length ? draft_circle(analysis)
+                                                              : draft_roots(analysis);
         timed_evidence_of_hang(&draft);
         timed_finding_submit(&draft);
     }

@@ -156,7 +156,8 @@ static bool is_overdue(const analysis_t *analysis, int64_t since_ns, int64_t loo
 {
     const int64_t now_ns = analysis->pub.now_ns;
 
-    return now_ns - looked_ns >= TIMED_STUCK_NS + (looked_ns - since_ns) / (TIMED_WAIT_LAG_SHARE / 2);
+    return now_ns - looked_ns
+           >= TIMED_STUCK_NS + (looked_ns - since_ns) / (TIMED_WAIT_LAG_SHARE / 2);
 }
 
 /* A look may fall between two tests of a loop. */
@@ -232,7 +233,8 @@ static root_t root_of(const rank_t *rank, const timed_status_page_t *page)
         return ROOT_WORKING;
     }
     /* Of several threads that wait, only one makes progress. */
-    return NULL != page && 0 != page->wait.turn && 1 == pub->call_count ? ROOT_STALLED : ROOT_OPAQUE;
+    return NULL != page && 0 != page->wait.turn && 1 == pub->call_count ? ROOT_STALLED
+                                                                        : ROOT_OPAQUE;
 }
 
 static waiter_t judge_rank(analysis_t *analysis, rank_t *rank)

@@ -11,7 +11,7 @@ enum {
     PROVES = 1 << 0,   /* Nothing else can meet the need. */
     EXPLAINS = 1 << 1, /* It is the need of a proof, as one would tell it. */
     SUGGESTS = 1 << 2, /* Nothing else is known to. */
-    ACCUSES = 1 << 3,   /* The other has yet to do something for it. */
+    ACCUSES = 1 << 3,  /* The other has yet to do something for it. */
     GUESSES = 1 << 4,  /* It may have to. */
     UNPROVEN = SUGGESTS | ACCUSES | GUESSES,
     CERTAIN = PROVES | EXPLAINS | UNPROVEN,

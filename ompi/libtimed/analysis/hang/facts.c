@@ -195,7 +195,8 @@ static untaken_t untaken(const party_t *sender, const party_t *receiver, uint32_
     if (NULL == out || NULL == in) {
         return (untaken_t){0};
     }
-    untaken_t messages = {.is_known = true, .count = (uint16_t) (out->pairs.sent - in->pairs.taken)};
+    untaken_t messages
+        = {.is_known = true, .count = (uint16_t) (out->pairs.sent - in->pairs.taken)};
     if (receiver->holds) {
         memcpy(messages.tags, in->pairs.tags, sizeof(messages.tags));
         messages.is_moving = messages.count != in->pairs.held;

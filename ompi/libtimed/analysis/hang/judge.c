@@ -37,7 +37,9 @@ static uint32_t next_in_core(const court_t *court, uint32_t node, unsigned use, 
     /* The edges come latest first. */
     EACH_EDGE (edge, &court->graph, node, 0) {
         const uint32_t to = edge->ends[1];
-        const int worth = to == avoided ? 1 : to < court->count && court->parties[to].finalizes ? 2 : 3;
+        const int worth = to == avoided                                       ? 1
+                          : to < court->count && court->parties[to].finalizes ? 2
+                                                                              : 3;
         if (0 != (edge->uses & use) && court->graph.nodes[to].is_marked && worth >= best) {
             next = to;
             best = worth;
@@ -86,12 +88,14 @@ static int by_collective(const void *left, const void *right)
                                 : (a->party > b->party) - (a->party < b->party);
 }
 
-static size_t collect_votes(const court_t *court, const need_t *need, vote_t *votes, bool *calls_differ)
+static size_t collect_votes(const court_t *court, const need_t *need, vote_t *votes,
+                            bool *calls_differ)
 {
     size_t count = 0;
 
     EACH_PARTY (party, court) {
-        const timed_fact_t *its = timed_facts_entered(party, need->comm, need->fact->collective.number);
+        const timed_fact_t *its
+            = timed_facts_entered(party, need->comm, need->fact->collective.number);
         if (NULL != its) {
             votes[count++] = (vote_t){its->collective.call, its->collective.root, party};
             *calls_differ |= its->collective.call != need->fact->collective.call;
@@ -194,7 +198,8 @@ static void judge_finalize(const court_t *court, unsigned use, judgement_t *judg
     EACH_PARTY (party, court) {
         ranks_add_if(&sides[!party->finalizes].ranks, party->waiter->rank, is_marked(court, party));
         if (is_marked(court, party) && !party->finalizes) {
-            const char *api = 0 == party->waiter->call_count ? "" : api_of(&party->waiter->calls->row);
+            const char *api
+                = 0 == party->waiter->call_count ? "" : api_of(&party->waiter->calls->row);
             sides[1].call
                 = NULL == sides[1].call || 0 == strcmp(api, sides[1].call) ? api : "other calls";
         }
@@ -317,7 +322,8 @@ static void judge_roots(court_t *court, judgement_t *judgement)
         } else {
             /* A rank at work is in and out of MPI. */
             party->waiter->is_culprit
-                = root > ROOT_OPAQUE && (root == its || (ROOT_OUTSIDE == root && ROOT_WORKING == its));
+                = root > ROOT_OPAQUE
+                  && (root == its || (ROOT_OUTSIDE == root && ROOT_WORKING == its));
         }
     }
     /* Those that are behind the culprits are the ones from which the edges lead there. */
@@ -339,7 +345,8 @@ static void judge_roots(court_t *court, judgement_t *judgement)
     court->out_of_memory |= unseen.out_of_memory;
     judgement->root = root;
     judgement->is_guess = GUESSES == use;
-    judgement->verdict = is_late(root) && ACCUSES == use ? TIMED_VERDICT_LATE_RANK : TIMED_VERDICT_STUCK;
+    judgement->verdict
+        = is_late(root) && ACCUSES == use ? TIMED_VERDICT_LATE_RANK : TIMED_VERDICT_STUCK;
 }
 
 /* Whether some that nothing is known to release have also waited long. */

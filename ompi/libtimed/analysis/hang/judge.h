@@ -87,11 +87,12 @@ typedef struct {
     /* Where they do. */
     int32_t *circle; /* Each awaits the next, and the last the first. The caller frees it. */
     size_t circle_length;
-    doubt_t doubt; /* Why it is not proven, */
+    doubt_t doubt;         /* Why it is not proven, */
     timed_ranks_t doubted; /* and at which ranks. */
     misfit_t misfit;
     uint32_t comm;
-    /* The most common and the next; the sender and the receiver; or those in MPI_Finalize and not. */
+    /* The most common and the next; the sender and the receiver; or those in MPI_Finalize and not.
+     */
     side_t sides[2];
     size_t side_count; /* There may be more than those two. */
 } judgement_t;
@@ -109,7 +110,7 @@ typedef struct {
     struct range {
         int32_t first;
         int32_t last;
-    } *ranges;
+    } * ranges;
     size_t count;
     timed_ranks_t largest; /* Of those that were too long to be listed whole. */
     bool out_of_memory;

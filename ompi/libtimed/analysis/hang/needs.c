@@ -1,6 +1,6 @@
 /*
- * Turns each rank's needs into edges. Those that many ranks share, such as one collective's members,
- * are a node of their own, so the graph grows with the ranks and not with their square.
+ * Turns each rank's needs into edges. Those that many ranks share, such as one collective's
+ * members, are a node of their own, so the graph grows with the ranks and not with their square.
  */
 #include "court.h"
 
@@ -182,10 +182,10 @@ static unsigned uses_for(group_kind_t kind, const need_t *need, const party_t *m
             return GUESSES;
         }
         /* One that makes no progress holds up a collective that it has entered too. */
-        return !has_entered(count, need->fact->collective.number)                    ? CERTAIN
-               : ROOT_STALLED == member->waiter->root
-                       && count == need->fact->collective.number                     ? ACCUSES | GUESSES
-                                                                                     : 0;
+        return !has_entered(count, need->fact->collective.number) ? CERTAIN
+               : ROOT_STALLED == member->waiter->root && count == need->fact->collective.number
+                   ? ACCUSES | GUESSES
+                   : 0;
     }
 }
 
@@ -203,8 +203,9 @@ static bool members_differ(linker_t *linker, const need_t *need)
     EACH_MEMBER (rank, need, !differs && step(linker)) {
         const party_t *member = party_of(linker->court, (uint32_t) rank);
         const timed_fact_t *its
-            = NULL == member ? NULL
-                             : timed_facts_entered(member, need->comm, need->fact->collective.number);
+            = NULL == member
+                  ? NULL
+                  : timed_facts_entered(member, need->comm, need->fact->collective.number);
         differs = NULL != its && differ(its, need->fact);
     }
     return differs;
@@ -229,7 +230,9 @@ static void fill_group(linker_t *linker, group_kind_t kind, const need_t *need, 
         if (0 != uses) {
             await(linker, group->node, node_of(court, member), uses);
         } else if (group->differs
-                   && NULL != timed_facts_entered(member, need->comm, need->fact->collective.number)) {
+                   && NULL
+                          != timed_facts_entered(member, need->comm,
+                                                 need->fact->collective.number)) {
             await(linker, group->node, node_of(court, member), CERTAIN & ~ACCUSES);
         }
     }
@@ -498,8 +501,8 @@ static bool is_in(const waiter_t *waiter, const timed_call_t *call)
 static const group_t *group_elsewhere(linker_t *linker, const timed_call_t *call)
 {
     const court_t *court = linker->court;
-    const uint64_t key
-        = timed_hash_bytes((uint64_t) call->comm_id << 8 | ANY_ELSEWHERE, call->call, strlen(call->call));
+    const uint64_t key = timed_hash_bytes((uint64_t) call->comm_id << 8 | ANY_ELSEWHERE, call->call,
+                                          strlen(call->call));
     group_t *group;
     size_t low = 0;
 
@@ -538,11 +541,11 @@ static bool is_call(const timed_call_t *call, timed_call_id_t id)
 static void need_unshown(linker_t *linker, timed_open_call_t *open)
 {
     const timed_call_t *call = &open->row;
-    const bool is_sure = call->collective
-                             ? is_call(call, TIMED_CALL_BARRIER) || is_call(call, TIMED_CALL_ALLREDUCE)
-                                   || is_call(call, TIMED_CALL_WIN_FREE)
-                                   || is_call(call, TIMED_CALL_FINALIZE)
-                             : TIMED_ROLE_WAIT != call->role || is_call(call, TIMED_CALL_WAIT);
+    const bool is_sure
+        = call->collective
+              ? is_call(call, TIMED_CALL_BARRIER) || is_call(call, TIMED_CALL_ALLREDUCE)
+                    || is_call(call, TIMED_CALL_WIN_FREE) || is_call(call, TIMED_CALL_FINALIZE)
+              : TIMED_ROLE_WAIT != call->role || is_call(call, TIMED_CALL_WAIT);
     const unsigned uses = !is_stuck(open) ? 0 : is_sure ? UNPROVEN : GUESSES;
 
     doubt(linker->party, DOUBT_UNSHOWN);

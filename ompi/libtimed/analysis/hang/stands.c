@@ -38,8 +38,9 @@ static int by_oddity(const void *left, const void *right)
     const timed_stand_t *a = left;
     const timed_stand_t *b = right;
     const int32_t first[] = {a->ranks.ranges[0].first, b->ranks.ranges[0].first};
+    const int order = (0 == a->culprit_count) - (0 == b->culprit_count);
 
-    return a->has_culprit != b->has_culprit   ? b->has_culprit - a->has_culprit
+    return 0 != order                         ? order
            : a->ranks.count != b->ranks.count ? (a->ranks.count > b->ranks.count ? 1 : -1)
                                               : (first[0] > first[1]) - (first[0] < first[1]);
 }
@@ -50,9 +51,9 @@ static timed_stand_t stand_of(analysis_t *analysis, const place_t *places, size_
     union_t awaited = {0};
 
     for (const place_t *place = places; place < places + count; place++) {
-        ranks_add_if(&stand.ranks, place->rank->pub.row.rank,
-                     place == places || place->rank != place[-1].rank);
-        stand.has_culprit |= place->rank->is_culprit;
+        const bool is_new = place == places || place->rank != place[-1].rank;
+        ranks_add_if(&stand.ranks, place->rank->pub.row.rank, is_new);
+        stand.culprit_count += is_new && place->rank->is_culprit;
         if (NULL == place->call) {
             continue;
         }
@@ -89,7 +90,8 @@ void timed_hang_gather(analysis_t *analysis)
     count = 0;
     EACH_RANK (rank, analysis) {
         for (size_t i = 0; i < MAX(rank->pub.call_count, 1); i++) {
-            places[count++] = (place_t){rank, i < rank->pub.call_count ? &rank->pub.calls[i] : NULL};
+            places[count++]
+                = (place_t){rank, i < rank->pub.call_count ? &rank->pub.calls[i] : NULL};
         }
     }
     qsort(places, count, sizeof(*places), by_place);

@@ -17,8 +17,9 @@ static void name_open_call(draft_t *draft, const timed_open_call_t *open)
     const bool awaits = open->awaited.count > 0;
 
     EVIDENCE(draft, formats[awaits][call->tag >= 0 && open->awaited.count <= 1],
-             MOMENT(draft->analysis, open->since_ns), NUMBER(call->rank), TEXT(api_of(call)), ON(call),
-             SITE(call), awaits ? RANKS(open->awaited) : NUMBER(call->tag), NUMBER(call->tag));
+             MOMENT(draft->analysis, open->since_ns), NUMBER(call->rank), TEXT(api_of(call)),
+             ON(call), SITE(call), awaits ? RANKS(open->awaited) : NUMBER(call->tag),
+             NUMBER(call->tag));
 }
 
 static void name_stand(draft_t *draft, const timed_stand_t *stand)
@@ -41,24 +42,24 @@ static void name_stand(draft_t *draft, const timed_stand_t *stand)
     }
 }
 
-/* Leaves out the stands of no more than `named` ranks that have a culprit. */
-static void name_stands(draft_t *draft, size_t named)
+static void name_stands(draft_t *draft, bool has_named_culprits)
 {
     const timed_hang_t *hang = &draft->analysis->pub.hang;
 
     for (size_t i = 0; i < MIN(hang->stand_count, MAX_NAMED); i++) {
-        if (!hang->stands[i].has_culprit || hang->stands[i].ranks.count > named) {
+        if (!has_named_culprits || hang->stands[i].ranks.count > hang->stands[i].culprit_count) {
             name_stand(draft, &hang->stands[i]);
         }
     }
     if (hang->stand_count > MAX_NAMED) {
-        EVIDENCE(draft, "Ranks stood at {} too.", COUNT(hang->stand_count - MAX_NAMED, "other site"));
+        EVIDENCE(draft, "Ranks stood at {} too.",
+                 COUNT(hang->stand_count - MAX_NAMED, "other site"));
     }
 }
 
 void timed_evidence_of_standstill(draft_t *draft)
 {
-    name_stands(draft, 0);
+    name_stands(draft, false);
 }
 
 void timed_evidence_of_hang(draft_t *draft)
@@ -66,7 +67,8 @@ void timed_evidence_of_hang(draft_t *draft)
     const analysis_t *analysis = draft->analysis;
     const timed_hang_t *hang = &analysis->pub.hang;
     const judgement_t *judgement = &analysis->judgement;
-    const bool names_each = hang->culprits.count <= MAX_NAMED;
+    const bool names_each = hang->culprits.count <= MAX_NAMED && 0 != hang->circle_length
+                            && MISFIT_FINALIZE != judgement->misfit;
 
     EACH_RANK (rank, analysis) {
         if (rank->is_culprit) {
@@ -78,13 +80,13 @@ void timed_evidence_of_hang(draft_t *draft)
             }
         }
     }
-    name_stands(draft, names_each ? 1 : 0);
+    name_stands(draft, names_each);
     if (TIMED_VERDICT_STUCK != hang->verdict && TIMED_VERDICT_LATE_RANK != hang->verdict
         && judgement->waiting.count > hang->culprits.count && DOUBT_NONE == judgement->doubt) {
         EVIDENCE(draft, "In all, nothing can release {}.", RANKS(judgement->waiting));
     }
     /* A rank that is at work, or outside MPI, stands at no site. */
-    if (0 != hang->stand_count && hang->stands->has_culprit && NULL != hang->stands->call
+    if (0 != hang->stand_count && hang->stands->culprit_count > 0 && NULL != hang->stands->call
         && TIMED_VERDICT_LATE_RANK != hang->verdict) {
         BLAME_SITE(draft, &hang->stands->call->row);
     }
@@ -97,11 +99,11 @@ timed_sentence_t timed_evidence_behind(const analysis_t *analysis)
         [ROOT_MOVING] = {"whose message is on its way", "whose messages are on their way"},
         [ROOT_UNSEEN] = {"which is not seen from here", "which are not seen from here"},
         [ROOT_UNOBSERVED] = {"whose calls are not seen", "whose calls are not seen"},
-        [ROOT_TESTING] = {"which is outside MPI but for its tests",
-                          "which are outside MPI but for their tests"},
+        [ROOT_TESTING]
+        = {"which is outside MPI but for its tests", "which are outside MPI but for their tests"},
         [ROOT_FINISHED] = {"which has finished", "which have finished"},
-        [ROOT_STALLED] = {"which is in MPI and makes no progress",
-                          "which are in MPI and make no progress"},
+        [ROOT_STALLED]
+        = {"which is in MPI and makes no progress", "which are in MPI and make no progress"},
         [ROOT_WORKING] = {"which is still at work", "which are still at work"},
         [ROOT_OUTSIDE] = {"which is outside MPI", "which are outside MPI"},
     };
@@ -146,13 +148,13 @@ timed_sentence_t timed_evidence_misfit(const analysis_t *analysis)
                         RANKS(one->ranks), S(one), TEXT(one->call));
     case MISFIT_ROOTS:
         return SENTENCE("The roots of {}{}{} differ: it is rank {} for {}, and rank {} for {}{}.",
-                        TEXT(one->call), TEXT(on), TEXT(comm), NUMBER(one->value), RANKS(one->ranks),
-                        NUMBER(other->value), RANKS(other->ranks),
+                        TEXT(one->call), TEXT(on), TEXT(comm), NUMBER(one->value),
+                        RANKS(one->ranks), NUMBER(other->value), RANKS(other->ranks),
                         TEXT(judgement->side_count > 2 ? ", among others" : ""));
     case MISFIT_TAGS:
-        return SENTENCE("The tags differ{}{}: {} sent tag {}, and {} awaits tag {} from it.", TEXT(on),
-                        TEXT(comm), RANKS(one->ranks), NUMBER(one->value), RANKS(other->ranks),
-                        NUMBER(other->value));
+        return SENTENCE("The tags differ{}{}: {} sent tag {}, and {} awaits tag {} from it.",
+                        TEXT(on), TEXT(comm), RANKS(one->ranks), NUMBER(one->value),
+                        RANKS(other->ranks), NUMBER(other->value));
     default:
         return SENTENCE("The calls differ: {} {} in MPI_Finalize, while {} {} in {}.",
                         RANKS(one->ranks), IS(one), RANKS(other->ranks), IS(other),

@@ -243,14 +243,14 @@ static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t 
                               .width = 20, .spare = 5},
                     [RATE] = {view->totals ? "BYTES" : "BYTES/s", COLUMN_FIGURE, 7},
                     [MESSAGE_RATE] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 5},
-                    [CONTROL] = {"CTRL", COLUMN_FIGURE, .spare = 3, .stays_in_snapshot = true},
-                    [MEDIAN] = {"P50", COLUMN_FIGURE, 6, .spare = 2, .stays_in_snapshot = true},
+                    [CONTROL] = {"CTRL", COLUMN_FIGURE, .spare = 3},
+                    [MEDIAN] = {"P50", COLUMN_FIGURE, 6, .spare = 2},
                     [P99] = {"P99", COLUMN_FIGURE, 6},
                     [WAITING] = {"WAITING", COLUMN_FIGURE},
                     [UNEXPECTED] = {peak ? "MAXUX" : "UNEXP", COLUMN_FIGURE},
                     [GAP] = {"GAP", peak ? COLUMN_HIDDEN : COLUMN_FIGURE, 6},
-                    [BUSY] = {"BUSY", COLUMN_FIGURE, .spare = 1},
-                    [NO_CORE] = {"NOCPU", COLUMN_HIDDEN, .spare = 4},
+                    [BUSY] = {"BUSY", COLUMN_FIGURE, .spare = 4},
+                    [NO_CORE] = {"NOCPU", COLUMN_HIDDEN, .spare = 6},
                     [STRIP] = {strip_title.text, COLUMN_STRIP, 10}},
         .strip_begin_ns = slides ? run->now_ns - STRIP_PERIODS * view->interval_ns : run->since_ns,
         .strip_end_ns = run->now_ns,
@@ -387,11 +387,6 @@ static bool has_all_ranks(const view_t *view, const timed_analysis_t *run)
 
 void view_fill(const view_t *view, const timed_analysis_t *run, sheet_t *sheet)
 {
-    /* One who has chosen ranks is shown those. */
-    if (PAGE_STANDS == view->page && '\0' == *view->filter && has_all_ranks(view, run)) {
-        waits_fill_stands(run, sheet);
-        return;
-    }
     if (PAGE_RANKS == view->page) {
         fill_ranks(view, run, sheet);
     } else if (PAGE_PEERS == view->page) {
@@ -420,7 +415,13 @@ void view_fill_panel(const view_t *view, const timed_analysis_t *run, sheet_t *s
 
     *sheet = (sheet_t){0};
     below.page = NULL != run->hang.oldest ? PAGE_WAITS : PAGE_LINKS;
-    if (PAGE_RANKS == view->page) {
+    if (PAGE_RANKS != view->page) {
+        return;
+    }
+    /* One who has chosen ranks is shown their own waits. */
+    if (PAGE_WAITS == below.page && '\0' == *view->filter && has_all_ranks(view, run)) {
+        waits_fill_stands(run, sheet);
+    } else {
         view_fill(&below, run, sheet);
     }
     if (PAGE_LINKS == below.page) {

@@ -44,12 +44,14 @@ static void set_awaited(const timed_analysis_t *run, const timed_stand_t *stand,
         if (stand->awaits_anyone) {
             sheet_set(row, AWAITED, STYLE_PLAIN, 0, "any");
         } else if (stand->call->row.collective) {
-            sheet_set(row, AWAITED, STYLE_PLAIN, 0, run->missing.absent.count > 0 ? "others" : "all");
+            sheet_set(row, AWAITED, STYLE_PLAIN, 0,
+                      run->missing.absent.count > 0 ? "others" : "all");
         }
         return;
     }
-    sheet_set(row, AWAITED, STYLE_STRONG, 0,
-              figure_of("%s%s", units_ranks(awaited).text, stand->awaits_anyone ? ",any" : "").text);
+    sheet_set(
+        row, AWAITED, STYLE_STRONG, 0,
+        figure_of("%s%s", units_ranks(awaited).text, stand->awaits_anyone ? ",any" : "").text);
 
     const timed_rank_figures_t *other = timed_analysis_rank(run, awaited->ranges[0].first);
     const char *doing = NULL == other ? "elsewhere" : waits_doing(other);
@@ -68,8 +70,8 @@ static figure_t list_of(const timed_ranks_t *ranks)
     for (size_t i = 0; i < MIN(ranks->range_count, LISTED_RANGES); i++) {
         const int32_t first = ranks->ranges[i].first;
         const int32_t last = ranks->ranges[i].last;
-        list = figure_of(first == last ? "%s%s%d" : "%s%s%d-%d", list.text, 0 == i ? "" : ",", first,
-                         last);
+        list = figure_of(first == last ? "%s%s%d" : "%s%s%d-%d", list.text, 0 == i ? "" : ",",
+                         first, last);
         listed += (size_t) ((int64_t) last - first + 1);
     }
     return listed < ranks->count ? figure_of("%s+%zu", list.text, ranks->count - listed) : list;
@@ -81,7 +83,7 @@ static void add_stand(const timed_analysis_t *run, const timed_stand_t *stand, i
     const timed_rank_figures_t *rank = stand->rank;
     const timed_open_call_t *open = stand->call;
     sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, part);
-    const style_t style = stand->has_culprit ? STYLE_ALARM : STYLE_PLAIN;
+    const style_t style = stand->culprit_count > 0 ? STYLE_ALARM : STYLE_PLAIN;
 
     sheet_set(row, RANK, style, rank->row.rank, list_of(&stand->ranks).text);
     if (NULL == open) {
@@ -102,7 +104,8 @@ static void add_stand(const timed_analysis_t *run, const timed_stand_t *stand, i
     if ('\0' != *call->comm && !stand->comms_differ) {
         sheet_set(row, COMM, STYLE_PLAIN, 0, call->comm);
     }
-    if (call->tag >= 0 && TIMED_ROLE_COLLECTIVE != call->role && 0 != call->comm_id && !stand->tags_differ) {
+    if (call->tag >= 0 && TIMED_ROLE_COLLECTIVE != call->role && 0 != call->comm_id
+        && !stand->tags_differ) {
         sheet_set_number(row, TAG, STYLE_PLAIN, call->tag);
     }
     if (call->bytes > 0 && !stand->bytes_differ) {
