@@ -62,15 +62,15 @@ two_senders() {
 }
 
 @test "bytes that the rail and the sockets count at different times are not foreign" {
-    local job=link=4000000,4000000
+    local both=link=4000000,4000000
     # A rank's sample is late; a driver counts once a second; a queue fills and drains.
-    is "$(foreign "$job rail=4000000,4000000" rail=4000000,4000000 'link=8000000,8000000 rail=4000000,4000000')" '0 0 0'
-    is "$(foreign "rail=0,0 $job" $job $job $job "$job rail=20000000,20000000")" '0 0 0 0 0'
-    is "$(foreign "$job rail=3000000,4000000" "$job rail=5000000,4000000")" '0 0'
+    is "$(foreign "$both rail=4000000,4000000" rail=4000000,4000000 'link=8000000,8000000 rail=4000000,4000000')" '0 0 0'
+    is "$(foreign "rail=0,0 $both" "$both" "$both" "$both" "$both rail=20000000,20000000")" '0 0 0 0 0'
+    is "$(foreign "$both rail=3000000,4000000" "$both rail=5000000,4000000")" '0 0'
     # Other traffic is, at once and in each direction, and what a queue dropped does not hide it for long.
-    is "$(foreign "$job rail=4000000,4000000" "$job rail=5000000,6000000" rail=100000,0)" '0 3000000 100000'
+    is "$(foreign "$both rail=4000000,4000000" "$both rail=5000000,6000000" rail=100000,0)" '0 3000000 100000'
     # shellcheck disable=SC2046
-    [[ $(foreign "$job rail=3000000,4000000" $(printf 'rail=100000,0 %.0s' {1..8})) == *' 100000' ]]
+    [[ $(foreign "$both rail=3000000,4000000" $(printf 'rail=100000,0 %.0s' {1..8})) == *' 100000' ]]
 }
 
 @test "foreign bytes are unknown where the job's are not all seen" {

@@ -388,7 +388,7 @@ bool timed_health_cpu(const analysis_t *analysis, const rank_t *rank, int64_t fr
 double timed_health_cpu_share(const analysis_t *analysis, const rank_t *rank, int64_t from_ns,
                               int64_t to_ns);
 void timed_health_open(analysis_t *analysis);
-void timed_health_add_link(analysis_t *analysis, const timed_link_t *link);
+void timed_health_add_link(analysis_t *analysis, const timed_link_t *row);
 void timed_health_refresh(analysis_t *analysis);
 void timed_health_clear(analysis_t *analysis);
 

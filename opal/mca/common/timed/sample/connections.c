@@ -259,6 +259,9 @@ static bool look_at(connection_t *connection)
     const info_t before = connection->seen;
     info_t now = {0};
 
+    if (NULL == connection->link) {
+        return false;
+    }
     if (!read_info(connection, &now)) {
         lose(connection);
         return false;

@@ -174,7 +174,8 @@ static void take_bucket(rail_t *rail, struct rtattr *options)
     uint64_t wide_rate = 0;
     int bytes = (int) RTA_PAYLOAD(options);
 
-    for (struct rtattr *each = RTA_DATA(options); RTA_OK(each, bytes); each = RTA_NEXT(each, bytes)) {
+    for (struct rtattr *each = RTA_DATA(options); RTA_OK(each, bytes);
+         each = RTA_NEXT(each, bytes)) {
         if (TCA_TBF_PARMS == each->rta_type && RTA_PAYLOAD(each) >= sizeof(bucket)) {
             memcpy(&bucket, RTA_DATA(each), sizeof(bucket));
         } else if (TCA_TBF_RATE64 == each->rta_type && RTA_PAYLOAD(each) >= sizeof(wide_rate)) {
