@@ -35,22 +35,24 @@ notes() {
     data '[.findings[] | select(.severity == "note").kind] | sort | join(" ")'
 }
 
-@test "sound links are no problem, however long the job waits for them" {
+@test "sound links are a problem only if the job fills them for long" {
     made rate=1000 bytes=1000000 work=10 rounds=100
+    is "$(data '.findings[] | .kind + " " + .severity')" 'network-bound problem'
+    tells network-bound 'the job fills them' 'bandwidth counts for more' 'On an ideal network'
+    made rate=1000 bytes=1000000 work=40000 rounds=20
     found ''
-    is "$(notes)" network-bound
-    tells network-bound 'links show no fault' 'bandwidth counts for more'
     # One connection does not fill a fast port.
     made rate=100000 'slow=*:*:9000' bytes=4000000 work=10
     found ''
+    tells network-bound 'and the links show no fault'
     made hosts=8 all rdma rate=100000 bytes=8000000 work=10 rounds=700
-    found ''
+    holds '[.findings[].kind] == ["network-bound"]'
 }
 
 @test "a slow link is held to its like, its port's speed or the floor" {
     made virtual 'slow=1:*:5000' bytes=4000000
     found 'slow-link node1 eth0'
-    tells slow-link '^Rail eth0 of node1 is slow: it carried (5\.0|4\.9). Gbit/s' 'its other direction'
+    tells slow-link '^The rail eth0 of node1 is slow: it carried (5\.0|4\.9). Gbit/s' 'its other direction'
     made 'slow=*:*:1000' bytes=1000000
     tells slow-link 'a port of its speed'
     made virtual 'slow=*:*:100' bytes=2000 rounds=1000
@@ -68,7 +70,7 @@ notes() {
     # Each of 100 rounds takes 10.7 ms in place of 1.3.
     holds '.findings[0].cost_ns / 939e6 | 0.85 < . and . < 1.1'
     judge made --until 500ms
-    found ''
+    holds '.findings | all(.kind != "slow-link")'
 }
 
 @test "one finding names the port or the pair that is at fault" {
@@ -130,7 +132,7 @@ notes() {
     made bytes=4000000 work=100 twin=25000
     tells unused-rail '^eth1 of node. carried nothing while eth0 was full'
     made bytes=4000000 work=100 twin=1000
-    is "$(notes)" network-bound
+    holds '[.findings[].kind] == ["network-bound"]'
     made bytes=1000 twin=25000
     holds '.findings | all(.kind != "unused-rail")'
 }
@@ -143,6 +145,18 @@ notes() {
     tells idle '^The job left the network idle' 'could not be seen'
     made
     holds '.caveats == []'
+}
+
+@test "real recordings of a slow and of a lossy link get those findings, and sound ones none" {
+    tar -xf "$TIMED_SOURCE/test/fixtures/steps.tar.xz"
+    judge sound
+    found ''
+    judge lossy
+    found 'packet-loss hostA hostB rail0'
+    # Its cost is about that of its timeouts, the longest of which spans several periods.
+    holds '.findings[0].cost_ns > 0.5 * .efficiency.measured_ns'
+    judge slower
+    holds '.findings[0] | .kind == "slow-link" and .rails == ["rail0"]'
 }
 
 @test "a slow port is found among more links than are kept apart" {

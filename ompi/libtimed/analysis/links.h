@@ -28,11 +28,12 @@ typedef enum {
 
 /* What a link is held to. */
 typedef enum {
-    YARDSTICK_FLOOR, /* What any cluster's links do. */
-    YARDSTICK_PORT,  /* The speed that its ports negotiated. */
-    YARDSTICK_SELF,  /* At another time. */
-    YARDSTICK_HOSTS, /* The median of other hosts' rails of its name. */
-    YARDSTICK_TWIN,  /* Another rail between the same hosts. */
+    YARDSTICK_FLOOR,     /* What any cluster's links do. */
+    YARDSTICK_PORT,      /* The speed that its ports negotiated. */
+    YARDSTICK_OTHER_END, /* What the faster of its two ports allows. */
+    YARDSTICK_SELF,      /* At another time. */
+    YARDSTICK_HOSTS,     /* The median of other hosts' rails of its name. */
+    YARDSTICK_TWIN,      /* Another rail between the same hosts. */
     YARDSTICK_REVERSE,
 } yardstick_kind_t;
 
@@ -50,8 +51,9 @@ enum {
 
 /* The periods in which a link had one fault, summed. */
 typedef struct {
-    double lost_ns; /* Of the link's time. */
-    double echo_ns; /* Further time, lost to this fault of the reverse link. */
+    double lost_ns;   /* Of the link's time. */
+    double hidden_ns; /* What it would cost the run further, once other delays were gone. */
+    double echo_ns;   /* Further time, lost to this fault of the reverse link. */
     int64_t from_ns;
     int64_t to_ns;
     double length_ns;
@@ -154,6 +156,9 @@ void timed_links_add_row(analysis_t *analysis, const timed_link_t *row);
 
 /* The payload that a physical port's negotiated speed allows, or 0. The rail may be NULL. */
 double timed_links_port_rate(const rail_t *rail);
+
+/* The payload that a rail's negotiated speed and its rate limit allow, or 0 if neither is known. */
+double timed_links_nominal_rate(const rail_t *rail);
 
 /* Judges the links, and splits their costs, which must be whole by now. */
 void timed_links_finish(analysis_t *analysis);

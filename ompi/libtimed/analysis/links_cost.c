@@ -1,4 +1,5 @@
 /* Shares out what the links cost the run among their faults. */
+#include "blame/blame.h"
 #include "links_meter.h"
 
 #include <math.h>
@@ -96,6 +97,42 @@ static void split_pool(link_t *pool, const route_t *pooled)
     }
 }
 
+/* How long its bytes must take at its rail's nominal rate, if that is too low. */
+static double need_ns(const link_t *link)
+{
+    const double rate = NULL == link->peer ? 0 : timed_links_nominal_rate(link->from);
+
+    return rate > 0 && rate < SLOW_SHARE * link->meter->rate_yardstick.value
+               ? (double) link->bytes / rate
+               : 0;
+}
+
+/*
+ * A job that something else holds back may leave a slow link time enough. Mending that would gain
+ * nothing beyond the time that the link needs, so the link is a cause too.
+ */
+static void find_hidden(analysis_t *analysis)
+{
+    const double left_ns = (double) (analysis->blame.to_ns - analysis->blame.from_ns)
+                           - (double) blame_cost_ns(analysis, BLAME_CORES)
+                           - (double) blame_cost_ns(analysis, BLAME_IMBALANCE)
+                           - (double) blame_cost_ns(analysis, BLAME_LATE_RECEIVER);
+    link_t *worst = NULL;
+
+    EACH_LINK (link, analysis) {
+        worst = need_ns(link) > (NULL == worst ? 0 : need_ns(worst)) ? link : worst;
+    }
+    if (NULL == worst || left_ns <= 0 || is_faulty(worst, LINK_SLOW) || need_ns(worst) <= left_ns
+        || need_ns(worst) > run_span_ns(analysis)) {
+        return;
+    }
+    worst->faults[LINK_SLOW] = (fault_t){.hidden_ns = need_ns(worst) - left_ns,
+                                         .ends = END_FROM,
+                                         .bytes = (double) worst->bytes,
+                                         .carrying_ns = need_ns(worst),
+                                         .rate_yardstick = worst->meter->rate_yardstick};
+}
+
 void timed_links_split_costs(analysis_t *analysis)
 {
     route_t pooled = {0};
@@ -123,4 +160,5 @@ void timed_links_split_costs(analysis_t *analysis)
             split_pool(link, &pooled);
         }
     }
+    find_hidden(analysis);
 }

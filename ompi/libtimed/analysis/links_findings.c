@@ -34,7 +34,7 @@ typedef struct {
 
 static int64_t cost_of(const search_t *search, const link_t *link)
 {
-    return link->part_cost_ns[search->part];
+    return link->part_cost_ns[search->part] + (int64_t) link->faults[search->part].hidden_ns;
 }
 
 static void count_in(search_t *search, const link_t *pool, const link_t *link)
@@ -152,7 +152,7 @@ static void name_place(place_t *place, const search_t *search, const draft_t *dr
     const char *rail = finding->rails[0]->name;
 
     if (1 == finding->host_count) {
-        *place = (place_t){.words = {"Rail ", rail, " of ", finding->hosts[0]->name, "", ""}};
+        *place = (place_t){.words = {"The rail ", rail, " of ", finding->hosts[0]->name, "", ""}};
     } else if (NULL == search->pair) {
         *place = (place_t){.words = {"The network on ", rail, "", "", "", ""}};
     } else {
@@ -173,8 +173,12 @@ static void add_extent(draft_t *draft, const place_t *place, size_t links, doubl
                  COUNT(links, "link"), TEXT(worst->from->pub.host->name),
                  TEXT(worst->peer->pub.name));
     }
-    if (0 != fault->from_ns
-        && (double) (fault->to_ns - fault->from_ns) < PASSING_SHARE * run_span_ns(analysis)) {
+    if (fault->hidden_ns > 0) {
+        EVIDENCE(draft, "Other delays hide {} of its cost, which will show once they are gone.",
+                 DURATION(fault->hidden_ns));
+    } else if (0 != fault->from_ns
+               && (double) (fault->to_ns - fault->from_ns)
+                      < PASSING_SHARE * run_span_ns(analysis)) {
         EVIDENCE(draft, "It showed from {} to {}, and led to {} of waiting over all ranks.",
                  MOMENT(analysis, fault->from_ns), MOMENT(analysis, fault->to_ns),
                  DURATION(waiting_ns));

@@ -26,15 +26,15 @@
 /* A backlog whose queue is this long keeps the link busy while its sender waits for a core. */
 #define BRIDGING_NS 2000000.0
 
+#define DELIVERY_NOISE 2
+
 /* The kernel counts a connection's busy time in ticks of up to 10 ms. */
 #define TICKS_RATIO 1.25
 #define TICKS_NS 20000000.0
 
-/* A repair without a timeout takes up to two round trips and a tick. */
+/* A repair without a timeout, and the window's regrowth, take two round trips and up to this. */
 #define REPAIR_NS 10000000.0
 
-/* Below this share of segments, loss shrinks no window. */
-#define WINDOW_LOSS_SHARE 0.001
 #define SEGMENT_BYTES 1448
 
 /* One direction's fault delays or loses the other's acknowledgements, which is this much milder. */
@@ -57,6 +57,8 @@ typedef struct {
     double latency_ns;
     double legs_ns[LEGS];   /* Beyond the ordinary, and not through a rank's fault. */
     double steady_ns[LEGS]; /* What they would have taken without their stalls. */
+    double timeouts_ns;     /* Those for retransmissions, which are in neither. */
+    bool was_resending;     /* In this period or the last, as a timeout spans several. */
     double rivals;          /* How many of the job's links shared a port with it. */
     yardstick_t yardstick;
 } case_t;
@@ -134,6 +136,14 @@ static double rivals_in(const case_t *c, const link_t *pool, const period_t *per
     return fmax(fmin(pool->overflow ? by_bytes : fmin(by_bytes, by_overlap), by_rate), 1);
 }
 
+static void set_paces(meter_t *meter)
+{
+    for (leg_t leg = 0; leg < LEGS; leg++) {
+        const gauge_t *gauge = &meter->whole.legs[leg];
+        meter->paces[leg] = ratio(steady_ns(gauge, TROUBLED_SHARE), bytes_of(gauge));
+    }
+}
+
 /* Gives a pool what its links did. */
 static void add_to_pool(link_t *pool, const link_t *link)
 {
@@ -154,33 +164,54 @@ static void time_legs(case_t *c, starvation_t sender, starvation_t receiver)
 {
     const period_t *own = c->own;
     const meter_t *meter = c->link->meter;
-    const gauge_t *sending = &own->legs[LEG_SENDING];
-    const gauge_t *flight = &own->legs[LEG_FLIGHT];
     const double coreless_ns = receiver.of_period * c->length_ns;
     const bool by_kernel = meter->knows_window && own->segments > 0;
-    const double pairs = fmax(__builtin_popcountll(meter->pairs), 1);
-    const double kernel_ns = TICKS_RATIO * own->tcp_busy_ns + TICKS_NS;
-    const double unread_ns = by_kernel ? fmin(own->unread_ns + coreless_ns, own->window_limited_ns)
-                                       : own->unread_ns + coreless_ns;
+    const double unread_ns
+        = fmin(own->unread_ns + coreless_ns, by_kernel ? own->window_limited_ns : INFINITY);
     const bool is_bridged
         = by_kernel && c->rtt_ns >= BRIDGING_NS && 2 * own->sustained_bytes >= c->bytes;
     const double unwritten_ns = is_bridged ? 0 : own->writing_ns * sender.of_wanted;
-    const bool troubled = own->retransmits + c->back->retransmits > 0 || !is_stamped(c);
 
-    c->legs_ns[LEG_SENDING] = fmax(net_ns(sending) - unread_ns - unwritten_ns, 0);
-    if (by_kernel) {
-        c->legs_ns[LEG_SENDING] = fmin(c->legs_ns[LEG_SENDING], pairs * kernel_ns);
-    }
-    c->steady_ns[LEG_SENDING] = fmin(steady_ns(sending, troubled ? TROUBLED_SHARE : STEADY_SHARE),
-                                     c->legs_ns[LEG_SENDING]);
-
+    c->legs_ns[LEG_SENDING] = fmax(net_ns(&own->legs[LEG_SENDING]) - unread_ns - unwritten_ns, 0);
     /* A receiver may be slow to look for many reasons, so the kernel must agree. */
     if (by_kernel) {
+        const double kernel_ns = fmax(__builtin_popcountll(meter->pairs), 1)
+                                 * (TICKS_RATIO * own->tcp_busy_ns + TICKS_NS);
+        c->legs_ns[LEG_SENDING] = fmin(c->legs_ns[LEG_SENDING], kernel_ns);
         c->legs_ns[LEG_FLIGHT]
-            = fmin(fmax(net_ns(flight) - coreless_ns, flight->stalled_ns), pairs * kernel_ns);
-        c->legs_ns[LEG_FLIGHT]
-            = fmax(c->legs_ns[LEG_FLIGHT], own->retransmits > 0 ? flight->stalled_ns : 0);
-        c->steady_ns[LEG_FLIGHT] = fmin(steady_ns(flight, TROUBLED_SHARE), c->legs_ns[LEG_FLIGHT]);
+            = fmin(fmax(net_ns(&own->legs[LEG_FLIGHT]) - coreless_ns, 0), kernel_ns);
+    }
+}
+
+static double repairs_ns(const case_t *c, double retransmits)
+{
+    return retransmits * (2 * c->rtt_ns + REPAIR_NS);
+}
+
+/* Parts a leg's time into timeouts, steady progress, and the rest. */
+static void steady_leg(case_t *c, leg_t leg)
+{
+    const period_t *own = c->own;
+    const gauge_t *gauge = &own->legs[leg];
+    const bool is_open = c->was_resending && own->window_limited_ns < gauge->stalled_ns / 2;
+    const double timeouts_ns
+        = is_open ? fmax(gauge->stalled_ns - gauge->stalled_bytes * c->link->meter->paces[leg], 0)
+                  : 0;
+    const double left_ns = fmax(c->legs_ns[leg] - timeouts_ns, 0);
+    const double repaired_ns = left_ns - repairs_ns(c, own->retransmits + c->back->retransmits);
+
+    c->timeouts_ns += timeouts_ns;
+    c->legs_ns[leg] = left_ns;
+    c->steady_ns[leg] = fmin(steady_ns(gauge, TROUBLED_SHARE), left_ns);
+    /* TCP's delivery rate is noisy, but it does not wait for the receiver to look. */
+    if (LEG_FLIGHT == leg && own->rate_sum > 0) {
+        c->steady_ns[leg]
+            = fmin(c->steady_ns[leg], DELIVERY_NOISE * c->bytes * own->segments / own->rate_sum);
+    }
+    /* Exact stamps need no more trimming than the repairs can account for. */
+    if (LEG_SENDING == leg && is_stamped(c)) {
+        c->steady_ns[leg]
+            = fmax(c->steady_ns[leg], fmin(steady_ns(gauge, STEADY_SHARE), repaired_ns));
     }
 }
 
@@ -194,10 +225,12 @@ static double sound_ns(const case_t *c)
     return c->rivals * c->bytes / c->yardstick.value;
 }
 
-/* What a leg took beyond steady progress. */
-static double unsteady_ns(const case_t *c, leg_t leg)
+/* What the legs took beyond steady progress, or beyond a sound link's time. */
+static double unsteady_ns(const case_t *c)
 {
-    return fmax(c->legs_ns[leg] - fmax(c->steady_ns[leg], sound_ns(c)), 0);
+    const double steady = c->steady_ns[LEG_SENDING] + c->steady_ns[LEG_FLIGHT];
+
+    return fmax(c->legs_ns[LEG_SENDING] + c->legs_ns[LEG_FLIGHT] - fmax(steady, sound_ns(c)), 0);
 }
 
 static double foreign_rate(const case_t *c, const period_t *pool)
@@ -257,9 +290,12 @@ static bool has_slow_rate(const case_t *c)
 
 static bool has_slow_latency(const case_t *c)
 {
-    return c->latency_ns > fmin(SLOW_LATENCY_RATIO * c->link->meter->latency_yardstick.value
-                                    + SLOW_LATENCY_MARGIN_NS,
-                                SLOW_LATENCY_NS);
+    const yardstick_t *yardstick = &c->link->meter->latency_yardstick;
+
+    /* Flights alone may be long for the program's sake, so they are held only to a like's. */
+    return (c->own->segments > 0 || NULL != yardstick->like)
+           && c->latency_ns > fmin(SLOW_LATENCY_RATIO * yardstick->value + SLOW_LATENCY_MARGIN_NS,
+                                   SLOW_LATENCY_NS);
 }
 
 /* Adds the period's evidence to a fault. */
@@ -280,7 +316,7 @@ static fault_t *note(const case_t *c, link_part_t part, double lost_ns, unsigned
                               ratio(typical_ns(c->reaching), period_bytes(c->reaching)));
     fault->sustained_bytes += own->sustained_bytes;
     fault->sustained_ns += own->sustained_ns / c->rivals;
-    fault->stalled_ns += own->legs[LEG_SENDING].stalled_ns + own->legs[LEG_FLIGHT].stalled_ns;
+    fault->stalled_ns += c->timeouts_ns;
     fault->segments += own->segments;
     fault->retransmits += own->retransmits;
     fault->rtt_sum_ns += own->rtt_sum_ns;
@@ -318,29 +354,36 @@ static double faulty_retransmits(const case_t *c, bool is_bottleneck, bool at_ho
     return fmax(c->own->retransmits - (is_bottleneck ? c->leaving->drops : 0), 0);
 }
 
-static void take_loss(const case_t *c, excess_t *excess, double retransmits)
+/* Returns what it took of `*ns`. */
+static double take_up_to(double *ns, double *most_ns)
 {
-    const period_t *own = c->own;
-    const double stalled_ns = own->legs[LEG_SENDING].stalled_ns + own->legs[LEG_FLIGHT].stalled_ns;
-    /* RDMA sends again unseen, so its port's errors stand in. */
-    const bool by_errors = own->segments <= 0 && c->reaching->errors + c->back_reaching->errors > 0;
-    double lost_ns
-        = fmin(excess->unsteady_ns, by_errors ? INFINITY
-                                              : ratio(retransmits, own->retransmits) * stalled_ns
-                                                    + retransmits * (2 * c->rtt_ns + REPAIR_NS));
+    const double taken_ns = fmin(*ns, *most_ns);
 
-    if (retransmits <= 0 && !by_errors) {
+    *ns -= taken_ns;
+    *most_ns -= taken_ns;
+    return taken_ns;
+}
+
+static void take_loss(const case_t *c, excess_t *excess, bool is_bottleneck, bool at_home)
+{
+    const double retransmits = faulty_retransmits(c, is_bottleneck, at_home);
+    /* RDMA sends again unseen, so its port's errors stand in. */
+    const bool by_errors
+        = c->own->segments <= 0 && c->reaching->errors + c->back_reaching->errors > 0;
+    /* A queue keeps a link busy through a repair, and shows that no small window holds it back. */
+    double most_ns = by_errors                       ? INFINITY
+                     : is_bottleneck && has_queue(c) ? 0
+                                                     : repairs_ns(c, retransmits);
+    const double share
+        = c->own->retransmits > 0 ? retransmits / c->own->retransmits : !is_bottleneck;
+    double lost_ns = share * c->timeouts_ns;
+
+    excess->unsteady_ns += c->timeouts_ns - lost_ns;
+    if (retransmits + lost_ns <= 0 && !by_errors) {
         return;
     }
-    excess->unsteady_ns -= lost_ns;
-    if (by_errors || !has_queue(c)) {
-        /* A small window lowers the rate, and so does a stall that hits most of the bytes. */
-        const double slowed_ns = by_errors || retransmits >= WINDOW_LOSS_SHARE * own->segments
-                                     ? excess->by_rate_ns
-                                     : fmin(excess->by_rate_ns, fmax(stalled_ns - lost_ns, 0));
-        lost_ns += slowed_ns;
-        excess->by_rate_ns -= slowed_ns;
-    }
+    lost_ns += take_up_to(&excess->unsteady_ns, &most_ns);
+    lost_ns += take_up_to(&excess->by_rate_ns, &most_ns);
     note(c, LINK_LOSS, lost_ns,
          (c->reaching->errors + c->reaching->drops >= fmax(retransmits / 2, 1) ? END_TO : 0)
              | (by_errors && c->back_reaching->errors > 0 ? END_FROM : 0));
@@ -395,11 +438,11 @@ static void judge_case(case_t *c)
         .by_rate_ns = is_slow || 0 != filled ? fmax(carrying_ns(c) - sound_ns(c), 0) : 0,
         .by_delay_ns
         = has_slow_latency(c) ? trips * (c->latency_ns - link->meter->latency_yardstick.value) : 0,
-        .unsteady_ns = unsteady_ns(c, LEG_SENDING) + unsteady_ns(c, LEG_FLIGHT)};
+        .unsteady_ns = unsteady_ns(c)};
 
     link->carrying_ns += fmin(carrying_ns(c), sound_ns(c));
-    link->time_ns += carrying_ns(c) + excess.unsteady_ns + trips * c->latency_ns;
-    take_loss(c, &excess, faulty_retransmits(c, is_slow || 0 != filled, at_home));
+    link->time_ns += carrying_ns(c) + c->timeouts_ns + excess.unsteady_ns + trips * c->latency_ns;
+    take_loss(c, &excess, is_slow || 0 != filled, at_home);
     if (0 != filled) {
         take_all(&excess, &note(c, LINK_FOREIGN, 0, filled)->lost_ns);
     } else if (back_filled) {
@@ -450,6 +493,7 @@ static case_t case_of(const analysis_t *analysis, link_t *link, starved_t *starv
                 .latency_ns = timed_links_latency_ns(analysis, link, index)};
 
     c.length_ns = (double) MAX(c.to_ns - c.from_ns, 1);
+    c.was_resending = c.own->retransmits + (index > 0 ? c.own[-1].retransmits : 0) > 0;
     c.bytes = period_bytes(c.own);
     c.rtt_ns = ratio(c.own->rtt_sum_ns, c.own->segments);
     c.rivals = fmax(rivals_in(&c, leaving, c.leaving), rivals_in(&c, reaching, c.reaching));
@@ -458,6 +502,8 @@ static case_t case_of(const analysis_t *analysis, link_t *link, starved_t *starv
         &c,
         starved_share(starved, NULL == link->from ? NULL : (host_t *) link->from->pub.host, index),
         starved_share(starved, link->peer, index));
+    steady_leg(&c, LEG_SENDING);
+    steady_leg(&c, LEG_FLIGHT);
     return c;
 }
 
@@ -565,6 +611,7 @@ static void judge_links(analysis_t *analysis, starved_t *starved, double *rates)
 {
     find_starved(analysis, starved);
     EACH_LINK (link, analysis) {
+        set_paces(link->meter);
         if (NULL != link->from && NULL != link->peer) {
             add_to_pool(link->from->leaving, link);
         }

@@ -111,7 +111,10 @@ static void close_step(const analysis_t *analysis, meter_t *meter, leg_t leg)
     gauge->bytes[index] += (float) step->bytes;
     gauge->ns[index] += (float) net_ns;
     gauge->busy_ns += (float) length_ns;
-    gauge->stalled_ns += net_ns >= STALL_NS ? (float) net_ns : 0;
+    if (net_ns >= STALL_NS) {
+        gauge->stalled_ns += (float) net_ns;
+        gauge->stalled_bytes += (float) step->bytes;
+    }
     gauge->steps += net_ns > 0 ? 1 : 0;
     if (LEG_SENDING == leg && step->absent_ns <= ATTENTIVE_SHARE * length_ns
         && (step->from_ns - step->burst_ns >= SUSTAINED_AFTER_NS
@@ -336,9 +339,10 @@ static void add_connections(analysis_t *analysis, rail_t *rail, host_t *peer,
     const float segments = known(row->segments);
     const period_t sums = {.segments = segments,
                            .retransmits = known(row->retransmits),
-                           .tcp_bytes = known(row->sent_bytes),
+
                            .rtt_sum_ns = segments * known(row->rtt_ns),
                            .min_rtt_sum_ns = segments * known(row->min_rtt_ns),
+                           .rate_sum = segments * known(row->rate) / 1e9F,
                            .tcp_busy_ns = known(row->busy_ns),
                            .window_limited_ns = known(row->window_limited_ns)};
     link_t *const takers[]
@@ -421,6 +425,7 @@ static void add_up(link_t *link)
     for (size_t i = 0; i < PERIODS; i++) {
         all = merged(&all, &link->meter->periods[i]);
     }
+    link->meter->whole = all;
     link->bytes = (uint64_t) fmin(period_bytes(&all), INT64_MAX);
     link->segments = (uint64_t) fmin(round(all.segments), INT64_MAX);
     link->retransmits = (uint64_t) fmin(round(all.retransmits), INT64_MAX);

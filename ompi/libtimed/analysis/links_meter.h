@@ -42,7 +42,8 @@ typedef struct {
     float ns[RATE_CLASSES]; /* Without the ordinary time, or that in which the sender was away. */
     float busy_ns;          /* All of it. */
     float stalled_ns;       /* In steps that lasted as long as a timeout of TCP's. */
-    float steps;            /* Those that took more than the ordinary time. */
+    float stalled_bytes;
+    float steps; /* Those that took more than the ordinary time. */
 } gauge_t;
 
 /* Members are sums, but for the last two. They are floats to keep thousands of links small. */
@@ -60,9 +61,10 @@ typedef struct {
     /* From the samples of its connections. */
     float segments;
     float retransmits;
-    float tcp_bytes;
-    float rtt_sum_ns; /* Times the segments, as is the next. */
+
+    float rtt_sum_ns; /* Times the segments, as are the next two. */
     float min_rtt_sum_ns;
+    float rate_sum;
     float tcp_busy_ns;
     float window_limited_ns;
 
@@ -94,9 +96,12 @@ typedef struct {
 typedef struct meter {
     int shift; /* A period is 2^shift ns long. */
     period_t periods[PERIODS];
+    period_t whole; /* Their sum, once the records have ended. */
     step_t steps[LEGS];
+    double paces[LEGS];     /* The time for a byte, at the whole run's median rate. */
     uint64_t pairs;         /* A bit for each pair of ranks, by its hash. */
     double least_flight_ns; /* Of all probes, or 0. */
+    double latency_ns;      /* The median of its periods'. */
     double like_rate;       /* The link's rate, if it is sure enough to hold others to; or 0. */
     double best_rate;       /* Likewise, of its best period. */
     yardstick_t rate_yardstick;

@@ -12,6 +12,8 @@
 /* A like must have sustained this much, lest a lucky moment be the measure. */
 #define MIN_LIKE_BYTES (1 << 20)
 
+#define KEEPING_UP_SHARE 0.75
+
 /* The least of fewer flights may have waited for something else. */
 #define MIN_PROBES 4
 
@@ -25,21 +27,17 @@ static double least_flight_ns(const link_t *link, size_t index)
 }
 
 /*
- * The two directions' mean is free of the clocks' error. A flight also holds the receiver's own
- * delays, which the kernel's round trip does not; but that one's least is slow to rise.
+ * A flight also holds the receiver's own delays, and a smoothed round trip its late
+ * acknowledgements. So the kernel's least round trip counts, and without one the faster direction.
  */
 double timed_links_latency_ns(const analysis_t *analysis, const link_t *link, size_t index)
 {
     const period_t *period = &link->meter->periods[index];
-    const double there_ns = least_flight_ns(link, index);
-    const double back_ns = least_flight_ns(timed_links_reverse(analysis, link), index);
 
-    if (period->segments <= 0 || period->min_rtt_sum_ns <= 0) {
-        return fmin(there_ns, back_ns);
-    }
-    const double flight_ns = there_ns > 0 && back_ns > 0 ? (there_ns + back_ns) / 2 : 0;
-    return fmax(period->min_rtt_sum_ns / period->segments / 2,
-                fmin(flight_ns, period->rtt_sum_ns / period->segments / 2));
+    return period->segments > 0 && period->min_rtt_sum_ns > 0
+               ? period->min_rtt_sum_ns / period->segments / 2
+               : fmin(least_flight_ns(link, index),
+                      least_flight_ns(timed_links_reverse(analysis, link), index));
 }
 
 static int compare(double first, double second)
@@ -70,16 +68,6 @@ static void offer_latency(link_t *link, yardstick_kind_t kind, double ns, const 
     }
 }
 
-static double like_rate(const link_t *link)
-{
-    double bytes = 0;
-
-    for (size_t i = 0; i < PERIODS; i++) {
-        bytes += link->meter->periods[i].sustained_bytes;
-    }
-    return bytes >= MIN_LIKE_BYTES ? link->rate : 0;
-}
-
 /* More pairs of ranks have more cores to move their bytes. */
 static void offer_like(link_t *link, yardstick_kind_t kind, const link_t *like)
 {
@@ -90,9 +78,12 @@ static void offer_like(link_t *link, yardstick_kind_t kind, const link_t *like)
     const double rate = like->meter->like_rate;
     const double scaled = rate * fmin(pairs / fmax(__builtin_popcountll(like->meter->pairs), 1), 1);
 
-    offer_rate(link, kind, fmax(scaled, fmin(rate, pairs * STREAM_RATE)), like);
+    /* A link that keeps up with its like on the whole is held only to its own best. */
+    if (link->rate < KEEPING_UP_SHARE * rate) {
+        offer_rate(link, kind, fmax(scaled, fmin(rate, pairs * STREAM_RATE)), like);
+    }
     if (YARDSTICK_REVERSE != kind) {
-        offer_latency(link, kind, (double) like->latency_ns, like);
+        offer_latency(link, kind, like->meter->latency_ns, like);
     }
 }
 
@@ -101,6 +92,31 @@ double timed_links_port_rate(const rail_t *rail)
     return NULL != rail && rail->pub.sampled && 1 == rail->pub.physical && rail->pub.speed > 0
                ? PAYLOAD_SHARE * (double) rail->pub.speed / 1e9
                : 0;
+}
+
+double timed_links_nominal_rate(const rail_t *rail)
+{
+    const double port = timed_links_port_rate(rail);
+    const double limit = NULL == rail ? 0 : PAYLOAD_SHARE * rail->limit;
+
+    return port > 0 && limit > 0 ? fmin(port, limit) : fmax(port, limit);
+}
+
+/*
+ * A slow port holds up the other direction's acknowledgements, so that may never show its rate. A
+ * link that fills its slower port is held to the other one, but to no more than twice what it does.
+ */
+static void offer_other_end(link_t *link)
+{
+    const double from = timed_links_nominal_rate(link->from);
+    const double to = timed_links_nominal_rate(link->to);
+    const double slower = fmin(from, to);
+
+    if (slower > 0 && slower < SLOW_SHARE * fmax(from, to) && link->rate >= SLOW_SHARE * slower
+        && (from < to || 0 < timed_links_port_rate(link->to))) {
+        offer_rate(link, YARDSTICK_OTHER_END, fmin(fmax(from, to), fmax(2 * slower, STREAM_RATE)),
+                   NULL);
+    }
 }
 
 /* Sets its usual latency, and the yardsticks that need no other link. */
@@ -120,16 +136,25 @@ static void begin(const analysis_t *analysis, link_t *link)
         }
     }
     qsort(latencies_ns, count, sizeof(double), by_value);
-    link->latency_ns = 0 == count ? 0 : (int64_t) fmin(latencies_ns[count / 2], MAX_RUN_NS);
-    meter->like_rate = like_rate(link);
+    meter->latency_ns = 0 == count ? 0 : latencies_ns[count / 2];
+    /* The two directions' mean is free of the clocks' error, and holds MPI's own part too. */
+    const link_t *back = timed_links_reverse(analysis, link);
+    const bool both
+        = meter->least_flight_ns > 0 && NULL != back && back->meter->least_flight_ns > 0;
+    link->latency_ns = (int64_t) fmin(
+        fmax(meter->latency_ns,
+             both ? (meter->least_flight_ns + back->meter->least_flight_ns) / 2 : 0),
+        MAX_RUN_NS);
+    meter->like_rate = meter->whole.sustained_bytes >= MIN_LIKE_BYTES ? link->rate : 0;
     meter->rate_yardstick = (yardstick_t){YARDSTICK_FLOOR, FLOOR_RATE, NULL};
     meter->latency_yardstick = (yardstick_t){YARDSTICK_FLOOR, FLOOR_LATENCY_NS, NULL};
-    offer_latency(link, YARDSTICK_SELF, 0 == count ? 0 : latencies_ns[0], NULL);
+    offer_latency(link, YARDSTICK_SELF, count > 0 && link->sampled ? latencies_ns[0] : 0, NULL);
     /* The faster port shows what the other should have negotiated. */
     offer_rate(
         link, YARDSTICK_PORT,
         fmin(fmax(timed_links_port_rate(link->from), timed_links_port_rate(link->to)), STREAM_RATE),
         NULL);
+    offer_other_end(link);
 }
 
 static const link_t *link_at(const void *pointer)
@@ -149,7 +174,7 @@ static int by_rate(const void *left, const void *right)
 
 static int by_latency(const void *left, const void *right)
 {
-    return compare((double) link_at(left)->latency_ns, (double) link_at(right)->latency_ns);
+    return compare(link_at(left)->meter->latency_ns, link_at(right)->meter->latency_ns);
 }
 
 /* Offers the links of one name their median, of those for which it is known. */
@@ -165,12 +190,12 @@ static void offer_medians(link_t **links, size_t count)
         offer_like(links[i], YARDSTICK_HOSTS, links[(unknown + count) / 2]);
     }
     qsort(links, count, sizeof(link_t *), by_latency);
-    for (unknown = 0; unknown < count && 0 == links[unknown]->latency_ns;) {
+    for (unknown = 0; unknown < count && 0 == links[unknown]->meter->latency_ns;) {
         unknown++;
     }
     for (size_t i = 0; count - unknown >= MIN_LIKES && i < count; i++) {
         const link_t *median = links[(unknown + count - 1) / 2];
-        offer_latency(links[i], YARDSTICK_HOSTS, (double) median->latency_ns, median);
+        offer_latency(links[i], YARDSTICK_HOSTS, median->meter->latency_ns, median);
     }
 }
 

@@ -52,7 +52,9 @@ static bool has_fault(const analysis_t *analysis)
 
     EACH_LINK (link, analysis) {
         for (link_part_t part = LINK_SLOW; part < LINK_PARTS; part++) {
-            faulty |= is_faulty(link, part) && link->faults[part].lost_ns >= SIGNIFICANT_NS;
+            const fault_t *fault = &link->faults[part];
+            faulty |= fault->hidden_ns > 0
+                      || (is_faulty(link, part) && fault->lost_ns >= SIGNIFICANT_NS);
         }
     }
     return faulty;

@@ -4,6 +4,9 @@
 
 #define SMALL_BYTES 4096
 
+/* A cluster's round trip is this long only behind a queue. */
+#define QUEUE_NS 500000
+
 /* Whether most of the time on the network's wires was that of small messages. */
 static bool is_mostly_small(const analysis_t *analysis)
 {
@@ -21,6 +24,37 @@ static bool is_mostly_small(const analysis_t *analysis)
 static double sound_share(const link_t *link)
 {
     return 1 - MIN(share_of((double) link->queued_ns, (double) link->cost_ns), 1);
+}
+
+/* How long its port was full. Without a known speed, only a queue shows that it was the limit. */
+static double port_ns(const link_t *link)
+{
+    const link_t *pool = link->from->leaving;
+    const double nominal = timed_links_nominal_rate(link->from);
+    const double rate = nominal > 0 ? nominal : pool->rtt_ns >= QUEUE_NS ? pool->rate : 0;
+
+    return share_of((double) pool->bytes, rate);
+}
+
+/* It is the cause if full ports take that much, and a replay does not show otherwise. */
+static bool dominates(const analysis_t *analysis)
+{
+    const timed_efficiency_t *efficiency = &analysis->pub.efficiency;
+    double cost_ns = 0;
+    double longest_ns = 0;
+
+    EACH_LINK (link, analysis) {
+        if (NULL != link->from && is_judged(link)) {
+            cost_ns
+                += MIN(sound_share(link) * (double) link->part_cost_ns[LINK_SOUND], port_ns(link));
+            longest_ns = MAX(longest_ns, port_ns(link));
+        }
+    }
+    /* A rail sends and receives, maybe in turn. */
+    return costs_share(analysis, (int64_t) MIN(MIN(cost_ns, 2 * longest_ns), MAX_RUN_NS),
+                       NOTE_SHARE)
+           && (!efficiency->replayed
+               || is_significant(analysis, efficiency->measured_ns - efficiency->ideal_ns));
 }
 
 static void find(analysis_t *analysis)
@@ -53,6 +87,12 @@ static void find(analysis_t *analysis)
                          TEXT(faulty    ? ", beyond what the links' faults cost"
                               : cleared ? ", and the links show no fault"
                                         : ""));
+    if (!faulty && cleared && dominates(analysis)) {
+        draft.pub.severity = TIMED_SEVERITY_PROBLEM;
+        draft.pub.headline = SENTENCE("The links show no fault, but the job fills them. Waiting "
+                                      "for them took {}, {} of the run.",
+                                      COST(analysis, cost_ns));
+    }
     timed_finding_blame_rail(&draft, &worst->from->pub);
     if (efficiency->replayed) {
         EVIDENCE(&draft, "On an ideal network the run would take {} instead of {}.",

@@ -22,7 +22,7 @@ static void describe(draft_t *draft, const place_t *place)
                                        PLACE(place));
     }
     if (fault->stalled_ns > 0) {
-        EVIDENCE(draft, "Its bytes stood still for {} in long pauses, such as timeouts.",
+        EVIDENCE(draft, "Its bytes stood still for {}, waiting for timeouts.",
                  DURATION(fault->stalled_ns));
     }
     if (fault->errors + fault->drops >= 1) {

@@ -22,13 +22,16 @@ static void name_like(draft_t *draft, const yardstick_t *yardstick, timed_figure
     case YARDSTICK_SELF:
         EVIDENCE(draft, "The measure is the same link at its best, with {}.", figure);
         break;
+    case YARDSTICK_OTHER_END:
+        EVIDENCE(draft, "The measure is {}, which the port at its other end would allow.", figure);
+        break;
     case YARDSTICK_PORT:
         EVIDENCE(draft, "The measure is {}, which one connection gets from a port of its speed.",
                  figure);
         break;
     default:
         EVIDENCE(draft,
-                 "No faster link could be measured, so the measure is Gigabit Ethernet's {}.",
+                 "The measure is Gigabit Ethernet's {}, which any cluster's link should match.",
                  figure);
     }
 }
