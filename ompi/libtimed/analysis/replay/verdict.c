@@ -271,7 +271,7 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
               "No transfer was long enough to show the present rate, so all of the messages' time "
               "was kept.");
     } else if (busiest->burst_is_open && asked->rate > 0) {
-        DOUBT(forecast, network_ns / 2, 0,
+        DOUBT(forecast, network_ns, 0,
               "The transfers were too alike to show whether the link lets a burst pass. If it is "
               "shaped to less than {}, the run will be shorter. A factor, as in --bandwidth 2x, "
               "does not depend on that.",
@@ -297,7 +297,6 @@ static void doubt_ranks(const replay_t *replay, forecast_t *forecast, const outc
 {
     const analysis_t *first = replay->first->analysis;
     const timed_missing_t *missing = &first->pub.missing;
-    const double change_ns = fabs(forecast->predicted_ns - forecast->measured_ns);
     const double lacking = share_of((double) missing->lost, (double) missing->records)
                            + share_of((double) replay->unpaired,
                                       (double) (replay->unpaired + replay->message_count));
@@ -318,8 +317,7 @@ static void doubt_ranks(const replay_t *replay, forecast_t *forecast, const outc
         starved = later(starved, timed_health_cpu_share(first, rank, first->pub.first_ns,
                                                         first->pub.last_ns));
     }
-    DOUBT(forecast, starved * (forecast->measured_ns + change_ns),
-          starved * (forecast->measured_ns + change_ns),
+    DOUBT(forecast, starved * forecast->predicted_ns, starved * forecast->predicted_ns,
           "A rank had no core for {} of the run. The replay keeps those delays where they were.",
           SHARE(starved, 1));
 }
@@ -393,8 +391,8 @@ static void give_prediction(replay_t *replay, const outcome_t *outcome)
     DOUBT(&forecast, -rival_ns, rival_ns,
           outcome->polled_ns >= NOTABLE_SHARE * outcome->measured_ns
               ? "The ranks were taken not to wait for what their polls find. If they do, expect {}."
-              : "Some delay did not come from the links' rate (lost packets, other traffic). If it "
-                "follows the rate too, expect {}.",
+              : "Transfers were at times slower than their link, as with lost packets or other "
+                "traffic. Depending on how that follows the rate, expect {}.",
           DURATION(fixed_ns + predicted_ns + rival_ns));
     doubt_links(replay, &forecast, busiest);
     doubt_ranks(replay, &forecast, outcome);

@@ -127,11 +127,14 @@ void timed_wires_offer(const transit_t *transit)
     }
 }
 
-/*
- * Returns the bytes that a wire moved for a message by the time that it had left: its own, and the
- * share that its rivals had meanwhile. `explained_ns` becomes no earlier than those take.
- */
-static double charge(wire_t *wire, const transit_t *transit, int64_t by_ns, double *explained_ns)
+/* What a wire did for a message, by the time that it had left. */
+typedef struct {
+    double bytes;      /* Its own, and the share that its rivals had meanwhile. */
+    double slip_bytes; /* Those that it could have moved in short pauses, as of TCP's pacing. */
+    double left_ns;    /* When the message would have left after those. */
+} service_t;
+
+static service_t charge(wire_t *wire, const transit_t *transit, int64_t by_ns, bool is_exact)
 {
     calendar_t *measured = &wire->measured;
     const double ready_ns = (double) transit->ready_ns;
@@ -141,16 +144,29 @@ static double charge(wire_t *wire, const transit_t *transit, int64_t by_ns, doub
     wire->offered_bytes -= transit->bytes + HEADER_BYTES;
     wire->prepaid_bytes -= prepaid;
     if (0 == measured->byte_ns) {
-        return own;
+        return (service_t){.bytes = own, .left_ns = ready_ns};
     }
     const double spare = ((double) by_ns - serve(measured, ready_ns, own, false)) / measured->byte_ns;
     const double rivals = later(fmin(spare, wire->offered_bytes - wire->prepaid_bytes), 0);
+    const double slip = is_exact && (spare - rivals) * measured->byte_ns > HELD_NS
+                            ? fmin(spare - rivals, own + rivals)
+                            : 0;
 
     wire->prepaid_bytes += rivals;
     /* Where it was faster than the model, the next message must not inherit the difference. */
-    *explained_ns = later(*explained_ns,
-                          serve(measured, ready_ns, later(own + fmin(spare, rivals), 0), true));
-    return own + rivals;
+    return (service_t){
+        own + rivals, slip,
+        serve(measured, ready_ns, later(own + fmin(spare, rivals) + slip, 0), true)};
+}
+
+/* Pauses shrink with a transfer, and are not taken to grow with it. The rival lane has it reversed. */
+static double slip_share(const wire_t *wire, size_t lane)
+{
+    const double kept = wire->lanes[lane].byte_ns > 0
+                            ? wire->measured.byte_ns / wire->lanes[lane].byte_ns
+                            : 1;
+
+    return LANE_RIVAL == lane ? later(kept, 1) : fmin(kept, 1);
 }
 
 /*
@@ -185,34 +201,31 @@ void timed_wires_carry(const replay_t *replay, transit_t *transit)
     wire_t *out = sender->out;
     wire_t *in = receiver->in;
     double *left = transit->lanes + replay->lane_count;
-    const double ready_ns = (double) transit->ready_ns;
     const double copy_ns = transit->gauge->socket && transit->bytes >= MIN_COPY_BYTES
                                ? transit->bytes * replay->first->copy_ns
                                : 0;
-    double sent_ns = ready_ns;
-    double received_ns = ready_ns;
     const int64_t latest_ns = MAX(transit->delivered_ns - (int64_t) out->latency_ns, transit->left_ns);
-    const double out_bytes = charge(out, transit, transit->left_ns, &sent_ns);
-    const double in_bytes = NULL == in ? 0 : charge(in, transit, latest_ns, &received_ns);
+    const service_t sent = charge(out, transit, transit->left_ns, transit->stamped);
+    const service_t received = NULL == in ? sent : charge(in, transit, latest_ns, false);
 
     /* What the link does not explain is software, TCP's recovery, or a rank that was away. */
-    const double rest_ns = transit->stamped ? later((double) transit->left_ns - sent_ns, 0) : 0;
-    const bool was_held = sent_ns - ready_ns > HELD_NS;
+    const double rest_ns = transit->stamped ? later((double) transit->left_ns - sent.left_ns, 0) : 0;
     if (!transit->stamped) {
-        transit->left_ns = (int64_t) fmin(sent_ns, (double) transit->left_ns);
+        transit->left_ns = (int64_t) fmin(sent.left_ns, (double) transit->left_ns);
     }
     out->left_ns = MAX(out->left_ns, transit->left_ns);
     sender->left_ns = transit->left_ns;
-    transit->left_ns = MAX(transit->left_ns, (int64_t) fmin(received_ns, (double) latest_ns));
+    if (NULL != in) {
+        transit->left_ns = MAX(transit->left_ns, (int64_t) fmin(received.left_ns, (double) latest_ns));
+    }
 
     EACH_LANE (i, replay) {
         const double from_ns = transit->lanes[i];
-        const double scale
-            = LANE_RIVAL == i && was_held ? out->lanes[i].byte_ns / out->measured.byte_ns : 1;
+        const double bytes = sent.bytes + (sent.slip_bytes > 0 ? sent.slip_bytes * slip_share(out, i) : 0);
 
-        left[i] = serve(&out->lanes[i], from_ns, out_bytes, true) + scale * rest_ns;
+        left[i] = serve(&out->lanes[i], from_ns, bytes, true) + rest_ns;
         if (NULL != in) {
-            left[i] = later(left[i], serve(&in->lanes[i], from_ns, in_bytes, true));
+            left[i] = later(left[i], serve(&in->lanes[i], from_ns, received.bytes, true));
         }
         if (copy_ns > 0) {
             sender->core[i] = later(sender->core[i], from_ns) + copy_ns;
