@@ -208,6 +208,7 @@ typedef struct replay {
     uint64_t unpaired;
     double shared_ns; /* A rank's threads were in MPI together. */
     double polled_ns; /* In polls between which the program went on. */
+    double stalled_ns; /* Summed over the hosts. */
     bool knows_found;
     double large_bytes; /* Between hosts, in messages of more than a packet. */
 } replay_t;
@@ -265,7 +266,7 @@ void timed_wires_attach(replay_t *replay, player_t *player, const timed_host_t *
 /* Its bytes are ready to go. */
 void timed_wires_offer(const transit_t *transit);
 /* Finds when they have left, in each lane. */
-void timed_wires_carry(const replay_t *replay, transit_t *transit);
+void timed_wires_carry(replay_t *replay, transit_t *transit);
 /*
  * Moves `lanes` from when a header was sent to when it arrives. It was seen at `seen_ns`. Returns
  * when it had arrived.

@@ -102,7 +102,7 @@ static void offer(replay_t *replay, transit_t *transit)
     }
 }
 
-static void leave(const replay_t *replay, transit_t *transit)
+static void leave(replay_t *replay, transit_t *transit)
 {
     timed_wires_carry(replay, transit);
     transit->stage = STAGE_DELIVER;

@@ -262,7 +262,11 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
     const timed_prediction_t *pub = forecast->pub;
     const double network_ns = forecast->predicted_ns - forecast->ideal_ns;
     const double change_ns = fabs(forecast->predicted_ns - forecast->measured_ns);
+    const double stalled_ns = fmin(replay->stalled_ns, network_ns);
 
+    DOUBT(forecast, stalled_ns, 0,
+          "Transfers stood still for {} in all, as after a lost packet. Those stalls were kept.",
+          DURATION(replay->stalled_ns));
     if (NULL == busiest || (0 == asked->rate && 1 == asked->rate_factor)) {
         return;
     }

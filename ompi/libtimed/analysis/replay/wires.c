@@ -19,6 +19,9 @@
 /* A delay explains a message that is late by this share of it. */
 #define BEHIND_SHARE 0.75
 
+/* A message that is this late for no known reason has met a timer of TCP's, or an absent rank. */
+#define STALL_NS 10000000
+
 #define BOOKINGS 16
 
 /*
@@ -191,7 +194,7 @@ static void resume_later(const replay_t *replay, transit_t *transit)
     }
 }
 
-void timed_wires_carry(const replay_t *replay, transit_t *transit)
+void timed_wires_carry(replay_t *replay, transit_t *transit)
 {
     if (transit->handshake && !transit->sender_resumes) {
         resume_later(replay, transit);
@@ -212,6 +215,9 @@ void timed_wires_carry(const replay_t *replay, transit_t *transit)
     const double rest_ns = transit->stamped ? later((double) transit->left_ns - sent.left_ns, 0) : 0;
     if (!transit->stamped) {
         transit->left_ns = (int64_t) fmin(sent.left_ns, (double) transit->left_ns);
+    }
+    if (rest_ns >= STALL_NS) {
+        replay->stalled_ns += fmin(rest_ns, later((double) (transit->left_ns - out->left_ns), 0));
     }
     out->left_ns = MAX(out->left_ns, transit->left_ns);
     sender->left_ns = transit->left_ns;
