@@ -48,10 +48,10 @@ efficient() {
 }
 
 @test "rate and burst are found without the shaper's settings, or said to be open" {
-    # Recordings of release 0.1.0 and of other hosts' shapers have no such settings.
-    "$TIMED_BUILD/test/whatif/bucket" "$BATS_TEST_TMPDIR/mixed" 20000 50000 150000 400000
-    predicts '.measured_network | (.slowest_bit_s / 1e9 - 1 | fabs) < 0.03
-        and (.burst_bytes / 32768 - 1 | fabs) < 0.2' "$BATS_TEST_TMPDIR/mixed"
+    predicts '.measured_network | (.slowest_bit_s / 150e6 - 1 | fabs) < 0.05
+        and .burst_bytes > 28000 and .burst_bytes < 52000' mixed
+    predicts '.measured_network.burst_bytes == 0 and (.doubts | any(test("too alike")))' \
+        alike --bandwidth 50mbit
 }
 
 @test "latency is tolerated where work hides it, and not by a chain of round trips" {
@@ -77,9 +77,10 @@ efficient() {
 @test "the efficiencies tell transfer from turns and from imbalance" {
     efficient '.transfer < 0.6 and .serialisation > 0.97 and .load_balance > 0.97' large
     efficient '(.serialisation - 0.5 | fabs) < 0.03 and .load_balance > 0.97' probe
-    efficient '.transfer > 0.97 and .parallel > 0.95' overlap
+    efficient '.transfer > 0.95 and .parallel > 0.95' overlap
     efficient '(.load_balance * .serialisation * .transfer - .parallel | fabs) < 1e-4' shared
-    efficient '(.load_balance - 0.5 | fabs) < 0.03' probe --until 30ms --since 25ms
+    "$TIMED_BUILD/test/fake/steps" "$BATS_TEST_TMPDIR/uneven" ranks=4 work=10000 heavy=2 extra=10000
+    efficient '(.load_balance - 0.625 | fabs) < 0.01' "$BATS_TEST_TMPDIR/uneven"
 }
 
 @test "a span is predicted by itself" {

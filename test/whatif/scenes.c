@@ -4,6 +4,7 @@
  *   scenes SCENE STEPS BYTES MICROSECONDS
  *
  *   exchange  work, then MPI_Sendrecv and a reduction
+ *   sizes     the same with BYTES, a third and a ninth of it in turn
  *   overlap   start an exchange, work, then wait for it
  *   test      work, then start an exchange and test until it is over
  *   probe     the two take turns: one works and sends, the other probes until that comes
@@ -135,6 +136,9 @@ int main(int argc, char **argv)
     } else {
         for (int step = 0; step < steps; step++) {
             if (0 == strcmp(argv[1], "exchange")) {
+                exchange(step);
+            } else if (0 == strcmp(argv[1], "sizes")) {
+                bytes = 0 == step % 3 ? atoi(argv[3]) : bytes / 3;
                 exchange(step);
             } else if (0 == strcmp(argv[1], "overlap")) {
                 overlap();

@@ -118,7 +118,7 @@ static void leave(const replay_t *replay, player_t *player, const step_t *step)
 {
     const bool unexplained = step->kind >= STEP_SEND && STEP_TEST != step->kind && !player->touched
                              && step->to_ns - step->from_ns > MAX_IDLE_CALL_NS;
-    /* A loop of tests for a request that is no message, or for one that came before its last work. */
+    /* A loop of tests may wait for a request that is no message. */
     const bool long_test = STEP_TEST == step->kind && !player->touched && step->remote
                            && step->to_ns - step->from_ns > MAX_IDLE_CALL_NS;
 

@@ -291,7 +291,7 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
               "No send shows how fast a core can copy, so the cores may be what limits the rate.");
     }
     if (busiest->rails > 1) {
-        DOUBT(forecast, change_ns / 2, change_ns / 2,
+        DOUBT(forecast, change_ns, change_ns,
               "A host's {} were taken as one link, which each of its ranks can fill.",
               COUNT(busiest->rails, "rail"));
     }

@@ -151,9 +151,10 @@ static service_t charge(wire_t *wire, const transit_t *transit, int64_t by_ns, b
     }
     const double spare = ((double) by_ns - serve(measured, ready_ns, own, false)) / measured->byte_ns;
     const double rivals = later(fmin(spare, wire->offered_bytes - wire->prepaid_bytes), 0);
-    const double slip = is_exact && (spare - rivals) * measured->byte_ns > HELD_NS
-                            ? fmin(spare - rivals, own + rivals)
-                            : 0;
+    const double late_ns = (spare - rivals) * measured->byte_ns;
+    const bool stalled = late_ns >= STALL_NS + (own + rivals) * measured->byte_ns;
+    const double slip
+        = is_exact && late_ns > HELD_NS && !stalled ? fmin(spare - rivals, own + rivals) : 0;
 
     wire->prepaid_bytes += rivals;
     /* Where it was faster than the model, the next message must not inherit the difference. */
