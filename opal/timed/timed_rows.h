@@ -148,7 +148,7 @@ typedef struct {
     const char *recv_site; /**< That of the call that asked for it. */
     uint16_t site_number;
     uint16_t recv_site_number;
-    bool internal; /**< MPI sent it to coordinate its own work, as in making a communicator. */
+    bool internal;      /**< MPI sent it to coordinate its own work, as in making a communicator. */
     int64_t resumed_ns; /**< After a handshake, the first fragment of the rest was posted. */
 } timed_message_t;
 
@@ -217,7 +217,8 @@ typedef struct {
     bool collective;
     /** It is a part of the call in `api`, and whether it is the first is not known. */
     bool is_loose;
-    bool found; /**< The last of these tests or probes succeeded. Release 0.1.0 did not record it. */
+    bool
+        found; /**< The last of these tests or probes succeeded. Release 0.1.0 did not record it. */
 } timed_call_t;
 
 /** What a column holds, and so which member of its cells is set. Later releases may add types. */

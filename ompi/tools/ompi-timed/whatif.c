@@ -86,10 +86,9 @@ static void write_json(const timed_efficiency_t *measured, const timed_predictio
 
     for (int i = 0; i < TIMED_TOLERANCES; i++) {
         const int64_t added_ns = answer->tolerances[i].added_ns;
-        json_array_append_new(tolerances,
-                              json_pack("{si so}", "percent", answer->tolerances[i].percent,
-                                        "added_ns",
-                                        added_ns < 0 ? json_null() : json_integer(added_ns)));
+        json_array_append_new(
+            tolerances, json_pack("{si so}", "percent", answer->tolerances[i].percent, "added_ns",
+                                  added_ns < 0 ? json_null() : json_integer(added_ns)));
     }
     for (size_t i = 0; i < answer->doubt_count; i++) {
         json_array_append_new(doubts, prose_sentence(&answer->doubts[i]));
@@ -115,10 +114,10 @@ static figure_t rates(const timed_prediction_t *answer, double factor)
     const double slowest = factor * answer->slowest_rate;
     const double fastest = factor * answer->fastest_rate;
 
-    return 0 == slowest              ? figure_of("unknown")
-           : fastest < 1.1 * slowest ? prose_rate((slowest + fastest) / 2)
-                                     : figure_of("%s to %s", prose_rate(slowest).text,
-                                                 prose_rate(fastest).text);
+    return 0 == slowest ? figure_of("unknown")
+           : fastest < 1.1 * slowest
+               ? prose_rate((slowest + fastest) / 2)
+               : figure_of("%s to %s", prose_rate(slowest).text, prose_rate(fastest).text);
 }
 
 static figure_t latency(const timed_prediction_t *answer, double ns)
@@ -187,7 +186,8 @@ static void write_text(const timed_network_t *asked, const timed_efficiency_t *m
                   prose_duration(run_ns).text);
     }
     text_skip(&text);
-    for (const char *const *heading = (const char *const[]){"Network", "Bandwidth", "Latency", "Run", NULL};
+    for (const char *const *heading
+         = (const char *const[]){"Network", "Bandwidth", "Latency", "Run", NULL};
          NULL != *heading; heading++) {
         text_cell(&table, "%s", *heading);
     }
@@ -202,7 +202,8 @@ static void write_text(const timed_network_t *asked, const timed_efficiency_t *m
     text_table(&text, &table);
     text_skip(&text);
     if (changes) {
-        text_item(&text, "How sure: ", "expect %s to %s. A replay on the measured network gives %s.",
+        text_item(&text,
+                  "How sure: ", "expect %s to %s. A replay on the measured network gives %s.",
                   prose_duration((double) answer->low_ns).text,
                   prose_duration((double) answer->high_ns).text,
                   prose_duration((double) answer->replayed_ns).text);
@@ -255,17 +256,18 @@ static int predict(request_t *request, const timed_analysis_t *measured)
     request->source.job = measured->job.id;
     (void) timed_reader_set_names(reader, false);
     if (source_open(&request->source, reader, &status)) {
-        const timed_analysis_options_t options = {.since_ns = measured->since_ns,
-                                                  .until_ns = MIN(measured->until_ns, measured->last_ns),
-                                                  .measured = measured,
-                                                  .network = request->network};
+        const timed_analysis_options_t options
+            = {.since_ns = measured->since_ns,
+               .until_ns = MIN(measured->until_ns, measured->last_ns),
+               .measured = measured,
+               .network = request->network};
         timed_analysis_t *run = source_analyse(reader, &options);
 
         source_read_all(run);
         const timed_prediction_t *answer = timed_analysis_prediction(run);
-        status = !is_whole(run)           ? EXIT_FAILURE
+        status = !is_whole(run)   ? EXIT_FAILURE
                  : !answer->known ? refuse_to_predict(answer->obstacle)
-                                          : EXIT_SUCCESS;
+                                  : EXIT_SUCCESS;
         if (EXIT_SUCCESS == status && request->json) {
             write_json(&measured->efficiency, answer);
         } else if (EXIT_SUCCESS == status) {

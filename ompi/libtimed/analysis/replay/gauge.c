@@ -111,7 +111,8 @@ void timed_gauge_add(replay_t *replay, const transit_t *transit)
     periods_t *all = gauge->periods;
 
     gauge->bytes += transit->bytes;
-    const double copy_ns = (double) (transit->complete_ns - transit->ready_ns) / later(transit->bytes, 1);
+    const double copy_ns
+        = (double) (transit->complete_ns - transit->ready_ns) / later(transit->bytes, 1);
     if (transit->bytes >= MIN_COPY_BYTES && copy_ns > 0 && copy_ns < SLOWEST_COPY_NS
         && !transit->confirmed) {
         timed_histogram_add(&replay->copies->mebibyte_ns, (int64_t) (copy_ns * (1 << 20)));
@@ -160,8 +161,8 @@ static double misfit_ns(const periods_t *all, double launch_ns, double byte_ns, 
         for (size_t i = 0; i < chunk->count; i++) {
             const double length_ns = chunk->periods[i].length_ns;
 
-            debt_ns = later(debt_ns - chunk->periods[i].rest_ns, 0)
-                      + chunk->periods[i].bytes * byte_ns;
+            debt_ns
+                = later(debt_ns - chunk->periods[i].rest_ns, 0) + chunk->periods[i].bytes * byte_ns;
             const double model_ns = later(debt_ns - burst_ns, 0);
             sum_ns += fabs(launch_ns + model_ns - length_ns);
             debt_ns -= model_ns > 0 ? model_ns : fmin(length_ns, debt_ns);
@@ -234,7 +235,8 @@ static void fit(gauge_t *gauge)
                          ? burst_bytes
                          : open_bytes;
     }
-    if (plain.misfit_ns - best.misfit_ns < later(BURST_GAIN * plain.misfit_ns, BURST_WORTH * busy_ns)) {
+    if (plain.misfit_ns - best.misfit_ns
+        < later(BURST_GAIN * plain.misfit_ns, BURST_WORTH * busy_ns)) {
         best = plain;
         gauge->burst_is_open = open_bytes > 0;
     }
@@ -247,9 +249,8 @@ static void look_at_rails(const host_t *host, gauge_t *gauge)
     double most_bytes = 0;
 
     EACH_RAIL (rail, host) {
-        most_bytes = later(most_bytes, rail->pub.network
-                                           ? (double) rail->pub.sent_bytes[TIMED_CLASS_DATA]
-                                           : 0);
+        most_bytes = later(most_bytes,
+                           rail->pub.network ? (double) rail->pub.sent_bytes[TIMED_CLASS_DATA] : 0);
     }
     EACH_RAIL (rail, host) {
         if (rail->pub.network && most_bytes > 0

@@ -30,7 +30,8 @@ gauge_t *timed_replay_gauge(replay_t *replay, const timed_host_t *host)
         return NULL;
     }
     gauge_t **gauge = &replay->gauges[host->index];
-    if (NULL != *gauge || !allocated(replay->analysis, NULL != (*gauge = calloc(1, sizeof(**gauge))))) {
+    if (NULL != *gauge
+        || !allocated(replay->analysis, NULL != (*gauge = calloc(1, sizeof(**gauge))))) {
         return *gauge;
     }
     const replay_t *first = replay->first;

@@ -1,9 +1,9 @@
 /*
  * Replays a run on several networks at once, each of which is a lane. docs/whatif.md has the model.
  *
- * Events are taken in the order in which they really happened. That order respects every dependency,
- * so one pass serves all lanes. Instants count from the job's start: an int64_t was measured, and a
- * double belongs to a lane.
+ * Events are taken in the order in which they really happened. That order respects every
+ * dependency, so one pass serves all lanes. Instants count from the job's start: an int64_t was
+ * measured, and a double belongs to a lane.
  */
 #ifndef TIMED_REPLAY_H
 #define TIMED_REPLAY_H
@@ -206,8 +206,8 @@ typedef struct replay {
     timed_prediction_t prediction;
     uint64_t network_messages;
     uint64_t unpaired;
-    double shared_ns; /* A rank's threads were in MPI together. */
-    double polled_ns; /* In polls between which the program went on. */
+    double shared_ns;  /* A rank's threads were in MPI together. */
+    double polled_ns;  /* In polls between which the program went on. */
     double stalled_ns; /* Summed over the hosts. */
     bool knows_found;
     double large_bytes; /* Between hosts, in messages of more than a packet. */
@@ -230,7 +230,8 @@ gauge_t *timed_replay_gauge(replay_t *replay, const timed_host_t *host);
 
 /* steps.c: turns calls into steps. */
 void timed_steps_add(replay_t *replay, player_t *player, const timed_call_t *call);
-/* Takes the rank to be waiting until then, as its call has not returned and there is no more room. */
+/* Takes the rank to be waiting until then, as its call has not returned and there is no more room.
+ */
 void timed_steps_guess(replay_t *replay, player_t *player, int64_t until_ns);
 void timed_steps_finish(replay_t *replay, player_t *player);
 

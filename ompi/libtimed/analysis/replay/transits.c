@@ -25,7 +25,8 @@ enum {
 };
 
 typedef struct event {
-    int64_t key; /* Twice its instant, and one more for a send: a call ends before the next begins. */
+    int64_t
+        key; /* Twice its instant, and one more for a send: a call ends before the next begins. */
     transit_t *transit;
 } event_t;
 
@@ -167,7 +168,8 @@ static bool puts_off_answer(replay_t *replay, transit_t *transit)
               transit->left_ns);
 
     transit->answer_seen = true;
-    transit->resumed_ns = MIN(transit->resumed_ns + call_ns - transit->answered_ns, transit->left_ns);
+    transit->resumed_ns
+        = MIN(transit->resumed_ns + call_ns - transit->answered_ns, transit->left_ns);
     transit->answered_ns = call_ns;
     return true;
 }
@@ -271,12 +273,12 @@ void timed_transits_force(replay_t *replay, int64_t until_ns)
  */
 static bool is_early(const transit_t *transit, const timed_message_t *message)
 {
-    static const char *const rooted[] = {"MPI_Bcast", "MPI_Reduce", "MPI_Gather", "MPI_Gatherv",
-                                         "MPI_Scatter", "MPI_Scatterv", "MPI_Scan", "MPI_Exscan"};
-    bool early = message->collective && !transit->handshake
-                 && (0 != message->arrived_ns
-                         ? message->arrived_ns < message->recv_posted_ns
-                         : transit->delivered_ns - transit->posted_ns < RANK_SKEW_NS);
+    static const char *const rooted[] = {"MPI_Bcast",   "MPI_Reduce",   "MPI_Gather", "MPI_Gatherv",
+                                         "MPI_Scatter", "MPI_Scatterv", "MPI_Scan",   "MPI_Exscan"};
+    bool early
+        = message->collective && !transit->handshake
+          && (0 != message->arrived_ns ? message->arrived_ns < message->recv_posted_ns
+                                       : transit->delivered_ns - transit->posted_ns < RANK_SKEW_NS);
 
     for (size_t i = 0; early && i < sizeof(rooted) / sizeof(rooted[0]); i++) {
         early = 0 != strcmp(message->call, rooted[i]);
@@ -329,7 +331,8 @@ static void describe(const replay_t *replay, transit_t *transit, const timed_mes
         transit->answer_seen = 0 != message->arrived_ns;
         const int64_t header_ns = transit->answer_seen ? replay_instant(replay, message->arrived_ns)
                                                        : issued_ns + latency_ns;
-        transit->answered_ns = MIN(MAX(MAX(header_ns, transit->posted_ns), issued_ns), transit->left_ns);
+        transit->answered_ns
+            = MIN(MAX(MAX(header_ns, transit->posted_ns), issued_ns), transit->left_ns);
         const int64_t resumed_ns = transit->sender_resumes
                                        ? replay_instant(replay, message->resumed_ns)
                                        : transit->answered_ns + latency_ns;
@@ -346,7 +349,8 @@ static transit_t *new_transit(replay_t *replay)
         replay->recent_ns = calloc(replay->recent_room, sizeof(int64_t));
     }
     if (replay->event_count == replay->event_room) {
-        event_t *events = reallocarray(replay->events, 2 * replay->event_room + 64, sizeof(*events));
+        event_t *events
+            = reallocarray(replay->events, 2 * replay->event_room + 64, sizeof(*events));
         if (NULL == events) {
             return NULL;
         }

@@ -2,7 +2,8 @@
 #include "analysis/finding.h"
 #include "replay.h"
 
-/* Beyond these shares of the records, the messages or the ranks' time, a replay would be a guess. */
+/* Beyond these shares of the records, the messages or the ranks' time, a replay would be a guess.
+ */
 #define MAX_MISSING_SHARE 0.02
 #define MAX_UNSEEN_SHARE 0.25
 #define MAX_SHARED_SHARE 0.05
@@ -182,7 +183,8 @@ static void give_efficiency(const replay_t *replay, const outcome_t *outcome)
     pub->replayed = true;
     pub->serialisation = most_ns / instant_ns;
     pub->transfer = instant_ns / run_ns;
-    pub->ideal_ns = pub->measured_ns - (analysis->pub.host_count > 1 ? whole_ns(run_ns - ideal_ns) : 0);
+    pub->ideal_ns
+        = pub->measured_ns - (analysis->pub.host_count > 1 ? whole_ns(run_ns - ideal_ns) : 0);
 }
 
 /* A prediction while it is being made. Its times leave out MPI's start and end. */
@@ -244,7 +246,8 @@ static const gauge_t *describe_network(const replay_t *replay, forecast_t *forec
 
             pub->slowest_rate = 0 == pub->slowest_rate ? rate : fmin(pub->slowest_rate, rate);
             pub->fastest_rate = later(pub->fastest_rate, rate);
-            note_change(forecast, 1 / rate, 1 / (asked->rate > 0 ? asked->rate : asked->rate_factor * rate));
+            note_change(forecast, 1 / rate,
+                        1 / (asked->rate > 0 ? asked->rate : asked->rate_factor * rate));
         }
     }
     pub->burst_bytes = NULL == busiest ? 0 : busiest->burst_bytes;
@@ -318,8 +321,8 @@ static void doubt_ranks(const replay_t *replay, forecast_t *forecast, const outc
                "The replay lacks {} and {} that had only one end.",
                COUNT(missing->lost, "lost record"), COUNT(replay->unpaired, "message"));
     EACH_RANK (rank, first) {
-        starved = later(starved, timed_health_cpu_share(first, rank, first->pub.first_ns,
-                                                        first->pub.last_ns));
+        starved = later(
+            starved, timed_health_cpu_share(first, rank, first->pub.first_ns, first->pub.last_ns));
     }
     DOUBT(forecast, starved * forecast->predicted_ns, starved * forecast->predicted_ns,
           "A rank had no core for {} of the run. The replay keeps those delays where they were.",
@@ -354,7 +357,8 @@ static const char *obstacle_to_prediction(const replay_t *replay, const outcome_
     if (!efficiency->replayed) {
         return efficiency->obstacle;
     }
-    if (fabs(outcome->lanes_ns[LANE_SAME] - outcome->measured_ns) > MAX_MISFIT * outcome->measured_ns
+    if (fabs(outcome->lanes_ns[LANE_SAME] - outcome->measured_ns)
+            > MAX_MISFIT * outcome->measured_ns
         || outcome->lanes_ns[LANE_SAME] <= 0) {
         return "a replay on the measured network does not give back the measured time";
     }

@@ -1,6 +1,7 @@
 /*
  * The links of a second pass. All that a host sends shares one wire, and so does all that it
- * receives. A wire is a token bucket: it works off bytes at its rate, and lets each go a burst early.
+ * receives. A wire is a token bucket: it works off bytes at its rate, and lets each go a burst
+ * early.
  */
 #include "replay.h"
 
@@ -25,8 +26,8 @@
 #define BOOKINGS 16
 
 /*
- * When a wire is busy. A lane may ask in another order than that of its own time, so a later request
- * can fill an earlier hole.
+ * When a wire is busy. A lane may ask in another order than that of its own time, so a later
+ * request can fill an earlier hole.
  */
 typedef struct {
     double byte_ns;
@@ -47,7 +48,8 @@ typedef struct wire {
     calendar_t lanes[];
 } wire_t;
 
-/* Returns when bytes that are ready then have left. With `books` they take their time from others. */
+/* Returns when bytes that are ready then have left. With `books` they take their time from others.
+ */
 static double serve(calendar_t *calendar, double ready_ns, double bytes, bool books)
 {
     size_t first = calendar->count;
@@ -149,7 +151,8 @@ static service_t charge(wire_t *wire, const transit_t *transit, int64_t by_ns, b
     if (0 == measured->byte_ns) {
         return (service_t){.bytes = own, .left_ns = ready_ns};
     }
-    const double spare = ((double) by_ns - serve(measured, ready_ns, own, false)) / measured->byte_ns;
+    const double spare
+        = ((double) by_ns - serve(measured, ready_ns, own, false)) / measured->byte_ns;
     const double rivals = later(fmin(spare, wire->offered_bytes - wire->prepaid_bytes), 0);
     const double late_ns = (spare - rivals) * measured->byte_ns;
     const bool stalled = late_ns >= STALL_NS + (own + rivals) * measured->byte_ns;
@@ -158,24 +161,23 @@ static service_t charge(wire_t *wire, const transit_t *transit, int64_t by_ns, b
 
     wire->prepaid_bytes += rivals;
     /* Where it was faster than the model, the next message must not inherit the difference. */
-    return (service_t){
-        own + rivals, slip,
-        serve(measured, ready_ns, later(own + fmin(spare, rivals) + slip, 0), true)};
+    return (service_t){own + rivals, slip,
+                       serve(measured, ready_ns, later(own + fmin(spare, rivals) + slip, 0), true)};
 }
 
-/* Pauses shrink with a transfer, and are not taken to grow with it. The rival lane has it reversed. */
+/* Pauses shrink with a transfer, and are not taken to grow with it. The rival lane has it reversed.
+ */
 static double slip_share(const wire_t *wire, size_t lane)
 {
-    const double kept = wire->lanes[lane].byte_ns > 0
-                            ? wire->measured.byte_ns / wire->lanes[lane].byte_ns
-                            : 1;
+    const double kept
+        = wire->lanes[lane].byte_ns > 0 ? wire->measured.byte_ns / wire->lanes[lane].byte_ns : 1;
 
     return LANE_RIVAL == lane ? later(kept, 1) : fmin(kept, 1);
 }
 
 /*
- * Where no fragment shows when a handshake ended, its answer may have lain behind the receiver's own
- * bytes. It did if the message is late by that much.
+ * Where no fragment shows when a handshake ended, its answer may have lain behind the receiver's
+ * own bytes. It did if the message is late by that much.
  */
 static void resume_later(const replay_t *replay, transit_t *transit)
 {
@@ -208,12 +210,14 @@ void timed_wires_carry(replay_t *replay, transit_t *transit)
     const double copy_ns = transit->gauge->socket && transit->bytes >= MIN_COPY_BYTES
                                ? transit->bytes * replay->first->copy_ns
                                : 0;
-    const int64_t latest_ns = MAX(transit->delivered_ns - (int64_t) out->latency_ns, transit->left_ns);
+    const int64_t latest_ns
+        = MAX(transit->delivered_ns - (int64_t) out->latency_ns, transit->left_ns);
     const service_t sent = charge(out, transit, transit->left_ns, transit->stamped);
     const service_t received = NULL == in ? sent : charge(in, transit, latest_ns, false);
 
     /* What the link does not explain is software, TCP's recovery, or a rank that was away. */
-    const double rest_ns = transit->stamped ? later((double) transit->left_ns - sent.left_ns, 0) : 0;
+    const double rest_ns
+        = transit->stamped ? later((double) transit->left_ns - sent.left_ns, 0) : 0;
     if (!transit->stamped) {
         transit->left_ns = (int64_t) fmin(sent.left_ns, (double) transit->left_ns);
     }
@@ -223,12 +227,14 @@ void timed_wires_carry(replay_t *replay, transit_t *transit)
     out->left_ns = MAX(out->left_ns, transit->left_ns);
     sender->left_ns = transit->left_ns;
     if (NULL != in) {
-        transit->left_ns = MAX(transit->left_ns, (int64_t) fmin(received.left_ns, (double) latest_ns));
+        transit->left_ns
+            = MAX(transit->left_ns, (int64_t) fmin(received.left_ns, (double) latest_ns));
     }
 
     EACH_LANE (i, replay) {
         const double from_ns = transit->lanes[i];
-        const double bytes = sent.bytes + (sent.slip_bytes > 0 ? sent.slip_bytes * slip_share(out, i) : 0);
+        const double bytes
+            = sent.bytes + (sent.slip_bytes > 0 ? sent.slip_bytes * slip_share(out, i) : 0);
 
         left[i] = serve(&out->lanes[i], from_ns, bytes, true) + rest_ns;
         if (NULL != in) {
@@ -281,7 +287,8 @@ void timed_wires_release(const replay_t *replay, const transit_t *transit, bool 
     const wire_t *wire = transit->sender->out;
     const double *left = held ? transit->lanes + replay->lane_count : transit->sender->left;
     const double tail_ns = (double) (transit->left_ns - transit->complete_ns);
-    const double copy_ns = held && transit->gauge->socket ? transit->bytes * replay->first->copy_ns : 0;
+    const double copy_ns
+        = held && transit->gauge->socket ? transit->bytes * replay->first->copy_ns : 0;
 
     EACH_LANE (i, replay) {
         /* It returned with as many bytes still to go as its buffer holds. */
