@@ -109,23 +109,54 @@ with_data() {
     nothing_went_wrong
 }
 
-@test "tables fit 800 pixels, and keep the ranks to blame however they are sorted" {
-    generate run 32 2 320
+# The first cells of the rows that a section marks as to blame.
+blamed_in() {
+    page "[...document.querySelectorAll('#$1 .blamed')].map(row => row.cells[0].textContent).join()"
+}
+
+@test "the page leads with a lossy link, and shows under its lane when it lost packets" {
+    cluster run hosts=16 rounds=400 bytes=20000 work=5000 during=200:400 loss=14:15:40
     report run
-    with_data '.findings = [{problem: true, title: "Late.", evidence: [], advice: ["`\("x" * 200)`"],
-            cost: 1, ranks: [20, 17], lanes: []}]
-        | .hosts |= map(. + ".rack-17.cluster.example.org")
-        | .ranks[] += {coreWait: 123e6, messages: 123456789, waits: [123e3, 0, 0, 123e3, 0, 0]}
-        | .ranks[17, 20].mpi = 0
+    ompi-timed report run --format json >report.json
+    browse page.html
+    is "$(page 'byId("findings").firstChild.querySelector("h3").textContent')" \
+        "$(jq -r '.findings[0] | select(.kind == "packet-loss").headline' report.json)"
+    shows '#efficiency' "Transfer$(jq '100 * .efficiency.transfer | round' report.json) %.*On an ideal network$(
+        jq '.efficiency.ideal_ns / 1e7 | round / 100' report.json)0* s"
+    shows '#subtitle' '^16 ranks on 16 hosts'
+    shows '#hosts' 'node0.*rank 0.*node1.*rank 1'
+    shows '#sizes' 'Between hosts'
+    [[ $(blamed_in gaps) == node14,* ]]
+
+    # The strip adds up to the links table, and is empty before the fault.
+    page 'void (window.lane = lanes.find(each => each.rank < 0 && hostsOf(each) === "node14"))'
+    sees "Math.abs(sum(healthSteps(lane, 0, wholeRun).map(step => step.value * (step.to - step.from))) / 1e9
+            / $(ompi-timed links run --format jsonl | jq -s 'map(.retransmits) | add') - 1) < 0.1" \
+        'meanHealth(lane, 0, {from: 0, to: 5e8}) === "0/s"' 'stripsOf(lane).join() === "0,1,2"'
+    click '#findings button'
+    sees 'lanesAreOnScreen()' 'lane.bottom <= byId("lanes-box").scrollTop + byId("lanes-box").clientHeight'
+    (($(pixels lanes fault) > 100))
+    sized 800 600
+    fits
+    sized 1280 900
+    is "$(exercised)" ''
+    nothing_went_wrong
+}
+
+@test "tables fit 800 pixels, and keep the rank to blame however they are sorted" {
+    steps run ranks=32 steps=40 starved=20 lost=50
+    report run
+    with_data '.hosts |= map(. + ".rack-17.cluster.example.org")
+        | .findings[0].advice += ["`\("x" * 200)`"]
+        | .ranks[] += {messages: 123456789, waits: [123e3, 0, 0, 123e3, 0, 0]}
         | .sites[] += {site: "pair_lj_charmm_coul_long.cpp:1234", function: ("Solver<double>::" * 12)}'
     browse page.html
-    shows '#subtitle' '^32 ranks on 2 hosts'
-    shows '#hosts' 'node0.*rank 0.*rank 15.*node1.*rank 16'
-    shows '#gaps' 'node0[^ ]*eth0.*node1[^ ]*eth0'
-    local blamed='[...document.querySelectorAll("#ranks .blamed")].map(row => row.cells[0].textContent).join()'
-    is "$(page "$blamed")" 20,17
+    is "$(blamed_in ranks)" 20
     click '#ranks th:nth-child(4) button'
-    sees "$blamed === '20,17'" 'document.querySelector("#ranks tbody").rows.length === 14'
+    is "$(blamed_in ranks)" 20
+    sees 'document.querySelector("#ranks tbody").rows.length === SHORT_TABLE + 1' \
+        'lanes.filter(lane => stripsOf(lane).length > 0).map(lane => lane.name).join() === "rank 20"' \
+        '/^(4[5-9]|50) %/.test(meanHealth(lanes[20], 3, wholeRun))'
     sized 800 600
     fits
     sized 1280 900
