@@ -115,14 +115,14 @@ blamed_in() {
 }
 
 @test "the page leads with a lossy link, and shows under its lane when it lost packets" {
-    cluster run hosts=16 rounds=400 bytes=20000 work=5000 during=200:400 loss=14:15:40
+    cluster run hosts=16 rounds=400 bytes=20000 work=5000 during=150:300 loss=14:15:30
     report run
     ompi-timed report run --format json >report.json
     browse page.html
     is "$(page 'byId("findings").firstChild.querySelector("h3").textContent')" \
         "$(jq -r '.findings[0] | select(.kind == "packet-loss").headline' report.json)"
-    shows '#efficiency' "Transfer$(jq '100 * .efficiency.transfer | round' report.json) %.*On an ideal network$(
-        jq '.efficiency.ideal_ns / 1e7 | round / 100' report.json)0* s"
+    shows '#efficiency' "$(jq '.efficiency | 100 * .transfer, .ideal_ns / 1e9' report.json |
+        xargs printf 'Transfer%.0f %%.*On an ideal network%.2f s')"
     shows '#subtitle' '^16 ranks on 16 hosts'
     shows '#hosts' 'node0.*rank 0.*node1.*rank 1'
     shows '#sizes' 'Between hosts'

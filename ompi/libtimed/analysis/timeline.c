@@ -255,7 +255,11 @@ static void add_rail_health(analysis_t *analysis, const rail_t *rail, int step, 
         return;
     }
     const timed_health_t *bin = &series->bins[index];
-    const double seconds = (double) series->bin_ns / 1e9;
+    const int64_t from_ns = series->start_ns + (int64_t) index * series->bin_ns;
+    /* The job may fill only a part of its first and last bins. */
+    const int64_t filled_ns = MIN(from_ns + series->bin_ns, analysis->pub.latest_ns)
+                              - MAX(from_ns, analysis->pub.start_ns);
+    const double seconds = (double) MAX(filled_ns, TIMED_SAMPLE_PERIOD_NS / 2) / 1e9;
 
     /* A rail without TCP connections has no count of retransmissions. */
     raise_health(analysis, rail->lane, TIMED_HEALTH_RETRANSMITS, step,
