@@ -139,13 +139,14 @@ blamed_in() {
     sized 800 600
     fits
     sized 1280 900
-    is "$(exercised)" ''
+    page 'describeHealth(lane, 1e8)' | grep -F 'retransmits 0/s, round trip 20.0 µs, foreign 0.'
     nothing_went_wrong
 }
 
 @test "tables fit 800 pixels, and keep the rank to blame however they are sorted" {
     steps run ranks=32 steps=40 starved=20 lost=50
     report run
+    # shellcheck disable=SC2016
     with_data '.hosts |= map(. + ".rack-17.cluster.example.org")
         | .findings[0].advice += ["`\("x" * 200)`"]
         | .ranks[] += {messages: 123456789, waits: [123e3, 0, 0, 123e3, 0, 0]}
@@ -240,9 +241,7 @@ loses_records() {
 }
 
 @test "unobserved ranks are not shown as idle or healthy" {
-    cc -w -O1 -D_GNU_SOURCE -I"$TIMED_SOURCE" -o rank \
-        "$TIMED_SOURCE"/{test/fake/rank.c,opal/timed/ring.c,opal/timed/ring_file.c}
-    ./rank "$RINGS" job 0 ranks=1 bypass=ucx keep
+    rank "$RINGS" job 0 ranks=1 bypass=ucx keep
     report --dir "$RINGS"
     browse page.html
     is "$(exercised)" ''

@@ -73,7 +73,7 @@ function explainStrips() {
     const kinds = [...new Set(lanes.flatMap(stripsOf))].sort();
     const hidden = lanes.some(lane => sampledKinds(lane).length > stripsOf(lane).length);
     const meanings = ['segments sent again', 'round trip', "other programs' traffic",
-        'share of the time that a rank waited for a core'];
+        'waiting for a core'];
 
     return (kinds.length === 0 ? '' : `Strips under a lane: ${kinds.map(kind =>
         `${meanings[kind]}, up to ${HEALTH[kind].show(healthScales[kind])}`).join('; ')}. `
