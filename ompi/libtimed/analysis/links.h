@@ -14,6 +14,9 @@
 /* A link is slow below this share of its yardstick's rate. */
 #define SLOW_SHARE 0.6
 
+/* A port is full from this share of its speed. */
+#define FULL_SHARE 0.8
+
 /* It has a fault that takes this share of its time, even if the run did not wait for it. */
 #define FAULTY_SHARE 0.25
 

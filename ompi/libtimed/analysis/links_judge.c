@@ -15,7 +15,6 @@
 
 /* Others fill a link that they use by this share of its yardstick. */
 #define FILLING_SHARE 0.3
-#define PORT_FULL_SHARE 0.8
 /* They share a slow one from this share of its yardstick, and this share of the job's rate. */
 #define NOTABLE_SHARE 0.02
 #define RIVAL_SHARE 0.5
@@ -34,6 +33,9 @@
 
 /* A repair without a timeout, and the window's regrowth, take two round trips and up to this. */
 #define REPAIR_NS 10000000.0
+
+/* A step crawled if it fell below this share of the yardstick. */
+#define CRAWLING_SHARE 0.25
 
 #define SEGMENT_BYTES 1448
 
@@ -59,6 +61,7 @@ typedef struct {
     double steady_ns[LEGS]; /* What they would have taken without their stalls. */
     double timeouts_ns;     /* Those for retransmissions, which are in neither. */
     bool was_resending;     /* In this period or the last, as a timeout spans several. */
+    double coreless_ns;     /* For which one of its ends had no core, at most. */
     double rivals;          /* How many of the job's links shared a port with it. */
     yardstick_t yardstick;
 } case_t;
@@ -172,6 +175,7 @@ static void time_legs(case_t *c, starvation_t sender, starvation_t receiver)
         = by_kernel && c->rtt_ns >= BRIDGING_NS && 2 * own->sustained_bytes >= c->bytes;
     const double unwritten_ns = is_bridged ? 0 : own->writing_ns * sender.of_wanted;
 
+    c->coreless_ns = coreless_ns + sender.of_period * c->length_ns;
     c->legs_ns[LEG_SENDING] = fmax(net_ns(&own->legs[LEG_SENDING]) - unread_ns - unwritten_ns, 0);
     /* A receiver may be slow to look for many reasons, so the kernel must agree. */
     if (by_kernel) {
@@ -364,6 +368,25 @@ static double take_up_to(double *ns, double *most_ns)
     return taken_ns;
 }
 
+/*
+ * TCP also sends again what was only reordered, or late through a host without a core. So short of
+ * a timeout, only steps that crawled while both ends had their cores are put down to loss.
+ */
+static double crawling_ns(const case_t *c)
+{
+    double ns = -c->timeouts_ns - c->coreless_ns;
+
+    for (leg_t leg = 0; leg < LEGS; leg++) {
+        const gauge_t *gauge = &c->own->legs[leg];
+        for (int i = 0; i < RATE_CLASSES; i++) {
+            ns += c->rivals * gauge->bytes[i] < CRAWLING_SHARE * c->yardstick.value * gauge->ns[i]
+                      ? gauge->ns[i]
+                      : 0;
+        }
+    }
+    return fmax(ns, 0);
+}
+
 static void take_loss(const case_t *c, excess_t *excess, bool is_bottleneck, bool at_home)
 {
     const double retransmits = faulty_retransmits(c, is_bottleneck, at_home);
@@ -382,7 +405,10 @@ static void take_loss(const case_t *c, excess_t *excess, bool is_bottleneck, boo
     if (retransmits + lost_ns <= 0 && !by_errors) {
         return;
     }
-    lost_ns += take_up_to(&excess->unsteady_ns, &most_ns);
+    double hiccups_ns = by_errors ? INFINITY : fmin(most_ns, crawling_ns(c));
+    const double taken_ns = take_up_to(&excess->unsteady_ns, &hiccups_ns);
+    most_ns -= taken_ns;
+    lost_ns += taken_ns;
     lost_ns += take_up_to(&excess->by_rate_ns, &most_ns);
     note(c, LINK_LOSS, lost_ns,
          (c->reaching->errors + c->reaching->drops >= fmax(retransmits / 2, 1) ? END_TO : 0)
@@ -465,7 +491,7 @@ static yardstick_t yardstick_of(const case_t *c)
         yardstick = (yardstick_t){YARDSTICK_SELF, meter->best_rate, NULL};
     }
     if (port > yardstick.value && others >= FILLING_SHARE * port
-        && others + ratio(c->bytes, c->own->legs[LEG_SENDING].busy_ns) >= PORT_FULL_SHARE * port) {
+        && others + ratio(c->bytes, c->own->legs[LEG_SENDING].busy_ns) >= FULL_SHARE * port) {
         yardstick = (yardstick_t){YARDSTICK_PORT, port, NULL};
     }
     return yardstick;
@@ -577,6 +603,12 @@ static void find_echoes(const analysis_t *analysis, link_t *link)
         && ratio(slow->bytes, slow->carrying_ns)
                > ECHO_RATIO * ratio(back_slow->bytes, back_slow->carrying_ns)) {
         *slow = (fault_t){.echo_ns = slow->lost_ns};
+    }
+    /* Acknowledgements that lie in a slow link's queue hold this one to about that one's pace. */
+    if (is_faulty(back, LINK_SLOW) && 0 == slow->lost_ns && 2 * link->rtt_ns >= back->rtt_ns
+        && back->rtt_ns > 0) {
+        const double sound = ratio((double) link->bytes, back_slow->rate_yardstick.value);
+        slow->echo_ns = fmax(slow->echo_ns, fmin(link->carrying_ns - sound, back_slow->lost_ns));
     }
 }
 

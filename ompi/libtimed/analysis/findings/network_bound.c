@@ -33,7 +33,8 @@ static double port_ns(const link_t *link)
     const double nominal = timed_links_nominal_rate(link->from);
     const double rate = nominal > 0 ? nominal : pool->rtt_ns >= QUEUE_NS ? pool->rate : 0;
 
-    return share_of((double) pool->bytes, rate);
+    return 0 < pool->rate && pool->rate < FULL_SHARE * rate ? 0
+                                                            : share_of((double) pool->bytes, rate);
 }
 
 /* It is the cause if full ports take that much, and a replay does not show otherwise. */

@@ -42,8 +42,8 @@ static double saving_ns(const link_t *link)
         return 0;
     }
     const link_t *pool = link->from->leaving;
-    const double speed = timed_links_port_rate(link->from);
-    if (0 == pool->rate || pool->rate < SLOW_SHARE * speed) {
+    const double speed = timed_links_nominal_rate(link->from);
+    if (0 == pool->rate || pool->rate < FULL_SHARE * speed) {
         return 0;
     }
     return MIN((double) link->part_cost_ns[LINK_SOUND], link->carrying_ns) / 2;
