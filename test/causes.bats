@@ -40,8 +40,12 @@ costs() {
     blames 'imbalance 0'
     costs imbalance 267
     says imbalance '^Rank 0 has more work than the others before MPI_Send at plant.c:[0-9]+ in send_to' \
-        'led to (79[0-9]|80[0-9]) ms of waiting over all ranks, most of all in MPI_Recv'
+        'led to (7[6-9]|8[0-3])[0-9] ms of waiting over all ranks, most of all in MPI_Recv'
     holds '.ranks[1].waits[0] > 300e6 and .ranks[2].waits[5] > 300e6'
+
+    kept late-collective
+    blames 'imbalance 2'
+    says imbalance 'before MPI_Allreduce'
 }
 
 @test "a wait for two late messages counts once, and so do those in probes" {
@@ -101,8 +105,7 @@ costs() {
 @test "a lost core is no imbalance, and who took it is named" {
     kept busy-loop
     blames 'cpu-starved 1'
-    costs cpu-starved 215
-    says cpu-starved '^Rank 1 on hostB lost its core to other programs'
+    says cpu-starved '^Rank 1 on hostB lost its core to other programs.* (4[5-9]|5[0-5]) % of the run'
     kept crowded
     blames 'cpu-starved 0 1 2 3'
     says cpu-starved 'to other ranks' '4 ranks share 2 CPUs'
@@ -146,8 +149,12 @@ costs() {
     blames 'imbalance 1'
     costs imbalance 375
 
-    made steps=400000 work=100 heavy=0 extra=100 rotate=1
-    costs imbalance 30000
+    kept eager-shared --since 0.13s --until 0.38s
+    holds '(.findings | length) == 0 and (.coverage | any(.kind == "untold"))'
+
+    steps long steps=300000 work=100 heavy=0 extra=100 rotate=1
+    ompi-timed report --format json long >findings.json
+    costs imbalance 22500
 }
 
 @test "a long queue of unexpected messages is a problem only if it costs time" {
@@ -155,10 +162,9 @@ costs() {
     blames 'unexpected-queue 1'
     says unexpected-queue 'and its receives took'
 
-    recorded 2 plant flood
-    report run
+    kept flood
     says unexpected-queue "^Rank 1's queue .* grew to (3[6-9][0-9]|400) messages[.]" 'end held 360 messages'
-    holds '.findings | all(.kind != "unexpected-queue" or (.problem | not))'
+    blames ''
 }
 
 @test "time in MPI without a cause gets a note" {

@@ -191,6 +191,10 @@ static void pass_call(walk_t *walk, const timed_past_call_t *call)
 
     if (NULL != hop) {
         pass_hop(walk, call, hop);
+    } else if (call->begin_ns == walk->analysis->options.since_ns
+               || call->end_ns == walk->analysis->pub.until_ns) {
+        /* The window cuts it, and leaves out the messages that it may have waited for. */
+        walk->analysis->blame.cost_ns[BLAME_UNTOLD] += pass(walk, call->begin_ns);
     } else if (!pass_to_last_member(walk, call)) {
         pass_own(walk, call, call->begin_ns);
     }

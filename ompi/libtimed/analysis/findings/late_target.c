@@ -18,11 +18,11 @@ static void find(analysis_t *analysis)
         return;
     }
     const timed_call_group_t *group = &analysis->pub.groups[longest->group];
-    draft_t draft = PROBLEM(
-        analysis, victim->targets.lost_ns,
-        "Rank {} lost {}, {} of the run, waiting in a window for a target that was outside MPI.",
-        NUMBER(victim->pub.row.rank), DURATION(victim->targets.lost_ns),
-        SHARE(victim->targets.lost_ns, run_span_ns(analysis)));
+    draft_t draft = PROBLEM(analysis, victim->targets.lost_ns,
+                            "Rank {} stays outside MPI while others use its window. That held up "
+                            "rank {} for {}, {} of the run.",
+                            NUMBER(culprit->pub.row.rank), NUMBER(victim->pub.row.rank),
+                            COST(analysis, victim->targets.lost_ns));
 
     EVIDENCE(&draft, "Rank {}, on {}, was the target for {} of all ranks' waits.",
              NUMBER(culprit->pub.row.rank), TEXT(culprit->pub.host->name),
