@@ -2,7 +2,8 @@
 #include "analysis/finding.h"
 #include "replay.h"
 
-/* Beyond these shares of the records, the messages or the ranks' time, a replay would be a guess. */
+/* Beyond these shares of the records, the messages or the ranks' time, a replay would be a guess.
+ */
 #define MAX_MISSING_SHARE 0.02
 #define MAX_UNSEEN_SHARE 0.25
 #define MAX_SHARED_SHARE 0.05
@@ -182,7 +183,8 @@ static void give_efficiency(const replay_t *replay, const outcome_t *outcome)
     pub->replayed = true;
     pub->serialisation = most_ns / instant_ns;
     pub->transfer = instant_ns / run_ns;
-    pub->ideal_ns = pub->measured_ns - (analysis->pub.host_count > 1 ? whole_ns(run_ns - ideal_ns) : 0);
+    pub->ideal_ns
+        = pub->measured_ns - (analysis->pub.host_count > 1 ? whole_ns(run_ns - ideal_ns) : 0);
 }
 
 /* A prediction while it is being made. Its times leave out MPI's start and end. */
@@ -244,7 +246,8 @@ static const gauge_t *describe_network(const replay_t *replay, forecast_t *forec
 
             pub->slowest_rate = 0 == pub->slowest_rate ? rate : fmin(pub->slowest_rate, rate);
             pub->fastest_rate = later(pub->fastest_rate, rate);
-            note_change(forecast, 1 / rate, 1 / (asked->rate > 0 ? asked->rate : asked->rate_factor * rate));
+            note_change(forecast, 1 / rate,
+                        1 / (asked->rate > 0 ? asked->rate : asked->rate_factor * rate));
         }
     }
     pub->burst_bytes = NULL == busiest ? 0 : busiest->burst_bytes;
@@ -262,7 +265,11 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
     const timed_prediction_t *pub = forecast->pub;
     const double network_ns = forecast->predicted_ns - forecast->ideal_ns;
     const double change_ns = fabs(forecast->predicted_ns - forecast->measured_ns);
+    const double stalled_ns = fmin(replay->stalled_ns, network_ns);
 
+    DOUBT(forecast, stalled_ns, 0,
+          "Transfers stood still for {} in all, as after a lost packet. Those stalls were kept.",
+          DURATION(replay->stalled_ns));
     if (NULL == busiest || (0 == asked->rate && 1 == asked->rate_factor)) {
         return;
     }
@@ -271,7 +278,7 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
               "No transfer was long enough to show the present rate, so all of the messages' time "
               "was kept.");
     } else if (busiest->burst_is_open && asked->rate > 0) {
-        DOUBT(forecast, network_ns / 2, 0,
+        DOUBT(forecast, network_ns, 0,
               "The transfers were too alike to show whether the link lets a burst pass. If it is "
               "shaped to less than {}, the run will be shorter. A factor, as in --bandwidth 2x, "
               "does not depend on that.",
@@ -287,7 +294,7 @@ static void doubt_links(const replay_t *replay, forecast_t *forecast, const gaug
               "No send shows how fast a core can copy, so the cores may be what limits the rate.");
     }
     if (busiest->rails > 1) {
-        DOUBT(forecast, change_ns / 2, change_ns / 2,
+        DOUBT(forecast, change_ns, change_ns,
               "A host's {} were taken as one link, which each of its ranks can fill.",
               COUNT(busiest->rails, "rail"));
     }
@@ -297,7 +304,6 @@ static void doubt_ranks(const replay_t *replay, forecast_t *forecast, const outc
 {
     const analysis_t *first = replay->first->analysis;
     const timed_missing_t *missing = &first->pub.missing;
-    const double change_ns = fabs(forecast->predicted_ns - forecast->measured_ns);
     const double lacking = share_of((double) missing->lost, (double) missing->records)
                            + share_of((double) replay->unpaired,
                                       (double) (replay->unpaired + replay->message_count));
@@ -315,11 +321,10 @@ static void doubt_ranks(const replay_t *replay, forecast_t *forecast, const outc
                "The replay lacks {} and {} that had only one end.",
                COUNT(missing->lost, "lost record"), COUNT(replay->unpaired, "message"));
     EACH_RANK (rank, first) {
-        starved = later(starved, timed_health_cpu_share(first, rank, first->pub.first_ns,
-                                                        first->pub.last_ns));
+        starved = later(
+            starved, timed_health_cpu_share(first, rank, first->pub.first_ns, first->pub.last_ns));
     }
-    DOUBT(forecast, starved * (forecast->measured_ns + change_ns),
-          starved * (forecast->measured_ns + change_ns),
+    DOUBT(forecast, starved * forecast->predicted_ns, starved * forecast->predicted_ns,
           "A rank had no core for {} of the run. The replay keeps those delays where they were.",
           SHARE(starved, 1));
 }
@@ -352,7 +357,8 @@ static const char *obstacle_to_prediction(const replay_t *replay, const outcome_
     if (!efficiency->replayed) {
         return efficiency->obstacle;
     }
-    if (fabs(outcome->lanes_ns[LANE_SAME] - outcome->measured_ns) > MAX_MISFIT * outcome->measured_ns
+    if (fabs(outcome->lanes_ns[LANE_SAME] - outcome->measured_ns)
+            > MAX_MISFIT * outcome->measured_ns
         || outcome->lanes_ns[LANE_SAME] <= 0) {
         return "a replay on the measured network does not give back the measured time";
     }
@@ -393,8 +399,8 @@ static void give_prediction(replay_t *replay, const outcome_t *outcome)
     DOUBT(&forecast, -rival_ns, rival_ns,
           outcome->polled_ns >= NOTABLE_SHARE * outcome->measured_ns
               ? "The ranks were taken not to wait for what their polls find. If they do, expect {}."
-              : "Some delay did not come from the links' rate (lost packets, other traffic). If it "
-                "follows the rate too, expect {}.",
+              : "Transfers were at times slower than their link, as with lost packets or other "
+                "traffic. Depending on how that follows the rate, expect {}.",
           DURATION(fixed_ns + predicted_ns + rival_ns));
     doubt_links(replay, &forecast, busiest);
     doubt_ranks(replay, &forecast, outcome);

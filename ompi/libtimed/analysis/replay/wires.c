@@ -1,6 +1,7 @@
 /*
  * The links of a second pass. All that a host sends shares one wire, and so does all that it
- * receives. A wire is a token bucket: it works off bytes at its rate, and lets each go a burst early.
+ * receives. A wire is a token bucket: it works off bytes at its rate, and lets each go a burst
+ * early.
  */
 #include "replay.h"
 
@@ -19,11 +20,14 @@
 /* A delay explains a message that is late by this share of it. */
 #define BEHIND_SHARE 0.75
 
+/* A message that is this late for no known reason has met a timer of TCP's, or an absent rank. */
+#define STALL_NS 10000000
+
 #define BOOKINGS 16
 
 /*
- * When a wire is busy. A lane may ask in another order than that of its own time, so a later request
- * can fill an earlier hole.
+ * When a wire is busy. A lane may ask in another order than that of its own time, so a later
+ * request can fill an earlier hole.
  */
 typedef struct {
     double byte_ns;
@@ -44,7 +48,8 @@ typedef struct wire {
     calendar_t lanes[];
 } wire_t;
 
-/* Returns when bytes that are ready then have left. With `books` they take their time from others. */
+/* Returns when bytes that are ready then have left. With `books` they take their time from others.
+ */
 static double serve(calendar_t *calendar, double ready_ns, double bytes, bool books)
 {
     size_t first = calendar->count;
@@ -127,11 +132,14 @@ void timed_wires_offer(const transit_t *transit)
     }
 }
 
-/*
- * Returns the bytes that a wire moved for a message by the time that it had left: its own, and the
- * share that its rivals had meanwhile. `explained_ns` becomes no earlier than those take.
- */
-static double charge(wire_t *wire, const transit_t *transit, int64_t by_ns, double *explained_ns)
+/* What a wire did for a message, by the time that it had left. */
+typedef struct {
+    double bytes;      /* Its own, and the share that its rivals had meanwhile. */
+    double slip_bytes; /* Those that it could have moved in short pauses, as of TCP's pacing. */
+    double left_ns;    /* When the message would have left after those. */
+} service_t;
+
+static service_t charge(wire_t *wire, const transit_t *transit, int64_t by_ns, bool is_exact)
 {
     calendar_t *measured = &wire->measured;
     const double ready_ns = (double) transit->ready_ns;
@@ -141,21 +149,35 @@ static double charge(wire_t *wire, const transit_t *transit, int64_t by_ns, doub
     wire->offered_bytes -= transit->bytes + HEADER_BYTES;
     wire->prepaid_bytes -= prepaid;
     if (0 == measured->byte_ns) {
-        return own;
+        return (service_t){.bytes = own, .left_ns = ready_ns};
     }
-    const double spare = ((double) by_ns - serve(measured, ready_ns, own, false)) / measured->byte_ns;
+    const double spare
+        = ((double) by_ns - serve(measured, ready_ns, own, false)) / measured->byte_ns;
     const double rivals = later(fmin(spare, wire->offered_bytes - wire->prepaid_bytes), 0);
+    const double late_ns = (spare - rivals) * measured->byte_ns;
+    const bool stalled = late_ns >= STALL_NS + (own + rivals) * measured->byte_ns;
+    const double slip
+        = is_exact && late_ns > HELD_NS && !stalled ? fmin(spare - rivals, own + rivals) : 0;
 
     wire->prepaid_bytes += rivals;
     /* Where it was faster than the model, the next message must not inherit the difference. */
-    *explained_ns = later(*explained_ns,
-                          serve(measured, ready_ns, later(own + fmin(spare, rivals), 0), true));
-    return own + rivals;
+    return (service_t){own + rivals, slip,
+                       serve(measured, ready_ns, later(own + fmin(spare, rivals) + slip, 0), true)};
+}
+
+/* Pauses shrink with a transfer, and are not taken to grow with it. The rival lane has it reversed.
+ */
+static double slip_share(const wire_t *wire, size_t lane)
+{
+    const double kept
+        = wire->lanes[lane].byte_ns > 0 ? wire->measured.byte_ns / wire->lanes[lane].byte_ns : 1;
+
+    return LANE_RIVAL == lane ? later(kept, 1) : fmin(kept, 1);
 }
 
 /*
- * Where no fragment shows when a handshake ended, its answer may have lain behind the receiver's own
- * bytes. It did if the message is late by that much.
+ * Where no fragment shows when a handshake ended, its answer may have lain behind the receiver's
+ * own bytes. It did if the message is late by that much.
  */
 static void resume_later(const replay_t *replay, transit_t *transit)
 {
@@ -175,7 +197,7 @@ static void resume_later(const replay_t *replay, transit_t *transit)
     }
 }
 
-void timed_wires_carry(const replay_t *replay, transit_t *transit)
+void timed_wires_carry(replay_t *replay, transit_t *transit)
 {
     if (transit->handshake && !transit->sender_resumes) {
         resume_later(replay, transit);
@@ -185,34 +207,38 @@ void timed_wires_carry(const replay_t *replay, transit_t *transit)
     wire_t *out = sender->out;
     wire_t *in = receiver->in;
     double *left = transit->lanes + replay->lane_count;
-    const double ready_ns = (double) transit->ready_ns;
     const double copy_ns = transit->gauge->socket && transit->bytes >= MIN_COPY_BYTES
                                ? transit->bytes * replay->first->copy_ns
                                : 0;
-    double sent_ns = ready_ns;
-    double received_ns = ready_ns;
-    const int64_t latest_ns = MAX(transit->delivered_ns - (int64_t) out->latency_ns, transit->left_ns);
-    const double out_bytes = charge(out, transit, transit->left_ns, &sent_ns);
-    const double in_bytes = NULL == in ? 0 : charge(in, transit, latest_ns, &received_ns);
+    const int64_t latest_ns
+        = MAX(transit->delivered_ns - (int64_t) out->latency_ns, transit->left_ns);
+    const service_t sent = charge(out, transit, transit->left_ns, transit->stamped);
+    const service_t received = NULL == in ? sent : charge(in, transit, latest_ns, false);
 
     /* What the link does not explain is software, TCP's recovery, or a rank that was away. */
-    const double rest_ns = transit->stamped ? later((double) transit->left_ns - sent_ns, 0) : 0;
-    const bool was_held = sent_ns - ready_ns > HELD_NS;
+    const double rest_ns
+        = transit->stamped ? later((double) transit->left_ns - sent.left_ns, 0) : 0;
     if (!transit->stamped) {
-        transit->left_ns = (int64_t) fmin(sent_ns, (double) transit->left_ns);
+        transit->left_ns = (int64_t) fmin(sent.left_ns, (double) transit->left_ns);
+    }
+    if (rest_ns >= STALL_NS) {
+        replay->stalled_ns += fmin(rest_ns, later((double) (transit->left_ns - out->left_ns), 0));
     }
     out->left_ns = MAX(out->left_ns, transit->left_ns);
     sender->left_ns = transit->left_ns;
-    transit->left_ns = MAX(transit->left_ns, (int64_t) fmin(received_ns, (double) latest_ns));
+    if (NULL != in) {
+        transit->left_ns
+            = MAX(transit->left_ns, (int64_t) fmin(received.left_ns, (double) latest_ns));
+    }
 
     EACH_LANE (i, replay) {
         const double from_ns = transit->lanes[i];
-        const double scale
-            = LANE_RIVAL == i && was_held ? out->lanes[i].byte_ns / out->measured.byte_ns : 1;
+        const double bytes
+            = sent.bytes + (sent.slip_bytes > 0 ? sent.slip_bytes * slip_share(out, i) : 0);
 
-        left[i] = serve(&out->lanes[i], from_ns, out_bytes, true) + scale * rest_ns;
+        left[i] = serve(&out->lanes[i], from_ns, bytes, true) + rest_ns;
         if (NULL != in) {
-            left[i] = later(left[i], serve(&in->lanes[i], from_ns, in_bytes, true));
+            left[i] = later(left[i], serve(&in->lanes[i], from_ns, received.bytes, true));
         }
         if (copy_ns > 0) {
             sender->core[i] = later(sender->core[i], from_ns) + copy_ns;
@@ -261,7 +287,8 @@ void timed_wires_release(const replay_t *replay, const transit_t *transit, bool 
     const wire_t *wire = transit->sender->out;
     const double *left = held ? transit->lanes + replay->lane_count : transit->sender->left;
     const double tail_ns = (double) (transit->left_ns - transit->complete_ns);
-    const double copy_ns = held && transit->gauge->socket ? transit->bytes * replay->first->copy_ns : 0;
+    const double copy_ns
+        = held && transit->gauge->socket ? transit->bytes * replay->first->copy_ns : 0;
 
     EACH_LANE (i, replay) {
         /* It returned with as many bytes still to go as its buffer holds. */
