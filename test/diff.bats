@@ -63,7 +63,7 @@ leads() {
     is "$(jq -r '.causes[0].evidence[0]' out.json)" 'The hosts exchanged 8.00 MB in A and 20.0 MB in B.'
     grep -E '^MPI_Sendrecv .* same +\+150%$' text
     compare sound lossy
-    holds '.causes | any(.kind == "packet-loss" and (.name | test("^more packet loss on rail0 of hostA")))'
+    leads 'most of that is more packet loss on rail0 of hostA'
     holds '.links[0] | .b.host == "hostA" and .a.retransmits == 0 and .b.retransmits > 0'
 }
 

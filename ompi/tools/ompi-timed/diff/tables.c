@@ -235,7 +235,7 @@ static void write_tables(text_t *text, const timed_diff_t *diff)
         same[count++] = "link";
     }
     text_skip(text);
-    if (count > 0) {
+    if (count > 0 && !diff->is_partial) {
         text_item(text, "", "No %s%s%s%s%s changed beyond noise.", same[0], 3 == count ? ", " : "",
                   3 == count ? same[1] : "", count > 1 ? " or " : "",
                   count > 1 ? same[count - 1] : "");
