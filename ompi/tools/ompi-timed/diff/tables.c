@@ -97,7 +97,8 @@ static void end_table(text_t *text, text_table_t *table, size_t changed, size_t 
 static void add_place(text_table_t *table, const timed_site_change_t *site)
 {
     const char *place = site->site[NULL != site->site[B] ? B : A];
-    const bool is_site = '\0' == *site->function || ('\0' != *place && NULL == strstr(place, "+0x"));
+    const bool is_site
+        = '\0' == *site->function || ('\0' != *place && NULL == strstr(place, "+0x"));
 
     place = is_site ? place : site->function;
     const char *callers = strstr(place, " < ");
