@@ -227,7 +227,7 @@ static void settle(analysis_t *analysis, int64_t to_ns)
     const int64_t from_ns = MAX(blame->settled_ns, blame->from_ns);
     const int64_t end_ns = NULL == last ? 0 : MIN(to_ns, busy_until_ns(last));
 
-    if (from_ns < end_ns) {
+    if (NULL != last && from_ns < end_ns) {
         blame->settled_ns = from_ns;
         EACH_RANK (rank, analysis) {
             timed_cores_begin(analysis, rank, from_ns, end_ns);
