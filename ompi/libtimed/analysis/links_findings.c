@@ -252,7 +252,7 @@ void timed_links_report(analysis_t *analysis, link_part_t part,
         EACH_LINK (link, analysis) {
             search.open[link->index] = cost_of(&search, link) > 0 || is_faulty(link, part);
         }
-        for (int places = 0; choose(&search) > 0; places++) {
+        for (int places = 0; choose(&search) > 0 && NULL != search.pair; places++) {
             if (MAX_PLACES == places || is_everywhere(&search)
                 || !report_place(&search, describe)) {
                 search.rail = NULL;

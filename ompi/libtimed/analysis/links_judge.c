@@ -45,6 +45,7 @@
 /* One link in one period. */
 typedef struct {
     link_t *link;
+    link_t *reverse; /* Or NULL. */
     const period_t *own;
     const period_t *back; /* These five are `nothing` if there is no such link. */
     const period_t *leaving;
@@ -248,11 +249,10 @@ static double others_rate(const case_t *c)
 }
 
 /* The ends at which others' bytes take at least this rate. */
-static unsigned shared_ends(const case_t *c, const period_t *leaving, const period_t *reaching,
-                            double rate)
+static unsigned shared_ends(const case_t *c, double rate)
 {
-    return (foreign_rate(c, leaving) >= rate ? END_FROM : 0)
-           | (foreign_rate(c, reaching) >= rate ? END_TO : 0);
+    return (foreign_rate(c, c->leaving) >= rate ? END_FROM : 0)
+           | (foreign_rate(c, c->reaching) >= rate ? END_TO : 0);
 }
 
 /* Whether its packets waited for a bottleneck, as they do not where only a window is small. */
@@ -426,8 +426,8 @@ static void take_slowness(const case_t *c, excess_t *excess, bool at_home)
 {
     const double rate = ratio(c->rivals * c->bytes, carrying_ns(c));
     const double others = others_rate(c);
-    const unsigned ends = shared_ends(c, c->leaving, c->reaching,
-                                      fmax(NOTABLE_SHARE * c->yardstick.value, RIVAL_SHARE * rate));
+    const unsigned ends
+        = shared_ends(c, fmax(NOTABLE_SHARE * c->yardstick.value, RIVAL_SHARE * rate));
     const double delayed_ns = excess->by_delay_ns;
     const bool by_rate = excess->by_rate_ns > 0;
     double lost_ns = 0;
@@ -450,34 +450,6 @@ static void take_slowness(const case_t *c, excess_t *excess, bool at_home)
     fault->latency_ns = fmax(fault->latency_ns, c->latency_ns);
 }
 
-static void judge_case(case_t *c)
-{
-    link_t *link = c->link;
-    const double filling = FILLING_SHARE * c->yardstick.value;
-    const unsigned filled = shared_ends(c, c->leaving, c->reaching, filling);
-    const bool back_filled
-        = &nothing != c->back && 0 != shared_ends(c, c->back_leaving, c->back_reaching, filling);
-    const double trips = c->own->trips + 2 * c->own->handshakes;
-    const bool is_slow = has_slow_rate(c);
-    const bool at_home = 0 != filled ? 0 != (filled & END_FROM) : is_held_at_home(c);
-    excess_t excess = {
-        .by_rate_ns = is_slow || 0 != filled ? fmax(carrying_ns(c) - sound_ns(c), 0) : 0,
-        .by_delay_ns
-        = has_slow_latency(c) ? trips * (c->latency_ns - link->meter->latency_yardstick.value) : 0,
-        .unsteady_ns = unsteady_ns(c)};
-
-    link->carrying_ns += fmin(carrying_ns(c), sound_ns(c));
-    link->time_ns += carrying_ns(c) + c->timeouts_ns + excess.unsteady_ns + trips * c->latency_ns;
-    take_loss(c, &excess, is_slow || 0 != filled, at_home);
-    if (0 != filled) {
-        take_all(&excess, &note(c, LINK_FOREIGN, 0, filled)->lost_ns);
-    } else if (back_filled) {
-        take_all(&excess, &link->faults[LINK_FOREIGN].echo_ns);
-    } else if (excess.by_rate_ns + excess.by_delay_ns > 0) {
-        take_slowness(c, &excess, at_home);
-    }
-}
-
 /* A port that the job and others fill together shows that it can carry its speed. */
 static yardstick_t yardstick_of(const case_t *c)
 {
@@ -497,6 +469,53 @@ static yardstick_t yardstick_of(const case_t *c)
     return yardstick;
 }
 
+static unsigned filled_ends(const case_t *c)
+{
+    return shared_ends(c, FILLING_SHARE * c->yardstick.value);
+}
+
+/* Whether others fill the reverse link, which has this one's acknowledgements. */
+static bool is_back_filled(const case_t *c)
+{
+    case_t back = {.link = c->reverse,
+                   .own = c->back,
+                   .leaving = c->back_leaving,
+                   .reaching = c->back_reaching,
+                   .length_ns = c->length_ns,
+                   .bytes = period_bytes(c->back)};
+
+    if (NULL == back.link) {
+        return false;
+    }
+    back.yardstick = yardstick_of(&back);
+    return 0 != filled_ends(&back);
+}
+
+static void judge_case(case_t *c)
+{
+    link_t *link = c->link;
+    const unsigned filled = filled_ends(c);
+    const double trips = c->own->trips + 2 * c->own->handshakes;
+    const bool is_slow = has_slow_rate(c);
+    const bool at_home = 0 != filled ? 0 != (filled & END_FROM) : is_held_at_home(c);
+    excess_t excess = {
+        .by_rate_ns = is_slow || 0 != filled ? fmax(carrying_ns(c) - sound_ns(c), 0) : 0,
+        .by_delay_ns
+        = has_slow_latency(c) ? trips * (c->latency_ns - link->meter->latency_yardstick.value) : 0,
+        .unsteady_ns = unsteady_ns(c)};
+
+    link->carrying_ns += fmin(carrying_ns(c), sound_ns(c));
+    link->time_ns += carrying_ns(c) + c->timeouts_ns + excess.unsteady_ns + trips * c->latency_ns;
+    take_loss(c, &excess, is_slow || 0 != filled, at_home);
+    if (0 != filled) {
+        take_all(&excess, &note(c, LINK_FOREIGN, 0, filled)->lost_ns);
+    } else if (is_back_filled(c)) {
+        take_all(&excess, &link->faults[LINK_FOREIGN].echo_ns);
+    } else if (excess.by_rate_ns + excess.by_delay_ns > 0) {
+        take_slowness(c, &excess, at_home);
+    }
+}
+
 static starvation_t starved_share(starved_t *starved, const host_t *host, size_t index)
 {
     return NULL == host ? (starvation_t){0} : starved[host->pub.index][index];
@@ -508,6 +527,7 @@ static case_t case_of(const analysis_t *analysis, link_t *link, starved_t *starv
     const link_t *reaching = NULL == link->to ? NULL : link->to->reaching;
     const int64_t from_ns = analysis->pub.since_ns + (int64_t) index * analysis->link_period_ns;
     case_t c = {.link = link,
+                .reverse = timed_links_reverse(analysis, link),
                 .own = period_of(link, index),
                 .back = period_of(timed_links_reverse(analysis, link), index),
                 .leaving = period_of(leaving, index),

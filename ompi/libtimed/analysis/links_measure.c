@@ -44,11 +44,15 @@ typedef struct kept_transfers {
 
 static meter_t *meter_of(analysis_t *analysis, link_t *link)
 {
-    if (NULL != link && NULL == link->meter
-        && allocated(analysis, NULL != (link->meter = calloc(1, sizeof(meter_t))))) {
-        link->meter->shift = FIRST_SHIFT;
+    if (NULL == link || NULL != link->meter) {
+        return NULL == link ? NULL : link->meter;
     }
-    return NULL == link ? NULL : link->meter;
+    meter_t *meter = calloc(1, sizeof(*meter));
+    if (NULL != meter) {
+        meter->shift = FIRST_SHIFT;
+    }
+    allocated(analysis, NULL != meter);
+    return link->meter = meter;
 }
 
 static period_t merged(const period_t *first, const period_t *second)
@@ -427,8 +431,8 @@ static void add_up(link_t *link)
     }
     link->meter->whole = all;
     link->bytes = (uint64_t) fmin(period_bytes(&all), INT64_MAX);
-    link->segments = (uint64_t) fmin(round(all.segments), INT64_MAX);
-    link->retransmits = (uint64_t) fmin(round(all.retransmits), INT64_MAX);
+    link->segments = (uint64_t) fmin(roundf(all.segments), INT64_MAX);
+    link->retransmits = (uint64_t) fmin(roundf(all.retransmits), INT64_MAX);
     link->rtt_ns = all.segments > 0 ? (int64_t) fmin(all.rtt_sum_ns / all.segments, MAX_RUN_NS) : 0;
     link->rate = all.sustained_bytes >= MIN_SUSTAINED_BYTES && all.sustained_ns > 0
                      ? all.sustained_bytes / all.sustained_ns

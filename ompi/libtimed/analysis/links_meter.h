@@ -130,7 +130,7 @@ static inline double period_bytes(const period_t *period)
 void timed_links_settle(analysis_t *analysis);
 
 /* links_yardsticks.c: a link's latency in one period, or 0. */
-double timed_links_latency_ns(const analysis_t *analysis, const link_t *link, size_t period);
+double timed_links_latency_ns(const analysis_t *analysis, const link_t *link, size_t index);
 /* Sets each link's latency and yardsticks. */
 void timed_links_set_yardsticks(analysis_t *analysis);
 
