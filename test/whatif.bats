@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # whatif and the efficiencies, on the recordings that whatif/record makes and on generated ones.
+# shellcheck disable=SC2016 # jq has variables of its own.
 
 load helpers
 

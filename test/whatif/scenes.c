@@ -20,6 +20,7 @@
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows no test. */
 static char out[16 << 20], in[16 << 20];
 static int rank, peer, steps, bytes;
 static long work_us;
@@ -153,3 +154,4 @@ int main(int argc, char **argv)
     }
     return MPI_Finalize();
 }
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */

@@ -10,6 +10,9 @@
 #define MIN_PERIOD_BYTES 2048
 #define MIN_RATE_BYTES 8192
 
+/* So does one of many small messages, unless it lasts this many times as long as the shortest. */
+#define MIN_RATE_LAUNCHES 4
+
 #define MIN_COPY_BYTES 16384
 
 /* A send that the link held up is no measure of a copy, so the faster ones count. */
@@ -55,7 +58,8 @@ typedef struct periods {
     int64_t from_ns;
     int64_t to_ns;
     double bytes;
-    double launch_ns; /* The shortest. */
+    double launch_ns;     /* The shortest. */
+    double message_bytes; /* The largest. */
     chunk_t open;
     chunk_t heaviest[CHUNKS];
 } periods_t;
@@ -111,6 +115,7 @@ void timed_gauge_add(replay_t *replay, const transit_t *transit)
     periods_t *all = gauge->periods;
 
     gauge->bytes += transit->bytes;
+    all->message_bytes = later(all->message_bytes, transit->bytes);
     const double copy_ns
         = (double) (transit->complete_ns - transit->ready_ns) / later(transit->bytes, 1);
     if (transit->bytes >= MIN_COPY_BYTES && copy_ns > 0 && copy_ns < SLOWEST_COPY_NS
@@ -204,6 +209,7 @@ static void fit(gauge_t *gauge)
     periods_t *all = gauge->periods;
     double bytes = 0;
     double busy_ns = 0;
+    double longest_ns = 0;
     double most_bytes = 0;
 
     close_period(all);
@@ -212,10 +218,13 @@ static void fit(gauge_t *gauge)
         for (size_t i = 0; i < chunk->count; i++) {
             bytes += chunk->periods[i].bytes;
             busy_ns += chunk->periods[i].length_ns;
+            longest_ns = later(longest_ns, chunk->periods[i].length_ns);
             most_bytes = later(most_bytes, chunk->periods[i].bytes);
         }
     }
-    if (most_bytes < MIN_RATE_BYTES) {
+    if (most_bytes < MIN_RATE_BYTES
+        || (all->message_bytes < MIN_RATE_BYTES
+            && longest_ns < MIN_RATE_LAUNCHES * all->launch_ns)) {
         return;
     }
     const double launch_ns = fmin(all->launch_ns, busy_ns / bytes * MIN_PERIOD_BYTES * 4);

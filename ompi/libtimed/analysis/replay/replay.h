@@ -28,7 +28,7 @@ enum {
     MAX_LANES = LANE_LADDER + 12,
 };
 
-#define EACH_LANE(i, replay) for (size_t i = 0; i < (replay)->lane_count; i++)
+#define EACH_LANE(i, replay) for (size_t i = 0; (i) < (replay)->lane_count; (i)++)
 
 /* No core takes longer than this to copy a byte through a socket. */
 #define SLOWEST_COPY_NS 1.0
