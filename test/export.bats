@@ -96,6 +96,16 @@ processes() {
     definitions COMM | grep 'Name: "halo"'
 }
 
+@test "a tag that MPI chose does not pass for the program's" {
+    over shm
+    launch 4 --mca io ompio write-all file
+    exact
+    grep -q '"tag":-' messages.jsonl
+    is "$(grep -c '"tag":' t.json)" 0
+    ((pairs > 0))
+    is "$(otf2-print t/traces.otf2 | grep -cE 'Tag: 2[0-9]{9},')" $((2 * pairs))
+}
+
 @test "every blocking collective is an OTF2 collective with its root, and has no messages" {
     for scene in all neighbours inter; do
         launch 4 collectives $scene

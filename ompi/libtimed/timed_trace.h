@@ -59,6 +59,7 @@ enum {
     TIMED_ITEM_NONBLOCKING = 1 << 3, /**< Its call made a request. Only TIMED_TRACE_BEGIN_END. */
     TIMED_ITEM_UNRETURNED = 1 << 4,  /**< The call is shown until the end of the trace. */
     TIMED_ITEM_DATA = 1 << 5,        /**< A fragment's class. */
+    TIMED_ITEM_MPIS_TAG = 1 << 6,    /**< MPI chose the message's tag, and not the program. */
 };
 
 /** What a trace keeps of a row. Text is an index into the trace's `texts`. */

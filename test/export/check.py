@@ -30,6 +30,13 @@ def sent_ns(message):
     return message["issued_ns"] or message["started_ns"]
 
 
+def programs_tag(message):
+    if message["tag"] >= 0 and message["purpose"] != "sync" and re.search(
+            "^$|[Ss]end|MPI_Start", message["api"] or ""):
+        return message["tag"]
+    return None
+
+
 def check_perfetto(path):
     with open(path) as file:
         trace = json.load(file, parse_float=Decimal)
@@ -54,12 +61,12 @@ def check_perfetto(path):
     assert not any(waiting.values()), waiting
 
     def facts(event):
-        return (event["pid"] - 1, event["ns"],
-                *(event["args"][key] for key in ("message", "comm", "tag", "bytes", "call")))
+        return (event["pid"] - 1, event["ns"], event["args"].get("tag"),
+                *(event["args"][key] for key in ("message", "comm", "bytes", "call")))
 
     def end_of(message, rank, ns):
-        return (message[rank], ns,
-                *(message[key] for key in ("message", "comm", "tag", "bytes")),
+        return (message[rank], ns, programs_tag(message),
+                *(message[key] for key in ("message", "comm", "bytes")),
                 message["call"] or "")
 
     messages = table("messages")
@@ -147,7 +154,8 @@ def check_otf2(path):
             assert send[2:] == receive[2:], (key, send, receive)
             paired.append((*key[:3], send[2], send[1], receive[1]))
     same("messages", paired,
-         ((m["sender"], m["receiver"], m["tag"], m["bytes"], sent_ns(m), m["delivered_ns"])
+         ((m["sender"], m["receiver"], m["tag"] + (programs_tag(m) is None) * 2**31, m["bytes"],
+           sent_ns(m), m["delivered_ns"])
           for m in table("messages") if m["tag"] >= 0 and sent_ns(m) and m["delivered_ns"]))
     rows = table("calls")
     same("calls", calls, ((c["rank"], c["call"], c["begin_ns"], c["end_ns"]) for c in rows))

@@ -1,6 +1,7 @@
 /* The timeline's lanes: the whole run in bins, and as much as fits event by event. */
 #include "analysis.h"
 #include "excerpts.h"
+#include "tags.h"
 
 #include <errno.h>
 #include <math.h>
@@ -182,15 +183,6 @@ void timed_timeline_mark(analysis_t *analysis, lane_t *lane, const mark_t *mark,
 static int64_t after(int64_t at_ns, int64_t from_ns)
 {
     return 0 == at_ns ? INT64_MIN : at_ns - from_ns;
-}
-
-/* MPI also sends with tags of 0 and above, in calls on communicators, windows and files. */
-static bool has_programs_tag(const timed_message_t *message)
-{
-    const char *api = message->api;
-
-    return message->tag >= 0 && !message->internal
-           && ('\0' == *api || NULL != strcasestr(api, "send") || NULL != strstr(api, "MPI_Start"));
 }
 
 void timed_timeline_add_message(analysis_t *analysis, const rank_t *sender, const rank_t *receiver,

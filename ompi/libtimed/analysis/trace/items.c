@@ -1,6 +1,7 @@
 /* Makes a trace, and makes the rows that were asked for into its items. */
 #include "analysis/trace/state.h"
 
+#include "analysis/tags.h"
 #include "reader/reader.h"
 
 #include <errno.h>
@@ -199,7 +200,8 @@ static void add_message(timed_trace_state_t *state, const timed_message_t *row)
                          .comm_name = text_number(state, row->comm),
                          .flags = (sent && received ? TIMED_ITEM_PAIRED : 0)
                                   | (row->delivered_ns > 0 ? TIMED_ITEM_DELIVERED : 0)
-                                  | (row->unexpected > 0 ? TIMED_ITEM_UNEXPECTED : 0),
+                                  | (row->unexpected > 0 ? TIMED_ITEM_UNEXPECTED : 0)
+                                  | (has_programs_tag(row) ? 0 : TIMED_ITEM_MPIS_TAG),
                          .protocol = row->protocol,
                          .wire_source = row->wire_source};
     if (sent) {

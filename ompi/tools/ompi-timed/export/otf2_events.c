@@ -209,6 +209,12 @@ static uint64_t request_of(const timed_item_t *end)
     return 2 * end->serial + (TIMED_ITEM_RECEIVE == end->kind);
 }
 
+/* Readers pair by tag, so MPI's own stay distinct, above any that a program can have. */
+static uint32_t tag_of(const timed_item_t *end)
+{
+    return (uint32_t) end->tag | (0 != (end->flags & TIMED_ITEM_MPIS_TAG) ? UINT32_C(1) << 31 : 0);
+}
+
 static void attach_sequence(events_t *events, const timed_item_t *end)
 {
     if (0 != end->message.seq) {
@@ -226,11 +232,11 @@ static void begin_send(events_t *events, OTF2_EvtWriter *writer, const timed_ite
     }
     if (0 == (send->flags & TIMED_ITEM_NONBLOCKING)) {
         otf2_check(OTF2_EvtWriter_MpiSend(writer, events->attributes, send->begin_ns, receiver,
-                                          comm_of(events, send), send->tag, send->bytes));
+                                          comm_of(events, send), tag_of(send), send->bytes));
         return;
     }
     otf2_check(OTF2_EvtWriter_MpiIsend(writer, events->attributes, send->begin_ns, receiver,
-                                       comm_of(events, send), send->tag, send->bytes,
+                                       comm_of(events, send), tag_of(send), send->bytes,
                                        request_of(send)));
 }
 
@@ -242,10 +248,10 @@ static void deliver(events_t *events, OTF2_EvtWriter *writer, const timed_item_t
 
     attach_sequence(events, receive);
     otf2_check(requested ? OTF2_EvtWriter_MpiIrecv(writer, events->attributes, receive->end_ns,
-                                                   sender, comm, receive->tag, receive->bytes,
+                                                   sender, comm, tag_of(receive), receive->bytes,
                                                    request_of(receive))
                          : OTF2_EvtWriter_MpiRecv(writer, events->attributes, receive->end_ns,
-                                                  sender, comm, receive->tag, receive->bytes));
+                                                  sender, comm, tag_of(receive), receive->bytes));
 }
 
 static void write_event(events_t *events, const timed_trace_event_t *event)

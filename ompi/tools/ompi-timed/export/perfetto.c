@@ -146,7 +146,7 @@ static void write_call(writer_t *writer, const timed_trace_event_t *event)
     if (call->peer >= 0) {
         put(writer, ",\"peer\":%d", call->peer);
     }
-    if (TIMED_NO_TAG != call->tag) {
+    if (call->tag >= 0) {
         put(writer, ",\"tag\":%d", call->tag);
     }
     if (call->call.count > 1) {
@@ -167,11 +167,12 @@ static void begin_message_end(writer_t *writer, const timed_item_t *end)
     } else {
         put(writer, "unknown");
     }
-    put(writer,
-        "\",\"args\":{\"message\":\"%s\",\"comm\":%s,\"tag\":%d,"
-        "\"bytes\":%" PRIu64 ",\"call\":%s",
-        timed_message_name(&end->message, name), writer->quoted[end->comm_name], end->tag,
-        end->bytes, writer->quoted[end->name]);
+    put(writer, "\",\"args\":{\"message\":\"%s\",\"comm\":%s,\"bytes\":%" PRIu64 ",\"call\":%s",
+        timed_message_name(&end->message, name), writer->quoted[end->comm_name], end->bytes,
+        writer->quoted[end->name]);
+    if (0 == (end->flags & TIMED_ITEM_MPIS_TAG)) {
+        put(writer, ",\"tag\":%d", end->tag);
+    }
     put_site(writer, end);
 }
 
