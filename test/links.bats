@@ -73,6 +73,13 @@ two_senders() {
     [[ $(foreign "$both rail=3000000,4000000" $(printf 'rail=100000,0 %.0s' {1..8})) == *' 100000' ]]
 }
 
+@test "a VLAN's tags and a card's checksums on bare acknowledgements are not foreign" {
+    local acks=link=0,500000000,0,50000
+    local tagged="$acks rail=$((50000 * (66 + 8))),500000000,0,50000"
+    is "$(foreign "$tagged" "$tagged" "$tagged" "$tagged")" '0 0 0 0'
+    is "$(foreign "$acks rail=$((50000 * 66 + 5000000)),500000000,0,53000")" 5000000
+}
+
 @test "foreign bytes are unknown where the job's are not all seen" {
     is "$(foreign 'rail=5000000,0 cpu=0,1' rail=5000000,0 2>said)" ' '
     has said 'foreign_bytes is empty'

@@ -10,7 +10,7 @@
  *
  * The setting samples=ROOM allows these steps, for the period of 0.2 s that period=N has begun:
  * link=SENT,RECEIVED,RETRANSMITS to `peer`, rail=SENT,RECEIVED,DROPS, and cpu=WAIT_MS,UNSAMPLED.
- * The first two are for the latest route.
+ * The first two are for the latest route, and may add the number of PACKETS sent.
  *
  * The job starts at START_NS, and each fragment moves the rank's clock on by 10 us.
  */
@@ -106,9 +106,9 @@ static void add_sample(timed_sample_type_t type, const char *list)
                              .peer = peer,
                              .from_ns = origin_ns + period * TIMED_SAMPLE_PERIOD_NS,
                              .time_ns = origin_ns + (period + 1) * TIMED_SAMPLE_PERIOD_NS};
-    int64_t values[3];
+    int64_t values[4];
 
-    for (int i = 0; i < 3; i++) {
+    for (int i = 0; i < 4; i++) {
         values[i] = strtoll(list, (char **) &list, 10);
         list += ',' == *list;
     }
@@ -118,6 +118,7 @@ static void add_sample(timed_sample_type_t type, const char *list)
             .there.bytes = {[10] = 0xff, 0xff, 10, 0, 0, (uint8_t) peer},
             .sent_bytes = values[0],
             .received_bytes = values[1],
+            .sent_segments = values[3],
             .data_segments = values[0] / 1000,
             .retransmits = values[2],
             .rtt_us = 100 * (ring.page->rank + 1),
@@ -126,6 +127,7 @@ static void add_sample(timed_sample_type_t type, const char *list)
         sample.rail = (timed_sample_rail_t){.speed = 125000000,
                                             .grown = {.sent_bytes = values[0],
                                                       .received_bytes = values[1],
+                                                      .sent_packets = values[3],
                                                       .drops = values[2],
                                                       .port_waits = TIMED_UNKNOWN}};
         memcpy(sample.rail.name, ring.page->routes[route].rail, sizeof(sample.rail.name));

@@ -8,13 +8,27 @@
 /* Headers that we do not know of, such as a tunnel's, stay below this part of the job's bytes. */
 #define OVERHEAD_PART 16
 
+/*
+ * Nor do we see a VLAN's tag, the checksum that some cards count, or TCP's further options. They
+ * show where packets have little payload, as acknowledgements do. Half of this passes for good.
+ */
+#define OVERHEAD_PACKET_BYTES 32
+
 /* A card that makes packets of a large buffer counts their headers; a virtual device counts one. */
+static double packets_of(const timed_traffic_t *traffic)
+{
+    return fmin(traffic->rail_packets, traffic->job_segments);
+}
+
+static double overhead_of(const timed_traffic_t *traffic)
+{
+    return fmax(traffic->job / OVERHEAD_PART, OVERHEAD_PACKET_BYTES * packets_of(traffic));
+}
+
 static double excess_of(const timed_traffic_t *traffic)
 {
-    const double packets = fmin(traffic->rail_packets, traffic->job_segments);
-
     return traffic->rail - traffic->job
-           - traffic->job_headers * packets / fmax(traffic->job_segments, 1);
+           - traffic->job_headers * packets_of(traffic) / fmax(traffic->job_segments, 1);
 }
 
 double timed_foreign_settle(timed_foreign_t *foreign, const timed_traffic_t *period,
@@ -40,7 +54,7 @@ double timed_foreign_settle(timed_foreign_t *foreign, const timed_traffic_t *per
         foreign->carried = fmin(fmax(excess, -doubt), excess * 3 / 4);
         return 0;
     }
-    if (unexplained <= NOISE_BYTES + doubt + sum.job / OVERHEAD_PART) {
+    if (unexplained <= NOISE_BYTES + doubt + overhead_of(&sum)) {
         foreign->carried = excess - unexplained / 2;
         return 0;
     }

@@ -275,7 +275,8 @@ static bool is_blind(const member_t *member, uint64_t period)
     return 0 == stream->page->sample_capacity || timed_status_hides_traffic(stream->page)
            || period < member->first_whole_period
            || (!member->has_next
-               && (TIMED_CUT_NONE != stream->cut || TIMED_STATE_DEAD == stream->state));
+               && (TIMED_CUT_NONE != stream->cut || TIMED_STATE_DEAD == stream->state
+                   || member->lost != stream->lost_samples));
 }
 
 static rail_t *rail_named(timed_link_join_t *join, host_t *host, const char *name)
@@ -742,7 +743,7 @@ int timed_link_join_next(timed_link_join_t *join, int64_t until_ns, const timed_
 {
     while (join->given == join->ready.count && !join->out_of_memory) {
         if (0 == join->next_host) {
-            if (INT64_MAX == join->due_ns || join->due_ns > until_ns) {
+            if (0 == join->host_count || INT64_MAX == join->due_ns || join->due_ns > until_ns) {
                 return 0;
             }
             join->pass_ns = join->due_ns + PERIOD_NS / 2;
