@@ -143,6 +143,13 @@ static void pass_on(void)
     atomic_store_explicit(&helper.hurried, false, memory_order_relaxed);
 }
 
+void opal_common_timed_helper_catch_up(void)
+{
+    if (is_helper && atomic_load_explicit(&helper.hurried, memory_order_relaxed) && passes_on()) {
+        pass_on();
+    }
+}
+
 /* Printing can block on a lock that the dying thread holds, so the recording goes ahead of it. */
 static void save_everything(void)
 {

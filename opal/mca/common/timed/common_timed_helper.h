@@ -38,6 +38,9 @@ static inline void opal_common_timed_helper_watch(void)
 /* Hurries the helper, and waits rather than overwrite a record that it has yet to pass on. */
 void opal_common_timed_helper_wait_for_space(void);
 
+/* For the helper, between slow steps: passes records on if a writer has hurried it. */
+void opal_common_timed_helper_catch_up(void);
+
 /*
  * The process may be about to end, or `is_dying`. Waits, for 2 s at most, until every record is in
  * the recording and its count is marked as final. The next record takes that mark back. It is safe

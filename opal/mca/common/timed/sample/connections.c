@@ -83,8 +83,9 @@ typedef struct {
 typedef struct link {
     ends_t ends;
     bool has_news;
+    bool is_named; /* Its `host` has been published. */
     struct link *next_with_news;
-    char *host; /* Until it has been published. */
+    char *host; /* The helper must not free it: a dying rank may hold the heap's lock. */
     uint64_t rtt_sum_us;
     timed_sample_t sum; /* Since the last sample. */
 } link_t;
@@ -488,9 +489,9 @@ static void publish(link_t *link, const timed_sample_t *blank)
 {
     timed_sample_t name = *blank;
     timed_sample_t sample = link->sum;
-    char *host = link->host;
+    const char *host = link->is_named ? NULL : link->host;
 
-    link->host = NULL;
+    link->is_named = true;
     link->has_news = false;
     sample.type = TIMED_SAMPLE_LINK;
     sample.route = link->ends.route;
@@ -506,7 +507,6 @@ static void publish(link_t *link, const timed_sample_t *blank)
         name.name.address = sample.link.there;
         (void) snprintf(name.name.host, sizeof(name.name.host), "%s", host);
         opal_common_timed_sampler_publish(&name);
-        free(host);
     }
     opal_common_timed_sampler_publish(&sample);
     pthread_mutex_lock(&lock);

@@ -7,8 +7,10 @@
 
 #include "opal/mca/common/timed/sample/sampler.h"
 
+#include "opal/mca/common/timed/common_timed_helper.h"
 #include "opal/timed/ports.h"
 #include "opal/timed/procfs.h"
+#include "opal/util/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -60,16 +62,27 @@ static struct {
     rail_t *rails[MAX_RAILS];
 } host;
 
+/* On a network's file system, each try at the lock would be a request to its server. */
+static bool is_local(char *dir)
+{
+    char *type = NULL;
+    const bool is_remote = opal_path_nfs(dir, &type);
+
+    free(type);
+    return !is_remote;
+}
+
 /* A forked child does not inherit this kind of lock. */
 static bool take_part(void)
 {
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    const char *dir = opal_process_info.job_session_dir;
+    char *dir = opal_process_info.job_session_dir;
     char path[PATH_MAX];
 
     if (!host.has_tried) {
         host.has_tried = true;
-        host.lock_fd = NULL != dir && snprintf(path, sizeof(path), "%s/timed-rails", dir) < PATH_MAX
+        host.lock_fd = NULL != dir && is_local(dir)
+                               && snprintf(path, sizeof(path), "%s/timed-rails", dir) < PATH_MAX
                            ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600)
                            : -1;
     }
@@ -226,7 +239,7 @@ static void read_disciplines(void)
     if (fd < 0) {
         return;
     }
-    /* The kernel makes each part of its answer inside our calls, so none has to wait. */
+    /* The kernel answers inside our calls, which wait only while the network is reconfigured. */
     bool goes_on = send(fd, &request, sizeof(request), 0) > 0;
     for (ssize_t bytes; goes_on && (bytes = recv(fd, reply, sizeof(reply), MSG_DONTWAIT)) > 0;) {
         for (struct nlmsghdr *header = (void *) reply; goes_on && NLMSG_OK(header, bytes);
@@ -297,6 +310,10 @@ static void read_rails(const timed_sample_t *blank, bool is_last)
     for (int i = 0; i < host.count; i++) {
         read_ports_and_speed(host.rails[i], checks);
         publish(host.rails[i], *blank, is_last);
+        /* A host's ports can take longer together than a busy rank does to fill its ring. */
+        if (host.rails[i]->ports.count > 0) {
+            opal_common_timed_helper_catch_up();
+        }
     }
 }
 
