@@ -97,7 +97,8 @@ static void end_table(text_t *text, text_table_t *table, size_t changed, size_t 
 static void add_place(text_table_t *table, const timed_site_change_t *site)
 {
     const char *place = site->site[NULL != site->site[B] ? B : A];
-    const bool is_site = '\0' == *site->function || ('\0' != *place && NULL == strstr(place, "+0x"));
+    const bool is_site
+        = '\0' == *site->function || ('\0' != *place && NULL == strstr(place, "+0x"));
 
     place = is_site ? place : site->function;
     const char *callers = strstr(place, " < ");
@@ -235,7 +236,7 @@ static void write_tables(text_t *text, const timed_diff_t *diff)
         same[count++] = "link";
     }
     text_skip(text);
-    if (count > 0) {
+    if (count > 0 && !diff->is_partial) {
         text_item(text, "", "No %s%s%s%s%s changed beyond noise.", same[0], 3 == count ? ", " : "",
                   3 == count ? same[1] : "", count > 1 ? " or " : "",
                   count > 1 ? same[count - 1] : "");
