@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Jobs under a real Slurm, on a node that is set up with the files of contrib/slurm.
+# Jobs under a real Slurm, on nodes that are set up with the files of contrib/slurm.
 
 load helpers
 load mpi/jobs
@@ -9,7 +9,7 @@ setup_file() {
     # In a user namespace there is only one user.
     if command -v slurmctld slurmd srun munged | wc -l | grep -q 4 &&
         setpriv --reuid 61001 true 2>/dev/null; then
-        slurm-node start "$NODE" "$MPI_PROGRAMS/phases"
+        slurm-node start "$NODE" "$MPI_PROGRAMS"/{phases,troubles}
     fi
 }
 
@@ -24,7 +24,7 @@ setup() {
 }
 
 teardown() {
-    [[ ! -e $NODE/pid ]] || { as root scancel --signal KILL --full -p all && eventually drained; }
+    [[ ! -e $NODE/pid ]] || { as root scancel --signal KILL --full -u alice && as root scancel --signal KILL --full -u bob && eventually drained; }
 }
 
 # as USER COMMAND...
@@ -111,4 +111,25 @@ ENDLESS='srun --exact -n 2 phases 100000 1000 50'
 @test "a user outside the site's group still runs, and is told why readers see nothing" {
     run -0 as guest srun -n 2 phases 1 8 0
     [[ $output == *'Operation not permitted'*_group*total_s=* ]]
+}
+
+@test "--slurm reads a job that has every core of two nodes, and leaves no step behind" {
+    hung=$(as alice sbatch --parsable -p both -N 2 --exclusive --wrap 'srun -n 2 -c 8 troubles tags')
+    judged() {
+        as alice env SLURM_NTASKS=7 SLURM_LABELIO=1 ompi-timed top --slurm "$hung" --interval 50ms >snapshot &&
+            grep -q 'tag 7' snapshot
+    }
+    # Our step must not take the number of the job's.
+    eventually has_rings 1
+    eventually judged
+    grep '2 of 2 ranks, on 2 hosts' snapshot
+    is "$(as alice ompi-timed ranks --slurm "$hung.0" --columns rank,host --format csv)" rank,host 0,node1 1,node2
+    is "$(as alice squeue -h -s -o %j | sort)" batch troubles
+
+    run -1 as alice ompi-timed ranks --slurm "$hung.9"
+    [[ $output == *"no job '$hung.9'"*"Slurm $hung.0"* ]]
+    run -1 as bob ompi-timed ranks --slurm "$hung"
+    [[ $output == *'node1, node2: srun: '*'no host could be read'* ]]
+    run -1 as alice ompi-timed ranks --slurm 99999
+    [[ $output == *'job 99999'* ]]
 }

@@ -59,6 +59,7 @@ typedef enum {
     TIMED_CUT_DISK,      /**< A write failed, as on a full disk. */
     TIMED_CUT_STOPPED,   /**< Saving was stopped while the rank ran on. */
     TIMED_CUT_TRUNCATED, /**< The file is shorter than it was written. */
+    TIMED_CUT_UNSEEN,    /**< A live rank's host does not answer, for now or for good. */
 } timed_cut_t;
 
 /** A job with all that it spawned, as far as its rings or its recording show it. */
@@ -76,6 +77,8 @@ typedef struct {
     bool kept;             /**< It ran with btl_timed_keep. */
     int32_t initial_ranks; /**< Those that were not spawned, or 0 if none of them was found. */
     int32_t lowest_rank;   /**< Of those that were found. */
+    bool remote;           /**< It is read through timed_reader_add_hosts(). */
+    bool totals_only;      /**< No record of it is read: see timed_reader_set_hosts(). */
 } timed_job_t;
 
 /** A file or folder that a reader goes without. */
@@ -345,6 +348,26 @@ TIMED_API int timed_reader_set_dir(timed_reader_t *reader, const char *dir);
  */
 TIMED_API int timed_reader_add_source(timed_reader_t *reader, const char *path);
 
+/**
+ * Reads the rings of other hosts instead of this one's. `command` ends with NULL, is looked for on
+ * PATH, and must run TIMED_AGENT_SCRIPT on each of them, as ssh does for one and srun for many. Of
+ * many, each name must be its host's $SLURMD_NODENAME. A name that was added before is passed over.
+ *
+ * Commands start when the reader is opened, 64 at a time and without a terminal. They end with the
+ * reader, or with the thread that started them. Opening and reading wait for the hosts, whatever
+ * their timeouts, and opening fails with -EHOSTUNREACH if none answers.
+ */
+TIMED_API int timed_reader_add_hosts(timed_reader_t *reader, const char *const *names, size_t count,
+                                     const char *const *command);
+
+/**
+ * For a reader that has hosts.
+ * @param connect_ns How long a host may be silent before we go on without it; 0 for 15 s.
+ * @param watches A job that is running is then followed by its status pages and new samples alone,
+ * and each timed_analysis_refresh() takes a new look at it.
+ */
+TIMED_API int timed_reader_set_hosts(timed_reader_t *reader, int64_t connect_ns, bool watches);
+
 /** The job, named as for timed_jobs_list(). The default is the only one. */
 TIMED_API int timed_reader_set_job(timed_reader_t *reader, const char *name);
 
@@ -458,6 +481,36 @@ TIMED_API const char *timed_reader_error(const timed_reader_t *reader);
  * until the reader is freed, or opened again after a failure.
  */
 TIMED_API const timed_skipped_t *timed_reader_skipped(const timed_reader_t *reader, size_t index);
+
+/** One of the hosts of timed_reader_add_hosts(), as of the reader's latest look. */
+typedef struct {
+    const char *name;
+    const char *problem; /**< Why some or all of its ranks are not seen, or empty. */
+    bool answers;
+    size_t ranks; /**< Those that it has shown. */
+} timed_host_info_t;
+
+/** Returns a host, or NULL past the last. It needs no open reader, and is valid until the next. */
+TIMED_API const timed_host_info_t *timed_reader_host(const timed_reader_t *reader, size_t index);
+
+/** timed_jobs_list() for a reader's source. Its hosts' jobs are those of its latest opening. */
+TIMED_API int timed_reader_list_jobs(const timed_reader_t *reader, const char *name,
+                                     timed_jobs_t **jobs);
+
+/**
+ * For `sh -c`, with the likely path of ompi-timed as $0. It runs `ompi-timed agent` and says how
+ * that ended. It has no single quote, and nothing else that csh would change between two.
+ */
+#define TIMED_AGENT_SCRIPT                                                                         \
+    "set -f; p=$0; test -x \"$p\" || p=ompi-timed; { e=$(\"$p\" agent 2>&1 >&3); s=$?; } 3>&1; "   \
+    "echo; echo \"@timed:$SLURMD_NODENAME:x$s\" $e"
+
+/**
+ * Answers another host's reader from this host's rings, until the input ends or has been silent
+ * for ten minutes. The caller should ignore SIGPIPE.
+ * @return 0, -ETIMEDOUT, -EBADMSG for a request that is none, or an error of the system.
+ */
+TIMED_API int timed_agent_serve(int input, int output);
 
 /**
  * The permission bits that a file of this group may have, if none is to read it who cannot read

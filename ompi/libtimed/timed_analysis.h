@@ -59,9 +59,9 @@ typedef struct {
     size_t silent;               /**< Ranks that are in either of those two lists. */
     timed_ranks_t without_calls; /**< They wrote records of fragments only. */
     timed_ranks_t lossy;         /**< They lost records. */
-    timed_ranks_t cut[TIMED_CUT_TRUNCATED + 1]; /**< By timed_cut_t. */
-    timed_ranks_t outlived;                     /**< They ran on after their recording was cut. */
-    timed_ranks_t unaligned;                    /**< The error of their clock is unknown. */
+    timed_ranks_t cut[TIMED_CUT_UNSEEN + 1]; /**< By timed_cut_t. */
+    timed_ranks_t outlived;                  /**< They ran on after their recording was cut. */
+    timed_ranks_t unaligned;                 /**< The error of their clock is unknown. */
     uint64_t records;
     uint64_t lost; /**< Of `records`. */
     uint64_t given_up_messages;
@@ -294,6 +294,8 @@ typedef struct {
     /* With TIMED_ANALYSIS_CAUSES: */
     int64_t lost_ns[TIMED_CAUSES];
     int64_t caused_ns[TIMED_CAUSES]; /**< What others lost through it. */
+    /** Its host missed this refresh or the one before, so its counters' periods mean nothing. */
+    bool lacks_period;
 } timed_rank_figures_t;
 
 /** Why a job stands still. Each but the first has a kind of finding. */

@@ -16,7 +16,8 @@ const char *timed_state_name(timed_state_t state)
 
 const char *timed_cut_name(timed_cut_t cut)
 {
-    static const char *const names[] = {"", "killed", "limit", "disk", "stopped", "truncated"};
+    static const char *const names[]
+        = {"", "killed", "limit", "disk", "stopped", "truncated", "unseen"};
     return (size_t) cut < sizeof(names) / sizeof(names[0]) ? names[cut] : "";
 }
 

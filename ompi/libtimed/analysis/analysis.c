@@ -117,6 +117,9 @@ static void sample(analysis_t *analysis)
     pub->lossy_since = (timed_ranks_t){0};
     EACH_RANK (rank, analysis) {
         rank->pub.row = *timed_reader_rank(pub->reader, rank->pub.row.index);
+        const bool is_seen = TIMED_CUT_UNSEEN != rank->pub.row.cut;
+        rank->pub.lacks_period = pub->job.remote && !(is_seen && rank->was_seen);
+        rank->was_seen = is_seen;
         const uint64_t before = pub->live ? MIN(rank->lost_before, rank->pub.row.lost) : 0;
         pub->lost_before += before;
         ranks_add_if(&pub->lossy_since, rank->pub.row.rank, rank->pub.row.lost > before);
@@ -141,15 +144,22 @@ static void refresh_parts(analysis_t *analysis)
     }
 }
 
+static void refresh(analysis_t *analysis)
+{
+    if (analysis->pub.live) {
+        move_to(analysis, clamp_instant(analysis, timed_reader_now_ns(analysis->pub.reader)));
+        sample(analysis);
+        refresh_parts(analysis);
+    }
+}
+
 void timed_analysis_refresh(timed_analysis_t *analysis)
 {
-    analysis_t *whole = (analysis_t *) analysis;
-
-    if (analysis->live) {
-        move_to(whole, clamp_instant(whole, timed_reader_now_ns(analysis->reader)));
-        sample(whole);
-        refresh_parts(whole);
+    if (analysis->live && timed_reader_look_now(analysis->reader)) {
+        while (timed_analysis_next(analysis, NULL, 0) > 0) {
+        }
     }
+    refresh((analysis_t *) analysis);
 }
 
 /* The last instant at which the ranks are known to be as their records and pages show them. */
@@ -247,7 +257,7 @@ static int open_parts(analysis_t *analysis)
         rank->lost_before = rank->pub.row.records;
     }
     timed_health_open(analysis);
-    timed_analysis_refresh(&analysis->pub);
+    refresh(analysis);
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES) || NULL != analysis->options.measured) {
         allocated(analysis, timed_replay_open(analysis));
     }

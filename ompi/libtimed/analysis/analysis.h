@@ -70,7 +70,7 @@ typedef struct {
     double occupied_ns;  /* By others' bytes, or by the job's that awaited a retransmission. */
     timed_health_t open_health; /* Since the last refresh. */
     int64_t health_ns;          /* Where its latest row of the links table ends. */
-    double limit;        /* The rate of its own token bucket, when last seen; or 0. */
+    double limit;               /* The rate of its own token bucket, when last seen; or 0. */
 } rail_t;
 
 typedef struct {
@@ -120,7 +120,7 @@ typedef struct {
     bool calls_sampled;           /* Its open calls come from its status page, not from rows. */
     int64_t polling_ns;           /* When it was first seen in a loop of tests that goes on. */
     uint32_t comms[RECENT_COMMS]; /* Communicators that it is known to be in. */
-    int64_t stuck_ns;             /* The age of its oldest call, if that is TIMED_STUCK_NS or more. */
+    int64_t stuck_ns; /* The age of its oldest call, if that is TIMED_STUCK_NS or more. */
     bool is_culprit;
 
     struct {
@@ -136,6 +136,7 @@ typedef struct {
     int64_t last_fragment_ns;
     uint64_t lost_before; /* At most this many of its lost records are from before we began. */
     uint64_t placed_lost; /* The lost records that its strips show. */
+    bool was_seen;        /* At the last refresh. */
 } rank_t;
 
 /* One rank's wait for one message. */

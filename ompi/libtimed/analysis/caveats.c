@@ -26,10 +26,15 @@ static void add_if(analysis_t *analysis, bool applies, const timed_caveat_t *cav
 
 static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missing)
 {
-    HOLE(analysis, "missing", missing->absent.count > 0,
-         "Nothing was found of {}. To see every host, run with --mca btl_timed_record DIR and give "
-         "the report all hosts' directories.",
-         RANKS(missing->absent));
+    HOLE(analysis, "missing", missing->absent.count > 0, "Nothing was found of {}. {}",
+         RANKS(missing->absent),
+         TEXT(analysis->pub.job.remote
+                  ? "Their hosts were not named, or could not be read."
+                  : "To see every host, use --hosts while the job runs, or run it with --mca "
+                    "btl_timed_record DIR and give the report all hosts' directories."));
+    HOLE(analysis, "unseen", missing->cut[TIMED_CUT_UNSEEN].count > 0,
+         "The present of {} was not seen, as their hosts stopped answering.",
+         RANKS(missing->cut[TIMED_CUT_UNSEEN]));
     HOLE(analysis, "unobserved", missing->unobserved.count > 0,
          "The traffic of {} is unobserved, which does not mean idle: the {} PML bypasses the BTLs.",
          RANKS(missing->unobserved), TEXT(missing->pml));

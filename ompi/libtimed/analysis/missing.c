@@ -46,7 +46,7 @@ static void add_rank(timed_missing_t *missing, const timed_rank_t *row)
     ranks_add_if(&missing->loss_unknown, row->rank, row->loss_is_unknown);
     ranks_add_if(&missing->cut[row->cut], row->rank, true);
     ranks_add_if(&missing->outlived, row->rank,
-                 TIMED_CUT_NONE != row->cut && TIMED_CUT_KILLED != row->cut);
+                 row->cut > TIMED_CUT_KILLED && TIMED_CUT_UNSEEN != row->cut);
     ranks_add_if(&missing->unaligned, row->rank, row->clock_error_ns < 0);
     missing->pml = unobserved ? row->bypass : missing->pml;
     missing->silent += unobserved || row->counters_only;
@@ -64,7 +64,7 @@ int timed_reader_missing(timed_reader_t *reader, timed_missing_t *missing)
     if (NULL == job) {
         return -EBADF;
     }
-    const int32_t expected = job->recorded ? job->ranks : job->host_ranks;
+    const int32_t expected = job->recorded || job->remote ? job->ranks : job->host_ranks;
     *missing = (timed_missing_t){
         .unfound = expected > job->rings ? (size_t) (expected - job->rings) : 0,
         .pml = "",

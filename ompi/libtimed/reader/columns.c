@@ -127,7 +127,8 @@ typedef struct {
     COLUMN(cut, TEXT, 0, timed_cut_name(row->rank->cut), true)                                     \
     COLUMN(waited_ns, DURATION, 0, row->rank->waited_ns, row->recorded)                            \
     COLUMN(clock_offset_ns, DURATION, 0, row->rank->clock_offset_ns, row->aligned)                 \
-    COLUMN(clock_drift_ppb, NUMBER, 0, llround(row->rank->clock_drift * 1e9), row->aligned)        \
+    COLUMN(clock_drift_ppb, NUMBER, 0, llround(row->rank->clock_drift * 1e9),                      \
+           row->aligned && row->recorded)                                                          \
     COLUMN(clock_error_ns, DURATION, 0, row->rank->clock_error_ns, row->aligned)                   \
     COLUMN(pml, TEXT, 0, row->rank->pml, true)                                                     \
     COLUMN(program, TEXT, 0, row->rank->program, true)                                             \
@@ -201,10 +202,11 @@ const timed_cell_t *timed_reader_cells(timed_reader_t *reader, const timed_row_t
 {
     if (TIMED_TABLE_RANKS == row->table) {
         const bool recorded = timed_reader_is_recorded(reader);
-        const rank_row_t rank = {.rank = row->rank,
-                                 .lists = &reader->lists,
-                                 .recorded = recorded,
-                                 .aligned = recorded && row->rank->clock_error_ns >= 0};
+        const rank_row_t rank
+            = {.rank = row->rank,
+               .lists = &reader->lists,
+               .recorded = recorded,
+               .aligned = (recorded || NULL != reader->remote) && row->rank->clock_error_ns >= 0};
         timed_rail_lists_fill(&reader->lists, reader, row->rank->index);
         timed_rank_columns.fill(&rank, &reader->cells);
     } else {

@@ -3,6 +3,7 @@
 
 #include "reader/sleep.h"
 #include "source/clocks/clocks.h"
+#include "source/hosts/hosts.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -87,6 +88,10 @@ static void place_on_host(timed_reader_t *reader, size_t index)
     timed_track_t *track = reader->tracks[index];
     timed_track_t *const *first = reader->tracks;
 
+    /* Neighbours mostly share a host. */
+    if (index > 0 && 0 == strcmp(first[index - 1]->stream->page->host, track->stream->page->host)) {
+        first += index - 1;
+    }
     while (0 != strcmp((*first)->stream->page->host, track->stream->page->host)) {
         first++;
     }
@@ -108,8 +113,10 @@ void timed_reader_discover(timed_reader_t *reader)
     if (timed_reader_is_recorded(reader)) {
         timed_recorded_discover(&reader->recorded, reader->name, reader->follow, add_stream, reader,
                                 &reader->failure);
-    } else {
+    } else if (NULL == reader->remote) {
         timed_live_discover(&reader->live, add_stream, reader, &reader->failure);
+    } else if (0 != timed_hosts_discover(reader->remote, add_stream, reader)) {
+        timed_fail(&reader->failure, -ENOMEM, timed_reader_dir(reader));
     }
     if (reader->count > known) {
         reader->found_ns = began_ns;
@@ -117,6 +124,9 @@ void timed_reader_discover(timed_reader_t *reader)
     }
     for (size_t i = known; i < reader->count; i++) {
         place_on_host(reader, i);
+    }
+    if (NULL != reader->remote) {
+        timed_reader_align_remote(reader);
     }
     plan_search(reader, began_ns, began_cpu_ns,
                 began_ns - reader->found_ns < TIMED_START_UP_NS ? SEARCH_NS : LATE_SEARCH_NS);
@@ -135,10 +145,10 @@ static int align_clocks(timed_reader_t *reader)
 static int try_open(timed_reader_t *reader)
 {
     timed_failure_clear(&reader->failure);
-    int rc = timed_reader_is_recorded(reader)
-                 ? 0
-                 : timed_live_choose(&reader->live, timed_reader_dir(reader), reader->name,
-                                     reader->follow);
+    int rc = timed_reader_is_recorded(reader) ? 0
+             : NULL != reader->remote         ? timed_reader_choose_remote(reader)
+                                      : timed_live_choose(&reader->live, timed_reader_dir(reader),
+                                                          reader->name, reader->follow);
     if (0 != rc) {
         return rc;
     }
@@ -178,10 +188,12 @@ int timed_reader_open(timed_reader_t *reader, int64_t timeout_ns)
         if (timed_monotonic_ns() >= deadline_ns) {
             return timed_fail(&reader->failure, -EAGAIN, timed_reader_dir(reader));
         }
-        plan_search(reader, began_ns, began_cpu_ns, SEARCH_NS);
+        plan_search(reader, began_ns, began_cpu_ns,
+                    NULL == reader->remote ? SEARCH_NS : LATE_SEARCH_NS);
         timed_sleep_until(reader->search_due_ns, deadline_ns);
     }
     reader->open = true;
+    reader->follow |= reader->totals_only;
     if (reader->has_since) {
         timed_reader_skip_to_since(reader);
     }

@@ -22,7 +22,9 @@ const timed_job_t *timed_reader_job(timed_reader_t *reader)
     }
     reader->job = (timed_job_t){.id = timed_reader_job_id(reader),
                                 .recorded = timed_reader_is_recorded(reader),
-                                .hosts = (int32_t) reader->hosts};
+                                .hosts = (int32_t) reader->hosts,
+                                .remote = NULL != reader->remote,
+                                .totals_only = reader->totals_only};
     for (size_t i = 0; i < reader->count; i++) {
         const timed_track_t *track = reader->tracks[i];
         timed_job_add_rank(&reader->job, track->stream,

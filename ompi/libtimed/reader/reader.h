@@ -13,6 +13,12 @@ bool timed_reader_can_save(const timed_reader_t *reader);
 void timed_reader_watch_cores(timed_reader_t *reader, timed_cores_watcher_t *watcher,
                               void *context);
 
+/*
+ * Begins a round now, if the reader takes only totals, whose looks are far apart. Returns whether
+ * it did.
+ */
+bool timed_reader_look_now(timed_reader_t *reader);
+
 /* Returns NULL past the last rank. */
 timed_stream_t *timed_reader_stream(timed_reader_t *reader, size_t index);
 

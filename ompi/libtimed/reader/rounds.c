@@ -5,6 +5,7 @@
 #include "reader/state.h"
 
 #include "reader/sleep.h"
+#include "source/hosts/hosts.h"
 
 #include <errno.h>
 
@@ -74,6 +75,9 @@ int64_t timed_reader_now_ns(const timed_reader_t *reader)
     if (!reader->running) {
         return reader->latest_ns;
     }
+    if (NULL != reader->remote) {
+        return timed_reader_remote_now_ns(reader);
+    }
     /* A recording may come from another machine. */
     if (timed_reader_is_recorded(reader)) {
         return timed_clock_read_ns(CLOCK_REALTIME);
@@ -106,7 +110,10 @@ void timed_reader_begin_round(timed_reader_t *reader)
     bool running = false;
 
     reader->round_ns = timed_monotonic_ns();
-    if (reader->follow && ranks_may_come(reader) && reader->round_ns >= reader->search_due_ns) {
+    if (NULL != reader->remote) {
+        timed_reader_look_remote(reader, last);
+    } else if (reader->follow && ranks_may_come(reader)
+               && reader->round_ns >= reader->search_due_ns) {
         timed_reader_discover(reader);
     }
     reader->known_records = 0;
@@ -114,7 +121,8 @@ void timed_reader_begin_round(timed_reader_t *reader)
     for (size_t i = 0; i < reader->count; i++) {
         timed_stream_t *stream = reader->tracks[i]->stream;
         stream->ops->look(stream, last);
-        if (shows_more_rings(reader, reader->tracks[i]) && reader->follow) {
+        if (shows_more_rings(reader, reader->tracks[i]) && reader->follow
+            && NULL == reader->remote) {
             timed_reader_discover(reader);
         }
         reader->known_records += stream->records - stream->missed - stream->vanished;
@@ -130,6 +138,9 @@ void timed_reader_begin_round(timed_reader_t *reader)
                            && reader->round_ns - reader->found_ns < TIMED_START_UP_NS;
     reader->last_round = last || (!running && !expecting);
     reader->running = running;
+    if (reader->last_round && NULL != reader->remote) {
+        timed_hosts_hang_up(reader->remote);
+    }
     reader->to_announce = 0;
     reader->overdue_ns = (int64_t) ((uint64_t) timed_reader_now_ns(reader) - OVERDUE_NS);
     if (NULL != reader->links) {
@@ -223,6 +234,14 @@ static int next_in_round(timed_reader_t *reader)
     }
 }
 
+static int64_t next_round_ns(const timed_reader_t *reader)
+{
+    const bool is_near
+        = NULL == reader->remote || atomic_load_explicit(&reader->stopped, memory_order_relaxed);
+
+    return reader->round_ns + (is_near ? ROUND_NS : timed_reader_remote_round_ns(reader));
+}
+
 int timed_reader_next(timed_reader_t *reader, const timed_row_t **row, int64_t timeout_ns)
 {
     if (!reader->open) {
@@ -235,8 +254,8 @@ int timed_reader_next(timed_reader_t *reader, const timed_row_t **row, int64_t t
     }
     const int64_t deadline_ns = timed_deadline_after(timeout_ns);
     while (!reader->last_round) {
-        timed_sleep_until(reader->round_ns + ROUND_NS, deadline_ns);
-        if (timed_monotonic_ns() >= reader->round_ns + ROUND_NS) {
+        timed_sleep_until(next_round_ns(reader), deadline_ns);
+        if (timed_monotonic_ns() >= next_round_ns(reader)) {
             timed_reader_begin_round(reader);
             if (0 != (rc = next_in_round(reader))) {
                 return rc;

@@ -1,6 +1,8 @@
 /* Makes and frees a reader, and takes its settings. */
 #include "reader/state.h"
 
+#include "source/hosts/hosts.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +19,7 @@ void timed_reader_free(timed_reader_t *reader)
     }
     timed_link_join_free(reader->links);
     timed_reader_drop_tracks(reader);
+    timed_hosts_free(reader->remote);
     timed_joins_clear(&reader->joins);
     timed_recorded_clear(&reader->recorded, true);
     timed_failure_clear(&reader->failure);
@@ -48,7 +51,10 @@ int timed_reader_set_dir(timed_reader_t *reader, const char *dir)
 
 int timed_reader_add_source(timed_reader_t *reader, const char *path)
 {
-    return reader->open ? -EBUSY : timed_recorded_add_source(&reader->recorded, path);
+    if (reader->open) {
+        return -EBUSY;
+    }
+    return NULL != reader->remote ? -EINVAL : timed_recorded_add_source(&reader->recorded, path);
 }
 
 int timed_reader_set_job(timed_reader_t *reader, const char *name)

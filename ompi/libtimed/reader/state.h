@@ -1,6 +1,7 @@
 /*
  * What the reader's files share. settings.c makes a reader, open.c finds its job and the job's
  * ranks, rounds.c turns their records into rows, and queries.c answers all other questions.
+ * remote.c has what differs for a job on other hosts.
  */
 #ifndef TIMED_READER_STATE_H
 #define TIMED_READER_STATE_H
@@ -22,6 +23,7 @@ struct timed_reader {
     char *dir;
     char *name;
     bool follow;
+    bool watches;
     bool want_ranks;
     bool has_since;
     bool since_is_from_start; /* Until it is open. */
@@ -32,6 +34,8 @@ struct timed_reader {
     bool open;
     timed_live_t live;
     timed_recorded_t recorded;
+    struct timed_hosts *remote; /* NULL unless other hosts are read. `live` then names their job. */
+    bool totals_only;
     timed_track_t **tracks;
     size_t count;
     size_t capacity;
@@ -94,5 +98,18 @@ void timed_reader_drop_tracks(timed_reader_t *reader);
 void timed_reader_skip_to_since(timed_reader_t *reader);
 
 void timed_reader_begin_round(timed_reader_t *reader);
+
+/* timed_live_choose() on other hosts. It also takes a first look at their ranks. */
+int timed_reader_choose_remote(timed_reader_t *reader);
+
+/* Asks the hosts for a round's news, and adds the ranks that are new. */
+void timed_reader_look_remote(timed_reader_t *reader, bool last);
+
+/* Sets the tracks' clocks by the round trips so far. */
+void timed_reader_align_remote(timed_reader_t *reader);
+
+/* When the hosts were last asked, on the rows' timeline; and the time between two rounds. */
+int64_t timed_reader_remote_now_ns(const timed_reader_t *reader);
+int64_t timed_reader_remote_round_ns(const timed_reader_t *reader);
 
 #endif

@@ -26,6 +26,8 @@ static const char *cause(int code)
         return "it is a copy of a rank's file that is read";
     case ENODATA:
         return "it is empty";
+    case EHOSTUNREACH:
+        return "no host answers";
     case EMFILE:
         return "too many open files, as each running rank takes one";
     default:

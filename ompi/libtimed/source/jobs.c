@@ -5,6 +5,7 @@
 #include "source/ring_stream.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/param.h>
@@ -104,6 +105,29 @@ int timed_jobs_add_recorded(timed_jobs_t *jobs, const timed_stream_t *stream)
     }
     item->job.recorded = true;
     add_rank(item, stream);
+    return 0;
+}
+
+int timed_jobs_add_part(timed_jobs_t *jobs, const timed_job_t *part)
+{
+    listed_t *item = find_or_add(jobs, part->id);
+    if (NULL == item) {
+        return -ENOMEM;
+    }
+    timed_job_t *job = &item->job;
+    if (0 == job->rings++ || TIMED_STATE_UNREADABLE == job->state) {
+        job->state = part->state;
+        job->start_ns = part->start_ns;
+        (void) snprintf(item->program, sizeof(item->program), "%s", part->program);
+    } else if (TIMED_STATE_RUNNING != job->state
+               && (TIMED_STATE_RUNNING == part->state || TIMED_STATE_DEAD == part->state)) {
+        job->state = part->state;
+    }
+    if ('\0' != *part->slurm) {
+        (void) snprintf(item->slurm, sizeof(item->slurm), "%s", part->slurm);
+    }
+    job->ranks = MAX(job->ranks, part->ranks);
+    job->remote = true;
     return 0;
 }
 

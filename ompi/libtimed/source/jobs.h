@@ -13,6 +13,9 @@ timed_jobs_t *timed_jobs_new(void);
 /* Counts a rank's recording into its job. Returns 0 or -ENOMEM. */
 int timed_jobs_add_recorded(timed_jobs_t *jobs, const timed_stream_t *stream);
 
+/* Counts what one host has of a job into it. Returns 0 or -ENOMEM. */
+int timed_jobs_add_part(timed_jobs_t *jobs, const timed_job_t *part);
+
 /* Ends the adding, and keeps the jobs that timed_jobs_list() would. Returns their number. */
 int timed_jobs_select(timed_jobs_t *jobs, const char *name);
 

@@ -20,18 +20,14 @@ static int claim(const timed_job_t *job, bool named, bool follow)
     return named || TIMED_STATE_FINISHED == job->state ? 1 : 0;
 }
 
-int timed_live_choose(timed_live_t *live, const char *dir, const char *name, bool follow)
+int timed_live_pick(timed_live_t *live, const timed_jobs_t *jobs, bool named, bool follow)
 {
-    timed_jobs_t *jobs;
-    const int count = timed_jobs_list(dir, name, &jobs);
-    if (count < 0) {
-        return count;
-    }
+    const timed_job_t *job;
     int best = 0;
     int rc = -ESRCH;
-    for (int i = 0; i < count; i++) {
-        const timed_job_t *job = timed_jobs_get(jobs, i);
-        const int its = claim(job, NULL != name, follow);
+
+    for (size_t i = 0; NULL != (job = timed_jobs_get(jobs, i)); i++) {
+        const int its = claim(job, named, follow);
         if (its > best) {
             best = its;
             rc = 0;
@@ -40,6 +36,17 @@ int timed_live_choose(timed_live_t *live, const char *dir, const char *name, boo
             rc = -ENOTUNIQ;
         }
     }
+    return rc;
+}
+
+int timed_live_choose(timed_live_t *live, const char *dir, const char *name, bool follow)
+{
+    timed_jobs_t *jobs;
+    const int count = timed_jobs_list(dir, name, &jobs);
+    if (count < 0) {
+        return count;
+    }
+    const int rc = timed_live_pick(live, jobs, NULL != name, follow);
     timed_jobs_free(jobs);
     live->dir = dir;
     return rc;

@@ -19,6 +19,9 @@ typedef int timed_stream_taker_t(void *context, timed_stream_t *stream);
 /* Picks a job as timed.h describes. Returns 0, -ESRCH, -ENOTUNIQ or the directory's error. */
 int timed_live_choose(timed_live_t *live, const char *dir, const char *name, bool follow);
 
+/* The same among those of a list, which a name has chosen if they are `named`. */
+int timed_live_pick(timed_live_t *live, const timed_jobs_t *jobs, bool named, bool follow);
+
 /* Hands over the job's rings that are new since the last call, noting any that it cannot. */
 void timed_live_discover(timed_live_t *live, timed_stream_taker_t *take, void *context,
                          timed_failure_t *failure);

@@ -64,7 +64,9 @@ static mode_t classes_with(mode_t access, const char *path, gid_t group)
 
 unsigned timed_reader_permissions(timed_reader_t *reader, unsigned group)
 {
-    mode_t classes = NULL == timed_reader_stream(reader, 0) ? S_IRWXU : S_IRWXU | S_IRWXG | S_IRWXO;
+    const bool has_files
+        = NULL != timed_reader_stream(reader, 0) && !timed_reader_job(reader)->remote;
+    mode_t classes = has_files ? S_IRWXU | S_IRWXG | S_IRWXO : S_IRWXU;
     const timed_stream_t *stream;
     char real[PATH_MAX];
 

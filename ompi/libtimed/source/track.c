@@ -29,6 +29,7 @@ void timed_track_align(timed_track_t *track, const timed_track_t *reference)
     track->host = reference->host;
     track->clock = reference->clock;
     track->shift_ns = (int64_t) ((uint64_t) reference->stream->page->epoch_offset_ns
+                                 + (uint64_t) reference->shift_ns
                                  - (uint64_t) track->stream->page->epoch_offset_ns);
 }
 

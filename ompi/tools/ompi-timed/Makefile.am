@@ -11,10 +11,12 @@ AM_LDFLAGS = -Wl,--enable-new-dtags,-rpath,$(libdir)
 
 bin_PROGRAMS = ompi-timed
 
-commands = clean.c doctor.c env.c gaps.c links.c names.c profile.c ranks.c record.c rows.c whatif.c
+commands = agent.c clean.c doctor.c env.c gaps.c links.c names.c profile.c ranks.c record.c rows.c whatif.c
 ompi_timed_SOURCES = main.c tool.h $(commands) \
     driver_probe.c driver_probe.h \
     escape.c escape.h \
+    host_list.c host_list.h \
+    hosts.c hosts.h \
     install.c install.h \
     layouts.c layouts.h \
     listing.c listing.h \

@@ -42,6 +42,7 @@ static void parse(const listing_t *listing, int argc, char **argv, request_t *re
         FOLLOW_OPTION,
         TIMEOUT_OPTION,
         SOURCE_OPTIONS,
+        HOSTS_OPTIONS,
         {"rank", required_argument, NULL, 'r'},
         {"peer", required_argument, NULL, 'p'},
         {"call", required_argument, NULL, 'a'},

@@ -29,7 +29,8 @@ int listing_run(const listing_t *listing, int argc, char **argv);
 #define HOST_LISTING_HELP                                                                          \
     TABLE_HELP                                                                                     \
     "  -f, --follow     wait for a job, and print rows until it ends or Ctrl-C\n"                  \
-    "  --timeout TIME   with --follow, give up if no job appears in this time\n" SOURCE_HELP
+    "  --timeout TIME   with --follow, give up if no job appears in this time\n" SOURCE_HELP       \
+        HOSTS_HELP
 #define LISTING_HELP HOST_LISTING_HELP "  --rank LIST      only these ranks, such as 0-3,8\n"
 
 #define PEER_HELP "  --peer LIST      only rows with these peers\n"

@@ -19,7 +19,7 @@ static const command_t *const commands[] = {
     &links_command,     &profile_command,   &record_command,   &names_command,  &top_command,
     &report_command,    &whatif_command,    &diff_command,     &export_command, &serve_command,
     &wait_idle_command, &connect_command,   &copy_command,     &env_command,    &doctor_command,
-    &clean_command,
+    &clean_command,     &agent_command,
 };
 
 #define COMMANDS (sizeof(commands) / sizeof(commands[0]))

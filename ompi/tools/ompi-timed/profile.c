@@ -28,6 +28,7 @@ static void parse(int argc, char **argv, request_t *request)
         FOLLOW_OPTION,
         TIMEOUT_OPTION,
         SOURCE_OPTIONS,
+        HOSTS_OPTIONS,
         {"rank", required_argument, NULL, 'r'},
         {"call", required_argument, NULL, 'a'},
         {"since", required_argument, NULL, 's'},
@@ -193,7 +194,7 @@ const command_t profile_command = {
       "  --by VIEW        site (the default), api or rank\n" TABLE_HELP
       "  -f, --follow     wait for a job, and sum it until it ends or Ctrl-C\n"
       "  --timeout TIME   with --follow, give up if no job appears in this time\n" SOURCE_HELP
-      "  --rank LIST      only these ranks, such as 0-3,8\n" CALL_HELP
+          HOSTS_HELP "  --rank LIST      only these ranks, such as 0-3,8\n" CALL_HELP
       "  --since TIME     only the run from then on: a time from the job's start, such\n"
       "                   as 1.5s, or an instant from a table\n"
       "  --until TIME     only the run until then\n"

@@ -22,11 +22,12 @@ static int run(int argc, char **argv)
 const command_t ranks_command = {
     .name = "ranks",
     .summary = "list a job's ranks, and their state",
-    .help = "Usage: ompi-timed ranks [SOURCE...] [OPTION...]\n"
-            "Prints a row for each of a job's ranks on this host, or in a recording. With\n"
-            "--follow, a rank has a row when it appears and another when it ends.\n\n" LISTING_HELP
-            "\nExamples:\n"
-            "  ompi-timed ranks\n"
-            "  ompi-timed ranks --job 4242.0 --format jsonl\n",
+    .help
+    = "Usage: ompi-timed ranks [SOURCE...] [OPTION...]\n"
+      "Prints a row for each of a job's ranks on this host, on others or in a recording.\n"
+      "With --follow, a rank has a row when it appears and another when it ends.\n\n" LISTING_HELP
+      "\nExamples:\n"
+      "  ompi-timed ranks\n"
+      "  ompi-timed ranks --job 4242.0 --format jsonl\n",
     .run = run,
 };

@@ -21,8 +21,12 @@ static int save(timed_reader_t *reader, const char *dir)
 
 static int run(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"output", required_argument, NULL, 'o'}, TIMEOUT_OPTION, SOURCE_OPTIONS, HELP_OPTION, {0}};
+    static const struct option options[] = {{"output", required_argument, NULL, 'o'},
+                                            TIMEOUT_OPTION,
+                                            SOURCE_OPTIONS,
+                                            HOSTS_OPTIONS,
+                                            HELP_OPTION,
+                                            {0}};
     source_t source = source_default();
     const char *dir = "";
 
@@ -49,14 +53,15 @@ static int run(int argc, char **argv)
 const command_t record_command = {
     .name = "record",
     .summary = "save a running job's records from outside",
-    .help = "Usage: ompi-timed record -o DIR [OPTION...]\n"
-            "Waits for a job, and saves the records of its ranks on this host in DIR/JOB until it\n"
-            "ends or Ctrl-C. The job never waits for it, so records can be lost; none are with\n"
-            "'--mca btl_timed_record DIR'.\n\n"
-            "  -o, --output DIR where the job's folder goes\n"
-            "  --timeout TIME   give up if no job appears in this time\n" JOB_HELP DIR_HELP
-            "\nExamples:\n"
-            "  ompi-timed record -o run1 &\n"
-            "  ompi-timed messages run1\n",
+    .help
+    = "Usage: ompi-timed record -o DIR [OPTION...]\n"
+      "Waits for a job, and saves the records of its ranks, on this host or on those named,\n"
+      "in DIR/JOB until it ends or Ctrl-C. The job never waits for it, so records can be\n"
+      "lost; none are with '--mca btl_timed_record DIR'.\n\n"
+      "  -o, --output DIR where the job's folder goes\n"
+      "  --timeout TIME   give up if no job appears in this time\n" JOB_HELP DIR_HELP HOSTS_HELP
+      "\nExamples:\n"
+      "  ompi-timed record -o run1 &\n"
+      "  ompi-timed messages run1\n",
     .run = run,
 };

@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -54,6 +56,12 @@ int source_next_option(source_t *source, int argc, char **argv, const char *shor
             source->timeout_ns = value_duration_ns("--timeout", optarg);
             break;
         default:
+            if (hosts_take_option(&source->hosts, option)) {
+                break;
+            }
+            if (option < 0) {
+                hosts_check(&source->hosts, source->recording_count > 0);
+            }
             if (option < 0 && TIMED_FOREVER != source->timeout_ns && !source->follow) {
                 refuse("--timeout needs --follow.");
             }
@@ -77,7 +85,18 @@ timed_reader_t *source_new_reader(unsigned tables)
 
 static const char *place_of(const source_t *source)
 {
-    return source->recording_count > 0 ? source->recordings[0] : source->dir;
+    static char place[PATH_MAX];
+
+    if (!hosts_are_named(&source->hosts)) {
+        return source->recording_count > 0 ? source->recordings[0] : source->dir;
+    }
+    (void) snprintf(place, sizeof(place), "%s of those hosts", source->dir);
+    return place;
+}
+
+static const char *name_of(const source_t *source)
+{
+    return NULL == source->job ? source->hosts.slurm_name : source->job;
 }
 
 static void stop_following(int number)
@@ -100,13 +119,10 @@ static void stop_on_signals(timed_reader_t *reader)
 }
 
 /* Completion reads the ids from these lines. */
-static void list_jobs(const source_t *source, const char *name)
+static void list_jobs(const source_t *source, const timed_reader_t *reader, const char *name)
 {
     timed_jobs_t *jobs = NULL;
-    const int count
-        = source->recording_count > 0
-              ? timed_jobs_list_recorded(source->recordings, source->recording_count, name, &jobs)
-              : timed_jobs_list(source->dir, name, &jobs);
+    const int count = timed_reader_list_jobs(reader, name, &jobs);
 
     for (int i = 0; i < count; i++) {
         const timed_job_t *job = timed_jobs_get(jobs, i);
@@ -169,7 +185,7 @@ static int explain_recording(const source_t *source, const timed_reader_t *reade
             "are read with --dir.",
             NULL == source->job ? "" : " of job ", NULL == source->job ? "" : source->job,
             place_of(source));
-        list_jobs(source, NULL);
+        list_jobs(source, reader, NULL);
     } else {
         say("cannot read %s.%s", timed_reader_error(reader),
             -EPROTONOSUPPORT == error ? remedy(error) : "");
@@ -182,13 +198,18 @@ static int explain_failure(const source_t *source, const timed_reader_t *reader,
     if (-EINTR == error) {
         return EXIT_SUCCESS;
     }
+    hosts_name_problems(reader);
+    if (-EHOSTUNREACH == error) {
+        say("no host could be read.");
+        return EXIT_FAILURE;
+    }
     if (-EAGAIN == error) {
         say("no job appeared in %s before the time-out.", place_of(source));
         return EXIT_TIMEOUT;
     }
     if (-ENOTUNIQ == error) {
         say("there are several jobs in %s. Choose one:", place_of(source));
-        list_jobs(source, source->job);
+        list_jobs(source, reader, name_of(source));
         return EXIT_USAGE;
     }
     if (source->recording_count > 0) {
@@ -196,13 +217,13 @@ static int explain_failure(const source_t *source, const timed_reader_t *reader,
     }
     switch (-error) {
     case ESRCH:
-        if (NULL != source->job) {
-            say("there is no job '%s' in %s.", source->job, source->dir);
-            list_jobs(source, NULL);
+        if (NULL != name_of(source)) {
+            say("there is no job '%s' in %s.", name_of(source), place_of(source));
+            list_jobs(source, reader, NULL);
         } else {
             say("there is no job in %s. Start one with 'mpirun --mca btl timed,self'. To wait for "
                 "it add --follow; to read it afterwards give mpirun '--mca btl_timed_keep 1'.",
-                source->dir);
+                place_of(source));
         }
         return EXIT_FAILURE;
     default:
@@ -214,7 +235,7 @@ static int explain_failure(const source_t *source, const timed_reader_t *reader,
 bool source_open(const source_t *source, timed_reader_t *reader, int *status)
 {
     if (0 != timed_reader_set_dir(reader, source->dir)
-        || 0 != timed_reader_set_job(reader, source->job)
+        || 0 != timed_reader_set_job(reader, name_of(source))
         || 0 != timed_reader_set_follow(reader, source->follow)) {
         must(NULL);
     }
@@ -222,6 +243,9 @@ bool source_open(const source_t *source, timed_reader_t *reader, int *status)
         if (0 != timed_reader_add_source(reader, source->recordings[i])) {
             must(NULL);
         }
+    }
+    if (hosts_are_named(&source->hosts)) {
+        hosts_add(&source->hosts, reader, source->dir);
     }
     if (source->follow) {
         stop_on_signals(reader);
@@ -338,6 +362,7 @@ void source_report_loss(timed_reader_t *reader)
     const timed_job_t *job = timed_reader_job(reader);
 
     source_name_skipped(reader, skipped_at_open);
+    hosts_name_problems(reader);
     /* The ranks table is made without records, and lacks no row for them. */
     if (timed_reader_lost(reader) > 0) {
         say("%" PRIu64 " record%s lost, so rows are missing.%s", missing.lost,
@@ -351,6 +376,8 @@ void source_report_loss(timed_reader_t *reader)
     report_given_up(missing.given_up_fragments, "fragment");
     if (job->recorded) {
         report_recording(job, &missing);
+    } else if (job->remote) {
+        hosts_report(job, &missing);
     } else if (missing.unfound > 0) {
         say("found rings for %d of the job's %d ranks on this host. The others %srun without "
             "timed, have not started or have ended.",

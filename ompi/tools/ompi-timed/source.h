@@ -2,6 +2,8 @@
 #ifndef SOURCE_H
 #define SOURCE_H
 
+#include "hosts.h"
+
 #include <inttypes.h>
 #include <getopt.h>
 #include <timed.h>
@@ -14,6 +16,7 @@ typedef struct {
     int64_t timeout_ns; /* For a job to appear. */
     const char **recordings;
     size_t recording_count;
+    hosts_t hosts;
 } source_t;
 
 /* Their values are 'j', 'd', 'f' and 't'. */

@@ -20,6 +20,7 @@ typedef struct {
     int (*run)(int argc, char **argv); /* argv[0] is its name. Returns the exit status. */
 } command_t;
 
+extern const command_t agent_command;
 extern const command_t calls_command;
 extern const command_t clean_command;
 extern const command_t connect_command;

@@ -6,7 +6,7 @@ static const char *find_flaw(const analysis_t *run, size_t ranks)
     const timed_missing_t *missing = &run->pub.missing;
     size_t cut = 0;
 
-    for (timed_cut_t why = TIMED_CUT_KILLED; why <= TIMED_CUT_TRUNCATED; why++) {
+    for (timed_cut_t why = TIMED_CUT_KILLED; why <= TIMED_CUT_UNSEEN; why++) {
         cut += missing->cut[why].count;
     }
     if (missing->died.count > 0) {

@@ -70,9 +70,11 @@ void timed_hang_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t 
 }
 
 /* A loop of tests has a row only when it ends, so it has lasted since it was first seen. */
-static void notice_polling(rank_t *rank, const timed_call_t *call)
+static void notice_polling(const analysis_t *analysis, rank_t *rank, const timed_call_t *call)
 {
-    if (NULL != call && TIMED_ROLE_TEST == call->role && 0 == rank->polling_ns) {
+    /* Without rows, nothing would show that it had ended. */
+    if (!analysis->pub.job.totals_only && NULL != call && TIMED_ROLE_TEST == call->role
+        && 0 == rank->polling_ns) {
         rank->polling_ns = call->begin_ns;
     }
 }
@@ -86,7 +88,8 @@ void timed_hang_look(analysis_t *analysis)
     }
     analysis->looked_ns = now_ns;
     EACH_RANK (rank, analysis) {
-        notice_polling(rank, timed_reader_open_call(analysis->pub.reader, rank->pub.row.index, 0));
+        notice_polling(analysis, rank,
+                       timed_reader_open_call(analysis->pub.reader, rank->pub.row.index, 0));
     }
 }
 
@@ -107,7 +110,7 @@ static void sample_calls(analysis_t *analysis, rank_t *rank)
          current
          && NULL != (call = timed_reader_open_call(analysis->pub.reader, rank->pub.row.index, i));
          i++) {
-        notice_polling(rank, call);
+        notice_polling(analysis, rank, call);
         add_open_call(analysis, rank, call);
     }
 }

@@ -62,6 +62,7 @@ static void parse(int argc, char **argv, request_t *request)
         FOLLOW_OPTION,
         TIMEOUT_OPTION,
         SOURCE_OPTIONS,
+        HOSTS_OPTIONS,
         HELP_OPTION,
         {0},
     };
@@ -213,7 +214,7 @@ const command_t export_command = {
             "  --until TIME     only what began then or earlier\n"
             "  -f, --follow     wait for a job, and write the trace when it ends or at Ctrl-C\n"
             "  --timeout TIME   with --follow, give up if no job appears in this time\n" SOURCE_HELP
-            "\nExamples:\n"
+                HOSTS_HELP "\nExamples:\n"
             "  ompi-timed export run1 -o run1.json\n"
             "  ompi-timed export run1 --since 10s --until 11s -o - | gzip >second.json.gz\n"
             "  ompi-timed export run1 --format otf2 -o trace1 && vite trace1/traces.otf2\n",

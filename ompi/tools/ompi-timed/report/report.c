@@ -42,6 +42,7 @@ static void parse(int argc, char **argv, request_t *request)
         {"since", required_argument, NULL, 's'},
         {"until", required_argument, NULL, 'u'},
         SOURCE_OPTIONS,
+        HOSTS_OPTIONS,
         HELP_OPTION,
         {0},
     };
@@ -186,7 +187,7 @@ const command_t report_command = {
             "size, gaps, and a rank map.\n\n"
             "  --format FORMAT  html (the default), text or json\n"
             "  -o, --output FILE  where to write; - is standard output, as is the default\n"
-            "                   for text and json\n" SOURCE_HELP
+            "                   for text and json\n" SOURCE_HELP HOSTS_HELP
             "  --since TIME     cover only the run from then on: a duration from the job's\n"
             "                   start, such as 1.5s, or an instant from a table\n"
             "  --until TIME     cover only the run until then\n"

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define HOST_NOTICES 4
+
 static void draw_job(const timed_analysis_t *run, canvas_t *canvas)
 {
     const timed_job_t *job = &run->job;
@@ -59,6 +61,10 @@ static void draw_sums(const view_t *view, const timed_analysis_t *run, canvas_t 
     for (size_t i = 0; i < run->rank_count; i++) {
         const timed_rank_figures_t *rank = run->ranks[i];
 
+        if (!view_has_amounts(view, run, rank)) {
+            unseen++;
+            continue;
+        }
         unseen += '\0' != *rank->row.bypass || rank->row.lacks_fragments
                   || (run->windowed && rank->row.counters_only);
         for (size_t j = 0; j < rank->use_count; j++) {
@@ -69,12 +75,21 @@ static void draw_sums(const view_t *view, const timed_analysis_t *run, canvas_t 
     draw_span(view, run, canvas);
     if (unseen < run->rank_count && bytes >= 0) {
         canvas_print(canvas, STYLE_STRONG, "%s%s", units_amount(bytes, "B").text, per);
-        if (run->missing.counters_only.count < run->rank_count) {
+        if (run->missing.counters_only.count < run->rank_count && !run->job.totals_only) {
             canvas_print(canvas, STYLE_PLAIN, " in ");
             canvas_print(canvas, STYLE_STRONG, "%s", units_amount(messages, "").text);
             canvas_print(canvas, STYLE_PLAIN, " messages%s", per);
         }
         canvas_print(canvas, STYLE_PLAIN, ", ");
+    }
+    if (run->job.totals_only) {
+        canvas_print(canvas, STYLE_PLAIN, "from status pages");
+        if (run->job.hosts > 1) {
+            canvas_print(canvas, STYLE_PLAIN, ", clocks aligned to within %s",
+                         units_duration(run->missing.clock_error_ns).text);
+        }
+        canvas_end_line(canvas);
+        return;
     }
     if (run->missing.loss_unknown.count > 0) {
         canvas_print(canvas, STYLE_WARNING, "loss unknown, at least ");
@@ -121,6 +136,12 @@ static void draw_starved(const view_t *view, const timed_analysis_t *run, canvas
     canvas_end_line(canvas);
 }
 
+static void draw_host_notice(void *canvas, const char *line)
+{
+    canvas_print(canvas, STYLE_WARNING, "%s", line);
+    canvas_end_line(canvas);
+}
+
 static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas_t *canvas)
 {
     const timed_missing_t *missing = &run->missing;
@@ -137,7 +158,11 @@ static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas
            "lost records: message counts are too low; ? is unknown.");
     notice(canvas, STYLE_WARNING, &missing->outlived, "ran on after the recording was cut.");
     draw_starved(view, run, canvas);
-    if (missing->unfound > 0) {
+    hosts_list_problems(run->reader, HOST_NOTICES, draw_host_notice, canvas);
+    notice(canvas, STYLE_WARNING, &missing->cut[TIMED_CUT_UNSEEN], "not seen now.");
+    if (run->job.remote) {
+        notice(canvas, STYLE_WARNING, &missing->absent, "not seen: on no host that was read.");
+    } else if (missing->unfound > 0) {
         canvas_print(canvas, STYLE_WARNING, "%zu rank%s %s", missing->unfound,
                      1 == missing->unfound ? "" : "s",
                      run->job.recorded

@@ -104,6 +104,7 @@ static void parse(int argc, char **argv, request_t *request)
         {"until", required_argument, NULL, 'u'},
         {"once", no_argument, NULL, '1'},
         SOURCE_OPTIONS,
+        HOSTS_OPTIONS,
         FOLLOW_OPTION,
         TIMEOUT_OPTION,
         HELP_OPTION,
@@ -112,6 +113,10 @@ static void parse(int argc, char **argv, request_t *request)
     for (int option;
          0 < (option = source_next_option(&request->source, argc, argv, "f", options));) {
         take_option(request, option);
+    }
+    if (hosts_are_named(&request->source.hosts) && !request->windowed
+        && PAGE_PEERS == request->view.page) {
+        refuse("--peers needs records, which top takes from other hosts only with --since 0.");
     }
     if (request->source.follow && request->windowed) {
         refuse("--since and --until show the past, and do not go with --follow.");
@@ -238,7 +243,8 @@ static bool job_is_running(const source_t *source)
 static timed_analysis_t *analyse(request_t *request, timed_reader_t *reader)
 {
     const timed_job_t *job = timed_reader_job(reader);
-    const bool live = request->source.follow && TIMED_STATE_RUNNING == job->state;
+    const bool live
+        = (request->source.follow || job->totals_only) && TIMED_STATE_RUNNING == job->state;
 
     request->view.interval_ns = live ? request->interval_ns : 0;
     const timed_analysis_options_t options
@@ -265,7 +271,9 @@ static int run_command(int argc, char **argv)
     int status;
 
     parse(argc, argv, &request);
-    source->follow |= !request.windowed && 0 == source->recording_count && job_is_running(source);
+    source->hosts.watches = !request.windowed;
+    source->follow |= !request.windowed && 0 == source->recording_count
+                      && !hosts_are_named(&source->hosts) && job_is_running(source);
 
     timed_reader_t *reader = source_new_reader(ALL_TABLES);
     (void) timed_reader_set_frugal(reader, source->follow); /* It is not open yet. */
@@ -285,7 +293,7 @@ const command_t top_command = {
     .help = "Usage: ompi-timed top [OPTION...] [SOURCE...]\n"
             "Shows each rank's traffic on each rail, and in a hung job who waits for whom.\n"
             "A job that has ended is shown as a whole. Press ? for the keys and columns.\n"
-            "Off a terminal it prints one plain snapshot.\n\n" SOURCE_HELP
+            "Off a terminal it prints one plain snapshot.\n\n" SOURCE_HELP HOSTS_HELP
             "  -f, --follow     wait for a job\n"
             "  --timeout TIME   with --follow, give up after that long\n"
             "  --interval TIME  between updates, and what a snapshot covers (default: 1s)\n"
@@ -302,6 +310,7 @@ const command_t top_command = {
             "  --once           print a snapshot on a terminal too\n"
             "\nExamples:\n"
             "  ompi-timed top\n"
+            "  ompi-timed top --hosts 'n[01-16]'\n"
             "  ompi-timed top --sort p99 --filter eth0 > now.txt\n"
             "  ompi-timed top run1 --since 10s --until 12s\n",
     .run = run_command,

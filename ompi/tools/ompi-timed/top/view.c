@@ -87,6 +87,12 @@ double view_amount(const view_t *view, const timed_analysis_t *run, const timed_
     return view_period_ns(run) > 0 ? amount * 1e9 / (double) view_period_ns(run) : -1;
 }
 
+bool view_has_amounts(const view_t *view, const timed_analysis_t *run,
+                      const timed_rank_figures_t *rank)
+{
+    return !run->live || view->totals || !rank->lacks_period;
+}
+
 static void set_amount(sheet_row_t *row, int column, style_t style, double amount, const char *unit)
 {
     if (amount >= 0) {
@@ -138,12 +144,14 @@ static void set_use(const view_t *view, const timed_analysis_t *run,
     if (rank->row.counters_only && run->windowed) {
         return;
     }
-    set_amount(row, RATE, STYLE_STRONG, view_amount(view, run, &use->moved_bytes), "B");
-    set_control(view, run, row, CONTROL, use->sent_fragments);
+    if (view_has_amounts(view, run, rank)) {
+        set_amount(row, RATE, STYLE_STRONG, view_amount(view, run, &use->moved_bytes), "B");
+        set_control(view, run, row, CONTROL, use->sent_fragments);
+    }
     if (use->stamped) {
         set_amount(row, WAITING, STYLE_WARNING, (double) use->waiting_bytes, "B");
     }
-    if (rank->row.counters_only) {
+    if (rank->row.counters_only || run->job.totals_only) {
         return;
     }
     set_amount(row, MESSAGE_RATE, STYLE_PLAIN, view_amount(view, run, &use->messages), "");
@@ -212,6 +220,13 @@ static void add_rank(const view_t *view, const timed_analysis_t *run,
 {
     const size_t before = sheet->count;
 
+    if (TIMED_CUT_UNSEEN == rank->row.cut) {
+        sheet_row_t *row = sheet_add_row(sheet, rank->row.rank, 0);
+        sheet_set_number(row, RANK, STYLE_WARNING, rank->row.rank);
+        sheet_set(row, HOST, STYLE_WARNING, 0, rank->row.host);
+        sheet_set(row, NOW, STYLE_WARNING, 0, waits_doing(rank));
+        return;
+    }
     if ('\0' != *rank->row.bypass) {
         add_rank_row(view, run, rank, 0, sheet)->remark
             = text_of("unobserved: the %s PML bypasses the BTLs", rank->row.bypass);
@@ -255,6 +270,10 @@ static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t 
         .strip_begin_ns = slides ? run->now_ns - STRIP_PERIODS * view->interval_ns : run->since_ns,
         .strip_end_ns = run->now_ns,
         .if_empty = "No rank matches."};
+    static const int from_records[] = {MESSAGE_RATE, MEDIAN, P99, GAP, BUSY, STRIP};
+    for (size_t i = 0; run->job.totals_only && i < sizeof(from_records) / sizeof(int); i++) {
+        sheet->columns[from_records[i]].kind = COLUMN_HIDDEN;
+    }
     strip_title = figure_of("%s %s", slides ? "LAST" : "OVER",
                             units_duration(sheet->strip_end_ns - sheet->strip_begin_ns).text);
     for (size_t i = 0; i < run->rank_count; i++) {
@@ -311,18 +330,19 @@ static void fill_peers(const view_t *view, const timed_analysis_t *run, sheet_t 
 {
     const timed_rank_figures_t *rank = timed_analysis_rank(run, view->opened);
 
-    *sheet = (sheet_t){.columns
-                       = {[PEER] = {"PEER", COLUMN_NUMBER},
-                          [PEER_HOST] = {"HOST", COLUMN_TEXT},
-                          [PEER_RAILS] = {"RAILS", COLUMN_TEXT},
-                          [TO] = {view->totals ? "OUT" : "OUT/s", COLUMN_FIGURE, 7},
-                          [TO_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
-                          [FROM] = {view->totals ? "IN" : "IN/s", COLUMN_FIGURE, 7},
-                          [FROM_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
-                          [PEER_CONTROL] = {"CTRL", COLUMN_FIGURE, 5},
-                          [MEAN] = {"DELAY", COLUMN_FIGURE, 7},
-                          [WORST] = {"WORST", COLUMN_FIGURE, 7}},
-                       .if_empty = "No peer has been seen."};
+    *sheet = (sheet_t){
+        .columns = {[PEER] = {"PEER", COLUMN_NUMBER},
+                    [PEER_HOST] = {"HOST", COLUMN_TEXT},
+                    [PEER_RAILS] = {"RAILS", COLUMN_TEXT},
+                    [TO] = {view->totals ? "OUT" : "OUT/s", COLUMN_FIGURE, 7},
+                    [TO_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
+                    [FROM] = {view->totals ? "IN" : "IN/s", COLUMN_FIGURE, 7},
+                    [FROM_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
+                    [PEER_CONTROL] = {"CTRL", COLUMN_FIGURE, 5},
+                    [MEAN] = {"DELAY", COLUMN_FIGURE, 7},
+                    [WORST] = {"WORST", COLUMN_FIGURE, 7}},
+        .if_empty = run->job.totals_only ? "Peers need records: run top on the rank's host."
+                                         : "No peer has been seen."};
     for (size_t i = 0; NULL != rank && i < rank->peer_count; i++) {
         add_peer(view, run, rank, rank->peers[i], sheet);
     }

@@ -57,6 +57,10 @@ int64_t view_period_ns(const timed_analysis_t *run);
 /* A counter's rate, or its total. It is negative if that is not known. */
 double view_amount(const view_t *view, const timed_analysis_t *run, const timed_counter_t *counter);
 
+/* Whether that is known of a rank's counters. */
+bool view_has_amounts(const view_t *view, const timed_analysis_t *run,
+                      const timed_rank_figures_t *rank);
+
 /* Counts a live job's rows for this long, or until it ends. */
 void view_follow(timed_analysis_t *run, int64_t length_ns);
 

@@ -33,6 +33,9 @@ const char *waits_doing(const timed_rank_figures_t *rank)
     static const char *const words[] = {[TIMED_DOING_COMPUTING] = "computing",
                                         [TIMED_DOING_FINISHED] = "finished",
                                         [TIMED_DOING_DEAD] = "dead"};
+    if (TIMED_CUT_UNSEEN == rank->row.cut) {
+        return "not seen";
+    }
     return TIMED_DOING_CALL == rank->doing ? api_of(&rank->calls[0].row) : words[rank->doing];
 }
 
@@ -54,7 +57,9 @@ static void set_awaited(const timed_analysis_t *run, const timed_stand_t *stand,
         figure_of("%s%s", units_ranks(awaited).text, stand->awaits_anyone ? ",any" : "").text);
 
     const timed_rank_figures_t *other = timed_analysis_rank(run, awaited->ranges[0].first);
-    const char *doing = NULL == other ? "elsewhere" : waits_doing(other);
+    const char *doing = NULL != other     ? waits_doing(other)
+                        : run->job.remote ? "not seen"
+                                          : "elsewhere";
     if (NULL != doing) {
         const bool dead = NULL != other && TIMED_DOING_DEAD == other->doing;
         sheet_set(row, ITS_STATE, dead ? STYLE_ALARM : STYLE_PLAIN, 0, doing);
