@@ -15,6 +15,7 @@ include $(srcdir)/export/Makefile.include
 include $(srcdir)/fake/Makefile.include
 include $(srcdir)/faults/Makefile.include
 include $(srcdir)/gaps/Makefile.include
+include $(srcdir)/hangs/Makefile.include
 include $(srcdir)/live/Makefile.include
 include $(srcdir)/races/Makefile.include
 include $(srcdir)/recorder/Makefile.include

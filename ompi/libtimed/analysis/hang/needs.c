@@ -9,10 +9,11 @@
 /* Where counts cannot show that nothing is under way, nothing must have moved for this long. */
 #define QUIET_NS (TIMED_STUCK_NS / 2)
 
-/* The peers and members that are looked at: in all, more for each rank, and for each at least. */
+/* The members, and the peers, that are looked at: in all, and more for each rank; and of each
+ * rank's peers at least. */
 enum {
     STEPS = 1 << 18,
-    STEPS_A_RANK = 512,
+    STEPS_A_RANK = 128,
     OWN_STEPS = 32,
 };
 
@@ -42,7 +43,8 @@ typedef struct {
 typedef struct {
     court_t *court;
     timed_map_t groups;
-    int64_t steps;
+    int64_t member_steps;
+    int64_t peer_steps;
     membership_t *memberships; /* Sorted. They are listed when first needed. */
     size_t membership_count;
     /* For the rank at hand. */
@@ -54,12 +56,7 @@ typedef struct {
 
 static bool step(linker_t *linker)
 {
-    return linker->own_steps-- > 0 || linker->steps-- > 0;
-}
-
-static bool is_out_of_steps(const linker_t *linker)
-{
-    return linker->own_steps < 0 && linker->steps < 0;
+    return linker->member_steps-- > 0;
 }
 
 static bool is_restless(const party_t *party)
@@ -242,7 +239,7 @@ static void fill_group(linker_t *linker, group_kind_t kind, const need_t *need, 
     court->out_of_memory |= awaited.out_of_memory || unseen.out_of_memory;
     if (0 != group->unseen.count) {
         await(linker, group->node, court->free_node, 0);
-    } else if (!need->has_all_members || is_out_of_steps(linker)) {
+    } else if (!need->has_all_members || linker->member_steps < 0) {
         group->doubt = DOUBT_ROOM;
         await(linker, group->node, court->free_node, 0);
     }
@@ -336,7 +333,12 @@ static void need_messages(linker_t *linker, const need_t *need)
     const uint64_t first = need->fact->message.peer - 1;
     const uint64_t last = MIN(first + need->fact->message.more, INT32_MAX);
 
-    for (uint64_t rank = first; rank <= last && step(linker); rank++) {
+    for (uint64_t rank = first; rank <= last; rank++) {
+        if (linker->own_steps-- <= 0 && linker->peer_steps-- <= 0) {
+            doubt(linker->party, DOUBT_ROOM);
+            need_nobody(linker);
+            return;
+        }
         need_rank(linker, (uint32_t) rank,
                   uses_of_message(linker->party, need, party_of(linker->court, (uint32_t) rank)));
     }
@@ -364,7 +366,7 @@ static void need_shown(linker_t *linker)
             need_messages(linker, need);
         }
     }
-    if (!party->has_all_needs || is_out_of_steps(linker)) {
+    if (!party->has_all_needs) {
         doubt(party, DOUBT_ROOM);
         need_nobody(linker);
     }
@@ -625,14 +627,15 @@ static void link_party(linker_t *linker, party_t *party)
 
 void timed_needs_link(court_t *court)
 {
-    linker_t linker = {.court = court, .steps = STEPS + STEPS_A_RANK * (int64_t) court->count};
+    const int64_t steps = STEPS + STEPS_A_RANK * (int64_t) court->count;
+    linker_t linker = {.court = court, .member_steps = steps, .peer_steps = steps};
 
     EACH_PARTY (party, court) {
         timed_graph_add_node(&court->graph, 0 != (party->flags & TIMED_WAIT_IS_ANY)
                                                 || party->waiter->call_count > 1);
     }
     court->free_node = timed_graph_add_node(&court->graph, false);
-    settle_wildcards(court, linker.steps);
+    settle_wildcards(court, steps);
     EACH_PARTY (party, court) {
         link_party(&linker, party);
     }
