@@ -87,11 +87,11 @@ polling_job() {
 }
 
 top_sees_hang() {
-    ompi-timed top run >snapshot && grep -q '^2 ranks have waited' snapshot
+    ompi-timed top run --rank 0 >snapshot && grep -q '^Deadlock: ranks 0–1 ' snapshot
 }
 
 report_sees_hang() {
-    report run && holds '.findings | any(.kind == "stuck" and (.title | test("ranks 0–1")))' >/dev/null
+    report run && holds '.findings | any(.kind == "deadlock" and (.title | test("ranks 0–1")))' >/dev/null
 }
 
 @test "a job hangs from the same moment for each, with the same queue" {
@@ -118,7 +118,7 @@ report_sees_hang() {
     top_sees_hang
     echo "top $before, serve $wait"
     ((2000000000 <= before && before <= wait * 101 / 100 && wait <= $(cell snapshot 0 FOR) * 101 / 100))
-    findings run | grep -E '^stuck problem [0-9]{10,} ranks (0 1|1 0) hosts '
+    findings run | grep -E '^deadlock problem [0-9]{10,} ranks (0 1|1 0) hosts '
     says unexpected-queue "end held $(sum 'rank_unexpected_queue_messages.*rank="1"}') messages"
 }
 
@@ -171,7 +171,7 @@ report_sees_hang() {
     in_background -n 2 talk poll=go
     eventually scrape_has 'rank_wait_seconds.*rank="0"\} ([2-9]|[1-9][0-9]+)[0-9.]*'
     waits_in_snapshot() {
-        ompi-timed top --interval 2200ms | grep '^1 rank has waited for [0-9.]*s, behind rank 1'
+        ompi-timed top --interval 2200ms | grep '^For [0-9.]* s, rank 0 has waited behind rank 1'
     }
     eventually waits_in_snapshot
 }

@@ -160,7 +160,7 @@ report_has() {
     start mpi -n 2 troubles finalize
     local barrier=$(($(line_of 'IS("finalize"' | cut -d : -f 2) + 2))
     eventually open_calls_are "0 MPI_Finalize $(line_of 'MPI_Finalize()')" "1 MPI_Barrier troubles.c:$barrier"
-    eventually report_has '.findings[0] | .kind == "stuck" and (.ranks | sort) == [0, 1]'
+    eventually report_has '.findings[0] | .kind == "mismatch" and .ranks == [0]'
 }
 
 # bats test_tags=alone

@@ -6,13 +6,13 @@ load mpi/jobs
 load report/report
 
 hangs() {
-    report --dir "$RINGS" && says stuck 'ranks 0–1 have not left MPI'
+    report --dir "$RINGS" && says deadlock 'ranks 0–1 have waited for each other'
 }
 
 @test "a running job that hangs is shown with who waits for whom" {
     start mpi -n 2 plant deadlock
     eventually hangs
-    says stuck 'rank 0 entered MPI_Recv on MPI_COMM_WORLD at plant[^,]*, peer 1, tag 7'
+    says deadlock 'rank 0 entered MPI_Recv on MPI_COMM_WORLD at plant[^,]*, and awaits rank 1, tag 7'
     holds '.coverage | any(.kind == "running")'
 }
 

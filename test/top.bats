@@ -261,13 +261,13 @@ three_ranks() {
     in_background -n 3 --mca btl_timed_record run talk ring=1 name=$'\e[2J<script>' circle=7
     local clock='[0-9]{2}:[0-9]{2}:[0-9]{2}' on='\\x1b\[2J<script> 7' site='talk\.c:[0-9]+'
     terminal 'ompi-timed top --follow --interval 200ms'
-    eventually screen_has '^3 ranks have waited for up to [0-9.]+s, in a circle: (. > ){3}.\.$' \
-        "^0 MPI_Recv 1 MPI_Recv $on [0-9.]+s $site" "^2 MPI_Recv 0 MPI_Recv $on "
-    snapshot_has '' "^1 MPI_Recv 2 MPI_Recv $on 1.00kB $clock [0-9.]+s $site \w+\$"
-    eventually snapshot_has run "^2 MPI_Recv 0 "
+    eventually screen_has '^Deadlock: ranks 0–2 have waited for each other for ' \
+        "^0-2 MPI_Recv 0,1,2 MPI_Recv $on [0-9.]+s $site"
+    snapshot_has --waits "^1 MPI_Recv 2 MPI_Recv $on 1.00kB $clock [0-9.]+s $site \w+\$"
+    eventually snapshot_has 'run --rank 2' '^Deadlock' '^2 MPI_Recv 0 '
     kill "$job"
     wait "$job" || true
-    snapshot_has run '^3 ranks ended while waiting, in a circle' "^1 MPI_Recv 2 MPI_Recv $on 1.00kB $clock ended $site "
+    snapshot_has 'run --waits' "^1 MPI_Recv 2 MPI_Recv $on 1.00kB $clock ended $site "
 }
 
 @test "awaited ranks are in order, whichever was found first" {
@@ -286,15 +286,15 @@ three_ranks() {
 @test "a barrier shows the rank that is late, and a polling rank its peer" {
     in_background -n 3 --mca btl_timed_record run talk name='a,"b"' ring=1 late=come name==1+1 poll=go
     terminal 'ompi-timed top --follow --interval 200ms'
-    eventually screen_has '^2 ranks have waited for .*, behind rank 2 \(computing\)\.$' \
-        '^0 MPI_Barrier 2 computing a,"b" ' '^1 MPI_Barrier 2 computing '
+    eventually screen_has 'ranks 0–1 have waited behind rank 2, which is outside MPI\.$' \
+        '^2 computing ' '^0-1 MPI_Barrier 2 computing a,"b" '
     local moment=${EPOCHREALTIME/./}000
     touch come
-    eventually screen_has '^2 ranks have waited for .*, behind rank 1 ' '^0 MPI_Iprobe 1 computing =1\+1 3 ' \
+    eventually screen_has 'ranks 0, 2 have waited behind rank 1, ' '^0 MPI_Iprobe 1 computing =1\+1 3 ' \
         '^2 MPI_Finalize '
     touch go
     wait "$job"
-    snapshot_has "run --until $moment" '^1 MPI_Barrier 2 computing a,"b" '
+    snapshot_has "run --until $moment" '^0-1 MPI_Barrier 2 computing a,"b" '
     snapshot_has 'run --waits' '^No rank is in an MPI call'
 }
 

@@ -8,7 +8,7 @@
  *   split      rank 3 is late for the making of a communicator
  *   polls      rank 0 tests in a loop for rank 1, and rank 1 receives from rank 0
  *   threads    the circle, with MPI_THREAD_MULTIPLE
- *   stopped    rank 1 is stopped by a signal inside a receive, and the others await it
+ *   stopped    rank 1 is stopped by a signal inside a receive, before its message is sent
  */
 #include <mpi.h>
 #include <signal.h>
@@ -75,7 +75,12 @@ int main(int argc, char **argv)
     } else if (IS("stopped")) {
         (void) signal(SIGALRM, stop);
         alarm(1 == rank);
-        receive(1 == rank ? 0 : 1);
+        if (0 == rank) {
+            usleep(1500000);
+            MPI_Ssend(&value, 1, MPI_INT, 1, 5, WORLD);
+        } else if (1 == rank) {
+            receive(0);
+        }
     }
     MPI_Barrier(WORLD);
     return MPI_Finalize();

@@ -25,15 +25,20 @@ launch() {
     mpi -n 4 -x "$(<../preload)" -x TROUBLES_FOREVER=1 --mca btl_timed_dir "$PWD/rings" \
         --mca btl_timed_record "$PWD/run" --mca btl_timed_ring_size 256k "$@" &
     job=$!
-    sleep 2
+    sleep 2.5
 }
 
 # Ends its ranks at one stroke, as a batch system does, and gives them no chance to save anything.
 kill_ranks() {
     local pids
     mapfile -t pids < <(ompi-timed ranks run --format jsonl | jq .pid)
-    kill -KILL "${pids[@]}" 2>/dev/null
+    # mpirun goes too, as it may hang over so many deaths at once.
+    kill -KILL "${pids[@]}" "$(pgrep -P "$job")" 2>/dev/null
     wait "$job" || true
+}
+
+is_dead() {
+    ompi-timed ranks run --format jsonl | jq -se 'all(.state == "dead")'
 }
 
 # verdict SOURCE...: as "KIND RANKS: HEADLINE".
@@ -44,7 +49,7 @@ verdict() {
 
 # patiently COMMAND...: as `eventually`, but at a pace that many can keep at once.
 patiently() {
-    local deadline=$((SECONDS + 40))
+    local deadline=$((SECONDS + ${PATIENCE:-40}))
     while ((SECONDS < deadline)); do
         ! "$@" &>/dev/null || return 0
         sleep 0.5
@@ -54,7 +59,7 @@ patiently() {
 
 # says PATTERN SOURCE...: whatever else is said meanwhile is kept in `said`.
 says() {
-    verdict "${@:2}" | tee -a said | grep -E "^$1" || { cat said && false; }
+    verdict "${@:2}" | tee -a said | grep -E "^$1" || { tail -n 1 said && false; }
 }
 
 # judged PLACEMENT COMMAND PATTERN: the verdict while it hangs, and once it has been killed.
@@ -63,13 +68,13 @@ judged() {
     [[ $1 != *hostB* ]] || live=(run)
     # shellcheck disable=SC2086
     launch $1 $2
-    patiently says "$3" "${live[@]}" && patiently says "$3" run || status=1
+    patiently says "$3" run && patiently says "$3" "${live[@]}" || status=1
     # Nothing else was ever certain, not even from one host's ranks.
     verdict --dir rings >>said
-    ! grep -E '^(deadlock|mismatch)' said | grep -v "^${3%% *}" || status=1
+    ! grep -E '^(deadlock|mismatch)' said | grep -v -m 3 "^${3%% *}" || status=1
     ompi-timed top "${live[@]}" --interval 50ms >top
     kill_ranks
-    says "$3" run && return $status
+    patiently is_dead && says "$3" run && return $status
 }
 
 # The late rank of a random program is the one that it says is.

@@ -235,6 +235,10 @@ static root_t root_of(const rank_t *rank, const timed_status_page_t *page)
     if (0 == rank->stuck_ns) {
         return ROOT_WORKING;
     }
+    /* Some MTLs send without Open MPI's progress engine, and wait all the same. */
+    if (0 == strcmp("cm", pub->row.pml)) {
+        return ROOT_OPAQUE;
+    }
     /* Of several threads that wait, only one makes progress. */
     return NULL != page && 0 != page->wait.turn && 1 == pub->call_count ? ROOT_STALLED
                                                                         : ROOT_OPAQUE;

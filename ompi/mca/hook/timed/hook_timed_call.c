@@ -692,8 +692,7 @@ static int on_progress(void)
     return 0;
 }
 
-/* A thread that waits keeps making progress, so this is where it can say what it awaits. */
-static int on_slow_progress(void)
+int ompi_hook_timed_call_progress(void)
 {
     caller_t *caller = this();
     const ompi_hook_timed_call_t *call = caller->call;
@@ -723,7 +722,7 @@ static int on_slow_progress(void)
 
 void ompi_hook_timed_call_open(void)
 {
-    watches_waits = OPAL_SUCCESS == opal_progress_register_lp(on_slow_progress);
+    watches_waits = OPAL_SUCCESS == opal_progress_register_lp(ompi_hook_timed_call_progress);
     if (watches_waits) {
         ompi_hook_timed_wait_open();
     }
@@ -743,7 +742,7 @@ void ompi_hook_timed_call_close(void)
         watches_progress = false;
     }
     if (watches_waits) {
-        opal_progress_unregister(on_slow_progress);
+        opal_progress_unregister(ompi_hook_timed_call_progress);
         watches_waits = false;
     }
     /* MPI ends only when no other thread is in it. */

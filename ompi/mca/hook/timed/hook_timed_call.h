@@ -157,6 +157,9 @@ void ompi_hook_timed_entry_forget(const ompi_communicator_t *comm);
 /* Ends MPI_Finalize, or the call whose error handler has called it. The PML is gone by then. */
 void ompi_hook_timed_entry_close(void);
 
+/* A thread that waits keeps making progress, and can then say what it awaits. Returns 0. */
+int ompi_hook_timed_call_progress(void);
+
 void ompi_hook_timed_call_open(void);
 void ompi_hook_timed_call_close(void);
 

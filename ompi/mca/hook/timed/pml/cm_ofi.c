@@ -511,6 +511,13 @@ static ssize_t read_queue(struct fid_cq *queue, void *buffer, size_t most)
         ompi_hook_timed_cm_complete(entries[i].op_context, false, now_ns);
     }
     ompi_hook_timed_cm_leave();
+    /* A blocking send polls the queue itself, and never comes to the progress engine. */
+    if (count <= 0) {
+        const ompi_hook_timed_call_t *call = ompi_hook_timed_call_current();
+        if (NULL != call && call->is_send) {
+            ompi_hook_timed_call_progress();
+        }
+    }
     return count;
 }
 
