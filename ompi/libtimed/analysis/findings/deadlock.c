@@ -14,6 +14,10 @@ static void find(analysis_t *analysis)
             ? "Deadlock: {} has waited for itself for {}."
             : "Deadlock: {} have waited for each other for {}, in a circle: {}.",
         RANKS(hang->culprits), DURATION(timed_hang_culprits_ns(analysis)), TEXT(analysis->circle));
+    if (MISFIT_NONE != analysis->judgement.misfit) {
+        const timed_sentence_t misfit = timed_evidence_misfit(analysis);
+        timed_finding_add_evidence(&draft, &misfit);
+    }
     timed_evidence_of_hang(&draft);
     timed_finding_advise(&draft,
                          "Each rank of the circle makes the call that the one before it needs "

@@ -69,6 +69,7 @@ typedef struct {
         const need_t *need; /* A receive that a message does not fit, or NULL. */
         int32_t sender;
         int32_t tag;
+        uint32_t count;
     } stray;
 } party_t;
 

@@ -232,6 +232,7 @@ fate_t timed_facts_receive(party_t *receiver, const need_t *need, const party_t 
     }
     if (0 != messages.tags[0] && NULL == receiver->stray.need) {
         receiver->stray.need = need;
+        receiver->stray.count = messages.count;
         receiver->stray.sender = sender->waiter->rank;
         receiver->stray.tag = (int32_t) (messages.tags[0] - 1);
     }

@@ -151,15 +151,35 @@ static party_t *stray_sender(const court_t *court, const party_t *party)
     return NULL != sender && is_marked(court, party) && is_marked(court, sender) ? sender : NULL;
 }
 
-static void judge_tags(const court_t *court, judgement_t *judgement)
+static bool only_receives(const party_t *party)
 {
+    bool only = true;
+
+    for (size_t i = 0; i < party->need_count; i++) {
+        only &= TIMED_FACT_RECEIVE == party->needs[i].fact->kind;
+    }
+    return only;
+}
+
+/*
+ * Returns whether the tags are what is wrong. A sender that has sent several messages and then
+ * waits for one itself is as likely to have meant them for later.
+ */
+static bool judge_tags(const court_t *court, judgement_t *judgement)
+{
+    bool are_wrong = false;
+
     EACH_PARTY (party, court) {
         party_t *sender = stray_sender(court, party);
         if (NULL == sender) {
             continue;
         }
-        party->waiter->is_culprit = sender->waiter->is_culprit = true;
-        if (0 == judgement->side_count++) {
+        const bool is_wrong = 1 == party->stray.count || !only_receives(sender);
+        party->waiter->is_culprit |= is_wrong;
+        sender->waiter->is_culprit |= is_wrong;
+        if (MISFIT_NONE == judgement->misfit || (is_wrong && !are_wrong)) {
+            are_wrong = is_wrong;
+            memset(judgement->sides, 0, sizeof(judgement->sides));
             judgement->misfit = MISFIT_TAGS;
             judgement->comm = party->stray.need->comm;
             judgement->sides[0].value = party->stray.tag;
@@ -168,6 +188,7 @@ static void judge_tags(const court_t *court, judgement_t *judgement)
             ranks_add_if(&judgement->sides[1].ranks, party->waiter->rank, true);
         }
     }
+    return are_wrong;
 }
 
 /* Whether a node cannot go on, for no other reason than that ranks are in MPI_Finalize. */
@@ -242,17 +263,17 @@ static void judge_core(court_t *court, bool is_proven, judgement_t *judgement)
         return;
     }
     find_circle(court, use, judgement);
-    judge_tags(court, judgement);
-    if (MISFIT_NONE == judgement->misfit) {
+    const bool tags_are_wrong = judge_tags(court, judgement);
+    if (!tags_are_wrong) {
         judge_finalize(court, use, judgement);
     }
+    const bool is_mismatch = tags_are_wrong || MISFIT_FINALIZE == judgement->misfit;
     EACH_PARTY (party, court) {
-        party->waiter->is_culprit
-            |= MISFIT_NONE == judgement->misfit && is_marked(court, party) && !party->finalizes;
+        party->waiter->is_culprit |= !is_mismatch && is_marked(court, party) && !party->finalizes;
     }
-    judgement->verdict = !is_proven                         ? TIMED_VERDICT_STUCK
-                         : MISFIT_NONE == judgement->misfit ? TIMED_VERDICT_DEADLOCK
-                                                            : TIMED_VERDICT_MISMATCH;
+    judgement->verdict = !is_proven    ? TIMED_VERDICT_STUCK
+                         : is_mismatch ? TIMED_VERDICT_MISMATCH
+                                       : TIMED_VERDICT_DEADLOCK;
 }
 
 static bool awaits_any_rank(const court_t *court, const party_t *party, unsigned use)
