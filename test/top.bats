@@ -52,7 +52,7 @@ three_ranks() {
 @test "off a terminal it prints one plain snapshot of 80 columns" {
     three_ranks
     snapshot_has --totals '^app job j finished 3 of 3 ranks, on node1$' \
-        '7.50kB in 65 messages, 0 records lost$' '^1 eth0 4.00kB 30 25% ' '^1 ib0 500B 5 0% '
+        '7.50kB in 65 messages, 0 records lost$' '^1 eth0 finished 4.00kB 30 25% ' '^1 ib0 finished 500B 5 0% '
     (($(wc -L <snapshot) <= 80))
     run ! grep -P '[\x00-\x1f]| $' snapshot
     LC_ALL=C ompi-timed top >ascii

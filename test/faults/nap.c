@@ -1,4 +1,5 @@
-/* Preloaded, it makes a rank that waits sleep where it would yield, so that many can hang at once. */
+/* Preloaded, it makes a rank that waits sleep where it would yield, so that many can hang at once.
+ */
 #include <sched.h>
 #include <unistd.h>
 

@@ -62,7 +62,7 @@ says() {
     verdict "${@:2}" | tee -a said | grep -E "^$1" || { tail -n 1 said && false; }
 }
 
-# judged PLACEMENT COMMAND PATTERN: the verdict while it hangs, and once it has been killed.
+# judged PLACEMENT COMMAND PATTERN [PATTERN]: the verdict while it hangs, and once it has been killed.
 judged() {
     local status=0 live=(--dir rings)
     [[ $1 != *hostB* ]] || live=(run)
@@ -74,7 +74,7 @@ judged() {
     ! grep -E '^(deadlock|mismatch)' said | grep -v -m 3 "^${3%% *}" || status=1
     ompi-timed top "${live[@]}" --interval 50ms >top
     kill_ranks
-    patiently is_dead && says "$3" run && return $status
+    patiently is_dead && says "${4:-$3}" run && return $status
 }
 
 # The late rank of a random program is the one that it says is.

@@ -57,7 +57,8 @@ static judgement_t judge(int count)
 
 static bool is_final(const judgement_t *judgement)
 {
-    return TIMED_VERDICT_DEADLOCK == judgement->verdict || TIMED_VERDICT_MISMATCH == judgement->verdict;
+    return TIMED_VERDICT_DEADLOCK == judgement->verdict
+           || TIMED_VERDICT_MISMATCH == judgement->verdict;
 }
 
 static bool has(const timed_ranks_t *ranks, int rank)
@@ -155,7 +156,8 @@ static void a_job_at_rest_gets_its_verdict(void)
         REQUIRE(holds_for(!is_final(&judgement) || is_true(&model, &judgement, &seed), number));
         if (!program.is_damaged) {
             const int late = judgement.culprits.ranges[0].first;
-            REQUIRE(holds_for(TIMED_VERDICT_LATE_RANK == judgement.verdict && 1 == judgement.culprits.count
+            REQUIRE(holds_for(TIMED_VERDICT_LATE_RANK == judgement.verdict
+                                  && 1 == judgement.culprits.count
                                   && OP_LATE == program.ops[late][places[late]].kind,
                               number));
         }
@@ -187,7 +189,8 @@ static void short_and_damaged_lists_are_safe(void)
             size_t offset = 0;
             timed_fact_t fact;
             read_page(&model, rank, number / 2 % 2);
-            for (int kept = draw(&seed, 40); kept > 0 && timed_wait_next(&pages[rank].wait, &offset, &fact); kept--) {
+            for (int kept = draw(&seed, 40);
+                 kept > 0 && timed_wait_next(&pages[rank].wait, &offset, &fact); kept--) {
             }
             ((uint8_t *) pages[rank].wait.facts)[offset] = TIMED_FACT_END;
         }
@@ -209,17 +212,20 @@ typedef enum {
     ALL_TO_ALL,
 } shape_t;
 
-#define PUT(KIND, ...) timed_facts_put(&facts, &(timed_fact_t){.kind = TIMED_FACT_##KIND, __VA_ARGS__})
+#define PUT(KIND, ...)                                                                             \
+    timed_facts_put(&facts, &(timed_fact_t){.kind = TIMED_FACT_##KIND, __VA_ARGS__})
 
 static void show_wide(shape_t shape, uint32_t rank, timed_status_page_t *page)
 {
     timed_facts_t facts = {.limit = TIMED_WAIT_BYTES};
     const bool is_collective = ROOTS_DIFFER == shape || (ALL_BUT_ONE == shape && 77 != rank);
-    timed_fact_t collective = {.kind = TIMED_FACT_COLLECTIVE,
-                               .collective = {is_collective, TIMED_CALL_BARRIER, 0, TIMED_NEEDS_ALL}};
+    timed_fact_t collective
+        = {.kind = TIMED_FACT_COLLECTIVE,
+           .collective = {is_collective, TIMED_CALL_BARRIER, 0, TIMED_NEEDS_ALL}};
 
     if (ROOTS_DIFFER == shape) {
-        collective = (timed_fact_t){.kind = TIMED_FACT_COLLECTIVE, .collective = {1, TIMED_CALL_BCAST, rank + 1}};
+        collective = (timed_fact_t){.kind = TIMED_FACT_COLLECTIVE,
+                                    .collective = {1, TIMED_CALL_BCAST, rank + 1}};
     }
     PUT(COMM, .value = TIMED_COMM_WORLD);
     if (is_collective) {
@@ -254,7 +260,8 @@ static void thousands_of_ranks_take_no_time(void)
         const double seconds = (double) (clock() - began) / CLOCKS_PER_SEC;
 
         printf("shape %d: %.3f s\n", shape, seconds);
-        CU_ASSERT(judgement.verdict == (ROOTS_DIFFER == shape ? TIMED_VERDICT_MISMATCH : TIMED_VERDICT_DEADLOCK));
+        CU_ASSERT(judgement.verdict
+                  == (ROOTS_DIFFER == shape ? TIMED_VERDICT_MISMATCH : TIMED_VERDICT_DEADLOCK));
         CU_ASSERT(WIDE == judgement.waiting.count);
         CU_ASSERT(ALL_TO_ALL == shape || culprits[shape] == judgement.culprits.count);
         /* Sanitizers make it several times slower. */

@@ -18,7 +18,8 @@ static const op_t *op_of(const model_t *model, int rank)
 static bool is_complete(const model_t *model, const request_t *request)
 {
     if (OP_SEND == request->op->kind) {
-        return SMALL == request->op->size || ACKNOWLEDGED == model->messages[request->message].stage;
+        return SMALL == request->op->size
+               || ACKNOWLEDGED == model->messages[request->message].stage;
     }
     return request->message >= 0 && model->messages[request->message].stage >= TAKEN;
 }
@@ -46,8 +47,8 @@ static void match(model_t *model, int rank)
 static bool has_entered(const model_t *model, int member, int rank)
 {
     const op_t *op = op_of(model, rank);
-    const op_t *its
-        = model->processes[member].entered[op->comm][model->processes[rank].entered_count[op->comm] - 1];
+    const op_t *its = model->processes[member]
+                          .entered[op->comm][model->processes[rank].entered_count[op->comm] - 1];
 
     return NULL != its && its->kind == op->kind && (op->kind < OP_BCAST || its->peer == op->peer);
 }
@@ -85,7 +86,8 @@ static bool leave(model_t *model, int rank)
     bool is_open = false;
 
     if (OP_FINALIZE == kind || OP_LATE == kind || kind >= OP_BARRIER) {
-        return OP_LATE == kind ? model->lets_go : OP_FINALIZE != kind && may_leave_collective(model, rank);
+        return OP_LATE == kind ? model->lets_go
+                               : OP_FINALIZE != kind && may_leave_collective(model, rank);
     }
     for (request_t *request = process->requests;
          request < process->requests + process->request_count; request++) {
@@ -184,7 +186,8 @@ static uint32_t id_of(const model_t *model, int comm, int rank)
                      : (uint32_t) (10 * comm + program_colour(model->program, comm, rank));
 }
 
-#define PUT(KIND, ...) timed_facts_put(facts, &(timed_fact_t){.kind = TIMED_FACT_##KIND, __VA_ARGS__})
+#define PUT(KIND, ...)                                                                             \
+    timed_facts_put(facts, &(timed_fact_t){.kind = TIMED_FACT_##KIND, __VA_ARGS__})
 
 static void put_members(const model_t *model, int comm, int rank, timed_facts_t *facts)
 {
@@ -223,7 +226,8 @@ static void put_needs(const model_t *model, int rank, timed_facts_t *facts)
         timed_facts_put(facts, &fact);
         put_members(model, op->comm, rank, facts);
     }
-    for (int i = 0; OP_SEND <= op->kind && op->kind < OP_BARRIER && i < process->request_count; i++) {
+    for (int i = 0; OP_SEND <= op->kind && op->kind < OP_BARRIER && i < process->request_count;
+         i++) {
         const op_t *its = process->requests[i].op;
         if (!is_needed(model, rank, &process->requests[i])) {
             continue;
@@ -235,9 +239,10 @@ static void put_needs(const model_t *model, int rank, timed_facts_t *facts)
             continue;
         }
         PUT(COMM, .value = id_of(model, its->comm, rank));
-        timed_facts_put(facts,
-                        &(timed_fact_t){.kind = OP_SEND == its->kind ? TIMED_FACT_SEND : TIMED_FACT_RECEIVE,
-                                        .message = {(uint32_t) (its->peer + 1), (uint32_t) (its->tag + 1)}});
+        timed_facts_put(
+            facts,
+            &(timed_fact_t){.kind = OP_SEND == its->kind ? TIMED_FACT_SEND : TIMED_FACT_RECEIVE,
+                            .message = {(uint32_t) (its->peer + 1), (uint32_t) (its->tag + 1)}});
         if (ANY == its->peer) {
             put_members(model, its->comm, rank, facts);
         }
@@ -263,7 +268,8 @@ static void put_pair(const model_t *model, int comm, int rank, int other, bool i
     for (int i = model->message_count; i-- > 0;) {
         const message_t *message = &model->messages[i];
         const uint32_t sum = is_ob1 ? 0 : (uint32_t) (timed_tally_step(message->op->tag) >> 32);
-        const bool is_in = comm == message->op->comm && other == message->from && rank == message->op->peer;
+        const bool is_in
+            = comm == message->op->comm && other == message->from && rank == message->op->peer;
 
         if (comm == message->op->comm && rank == message->from && other == message->op->peer) {
             fact.pairs.sent_sum += sum;
@@ -293,7 +299,8 @@ static void put_state(const model_t *model, int rank, bool is_ob1, timed_facts_t
         const op_t *op = process->requests[i].op;
         if (OP_RECV == op->kind && !is_complete(model, &process->requests[i])
             && (kind >= OP_BARRIER || !is_needed(model, rank, &process->requests[i]))) {
-            PUT(POSTED, .value = timed_posted_slot(id_of(model, op->comm, rank), op->peer, op->tag));
+            PUT(POSTED,
+                .value = timed_posted_slot(id_of(model, op->comm, rank), op->peer, op->tag));
         }
     }
     PUT(ALL_POSTED);
@@ -321,13 +328,14 @@ void model_show(const model_t *model, int rank, bool is_ob1, timed_status_page_t
 
     strcpy(page->pml, is_ob1 ? "ob1" : "ucx");
     for (int comm = 0; comm < COMMS; comm++) {
-        page->collectives[comm]
-            = id_of(model, comm, rank) | (uint64_t) model->processes[rank].entered_count[comm] << 32;
+        page->collectives[comm] = id_of(model, comm, rank)
+                                  | (uint64_t) model->processes[rank].entered_count[comm] << 32;
     }
     if (model->processes[rank].is_in_call) {
         put_needs(model, rank, &facts);
         put_state(model, rank, is_ob1, &facts);
     }
-    timed_wait_write(&page->wait, OP_WAITANY == op_of(model, rank)->kind ? TIMED_WAIT_IS_ANY << 8 : 0,
-                     1, 1, &facts);
+    timed_wait_write(&page->wait,
+                     OP_WAITANY == op_of(model, rank)->kind ? TIMED_WAIT_IS_ANY << 8 : 0, 1, 1,
+                     &facts);
 }

@@ -50,8 +50,8 @@ static void run(const op_t *op, char *buffer)
         if (op->blocks) {
             (SYNCHRONOUS == op->size ? MPI_Ssend : MPI_Send)(out, bytes, MPI_BYTE, peer, tag, comm);
         } else {
-            (SYNCHRONOUS == op->size ? MPI_Issend : MPI_Isend)(out, bytes, MPI_BYTE, peer, tag, comm,
-                                                               &requests[request_count++]);
+            (SYNCHRONOUS == op->size ? MPI_Issend : MPI_Isend)(out, bytes, MPI_BYTE, peer, tag,
+                                                               comm, &requests[request_count++]);
         }
         break;
     case OP_RECV:

@@ -26,6 +26,8 @@ static void find(analysis_t *analysis)
         }
     }
     timed_evidence_of_standstill(&draft);
+    timed_finding_advise(&draft, "Start with a rank that has no open call: the others may only be "
+                                 "waiting for it.");
     timed_finding_submit(&draft);
 }
 
