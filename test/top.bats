@@ -87,7 +87,7 @@ three_ranks() {
 @test "a send that waits to be completed keeps a device busy, but not shared memory" {
     rank j 0 host_ranks=2 post=1 at=10000 complete=1 keep
     rank j 1 host_ranks=2 route=shm post=1 at=10000 complete=1 keep
-    snapshot_has '' '^0 eth0 .* (99|100)% [^ ]+$' '^1 shm .* <1% [^ ]+$'
+    COLUMNS=90 snapshot_has '' '^0 eth0 .* (99|100)% [^ ]+$' '^1 shm .* <1% [^ ]+$'
 }
 
 @test "a window's end shows what is left of the promise, as the gaps table has it" {
@@ -104,9 +104,9 @@ three_ranks() {
     rank j 1 ranks=5 host_ranks=5 bypass=ucx keep
     rank j 2 ranks=5 host_ranks=5 level=0 send=3 keep
     rank j 3 ranks=5 host_ranks=5 send=1
-    snapshot_has --totals ' 100 records lost$' '^Rank 0 lost records' '^0 eth0 16.4kB 64 .* \?{8,}█+$' \
-        '^Rank 1 unobserved' '^1 - unobserved: the ucx PML' '^Rank 2 at btl_timed_level=counters' \
-        '^2 eth0 300B - ' '^Rank 3 died' '^1 rank of this host unobserved' 2>errors
+    snapshot_has --totals ' 100 records lost$' '^Rank 0 lost records' '^0 eth0 finished 16.4kB 64 .* \?{8,}█+$' \
+        '^Rank 1 unobserved' '^1 - finished unobserved: the ucx PML' '^Rank 2 at btl_timed_level=counters' \
+        '^2 eth0 finished 300B - ' '^Rank 3 died' '^1 rank of this host unobserved' 2>errors
     has errors '100 records lost'
 }
 
@@ -167,7 +167,7 @@ three_ranks() {
     keys Escape
     eventually screen_lists '0 2 1'
     keys t
-    eventually screen_has '^1 eth0 4.00kB 30 ' '^Filter: eth '
+    eventually screen_has '^1 eth0 finished 4.00kB 30 ' '^Filter: eth '
     keys '?'
     eventually screen_has '^WAITING bytes that' '^The strip'
     keys x q
@@ -218,8 +218,8 @@ three_ranks() {
 @test "a live job shows its rates, its queue and its gap, and stays when it ends" {
     terminal 'ompi-timed top --follow --interval 300ms'
     in_background -n 2 --mca btl_timed_wrap tcp talk early=7 beat=go
-    local rate='[0-9.]+kB [0-9.]+ 0%' delay='[0-9.]+[num]s'
-    eventually screen_has '^talk job .* running for ' "^1 lo $rate $delay $delay 0 7 " \
+    local rate='[0-9.]+kB [0-9.]+' delay='[0-9.]+[num]s'
+    eventually screen_has '^talk job .* running for ' "^1 lo \w+ $rate $delay $delay 0 7 " \
         "^0 lo .* $delay 0 0 (idle|$delay) .*[^ -~]\$"
     touch go
     wait "$job"
@@ -233,7 +233,7 @@ three_ranks() {
         bytes=200000 ring=3
     is "$(ompi-timed messages run --format jsonl | jq -sr 'group_by(.sender)[] |
         "\(length) \(map(.bytes) | add)"')" '43 640000' '43 640000'
-    snapshot_has 'run --totals' ' in 86 messages' '^0 hostA rail0 641kB 43 ' '^1 hostB rail0 641kB 43 '
+    snapshot_has 'run --totals' ' in 86 messages' '^0 hostA rail0 finished 641kB 43 ' '^1 hostB rail0 finished 641kB 43 '
     snapshot_has 'run --totals --peers 0' '^1 hostB rail0 640kB 43 640kB 43 '
 
     # Of 50 or so fragments, the 99th percentile is the slowest.
@@ -252,7 +252,7 @@ three_ranks() {
     watch_slow_link() {
         mpi -H hostA,hostB --mca btl_timed_dir /dev/shm talk bytes=16000000 ring=1 &
         eventually snapshot_has '--dir /dev/shm --follow --interval 500ms' \
-            '^0 rail0 ([0-9]+kB|[12]\.[0-9]+MB) .* 1?[0-9.]+MB 0 busy .*█$'
+            '^0 rail0 \w+ ([0-9]+kB|[12]\.[0-9]+MB) .* 1?[0-9.]+MB 0 busy .*█$'
     }
     two_hosts -r 8mbit watch_slow_link
 }
@@ -311,4 +311,11 @@ three_ranks() {
     tmux -S tmux resize-window -x 160 -y 24
     eventually screen_has "${shown[@]}"
     [[ $(tmux -S tmux display-message -p '#{pane_title}') != x ]]
+}
+
+@test "at 80 columns it keeps the call, and drops a rail that carries nothing" {
+    three_ranks
+    COLUMNS=120 snapshot_has '--until 200us' '^1 eth0 computing ' '^1 ib0 computing 0 '
+    snapshot_has '--until 200us' '^1 eth0 computing '
+    run ! grep ib0 snapshot
 }
