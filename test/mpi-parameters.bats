@@ -49,6 +49,7 @@ refused() {
     refused stack 17 16
     refused group no-such-group
     refused keep perhaps true false
+    refused watchdog '5 parsecs' 30s
     refused wrap pigeon tcp
 }
 

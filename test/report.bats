@@ -19,7 +19,8 @@ hangs() {
 @test "a job that died is shown as such, with its recording cut" {
     run ! recorded 2 plant crash
     report run
-    says crash 'ended without MPI_Finalize'
+    # A launcher that ends the others at once leaves no first.
+    says crash 'left no trace' || says killed 'was killed'
     lacks cut 'cut short'
 }
 

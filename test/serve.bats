@@ -246,6 +246,7 @@ scraped_cluster() {
     needs_mpi
     needs prometheus promtool curl jq
     promtool check config "$CONTRIB/prometheus.yml"
+    cp "$CONTRIB/alerts.yml" .
     sed 's/node1/hostA/; s/node2/hostB/; s/15s/250ms/' "$CONTRIB/prometheus.yml" >prometheus.yml
     cp "$CONTRIB/dashboard.json" .
     two_hosts scraped_cluster

@@ -1,4 +1,6 @@
 # Scrapes `ompi-timed serve` on every compute host. List the hosts under `targets`.
+rule_files:
+  - alerts.yml
 scrape_configs:
   - job_name: ompi-timed
     # Well below the exporter's --linger, so that the last counts of every job are seen.

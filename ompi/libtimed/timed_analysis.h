@@ -419,10 +419,10 @@ typedef struct {
 } timed_timeline_lane_t;
 
 /**
- * A mark's fields are its lane, kind, call group, peer, and bytes or promised nanoseconds. A
- * message's are its two lanes, sender, receiver, call group, tag, bytes, protocol, the times from
- * `from_ns` to the wire and to its receive's call or INT64_MIN, and whether it was delivered. A tag
- * that the program did not choose is INT64_MIN too.
+ * A mark's fields are its lane, kind, call group, peer, and bytes or promised nanoseconds; a call
+ * that never returned has -1 bytes. A message's are its two lanes, sender, receiver, call group,
+ * tag, bytes, protocol, the times from `from_ns` to the wire and to its receive's call or
+ * INT64_MIN, and whether it was delivered. A tag that the program did not choose is INT64_MIN too.
  */
 typedef struct {
     int64_t from_ns;

@@ -7,6 +7,7 @@ libtimed_common_la_SOURCES = \
     clock.c clock.h \
     codec.c codec.h \
     columns.c columns.h \
+    fate.c fate.h \
     join/calls.c join/calls.h \
     join/comm_names.c join/comm_names.h \
     join/fragments.c join/fragments.h \

@@ -84,7 +84,7 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
     }
 }
 
-size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes)
+static size_t pack(const timed_status_page_t *page, size_t skipped_line, uint8_t *bytes)
 {
     static const uint8_t zeros[LINE_BYTES];
     size_t count = MASK_BYTES;
@@ -92,13 +92,23 @@ size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes)
     memset(bytes, 0, MASK_BYTES);
     for (size_t i = 0; i < LINES; i++) {
         const uint8_t *line = (const uint8_t *) page + i * LINE_BYTES;
-        if (0 != memcmp(line, zeros, LINE_BYTES)) {
+        if (i != skipped_line && 0 != memcmp(line, zeros, LINE_BYTES)) {
             bytes[i / 8] |= (uint8_t) (1 << i % 8);
             memcpy(bytes + count, line, LINE_BYTES);
             count += LINE_BYTES;
         }
     }
     return count;
+}
+
+size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes)
+{
+    return pack(page, LINES, bytes);
+}
+
+size_t timed_page_pack_without_beat(const timed_status_page_t *page, uint8_t *bytes)
+{
+    return pack(page, offsetof(timed_status_page_t, fate.alive_ns) / LINE_BYTES, bytes);
 }
 
 bool timed_page_unpack(timed_status_page_t *page, const uint8_t *bytes, size_t count)

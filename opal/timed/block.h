@@ -83,6 +83,7 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
 
 /* Leaves out the page's lines that are all zeros. Returns the size, at most TIMED_BLOCK_BYTES. */
 size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes);
+size_t timed_page_pack_without_beat(const timed_status_page_t *page, uint8_t *bytes);
 
 /* Returns false unless the bytes are a whole page. */
 bool timed_page_unpack(timed_status_page_t *page, const uint8_t *bytes, size_t count);

@@ -275,8 +275,9 @@ static int write_page(timed_recording_t *recording, bool permanent)
 static bool take_page(timed_recording_t *recording, const timed_status_page_t *page)
 {
     writer_t *writer = recording->writer;
-    const size_t bytes = timed_page_pack(page, writer->out.body);
+    const size_t bytes = timed_page_pack_without_beat(page, writer->out.body);
 
+    recording->header.alive_ns = MAX(recording->header.alive_ns, page->fate.alive_ns);
     if (bytes == writer->page_bytes && 0 == memcmp(writer->page, writer->out.body, bytes)) {
         return false;
     }
@@ -510,7 +511,7 @@ int timed_recording_update(timed_recording_t *recording, const timed_status_page
     const bool permanent = page->route_count != recording->route_count
                            || contents->end - contents->last_page > PAGE_SPACING_BYTES;
 
-    /* A rank that computes for hours leaves the file system alone. */
+    /* A rank that computes for hours does not make its file grow. */
     if (!take_page(recording, page)) {
         return timed_recording_flush(recording);
     }
@@ -518,6 +519,12 @@ int timed_recording_update(timed_recording_t *recording, const timed_status_page
                        ? note_failure(recording, make_permanent(recording))
                        : timed_recording_flush(recording);
     return 0 != rc ? rc : write_header(recording);
+}
+
+int timed_recording_beat(timed_recording_t *recording, int64_t alive_ns)
+{
+    recording->header.alive_ns = alive_ns;
+    return write_header(recording);
 }
 
 int timed_recording_seal(timed_recording_t *recording, bool sealed)

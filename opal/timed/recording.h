@@ -43,7 +43,8 @@ typedef struct {
 
     uint64_t records;          /* Those that the rank had written. */
     timed_contents_t contents; /* Of the permanent blocks. More may have come since. */
-    uint64_t reserved[3];
+    int64_t alive_ns;          /* The page's, which its blocks lack. */
+    uint64_t reserved[2];
     uint32_t flags;
     uint32_t checksum; /* Of all before it. */
 } timed_recording_header_t;
@@ -104,6 +105,9 @@ int timed_recording_add_sites(timed_recording_t *recording, const uint8_t *table
 
 /* Flushes, and saves the page if it has changed. After a failure only the header is saved. */
 int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page);
+
+/* Saves only that the rank lived then. */
+int timed_recording_beat(timed_recording_t *recording, int64_t alive_ns);
 
 /* Sets or clears TIMED_RECORDING_IS_SEALED in the file. */
 int timed_recording_seal(timed_recording_t *recording, bool sealed);

@@ -133,6 +133,7 @@ void timed_status_copy_progress(timed_status_page_t *copy, const timed_status_pa
         copy_activity(&copy->activities[i], &page->activities[i]);
     }
     timed_wait_copy(&copy->wait, &page->wait);
+    timed_fate_copy(&copy->fate, &page->fate);
     for (int i = 0; i < TIMED_COUNTED_COMMS; i++) {
         atomic_init(&copy->collectives[i],
                     atomic_load_explicit(&page->collectives[i], memory_order_relaxed));

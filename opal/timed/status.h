@@ -7,6 +7,7 @@
 #ifndef TIMED_STATUS_H
 #define TIMED_STATUS_H
 
+#include "opal/timed/fate.h"
 #include "opal/timed/wait.h"
 
 #include <stdatomic.h>
@@ -159,6 +160,8 @@ typedef struct {
     _Atomic int64_t throttled_ns;
     _Atomic uint32_t sampled; /* TIMED_SAMPLED_*: those of the two that are known. */
 
+    timed_fate_t fate;
+
     _Alignas(2048) timed_activity_t activities[TIMED_MAX_ACTIVITIES];
     timed_route_t routes[TIMED_MAX_ROUTES];
     timed_comm_name_t names[TIMED_MAX_NAMES]; /* The latest ones. */
@@ -170,6 +173,7 @@ typedef struct {
 
 _Static_assert(320 == sizeof(timed_route_t), "the format fixes a route's size");
 _Static_assert(960 == offsetof(timed_status_page_t, head), "the format fixes the head's place");
+_Static_assert(1152 == offsetof(timed_status_page_t, fate), "the format fixes the fate's place");
 _Static_assert(30720 == sizeof(timed_status_page_t), "the format fixes the page's size");
 
 const char *timed_status_pml(const timed_status_page_t *page);

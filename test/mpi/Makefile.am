@@ -4,4 +4,4 @@ LDADD = $(MPI_LIBS)
 
 check_PROGRAMS = bulk dies everyone family phases pipeline sharing strains traffic troubles
 
-EXTRA_DIST = calls hpccinf.txt jobs.bash on-rank
+EXTRA_DIST = calls ending hpccinf.txt jobs.bash on-rank

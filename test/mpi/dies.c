@@ -6,6 +6,7 @@
  *
  *   mpi_abort, mpi_error, exit, _exit, abort, kill     as they say
  *   segv, fpe, ill, overflow, heap                     faults; the last is inside free()
+ *   on_term          has SIGTERM call MPI_Abort, as PETSc does
  *   after:HANDLER    sets a handler of SIGSEGV, as before: does before MPI_Init
  *   send             sends rank 0 one more message, with tag 8
  *   child:STEP       a forked child takes that step
@@ -65,6 +66,11 @@ static void set_handler(const char *name)
     sigaction(SIGSEGV, &action, &earlier);
 }
 
+static void on_term(int number)
+{
+    MPI_Abort(MPI_COMM_WORLD, number);
+}
+
 static int overflow(int depth) /* NOLINT(misc-no-recursion) */
 {
     volatile char frame[1024] = {(char) depth};
@@ -118,6 +124,8 @@ static void take(const char *step)
         spoil_heap();
     } else if (0 == strcmp(step, "send")) {
         MPI_Send(NULL, 0, MPI_BYTE, 0, 8, MPI_COMM_WORLD);
+    } else if (0 == strcmp(step, "on_term")) {
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_term}, NULL);
     } else if (0 == strcmp(step, "pause")) {
         sleep(20);
     } else if (NULL != (value = value_of(step, "after:"))) {

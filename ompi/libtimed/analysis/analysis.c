@@ -186,6 +186,7 @@ static void finish(analysis_t *analysis, int error)
         analysis->base_ns = pub->first_ns = pub->last_ns = pub->start_ns;
     }
     sample(analysis);
+    timed_endings_finish(analysis);
     move_to(analysis, MIN(MAX(pub->latest_ns, clamp_instant(analysis, end_of_records_ns(analysis))),
                           pub->until_ns));
     timed_traffic_finish(analysis);

@@ -9,6 +9,7 @@
 #define TIMED_ANALYSIS_INTERNAL_H
 
 #include "blame/state.h"
+#include "endings/state.h"
 #include "hang/judge.h"
 #include "history.h"
 #include "opal/timed/map.h"
@@ -122,6 +123,7 @@ typedef struct {
     uint32_t comms[RECENT_COMMS]; /* Communicators that it is known to be in. */
     int64_t stuck_ns; /* The age of its oldest call, if that is TIMED_STUCK_NS or more. */
     bool is_culprit;
+    rank_ending_t ending;
 
     struct {
         timed_map_t sums;
@@ -189,6 +191,7 @@ typedef struct {
     struct timeline *timeline;
     struct replay *replay;
 
+    endings_t endings;
     judgement_t judgement;
     char circle[96]; /* As "0 > 1 > 0". */
     char stuck_format[192];
@@ -363,8 +366,14 @@ int64_t timed_hang_culprits_ns(const analysis_t *analysis);
 /* Returns the oldest of a rank's calls that never returned, or NULL. */
 const timed_open_call_t *timed_hang_unreturned(const rank_t *rank);
 
-/* endings.c: returns the verdict that rules out one on who awaits whom, or TIMED_VERDICT_NONE. */
+/* endings/: returns the verdict that rules out one on who awaits whom, or TIMED_VERDICT_NONE. */
 timed_verdict_t timed_endings_judge(analysis_t *analysis);
+/* Carries the run on to its kill. It comes before the other parts' `finish`. */
+void timed_endings_finish(analysis_t *analysis);
+/* The last sign of life of a rank that died, or 0. */
+int64_t timed_endings_gone_ns(const analysis_t *analysis, const rank_t *rank);
+/* Whether the job stood still for so much of the run that no share of it means anything. */
+bool timed_endings_spoil_run(const analysis_t *analysis);
 
 /* unexpected.c: the queue of unexpected messages. */
 typedef struct {

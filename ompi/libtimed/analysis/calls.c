@@ -7,6 +7,9 @@
 /* A loop of tests that is inside MPI for less than this share of its span is work with polls. */
 #define WAITING_SPIN_SHARE 0.25
 
+/* The timeline shows a call that never returned as one of -1 bytes. */
+#define OPEN_AMOUNT UINT64_MAX
+
 /* Further communicators share one group for each function and site. */
 #define MAX_NAMED_GROUPS 1000
 
@@ -97,7 +100,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
                    .from_ns = MIN(MAX(from_ns, rank->left_mpi_ns), to_ns),
                    .to_ns = to_ns,
                    .peer = call->peer,
-                   .amount = 0 == call->end_ns ? 0 : call->bytes};
+                   .amount = 0 == call->end_ns ? OPEN_AMOUNT : call->bytes};
     const int64_t mpi_ns = MAX((int64_t) (share * (double) (to_ns - mark.from_ns)) - counted_ns, 0);
     const bool waited = 1 == share && to_ns > rank->left_mpi_ns && 0 != call->end_ns;
 
@@ -117,7 +120,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
         group->mpi_ns = add_capped(group->mpi_ns, mpi_ns);
         group->count += call->continues ? 0 : timed_calls_count_within(analysis, call);
         group->lacks_count |= call->is_loose;
-        group->bytes += mark.amount;
+        group->bytes += 0 == call->end_ns ? 0 : mark.amount;
         if (waited) {
             remember(analysis, rank, call, &mark);
             timed_targets_add(analysis, call, &mark);

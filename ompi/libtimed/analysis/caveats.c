@@ -206,13 +206,18 @@ int timed_analysis_caveats(timed_analysis_t *analysis, const timed_caveat_t **ca
     note_skipped(whole, analysis->missing.skipped);
     REMARK(whole, "running", TIMED_STATE_RUNNING == analysis->job.state && !analysis->job.recorded,
            "The job was still running.");
+    REMARK(whole, "standstill", timed_endings_spoil_run(whole),
+           "No call ended in the last {}, so the run's speed was not judged. --until can choose "
+           "the first {}.",
+           DURATION(whole->endings.stood_ns),
+           MOMENT(whole, analysis->last_ns - whole->endings.stood_ns));
     REMARK(whole, "span", analysis->windowed,
            "This report covers only the span that --since and --until chose.");
     note_precision(whole, &analysis->missing);
     if (has_part(whole, TIMED_ANALYSIS_CAUSES)) {
         const int64_t untold_ns = blame_cost_ns(whole, BLAME_UNTOLD);
         note_samples(whole);
-        REMARK(whole, "untold", is_significant(whole, untold_ns),
+        REMARK(whole, "untold", is_significant(whole, untold_ns) && !timed_endings_spoil_run(whole),
                "For {}, {} of the run, the records do not show what it waited for.",
                COST(whole, untold_ns));
     }

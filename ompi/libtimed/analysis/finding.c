@@ -96,11 +96,12 @@ static void sort_in(const analysis_t *analysis, size_t index)
 
 static void run_finders(analysis_t *analysis, bool verdicts, bool others)
 {
+    const bool is_spoilt = others && timed_endings_spoil_run(analysis);
     size_t sorted = 0;
 
     timed_findings_clear(analysis);
     for (const timed_finder_t *const *finder = timed_finders; NULL != *finder; finder++) {
-        if ((*finder)->is_verdict ? verdicts : others) {
+        if ((*finder)->is_verdict ? verdicts : others && (!is_spoilt || (*finder)->is_fact)) {
             (*finder)->find(analysis);
         }
         for (; sorted < analysis->finding_count; sorted++) {

@@ -82,7 +82,7 @@ static int64_t run_of(const analysis_t *analysis, const rank_t *rank)
     if (0 != rank->profile.first_ns) {
         from_ns = MIN(from_ns, rank->profile.first_ns);
     }
-    /* Nothing records when a rank died, and it may have computed until then. */
+    /* A rank that died may have computed for long after its last call. */
     if (rank_died(row) && NULL == timed_hang_unreturned(rank) && from_ns < end_ns
         && (double) (end_ns - to_ns) > DEATH_TOLERANCE * (double) (end_ns - from_ns)) {
         return -1;

@@ -252,6 +252,7 @@ static int look_at(timed_file_t *file, timed_file_look_t *look)
     if (0 != (header.flags & TIMED_RECORDING_IS_FINISHED)) {
         file->base.page->state = TIMED_PAGE_FINISHED;
     }
+    atomic_init(&file->base.page->fate.alive_ns, header.alive_ns);
     *look = (timed_file_look_t){.end = header.end,
                                 .waited_ns = header.waited_ns,
                                 .written = header.records,

@@ -24,4 +24,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_failed_fragments_finder = {.kind = "failed-fragments", .find = find};
+const timed_finder_t timed_failed_fragments_finder
+    = {.kind = "failed-fragments", .find = find, .is_fact = true};

@@ -155,9 +155,11 @@ static int64_t instant_of(const analysis_t *analysis, const rank_t *rank, int64_
 }
 
 /* Whether a waiting thread would have looked again by now. */
-static bool is_overdue(const analysis_t *analysis, int64_t since_ns, int64_t looked_ns)
+static bool is_overdue(const analysis_t *analysis, const rank_t *rank, int64_t since_ns,
+                       int64_t looked_ns)
 {
-    const int64_t now_ns = analysis->pub.now_ns;
+    const int64_t gone_ns = timed_endings_gone_ns(analysis, rank);
+    const int64_t now_ns = 0 == gone_ns ? analysis->pub.now_ns : gone_ns;
 
     return now_ns - looked_ns
            >= TIMED_STUCK_NS + (looked_ns - since_ns) / (TIMED_WAIT_LAG_SHARE / 2);
@@ -191,7 +193,7 @@ static int64_t find_shown(analysis_t *analysis, rank_t *rank, waiter_t *waiter)
     const int64_t looked_ns = instant_of(analysis, rank, wait->looked_ns);
     const bool polls = 0 != (timed_wait_flags(wait) & TIMED_WAIT_POLLS);
     const bool is_sparse = 0 != (timed_wait_flags(wait) & TIMED_WAIT_IS_SPARSE);
-    const bool is_late = is_overdue(analysis, since_ns, looked_ns);
+    const bool is_late = is_overdue(analysis, rank, since_ns, looked_ns);
 
     if (polls && is_late) {
         return 0;

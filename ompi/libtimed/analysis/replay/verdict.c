@@ -117,6 +117,9 @@ static const char *obstacle_to_efficiency(const analysis_t *analysis, const outc
 {
     const timed_missing_t *missing = &analysis->pub.missing;
 
+    if (timed_endings_spoil_run(analysis)) {
+        return "the job stood still for much of the run";
+    }
     if (missing->absent.count > 0) {
         return "some of the job's ranks are missing";
     }

@@ -201,4 +201,5 @@ const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
     .is_spawned = is_spawned,
     .is_singleton = ompi_hook_timed_is_singleton,
     .is_ending = is_ending,
+    .site_here = ompi_hook_timed_api_site_here,
 };

@@ -7,6 +7,7 @@
 #include "ompi/mca/hook/timed/hook_timed_api_table.h"
 #include "ompi/mca/hook/timed/hook_timed_partitioned.h"
 #include "ompi/mca/hook/timed/hook_timed_request.h"
+#include "ompi/mca/hook/timed/hook_timed_site.h"
 #include "ompi/mca/hook/timed/hook_timed_site_module.h"
 #include "ompi/mca/hook/timed/hook_timed_window.h"
 #include "ompi/runtime/mpiruntime.h"
@@ -156,6 +157,18 @@ EACH_API_CALL(WRAPPER)
     [TIMED_CALL_##ID] = {"PMPI_" #Name, (void (*)(void)) timed_##Name, NULL},
 static opal_common_timed_stand_in_t stand_ins[TIMED_CALL_COUNT] = {EACH_API_CALL(STAND_IN)};
 
+/* It never returns, so it has no row. */
+static opal_common_timed_stand_in_t abort_stand_in;
+
+static int timed_Abort(MPI_Comm comm, int code)
+{
+    opal_common_timed_death_by_abort(code);
+    return ((__typeof__(PMPI_Abort) *) abort_stand_in.real)(comm, code);
+}
+
+static opal_common_timed_stand_in_t abort_stand_in
+    = {"PMPI_Abort", (void (*)(void)) timed_Abort, NULL};
+
 /* The ids that have a wrapper, in the order of their names. */
 static uint8_t by_name[TIMED_CALL_COUNT];
 static size_t wrapped;
@@ -188,14 +201,24 @@ static opal_common_timed_stand_in_t *find(const char *name)
     return NULL == id ? NULL : &stand_ins[*id];
 }
 
+static opal_common_timed_stand_in_t *find_any(const char *name)
+{
+    return 0 == strcmp(name + ('P' == *name), "MPI_Abort") ? &abort_stand_in : find(name);
+}
+
 static bool is_open;
+
+uint16_t ompi_hook_timed_api_site_here(void)
+{
+    return is_open ? ompi_hook_timed_site_find(TIMED_CALL_NONE) : 0;
+}
 
 void ompi_hook_timed_api_refresh(void)
 {
     static atomic_flag has_warned = ATOMIC_FLAG_INIT;
     static opal_common_timed_callers_t callers
         = {.callee = (void (*)(void)) ompi_mpi_finalize,
-           .find = find,
+           .find = find_any,
            .hides_addresses = ompi_hook_timed_module_is_mpi_file};
     const char *failure = is_open ? opal_common_timed_redirect_callers(&callers) : NULL;
 

@@ -23,6 +23,9 @@ void ompi_hook_timed_api_refresh(void);
 
 void ompi_hook_timed_api_close(void);
 
+/* The site from which this thread has entered MPI, by whatever function; or 0. */
+uint16_t ompi_hook_timed_api_site_here(void);
+
 #pragma GCC visibility pop
 
 #endif

@@ -22,6 +22,7 @@ static const double sizes[MAX_BOUNDS] = {16,     64,     256,    0x1p10, 0x1p12,
 #define BY_RAIL .labels = {"rail"}, .limit = RAILS
 #define BY_RAIL_AND_CLASS .labels = {"rail", "class"}, .limit = RAILS * CLASSES
 #define BY_LINK .labels = {"peer_host", "rail"}, .limit = LINKS
+#define BY_STAND .labels = {"call", "site", "awaits"}
 #define BY_COMM .labels = {"comm"}, .limit = COMMS
 
 /* clang-format off */
@@ -95,6 +96,12 @@ const family_t catalog[METRIC_COUNT] = {
         .help = "Messages that arrived before their receive was called."},
     [JOB_LONGEST_WAIT] = {GAUGE("job_longest_wait_seconds"),
         .help = "Age of the job's oldest MPI call that has not returned."},
+    [JOB_STUCK_TIME] = {GAUGE("job_stuck_seconds"), BY_STAND,
+        .help = "For how long ranks have been stuck at a site, and whom they await there."},
+    [JOB_STUCK_RANKS] = {GAUGE("job_stuck_ranks"), BY_STAND,
+        .help = "The ranks that stand at that site."},
+    [JOB_VERDICT] = {GAUGE("job_verdict"), .labels = {"verdict"},
+        .help = "1 for why the job stands still or broke off, as far as this host shows it."},
     [JOB_IDLE_TIME] = {COUNTER("job_idle_seconds"), BY_RAIL,
         .help = "Length of the job's gaps that have ended."},
     [JOB_PROMISED_GAP] = {GAUGE("job_promised_gap_seconds"), BY_RAIL,

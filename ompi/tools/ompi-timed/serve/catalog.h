@@ -39,6 +39,9 @@ typedef enum {
     JOB_RECEIVED_PAYLOAD,
     JOB_UNEXPECTED_MESSAGES,
     JOB_LONGEST_WAIT,
+    JOB_STUCK_TIME,
+    JOB_STUCK_RANKS,
+    JOB_VERDICT,
     JOB_IDLE_TIME,
     JOB_PROMISED_GAP,
     JOB_CPU_WAIT,
@@ -64,7 +67,7 @@ typedef enum {
 } metric_t;
 
 enum {
-    MAX_LABELS = 2,
+    MAX_LABELS = 3,
     MAX_BOUNDS = 16,
 };
 

@@ -3,11 +3,15 @@
 #include "../progress.h"
 #include "../source.h"
 #include "../tool.h"
+#include "../units.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+/* The sites at which ranks are stuck that get series. The odd ones out come first. */
+#define MAX_STANDS 8
 
 static double seconds(int64_t ns)
 {
@@ -212,6 +216,35 @@ static void gauge_ranks(job_t *job, const char *state, double count)
     metrics_add(job->host, HOST_RANKS, state, NULL, job->run->live * count);
 }
 
+static void gauge_hang(job_t *job)
+{
+    const timed_hang_t *hang = &job->run->hang;
+    const timed_finding_t *verdict = timed_analysis_verdict(job->run);
+    size_t shown = 0;
+
+    metrics_drop(job->metrics, JOB_STUCK_TIME);
+    metrics_drop(job->metrics, JOB_STUCK_RANKS);
+    metrics_drop(job->metrics, JOB_VERDICT);
+    if (NULL != verdict) {
+        metrics_add(job->metrics, JOB_VERDICT, verdict->kind, NULL, 1);
+    }
+    for (size_t i = 0; job->run->live && i < hang->stand_count && shown < MAX_STANDS; i++) {
+        const timed_stand_t *stand = &hang->stands[i];
+        if (NULL == stand->call || !stand->call->stuck) {
+            continue;
+        }
+        const timed_call_t *call = &stand->call->row;
+        const figure_t awaited = units_ranks(&stand->awaited);
+        const char *const labels[] = {'\0' != *call->api ? call->api : call->call, call->site,
+                                      stand->awaits_anyone        ? "any"
+                                      : 0 == stand->awaited.count ? ""
+                                                                  : awaited.text};
+        metrics_put(job->metrics, JOB_STUCK_TIME, labels, seconds(stand->call->age_ns));
+        metrics_put(job->metrics, JOB_STUCK_RANKS, labels, (double) stand->ranks.count);
+        shown++;
+    }
+}
+
 static void set_gauges(job_t *job)
 {
     const timed_analysis_t *run = job->run;
@@ -253,6 +286,7 @@ static void set_gauges(job_t *job)
                         run->live ? (double) link->unacked_bytes : 0);
         }
     }
+    gauge_hang(job);
     metrics_add(job->metrics, JOB_INFO, run->job.program, run->job.slurm, 1);
     metrics_set(job->metrics, JOB_START_TIME, seconds(run->start_ns));
     metrics_set(job->metrics, JOB_RUNNING, run->live);
@@ -309,7 +343,8 @@ timed_reader_t *job_new_reader(void)
 {
     timed_reader_t *reader = source_new_reader(ALL_TABLES);
 
-    /* They fail only once the reader is open. No metric has a site, and the jobs may be others'. */
+    /* They fail only once the reader is open. The jobs may be others', whose files we must not
+     * read. */
     (void) timed_reader_set_frugal(reader, true);
     (void) timed_reader_set_names(reader, false);
     return reader;

@@ -70,20 +70,26 @@ metrics_t *metrics_new(const char *job, int rank)
     return set;
 }
 
+void metrics_drop(metrics_t *set, metric_t metric)
+{
+    series_t *series = set->series[metric];
+
+    HASH_CLEAR(hh, set->series[metric]);
+    for (series_t *next; NULL != series; series = next) {
+        next = series->hh.next;
+        free(series->labels);
+        free(series->key);
+        free(series);
+    }
+}
+
 void metrics_free(metrics_t *set)
 {
     if (NULL == set) {
         return;
     }
     for (metric_t metric = 0; metric < METRIC_COUNT; metric++) {
-        series_t *series = set->series[metric];
-        HASH_CLEAR(hh, set->series[metric]);
-        for (series_t *next; NULL != series; series = next) {
-            next = series->hh.next;
-            free(series->labels);
-            free(series->key);
-            free(series);
-        }
+        metrics_drop(set, metric);
     }
     free(set->labels);
     free(set);
@@ -107,10 +113,11 @@ static series_t *new_series(metrics_t *set, metric_t metric, const char *key)
 }
 
 /* Names that differ only until they are escaped share a series, as a scrape allows no twins. */
-static series_t *find_series(metrics_t *set, metric_t metric, const char *first, const char *second)
+static series_t *find_series(metrics_t *set, metric_t metric, const char *first, const char *second,
+                             const char *third)
 {
     const family_t *family = &catalog[metric];
-    const char *values[MAX_LABELS] = {first, second};
+    const char *values[MAX_LABELS] = {first, second, third};
     char key[MAX_LABELS * (MAX_VALUE_BYTES + 1) + 1];
     bool full = 0 != family->limit && HASH_COUNT(set->series[metric]) >= family->limit;
 
@@ -132,7 +139,7 @@ static series_t *find_series(metrics_t *set, metric_t metric, const char *first,
 void metrics_add(metrics_t *set, metric_t metric, const char *first, const char *second,
                  double amount)
 {
-    series_t *series = find_series(set, metric, first, second);
+    series_t *series = find_series(set, metric, first, second, NULL);
 
     series->value += amount;
     if (METRIC_HISTOGRAM == catalog[metric].type) {
@@ -146,12 +153,18 @@ void metrics_add(metrics_t *set, metric_t metric, const char *first, const char 
 
 void metrics_set(metrics_t *set, metric_t metric, double value)
 {
-    find_series(set, metric, NULL, NULL)->value = value;
+    find_series(set, metric, NULL, NULL, NULL)->value = value;
+}
+
+void metrics_put(metrics_t *set, metric_t metric, const char *const values[MAX_LABELS],
+                 double value)
+{
+    find_series(set, metric, values[0], values[1], values[2])->value = value;
 }
 
 void metrics_touch(metrics_t *set, metric_t metric, const char *first)
 {
-    find_series(set, metric, first, NULL);
+    find_series(set, metric, first, NULL, NULL);
 }
 
 void metrics_clear_gauges(metrics_t *set)

@@ -26,6 +26,13 @@ void metrics_add(metrics_t *set, metric_t metric, const char *first, const char 
 /* Sets a metric that has no label of its own. */
 void metrics_set(metrics_t *set, metric_t metric, double value);
 
+/* Sets a series of any number of labels. */
+void metrics_put(metrics_t *set, metric_t metric, const char *const values[MAX_LABELS],
+                 double value);
+
+/* Removes all series of a metric. */
+void metrics_drop(metrics_t *set, metric_t metric);
+
 /* Makes a series exist, so that a query sees its first change. */
 void metrics_touch(metrics_t *set, metric_t metric, const char *first);
 

@@ -57,16 +57,22 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_run.c \
     common_timed_run.h \
     common_timed_state.h \
+    common_timed_watchdog.c \
+    common_timed_watchdog.h \
     common_timed_worklist.h \
     common_timed_zstd.c \
     common_timed_zstd.h \
+    sample/attempts.c \
     sample/cgroup.c \
     sample/connections.c \
     sample/connections.h \
     sample/cores.c \
+    sample/probe.c \
     sample/rails.c \
     sample/sampler.c \
     sample/sampler.h \
+    sample/troubles.c \
+    sample/troubles.h \
     wire/socket.c \
     wire/socket.h \
     wire/sources.c \

@@ -10,6 +10,7 @@
 
 #include "opal_config.h"
 
+#include "opal/mca/common/timed/common_timed_death.h"
 #include "opal/mca/common/timed/common_timed_handover.h"
 #include "opal/mca/common/timed/common_timed_mca_files.h"
 #include "opal/mca/common/timed/common_timed_parse.h"
@@ -63,6 +64,8 @@ typedef struct {
     bool (*is_singleton)(void);
     /* Whether the job has got so far in ending that it will make no more progress. */
     bool (*is_ending)(void);
+    /* Optional: the number of the site from which this thread has called it, or 0. */
+    uint16_t (*site_here)(void);
 } opal_common_timed_runtime_t;
 
 /*

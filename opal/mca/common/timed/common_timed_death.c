@@ -6,12 +6,13 @@
 
 #include "opal/mca/common/timed/common_timed_death.h"
 
+#include "opal/mca/common/timed/common_timed.h"
 #include "opal/mca/common/timed/common_timed_helper.h"
-#include "opal/mca/common/timed/common_timed_redirect.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,6 +37,78 @@ static _Atomic uint64_t handed_over; /* The signals whose earlier action is back
 static atomic_uint counts[NSIG];
 static void (*real_delay_abort)(void);
 static bool is_watching;
+static _Atomic(timed_status_page_t *) watched;
+static atomic_int exit_status;
+static pid_t launcher;
+static pthread_t mpi_thread;
+
+static bool is_handled(int number)
+{
+    struct sigaction action;
+
+    return 0 == sigaction(number, NULL, &action) && SIG_DFL != action.sa_handler;
+}
+
+/* A signal is blocked in its handler. Other threads than the first often block them all. */
+static bool is_told_to_end(const sigset_t *blocked)
+{
+    return getpid() == syscall(SYS_gettid)
+           && ((1 == sigismember(blocked, SIGTERM) && is_handled(SIGTERM))
+               || (1 == sigismember(blocked, SIGINT) && is_handled(SIGINT)));
+}
+
+/* Open MPI aborts a rank that has lost its launcher, in the thread that listens to that. */
+static bool is_orphan(void)
+{
+    return launcher != getppid()
+           || (!opal_common_timed.threaded && !pthread_equal(mpi_thread, pthread_self()));
+}
+
+/* Whether an end of this kind only follows from the one that is shown. */
+static bool follows(timed_death_t shown, timed_death_t death, const sigset_t *blocked)
+{
+    if (TIMED_DEATH_SIGNAL != shown.kind) {
+        return TIMED_DEATH_NONE != shown.kind;
+    }
+    return 1 == sigismember(blocked, shown.code)
+           && (TIMED_DEATH_SIGNAL != death.kind || SIGABRT == death.code);
+}
+
+static void show(timed_death_kind_t kind, int code)
+{
+    timed_status_page_t *page = atomic_load(&watched);
+    timed_death_t death = {.kind = kind, .code = code};
+    sigset_t blocked;
+
+    /* A forked child shares the page. */
+    if (NULL == page || getpid() != page->pid || 0 != pthread_sigmask(SIG_BLOCK, NULL, &blocked)
+        || follows(timed_fate_death(&page->fate), death, &blocked)) {
+        return;
+    }
+    if (((TIMED_DEATH_SIGNAL != kind || SIGABRT == code) && is_told_to_end(&blocked))
+        || (TIMED_DEATH_FATAL == kind && is_orphan())) {
+        death = (timed_death_t){.kind = TIMED_DEATH_TERMINATED};
+    } else if (TIMED_DEATH_ABORT == kind || TIMED_DEATH_FATAL == kind) {
+        opal_common_timed_connections_check();
+        if (NULL != opal_common_timed_runtime->site_here) {
+            death.site = opal_common_timed_runtime->site_here();
+        }
+    }
+    timed_fate_set_death(&page->fate, death, timed_clock_exact_ns(&opal_common_timed.clock));
+}
+
+void opal_common_timed_death_by_abort(int code)
+{
+    show(TIMED_DEATH_ABORT, code);
+}
+
+void opal_common_timed_death_deny(int64_t now_ns)
+{
+    timed_fate_t *fate = &opal_common_timed.ring.page->fate;
+
+    atomic_store_explicit(&fate->alive_ns, now_ns, memory_order_relaxed);
+    atomic_store_explicit(&fate->outlives_term, is_handled(SIGTERM), memory_order_relaxed);
+}
 
 /*
  * Puts the earlier action back, and has the kernel deliver the signal again when we return. So that
@@ -66,6 +139,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
     const bool is_fatal
         = 0 == survived || SIG_DFL == next->sa_handler || 0 != (next->sa_flags & SA_RESETHAND);
     if (is_fatal || survived < MAX_SURVIVED) {
+        show(TIMED_DEATH_SIGNAL, number);
         opal_common_timed_helper_seal(is_fatal);
     }
     if (from_kernel || SIG_DFL == next->sa_handler) {
@@ -130,10 +204,17 @@ static void give_thread_a_stack(void)
 /* ompi_mpi_abort() calls this before it tells the launcher, and then ends with _exit(). */
 static void delay_abort(void)
 {
+    show(TIMED_DEATH_FATAL, 0);
     if (opal_common_timed_helper_seal(true)) {
         (void) nanosleep(&(struct timespec){.tv_nsec = ABORT_DELAY_NS}, NULL);
     }
     real_delay_abort();
+}
+
+static void note_status(int status, void *unused)
+{
+    (void) unused;
+    atomic_store(&exit_status, status);
 }
 
 /* This runs after the application's own handlers for exit(), which may yet call MPI_Finalize. */
@@ -141,17 +222,27 @@ static __attribute__((destructor)) void on_exit_of_process(void)
 {
     if (is_watching) {
         opal_common_timed_helper_let_dying_thread_end();
+        show(TIMED_DEATH_EXIT, atomic_load(&exit_status));
         opal_common_timed_helper_seal(true);
     }
 }
 
+void opal_common_timed_death_unwatch(void)
+{
+    atomic_store(&watched, NULL);
+}
+
 void opal_common_timed_death_watch(void)
 {
+    launcher = getppid();
+    mpi_thread = pthread_self();
+    atomic_store(&watched, opal_common_timed.ring.page);
     /* A later handler may keep our address, so this code must never be unloaded. */
     if (is_watching || !opal_common_timed_stay_loaded()) {
         return;
     }
     is_watching = true;
+    (void) on_exit(note_status, NULL);
     give_thread_a_stack();
     for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++) {
         sigaction(faults[i], NULL, &previous[faults[i]]);

@@ -6,6 +6,7 @@
 #include "opal/mca/common/timed/common_timed_ports.h"
 #include "opal/mca/common/timed/common_timed_print.h"
 #include "opal/mca/common/timed/common_timed_recording.h"
+#include "opal/mca/common/timed/common_timed_watchdog.h"
 #include "opal/mca/common/timed/sample/connections.h"
 #include "opal/mca/common/timed/sample/sampler.h"
 #include "opal/mca/common/timed/wire/socket.h"
@@ -46,6 +47,7 @@ static struct {
     bool samples;
     bool samples_ports; /* It may then write a record at any time, so its watch is never IDLE. */
     int wake_fd;
+    int64_t beat_due_ns; /* On CLOCK_MONOTONIC. */
     _Atomic bool stopping;
     _Atomic bool hurried;
     _Atomic int64_t waited_ns; /* What writers have spent waiting for it. */
@@ -365,6 +367,22 @@ static int shorter(int sleep_ms, int other_ms)
     return sleep_ms < 0 || sleep_ms > other_ms ? other_ms : sleep_ms;
 }
 
+/* Returns the milliseconds to the next. A host's ranks beat together, and when they sample. */
+static int beat(void)
+{
+    const int64_t monotonic_ns = timed_monotonic_ns();
+
+    if (monotonic_ns >= helper.beat_due_ns) {
+        const int64_t now_ns = timed_clock_exact_ns(&opal_common_timed.clock);
+
+        helper.beat_due_ns = monotonic_ns + TIMED_BEAT_NS - monotonic_ns % TIMED_BEAT_NS;
+        opal_common_timed_death_deny(now_ns);
+        opal_common_timed_recording_beat(now_ns);
+        opal_common_timed_watchdog_look(now_ns);
+    }
+    return (int) ((helper.beat_due_ns - monotonic_ns) / TIMED_NS_PER_MS) + 1;
+}
+
 static void *run(void *unused)
 {
     struct pollfd fds[1 + MAX_WATCHED] = {{.fd = helper.wake_fd, .events = POLLIN}};
@@ -391,6 +409,9 @@ static void *run(void *unused)
         if (passes_on()) {
             pass_on();
             sleep_ms = shorter(sleep_ms, PASS_ON_MS);
+        }
+        if (helper.samples) {
+            sleep_ms = shorter(sleep_ms, beat());
         }
         if (poll(fds, count, sleep_ms) > 0) {
             if (0 != fds[0].revents) {
@@ -462,6 +483,9 @@ void opal_common_timed_helper_start(void)
     helper.running = true;
     if (opal_common_timed_recording_was_made()) {
         atomic_store(&helper.recording_pid, getpid());
+    }
+    if (opal_common_timed_recording_was_made()
+        || (helper.samples && NULL != opal_common_timed.params.dir)) {
         opal_common_timed_death_watch();
     }
 }
@@ -471,6 +495,7 @@ void opal_common_timed_helper_stop(void)
     if (helper.running) {
         opal_common_timed_helper_let_dying_thread_end();
         atomic_store(&helper.recording_pid, 0);
+        opal_common_timed_death_unwatch();
         atomic_store_explicit(&helper.stopping, true, memory_order_relaxed);
         wake();
         pthread_join(helper.thread, NULL);
@@ -481,6 +506,7 @@ void opal_common_timed_helper_stop(void)
         helper.is_sealed = false;
         set_wait_limit();
     }
+    opal_common_timed_watchdog_close();
     opal_common_timed_ports_close();
     opal_common_timed_sampler_close();
     if (passes_on()) {

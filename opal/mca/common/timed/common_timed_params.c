@@ -21,6 +21,7 @@
 #define MIN_FILE_BYTES (TIMED_MIN_RING_RECORDS * sizeof(timed_record_t))
 #define LIST_BYTES 128
 #define MAX_RING_BYTES (UINT64_C(64) << 30)
+#define MAX_WATCHDOG_NS (TIMED_NS_PER_S * 3600 * 1000)
 
 enum {
     ENABLE,
@@ -39,6 +40,7 @@ enum {
     RECORD_NAMES,
     RAILS,
     REACH,
+    WATCHDOG,
     PARAM_COUNT,
 };
 
@@ -94,6 +96,9 @@ static const struct {
     [REACH] = {"reach", "none", "none, or NAME=RULE;... such as vader=torus:4x4x2;eth1=0-3,8",
                "Limits a BTL or a rail to the neighbours in a torus, or to the pairs within a "
                "list of ranks. Other pairs use what is left"},
+    [WATCHDOG] = {"watchdog", "none", "none, or a time from 1s to 1000h, such as 30s or 10min",
+                  "A rank that has been in one call for this long prints, once, where it is and "
+                  "what it awaits"},
 };
 
 /* What the words for no and for yes stand for, where they can have a meaning. */
@@ -106,6 +111,7 @@ static const char *const meanings[PARAM_COUNT][2] = {
     [RECORD] = {"none", "timings"},     [RECORD_LIMIT] = {"none", "4g"},
     [RECORD_NAMES] = {"false", "true"}, [RAILS] = {"stock", NULL},
     [REACH] = {"none", NULL},           [STACK] = {"0", "1"},
+    [WATCHDOG] = {"none", NULL},
 };
 
 static char *values[PARAM_COUNT];
@@ -304,6 +310,18 @@ static unsigned read_stack(bool *good)
     return (unsigned) frames;
 }
 
+static int64_t read_watchdog(bool *good)
+{
+    int64_t time_ns = 0;
+
+    if (!is_none(WATCHDOG)
+        && (0 != timed_parse_time(text_of(WATCHDOG), &time_ns) || time_ns < TIMED_NS_PER_S
+            || time_ns > MAX_WATCHDOG_NS)) {
+        refuse(WATCHDOG, good);
+    }
+    return time_ns;
+}
+
 static gid_t read_group(bool *good)
 {
     if (is_fallback(GROUP)) {
@@ -371,7 +389,12 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
     params->record_names = read_flag(RECORD_NAMES, &good);
     params->rails = read_policy(&good);
     params->reach = is_fallback(REACH) ? NULL : text_of(REACH);
+    params->watchdog_ns = read_watchdog(&good);
 
+    if (good && 0 != params->watchdog_ns && params->level < TIMED_LEVEL_MESSAGES) {
+        opal_common_timed_warn("btl_timed_watchdog needs btl_timed_level to be messages.");
+        return false;
+    }
     if (good && OPAL_COMMON_TIMED_PRINT_FRAGMENTS == params->print
         && params->level < TIMED_LEVEL_FRAGMENTS) {
         opal_common_timed_warn("btl_timed_print=fragments needs btl_timed_level to be fragments or "

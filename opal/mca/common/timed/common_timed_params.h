@@ -46,7 +46,8 @@ typedef struct {
     uint64_t record_limit_bytes;
     bool record_names;
     const opal_common_timed_policy_t *rails;
-    const char *reach; /* NULL for none. */
+    const char *reach;   /* NULL for none. */
+    int64_t watchdog_ns; /* 0 for none. */
 } opal_common_timed_params_t;
 
 void opal_common_timed_params_register(const mca_base_component_t *component);

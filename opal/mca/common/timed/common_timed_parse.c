@@ -80,15 +80,17 @@ int timed_parse_nearest(const char *text, const char *const words[])
     return best;
 }
 
-int timed_parse_size(const char *text, uint64_t *bytes)
+/*
+ * Returns the index of the unit that follows the number, or -EINVAL. strtod() would follow the
+ * application's locale, and take "inf" and hexadecimal.
+ */
+static int parse_amount(const char *text, const char *const units[], double *amount,
+                        bool *has_point)
 {
-    static const char *const units[] = {"",    "b", "bytes", "k",   "kb", "kib", "m",   "mb",
-                                        "mib", "g", "gb",    "gib", "t",  "tb",  "tib", NULL};
     double number = 0;
     double divisor = 0; /* 0 before the point. */
     int digits = 0;
 
-    /* strtod() would follow the application's locale, and take "inf" and hexadecimal. */
     for (text += strspn(text, spaces);; text++) {
         if ('0' <= *text && *text <= '9') {
             number = 10 * number + (*text - '0');
@@ -100,15 +102,48 @@ int timed_parse_size(const char *text, uint64_t *bytes)
             break;
         }
     }
-    int unit = timed_parse_word(text, units);
+    *has_point = divisor > 0;
+    *amount = number / (divisor > 0 ? divisor : 1);
+    return 0 == digits ? -EINVAL : timed_parse_word(text, units);
+}
+
+int timed_parse_size(const char *text, uint64_t *bytes)
+{
+    static const char *const units[] = {"",    "b", "bytes", "k",   "kb", "kib", "m",   "mb",
+                                        "mib", "g", "gb",    "gib", "t",  "tb",  "tib", NULL};
+    double number;
+    bool has_point;
+    const int unit = parse_amount(text, units, &number, &has_point);
+
     /* "1.000" with no unit may be a thousand. */
-    if (0 == digits || unit < 0 || (divisor > 0 && unit < 3)) {
+    if (unit < 0 || (has_point && unit < 3)) {
         return -EINVAL;
     }
-    number = number / (divisor > 0 ? divisor : 1) * (double) (UINT64_C(1) << 10 * (unit / 3));
+    number *= (double) (UINT64_C(1) << 10 * (unit / 3));
     if (!(number < 0x1p63)) {
         return -ERANGE;
     }
     *bytes = (uint64_t) number;
+    return 0;
+}
+
+int timed_parse_time(const char *text, int64_t *time_ns)
+{
+    static const char *const units[]
+        = {"",        "s", "sec", "second", "seconds", "m",     "min", "mins", "minute",
+           "minutes", "h", "hr",  "hrs",    "hour",    "hours", "ms",  NULL};
+    static const double scales_ns[] = {1e9, 60e9, 3600e9, 1e6}; /* For each five. */
+    double number;
+    bool has_point;
+    const int unit = parse_amount(text, units, &number, &has_point);
+
+    if (unit < 0) {
+        return -EINVAL;
+    }
+    number *= scales_ns[unit / 5];
+    if (!(number < 0x1p63)) {
+        return -ERANGE;
+    }
+    *time_ns = (int64_t) number;
     return 0;
 }

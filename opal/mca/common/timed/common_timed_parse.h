@@ -17,4 +17,7 @@ int timed_parse_nearest(const char *text, const char *const words[]);
 /* Reads "4096", "4m", "1.5 GiB" or "64KB", in powers of 1024. Returns 0, -EINVAL or -ERANGE. */
 int timed_parse_size(const char *text, uint64_t *bytes);
 
+/* Reads "30", which is seconds, "1.5 min", "2h" or "1500ms". It returns likewise. */
+int timed_parse_time(const char *text, int64_t *time_ns);
+
 #endif

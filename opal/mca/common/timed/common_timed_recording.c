@@ -175,6 +175,13 @@ void opal_common_timed_recording_tick(int64_t waited_ns)
     }
 }
 
+void opal_common_timed_recording_beat(int64_t alive_ns)
+{
+    if (opal_common_timed_recording_wants_records()) {
+        warn_once(timed_recording_beat(&recording, alive_ns));
+    }
+}
+
 void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns)
 {
     if (recording.fd < 0) {

@@ -25,6 +25,9 @@ void opal_common_timed_recording_add_sample(const timed_sample_t *sample, uint64
  */
 void opal_common_timed_recording_tick(int64_t waited_ns);
 
+/* Saves that the rank lived then, with its records so far. */
+void opal_common_timed_recording_beat(int64_t alive_ns);
+
 /* Saves all that it has had, in a hurry, and marks its count of records as final; or as not. */
 void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns);
 

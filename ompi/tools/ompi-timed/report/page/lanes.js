@@ -121,7 +121,7 @@ function describeMark({kind, from, to, site, peer, amount}) {
     switch (kind) {
     case CALL:
         return `${length} in ${siteName(site)}${peer < 0 ? '' : `, peer ${peer}`}`
-            + (amount > 0 ? `, ${bytes(amount)}` : '');
+            + (amount > 0 ? `, ${bytes(amount)}` : amount < 0 ? ', and still open at the end' : '');
     case LATE:
         return `${length} waiting for rank ${peer}, which was late`;
     case QUEUE:

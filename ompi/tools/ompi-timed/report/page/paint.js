@@ -55,6 +55,7 @@ function inks() {
             colour('gap')],
         outside: colour('outside'), text: colour('text'), quiet: colour('quiet'),
         card: colour('card'), alarm: colour('alarm'), unseen: stripes('card', 'quiet'),
+        open: stripes('mpi', 'alarm'),
     };
 }
 
@@ -97,8 +98,13 @@ function paintCalls(pen, lane, view, ink) {
         const left = Math.max(xOf(mark.from), GUTTER);
         const room = xOf(Math.min(mark.to, view.to)) - left;
         if (mark.kind === CALL && room > 6) {
-            const name = data.sites[mark.site].call.replace('MPI_', '');
+            const isOpen = mark.amount < 0;
+            const name = data.sites[mark.site].call.replace('MPI_', '') + (isOpen ? ', open' : '');
             const width = pen.measureText(name).width + 6;
+            if (isOpen) {
+                pen.fillStyle = ink.open;
+                pen.fillRect(left, lane.top, room, lane.height);
+            }
             pen.fillStyle = ink.card;
             pen.fillRect(left, lane.top, 1, lane.height);
             if (width + 6 < room && lane.height >= 20) {

@@ -379,6 +379,11 @@ static __attribute__((noinline)) void prepare(mca_btl_timed_peer_t *peer)
     }
     finish_connecting(peer);
     await_connection(peer);
+    if (endpoint(peer)->fd < 0) {
+        const opal_proc_t *proc = proc_of(peer->module->btl, peer->endpoint);
+        opal_common_timed_connection_expect(
+            peer->rank, NULL != proc && !OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags));
+    }
 }
 
 static OPAL_COMMON_TIMED_HOT void post(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t *thread,
@@ -441,6 +446,35 @@ static void forget(mca_btl_timed_peer_t *peer)
     give_up(peer, OPAL_COMMON_TIMED_SOCKET_NONE);
 }
 
+/* tcp does this before it closes a socket, whose state would then no longer tell why. */
+static int our_shutdown(int fd, int how)
+{
+    opal_common_timed_connection_close(fd);
+    return shutdown(fd, how);
+}
+
+static opal_common_timed_redirect_t redirects[]
+    = {{.name = "shutdown", .replacement = (void (*)(void)) our_shutdown},
+       {.name = "connect", .replacement = (void (*)(void)) opal_common_timed_connect}};
+
+#define EACH_REDIRECT(redirect)                                                                    \
+    for (opal_common_timed_redirect_t *redirect = redirects;                                       \
+         redirect < redirects + sizeof(redirects) / sizeof(*redirects); redirect++)
+
+static void watch_ends(void (*in_tcp)(void))
+{
+    EACH_REDIRECT (redirect) {
+        if (NULL == redirect->caller && NULL != (redirect->caller = in_tcp)) {
+            const char *failure = opal_common_timed_redirect(redirect);
+            if (NULL != failure && 0 == OPAL_PROC_MY_NAME.vpid) {
+                opal_common_timed_warn("Cannot stand in for tcp's %s(), as %s. A connection that "
+                                       "fails may not be noticed.",
+                                       redirect->name, failure);
+            }
+        }
+    }
+}
+
 static bool add_peer(mca_btl_timed_peer_t *peer)
 {
     tcp_peer_t *state = state_of(peer);
@@ -449,6 +483,7 @@ static bool add_peer(mca_btl_timed_peer_t *peer)
     state->socket.meters = peer->meters;
     state->socket.peer = peer->rank;
     opal_common_timed_writes_take_over((void (*)(void)) peer->module->real.btl_send);
+    watch_ends((void (*)(void)) peer->module->real.btl_send);
     return !opal_common_timed.threaded
            || (NULL != (state->order = malloc(sizeof(pthread_mutex_t)))
                && 0 == pthread_mutex_init(state->order, NULL));
@@ -461,6 +496,10 @@ static void remove_peer(mca_btl_timed_peer_t *peer)
 
 static void stop(void)
 {
+    EACH_REDIRECT (redirect) {
+        opal_common_timed_redirect_undo(redirect);
+        redirect->caller = NULL;
+    }
     if (tcp.progress_registered) {
         opal_progress_unregister(watch_connections);
         tcp.progress_registered = false;

@@ -11,6 +11,7 @@
 #include "opal/mca/common/timed/sample/connections.h"
 
 #include "opal/mca/common/timed/sample/sampler.h"
+#include "opal/mca/common/timed/sample/troubles.h"
 #include "opal/timed/map.h"
 #include "opal/timed/path.h"
 
@@ -29,12 +30,17 @@ enum {
     IDLE_LOOKS = 5,
     TURNS_PER_PERIOD = 32,
     BATCH_EVENTS = 64,
+    STALL_TIMEOUTS = 2,
+    /* A library that connects from both ends at once drops one connection after fewer bytes. */
+    GREETING_BYTES = 128,
 };
 
 /* The kernel's struct tcp_info, as the C library's ends early. Older kernels fill in less. */
 typedef struct {
     uint8_t state;
-    uint8_t unused_1[3];
+    uint8_t unused_1;
+    uint8_t timeouts; /* Since bytes were last acknowledged. */
+    uint8_t probes;   /* Those of a window that have had no answer. */
     uint8_t backoff;
     uint8_t unused_2[2];
     uint8_t flags; /* The lowest says that `rate` was limited by the sender. */
@@ -64,12 +70,14 @@ typedef struct {
     /* From Linux 4.19 on. */
     uint64_t sent_bytes;
     uint64_t resent_bytes;
+    uint32_t unused_11[3];
+    uint32_t peer_window; /* From Linux 5.4 on. */
 } info_t;
 
 _Static_assert(offsetof(info_t, retransmits) == offsetof(struct tcp_info, tcpi_total_retrans)
                    && offsetof(info_t, rtt_us) == offsetof(struct tcp_info, tcpi_rtt)
                    && offsetof(info_t, last_ack_ms) == offsetof(struct tcp_info, tcpi_last_ack_recv)
-                   && 216 == sizeof(info_t),
+                   && 232 == sizeof(info_t),
                "the kernel fixes this layout");
 
 /* What names a link. */
@@ -100,6 +108,10 @@ typedef struct connection {
     int idle_looks;
     bool is_stamped;
     bool is_parked;
+    bool is_stalled;
+    uint16_t port;         /* The peer's. */
+    uint16_t resent_size;  /* Of the latest segments that were sent again. */
+    int64_t owes_since_ns; /* The first look since which nothing was acknowledged; or 0. */
     info_t seen;
 } connection_t;
 
@@ -165,6 +177,9 @@ static bool read_info(const connection_t *connection, info_t *info)
         return false;
     }
     if (length < sizeof(*info)) {
+        info->peer_window = UINT32_MAX;
+    }
+    if (length < offsetof(info_t, unused_11)) {
         info->resent_bytes
             = seen->resent_bytes + (uint64_t) (info->retransmits - seen->retransmits) * info->mss;
     }
@@ -238,8 +253,90 @@ static void add_backlog(const connection_t *connection)
     }
 }
 
+static int64_t now_ns(void)
+{
+    return timed_clock_exact_ns(&opal_common_timed.clock);
+}
+
+static timed_trouble_t trouble_of(const connection_t *connection, timed_trouble_kind_t kind,
+                                  int64_t since_ns)
+{
+    const ends_t *ends = &connection->link->ends;
+    const info_t *info = &connection->seen;
+    timed_trouble_t trouble
+        = {.kind = kind,
+           .peer = connection->peer,
+           .since_ns = since_ns,
+           .here = ends->here,
+           .there = ends->there,
+           .port = connection->port,
+           .packet_bytes = connection->resent_size,
+           .retransmits = MAX(info->timeouts, info->probes),
+           .owed_bytes = info->sent_bytes - info->acked_bytes + info->unsent_bytes};
+
+    (void) snprintf(trouble.device, sizeof(trouble.device), "%.23s",
+                    opal_common_timed.ring.page->routes[ends->route].rail);
+    return trouble;
+}
+
+static bool is_past_greeting(const connection_t *connection)
+{
+    return TIMED_NO_RANK != connection->peer
+           || connection->seen.acked_bytes + connection->seen.received_bytes > GREETING_BYTES;
+}
+
+/* A peer that does not read still answers each probe of its window. */
+static bool has_no_answer(const info_t *info)
+{
+    return 0 == info->unacked_segments ? info->probes >= STALL_TIMEOUTS
+                                       : info->timeouts >= STALL_TIMEOUTS && 0 != info->peer_window;
+}
+
+static void look_for_trouble(connection_t *connection, const info_t *before)
+{
+    const info_t *info = &connection->seen;
+
+    if (TCP_CLOSE == info->state || TCP_CLOSE_WAIT == info->state) {
+        /* One that had stalled has timed out, and stays what it was. */
+        if (TCP_ESTABLISHED == before->state && !connection->is_stalled && !all.is_ending
+            && is_past_greeting(connection)) {
+            opal_common_timed_trouble_show(
+                connection->cookie,
+                trouble_of(connection,
+                           TCP_CLOSE == info->state ? TIMED_TROUBLE_RESET : TIMED_TROUBLE_CLOSED,
+                           now_ns()));
+        }
+        if (info->state != before->state) {
+            opal_common_timed_trouble_close(connection->cookie);
+        }
+        return;
+    }
+    if (!owes_bytes(info)) {
+        connection->owes_since_ns = 0;
+    } else if (0 == connection->owes_since_ns || info->acked_bytes != before->acked_bytes
+               || (0 == info->peer_window && !has_no_answer(info))) {
+        connection->owes_since_ns = now_ns();
+    }
+    if (info->retransmits != before->retransmits) {
+        connection->resent_size = (uint16_t) MIN((info->resent_bytes - before->resent_bytes)
+                                                     / (info->retransmits - before->retransmits),
+                                                 UINT16_MAX);
+    }
+    const bool was_stalled = connection->is_stalled;
+    connection->is_stalled = owes_bytes(info) && has_no_answer(info);
+    if (was_stalled && (!connection->is_stalled || info->acked_bytes != before->acked_bytes)) {
+        opal_common_timed_trouble_withdraw(connection->cookie);
+    }
+    if (connection->is_stalled) {
+        opal_common_timed_trouble_show(
+            connection->cookie,
+            trouble_of(connection, TIMED_TROUBLE_SILENT, connection->owes_since_ns));
+    }
+}
+
 static void end(connection_t *connection)
 {
+    opal_common_timed_trouble_close(connection->cookie);
     move_to(connection, NULL);
     connection->link = NULL;
 }
@@ -268,6 +365,7 @@ static bool look_at(connection_t *connection)
         return false;
     }
     connection->seen = now;
+    look_for_trouble(connection, &before);
     if (now.sent_segments == before.sent_segments && now.state == before.state
         && now.received_segments == before.received_segments && !owes_bytes(&now)) {
         return false;
@@ -359,6 +457,15 @@ timed_address_t opal_common_timed_address_of(const struct sockaddr *end)
     return address;
 }
 
+uint16_t opal_common_timed_port_of(const struct sockaddr *end)
+{
+    in_port_t port;
+
+    /* Both families have it there. */
+    memcpy(&port, (const char *) end + offsetof(struct sockaddr_in, sin_port), sizeof(port));
+    return ntohs(port);
+}
+
 /* Returns the value under a key, which is new and zeroed if there was none, or NULL. */
 static void *find_or_add(timed_map_t *map, uint64_t key, size_t bytes)
 {
@@ -409,6 +516,8 @@ static void add(connection_t fresh, ends_t ends)
     }
     ends.here = opal_common_timed_address_of((const struct sockaddr *) &path.here);
     ends.there = opal_common_timed_address_of((const struct sockaddr *) &path.there);
+    fresh.port = opal_common_timed_port_of((const struct sockaddr *) &path.there);
+    opal_common_timed_troubles_connected(&ends.here, &ends.there, fresh.peer);
     if (NULL != (fresh.link = link_between(&ends, fresh.peer))) {
         *connection = fresh;
         move_to(connection, &all.active);
@@ -423,6 +532,7 @@ void opal_common_timed_connection_open(int fd, const opal_common_timed_route_t *
     const uint64_t cookie = opal_common_timed.recording ? opal_common_timed_cookie_of(fd) : 0;
 
     if (0 != cookie) {
+        opal_common_timed_attempt_forget(fd);
         pthread_mutex_lock(&lock);
         add((connection_t){.fd = fd,
                            .peer = peer,
@@ -446,6 +556,7 @@ void opal_common_timed_connection_close(int fd)
 {
     const int saved_errno = errno;
 
+    opal_common_timed_attempt_close(fd);
     pthread_mutex_lock(&lock);
     connection_t *connection = find(fd);
     if (NULL != connection) {
@@ -468,11 +579,10 @@ void opal_common_timed_connection_wake(int fd)
     }
 }
 
-void opal_common_timed_connections_expect_stop(void)
+static void look_at_all(void)
 {
     connection_t *connection;
 
-    pthread_mutex_lock(&lock);
     if (0 != all.by_fd.count) {
         find_due(true);
         while (NULL != (connection = TAILQ_FIRST(&all.due))) {
@@ -480,7 +590,57 @@ void opal_common_timed_connections_expect_stop(void)
             look_at(connection);
         }
     }
+}
+
+void opal_common_timed_connections_check(void)
+{
+    struct timespec deadline;
+
+    /* A signal's handler may have interrupted the thread that has the lock. */
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (0 == pthread_mutex_timedlock(&lock, &deadline)) {
+        look_at_all();
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+void opal_common_timed_connections_expect_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    look_at_all();
     all.is_ending = true;
+    pthread_mutex_unlock(&lock);
+}
+
+void opal_common_timed_connections_describe(int32_t peer, char *text, size_t room)
+{
+    const connection_t *best = NULL;
+    const connection_t *connection;
+
+    pthread_mutex_lock(&lock);
+    /* One that is parked owes nothing. */
+    TAILQ_FOREACH (connection, &all.active, entry) {
+        if ((peer == connection->peer || TIMED_NO_RANK == connection->peer || TIMED_NO_RANK == peer)
+            && owes_bytes(&connection->seen)
+            && (NULL == best || 0 == connection->seen.peer_window)) {
+            best = connection;
+        }
+    }
+    if (NULL != best) {
+        const timed_trouble_t state = trouble_of(best, TIMED_TROUBLE_NONE, 0);
+        char there[TIMED_ADDRESS_TEXT_BYTES];
+
+        timed_address_text(&state.there, there);
+        (void) snprintf(text, room, "Its connection to %s on %s holds %llu bytes%s.", there,
+                        state.device, (unsigned long long) state.owed_bytes,
+                        0 == best->seen.peer_window ? ", as the other end does not read" : "");
+    } else {
+        (void) snprintf(text, room, "%s",
+                        0 == all.by_fd.count    ? "It has no TCP connection."
+                        : TIMED_NO_RANK == peer ? "All that it sent by TCP is acknowledged."
+                                                : "All that it sent there by TCP is acknowledged.");
+    }
     pthread_mutex_unlock(&lock);
 }
 

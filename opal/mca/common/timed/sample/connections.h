@@ -16,11 +16,21 @@ void opal_common_timed_connection_open(int fd, const opal_common_timed_route_t *
                                        const opal_common_timed_route_t *arrival_route,
                                        int32_t peer);
 
+/*
+ * Stands in for connect(), so that an attempt that fails or has no answer is seen. The thread may
+ * say beforehand whom its next one is for, and whether that rank is on another host.
+ */
+int opal_common_timed_connect(int fd, const struct sockaddr *there, socklen_t length);
+void opal_common_timed_connection_expect(int32_t peer, bool is_remote);
+
 /* It is still open. Any other descriptor is ignored. */
 void opal_common_timed_connection_close(int fd);
 
 /* It has been written to. */
 void opal_common_timed_connection_wake(int fd);
+
+/* The rank gives up, perhaps for a connection that has failed since the last look. */
+void opal_common_timed_connections_check(void);
 
 /* The job is ending, so peers may now close connections at any time. */
 void opal_common_timed_connections_expect_stop(void);

@@ -3,6 +3,7 @@
 #include "opal/mca/common/timed/sample/sampler.h"
 
 #include "opal/mca/common/timed/common_timed_recording.h"
+#include "opal/mca/common/timed/sample/troubles.h"
 
 /*
  * While a rank writes no record and waits for under this part of the time, its periods are summed,
@@ -152,6 +153,7 @@ bool opal_common_timed_sampler_open(void)
         return false;
     }
     sampler.is_open = true;
+    opal_common_timed_attempts_begin();
     sampler.head = UINT64_MAX;
     sampler.due_ns = next_turn_ns(timed_monotonic_ns());
     blank.from_ns = blank.time_ns = sampler.looked_ns = now_ns();
@@ -168,6 +170,8 @@ int opal_common_timed_sampler_tick(void)
 
     if (monotonic_ns >= sampler.due_ns) {
         sample_all(false);
+        opal_common_timed_attempts_look();
+        opal_common_timed_troubles_probe();
         monotonic_ns = timed_monotonic_ns();
         sampler.due_ns = next_turn_ns(monotonic_ns);
     }
@@ -178,6 +182,8 @@ void opal_common_timed_sampler_close(void)
 {
     if (sampler.is_open) {
         sample_all(true);
+        opal_common_timed_attempts_end();
+        opal_common_timed_troubles_end();
         sampler.is_open = false;
     }
 }

@@ -30,8 +30,12 @@ void opal_common_timed_sampler_publish(const timed_sample_t *sample);
 /* connections.c. Returns a mask of the routes whose connections it reads. */
 uint64_t opal_common_timed_connections_sample(const timed_sample_t *blank, bool is_last);
 
-/* It takes one of IPv4 or IPv6. */
+/* These take one of IPv4 or IPv6. */
 timed_address_t opal_common_timed_address_of(const struct sockaddr *end);
+uint16_t opal_common_timed_port_of(const struct sockaddr *end);
+
+/* For the helper: a sentence on the sound connections that lead to a rank, or may. */
+void opal_common_timed_connections_describe(int32_t peer, char *text, size_t room);
 
 /* rails.c. Returns whether this rank does the host's part. */
 bool opal_common_timed_rails_sample(const timed_sample_t *blank, bool is_last);

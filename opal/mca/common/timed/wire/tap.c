@@ -5,6 +5,7 @@
 #include "opal/mca/common/timed/common_timed_publish.h"
 #include "opal/mca/common/timed/common_timed_redirect.h"
 #include "opal/mca/common/timed/sample/connections.h"
+#include "opal/mca/common/timed/sample/troubles.h"
 #include "opal/timed/path.h"
 
 #include <errno.h>
@@ -331,8 +332,26 @@ static int our_close(int fd)
 
     if (UNKNOWN != use_of(tapped)) {
         let_go(tapped, fd);
+    } else {
+        opal_common_timed_attempt_close(fd);
     }
     return close(fd);
+}
+
+static bool is_in_call(void)
+{
+    return 0
+           != atomic_load_explicit(&opal_common_timed.ring.page->activities->since_ns,
+                                   memory_order_relaxed);
+}
+
+/* The library makes an endpoint before the observer knows of it. */
+static int our_connect(int fd, const struct sockaddr *there, socklen_t length)
+{
+    return atomic_load_explicit(&tap.is_open, memory_order_acquire)
+                   && (tap.observer.is_ours() || is_in_call())
+               ? opal_common_timed_connect(fd, there, length)
+               : connect(fd, there, length);
 }
 
 #define REDIRECT(function)                                                                         \
@@ -344,8 +363,8 @@ static int our_close(int fd)
 #define NEEDED_REDIRECTS 3
 
 static opal_common_timed_redirect_t redirects[] = {
-    REDIRECT(close), REDIRECT(send),    REDIRECT(sendmsg),
-    REDIRECT(recv),  REDIRECT(recvmsg), REDIRECT(epoll_wait),
+    REDIRECT(close),   REDIRECT(send),       REDIRECT(sendmsg), REDIRECT(recv),
+    REDIRECT(recvmsg), REDIRECT(epoll_wait), REDIRECT(connect),
 };
 
 #define REDIRECTS (sizeof(redirects) / sizeof(redirects[0]))
