@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # --hosts: a live job on other hosts. slurm.bats has --slurm.
 
-# shellcheck disable=SC2016 # Some words are for another shell.
+# shellcheck disable=SC2016,SC2317 # Some words, and the scenes, are for another shell.
 
 load helpers
 load fake/helpers
@@ -59,7 +59,7 @@ none_left() {
         ompi-timed record "${hosts[@]}" -o run 2>said
         has said '37 records lost'
         for host in n1 n2; do
-            on-node $host 'ompi-timed fragments --format csv'
+            on-node "$host" 'ompi-timed fragments --format csv'
         done | sort -u >expected
         is "$(wc -l <expected)" 3067
         ompi-timed fragments "${hosts[@]}" --format csv | sort | diff expected -
@@ -83,7 +83,7 @@ none_left() {
     scene() {
         local hosts=(--hosts 'n1,n2' --rsh on-node --format csv --columns 'job,rank') status=0
         ompi-timed ranks "${hosts[@]}" --follow --timeout 100ms || status=$?
-        is $status 124
+        is "$status" 124
         ompi-timed ranks "${hosts[@]}" --follow >followed &
         kept n2 old 0 ranks=1
         wait $!
@@ -91,14 +91,14 @@ none_left() {
         kept n1 new 0 skew=5 slurm=7.0
         kept n2 new 1 skew=5 slurm=7.0
         ompi-timed ranks "${hosts[@]}" 2>said || status=$?
-        is $status 2
+        is "$status" 2
         has said '--job old' '--job new .* Slurm 7.0'
         is "$(ompi-timed ranks "${hosts[@]}" --job 7)" job,rank new,0 new,1
         is "$(ompi-timed ranks "${hosts[@]}" --job last)" job,rank new,0 new,1
         ompi-timed ranks "${hosts[@]}" --job old 2>said
         has said 'n1: it has no ring of job old in /dev/shm'
         ompi-timed ranks "${hosts[@]}" --dir 'no $such' 2>said || status=$?
-        is $status 1
+        is "$status" 1
         has said 'n1, n2: cannot read /.*/no \$such: No such file'
     }
     on_hosts 2 scene
@@ -124,13 +124,18 @@ END
         kept n1 j 0 ranks=3
         kept n2 j 1 ranks=3
         kept n3 j 2 ranks=3
-        ompi-timed ranks --hosts n1,noisy,alias,down,mute,bare,old,newer,damaged --rsh ./rsh \
-            --host-timeout 3s --format csv --columns rank,host >rows 2>said
+        ompi-timed ranks --hosts n1,noisy,alias,down,bare,old,newer,damaged --rsh ./rsh \
+            --format csv --columns rank,host >rows 2>said
         is "$(<rows)" rank,host 0,n1 1,n2
-        has said 'down: on-node: there is no host down' 'mute: no answer in 3 s' \
+        has said 'down: on-node: there is no host down' \
             'bare: it has no ompi-timed' 'old: .* too old' 'newer: .* release 9.0.0' \
             'damaged: its answer is damaged' 'found 2 of .* 3 ranks. Not seen: 2'
         is "$(grep -cE 'n1|noisy|alias' said)" 0
+        ompi-timed ranks --hosts mute --rsh ./rsh --host-timeout 100ms 2>said || is $? 1
+        has said 'mute: no answer in 0.1 s' 'no host could be read'
+        on-node n1 'crowd running 0 1 2 busy'
+        ompi-timed top --hosts mute,n1 --rsh ./rsh --host-timeout 1h --interval 50ms >snapshot
+        has snapshot '1 of 2 ranks' '^mute: it has not answered yet' '^Rank 1 not seen'
         none_left
     }
     on_hosts 3 scene
@@ -154,7 +159,7 @@ END
         tmux -u -f /dev/null -S tmux new-session -d -x 100 -y 40 \
             "ompi-timed top --hosts 'n[1-3]' --rsh on-node --interval 300ms; echo status \$?; sleep 60"
         eventually shows '3 of 3 ranks, on 3 hosts' 'clocks aligned to within' \
-            '^0 n1 eth0 Barrier (4[5-9]|5[0-4]).kB' 'MPI_Barrier .*1m[45].s'
+            '^0 n1 eth0 Barrier (4[5-9]|5[0-4]).kB' 'MPI_Barrier .*(1m[45].s|[2-5]m..s)'
         is "$(grep -cE 'lost|P99|MSG/s' screen)" 0
 
         tmux -S tmux send-keys l
@@ -187,7 +192,7 @@ END
             ompi-timed top --hosts n1,n2,mute --rsh ./rsh --interval 1h &
             top=$!
             eventually started
-            kill -$signal $top
+            kill "-$signal" "$top"
             eventually none_left
         done
         ompi-timed record --hosts n1,n2 --rsh ./rsh -o run &
@@ -196,6 +201,12 @@ END
         wait $!
         none_left
         is "$(ompi-timed ranks run --format csv --columns rank,cut)" rank,cut 0,stopped 1,stopped
+
+        ompi-timed record --hosts n1 --rsh ./rsh --host-timeout 4s -o silent 2>said &
+        eventually test -e silent/j/0.timed
+        kill -STOP "$(agents)"
+        eventually grep -q saved said
+        has said 'n1: lost: no answer in 4 s' 'no longer: 0'
     }
     on_hosts 2 scene
 }

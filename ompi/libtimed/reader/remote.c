@@ -82,6 +82,16 @@ static unsigned wants_of(const timed_reader_t *reader)
     return wants | (saves ? TIMED_WANTS_RECORDS | TIMED_WANTS_SAMPLES : 0);
 }
 
+static bool shows_a_rank(const timed_hosts_t *hosts)
+{
+    bool shows = false;
+
+    for (size_t i = 0; i < hosts->count; i++) {
+        shows |= hosts->list[i]->is_current && hosts->list[i]->stream_count > 0;
+    }
+    return shows;
+}
+
 int timed_reader_choose_remote(timed_reader_t *reader)
 {
     timed_hosts_t *hosts = reader->remote;
@@ -103,8 +113,13 @@ int timed_reader_choose_remote(timed_reader_t *reader)
     for (int i = 0; i < CLOCK_ROUND_TRIPS; i++) {
         timed_hosts_ask(hosts, 0, TIMED_AWAIT_CONNECTED);
     }
-    timed_hosts_ask(hosts, hosts->pool.wants & (TIMED_WANTS_PAGES | TIMED_WANTS_NO_PAST),
-                    reader->totals_only ? TIMED_AWAIT_MOST : TIMED_AWAIT_ALL);
+    const unsigned pages = hosts->pool.wants & (TIMED_WANTS_PAGES | TIMED_WANTS_NO_PAST);
+    if (reader->totals_only) {
+        timed_hosts_ask(hosts, pages, TIMED_AWAIT_MOST);
+    }
+    if (!shows_a_rank(hosts) || !reader->totals_only) {
+        timed_hosts_ask(hosts, pages, TIMED_AWAIT_ALL);
+    }
     return 0;
 }
 

@@ -163,14 +163,14 @@ static void add_command(timed_reader_t *reader, size_t first, size_t count, word
  */
 static void add_srun(timed_reader_t *reader, const char *self)
 {
+    static const char script[] = TIMED_AGENT_SCRIPT;
     char *count = text_of("%zu", names.count);
     words_t command = {0};
 
     WORDS_ADD(&command, "srun", "--jobid", slurm_id, "--overlap", "--nodes", count, "--ntasks",
               count, "--ntasks-per-node=1", "--cpus-per-task=1", "--mem=0", "--gres=none",
               "--cpu-bind=none", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0", "--no-kill",
-              "--job-name=ompi-timed", "--chdir=/", "--quiet", "/bin/sh", "-c", TIMED_AGENT_SCRIPT,
-              self);
+              "--job-name=ompi-timed", "--chdir=/", "--quiet", "/bin/sh", "-c", script, self);
     add_command(reader, 0, names.count, &command);
     free(count);
 }

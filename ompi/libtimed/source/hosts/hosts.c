@@ -11,13 +11,14 @@
 #include <sys/param.h>
 #include <sys/socket.h>
 
-/* Commands that are connecting at one time. */
+/* Commands that are connecting at one time. One that hangs gives up its place after a moment. */
 #define FAN_OUT 64
 
 #define CONNECT_NS (15 * TIMED_NS_PER_S)
 
 /* How long one host may keep the others' news from someone who is watching. */
 #define MOMENT_NS (2 * TIMED_NS_PER_S)
+#define RANK_NS 100000 /* More for each rank, as answers queue behind each other. */
 
 /* No answer takes this long, however steadily it comes. */
 #define LONGEST_ANSWER_NS (600 * TIMED_NS_PER_S)
@@ -114,6 +115,11 @@ static void start(timed_launch_t *launch)
     }
 }
 
+static int64_t queueing_ns(const timed_hosts_t *hosts)
+{
+    return (int64_t) hosts->by_rank.count * RANK_NS;
+}
+
 /* Starts commands as others have connected, and ends those that are of no more use. */
 static void tend(timed_hosts_t *hosts, int64_t polled_ns)
 {
@@ -128,6 +134,12 @@ static void tend(timed_hosts_t *hosts, int64_t polled_ns)
         }
         EACH_HOST_OF(launch, host)
         {
+            /* Someone who watches can wait for it, but a reader of rows must come to an end. */
+            if (TIMED_HOST_CONNECTED == host->state && host->is_asked
+                && 0 == (hosts->pool.wants & TIMED_WANTS_NO_PAST)
+                && polled_ns - host->heard_ns >= hosts->connect_ns + queueing_ns(hosts)) {
+                timed_host_fail(host, "lost: no answer in %g s", (double) hosts->connect_ns / 1e9);
+            }
             if (TIMED_HOST_AWAITED == host->state && 0 != launch->started_ns
                 && polled_ns - launch->started_ns >= hosts->connect_ns) {
                 timed_host_fail(host, "no answer in %g s%s%s", (double) hosts->connect_ns / 1e9,
@@ -138,7 +150,8 @@ static void tend(timed_hosts_t *hosts, int64_t polled_ns)
         if (0 == awaited + count_in(launch, TIMED_HOST_CONNECTED)) {
             timed_channel_hang_up(&launch->channel, true);
         }
-        connecting += awaited > 0;
+        connecting
+            += awaited > 0 && 0 != launch->started_ns && polled_ns - launch->started_ns < MOMENT_NS;
     }
 }
 
@@ -211,7 +224,8 @@ static bool is_awaited(const timed_hosts_t *hosts, const timed_remote_host_t *ho
     }
     const bool is_patient = TIMED_AWAIT_ALL == await && !atomic_load(hosts->stopped);
     return TIMED_HOST_CONNECTED == host->state && host->answered_ns < hosts->asked_ns
-           && now_ns - host->heard_ns < (is_patient ? hosts->connect_ns : MOMENT_NS);
+           && now_ns - host->heard_ns
+                  < (is_patient ? hosts->connect_ns : MOMENT_NS) + queueing_ns(hosts);
 }
 
 /* A rank that is known to have ended stays so, unless records of it have yet to come. */
@@ -259,7 +273,8 @@ void timed_hosts_ask(timed_hosts_t *hosts, unsigned wants, timed_await_t await)
         for (size_t i = 0; i < hosts->count && !waits; i++) {
             waits = is_awaited(hosts, hosts->list[i], await, polled_ns);
         }
-        waits &= polled_ns - hosts->asked_ns < (is_brief ? MOMENT_NS : LONGEST_ANSWER_NS);
+        waits &= polled_ns - hosts->asked_ns
+                 < (is_brief ? MOMENT_NS + queueing_ns(hosts) : LONGEST_ANSWER_NS);
     }
     for (size_t i = 0; i < hosts->count; i++) {
         mark_ranks(hosts, hosts->list[i]);

@@ -83,7 +83,7 @@ typedef enum {
 void timed_hosts_ask(timed_hosts_t *hosts, unsigned wants, timed_await_t await);
 
 /* Lists the jobs of the latest TIMED_WANTS_JOBS, as timed_jobs_list() does. */
-int timed_hosts_list_jobs(const timed_hosts_t *hosts, const char *name, timed_jobs_t **jobs);
+int timed_hosts_list_jobs(const timed_hosts_t *hosts, const char *name, timed_jobs_t **result);
 
 /* Hands over the ranks that are new since the last call. Returns 0 or -ENOMEM. */
 int timed_hosts_discover(timed_hosts_t *hosts, timed_stream_taker_t *take, void *context);
