@@ -111,16 +111,28 @@ double value_line_rate(const char *option, char *text)
     static const char *const either[] = {"b", "b/s", "bps", NULL};
     static const char prefixes[] = "kmgt";
     const char *unit = text = value_name(option, text);
-    double rate = take_number(&unit) / 1e9;
+    const double number = take_number(&unit);
+    double rate = number / 1e9;
     const char *prefix = '\0' == *unit ? NULL : strchr(prefixes, tolower((unsigned char) *unit));
 
     if (NULL != prefix) {
         rate *= pow(1000, (double) (prefix - prefixes + 1));
         unit++;
     }
-    /* Here alone the case matters, as it does everywhere: Gb/s are bits, and GB/s bytes. */
-    if (is_among(unit, bits) || (NULL != prefix && '\0' == *unit)
-        || (is_among(unit, either) && 'b' == *unit)) {
+    /*
+     * A data sheet's 25G is bits, and --min-rate's is bytes. Gb/s are bits and GB/s bytes, but in
+     * gbps or GBPS the case tells nothing: to tc those are bytes.
+     */
+    if (NULL != prefix && number > 0) {
+        const int letter = 'k' == *prefix ? 'k' : toupper((unsigned char) *prefix);
+
+        if ('\0' == *unit
+            || (is_among(unit, either) && (letter != unit[-1] || NULL != strpbrk(unit, "PS")))) {
+            refuse("%s '%s' could be bits or bytes: write %g%cbit or %g%cB/s.", option, text,
+                   number, letter, number, letter);
+        }
+    }
+    if (is_among(unit, bits) || (is_among(unit, either) && 'b' == *unit)) {
         rate /= 8;
     } else if (!is_among(unit, bytes) && !is_among(unit, either)) {
         rate = 0;

@@ -18,7 +18,7 @@ int value_word(const char *option, char *text, const char *const words[]);
 /* Reads "1.5s" or "200 us". */
 int64_t value_duration_ns(const char *option, char *text);
 
-/* Reads "25gbit", "25 Gbit/s", "25G" or "3 GB/s", as bytes a nanosecond. */
+/* Reads "25gbit", "25 Gbit/s" or "3 GB/s", as bytes a nanosecond. It refuses "25G". */
 double value_line_rate(const char *option, char *text);
 
 /* Reads "3x" or "0.5x". Returns 0 for text that does not end like a factor. */
