@@ -101,6 +101,20 @@ efficient() {
     [[ $output == *'give a rate in place of a factor'* ]]
 }
 
+@test "a run that broke off is predicted only before that" {
+    "$TIMED_BUILD/test/fake/steps" "$BATS_TEST_TMPDIR/dead" ranks=2 steps=500 work=1000
+    truncate -s -1 "$BATS_TEST_TMPDIR"/dead/*/1.timed
+    run -1 ompi-timed whatif "$BATS_TEST_TMPDIR/dead"
+    [[ $output == *'broke off, so choose a span before that with --until'* ]]
+    predicts '.predicted_ns == .measured_ns' "$BATS_TEST_TMPDIR/dead" --until 50ms
+}
+
+@test "waits that show no messages are not said to be beyond a network's help" {
+    "$TIMED_BUILD/test/fake/steps" "$BATS_TEST_TMPDIR/offloaded" hosts=2 heavy=2 extra=2000
+    run -0 ompi-timed whatif "$BATS_TEST_TMPDIR/offloaded" --quiet
+    [[ $output == *'Faster messages could save'*'Doubt:'*'waiting for what shows'*'grow too.'* ]]
+}
+
 @test "the text gives the answer, its range and the tolerance" {
     run -0 ompi-timed whatif large --quiet --bandwidth 50mbit
     [[ ${lines[0]} == 'On that network the run would take 3'??' ms instead of 2'??' ms, 9'?' % more.' ]]
@@ -115,7 +129,7 @@ efficient() {
 
 @test "rates and latencies are read as people type them, or refused by name" {
     expected=$(ompi-timed whatif large --quiet --bandwidth 1200mbit)
-    for rate in 1.2G ' 1.2 Gbit/s ' 1.2GBIT 1.2Gb/s 1200Mbps 1.2GbE 150MB/s 8x '8 X'; do
+    for rate in ' 1.2 Gbit/s ' 1.2GBIT 1.2Gb/s 1200Mbps 1.2GbE 150MB/s 8x '8 X'; do
         is "$(ompi-timed whatif large --quiet --bandwidth "$rate")" "$expected"
     done
     is "$(ompi-timed whatif large --quiet --latency ' + 1 MS')" \
@@ -124,6 +138,12 @@ efficient() {
         run -2 ompi-timed whatif large --bandwidth "$rate"
         [[ $output == *--bandwidth* ]]
     done
+    for rate in 25G '25 g' 25gb/s 25gbps 25GBPS; do
+        run -2 ompi-timed whatif large --bandwidth "$rate"
+        [[ $output == *"'$rate' could be bits or bytes: write 25Gbit or 25GB/s."* ]]
+    done
+    run -1 ompi-timed whatif large --latency 1000000h
+    [[ $output == *'would take years'* ]]
     for time in 5 -5us ++5us + 0x soon; do
         run -2 ompi-timed whatif large --latency "$time"
         [[ $output == *--latency* ]]

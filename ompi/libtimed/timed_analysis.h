@@ -628,6 +628,7 @@ typedef struct {
     bool known;
     const char *obstacle; /**< Otherwise why not, as in timed_efficiency_t. */
     bool uses_network;
+    bool has_unseen_waits; /**< They may be for the network, and every figure keeps them. */
     int64_t predicted_ns;
     int64_t low_ns; /**< The range to expect. */
     int64_t high_ns;

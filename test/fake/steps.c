@@ -1,5 +1,5 @@
 /*
- * Writes the recording of a job whose ranks work and then reduce, over and over, on one host. The
+ * Writes the recording of a job whose ranks work and then reduce, over and over. The
  * reduction has no messages, as with a collective that the network's hardware does.
  *
  *   steps DIR [NAME=NUMBER...]
@@ -22,13 +22,14 @@
 #define BATCH_RECORDS 4096
 
 static long ranks = 4, steps = 100, work = 10000, jitter, late_start, heavy = -1, extra, rotate;
-static long starved = -1, lost, throttled, cpus, sampled = 1;
+static long starved = -1, lost, throttled, cpus, sampled = 1, hosts = 1;
 
 static const struct {
     const char *name;
     long *value;
 } options[] = {
     {"ranks=", &ranks},
+    {"hosts=", &hosts}, /* It must divide the ranks, which they take in turn. */
     {"steps=", &steps},
     {"work=", &work},
     {"jitter=", &jitter},         /* Each piece of work is longer by up to this. */
@@ -123,14 +124,14 @@ static void write_rank(const char *dir, long rank, timed_compressor_t compressor
         .ranks = (int32_t) ranks,
         .pid = 1000 + (int32_t) rank,
         .level = TIMED_LEVEL_MESSAGES,
-        .host_ranks = (int32_t) ranks,
+        .host_ranks = (int32_t) (ranks / hosts),
         .sample_capacity = 0 != sampled,
 
         .sampled = 0 == sampled ? 0 : TIMED_SAMPLED_CPU_WAIT | TIMED_SAMPLED_THROTTLING,
         .job = "steps",
-        .host = "node0",
         .numa = "0",
         .program = "steps"};
+    (void) snprintf(page.host, sizeof(page.host), "node%ld", rank % hosts);
     (void) snprintf(page.cpus, sizeof(page.cpus), "%ld", 0 == cpus ? rank : rank % cpus);
     check(timed_recording_create(&file, dir, &page, UINT64_MAX, compressor));
     for (long step = 0; step < steps; step++) {

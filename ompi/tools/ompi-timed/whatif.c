@@ -138,6 +138,7 @@ static void add_row(text_table_t *table, const char *name, figure_t rate, figure
 
 static void write_tolerances(text_t *text, const timed_prediction_t *answer)
 {
+    const char *but = answer->has_unseen_waits ? ", but its other waits may grow too" : "";
     char *list = text_of("%s", "");
     int count = 0;
 
@@ -149,11 +150,11 @@ static void write_tolerances(text_t *text, const timed_prediction_t *answer)
         list = longer;
     }
     if (0 == count) {
-        text_item(text, "Latency:  ", "even %s more would lengthen the run by under %d %%.",
+        text_item(text, "Latency:  ", "even %s more would lengthen the run by under %d %%%s.",
                   prose_duration((double) answer->most_added_ns).text,
-                  answer->tolerances[0].percent);
+                  answer->tolerances[0].percent, but);
     } else {
-        text_item(text, "Latency:  ", "the measured run grows by %s.", list);
+        text_item(text, "Latency:  ", "the measured run grows by %s%s.", list, but);
     }
     free(list);
 }
@@ -181,7 +182,10 @@ static void write_text(const timed_network_t *asked, const timed_efficiency_t *m
                   prose_duration((double) answer->predicted_ns).text, prose_duration(run_ns).text,
                   prose_percent(fabs(change_ns), run_ns).text, change_ns > 0 ? "more" : "less");
     } else {
-        text_lead(&text, "No network could save more than %s of the run's %s.",
+        text_lead(&text,
+                  answer->has_unseen_waits ? "Faster messages could save %s of the run's %s, and a "
+                                             "network may also shorten its other waits."
+                                           : "No network could save more than %s of the run's %s.",
                   prose_percent(run_ns - (double) measured->ideal_ns, run_ns).text,
                   prose_duration(run_ns).text);
     }

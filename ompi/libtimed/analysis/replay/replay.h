@@ -11,6 +11,7 @@
 #include "analysis/analysis.h"
 
 #include <math.h>
+#include <sys/queue.h>
 
 /* The lanes of a first pass, which has no model of the links. */
 enum {
@@ -123,7 +124,8 @@ typedef struct {
     /* wires.c */
     int64_t left_ns; /* When its latest message left. */
     double *left;
-    double *core; /* Until when its core copies large messages. */
+    double *core;                  /* Until when its core copies large messages. */
+    LIST_HEAD(, transit) trailing; /* Those that have left but for their trailer, newest first. */
     double lanes[];
 } player_t;
 
@@ -151,6 +153,7 @@ typedef struct {
 /* A message on its way. */
 typedef struct transit {
     struct transit *next_spare;
+    LIST_ENTRY(transit) trailing;
     player_t *sender;
     player_t *receiver;
     gauge_t *gauge; /* NULL within a host. */
@@ -171,7 +174,8 @@ typedef struct transit {
     bool handshake;
     bool answer_seen;
     bool sender_resumes;
-    bool confirmed; /* The send completes on word from the receiver. */
+    bool confirmed;   /* The send completes on word from the receiver. */
+    bool has_trailer; /* The receive completes on word from the sender, which follows the send. */
     bool stamped;
     bool collective;
     bool early;
@@ -210,6 +214,7 @@ typedef struct replay {
     double polled_ns;  /* In polls between which the program went on. */
     double stalled_ns; /* Summed over the hosts. */
     bool knows_found;
+    bool goes_on;       /* A call returned after the span that was asked for. */
     double large_bytes; /* Between hosts, in messages of more than a packet. */
 } replay_t;
 
@@ -277,6 +282,8 @@ int64_t timed_wires_signal(const replay_t *replay, const player_t *from, int64_t
 /* The same for a message that has left, and `trips` times the latency. */
 int64_t timed_wires_fly(const replay_t *replay, const transit_t *transit, int trips,
                         int64_t seen_ns, double *lanes);
+/* It has been delivered, or the replay ends before that. */
+void timed_wires_forget(transit_t *transit);
 /* Whether the link held up its send call. */
 bool timed_wires_held(const replay_t *replay, const transit_t *transit);
 /* Moves `lanes` on to when its sender is rid of it. */

@@ -182,6 +182,7 @@ void timed_steps_add(replay_t *replay, player_t *player, const timed_call_t *cal
                    .kind = kind_of(call->role),
                    .remote = call->remote};
 
+    replay->goes_on |= call->end_ns > pub->until_ns;
     if (call->begin_ns > pub->until_ns || (0 != call->end_ns && step.to_ns < step.from_ns)) {
         return;
     }

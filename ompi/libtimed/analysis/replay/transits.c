@@ -117,6 +117,7 @@ static void deliver(replay_t *replay, transit_t *transit)
     if (has_wires(replay, transit)) {
         need.possible_ns = timed_wires_fly(replay, transit, 1, need.at_ns, lanes);
         need.lanes = lanes;
+        timed_wires_forget(transit);
     }
     timed_clocks_need(replay, transit->receiver, &need);
     if (transit->confirmed) {
@@ -219,6 +220,7 @@ static player_t *actor_of(const transit_t *transit)
 
 static void retire(replay_t *replay, transit_t *transit)
 {
+    timed_wires_forget(transit);
     transit->next_spare = replay->spare;
     replay->spare = transit;
     sift_down(replay, replay->events[--replay->event_count]);
@@ -302,6 +304,7 @@ static void find_protocol(transit_t *transit, const timed_message_t *message)
         /* A small synchronous send has all of its bytes in the header. */
         transit->handshake = TIMED_PROTOCOL_RNDV != protocol || 0 != message->resumed_ns || large;
         transit->sender_resumes = TIMED_PROTOCOL_GET != protocol && 0 != message->resumed_ns;
+        transit->has_trailer = TIMED_PROTOCOL_PUT == protocol;
         transit->confirmed = !transit->handshake || (after_delivery && !transit->sender_resumes);
     }
 }

@@ -199,16 +199,20 @@ typedef struct {
     double slower; /* and that it can add. */
 } forecast_t;
 
+static void mention(timed_prediction_t *pub, const timed_sentence_t *sentence)
+{
+    if (pub->doubt_count < TIMED_MAX_DOUBTS) {
+        pub->doubts[pub->doubt_count++] = *sentence;
+    }
+}
+
 static void doubt(forecast_t *forecast, double below_ns, double above_ns,
                   const timed_sentence_t *sentence)
 {
-    timed_prediction_t *pub = forecast->pub;
-
     forecast->below_ns += later(below_ns, 0);
     forecast->above_ns += later(above_ns, 0);
-    if (later(below_ns, above_ns) >= NOTABLE_SHARE * forecast->predicted_ns
-        && pub->doubt_count < TIMED_MAX_DOUBTS) {
-        pub->doubts[pub->doubt_count++] = *sentence;
+    if (later(below_ns, above_ns) >= NOTABLE_SHARE * forecast->predicted_ns) {
+        mention(forecast->pub, sentence);
     }
 }
 
@@ -309,10 +313,22 @@ static void doubt_ranks(const replay_t *replay, forecast_t *forecast, const outc
                                       (double) (replay->unpaired + replay->message_count));
     double starved = 0;
 
-    DOUBT_TIME(forecast, outcome->unseen_ns,
-               "The ranks spent {} of the run waiting for what shows no messages, such as windows "
-               "or offloaded collectives. That time was kept as it was.",
-               SHARE(outcome->unseen_ns, first->pub.efficiency.measured_ns));
+    /* The ideal network's time keeps these waits too, so they are named whatever was asked. */
+    forecast->below_ns += outcome->unseen_ns * forecast->faster;
+    forecast->above_ns += outcome->unseen_ns * forecast->slower;
+    forecast->pub->has_unseen_waits
+        = first->pub.host_count > 1
+          && outcome->unseen_ns * later(forecast->slower, 1)
+                 >= NOTABLE_SHARE * fmin(forecast->predicted_ns, forecast->measured_ns);
+    if (forecast->pub->has_unseen_waits) {
+        mention(forecast->pub,
+                &SENTENCE("The ranks spent {} of the run waiting for what shows no messages, such "
+                          "as windows or offloaded collectives. That time was kept as it was.",
+                          SHARE(outcome->unseen_ns, first->pub.efficiency.measured_ns)));
+    }
+    if (TIMED_STATE_RUNNING == first->pub.job.state && !replay->first->goes_on) {
+        mention(forecast->pub, &SENTENCE("The job has not ended. This is its run so far."));
+    }
     DOUBT(forecast, outcome->polled_ns * forecast->faster, 0,
           "The ranks spent {} of the run in tests or probes after whose failure they went on. That "
           "time was kept as work.",
@@ -348,6 +364,18 @@ static int64_t tolerance_ns(const outcome_t *outcome, double allowed_ns)
     return -1;
 }
 
+/* Whether the span ends where the job or its recording broke off. */
+static bool breaks_off(const replay_t *first)
+{
+    const timed_analysis_t *run = &first->analysis->pub;
+    size_t count = run->missing.died.count;
+
+    for (timed_cut_t why = TIMED_CUT_KILLED; why <= TIMED_CUT_TRUNCATED; why++) {
+        count += run->missing.cut[why].count;
+    }
+    return count > 0 && !first->goes_on;
+}
+
 static const char *obstacle_to_prediction(const replay_t *replay, const outcome_t *outcome,
                                           const gauge_t *busiest)
 {
@@ -356,6 +384,12 @@ static const char *obstacle_to_prediction(const replay_t *replay, const outcome_
 
     if (!efficiency->replayed) {
         return efficiency->obstacle;
+    }
+    if (breaks_off(replay->first)) {
+        return "it or its recording broke off, so choose a span before that with --until";
+    }
+    if (outcome->lanes_ns[LANE_ASKED] >= (double) MAX_RUN_NS / 2) {
+        return "on that network it would take years";
     }
     if (fabs(outcome->lanes_ns[LANE_SAME] - outcome->measured_ns)
             > MAX_MISFIT * outcome->measured_ns
@@ -406,7 +440,7 @@ static void give_prediction(replay_t *replay, const outcome_t *outcome)
     doubt_ranks(replay, &forecast, outcome);
 
     pub->known = true;
-    pub->uses_network = replay->network_messages > 0;
+    pub->uses_network = replay->network_messages > 0 || pub->has_unseen_waits;
     pub->replayed_ns = whole_ns(fixed_ns + lanes_ns[LANE_SAME]);
     pub->predicted_ns = whole_ns(fixed_ns + predicted_ns + 0.5);
     pub->low_ns = whole_ns(fixed_ns

@@ -25,6 +25,9 @@
 
 #define BOOKINGS 16
 
+/* A message holds up the trailers of at most so many before it. */
+#define MAX_TRAILERS 256
+
 /*
  * When a wire is busy. A lane may ask in another order than that of its own time, so a later
  * request can fill an earlier hole.
@@ -197,6 +200,39 @@ static void resume_later(const replay_t *replay, transit_t *transit)
     }
 }
 
+/*
+ * A connection keeps its order. So a trailer that was sent when this message's bytes were ready has
+ * left behind them, and its own message arrives no sooner than this one.
+ */
+static void hold_trailers(const replay_t *replay, transit_t *transit)
+{
+    const size_t width = replay->lane_count;
+    transit_t *earlier = LIST_FIRST(&transit->sender->trailing);
+
+    for (int n = 0; NULL != earlier && n < MAX_TRAILERS;
+         n++, earlier = LIST_NEXT(earlier, trailing)) {
+        if (earlier->receiver == transit->receiver && !earlier->completes
+            && transit->ready_ns <= earlier->complete_ns && transit->left_ns > earlier->left_ns) {
+            earlier->left_ns = MIN(transit->left_ns, earlier->delivered_ns);
+            EACH_LANE (i, replay) {
+                earlier->lanes[width + i]
+                    = later(earlier->lanes[width + i], transit->lanes[width + i]);
+            }
+        }
+    }
+    if (transit->has_trailer) {
+        LIST_INSERT_HEAD(&transit->sender->trailing, transit, trailing);
+    }
+}
+
+void timed_wires_forget(transit_t *transit)
+{
+    if (NULL != transit->trailing.le_prev) {
+        LIST_REMOVE(transit, trailing);
+        transit->trailing.le_prev = NULL;
+    }
+}
+
 void timed_wires_carry(replay_t *replay, transit_t *transit)
 {
     if (transit->handshake && !transit->sender_resumes) {
@@ -247,6 +283,7 @@ void timed_wires_carry(replay_t *replay, transit_t *transit)
         }
         sender->left[i] = left[i];
     }
+    hold_trailers(replay, transit);
 }
 
 int64_t timed_wires_signal(const replay_t *replay, const player_t *from, int64_t sent_ns,
