@@ -173,6 +173,19 @@ costs() {
     says mpi-bound 'inside MPI'
 }
 
+@test "a wait for a rank whose records are missing is not MPI's own time" {
+    kept slow-link
+    find slow-link -name 1.timed -delete
+    judge slow-link
+    holds '(.findings | all(.kind != "mpi-bound")) and (.coverage | any(.kind == "untold"))'
+}
+
+@test "many small causes are listed, where none is a problem" {
+    made ranks=64 jitter=16000 heavy=0 extra=1800 starved=1 lost=13
+    blames ''
+    says scattered 'went to ranks with more work' 'went to ranks without a core'
+}
+
 @test "the calls of many communicators are counted together" {
     recorded 2 plant ping-pong {1..1100}
     report run

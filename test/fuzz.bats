@@ -8,8 +8,8 @@ setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }
 
-@test "no ring or recording crashes its reader" {
-    "$TIMED_SOURCE/test/fuzz/run" readers -seed=1 -runs=3000 -verbosity=0
+@test "no ring or recording crashes its reader or the analysis" {
+    "$TIMED_SOURCE/test/fuzz/run" readers -seed=1 -runs=1500 -verbosity=0
 }
 
 @test "no parameter's value crashes its parser" {

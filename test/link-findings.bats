@@ -49,6 +49,12 @@ notes() {
     holds '[.findings[].kind] == ["network-bound"]'
 }
 
+@test "what can be mended comes before full links, which name no host if all are alike" {
+    made rate=1000 bytes=1000000 work=10 extra=8000 rounds=100
+    found 'imbalance node0' network-bound
+    holds '.findings[0].cost_ns < .findings[1].cost_ns'
+}
+
 @test "a slow link is held to its like, its port's speed or the floor" {
     made virtual 'slow=1:*:5000' bytes=4000000
     found 'slow-link node1 eth0'

@@ -8,6 +8,7 @@
  * small, as in a barrier, so that the reader can align the clocks.
  *
  *   hosts=2 rounds=200 bytes=200000 work=1000 (microseconds) rate=25000 (Mbit/s, of a sound port)
+ *   extra=US   the first host works this much longer in each round.
  *   rdma       there are no sockets, and a send completes when it has arrived.
  *   virtual    the ports are virtual devices.
  *   twin=MBIT  each host has a second port, which is idle.
@@ -65,7 +66,7 @@ typedef struct {
     bool held_beyond; /* The bottleneck is not its own port. */
 } message_t;
 
-static long hosts = 2, rounds = 200, bytes = 200000, work = 1000, rate = 25000, twin;
+static long extra, hosts = 2, rounds = 200, bytes = 200000, work = 1000, rate = 25000, twin;
 static long all, rdma, is_virtual, unsampled;
 static fault_t faults[MAX_FAULTS];
 static size_t fault_count;
@@ -171,7 +172,8 @@ static void simulate(void)
     for (long round = 0; round < rounds; round++) {
         for (int host = 0; host < hosts; host++) {
             const int64_t free_ns = round > 0 ? received_ns(host, round - 1) : START_NS;
-            *sent_by(host, round) = carry(host, round, free_ns + 1000 * work + 1000);
+            const int64_t work_ns = 1000 * (work + (0 == host ? extra : 0));
+            *sent_by(host, round) = carry(host, round, free_ns + work_ns + 1000);
         }
     }
 }
@@ -426,7 +428,7 @@ static bool take(char *word)
     } settings[] = {{"hosts", &hosts}, {"rounds", &rounds},      {"bytes", &bytes},
                     {"work", &work},   {"rate", &rate},          {"twin", &twin},
                     {"all", &all},     {"virtual", &is_virtual}, {"unsampled", &unsampled},
-                    {"rdma", &rdma}};
+                    {"rdma", &rdma},   {"extra", &extra}};
     static long first = 0, last = LONG_MAX;
     const char *name = strsep(&word, "=");
     const char *values[] = {strsep(&word, ":"), strsep(&word, ":"), word};

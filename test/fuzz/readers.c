@@ -1,5 +1,5 @@
 /*
- * A libFuzzer harness for the readers of rings and recordings.
+ * A libFuzzer harness for the readers of rings and recordings, and for the analysis.
  *
  * An input is a plan_t and then the records of two ranks, half each. They are laid out as sound
  * files, which the plan then damages; otherwise few inputs would get past the header. Blocks get
@@ -19,6 +19,7 @@
 #define CAPACITY 256
 #define SAMPLES 16
 #define BLOCKS 6
+#define ANALYSED 0x80
 #define VERSION_1_HEADER_BYTES 64
 
 enum {
@@ -50,7 +51,7 @@ typedef struct {
     uint16_t cut_bytes; /* From the end of the second file. */
     uint8_t permanent_blocks;
     uint8_t known_blocks; /* Those that the header knows of. */
-    uint8_t tables;       /* Those left out, as a mask. */
+    uint8_t tables;       /* Those left out, as a mask; or ANALYSED. */
     uint8_t since;        /* If not 0, reading begins 4 ms times this after the job's start. */
     block_plan_t blocks[BLOCKS];
     struct {
@@ -282,22 +283,87 @@ static size_t measure(const timed_row_t *row)
     }
 }
 
-static void read_all(const plan_t *plan, bool as_ring)
+static timed_reader_t *open_reader(unsigned left_out, uint8_t since, bool as_ring)
 {
-    static volatile size_t measured;
     timed_reader_t *reader = timed_reader_new();
-    const timed_row_t *row;
 
     for (timed_table_t table = TIMED_TABLE_RANKS; table <= TIMED_TABLE_LINKS; table++) {
-        if (0 == (plan->tables >> table & 1)) {
+        if (0 == (left_out >> table & 1)) {
             timed_reader_select(reader, table);
         }
     }
-    if (0 != plan->since) {
-        timed_reader_set_since(reader, (int64_t) plan->since << 22, true);
+    if (0 != since) {
+        timed_reader_set_since(reader, (int64_t) since << 22, true);
     }
     (as_ring ? timed_reader_set_dir : timed_reader_add_source)(reader, ".");
-    if (0 == timed_reader_open(reader, 0)) {
+    if (0 != timed_reader_open(reader, 0)) {
+        timed_reader_free(reader);
+        return NULL;
+    }
+    return reader;
+}
+
+/* Returns NULL if it cannot be opened. */
+static timed_analysis_t *analyse(timed_reader_t *reader, const timed_analysis_options_t *options)
+{
+    timed_analysis_t *analysis = NULL;
+
+    if (NULL != reader && 0 == timed_analysis_open(reader, options, &analysis)) {
+        while (timed_analysis_next(analysis, NULL, 0) > 0) {
+        }
+    }
+    return analysis;
+}
+
+/* As `whatif` does. */
+static void predict(const timed_analysis_t *measured, bool as_ring)
+{
+    timed_reader_t *reader = open_reader(0, 0, as_ring);
+    const timed_analysis_options_t options
+        = {.since_ns = measured->since_ns,
+           .until_ns = MIN(measured->until_ns, measured->last_ns),
+           .measured = measured,
+           .network = {.rate_factor = 2, .latency_factor = 0.5}};
+    timed_analysis_t *run = analyse(reader, &options);
+
+    if (NULL != run) {
+        timed_analysis_prediction(run);
+    }
+    timed_analysis_close(run);
+    timed_reader_free(reader);
+}
+
+/* As `report` does. */
+static void analyse_all(const plan_t *plan, bool as_ring)
+{
+    timed_reader_t *reader = open_reader(0, 0, as_ring);
+    const timed_analysis_options_t options
+        = {.parts = TIMED_ANALYSIS_CAUSES | TIMED_ANALYSIS_NETWORK | TIMED_ANALYSIS_HEALTH,
+           .since_ns = NULL == reader || 0 == plan->since
+                           ? 0
+                           : MIN(MAX(timed_reader_job(reader)->start_ns, 0), INT64_MAX / 2)
+                                 + ((int64_t) plan->since << 22),
+           .until_ns = INT64_MAX};
+    timed_analysis_t *run = analyse(reader, &options);
+    const timed_finding_t *findings;
+    const timed_caveat_t *caveats;
+
+    if (NULL != run) {
+        timed_analysis_findings(run, &findings);
+        timed_analysis_caveats(run, &caveats);
+        predict(run, as_ring);
+    }
+    timed_analysis_close(run);
+    timed_reader_free(reader);
+}
+
+static void read_all(const plan_t *plan, bool as_ring)
+{
+    static volatile size_t measured;
+    timed_reader_t *reader = open_reader(plan->tables, plan->since, as_ring);
+    const timed_row_t *row;
+
+    if (NULL != reader) {
         while (timed_reader_next(reader, &row, 0) > 0) {
             measured += measure(row);
         }
@@ -326,6 +392,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             &plan, rank, data + sizeof(plan) + rank * count * sizeof(timed_record_t), count);
         save(names[as_ring][rank], bytes);
     }
-    read_all(&plan, as_ring);
+    (0 != (plan.tables & ANALYSED) ? analyse_all : read_all)(&plan, as_ring);
     return 0;
 }

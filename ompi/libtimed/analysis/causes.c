@@ -1,12 +1,6 @@
 /* Finds who waited for a message, and for which step of it. blame/ says what led to that. */
 #include "blame/blame.h"
 
-/* A message this small has no length to speak of, so all of its time in the socket is queueing. */
-#define PACKET_BYTES 1400
-
-/* Less than this in a socket is the ordinary cost of a write. */
-#define MIN_QUEUE_NS 200000
-
 /* A message is small beside those ahead of it, if they take this share of its time in the socket.
  */
 #define URGENT_SHARE 0.8
@@ -301,6 +295,21 @@ static void judge_sender(end_t *sender, const end_t *receiver, bool stuck)
     }
 }
 
+/* Its call may have waited for anything, if the other rank's records are missing. */
+static void note_blind(const end_t *end, int64_t done_ns)
+{
+    const timed_rank_t *other = NULL == end->other ? NULL : &end->other->pub.row;
+    timed_past_call_t *call
+        = NULL == end->rank || 0 == done_ns
+              ? NULL
+              : timed_history_begun_by(&end->rank->history, done_ns - RANK_SKEW_NS / 2);
+
+    if (NULL != call && done_ns <= call->end_ns + RANK_SKEW_NS
+        && (NULL == other || other->lost > 0 || TIMED_CUT_NONE != other->cut)) {
+        call->is_blind = true;
+    }
+}
+
 int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
 {
     end_t sender = {analysis,
@@ -311,6 +320,11 @@ int64_t timed_causes_judge(analysis_t *analysis, const timed_message_t *message)
                     false};
     end_t receiver = {analysis, message, sender.other, sender.rank, 0, false};
 
+    if (0 == message->issued_ns) {
+        note_blind(&receiver, message->delivered_ns);
+    } else if (0 == message->delivered_ns) {
+        note_blind(&sender, message->complete_ns);
+    }
     if (NULL == sender.rank || NULL == receiver.rank || sender.rank == receiver.rank
         || 0 == message->issued_ns) {
         return 0;

@@ -61,6 +61,17 @@ void timed_finding_submit(draft_t *draft)
     }
 }
 
+double timed_findings_cost_ns(const analysis_t *analysis, const char *kind)
+{
+    double cost_ns = 0;
+
+    for (size_t i = 0; i < analysis->finding_count; i++) {
+        const timed_finding_t *finding = &analysis->findings[i];
+        cost_ns += 0 == strcmp(kind, finding->kind) ? (double) finding->cost_ns : 0;
+    }
+    return cost_ns;
+}
+
 void timed_findings_clear(analysis_t *analysis)
 {
     for (; analysis->finding_count > 0; analysis->finding_count--) {
@@ -78,7 +89,10 @@ static double order_of(const analysis_t *analysis, const timed_finding_t *findin
     while (finding->kind != (*finder)->kind) {
         finder++;
     }
-    const double share = share_of((double) finding->cost_ns, run_span_ns(analysis));
+    const double most_ns = (*finder)->yields && TIMED_SEVERITY_PROBLEM == finding->severity
+                               ? SIGNIFICANT_SHARE * judged_span_ns(analysis) - 1
+                               : INFINITY;
+    const double share = share_of(fmin((double) finding->cost_ns, most_ns), run_span_ns(analysis));
     return 2 * finding->severity + fmin(fmax(share, (*finder)->weight), 1);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     const char *kind;
     void (*find)(analysis_t *analysis); /* Submits what it finds, which may be nothing. */
     double weight; /* 1 for a kind that comes before any cost, such as a crash. */
+    bool yields;   /* Nothing is broken, so its problem comes after any other significant one. */
 } timed_finder_t;
 
 /* It ends with NULL. Findings of equal weight keep this order. */
@@ -29,12 +30,17 @@ extern const timed_finder_t *const timed_finders[];
 /* Time in MPI or on the network is no fault, but from this share of the run it sets the pace. */
 #define NOTE_SHARE 0.25
 
-static inline bool costs_share(const analysis_t *analysis, int64_t cost_ns, double share)
+/* The run without MPI's start and end, if those are known. */
+static inline double judged_span_ns(const analysis_t *analysis)
 {
     const int64_t span_ns = analysis->blame.to_ns - analysis->blame.from_ns;
 
-    return cost_ns >= SIGNIFICANT_NS
-           && (double) cost_ns >= share * (span_ns > 0 ? (double) span_ns : run_span_ns(analysis));
+    return span_ns > 0 ? (double) span_ns : run_span_ns(analysis);
+}
+
+static inline bool costs_share(const analysis_t *analysis, int64_t cost_ns, double share)
+{
+    return cost_ns >= SIGNIFICANT_NS && (double) cost_ns >= share * judged_span_ns(analysis);
 }
 
 static inline bool is_significant(const analysis_t *analysis, int64_t cost_ns)
@@ -87,6 +93,9 @@ void timed_finding_blame_rail(draft_t *draft, const timed_rail_t *rail);
 /* For anything that has a `site` and a `function`. */
 #define BLAME_SITE(draft, of)                                                                      \
     ((draft)->pub.site = (of)->site, (draft)->pub.function = (of)->function)
+
+/* What an earlier finder's findings cost. Ask before submitting any. */
+double timed_findings_cost_ns(const analysis_t *analysis, const char *kind);
 
 /* Every draft must be submitted, which takes over its lists. */
 void timed_finding_submit(draft_t *draft);

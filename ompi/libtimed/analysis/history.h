@@ -12,10 +12,12 @@ typedef struct {
     int64_t claimed_from_ns;
     int64_t claimed_to_ns;
     int64_t newest_ns; /* When the latest data that it received was sent, or 0. */
+    int64_t sent_ns;   /* When it began its first send, or 0. */
     uint32_t group;
     uint32_t comm_id; /* Only if it waits for its communicator's other members. */
     timed_role_t role;
     bool has_messages; /* It is a collective whose messages were seen. */
+    bool is_blind;     /* One of its messages has another end that was not recorded. */
     bool after_loss;   /* Calls between the one before and this one may have been lost. */
 } timed_past_call_t;
 

@@ -73,6 +73,7 @@ typedef struct {
     double stalled_ns;
     double segments;
     double retransmits;
+    double unexplained; /* Of those retransmits, the ones that no full queue accounts for. */
     double rtt_sum_ns;
     double foreign_bytes;
     double drops;

@@ -15,6 +15,9 @@
 /* A fault came and went if it was seen in less than this share of the run. */
 #define PASSING_SHARE 0.6
 
+/* Loss of this share of the segments is mentioned beside another fault that hides its cost. */
+#define HIDDEN_LOSS_SHARE 0.01
+
 /* For a pool: its faulty links that have no place yet. */
 typedef struct {
     double cost_ns;
@@ -190,6 +193,21 @@ static void add_extent(draft_t *draft, const place_t *place, size_t links, doubl
     draft->pub.example.rank = TIMED_NO_RANK;
 }
 
+/* A queue keeps a link busy while TCP repairs, so that loss costs little until the queue is gone.
+ */
+static void mention_loss(draft_t *draft, const link_t *link)
+{
+    const double lost = link->faults[LINK_LOSS].unexplained;
+
+    if (link->segments > 0 && lost >= HIDDEN_LOSS_SHARE * (double) link->segments
+        && !is_significant(draft->analysis, link->part_cost_ns[LINK_LOSS])) {
+        EVIDENCE(draft,
+                 "It may lose packets too: TCP sent {} of its segments again, beyond what the "
+                 "sender's queue dropped.",
+                 SHARE(lost, link->segments));
+    }
+}
+
 /* Reports the chosen place if it cost enough, and then takes its links out of the search. */
 static bool report_place(search_t *search, void (*describe)(draft_t *, const place_t *))
 {
@@ -234,6 +252,9 @@ static bool report_place(search_t *search, void (*describe)(draft_t *, const pla
         place.worst = worst;
         place.fault = &worst->faults[search->part];
         describe(&draft, &place);
+        if (LINK_LOSS != search->part) {
+            mention_loss(&draft, worst);
+        }
         add_extent(&draft, &place, links, waiting_ns);
     }
     timed_finding_submit(&draft);

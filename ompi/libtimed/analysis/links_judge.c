@@ -410,6 +410,7 @@ static void take_loss(const case_t *c, excess_t *excess, bool is_bottleneck, boo
     most_ns -= taken_ns;
     lost_ns += taken_ns;
     lost_ns += take_up_to(&excess->by_rate_ns, &most_ns);
+    c->link->faults[LINK_LOSS].unexplained += retransmits;
     note(c, LINK_LOSS, lost_ns,
          (c->reaching->errors + c->reaching->drops >= fmax(retransmits / 2, 1) ? END_TO : 0)
              | (by_errors && c->back_reaching->errors > 0 ? END_FROM : 0));

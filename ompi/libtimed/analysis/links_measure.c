@@ -383,12 +383,12 @@ static void add_rail(analysis_t *analysis, rail_t *rail, const timed_link_t *row
 /* Notes a port that is up, and how much anyone moved through it. */
 static void add_port(analysis_t *analysis, host_t *host, const timed_link_t *row)
 {
-    port_t *port = host->ports;
+    port_t *port = NULL;
 
-    while (port < host->ports + host->port_count && 0 != strcmp(port->name, row->rail)) {
-        port++;
+    for (size_t i = 0; NULL == port && i < host->port_count; i++) {
+        port = 0 == strcmp(host->ports[i].name, row->rail) ? &host->ports[i] : NULL;
     }
-    if (port == host->ports + host->port_count) {
+    if (NULL == port) {
         if (host->port_count >= TIMED_MAX_RAILS
             || !APPEND(analysis, host->ports, host->port_count, (port_t){0})) {
             return;
@@ -430,9 +430,9 @@ static void add_up(link_t *link)
         all = merged(&all, &link->meter->periods[i]);
     }
     link->meter->whole = all;
-    link->bytes = (uint64_t) fmin(period_bytes(&all), INT64_MAX);
-    link->segments = (uint64_t) fmin(roundf(all.segments), INT64_MAX);
-    link->retransmits = (uint64_t) fmin(roundf(all.retransmits), INT64_MAX);
+    link->bytes = (uint64_t) fmin(period_bytes(&all), 0x1p62);
+    link->segments = (uint64_t) fmin(roundf(all.segments), 0x1p62);
+    link->retransmits = (uint64_t) fmin(roundf(all.retransmits), 0x1p62);
     link->rtt_ns = all.segments > 0 ? (int64_t) fmin(all.rtt_sum_ns / all.segments, MAX_RUN_NS) : 0;
     link->rate = all.sustained_bytes >= MIN_SUSTAINED_BYTES && all.sustained_ns > 0
                      ? all.sustained_bytes / all.sustained_ns

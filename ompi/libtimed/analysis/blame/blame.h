@@ -13,6 +13,12 @@
 
 #include "../links.h"
 
+/* A message this small has no length to speak of, so all of its time in the socket is queueing. */
+#define PACKET_BYTES 1400
+
+/* Less than this in a socket is the ordinary cost of a write. */
+#define MIN_QUEUE_NS 200000
+
 static inline rank_t *rank_at(const analysis_t *analysis, size_t index)
 {
     return (rank_t *) analysis->pub.ranks[index];
@@ -34,6 +40,9 @@ void timed_hops_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiv
 void timed_stretch_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t *call,
                             timed_past_call_t past);
 void timed_stretch_add_hop(analysis_t *analysis, rank_t *rank, hop_t hop);
+void timed_stretch_add_bulk(analysis_t *analysis, rank_t *rank, bulk_t bulk);
+/* Returns the rank's bulk that was in its socket to another at an instant, or NULL. */
+bulk_t *timed_stretch_bulk_at(const rank_t *rank, size_t to, int64_t at_ns);
 void timed_stretch_finish(analysis_t *analysis);
 void timed_stretch_clear(analysis_t *analysis);
 /* Returns NULL without memory. */

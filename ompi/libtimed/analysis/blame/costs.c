@@ -16,6 +16,9 @@
  */
 #define COLD_SHARE 0.15
 
+/* A search of the unexpected queue misses the cache at each message, and takes up to this. */
+#define SEARCH_STEP_NS 250
+
 static double seen_ns(const analysis_t *analysis, const rank_t *rank)
 {
     const blame_state_t *blame = &analysis->blame;
@@ -148,7 +151,6 @@ static void blame_turns(analysis_t *analysis, double turns_ns)
         most_held_ns = MAX(most_held_ns, rank->blame.held_ns);
         cost_ns[BLAME_LATE_TARGET]
             = MAX(cost_ns[BLAME_LATE_TARGET], (double) rank->targets.lost_ns);
-        cost_ns[BLAME_MATCHING] = MAX(cost_ns[BLAME_MATCHING], rank->blame.receiving_ns);
     }
     take(&turns_ns, cost_ns[BLAME_LATE_TARGET]);
     path_held_ns = take(&turns_ns, path_held_ns);
@@ -162,6 +164,20 @@ static void blame_turns(analysis_t *analysis, double turns_ns)
     }
     analysis->blame.starved_work_ns += sliced_share * unsure_ns;
     cost_ns[BLAME_TURNS] = turns_ns;
+}
+
+/* A collective's receives search the queue too. Its time counts as far as that can explain it. */
+static void blame_matching(analysis_t *analysis)
+{
+    double *cost_ns = &analysis->blame.cost_ns[BLAME_MATCHING];
+
+    EACH_RANK (rank, analysis) {
+        const double steps = (double) rank->blame.collected
+                             * (double) timed_unexpected_course(analysis, rank).peak;
+
+        rank->blame.receiving_ns += MIN(rank->blame.collecting_ns, steps * SEARCH_STEP_NS);
+        *cost_ns = MAX(*cost_ns, rank->blame.receiving_ns);
+    }
 }
 
 /* A nanosecond more on the path keeps every rank waiting, but none for longer than it was in MPI.
@@ -193,6 +209,7 @@ void timed_costs_finish(analysis_t *analysis)
         blame->mean_work_ns = find_mean(analysis);
         const double most_ns = blame_heavy_ranks(analysis);
         blame_turns(analysis, MAX(blame->path_work_ns - most_ns, 0));
+        blame_matching(analysis);
         share_waiting(analysis);
     }
 }

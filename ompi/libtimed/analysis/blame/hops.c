@@ -67,7 +67,13 @@ static hop_t hop_from(const route_t *route, const rank_t *rank, int64_t posted_n
                    .left_ns = left_ns,
                    .seen_ns = seen_ns,
                    .link = route->link,
-                   .from = rank->pub.row.index};
+                   .from = (uint32_t) rank->pub.row.index};
+}
+
+static hop_t as_step(hop_t hop)
+{
+    hop.is_step = true;
+    return hop;
 }
 
 /* Adds a hop that let the send go on, with the time for which the receiver had held it up. */
@@ -136,9 +142,9 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
         = 0 == memcmp(&slot->id, &message->message, sizeof(slot->id)) ? *slot : (handshake_t){0};
 
     if (0 != message->arrived_ns) {
-        timed_stretch_add_hop(
-            route->analysis, route->receiver,
-            hop_from(route, route->sender, started_ns, seen.request_left_ns, message->arrived_ns));
+        timed_stretch_add_hop(route->analysis, route->receiver,
+                              as_step(hop_from(route, route->sender, started_ns,
+                                               seen.request_left_ns, message->arrived_ns)));
     }
     answered_ns = MAX(answered_ns, message->arrived_ns);
     if (0 != message->resumed_ns && TIMED_PROTOCOL_GET != message->protocol) {
@@ -148,7 +154,7 @@ static int64_t add_handshake(const route_t *route, int64_t started_ns, int64_t a
                        0 != seen.answer_posted_ns ? seen.answer_posted_ns : answered_ns,
                        seen.answer_left_ns, resumed_ns);
 
-        release_sender(route, answer);
+        release_sender(route, as_step(answer));
         add_block(route, resumed_ns, message->complete_ns);
         count_stalled(route, MAX(answer.posted_ns, answer.left_ns), resumed_ns);
         return resumed_ns;
@@ -167,6 +173,28 @@ static void note_messages(timed_past_call_t *call)
 {
     if (NULL != call) {
         call->has_messages = true;
+    }
+}
+
+static void note_sent(const rank_t *sender, const timed_message_t *message)
+{
+    timed_past_call_t *call = timed_history_at(&sender->history, message->issued_ns);
+
+    if (NULL != call && (0 == call->sent_ns || message->issued_ns < call->sent_ns)) {
+        call->sent_ns = message->issued_ns;
+    }
+}
+
+static void note_bulk(const route_t *route, int64_t started_ns)
+{
+    const timed_message_t *message = route->message;
+
+    if (NULL != route->link && TIMED_PROTOCOL_EAGER == message->protocol && !message->collective
+        && message->bytes > PACKET_BYTES && started_ns < message->wire_ns
+        && message->wire_ns < message->recv_posted_ns) {
+        timed_stretch_add_bulk(
+            route->analysis, route->sender,
+            (bulk_t){started_ns, message->wire_ns, route->link, route->receiver->pub.row.index});
     }
 }
 
@@ -195,9 +223,12 @@ void timed_hops_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiv
         call->newest_ns = MAX(call->newest_ns, message->issued_ns);
     }
     if (message->collective) {
+        receiver->blame.collected++;
         note_messages(call);
         note_messages(timed_history_begun_by(&sender->history, started_ns));
     }
+    note_sent(sender, message);
+    note_bulk(&route, started_ns);
     count_unread(receiver, message);
     /* ob1 posts its first fragment at once. Other libraries may first make a connection. */
     if (message->by_order) {

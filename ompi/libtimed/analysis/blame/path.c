@@ -63,12 +63,8 @@ static void pass_work(walk_t *walk, const timed_past_call_t *next)
     }
 }
 
-/* Of the hops that the call had seen by now, returns the one that left last, or NULL. */
-static const hop_t *last_hop(const walk_t *walk, const timed_past_call_t *call)
+static size_t hops_seen_by(const rank_blame_t *blame, int64_t until_ns)
 {
-    const rank_blame_t *blame = &walk->rank->blame;
-    const int64_t until_ns = walk->at_ns + (walk->at_ns == call->end_ns ? RANK_SKEW_NS : 0);
-    const hop_t *last = NULL;
     size_t low = 0;
 
     for (size_t high = blame->hop_count; low < high;) {
@@ -79,7 +75,18 @@ static const hop_t *last_hop(const walk_t *walk, const timed_past_call_t *call)
             high = middle;
         }
     }
-    for (size_t i = low; i > 0 && low - i < SEEN_TOGETHER; i--) {
+    return low;
+}
+
+/* Of the hops that the call had seen by now, returns the one that left last, or NULL. */
+static const hop_t *last_hop(const walk_t *walk, const timed_past_call_t *call)
+{
+    const rank_blame_t *blame = &walk->rank->blame;
+    const size_t seen
+        = hops_seen_by(blame, walk->at_ns + (walk->at_ns == call->end_ns ? RANK_SKEW_NS : 0));
+    const hop_t *last = NULL;
+
+    for (size_t i = seen; i > 0 && seen - i < SEEN_TOGETHER; i--) {
         const hop_t *hop = &blame->hops[i - 1];
 
         if (hop->seen_ns <= call->begin_ns || (NULL != last && hop->seen_ns <= last->left_ns)) {
@@ -124,15 +131,63 @@ static void note_receiving(walk_t *walk, const timed_past_call_t *call, double t
     if (TIMED_ROLE_RECV == call->role || TIMED_ROLE_RECV_START == call->role
         || TIMED_ROLE_PROBE == call->role) {
         walk->rank->blame.receiving_ns += time_ns;
+    } else if (TIMED_ROLE_COLLECTIVE == call->role) {
+        walk->rank->blame.collecting_ns += time_ns;
     }
 }
 
 static void pass_own(walk_t *walk, const timed_past_call_t *call, int64_t back_ns)
 {
+    if (call->is_blind) {
+        walk->analysis->blame.cost_ns[BLAME_UNTOLD] += pass(walk, back_ns);
+        return;
+    }
     const double own_ns = pass_doing(walk, back_ns, DOING_CALL);
 
     walk->analysis->blame.cost_ns[BLAME_MPI] += own_ns;
     note_receiving(walk, call, own_ns);
+}
+
+/* A call that sends before it has seen anything was not waiting until then, but preparing. */
+static int64_t prepared_ns(const rank_t *rank, const timed_past_call_t *call)
+{
+    return call->sent_ns > call->begin_ns
+                   && hops_seen_by(&rank->blame, call->begin_ns)
+                          == hops_seen_by(&rank->blame, call->sent_ns)
+               ? call->sent_ns
+               : call->begin_ns;
+}
+
+/* Passes the time from when a hop had left until it was seen. */
+static void pass_tail(walk_t *walk, const timed_past_call_t *call, link_t *link, int64_t left_ns)
+{
+    const int64_t tail_ns = walk->at_ns - left_ns;
+    const int64_t busy_ns = MIN(prepared_ns(walk->rank, call), walk->at_ns) - left_ns;
+    const double awake_ns = pass_doing(walk, left_ns, DOING_NOT_ANSWERING);
+    const double own_ns
+        = NULL == link ? awake_ns : awake_ns * (double) MAX(busy_ns, 0) / (double) MAX(tail_ns, 1);
+
+    charge_link(walk, link, awake_ns - own_ns);
+    charge_link(walk, NULL, own_ns);
+    note_receiving(walk, call, own_ns);
+}
+
+/*
+ * A handshake's step may lie behind messages that come after its own, so only now does that show.
+ * An answer takes the other direction than its message.
+ */
+static hop_t with_queue(const walk_t *walk, hop_t hop)
+{
+    const bulk_t *bulk = hop.is_step && hop.left_ns - hop.posted_ns >= MIN_QUEUE_NS
+                             ? timed_stretch_bulk_at(rank_at(walk->analysis, hop.from),
+                                                     walk->rank->pub.row.index, hop.posted_ns)
+                             : NULL;
+
+    if (NULL != bulk) {
+        hop.queued_ns = MIN(bulk->to_ns, hop.left_ns);
+        hop.link = bulk->link;
+    }
+    return hop;
 }
 
 static void pass_hop(walk_t *walk, const timed_past_call_t *call, const hop_t *hop)
@@ -141,9 +196,7 @@ static void pass_hop(walk_t *walk, const timed_past_call_t *call, const hop_t *h
     const int64_t back_ns = MAX(hop->posted_ns, call->begin_ns);
 
     pass_own(walk, call, hop->seen_ns);
-    const double tail_ns = pass_doing(walk, MAX(hop->left_ns, back_ns), DOING_NOT_ANSWERING);
-    charge_link(walk, hop->link, tail_ns);
-    note_receiving(walk, call, NULL == hop->link ? tail_ns : 0);
+    pass_tail(walk, call, hop->link, MAX(hop->left_ns, back_ns));
     charge_link(walk, hop->link, pass(walk, MAX(hop->queued_ns, back_ns)));
 
     charge_queue(walk, hop, pass(walk, back_ns));
@@ -190,7 +243,8 @@ static void pass_call(walk_t *walk, const timed_past_call_t *call)
     const hop_t *hop = last_hop(walk, call);
 
     if (NULL != hop) {
-        pass_hop(walk, call, hop);
+        const hop_t queued = with_queue(walk, *hop);
+        pass_hop(walk, call, &queued);
     } else if (call->begin_ns == walk->analysis->options.since_ns
                || call->end_ns == walk->analysis->pub.until_ns) {
         /* The window cuts it, and leaves out the messages that it may have waited for. */

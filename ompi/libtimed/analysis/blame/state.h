@@ -31,8 +31,17 @@ typedef struct {
     int64_t held_ns;   /* How long a send had waited for it while its receiver was outside MPI. */
     int64_t queued_ns; /* Until when it lay behind bytes that were less urgent, or 0. */
     struct link *link; /* NULL within a host. */
-    size_t from;       /* The index of the rank that posted it. */
+    uint32_t from;     /* The index of the rank that posted it. */
+    bool is_step;      /* It is a handshake's request or answer. */
 } hop_t;
+
+/* A span in which a socket held messages that left before their receives were called. */
+typedef struct {
+    int64_t from_ns;
+    int64_t to_ns;
+    struct link *link;
+    size_t to; /* The index of the rank that they were for. */
+} bulk_t;
 
 /* The work that a rank did before its calls from one place, less the time without a core. */
 typedef struct {
@@ -52,6 +61,9 @@ typedef struct {
     hop_t *hops; /* Those that it saw. */
     size_t hop_count;
     size_t hop_room;
+    bulk_t *bulks; /* Those that it sent, in the order of their beginnings. */
+    size_t bulk_count;
+    size_t bulk_room;
     stint_t *stints; /* By place. */
     size_t stint_count;
     struct period *periods; /* While a stretch is settled, if it lost its core in that. */
@@ -75,10 +87,12 @@ typedef struct {
     double unread_ns;    /* Outside MPI while a message waited for its receive to be called. */
     double stalled_ns; /* Outside MPI while a receiver waited for the data that it had asked for. */
     double queued_ns;  /* On the critical path, behind its own bytes. */
-    double receiving_ns; /* On the critical path in receives whose message had been sent. */
-    span_t longest_work; /* On the critical path. */
-    bool compared;       /* Enough of it was seen for it to count in the mean. */
-    bool heavy;          /* It is to blame for BLAME_IMBALANCE. */
+    double receiving_ns;  /* On the critical path in receives whose message had been sent. */
+    double collecting_ns; /* The same in collectives, which also copy and reduce. */
+    uint64_t collected;   /* The messages that its collectives received. */
+    span_t longest_work;  /* On the critical path. */
+    bool compared;        /* Enough of it was seen for it to count in the mean. */
+    bool heavy;           /* It is to blame for BLAME_IMBALANCE. */
     bool sink; /* Only the end of the run waited for it, to take what had long been sent. */
     bool late; /* It is to blame for BLAME_LATE_RECEIVER. */
 } rank_blame_t;

@@ -17,6 +17,9 @@
 /* A sender that has made this many more calls without needing new data did not need any. */
 #define FREE_CALLS 64
 
+/* A rank's bulk for one peer is looked for among so many of its latest. */
+#define RECENT_BULKS 64
+
 static bool add_place(analysis_t *analysis)
 {
     blame_state_t *blame = &analysis->blame;
@@ -83,6 +86,48 @@ void timed_stretch_add_hop(analysis_t *analysis, rank_t *rank, hop_t hop)
         hop.left_ns = MIN(MAX(hop.left_ns, hop.posted_ns), hop.seen_ns);
         blame->hops = hops;
         blame->hops[blame->hop_count++] = hop;
+        analysis->blame.added++;
+    }
+}
+
+bulk_t *timed_stretch_bulk_at(const rank_t *rank, size_t to, int64_t at_ns)
+{
+    bulk_t *bulks = rank->blame.bulks;
+    size_t low = 0;
+
+    for (size_t high = rank->blame.bulk_count; low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (bulks[middle].from_ns <= at_ns) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    for (size_t i = low; i > 0 && low - i < RECENT_BULKS; i--) {
+        if (to == bulks[i - 1].to && at_ns <= bulks[i - 1].to_ns) {
+            return &bulks[i - 1];
+        }
+    }
+    return NULL;
+}
+
+void timed_stretch_add_bulk(analysis_t *analysis, rank_t *rank, bulk_t bulk)
+{
+    rank_blame_t *blame = &rank->blame;
+    bulk_t *ahead = timed_stretch_bulk_at(rank, bulk.to, bulk.from_ns);
+
+    if (NULL != ahead) {
+        ahead->to_ns = MAX(ahead->to_ns, bulk.to_ns);
+        return;
+    }
+    if (analysis->blame.added >= 2 * stretch_items(analysis)) {
+        return;
+    }
+    bulk_t *bulks
+        = timed_history_fit(blame->bulks, &blame->bulk_room, blame->bulk_count + 1, sizeof(bulk));
+    if (allocated(analysis, NULL != bulks)) {
+        blame->bulks = bulks;
+        blame->bulks[blame->bulk_count++] = bulk;
         analysis->blame.added++;
     }
 }
@@ -195,6 +240,16 @@ static void forget(rank_t *rank, int64_t to_ns)
         memmove(blame->hops, blame->hops + old, blame->hop_count * sizeof(hop_t));
         blame->hops
             = timed_history_fit(blame->hops, &blame->hop_room, blame->hop_count, sizeof(hop_t));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < blame->bulk_count; i++) {
+        if (blame->bulks[i].to_ns > to_ns) {
+            blame->bulks[kept++] = blame->bulks[i];
+        }
+    }
+    if (kept < blame->bulk_count) {
+        blame->bulk_count = kept;
+        blame->bulks = timed_history_fit(blame->bulks, &blame->bulk_room, kept, sizeof(bulk_t));
     }
     timed_history_forget(&rank->history, to_ns);
 }
@@ -319,6 +374,7 @@ void timed_stretch_clear(analysis_t *analysis)
 {
     EACH_RANK (rank, analysis) {
         free(rank->blame.hops);
+        free(rank->blame.bulks);
         free(rank->blame.stints);
         free(rank->blame.periods);
     }

@@ -24,9 +24,10 @@ static void find(analysis_t *analysis)
         file_ns = MAX(file_ns, (double) rank->file_ns);
         mpi_ns += (double) rank->pub.mpi_ns;
     }
-    /* Files have their own note. */
+    /* Files and long queues have their own findings. */
+    const double told_ns = file_ns + timed_findings_cost_ns(analysis, "unexpected-queue");
     const int64_t cost_ns
-        = blame_cost_ns(analysis, BLAME_MPI) - (int64_t) MIN(file_ns, run_span_ns(analysis));
+        = blame_cost_ns(analysis, BLAME_MPI) - (int64_t) MIN(told_ns, run_span_ns(analysis));
     if (!costs_share(analysis, cost_ns, NOTE_SHARE)) {
         return;
     }

@@ -26,14 +26,17 @@ static double sound_share(const link_t *link)
     return 1 - MIN(share_of((double) link->queued_ns, (double) link->cost_ns), 1);
 }
 
-/* How long its port was full. Without a known speed, only a queue shows that it was the limit. */
+/*
+ * How long its bytes need at its port's speed, unless they stayed far below that. Without a known
+ * speed, only a queue shows that the port was the limit.
+ */
 static double port_ns(const link_t *link)
 {
     const link_t *pool = link->from->leaving;
     const double nominal = timed_links_nominal_rate(link->from);
     const double rate = nominal > 0 ? nominal : pool->rtt_ns >= QUEUE_NS ? pool->rate : 0;
 
-    return 0 < pool->rate && pool->rate < FULL_SHARE * rate ? 0
+    return 0 < pool->rate && pool->rate < SLOW_SHARE * rate ? 0
                                                             : share_of((double) pool->bytes, rate);
 }
 
@@ -58,6 +61,39 @@ static bool dominates(const analysis_t *analysis)
                || is_significant(analysis, efficiency->measured_ns - efficiency->ideal_ns));
 }
 
+static uint64_t load_of(const rail_t *rail)
+{
+    return MAX(NULL == rail->leaving ? 0 : rail->leaving->bytes,
+               NULL == rail->reaching ? 0 : rail->reaching->bytes);
+}
+
+/* Names the rails with over half of the busiest one's bytes, unless most are like that. */
+static void blame_busiest(draft_t *draft)
+{
+    uint64_t most = 0;
+    size_t used = 0;
+    size_t busy = 0;
+
+    EACH_HOST (host, draft->analysis) {
+        EACH_RAIL (rail, host) {
+            most = MAX(most, load_of(rail));
+        }
+    }
+    EACH_HOST (host, draft->analysis) {
+        EACH_RAIL (rail, host) {
+            used += load_of(rail) > 0;
+            busy += load_of(rail) > most / 2;
+        }
+    }
+    EACH_HOST (host, draft->analysis) {
+        EACH_RAIL (rail, host) {
+            if (2 * busy <= used && load_of(rail) > most / 2) {
+                timed_finding_blame_rail(draft, &rail->pub);
+            }
+        }
+    }
+}
+
 static void find(analysis_t *analysis)
 {
     const timed_efficiency_t *efficiency = &analysis->pub.efficiency;
@@ -71,7 +107,7 @@ static void find(analysis_t *analysis)
         if (NULL != link->from && link->part_cost_ns[LINK_SOUND] > 0) {
             cost_ns += sound_share(link) * (double) link->part_cost_ns[LINK_SOUND];
             sampled &= link->from->counts_foreign;
-            if (NULL == worst || link->part_cost_ns[LINK_SOUND] > worst->part_cost_ns[LINK_SOUND]) {
+            if (NULL == worst || link->from->leaving->bytes > worst->from->leaving->bytes) {
                 worst = link;
             }
         }
@@ -94,13 +130,13 @@ static void find(analysis_t *analysis)
                                       "for them took {}, {} of the run.",
                                       COST(analysis, cost_ns));
     }
-    timed_finding_blame_rail(&draft, &worst->from->pub);
+    blame_busiest(&draft);
     if (efficiency->replayed) {
         EVIDENCE(&draft, "On an ideal network the run would take {} instead of {}.",
                  DURATION(efficiency->ideal_ns), DURATION(efficiency->measured_ns));
     }
     if (worst->from->leaving->rate > 0) {
-        EVIDENCE(&draft, "{} of {} cost most. It sent {}, at {} while it had a backlog.",
+        EVIDENCE(&draft, "No rail sent more than {} of {}: {}, at {} while it had a backlog.",
                  TEXT(worst->from->pub.name), TEXT(worst->from->pub.host->name),
                  BYTES(worst->from->leaving->bytes), RATE(worst->from->leaving->rate));
     }
@@ -120,4 +156,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_network_bound_finder = {.kind = "network-bound", .find = find};
+const timed_finder_t timed_network_bound_finder
+    = {.kind = "network-bound", .find = find, .yields = true};

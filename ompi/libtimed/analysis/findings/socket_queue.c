@@ -59,7 +59,9 @@ static void find(analysis_t *analysis)
     if (ranks.count > 1) {
         EVIDENCE(&draft, "The senders that do so most are {}.", RANKS(ranks));
     }
-    timed_evidence_of_waiting(&draft, WAITS_FOR(SOCKET_QUEUE));
+    /* A wait for a handshake is among those for the transfer, or for a rank that is in MPI. */
+    timed_evidence_of_waiting(&draft,
+                              WAITS_FOR(SOCKET_QUEUE) | WAITS_FOR(TRANSFER) | WAITS_FOR(HELD_UP));
     timed_evidence_of_longest(&draft, TIMED_CAUSE_SOCKET_QUEUE);
     timed_finding_advise(&draft, "Send what the receiver waits for first, and the bulk data after "
                                  "it, so that it leaves while the ranks work.");
