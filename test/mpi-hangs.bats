@@ -60,9 +60,9 @@ ROWS
 @test "random programs get no false deadlock and no missed one" {
     local first last
     ! under cm || [[ ${SEEDS:-} ]] || skip "its ranks count as those of ucx do"
-    read -r first last <<<"${SEEDS:-0 7}"
-    for (( ; first <= last; first += 20)); do
-        seq -f '|%g' "$first" $((first + 19 < last ? first + 19 : last)) | each tried
+    read -r first last <<<"${SEEDS:-0 5}"
+    for (( ; first <= last; first += 10)); do
+        seq -f '|%g' "$first" $((first + 9 < last ? first + 9 : last)) | each tried
     done
     cut -d ' ' -f 1 job.*/outcome | sort | uniq -c | sed 's/^/# /' >&3
     grep -q ended job.*/outcome

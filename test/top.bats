@@ -78,7 +78,7 @@ three_ranks() {
     rank j 0 send=1000 at=30000 send=1001 capacity=4096 keep
     COLUMNS=120 snapshot_has '' '^Whole run, 40.0ms: 5.00MB/s in 50.0k messages/s' \
         ' 50% █{8,}[^█·]*·{16,}[^█·]*█{8,}$'
-    snapshot_has '--since 5ms --until 25ms --totals' '^From 5.00ms to 25.0ms: 50.0kB in 500 mes' \
+    COLUMNS=100 snapshot_has '--since 5ms --until 25ms --totals' '^From 5.00ms to 25.0ms: 50.0kB in 500 mes' \
         ' idle 25% █+[^█·]*·{7,}$'
     run -1 ompi-timed top --since 1s
     [[ $output == *"the job's records span 40.0ms"* ]]
