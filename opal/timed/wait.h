@@ -16,7 +16,8 @@
 /* A rank first shows a call of this age, and looks again as often. */
 #define TIMED_WAIT_LOOK_NS INT64_C(250000000)
 
-/* While nothing changes, `looked_ns` lags by up to this share of the call's age, or by a look. */
+/* While nothing changes, `looked_ns` lags by up to this share of the call's age, or by a look.
+ * For a loop of tests it lags by two looks at most. */
 #define TIMED_WAIT_LAG_SHARE 16
 
 #define TIMED_WAIT_BYTES 1248
@@ -67,9 +68,10 @@ typedef enum {
 } timed_fact_kind_t;
 
 enum {
-    TIMED_NEEDS_ALL = 1 << 0,  /* It cannot end before every member has entered it. */
-    TIMED_NEEDS_ROOT = 1 << 1, /* The same for its root. */
-    TIMED_NEEDS_MORE = 1 << 2, /* Ranks that are not listed take part too. */
+    TIMED_NEEDS_ALL = 1 << 0,     /* It cannot end before every member has entered it. */
+    TIMED_NEEDS_ROOT = 1 << 1,    /* The same for its root. */
+    TIMED_NEEDS_MORE = 1 << 2,    /* Ranks that are not listed take part too. */
+    TIMED_COUNT_IS_LOST = 1 << 3, /* Instead, in a TIMED_FACT_ENTERED. */
 };
 
 #define TIMED_PAIR_TAGS 4

@@ -193,7 +193,7 @@ static int64_t find_shown(analysis_t *analysis, rank_t *rank, waiter_t *waiter)
     const int64_t looked_ns = instant_of(analysis, rank, wait->looked_ns);
     const bool polls = 0 != (timed_wait_flags(wait) & TIMED_WAIT_POLLS);
     const bool is_sparse = 0 != (timed_wait_flags(wait) & TIMED_WAIT_IS_SPARSE);
-    const bool is_late = is_overdue(analysis, rank, since_ns, looked_ns);
+    const bool is_late = is_overdue(analysis, rank, polls ? looked_ns : since_ns, looked_ns);
 
     if (polls && is_late) {
         return 0;

@@ -110,7 +110,7 @@ bool timed_facts_count(const party_t *party, uint32_t comm, uint32_t *count)
         }
     }
     *count = NULL == facts ? 0 : facts->entered->collective.number;
-    return NULL != facts;
+    return NULL != facts && 0 == (facts->entered->collective.flags & TIMED_COUNT_IS_LOST);
 }
 
 const timed_fact_t *timed_facts_entered(const party_t *party, uint32_t comm, uint32_t number)

@@ -88,7 +88,11 @@ static void enter(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm,
     ompi_hook_timed_call_retain(&frame->call, comm);
     ompi_hook_timed_call_begin(&frame->call);
     if (!ompi_hook_timed_call_is_inner(&frame->call)) {
-        ompi_hook_timed_wait_count(&frame->call);
+        if (0 != (frame->call.record.flags & TIMED_CALL_BEGINS)) {
+            ompi_hook_timed_wait_count(&frame->call);
+        } else {
+            ompi_hook_timed_wait_lose_count(frame->call.comm);
+        }
     } else if ((NULL == frame->call.outer || 0 == frame->call.outer->collective)
                && TIMED_CALL_ALLTOALLV != id && TIMED_CALL_ALLTOALLW != id) {
         /* It is no part of another collective. ROMIO can move a file's own bytes with those two. */

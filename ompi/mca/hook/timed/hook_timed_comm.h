@@ -46,6 +46,7 @@ typedef struct ompi_hook_timed_comm {
     ompi_hook_timed_tags_t tags;
     _Atomic uint64_t name[TIMED_NAME_BYTES / sizeof(uint64_t)]; /* As last published. */
     size_t name_bytes;                                          /* With its NUL, or 0 until then. */
+    _Atomic bool has_lost_count;       /* Its members may count its collectives differently. */
     _Atomic uint32_t collective_count; /* Those that the program has called, and the latest: */
     _Atomic ompi_hook_timed_collective_t collectives[OMPI_HOOK_TIMED_KEPT_COLLECTIVES];
     uint64_t pml_state[];

@@ -105,12 +105,28 @@ static timed_call_id_t call_of(collective_t collective)
     return (timed_call_id_t) (collective >> 33);
 }
 
+static bool is_counted(const comm_t *comm)
+{
+    return NULL != comm && !atomic_load_explicit(&comm->has_lost_count, memory_order_relaxed);
+}
+
+void ompi_hook_timed_wait_lose_count(comm_t *comm)
+{
+    if (is_counted(comm)) {
+        atomic_store_explicit(&comm->has_lost_count, true, memory_order_relaxed);
+        atomic_store_explicit(&comm->collective_count, 0, memory_order_relaxed);
+        atomic_store_explicit(
+            &opal_common_timed.ring.page->collectives[comm->index % TIMED_COUNTED_COMMS], 0,
+            memory_order_relaxed);
+    }
+}
+
 void ompi_hook_timed_wait_count(const ompi_hook_timed_call_t *call)
 {
     const timed_record_t *record = &call->record;
     comm_t *comm = call->comm;
 
-    if (NULL != comm) {
+    if (is_counted(comm)) {
         const uint32_t number = count_of(comm) + 1;
         atomic_store_explicit(&comm->collectives[number % OMPI_HOOK_TIMED_KEPT_COLLECTIVES],
                               (uint32_t) (record->peer + 1)
@@ -125,7 +141,7 @@ void ompi_hook_timed_wait_count(const ompi_hook_timed_call_t *call)
 void ompi_hook_timed_wait_note_request(const ompi_request_t *request,
                                        const ompi_hook_timed_call_t *call)
 {
-    const comm_t *comm = NULL == call ? NULL : call->comm;
+    const comm_t *comm = NULL != call && is_counted(call->comm) ? call->comm : NULL;
 
     if (opal_common_timed.threaded) {
         pthread_mutex_lock(&lock);
@@ -455,7 +471,7 @@ static unsigned need_all(const ompi_hook_timed_call_t *call)
         put_comm(comm);
         put_mark(TIMED_FACT_FINALIZE);
         put_members(comm);
-    } else if (NULL != comm && TIMED_ROLE_COLLECTIVE_START != timed_call_role(id)
+    } else if (is_counted(comm) && TIMED_ROLE_COLLECTIVE_START != timed_call_role(id)
                && id == call_of(collective_of(comm, count_of(comm)))) {
         need_collective(comm, count_of(comm), collective_of(comm, count_of(comm)));
     } else {
@@ -491,11 +507,12 @@ static void put_state(comm_t *comm)
     for (uint32_t back = 0; back < MIN(MAX(count, 1), OMPI_HOOK_TIMED_KEPT_COLLECTIVES); back++) {
         put(fact_of(TIMED_FACT_ENTERED, comm, count - back, collective_of(comm, count - back)));
     }
+    list.run.collective.flags = is_counted(comm) ? 0 : TIMED_COUNT_IS_LOST;
     for (; place < comm->size && !list.facts.is_full && list.members_left-- > 0; place++) {
         const ompi_hook_timed_member_t member = member_at(comm, place);
         timed_fact_t fact = {.kind = TIMED_FACT_PAIRS};
 
-        if (!ompi_hook_timed_pml.count_pair(comm, member.rank, &fact)) {
+        if (!ompi_hook_timed_pml.count_pair(comm, member.rank, &fact, &list.members_left)) {
             break;
         }
         if (member.world >= 0 && 0 != (fact.pairs.sent | fact.pairs.taken | fact.pairs.held)) {
@@ -600,8 +617,10 @@ static void look(const ompi_hook_timed_call_t *call, int64_t since_ns, int64_t n
         shown_traffic = traffic;
         timed_wait_write(wait, what, since_ns, now_ns, &shown);
     } else if (now_ns - atomic_load_explicit(&wait->looked_ns, memory_order_relaxed)
-               >= (now_ns - since_ns) / TIMED_WAIT_LAG_SHARE) {
-        /* Each change is one more page in a recording, so a long wait makes few. */
+               >= (0 != (flags & TIMED_WAIT_POLLS) ? 2 * TIMED_WAIT_LOOK_NS
+                                                   : (now_ns - since_ns) / TIMED_WAIT_LAG_SHARE)) {
+        /* Each change is one more page in a recording, so a long wait makes few. But nothing
+         * else shows that the program has left a loop of tests. */
         atomic_store_explicit(&wait->looked_ns, now_ns, memory_order_relaxed);
     }
 }
@@ -610,6 +629,10 @@ __attribute__((noinline)) void ompi_hook_timed_wait_show(const ompi_hook_timed_c
                                                          int64_t since_ns, int64_t now_ns,
                                                          unsigned flags)
 {
+    /* Once MPI_Finalize has deleted the world, it frees other communicators without telling us. */
+    if (OMPI_MPI_STATE_FINALIZE_STARTED <= ompi_mpi_state && NULL == ompi_hook_timed_comm_at(0)) {
+        return;
+    }
     if (now_ns >= atomic_load_explicit(&due_ns, memory_order_relaxed)
         && 0 == pthread_mutex_trylock(&lock)) {
         atomic_store_explicit(&due_ns, now_ns + TIMED_WAIT_LOOK_NS, memory_order_relaxed);

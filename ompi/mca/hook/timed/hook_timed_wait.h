@@ -31,6 +31,12 @@ bool ompi_hook_timed_wait_is_counted(timed_call_id_t id);
 /* Counts one that the program has called. It still has its `comm`. */
 void ompi_hook_timed_wait_count(const ompi_hook_timed_call_t *call);
 
+/*
+ * A collective has come by a function that we do not wrap. That may be MPI_Comm_dup, which makes
+ * several, and which another rank counts as one.
+ */
+void ompi_hook_timed_wait_lose_count(ompi_hook_timed_comm_t *comm);
+
 /* A collective has made a request. `call` is NULL unless it was counted, and is the latest. */
 void ompi_hook_timed_wait_note_request(const ompi_request_t *request,
                                        const ompi_hook_timed_call_t *call);

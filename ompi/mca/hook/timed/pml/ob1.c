@@ -172,15 +172,20 @@ void ompi_hook_timed_ob1_note_own_send(const ompi_hook_timed_call_t *call)
     }
 }
 
+/* Each message of a queue is a miss of the cache. */
+#define STEPS_A_MESSAGE 16
+
 /* ob1's lock for matching is held. */
-static bool count_held(const ompi_hook_timed_ob1_peer_t *peer, timed_fact_t *fact)
+static bool count_held(const ompi_hook_timed_ob1_peer_t *peer, timed_fact_t *fact, int32_t *steps)
 {
 #if OMPI_HOOK_TIMED_OB1_MATCHES_IN_LISTS
     const opal_list_item_t *item;
+    const uint32_t count = ompi_hook_timed_ob1_unexpected(peer);
 
-    if (ompi_hook_timed_ob1_unexpected(peer) > UINT16_MAX) {
+    if (count > UINT16_MAX || (int32_t) count * STEPS_A_MESSAGE > *steps) {
         return false;
     }
+    *steps -= (int32_t) count * STEPS_A_MESSAGE;
     OPAL_LIST_FOREACH (item, &peer->unexpected, opal_list_item_t) {
         const int32_t tag = ((const ompi_hook_timed_ob1_match_t *) item)->tag;
         if (tag >= 0) {
@@ -192,11 +197,13 @@ static bool count_held(const ompi_hook_timed_ob1_peer_t *peer, timed_fact_t *fac
 #else
     (void) peer;
     (void) fact;
+    (void) steps;
     return false;
 #endif
 }
 
-static bool count_pair(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact)
+static bool count_pair(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact,
+                       int32_t *steps)
 {
     const ompi_hook_timed_ob1_comm_t *ob1
         = atomic_load_explicit(&ompi_hook_timed_ob1_state(comm)->ob1, memory_order_acquire);
@@ -214,12 +221,13 @@ static bool count_pair(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t 
                        - atomic_load_explicit(&traffic->own_sent, memory_order_relaxed);
     fact->pairs.taken = atomic_load_explicit(&traffic->taken, memory_order_relaxed);
 
+    /* A BTL's progress thread takes it too, in a job that has no other threads. */
     opal_mutex_t *lock = (opal_mutex_t *) &ob1->matching_lock;
-    if (0 != OPAL_THREAD_TRYLOCK(lock)) {
+    if (0 != opal_mutex_trylock(lock)) {
         return false;
     }
-    const bool is_known = count_held(peer, fact);
-    OPAL_THREAD_UNLOCK(lock);
+    const bool is_known = count_held(peer, fact, steps);
+    opal_mutex_unlock(lock);
     return is_known;
 }
 

@@ -148,12 +148,13 @@ void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t
 }
 
 bool ompi_hook_timed_offload_count_pair(ompi_hook_timed_comm_t *comm, int32_t rank,
-                                        timed_fact_t *fact)
+                                        timed_fact_t *fact, int32_t *steps)
 {
     const ompi_hook_timed_offload_tallies_t *tallies = ompi_hook_timed_offload_tallies(comm, rank);
     const timed_tally_t sent = value_of(&tallies->sent) - value_of(&tallies->own_sent);
     const timed_tally_t taken = value_of(&tallies->taken) - value_of(&tallies->own_taken);
 
+    (void) steps;
     fact->pairs.sent = (uint32_t) sent;
     fact->pairs.sent_sum = (uint32_t) (sent >> 32);
     fact->pairs.taken = (uint32_t) taken;

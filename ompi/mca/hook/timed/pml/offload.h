@@ -77,7 +77,7 @@ void ompi_hook_timed_offload_posted(const ompi_hook_timed_call_t *call, ompi_req
 void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
                                   int32_t rank);
 bool ompi_hook_timed_offload_count_pair(ompi_hook_timed_comm_t *comm, int32_t rank,
-                                        timed_fact_t *fact);
+                                        timed_fact_t *fact, int32_t *steps);
 uint32_t ompi_hook_timed_offload_message_id(const ompi_message_t *message);
 void ompi_hook_timed_offload_probed(timed_record_t *record, ompi_message_t *message,
                                     const ompi_status_public_t *status);

@@ -98,9 +98,10 @@ typedef struct {
     void (*take)(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank);
     /*
      * Fills in the counts and tags of a member's TIMED_FACT_PAIRS. An observed PML must have it. It
-     * returns false if they are not known.
+     * returns false if they are not known, or would take more than `steps`, which it counts down.
      */
-    bool (*count_pair)(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact);
+    bool (*count_pair)(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact,
+                       int32_t *steps);
     /*
      * These show the unexpected queue's depth on the status page. The first is called before a
      * receive is posted and when an outermost call returns, and must be cheap. The second may cost
