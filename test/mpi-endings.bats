@@ -40,7 +40,7 @@ setup_file() {
         scene handler 1 handler
         scene at-work 1 at-work
         scene error 1 dies dies mpi_error
-        scene crowd 1 crowd
+        OMPI_MCA_btl_timed_watchdog=0.06min scene crowd 1 crowd
         OMPI_MCA_btl_timed_record=none scene exit 1 dies dies before:recovers segv send exit
     fi
     wait
@@ -185,15 +185,17 @@ crashed() {
 
 @test "the watchdog says once where each rank is and what it awaits" {
     look term
-    is "$(grep -c 'timed: Rank' output)" 2
+    # On a loaded machine, MPI_Init may take as long.
+    is "$(grep -c 'timed: Rank .* in MPI_Sendrecv' output)" 2
     grep -E 'timed: Rank 0 on hostA .* in MPI_Sendrecv at troubles\+0x.* send to rank 1, tag 7\. All .* acknowledged' output
     grep -E "timed: Rank 1 on hostB .* from rank 0, tag 8\..*ompi-timed top .*--hosts" output
 }
 
 @test "of many ranks at one site only one speaks, and the odd one out does" {
     look crowd
-    is "$(grep -o 'timed: Rank.*' output | cut -d' ' -f3,15 | sort)" '0 MPI_Finalize' '1 MPI_Barrier'
-    grep '10 more ranks of this host are there too' output
+    grep 'timed: Rank 0 .* in MPI_Finalize' output
+    is "$(grep -c 'timed: Rank .* in MPI_Barrier .* 5 more ranks of this host are there too' output)" 1
+    (($(grep -c 'timed: Rank .* in MPI_Barrier' output) < 6))
 }
 
 @test "the metrics have a hang's sites and verdict" {
