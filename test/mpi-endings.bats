@@ -204,6 +204,6 @@ crashed() {
     grep -E '^ompi_timed_job_stuck_ranks\{.*\} 2$' metrics
     grep -E '^ompi_timed_job_verdict\{.*verdict="mismatch"\} 1$' metrics
     needs promtool
-    promtool check metrics <metrics
+    promtool check metrics <./metrics
     under ucx || promtool test rules "$TIMED_SOURCE/test/alerts.yml"
 }

@@ -18,8 +18,8 @@ typedef struct {
     void (*find)(analysis_t *analysis); /* Submits what it finds, which may be nothing. */
     double weight;   /* 1 for a kind that comes before any cost, such as a crash. */
     bool is_verdict; /* It says why the job stands still or broke off. */
-    bool is_fact;    /* It rests on no share of the run, so a standstill does not make it false. */
     bool yields;     /* Nothing is broken, so its problem comes after any other significant one. */
+    bool is_fact;    /* It is true even of a run that stood still for long. */
 } timed_finder_t;
 
 /* It ends with NULL. Findings of equal weight keep this order. */

@@ -57,4 +57,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_unexpected_queue_finder = {.kind = "unexpected-queue", .find = find};
+const timed_finder_t timed_unexpected_queue_finder
+    = {.kind = "unexpected-queue", .find = find, .is_fact = true};

@@ -3,6 +3,7 @@
 
 #include "opal/mca/btl/timed/btl_timed_route.h"
 
+#include "opal/mca/hwloc/hwloc-internal.h"
 #include "opal/runtime/opal_progress.h"
 
 #include <net/if.h>
@@ -457,13 +458,12 @@ static opal_common_timed_redirect_t redirects[]
     = {{.name = "shutdown", .replacement = (void (*)(void)) our_shutdown},
        {.name = "connect", .replacement = (void (*)(void)) opal_common_timed_connect}};
 
-#define EACH_REDIRECT(redirect)                                                                    \
-    for (opal_common_timed_redirect_t *redirect = redirects;                                       \
-         redirect < redirects + sizeof(redirects) / sizeof(*redirects); redirect++)
+#define REDIRECTS (sizeof(redirects) / sizeof(*redirects))
 
 static void watch_ends(void (*in_tcp)(void))
 {
-    EACH_REDIRECT (redirect) {
+    for (size_t i = 0; i < REDIRECTS; i++) {
+        opal_common_timed_redirect_t *redirect = &redirects[i];
         if (NULL == redirect->caller && NULL != (redirect->caller = in_tcp)) {
             const char *failure = opal_common_timed_redirect(redirect);
             if (NULL != failure && 0 == OPAL_PROC_MY_NAME.vpid) {
@@ -496,9 +496,9 @@ static void remove_peer(mca_btl_timed_peer_t *peer)
 
 static void stop(void)
 {
-    EACH_REDIRECT (redirect) {
-        opal_common_timed_redirect_undo(redirect);
-        redirect->caller = NULL;
+    for (size_t i = 0; i < REDIRECTS; i++) {
+        opal_common_timed_redirect_undo(&redirects[i]);
+        redirects[i].caller = NULL;
     }
     if (tcp.progress_registered) {
         opal_progress_unregister(watch_connections);
