@@ -370,8 +370,8 @@ const timed_open_call_t *timed_hang_unreturned(const rank_t *rank);
 timed_verdict_t timed_endings_judge(analysis_t *analysis);
 /* Carries the run on to its kill. It comes before the other parts' `finish`. */
 void timed_endings_finish(analysis_t *analysis);
-/* The last sign of life of a rank that died, or 0. */
-int64_t timed_endings_gone_ns(const analysis_t *analysis, const rank_t *rank);
+/* When the kill that ended a rank came, or else `now_ns`. The rank may have stopped before. */
+int64_t timed_endings_kill_ns(const analysis_t *analysis, const rank_t *rank);
 /* Whether the job stood still for so much of the run that no share of it means anything. */
 bool timed_endings_spoil_run(const analysis_t *analysis);
 

@@ -72,7 +72,8 @@ static int64_t run_of(const analysis_t *analysis, const rank_t *rank)
     const timed_analysis_t *pub = &analysis->pub;
     const timed_rank_t *row = &rank->pub.row;
     const int64_t end_ns = MAX(pub->now_ns, pub->last_ns);
-    const int64_t heard_ns = MIN(MAX(rank->heard_ns, rank->profile.last_ns), end_ns);
+    const int64_t died_ns = rank->ending.is_dead ? rank->ending.died_ns : 0;
+    const int64_t heard_ns = MIN(MAX(MAX(rank->heard_ns, rank->profile.last_ns), died_ns), end_ns);
     const int64_t to_ns = rank_is_live(rank) || TIMED_CUT_STOPPED == row->cut ? end_ns : heard_ns;
     int64_t from_ns = MAX(clamp_instant(analysis, row->start_ns), pub->since_ns);
 
@@ -82,9 +83,12 @@ static int64_t run_of(const analysis_t *analysis, const rank_t *rank)
     if (0 != rank->profile.first_ns) {
         from_ns = MIN(from_ns, rank->profile.first_ns);
     }
-    /* A rank that died may have computed for long after its last call. */
+    /* A rank that died may have computed on after its last sign of life. */
+    const int64_t doubt_ns = 0 == died_ns                                  ? end_ns - to_ns
+                             : TIMED_DEATH_NONE == rank->ending.death.kind ? TIMED_BEAT_NS
+                                                                           : 0;
     if (rank_died(row) && NULL == timed_hang_unreturned(rank) && from_ns < end_ns
-        && (double) (end_ns - to_ns) > DEATH_TOLERANCE * (double) (end_ns - from_ns)) {
+        && (double) doubt_ns > DEATH_TOLERANCE * (double) (end_ns - from_ns)) {
         return -1;
     }
     return MAX(to_ns - from_ns, 0);

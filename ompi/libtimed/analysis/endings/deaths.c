@@ -10,6 +10,9 @@
 /* A rank is gone before another if its heartbeat ends this much sooner. */
 #define LEAD_NS (5 * TIMED_BEAT_NS)
 
+/* A launcher ends the others within this. If they live on, a rank may only have been stopped. */
+#define LAUNCHER_NS (TIMED_STUCK_NS - 3 * TIMED_BEAT_NS)
+
 /* No handler of a fatal signal takes this long. */
 #define SURVIVED_NS (10 * INT64_C(1000000000))
 
@@ -152,6 +155,24 @@ static int64_t lead_of(const analysis_t *analysis, const rank_t *first)
                : 0;
 }
 
+/* Whether its end was seen while others still ran, or closed its connections then. */
+static bool is_seen_dead(const analysis_t *analysis, const rank_t *vanished)
+{
+    bool is_seen = false;
+
+    EACH_RANK (rank, analysis) {
+        is_seen |= NULL != rank->ending.fate && !rank->pub.ended;
+        EACH_TROUBLE (trouble, rank) {
+            const int64_t after_ns
+                = instant_in(analysis, rank, trouble->since_ns) - vanished->ending.alive_ns;
+            is_seen
+                |= (TIMED_TROUBLE_CLOSED == trouble->kind || TIMED_TROUBLE_RESET == trouble->kind)
+                   && llabs(after_ns) < LAUNCHER_NS - LEAD_NS;
+        }
+    }
+    return is_seen;
+}
+
 /* Whether the job may have been under a kill already when this rank died. */
 static bool may_be_victim(const analysis_t *analysis, const rank_t *traced)
 {
@@ -220,6 +241,9 @@ void timed_deaths_judge(analysis_t *analysis)
 
     if (is_traced_first) {
         mark(analysis, traced, is_own ? died_of_itself : has_trace, TOGETHER_NS);
+    } else if (lead_ns >= LAUNCHER_NS && !is_seen_dead(analysis, vanished)) {
+        endings->lead_ns = lead_ns;
+        endings->silent = &vanished->pub;
     } else if (lead_ns > 0) {
         endings->lead_ns = lead_ns;
         mark(analysis, vanished, has_vanished, LEAD_NS);

@@ -6,7 +6,8 @@ timed_verdict_t timed_endings_judge(analysis_t *analysis)
     endings_t *endings = &analysis->endings;
     timed_hang_t *hang = &analysis->pub.hang;
 
-    *endings = (endings_t){.stood_ns = endings->stood_ns};
+    *endings = (endings_t){.stood_ns = endings->stood_ns,
+                           .kill_ns = {endings->kill_ns[0], endings->kill_ns[1]}};
     timed_deaths_judge(analysis);
     timed_failures_judge(analysis);
     const bool is_unreachable = 0 != endings->failure_count;
@@ -21,12 +22,27 @@ timed_verdict_t timed_endings_judge(analysis_t *analysis)
                                     : TIMED_VERDICT_NONE;
 }
 
-int64_t timed_endings_gone_ns(const analysis_t *analysis, const rank_t *rank)
+static int64_t gone_ns(const analysis_t *analysis, const rank_t *rank)
 {
     const timed_status_page_t *page
         = timed_reader_stream(analysis->pub.reader, rank->pub.row.index)->page;
 
     return rank_died(&rank->pub.row) ? instant_in(analysis, rank, page->fate.alive_ns) : 0;
+}
+
+static bool outlives_term(const analysis_t *analysis, const rank_t *rank)
+{
+    return 0
+           != timed_reader_stream(analysis->pub.reader, rank->pub.row.index)
+                  ->page->fate.outlives_term;
+}
+
+int64_t timed_endings_kill_ns(const analysis_t *analysis, const rank_t *rank)
+{
+    const int64_t own_ns = gone_ns(analysis, rank);
+
+    return 0 == own_ns ? analysis->pub.now_ns
+                       : MAX(own_ns, analysis->endings.kill_ns[outlives_term(analysis, rank)]);
 }
 
 void timed_endings_finish(analysis_t *analysis)
@@ -37,17 +53,20 @@ void timed_endings_finish(analysis_t *analysis)
 
     EACH_RANK (rank, analysis) {
         int64_t from_ns = moved_ns;
-        int64_t to_ns = timed_endings_gone_ns(analysis, rank);
+        int64_t to_ns = gone_ns(analysis, rank);
         const bool is_in_mpi
             = NULL != timed_hang_unreturned(rank)
               || timed_status_waits(timed_reader_stream(pub->reader, rank->pub.row.index)->page);
 
+        for (int i = outlives_term(analysis, rank); i < 2; i++) {
+            analysis->endings.kill_ns[i] = MAX(analysis->endings.kill_ns[i], to_ns);
+        }
         /* The run lasts for as long as a rank is known to be in a call. */
         if (is_in_mpi && to_ns > from_ns) {
             timed_analysis_admit(analysis, &from_ns, &to_ns);
         }
         waits |= is_in_mpi;
-        pub->latest_ns = MAX(pub->latest_ns, timed_endings_gone_ns(analysis, rank));
+        pub->latest_ns = MAX(pub->latest_ns, gone_ns(analysis, rank));
     }
     analysis->endings.stood_ns = waits ? MAX(pub->last_ns - MAX(moved_ns, pub->first_ns), 0) : 0;
 }

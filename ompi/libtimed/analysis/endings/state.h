@@ -36,13 +36,16 @@ typedef struct {
     timed_ranks_t dead;
     const timed_rank_figures_t *first; /* The earliest of those that died first, or NULL. */
     timed_ranks_t firsts;
-    int64_t lead_ns; /* By how much others outlived one that left no trace. */
-    int64_t last_ns; /* The dead's last sign of life, or 0. */
+    const timed_rank_figures_t *silent; /* One that was gone early, or only stopped; or NULL. */
+    int64_t lead_ns;                    /* By how much others outlived one that left no trace. */
+    int64_t last_ns;                    /* The dead's last sign of life, or 0. */
 
     failure_t failures[NAMED_FAILURES]; /* The most telling first. */
     size_t failure_count;               /* It can exceed those. */
 
-    int64_t stood_ns; /* Once the records have ended: the end of the run in which no call ended. */
+    /* These are set once the records have ended. */
+    int64_t stood_ns;   /* The end of the run in which no call ended. */
+    int64_t kill_ns[2]; /* The last sign of life of the dead that SIGTERM ends, and of all. */
 } endings_t;
 
 #endif

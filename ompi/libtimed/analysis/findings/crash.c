@@ -6,9 +6,6 @@
 
 #include <signal.h>
 
-/* A launcher ends the others within this. If they live on, the rank may only have been stopped. */
-#define LAUNCHER_NS (TIMED_STUCK_NS + 3 * TIMED_BEAT_NS)
-
 static const char *signal_name(int number)
 {
     switch (number) {
@@ -110,16 +107,12 @@ static draft_t draft_traced(analysis_t *analysis, const rank_t *rank)
 static draft_t draft_vanished(analysis_t *analysis, const rank_t *rank)
 {
     const place_t place = place_of(analysis, rank);
-    draft_t draft = PROBLEM(
-        analysis, 0,
-        analysis->endings.lead_ns < LAUNCHER_NS || analysis->pub.live
-            ? DIED ", and left no trace. It was last seen{}{}{}."
-            : "Rank {} on {} died or was stopped at {}, and left no trace. It was last seen{}{}{}.",
-        WHO(rank), MOMENT(analysis, rank->ending.died_ns),
-        TEXT('\0' == *place.api ? " then"
-             : place.is_open    ? " in "
-                                : " after "),
-        TEXT(place.api), SITE(&place));
+    draft_t draft = PROBLEM(analysis, 0, DIED ", and left no trace. It was last seen{}{}{}.",
+                            WHO(rank), MOMENT(analysis, rank->ending.died_ns),
+                            TEXT('\0' == *place.api ? " then"
+                                 : place.is_open    ? " in "
+                                                    : " after "),
+                            TEXT(place.api), SITE(&place));
 
     EVIDENCE(&draft,
              "Others lived {} longer. It was killed by a signal, as by the OOM killer, or called "

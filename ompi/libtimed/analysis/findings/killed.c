@@ -21,6 +21,13 @@ static void find(analysis_t *analysis)
     draft_t draft = NOTE(analysis, 0, format, MOMENT(analysis, endings->last_ns),
                          TEXT(0 == absent->count ? "" : " But not all ranks are seen here."),
                          DURATION(endings->stood_ns));
+    if (NULL != endings->silent) {
+        draft.pub.headline
+            = SENTENCE("The job was killed at {}. Rank {} on {} had given no sign of life for {}: "
+                       "it was stopped, or died unnoticed.",
+                       MOMENT(analysis, endings->last_ns), NUMBER(endings->silent->row.rank),
+                       TEXT(endings->silent->row.host), DURATION(endings->lead_ns));
+    }
     EACH_RANK (rank, analysis) {
         ranks_add_if(&traced, rank->pub.row.rank, has_trace(rank));
     }

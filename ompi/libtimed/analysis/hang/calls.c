@@ -158,8 +158,7 @@ static int64_t instant_of(const analysis_t *analysis, const rank_t *rank, int64_
 static bool is_overdue(const analysis_t *analysis, const rank_t *rank, int64_t since_ns,
                        int64_t looked_ns)
 {
-    const int64_t gone_ns = timed_endings_gone_ns(analysis, rank);
-    const int64_t now_ns = 0 == gone_ns ? analysis->pub.now_ns : gone_ns;
+    const int64_t now_ns = timed_endings_kill_ns(analysis, rank);
 
     return now_ns - looked_ns
            >= TIMED_STUCK_NS + (looked_ns - since_ns) / (TIMED_WAIT_LAG_SHARE / 2);

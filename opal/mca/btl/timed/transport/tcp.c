@@ -3,7 +3,6 @@
 
 #include "opal/mca/btl/timed/btl_timed_route.h"
 
-#include "opal/mca/hwloc/hwloc-internal.h"
 #include "opal/runtime/opal_progress.h"
 
 #include <net/if.h>
