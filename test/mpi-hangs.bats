@@ -49,10 +49,10 @@ on_one_host_and_two() {
 |cases stopped|stuck 1: .* behind rank 1, which is in MPI and makes no progress|crash 1: .* died or was stopped
 ROWS
     cd "$(dirname "$(grep -l 'cases calls' job.*/log)")"
-    sed -n 3p top | grep '^The collectives on MPI_COMM_WORLD differ'
-    is "$(sed '1,/AWAITS/d' top | awk '{ print $1, $2 }')" '2 MPI_Allreduce' '0-1,3 MPI_Barrier'
-    grep -E '^ +2 shm +Allreduce ' top
-    (($(sed -n '/^RANK RAIL/,/^$/p' top | wc -L) <= 80))
+    sed -n 3p snapshot | grep '^The collectives on MPI_COMM_WORLD differ'
+    is "$(sed '1,/AWAITS/d' snapshot | awk '{ print $1, $2 }')" '2 MPI_Allreduce' '0-1,3 MPI_Barrier'
+    grep -E '^ +2 shm +Allreduce ' snapshot
+    (($(sed -n '/^RANK RAIL/,/^$/p' snapshot | wc -L) <= 80))
 }
 
 # For more of them: SEEDS='0 199' test/run mpi-hangs.bats -f 'random programs get'

@@ -59,7 +59,8 @@ patiently() {
 
 # says PATTERN SOURCE...: whatever else is said meanwhile is kept in `said`.
 says() {
-    verdict "${@:2}" | tee -a said | grep -E "^$1" || { tail -n 1 said && false; }
+    verdict "${@:2}" | tee -a said | grep -E "^$1" && return
+    tail -n 1 said && false
 }
 
 # judged PLACEMENT COMMAND PATTERN [PATTERN]: the verdict while it hangs, and once it has been killed.
@@ -72,7 +73,7 @@ judged() {
     # Nothing else was ever certain, not even from one host's ranks.
     verdict --dir rings >>said
     ! grep -E '^(deadlock|mismatch)' said | grep -v -m 3 "^${3%% *}" || status=1
-    ompi-timed top "${live[@]}" --interval 50ms >top
+    ompi-timed top "${live[@]}" --interval 50ms >snapshot
     kill_ranks
     patiently is_dead && says "${4:-$3}" run && return $status
 }

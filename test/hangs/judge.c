@@ -1,6 +1,6 @@
 /* The judge of hangs, against a model of MPI that simply runs on to see who was right. */
 #include "model.h"
-#include "unit/unit.h"
+#include "../unit/unit.h"
 
 #include "analysis/hang/judge.h"
 #include "opal/timed/call_names.h"

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define EACH_MEMBER(member, model, comm, rank)                                                     \
-    for (int member = 0; (member) < (model)->program->ranks; (member)++)                           \
+    for (int(member) = 0; (member) < (model)->program->ranks; (member)++)                          \
         if (program_colour((model)->program, comm, member)                                         \
             == program_colour((model)->program, comm, rank))
 
@@ -326,7 +326,7 @@ void model_show(const model_t *model, int rank, bool is_ob1, timed_status_page_t
 {
     timed_facts_t facts = {.limit = TIMED_WAIT_BYTES};
 
-    strcpy(page->pml, is_ob1 ? "ob1" : "ucx");
+    memcpy(page->pml, is_ob1 ? "ob1" : "ucx", sizeof("ob1"));
     for (int comm = 0; comm < COMMS; comm++) {
         page->collectives[comm] = id_of(model, comm, rank)
                                   | (uint64_t) model->processes[rank].entered_count[comm] << 32;

@@ -31,6 +31,7 @@ static int rank_in(int comm, int world)
     return ANY == world ? MPI_ANY_SOURCE : place;
 }
 
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow a drawn program. */
 static void run(const op_t *op, char *buffer)
 {
     const int bytes = LARGE == op->size ? LARGE_BYTES : 8;
@@ -88,6 +89,8 @@ static void run(const op_t *op, char *buffer)
         break;
     }
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 int main(int argc, char **argv)
 {

@@ -83,7 +83,8 @@ typedef struct {
 } court_t;
 
 #define EACH_PARTY(party, court)                                                                   \
-    for (party_t *party = (court)->parties; (party) < (court)->parties + (court)->count; (party)++)
+    for (party_t * (party) = (court)->parties; (party) < (court)->parties + (court)->count;        \
+         (party)++)
 
 static inline party_t *party_of(const court_t *court, uint32_t rank)
 {
@@ -99,7 +100,7 @@ static inline uint32_t node_of(const court_t *court, const party_t *party)
 #define EACH_MEMBER(rank, need, condition)                                                         \
     for (const timed_fact_t *run = (need)->fact + 1; run <= (need)->fact + (need)->member_facts;   \
          run++)                                                                                    \
-        for (uint64_t place = 0, rank = run->members.first;                                        \
+        for (uint64_t place = 0, (rank) = run->members.first;                                      \
              place <= run->members.more && (rank) <= INT32_MAX && (condition);                     \
              place++, (rank) = (uint32_t) ((rank) + run->members.stride))
 

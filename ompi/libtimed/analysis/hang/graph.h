@@ -35,7 +35,7 @@ typedef struct {
 } graph_t;
 
 #define EACH_EDGE(edge, graph, node, end)                                                          \
-    for (const graph_edge_t *edge = graph_edge(graph, (graph)->nodes[node].first[end]);            \
+    for (const graph_edge_t *(edge) = graph_edge(graph, (graph)->nodes[node].first[end]);          \
          NULL != (edge); (edge) = graph_edge(graph, (edge)->next[end]))
 
 static inline const graph_edge_t *graph_edge(const graph_t *graph, uint32_t number)
