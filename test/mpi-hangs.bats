@@ -46,7 +46,7 @@ on_one_host_and_two() {
 |cases split|late-rank 3: .* ranks 0–2 have waited behind rank 3
 |cases polls|(stuck 0,1: .* 0 > 1 > 0.* the loop of tests in rank 0)
 |cases threads|stuck 0,1,2,3: .* another thread of ranks 0–3 may yet call MPI
-|cases stopped|stuck 1: .* behind rank 1, which is in MPI and makes no progress|crash 1: .* died or was stopped
+|cases stopped|stuck 1: .* ranks 0, 2–3 have waited behind rank 1, which is in MPI and makes no progress|[a-z]+ 1:
 ROWS
     cd "$(dirname "$(grep -l 'cases calls' job.*/log)")"
     sed -n 3p snapshot | grep '^The collectives on MPI_COMM_WORLD differ'

@@ -311,7 +311,7 @@ static unsigned uses_by(party_t *party, fate_t fate)
 
 static unsigned uses_of_message(party_t *party, const need_t *need, const party_t *peer)
 {
-    if (NULL == peer || !peer->waiter->shows) {
+    if (NULL == peer || !peer->waiter->shows || ROOT_STALLED == peer->waiter->root) {
         return UNPROVEN;
     }
     if (TIMED_FACT_RECEIVE == need->fact->kind) {
