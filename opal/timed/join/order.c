@@ -594,8 +594,7 @@ static void for_each_stream(timed_messages_rank_t *rank, void (*visit)(stream_t 
     stream_t *stream;
 
     for (int index = 0; index < TIMED_SIDES; index++) {
-        LIST_FOREACH(stream, &rank->order.streams[index], in_rank[index])
-        {
+        LIST_FOREACH (stream, &rank->order.streams[index], in_rank[index]) {
             visit(stream);
         }
     }
