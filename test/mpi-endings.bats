@@ -24,6 +24,8 @@ setup_file() {
     (TIMED_STRICT=1 needs_pml && TIMED_STRICT=1 needs nft ss curl) || return 0
     RANK_VARIABLE=$(cd "$BATS_FILE_TMPDIR" && fault nap)
     export RANK_VARIABLE OMPI_MCA_btl_timed_watchdog='2 S'
+    # By the time that one job has hung for 2 s, all have started.
+    export CALM_FILE=$BATS_FILE_TMPDIR/kill/metrics
     scene term 2 term
     scene kill 1 kill
     scene abort 2 dies troubles abort

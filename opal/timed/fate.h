@@ -13,6 +13,10 @@
 /* A rank shows this often that it lives, so a kill that leaves no trace still has an instant. */
 #define TIMED_BEAT_NS INT64_C(100000000)
 
+/* From this age of a rank on, its recording keeps only every third beat, to spare shared disks. */
+#define TIMED_SLOW_BEAT_AGE_NS (300 * TIMED_BEAT_NS)
+#define TIMED_SLOW_BEAT_NS (3 * TIMED_BEAT_NS)
+
 #define TIMED_OWN_ADDRESSES 12
 #define TIMED_MAX_TROUBLES 6
 

@@ -124,6 +124,7 @@ static int write_at(int fd, const void *bytes, size_t count, uint64_t offset)
 
 static int write_header(timed_recording_t *recording)
 {
+    recording->saved_alive_ns = recording->header.alive_ns;
     recording->header.checksum = timed_recording_checksum(&recording->header);
     return write_at(recording->fd, &recording->header, sizeof(recording->header), 0);
 }
@@ -521,10 +522,10 @@ int timed_recording_update(timed_recording_t *recording, const timed_status_page
     return 0 != rc ? rc : write_header(recording);
 }
 
-int timed_recording_beat(timed_recording_t *recording, int64_t alive_ns)
+int timed_recording_beat(timed_recording_t *recording, int64_t alive_ns, int64_t slack_ns)
 {
     recording->header.alive_ns = alive_ns;
-    return write_header(recording);
+    return alive_ns - recording->saved_alive_ns < slack_ns ? 0 : write_header(recording);
 }
 
 int timed_recording_seal(timed_recording_t *recording, bool sealed)

@@ -67,6 +67,7 @@ typedef struct {
 typedef struct {
     char path[PATH_MAX];
     timed_recording_header_t header;
+    int64_t saved_alive_ns; /* What the file's header has. */
     uint64_t limit_bytes;
     timed_disk_room_t room;
     bool out_of_room;     /* It ended to leave the job room on the disk. */
@@ -106,8 +107,8 @@ int timed_recording_add_sites(timed_recording_t *recording, const uint8_t *table
 /* Flushes, and saves the page if it has changed. After a failure only the header is saved. */
 int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page);
 
-/* Saves only that the rank lived then. */
-int timed_recording_beat(timed_recording_t *recording, int64_t alive_ns);
+/* Saves only that the rank lived then, unless the file says so of a time within `slack_ns`. */
+int timed_recording_beat(timed_recording_t *recording, int64_t alive_ns, int64_t slack_ns);
 
 /* Sets or clears TIMED_RECORDING_IS_SEALED in the file. */
 int timed_recording_seal(timed_recording_t *recording, bool sealed);

@@ -12,8 +12,12 @@
  * link=SENT,RECEIVED,RETRANSMITS to `peer`, rail=SENT,RECEIVED,DROPS, and cpu=WAIT_MS,UNSAMPLED.
  * The first two are for the latest route, and may add the number of PACKETS sent.
  *
+ * These steps show a fate as of `at`: alive, death=KIND,CODE, trouble=KIND to `peer` (the kinds are
+ * the numbers of fate.h), handles_term, and barrier, which enters one for good.
+ *
  * The job starts at START_NS, and each fragment moves the rank's clock on by 10 us.
  */
+#include "opal/timed/call_names.h"
 #include "opal/timed/ring_file.h"
 
 #include <fcntl.h>
@@ -166,6 +170,28 @@ static void await(const char *path)
     }
 }
 
+static void show_fate(const char *word)
+{
+    timed_fate_t *fate = &ring.page->fate;
+    const char *value;
+
+    if (0 == strcmp(word, "alive")) {
+        fate->alive_ns = now_ns;
+    } else if (0 == strcmp(word, "handles_term")) {
+        fate->outlives_term = 1;
+    } else if (0 == strcmp(word, "barrier")) {
+        ring.page->activity_count = 1;
+        ring.page->activities[0].what = TIMED_CALL_BARRIER | (uint64_t) UINT32_MAX << 32;
+        ring.page->activities[0].since_ns = now_ns;
+    } else if (NULL != (value = value_of(word, "death"))) {
+        const timed_death_t death = {.kind = number(value), .code = number(value + 2)};
+        timed_fate_set_death(fate, death, now_ns);
+    } else if (NULL != (value = value_of(word, "trouble"))) {
+        const timed_trouble_t trouble = {.kind = number(value), .peer = peer, .since_ns = now_ns};
+        timed_fate_set_troubles(fate, &(timed_troubles_t){.list = {trouble}});
+    }
+}
+
 static void step(const char *word)
 {
     const char *value;
@@ -211,6 +237,8 @@ static void step(const char *word)
         ring.page->state = TIMED_PAGE_FINISHED;
         timed_ring_file_close(&file, 0 == strcmp(word, "keep"));
         exit(EXIT_SUCCESS);
+    } else {
+        show_fate(word);
     }
 }
 

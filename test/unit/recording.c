@@ -200,10 +200,31 @@ static void a_limit_is_kept_and_what_did_not_fit_is_counted(void)
     }
 }
 
+static int64_t alive_on_disk_ns(void)
+{
+    timed_recording_header_t header;
+    FILE *stream = fopen(file.path, "rb");
+
+    REQUIRE(NULL != stream && 1 == fread(&header, sizeof(header), 1, stream));
+    (void) fclose(stream);
+    return header.alive_ns;
+}
+
+static void a_beat_within_its_slack_is_not_written(void)
+{
+    create("beats", UINT64_MAX);
+    for (int64_t beat = 3; beat < 12; beat++) {
+        EQUAL(0, timed_recording_beat(&file, 100 * beat, 275));
+        EQUAL(100 * (beat - beat % 3), alive_on_disk_ns());
+    }
+    EQUAL(0, timed_recording_close(&file, &page, TIMED_RECORDING_WHOLE, true));
+}
+
 CU_TestInfo unit_tests[] = {
     TEST(followers_and_snapshots_have_each_record_once),
     TEST(a_kill_keeps_what_was_flushed_and_only_a_seal_makes_the_loss_known),
     TEST(a_cut_file_has_its_whole_blocks),
     TEST(a_limit_is_kept_and_what_did_not_fit_is_counted),
+    TEST(a_beat_within_its_slack_is_not_written),
     CU_TEST_INFO_NULL,
 };

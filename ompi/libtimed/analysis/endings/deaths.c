@@ -7,9 +7,6 @@
 
 #include <signal.h>
 
-/* A rank is gone before another if its heartbeat ends this much sooner. */
-#define LEAD_NS (5 * TIMED_BEAT_NS)
-
 /* A launcher ends the others within this. If they live on, a rank may only have been stopped. */
 #define LAUNCHER_NS (TIMED_STUCK_NS - 3 * TIMED_BEAT_NS)
 
@@ -21,6 +18,16 @@
 
 /* Ranks that meet the same error die within this, and none of them is the cause of the others'. */
 #define TOGETHER_NS 1000000
+
+/* A rank is gone before another if its heartbeat ends this much sooner. */
+static int64_t least_lead_ns(const analysis_t *analysis)
+{
+    const bool is_slow
+        = analysis->pub.job.recorded
+          && analysis->endings.last_ns - analysis->pub.first_ns >= TIMED_SLOW_BEAT_AGE_NS;
+
+    return is_slow ? 2 * TIMED_SLOW_BEAT_NS : 5 * TIMED_BEAT_NS;
+}
 
 static bool has_survived(const rank_t *rank, const timed_status_page_t *page)
 {
@@ -75,10 +82,11 @@ static void read_ending(analysis_t *analysis, rank_t *rank)
         return;
     }
     ending->alive_ns = MAX(ending->alive_ns, ending->died_ns);
-    ending->may_follow = TIMED_DEATH_FATAL == ending->death.kind && was_stuck(rank);
     EACH_TROUBLE (trouble, rank) {
-        ending->may_follow |= timed_deaths_follows(analysis, rank, trouble);
+        ending->had_trouble |= timed_deaths_follows(analysis, rank, trouble);
     }
+    ending->may_follow
+        = ending->had_trouble || (TIMED_DEATH_FATAL == ending->death.kind && was_stuck(rank));
 }
 
 static bool has_vanished(const rank_t *rank)
@@ -139,7 +147,8 @@ static int64_t lead_of(const analysis_t *analysis, const rank_t *first)
             continue;
         }
         const int64_t end_ns = was_terminated(rank) ? ending->died_ns : ending->alive_ns;
-        if (end_ns <= first->ending.alive_ns + LEAD_NS + clock_doubt_ns(rank, first)) {
+        if (end_ns
+            <= first->ending.alive_ns + least_lead_ns(analysis) + clock_doubt_ns(rank, first)) {
             early += has_vanished(rank) || was_terminated(rank);
             was_waiting |= has_vanished(rank) && was_stuck(rank);
         } else if (0 == ending->fate->outlives_term || 0 != first->ending.fate->outlives_term
@@ -155,6 +164,11 @@ static int64_t lead_of(const analysis_t *analysis, const rank_t *first)
                : 0;
 }
 
+static bool is_hung_up(const timed_trouble_t *trouble)
+{
+    return TIMED_TROUBLE_CLOSED == trouble->kind || TIMED_TROUBLE_RESET == trouble->kind;
+}
+
 /* Whether its end was seen while others still ran, or closed its connections then. */
 static bool is_seen_dead(const analysis_t *analysis, const rank_t *vanished)
 {
@@ -166,23 +180,55 @@ static bool is_seen_dead(const analysis_t *analysis, const rank_t *vanished)
             const int64_t after_ns
                 = instant_in(analysis, rank, trouble->since_ns) - vanished->ending.alive_ns;
             is_seen
-                |= (TIMED_TROUBLE_CLOSED == trouble->kind || TIMED_TROUBLE_RESET == trouble->kind)
-                   && llabs(after_ns) < LAUNCHER_NS - LEAD_NS;
+                |= is_hung_up(trouble) && llabs(after_ns) < LAUNCHER_NS - least_lead_ns(analysis);
         }
     }
     return is_seen;
 }
 
-/* Whether the job may have been under a kill already when this rank died. */
+/* Neither MPI's answer to a lost peer nor a program's to a kill looks like this. */
+static bool is_own_fault(const rank_t *rank)
+{
+    const timed_death_t death = rank->ending.death;
+
+    return 0 == rank->ending.fate->outlives_term
+           && (TIMED_DEATH_EXIT == death.kind
+               || (TIMED_DEATH_SIGNAL == death.kind && SIGABRT != death.code));
+}
+
+/* When a peer last hung up on any rank before that instant, or INT64_MIN. */
+static int64_t last_hang_up_ns(const analysis_t *analysis, int64_t before_ns)
+{
+    int64_t last_ns = INT64_MIN;
+
+    EACH_RANK (rank, analysis) {
+        EACH_TROUBLE (trouble, rank) {
+            const int64_t since_ns = instant_in(analysis, rank, trouble->since_ns);
+            if (is_hung_up(trouble) && since_ns < before_ns) {
+                last_ns = MAX(last_ns, since_ns);
+            }
+        }
+    }
+    return last_ns;
+}
+
+/*
+ * Whether the job may have been under a kill already when this rank died. A slow disk stops a
+ * heartbeat too, so silence outweighs a rank's own fault only if a connection closed with it.
+ */
 static bool may_be_victim(const analysis_t *analysis, const rank_t *traced)
 {
+    const int64_t lead_ns = least_lead_ns(analysis);
+    const int64_t hang_up_ns
+        = is_own_fault(traced) ? last_hang_up_ns(analysis, traced->ending.died_ns) : INT64_MAX;
     bool is_preceded = false;
 
     EACH_RANK (rank, analysis) {
-        if (was_terminated(rank) || (has_vanished(rank) && traced->ending.may_follow)) {
+        if (was_terminated(rank) || (has_vanished(rank) && traced->ending.had_trouble)) {
             is_preceded |= !is_later(rank, traced, 0);
         } else if (has_vanished(rank)) {
-            is_preceded |= is_later(traced, rank, LEAD_NS);
+            is_preceded
+                |= is_later(traced, rank, lead_ns) && hang_up_ns > rank->ending.died_ns - lead_ns;
         }
     }
     return is_preceded;
@@ -241,12 +287,16 @@ void timed_deaths_judge(analysis_t *analysis)
 
     if (is_traced_first) {
         mark(analysis, traced, is_own ? died_of_itself : has_trace, TOGETHER_NS);
+        if (NULL != vanished && is_later(traced, vanished, least_lead_ns(analysis))) {
+            endings->lead_ns = traced->ending.died_ns - vanished->ending.died_ns;
+            endings->silent = &vanished->pub;
+        }
     } else if (lead_ns >= LAUNCHER_NS && !is_seen_dead(analysis, vanished)) {
         endings->lead_ns = lead_ns;
         endings->silent = &vanished->pub;
     } else if (lead_ns > 0) {
         endings->lead_ns = lead_ns;
-        mark(analysis, vanished, has_vanished, LEAD_NS);
+        mark(analysis, vanished, has_vanished, least_lead_ns(analysis));
     } else {
         judge_mute(analysis);
     }

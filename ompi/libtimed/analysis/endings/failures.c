@@ -48,13 +48,23 @@ static bool may_be_of_death(const analysis_t *analysis, const scene_t *scene, co
            && rank->ending.alive_ns - failure->since_ns < TIMED_STUCK_NS;
 }
 
+/* Whether one of its ends is stuck. A peer that is not known or not seen may be. */
+static bool holds_up(const analysis_t *analysis, const rank_t *rank, const timed_trouble_t *trouble)
+{
+    const rank_t *peer = find_rank(analysis, trouble->peer);
+
+    return rank->stuck_ns > 0 || NULL == peer || peer->stuck_ns > 0;
+}
+
 static bool explains(const analysis_t *analysis, const scene_t *scene, const rank_t *rank,
                      const failure_t *failure)
 {
     const timed_trouble_t *trouble = &failure->trouble;
     const rank_t *first = (const rank_t *) analysis->endings.first;
     const bool is_fatal = timed_deaths_follows(analysis, rank, trouble);
-    const bool has_lasted = failure->until_ns - failure->since_ns >= TIMED_STUCK_NS / 2;
+    /* TCP gets over three losses in a row in 1.4 s. */
+    const bool has_lasted
+        = failure->until_ns - failure->since_ns >= (is_fatal ? TIMED_STUCK_NS / 2 : TIMED_STUCK_NS);
     /* tcp does not get over an attempt that has failed. Other libraries may try another way. */
     const bool is_current = 0 == trouble->closed_ns
                             || (TIMED_TROUBLE_UNCONNECTED == trouble->kind && trouble->peer >= 0)
@@ -64,7 +74,7 @@ static bool explains(const analysis_t *analysis, const scene_t *scene, const ran
         return false;
     }
     if (TIMED_TROUBLE_SILENT == trouble->kind) {
-        return has_lasted
+        return has_lasted && (is_fatal || holds_up(analysis, rank, trouble))
                && (NULL == first || first->ending.may_follow
                    || failure->since_ns + TIMED_STUCK_NS < first->ending.died_ns);
     }

@@ -16,6 +16,7 @@ typedef struct {
     int64_t alive_ns;    /* Its last sign of life, or 0 if it gives none. */
     int64_t died_ns;     /* That, or the instant of its trace. */
     bool may_follow;     /* Its death may only be MPI's answer to a failed connection or peer. */
+    bool had_trouble;    /* It may follow, and a connection of its own was seen to fail. */
     bool is_first;
 } rank_ending_t;
 

@@ -131,6 +131,10 @@ static draft_t draft_mute(analysis_t *analysis)
 
     EVIDENCE(&draft, "How and when is not known: release 0.1.0 and btl_timed_level=counters do not "
                      "show it.");
+    if (analysis->endings.firsts.count == analysis->pub.rank_count) {
+        EVIDENCE(&draft, "No rank is known to have been the first, so it may as well have been "
+                         "killed from outside, as by a time limit.");
+    }
     timed_finding_advise(&draft, "Look for the cause in the job's output.");
     return draft;
 }
@@ -148,7 +152,8 @@ static void name_others(draft_t *draft, const rank_t *first)
         doubt_ns = MAX(doubt_ns, rank->ending.is_first ? clock_doubt_ns(rank, first) : 0);
         ranks_add_if(&together, rank->pub.row.rank, rank->ending.is_first && rank != first);
         ranks_add_if(&later, rank->pub.row.rank, is_other && has_trace(rank));
-        ranks_add_if(&killed, rank->pub.row.rank, is_other && !has_trace(rank));
+        ranks_add_if(&killed, rank->pub.row.rank,
+                     is_other && !has_trace(rank) && &rank->pub != analysis->endings.silent);
     }
     if (0 != together.count && 0 != first->ending.alive_ns) {
         EVIDENCE(draft,
@@ -172,6 +177,7 @@ static void name_others(draft_t *draft, const rank_t *first)
 static void find(analysis_t *analysis)
 {
     const rank_t *first = (const rank_t *) analysis->endings.first;
+    const timed_rank_figures_t *silent = analysis->endings.silent;
 
     if (NULL == first) {
         return;
@@ -181,6 +187,19 @@ static void find(analysis_t *analysis)
                                                   : draft_mute(analysis);
     if (first->ending.may_follow) {
         EVIDENCE(&draft, "It may have given up because a connection or a peer had failed.");
+    }
+    if ((TIMED_DEATH_EXIT == first->ending.death.kind
+         || TIMED_DEATH_ABORT == first->ending.death.kind)
+        && 0 != first->ending.fate->outlives_term) {
+        EVIDENCE(&draft, "The program handles or ignores SIGTERM, so this may be its answer to a "
+                         "kill from outside, as by a time limit.");
+    }
+    if (NULL != silent) {
+        EVIDENCE(&draft,
+                 "Rank {} on {} had given no sign of life for {} by then: its disk was slow, it "
+                 "was stopped, or it died earlier, unnoticed.",
+                 NUMBER(silent->row.rank), TEXT(silent->row.host),
+                 DURATION(analysis->endings.lead_ns));
     }
     name_others(&draft, first);
     EACH_RANK (rank, analysis) {

@@ -15,6 +15,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 #include "ompi/mca/pml/pml.h"
+#include "ompi/runtime/mpiruntime.h"
 
 #include <stdlib.h>
 
@@ -189,6 +190,11 @@ static bool is_ending(void)
     return world_is_gone;
 }
 
+static bool is_funneled(void)
+{
+    return ompi_mpi_thread_provided <= MPI_THREAD_FUNNELED;
+}
+
 const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
     .observer = {.register_variables = register_variables,
                  .open = open_hook,
@@ -202,4 +208,5 @@ const opal_common_timed_runtime_t opal_common_timed_linked_runtime = {
     .is_singleton = ompi_hook_timed_is_singleton,
     .is_ending = is_ending,
     .site_here = ompi_hook_timed_api_site_here,
+    .is_funneled = is_funneled,
 };

@@ -66,6 +66,8 @@ typedef struct {
     bool (*is_ending)(void);
     /* Optional: the number of the site from which this thread has called it, or 0. */
     uint16_t (*site_here)(void);
+    /* Optional: whether only the thread that started it may call it. */
+    bool (*is_funneled)(void);
 } opal_common_timed_runtime_t;
 
 /*

@@ -60,8 +60,11 @@ static bool is_told_to_end(const sigset_t *blocked)
 /* Open MPI aborts a rank that has lost its launcher, in the thread that listens to that. */
 static bool is_orphan(void)
 {
+    bool (*is_funneled)(void) = opal_common_timed_runtime->is_funneled;
+
     return launcher != getppid()
-           || (!opal_common_timed.threaded && !pthread_equal(mpi_thread, pthread_self()));
+           || (!opal_common_timed.threaded && NULL != is_funneled && is_funneled()
+               && !pthread_equal(mpi_thread, pthread_self()));
 }
 
 /* Whether an end of this kind only follows from the one that is shown. */

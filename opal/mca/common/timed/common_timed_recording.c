@@ -166,6 +166,8 @@ void opal_common_timed_recording_tick(int64_t waited_ns)
         updated_ns = now_ns;
         updated_index = fell_quiet ? next_index : updated_index;
         recording.header.waited_ns = waited_ns;
+        /* An update that writes the header serves as a beat. */
+        recording.header.alive_ns = 0 == recording.header.alive_ns ? 0 : now_ns;
         save_page();
     }
     if (next_index != flushed_index && now_ns - flushed_ns >= TIMED_RECORDING_FLUSH_NS) {
@@ -177,8 +179,13 @@ void opal_common_timed_recording_tick(int64_t waited_ns)
 
 void opal_common_timed_recording_beat(int64_t alive_ns)
 {
+    /* A beat can come a little early. */
+    const int64_t slack_ns = alive_ns - page.start_ns < TIMED_SLOW_BEAT_AGE_NS
+                                 ? 0
+                                 : TIMED_SLOW_BEAT_NS - TIMED_BEAT_NS / 4;
+
     if (opal_common_timed_recording_wants_records()) {
-        warn_once(timed_recording_beat(&recording, alive_ns));
+        warn_once(timed_recording_beat(&recording, alive_ns, slack_ns));
     }
 }
 
