@@ -34,11 +34,11 @@ made_up_port() {
     [[ -z ${1:-} ]] || echo "$1" >$PORT/gid_attrs/ndevs/0
     mount --bind /sys/class/net class/net
     mount --rbind class /sys/class
-    # Each reader takes one page of the pipe, so the counter grows by 4 MB between any two looks.
+    # Each reader takes 31 bytes of the pipe, so the counter grows by 4 MB between any two looks.
     mkfifo counter
     python3 -c 'import itertools, os
 pipe = os.open("counter", os.O_RDWR)
-for words in itertools.count(0, 1000000): os.write(pipe, b"%-4095d\n" % words)' 3>&- &
+for words in itertools.count(0, 1000000): os.write(pipe, b"%-30d\n" % words)' 3>&- &
 }
 
 port_is_busy() {
