@@ -380,13 +380,13 @@ static bool find_definition(timed_lines_t *lines, Dwarf_Die *callee, Dwarf_Die *
 }
 
 /*
- * Whether the callee is that function of MPI, or with an empty `api` any that has rows. A program
+ * Whether the callee is that function of MPI, or with an empty `api` any that has sites. A program
  * may have an mpi_barrier of its own, but its MPI_Barrier is a PMPI tool's.
  */
 static bool is_of_mpi(timed_lines_t *lines, Dwarf_Die *callee, const char *api)
 {
     const char *symbol = symbol_of(callee);
-    bool is_named = '\0' != *api && is_binding_of(symbol, api);
+    bool is_named = is_binding_of(symbol, '\0' != *api ? api : "MPI_Abort");
     Dwarf_Die definition;
 
     for (size_t i = 0; '\0' == *api && !is_named && NULL != timed_known_call(i); i++) {
