@@ -118,8 +118,9 @@ near() {
     can_witness
     run -0 two_hosts -r 10mbit capture job --mca btl_timed_print none \
         env "$(fault no-imports)" traffic burst:1000:400 back:1:0
-    is "$(grep -c 'timed:' <<<"$output")" 1
+    is "$(grep -c 'timed:' <<<"$output")" 2
     grep 'timed:.*writev' <<<"$output"
+    grep 'timed:.*connection that fails' <<<"$output"
     all_arrived
     (($(count 'wire_source == "bound"') > 300))
     near rail0

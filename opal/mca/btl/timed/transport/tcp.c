@@ -461,14 +461,17 @@ static opal_common_timed_redirect_t redirects[]
 
 static void watch_ends(void (*in_tcp)(void))
 {
+    bool has_warned = false;
+
     for (size_t i = 0; i < REDIRECTS; i++) {
         opal_common_timed_redirect_t *redirect = &redirects[i];
         if (NULL == redirect->caller && NULL != (redirect->caller = in_tcp)) {
             const char *failure = opal_common_timed_redirect(redirect);
-            if (NULL != failure && 0 == OPAL_PROC_MY_NAME.vpid) {
+            if (NULL != failure && !has_warned && 0 == OPAL_PROC_MY_NAME.vpid) {
                 opal_common_timed_warn("Cannot stand in for tcp's %s(), as %s. A connection that "
                                        "fails may not be noticed.",
                                        redirect->name, failure);
+                has_warned = true;
             }
         }
     }
