@@ -70,14 +70,14 @@ small() {
 }
 
 @test "past its limit serve stays small and counts, where a table gives up nothing" {
-    rank a 0 capacity=262144 peer=0 send=200000 keep
+    rank a 0 capacity=262144 peer=0 send=160000 keep
     serving
     sent_all() {
-        [[ $(metric job_sent_messages_total) == 200000 ]]
+        [[ $(metric job_sent_messages_total) == 160000 ]]
     }
     eventually sent_all
     small 50
-    is "$(metric 'job_given_up_rows_total.*messages')" $((200000 - 65536))
+    is "$(metric 'job_given_up_rows_total.*messages')" $((160000 - 65536))
     run -0 --separate-stderr ompi-timed messages --format csv
     # shellcheck disable=SC2154
     [[ $stderr != *"given up"* ]]

@@ -23,10 +23,10 @@ typedef struct {
     struct timed_messages_rank *rank; /* NULL if its records will show no more. */
     TAILQ_ENTRY(timed_open_message) in_rank;
     uint32_t posts;
-    uint32_t arrivals;
-    bool seen;       /* It posted the first fragment, or that arrived. */
-    bool maybe_lost; /* It has not, and the first fragment may be among its lost records. */
-    bool done;       /* Its request completed, or no record will say so. */
+    uint32_t arrivals : 29;
+    bool seen : 1;       /* It posted the first fragment, or that arrived. */
+    bool maybe_lost : 1; /* It has not, and the first fragment may be among its lost records. */
+    bool done : 1;       /* Its request completed, or no record will say so. */
 } timed_side_t;
 
 struct timed_open_message {
