@@ -189,7 +189,7 @@ END
         on-node n1 'crowd j 0 1 2 busy'
         on-node n2 'crowd j 1 1 2 busy'
         for signal in KILL HUP; do
-            ompi-timed top --hosts n1,n2,mute --rsh ./rsh --interval 1h &
+            env --default-signal=HUP ompi-timed top --hosts n1,n2,mute --rsh ./rsh --interval 1h &
             top=$!
             eventually started
             kill "-$signal" "$top"
