@@ -308,7 +308,7 @@ rdma_in_gaps() {
 }
 
 top_shows() {
-    ompi-timed top --once --interval 50ms | grep -E "^ *0 +rail0 .* $1 "
+    COLUMNS=120 ompi-timed top --once --interval 50ms | grep -E "^ *0 +rail0 .* $1 "
 }
 
 # bats test_tags=pmls
