@@ -28,8 +28,10 @@ setup_file() {
     export CALM_FILE=$BATS_FILE_TMPDIR/kill/metrics
     scene term 2 term
     scene kill 1 kill
-    scene abort 2 dies troubles abort
-    scene tail 1 dies troubles tail
+    for count in 1 2; do
+        scene abort$count $count dies troubles abort
+        scene tail$count $count dies troubles tail
+    done
     scene oom 2 oom
     scene mtu 2 mtu
     scene reset 2 reset
@@ -114,19 +116,24 @@ crashed() {
 
 @test "a signal is named, with the call after which it came" {
     plain_build
-    look abort
-    crashed '.*signal 6 \(SIGABRT.*after MPI_Barrier at troubles.c:[0-9]+ in main'
-    jq -e '.findings[0] | .hosts == ["hostB"] and (.evidence | any(test("killed rank 0")))' run.json
-    is "$(kinds)" crash
-    is "$(<status)" 134
+    for scene in abort{1,2}; do
+        look "$scene"
+        crashed '.*signal 6 \(SIGABRT.*after MPI_Barrier at troubles.c:[0-9]+ in main'
+        jq -e '.findings[0].evidence | any(test("killed rank 0"))' run.json
+        is "$(kinds)" crash
+        is "$(<status)" 134
+    done
+    jq -e '.findings[0].hosts == ["hostB"]' run.json
 }
 
 @test "MPI_Abort is named, with its code and line" {
     local line
     line=$(grep -n 'MPI_Abort(WORLD, 3)' "$TIMED_SOURCE/test/mpi/troubles.c")
-    look tail
-    crashed ".*MPI_Abort with code 3 at troubles.c:${line%%:*} .*after MPI_Sendrecv"
-    is "$(<status)" 3
+    for scene in tail{1,2}; do
+        look "$scene"
+        crashed ".*MPI_Abort with code 3 at troubles.c:${line%%:*} .*after MPI_Sendrecv"
+        is "$(<status)" 3
+    done
 }
 
 @test "an error handler is named, with the call that MPI refused" {
