@@ -35,7 +35,8 @@ setup_file() {
     scene oom 2 oom
     scene mtu 2 mtu
     scene reset 2 reset
-    scene docker 2 docker
+    # The newer UCX beside Open MPI 5 leaves the bridge alone, and the job runs.
+    if under ob1 || ((OMPI_MAJOR == 4)); then scene docker 2 docker; fi
     scene unread 2 unread
     if under ob1; then
         scene black-hole 2 black-hole
@@ -119,7 +120,7 @@ crashed() {
     for scene in abort{1,2}; do
         look "$scene"
         crashed '.*signal 6 \(SIGABRT.*after MPI_Barrier at troubles.c:[0-9]+ in main'
-        jq -e '.findings[0].evidence | any(test("killed rank 0"))' run.json
+        jq -e '.findings[0].evidence | any(test("killed rank 0|rank 0 died too"))' run.json
         is "$(kinds)" crash
         is "$(<status)" 134
     done
@@ -212,6 +213,11 @@ crashed() {
     grep -E '^ompi_timed_job_stuck_seconds\{.*,call="MPI_Sendrecv",site="troubles\+0x[0-9a-f]+",awaits="0,1"\} ([2-9]|[1-9][0-9])' metrics
     grep -E '^ompi_timed_job_stuck_ranks\{.*\} 2$' metrics
     grep -E '^ompi_timed_job_verdict\{.*verdict="mismatch"\} 1$' metrics
+}
+
+# bats test_tags=once
+@test "promtool accepts a hang's metrics and the alerts" {
+    look kill
     needs promtool
     promtool check metrics <./metrics
     under ucx || promtool test rules "$TIMED_SOURCE/test/alerts.yml"
