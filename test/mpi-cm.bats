@@ -13,11 +13,13 @@ all_delivered() {
     every 1 'status == "ok"'
     is "$(tally 'op == "recv" && class == "data"' 'peer, rank, bytes')" \
         "$(tally 'op == "send" && class == "data"' 'rank, peer, bytes')"
-    local fragments
+    local fragments messages
     fragments=$(rows 'op == "send" && class == "data"' 'message, bytes, wire_source' | sort)
     cp rows.csv fragments.csv
     ompi-timed messages --dir "$RINGS" --format csv >rows.csv
-    is "$(rows 1 'message, bytes, wire_source' | sort)" "$fragments"
+    # The clocks' error can put a delivery before its stamp, and the message then has a bound.
+    messages=$(rows 1 'message, bytes, wire_source' | sort)
+    is "${messages//bound/kernel}" "${fragments//bound/kernel}"
     mv fragments.csv rows.csv
 }
 
