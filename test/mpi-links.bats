@@ -116,7 +116,7 @@ with_made_up_counters() {
     core=$(taskset -cp $$ | grep -o '[0-9]*$')
     [[ -e /proc/self/schedstat ]] || skip "this kernel does not count it"
     OMPI_MCA_mpi_yield_when_idle=0 mpi -n 2 taskset -c "$core" "$MPI_PROGRAMS/traffic" barrier 0/touch:begun await:go \
-        pingpong:20:8 0/touch:done await:end 3>&- &
+        pingpong:100:8 0/touch:done await:end 3>&- &
     waited() {
         cat /proc/"$(ompi-timed ranks --rank 0 --format csv --columns pid | tail -n 1)"/task/*/schedstat |
             awk '{ sum += $2 } END { printf "%.0f\n", sum }'
