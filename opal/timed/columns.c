@@ -41,7 +41,8 @@ TIMED_DEFINE_COLUMNS(timed_fragment_columns, timed_fragment_t, FRAGMENT_COLUMNS)
     COLUMN(function, TEXT, 16, row->function, true)                                                \
     COLUMN(site, TEXT, 16, row->site, true)                                                        \
     COLUMN(exchange_ns, DURATION, 0, row->exchange_ns, IS_SPLIT(row))                              \
-    COLUMN(file_ns, DURATION, 0, row->inside_ns - row->exchange_ns, IS_SPLIT(row))
+    COLUMN(file_ns, DURATION, 0, row->inside_ns - row->exchange_ns, IS_SPLIT(row))                 \
+    COLUMN(estimated, NUMBER, 0, 1, row->estimated)
 TIMED_DEFINE_COLUMNS(timed_call_columns, timed_call_t, CALL_COLUMNS);
 
 #define SEND_COLUMNS(COLUMN)                                                                       \

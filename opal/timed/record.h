@@ -222,6 +222,8 @@ enum {
     TIMED_CALL_IS_EXCHANGING = 1 << 12,
     /* A send or a receive by which MPI coordinates its own work, as in making a communicator. */
     TIMED_CALL_IS_INTERNAL = 1 << 13,
+    /* A SPIN: only some of its polls were timed. Its count and its beginning are exact. */
+    TIMED_CALL_IS_ESTIMATED = 1 << 14,
 };
 
 #define TIMED_MAX_CALL_BYTES ((UINT64_C(1) << 48) - 1)

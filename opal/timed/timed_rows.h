@@ -219,6 +219,11 @@ typedef struct {
     bool is_loose;
     bool
         found; /**< The last of these tests or probes succeeded. Release 0.1.0 did not record it. */
+    /**
+     * Only a sample of these tests or probes was timed. inside_ns is an estimate, longest_ns is of
+     * the sample, and so is end_ns unless `found`.
+     */
+    bool estimated;
 } timed_call_t;
 
 /** What a column holds, and so which member of its cells is set. Later releases may add types. */

@@ -17,7 +17,7 @@ static const timed_call_t call = {.rank = 3,
 static const char whole[]
     = " rank=3 call=MPI_Wait comm=\"a \\\"b\\\"=\\\\\" peer= "
       "bytes=18446744073709551615 begin_ns=9223372036854775807 end_ns= count=1 "
-      "tag= message= api=MPI_Sendrecv function=\"f<a, b>\" site= exchange_ns= file_ns=";
+      "tag= message= api=MPI_Sendrecv function=\"f<a, b>\" site= exchange_ns= file_ns= estimated=";
 
 static void text_is_quoted_and_the_unobserved_is_empty(void)
 {

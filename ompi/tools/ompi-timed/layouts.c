@@ -76,6 +76,7 @@ static const placing_t calls[] = {
     {.name = "exchange_ns", .priority = 13},
     {.name = "file_ns", .priority = 14},
     {.name = "count", .priority = 10},
+    {.name = "estimated", .priority = 10},
     {.name = "site", .priority = 5, .is_path = true},
     {.name = "function", .priority = 9},
     {0},

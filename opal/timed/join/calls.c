@@ -57,6 +57,7 @@ bool timed_call_from_record(int32_t rank, const timed_record_t *record, timed_ca
         row->inside_ns = record->spin.inside_ns;
         row->longest_ns = record->spin.longest_ns;
         row->site_number = record->spin.site;
+        row->estimated = 0 != (record->flags & TIMED_CALL_IS_ESTIMATED);
         row->found = 0 != (record->flags & TIMED_CALL_IS_COMPLETE);
     } else if (TIMED_RECORD_CALL == record->type
                && 0 == (record->flags & (TIMED_CALL_IS_NESTED | TIMED_CALL_IS_UNLISTED))) {
