@@ -38,6 +38,7 @@ libtimed_common_la_SOURCES = \
     site_table.c site_table.h \
     status.c status.h \
     tally.h \
+    totals.h \
     tree.c tree.h \
     wait.c wait.h
 

@@ -20,12 +20,22 @@ static void lay_over(timed_ring_t *ring, const void *memory, uint64_t capacity)
     ring->site_table = (uint8_t *) (ring->slots + capacity);
     ring->site_table_bytes = 0;
     ring->sample_capacity = 0;
+    ring->totals.room = 0;
 }
 
 static void lay_over_samples(timed_ring_t *ring, uint32_t capacity)
 {
     ring->samples = (void *) (ring->site_table + ring->site_table_bytes);
     ring->sample_capacity = capacity;
+}
+
+static void lay_over_totals(timed_ring_t *ring, uint32_t room)
+{
+    if (0 != room) {
+        timed_site_totals_t *sites
+            = (void *) ((timed_sample_t *) ring->samples + ring->sample_capacity);
+        ring->totals = (timed_totals_t){sites, (void *) &sites[TIMED_UNSITED_TOTALS + room], room};
+    }
 }
 
 void timed_ring_init(timed_ring_t *ring, void *memory, uint64_t capacity)
@@ -50,6 +60,12 @@ void timed_ring_add_sample_room(timed_ring_t *ring, size_t bytes)
 {
     ring->page->sample_capacity = (uint32_t) (bytes / sizeof(timed_sample_t));
     lay_over_samples(ring, ring->page->sample_capacity);
+}
+
+void timed_ring_add_totals(timed_ring_t *ring, uint32_t room)
+{
+    ring->page->totals_room = room;
+    lay_over_totals(ring, room);
 }
 
 void timed_ring_publish(timed_ring_t *ring)
@@ -85,9 +101,17 @@ int timed_ring_attach(timed_ring_t *ring, const void *memory, size_t bytes)
                > (bytes - timed_ring_bytes(capacity) - site_table_bytes) / sizeof(timed_sample_t)) {
         return -EBADMSG;
     }
+    const uint32_t room = page->totals_room;
+    if (0 != room
+        && (0 == samples || room > TIMED_MAX_TOTALS_ROOM
+            || timed_totals_bytes(room) > bytes - timed_ring_bytes(capacity) - site_table_bytes
+                                              - samples * sizeof(timed_sample_t))) {
+        return -EBADMSG;
+    }
     lay_over(ring, memory, capacity);
     ring->site_table_bytes = site_table_bytes;
     lay_over_samples(ring, samples);
+    lay_over_totals(ring, room);
     return 0;
 }
 

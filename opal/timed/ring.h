@@ -11,6 +11,7 @@
 #include "opal/timed/record.h"
 #include "opal/timed/sample.h"
 #include "opal/timed/status.h"
+#include "opal/timed/totals.h"
 
 #include <stdbool.h>
 #include <string.h>
@@ -29,6 +30,7 @@ typedef struct {
     size_t site_table_bytes;
     _Atomic uint64_t *samples; /* They follow the site table, and are a ring of their own. */
     uint32_t sample_capacity;
+    timed_totals_t totals; /* They follow the samples. */
 } timed_ring_t;
 
 typedef enum {
@@ -71,6 +73,9 @@ void timed_ring_add_site_table(timed_ring_t *ring, size_t bytes, unsigned stack)
 
 /* After that: says that it has another `bytes`, for samples. */
 void timed_ring_add_sample_room(timed_ring_t *ring, size_t bytes);
+
+/* And last: that it has another timed_totals_bytes(room). */
+void timed_ring_add_totals(timed_ring_t *ring, uint32_t room);
 
 /* One thread at a time may add a sample. Returns its index. */
 uint64_t timed_ring_add_sample(const timed_ring_t *ring, const timed_sample_t *sample);

@@ -32,7 +32,24 @@ typedef enum {
     TIMED_LEVEL_COUNTERS,
     TIMED_LEVEL_FRAGMENTS,
     TIMED_LEVEL_MESSAGES,
+    TIMED_LEVEL_PROFILE, /* The numbers are in no order: ask the functions below. */
 } timed_level_t;
+
+/* Whether MPI's calls are observed: for the status page, and for records or totals. */
+static inline bool timed_level_has_calls(uint32_t level)
+{
+    return TIMED_LEVEL_MESSAGES == level || TIMED_LEVEL_PROFILE == level;
+}
+
+static inline bool timed_level_has_records(uint32_t level)
+{
+    return TIMED_LEVEL_FRAGMENTS == level || TIMED_LEVEL_MESSAGES == level;
+}
+
+static inline bool timed_level_has_samples(uint32_t level)
+{
+    return TIMED_LEVEL_COUNTERS != level;
+}
 
 enum {
     TIMED_ROUTE_NETWORK = 1 << 0, /* It leaves the host. */
@@ -126,7 +143,8 @@ typedef struct {
     uint32_t site_table_bytes; /* The room for site_table.h, after the ring's last slot. */
     int32_t first_rank;        /* That world's in the run. It is 0 unless the rank was spawned. */
     uint32_t sample_capacity;  /* The room for samples, after the site table; 0 if it takes none. */
-    uint32_t reserved_identity[6];
+    uint32_t totals_room;      /* That of totals.h, after the samples; 0 if it keeps none. */
+    uint32_t reserved_identity[5];
     char job[32];
     char slurm[32]; /* JOB.STEP, under Slurm. */
     char host[256];

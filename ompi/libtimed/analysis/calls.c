@@ -1,11 +1,10 @@
 /* Time in MPI, for each rank and for each function at each site on each communicator. */
 #include "blame/blame.h"
 
+#include "opal/timed/totals.h"
+
 #include <float.h>
 #include <math.h>
-
-/* A loop of tests that is inside MPI for less than this share of its span is work with polls. */
-#define WAITING_SPIN_SHARE 0.25
 
 /* The timeline shows a call that never returned as one of -1 bytes. */
 #define OPEN_AMOUNT UINT64_MAX
@@ -140,7 +139,7 @@ static int64_t count_polls(analysis_t *analysis, rank_t *rank, const timed_call_
     }
     const int64_t end_ns = MAX(rank->polls.to_ns, to_ns);
     if ((double) rank->polls.counted_ns + share * (double) (to_ns - from_ns)
-        >= WAITING_SPIN_SHARE * (double) (end_ns - rank->polls.from_ns)) {
+        >= TIMED_WAITING_SPIN_SHARE * (double) (end_ns - rank->polls.from_ns)) {
         rank->polls.to_ns = 0;
         return count(analysis, rank, call, rank->polls.from_ns, end_ns, 1, rank->polls.counted_ns);
     }

@@ -141,7 +141,7 @@ timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_pa
     rank_t *rank = count_rank(gaps, host, page) ? calloc(1, sizeof(*rank)) : NULL;
     if (NULL != rank) {
         *rank = (rank_t){.all = gaps, .host = host, .page = page};
-        host->unobserved += timed_status_hides_traffic(page) || TIMED_LEVEL_COUNTERS == page->level;
+        host->unobserved += timed_status_hides_traffic(page) || !timed_level_has_records(page->level);
     }
     return rank;
 }
@@ -586,7 +586,7 @@ void timed_gaps_lose(timed_gaps_rank_t *rank, int64_t until_ns)
 
     forget_busy(rank);
     mark_unobserved_until(host, until_ns);
-    if (!rank->call_state_unknown && rank->page->level >= TIMED_LEVEL_MESSAGES) {
+    if (!rank->call_state_unknown && TIMED_LEVEL_MESSAGES == rank->page->level) {
         rank->call_state_unknown = true;
         host->unobserved++;
     }

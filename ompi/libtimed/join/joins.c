@@ -95,7 +95,7 @@ static int add_to_tables(timed_joins_t *joins, timed_track_t *track)
     if (NULL == track->fragments) {
         return -ENOMEM;
     }
-    if (NULL != joins->messages && page->level >= TIMED_LEVEL_MESSAGES) {
+    if (NULL != joins->messages && TIMED_LEVEL_MESSAGES == page->level) {
         track->messages = timed_messages_add_rank(joins->messages, page, track->fragments);
         if (NULL == track->messages) {
             return -ENOMEM;

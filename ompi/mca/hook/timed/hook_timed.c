@@ -44,7 +44,7 @@ static int add_comm(ompi_communicator_t *comm)
         forget(comm);
     } else if (NULL != timed) {
         OMPI_HOOK_TIMED_PML_CALL(add_comm, (void) 0, timed);
-        if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
+        if (timed_level_has_calls(opal_common_timed.params.level)) {
             ompi_hook_timed_wait_add_comm(timed);
         }
     }
@@ -87,7 +87,7 @@ static void attach(void)
     real_pml = mca_pml;
     mca_pml.pml_add_comm = add_comm;
     mca_pml.pml_del_comm = del_comm;
-    if (TIMED_LEVEL_MESSAGES == opal_common_timed.params.level) {
+    if (timed_level_has_calls(opal_common_timed.params.level)) {
         ompi_hook_timed_call_open();
         ompi_hook_timed_p2p_open();
         ompi_hook_timed_request_open();

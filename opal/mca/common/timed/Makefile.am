@@ -57,6 +57,7 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_run.c \
     common_timed_run.h \
     common_timed_state.h \
+    common_timed_totals.c common_timed_totals.h \
     common_timed_watchdog.c \
     common_timed_watchdog.h \
     common_timed_worklist.h \

@@ -60,8 +60,9 @@ static const struct {
     = {"wrap", "default", "default, or a list of BTLs such as tcp," OPAL_COMMON_TIMED_SHM_NAME,
        "The BTLs to load, if btl names timed. By default none if btl lists real ones, and "
        "otherwise those that Open MPI would pick"},
-    [LEVEL] = {"level", "messages", "counters, fragments or messages",
-               "How much to observe; each level includes the one before"},
+    [LEVEL] = {"level", "messages", "counters, profile, fragments or messages",
+               "How much to keep: totals for each rail, also for each call site and peer, a record "
+               "of each fragment, or also of each call"},
     [STACK] = {"stack", "1", "a number from 0 to 16",
                "How many of the program's frames make up a call site. More suit a program that "
                "calls MPI through a layer of its own"},
@@ -353,7 +354,7 @@ static const opal_common_timed_policy_t *read_policy(bool *good)
 
 bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool named)
 {
-    static const char *const levels[] = {"counters", "fragments", "messages", NULL};
+    static const char *const levels[] = {"counters", "fragments", "messages", "profile", NULL};
     const char *const *wires = opal_common_timed_wire_options();
     static const char *const prints[]
         = {"none", "summary", "ranks", "fragments", "calls", "messages", NULL};
@@ -372,7 +373,7 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
     params->level = read_word(LEVEL, levels, &good);
     params->stack = read_stack(&good);
     const int wire = read_word(WIRE, wires, &good);
-    params->wire = 0 == wire ? NULL : wires[wire];
+    params->wire = 0 == wire || TIMED_LEVEL_PROFILE == params->level ? NULL : wires[wire];
     params->print = read_word(PRINT, prints, &good);
     read_output(params, &good);
     const uint64_t ring_bytes = is_none(RING_SIZE)
@@ -391,18 +392,19 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
     params->reach = is_fallback(REACH) ? NULL : text_of(REACH);
     params->watchdog_ns = read_watchdog(&good);
 
-    if (good && 0 != params->watchdog_ns && params->level < TIMED_LEVEL_MESSAGES) {
-        opal_common_timed_warn("btl_timed_watchdog needs btl_timed_level to be messages.");
+    if (good && 0 != params->watchdog_ns && !timed_level_has_calls(params->level)) {
+        opal_common_timed_warn("btl_timed_watchdog needs btl_timed_level to be messages or "
+                               "profile.");
         return false;
     }
     if (good && OPAL_COMMON_TIMED_PRINT_FRAGMENTS == params->print
-        && params->level < TIMED_LEVEL_FRAGMENTS) {
+        && !timed_level_has_records(params->level)) {
         opal_common_timed_warn("btl_timed_print=fragments needs btl_timed_level to be fragments or "
                                "messages.");
         return false;
     }
     if (good && params->print >= OPAL_COMMON_TIMED_PRINT_CALLS
-        && params->level < TIMED_LEVEL_MESSAGES) {
+        && TIMED_LEVEL_MESSAGES != params->level) {
         opal_common_timed_warn("btl_timed_print=%s needs btl_timed_level to be messages.",
                                prints[params->print]);
         return false;

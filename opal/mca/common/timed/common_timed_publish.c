@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Only the helper reads a ring that has no file, and more than this would be wasted on it. */
@@ -111,21 +112,35 @@ static void *create_private(size_t bytes)
 
 static size_t site_table_bytes(uint64_t capacity)
 {
-    return opal_common_timed.params.level < TIMED_LEVEL_MESSAGES
-               ? 0
-               : timed_ring_site_table_bytes(capacity);
+    return timed_level_has_calls(opal_common_timed.params.level)
+               ? timed_ring_site_table_bytes(capacity)
+               : 0;
 }
 
 static size_t sample_bytes(uint64_t capacity)
 {
-    return opal_common_timed.params.level < TIMED_LEVEL_FRAGMENTS
-               ? 0
-               : timed_ring_sample_bytes(capacity);
+    return timed_level_has_samples(opal_common_timed.params.level)
+               ? timed_ring_sample_bytes(capacity)
+               : 0;
+}
+
+/* The totals take far less than the slots whose place they take. */
+static uint32_t totals_room(uint64_t capacity)
+{
+    return TIMED_LEVEL_PROFILE == opal_common_timed.params.level
+               ? (uint32_t) MIN(MAX(capacity / 16, 256), TIMED_MAX_TOTALS_ROOM)
+               : 0;
+}
+
+static uint64_t slots(uint64_t capacity)
+{
+    return 0 == totals_room(capacity) ? capacity : 1;
 }
 
 static size_t ring_bytes(uint64_t capacity)
 {
-    return timed_ring_bytes(capacity) + site_table_bytes(capacity) + sample_bytes(capacity);
+    return timed_ring_bytes(slots(capacity)) + site_table_bytes(capacity) + sample_bytes(capacity)
+           + timed_totals_bytes(totals_room(capacity));
 }
 
 void opal_common_timed_publish_open(void)
@@ -136,7 +151,8 @@ void opal_common_timed_publish_open(void)
 
     uint64_t capacity = NULL == params->dir ? 0 : fit(job, wanted);
     void *memory = 0 == capacity ? NULL : create_file(job, ring_bytes(capacity));
-    opal_common_timed.ring_is_shrunk = NULL != memory && capacity < wanted;
+    opal_common_timed.ring_is_shrunk = NULL != memory && capacity < wanted
+                                       && timed_level_has_records(params->level);
     memset(opal_common_timed.gets, 0, sizeof(opal_common_timed.gets));
     if (NULL == memory) {
         capacity = wanted < MAX_PRIVATE_RECORDS ? wanted : MAX_PRIVATE_RECORDS;
@@ -147,14 +163,15 @@ void opal_common_timed_publish_open(void)
         memory = memset(&bare_page, 0, sizeof(bare_page));
         params->level = TIMED_LEVEL_COUNTERS;
     }
-    timed_ring_init(&opal_common_timed.ring, memory, capacity);
-    if (TIMED_LEVEL_MESSAGES == params->level) {
+    timed_ring_init(&opal_common_timed.ring, memory, slots(capacity));
+    if (timed_level_has_calls(params->level)) {
         timed_ring_add_site_table(&opal_common_timed.ring, site_table_bytes(capacity),
                                   params->stack);
     }
     timed_ring_add_sample_room(&opal_common_timed.ring, sample_bytes(capacity));
+    timed_ring_add_totals(&opal_common_timed.ring, totals_room(capacity));
     describe_rank(opal_common_timed.ring.page, job);
-    opal_common_timed.recording = params->level >= TIMED_LEVEL_FRAGMENTS;
+    opal_common_timed.recording = timed_level_has_records(params->level);
 }
 
 void opal_common_timed_publish_close(void)

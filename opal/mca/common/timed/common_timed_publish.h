@@ -3,6 +3,7 @@
 #define OPAL_COMMON_TIMED_PUBLISH_H
 
 #include "opal/mca/common/timed/common_timed_helper.h"
+#include "opal/mca/common/timed/common_timed_totals.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -26,11 +27,23 @@ static inline bool opal_common_timed_ring_is_shared(void)
                   != atomic_load_explicit(&opal_common_timed.watch, memory_order_acquire);
 }
 
-/* Appends records to adjacent slots. */
+/* Whether the level is `profile`. */
+static inline bool opal_common_timed_keeps_totals(void)
+{
+    return 0 != opal_common_timed.ring.totals.room;
+}
+
+/* Appends records to adjacent slots, or adds them to the totals. */
 static inline void opal_common_timed_publish(const timed_record_t *records, unsigned count)
 {
     const timed_ring_t *ring = &opal_common_timed.ring;
 
+    if (opal_common_timed_keeps_totals()) {
+        for (unsigned i = 0; i < count; i++) {
+            opal_common_timed_count(&records[i]);
+        }
+        return;
+    }
     /* Pairs with the helper's release of the limit: it has finished with the slots below. */
     if (OPAL_UNLIKELY(
             atomic_load_explicit(&ring->page->head, memory_order_relaxed)
