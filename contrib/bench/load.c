@@ -1,8 +1,8 @@
 /*
- * Measures latency, message rate and bandwidth between two ranks, for contrib/bench/overhead.
+ * Measures latency, message rate, bandwidth and polling on two ranks, for contrib/bench/overhead.
  *
- *   load THREADS OWN NEXT    prints "METRIC LAP VALUE": latency in ns, messages or bytes a second
- *   load FIFO MESSAGES       sends and receives that many, and never waits, to count instructions
+ *   load THREADS OWN NEXT    prints "METRIC LAP VALUE": times in ns, messages or bytes a second
+ *   load FIFO MESSAGES       makes that many of each kind, and never waits, to count instructions
  *   load                     prints the seconds that MPI_Init and the first messages take
  *
  * A machine's speed changes from second to second, so the jobs that are compared take turns of a
@@ -21,6 +21,7 @@ enum {
     WINDOW = 64,
     LARGE_BYTES = 1 << 20,
     LAPS = 20,
+    TESTS = 256,
 };
 
 #define BLOCK_S 0.002
@@ -36,6 +37,7 @@ typedef struct {
 static int rank;
 static int own_fd;
 static int next_fd;
+static MPI_Request pending;
 
 static void require(int holds, const char *what)
 {
@@ -87,23 +89,48 @@ static void large_exchange(MPI_Comm comm, char *buffer)
     exchange(comm, buffer, LARGE_BYTES);
 }
 
+static void post_window(MPI_Comm comm, char *buffer, int sends, MPI_Request *requests)
+{
+    for (size_t i = 0; i < WINDOW; i++) {
+        if (sends) {
+            MPI_Isend(buffer + 8 * i, 8, MPI_BYTE, 1 - rank, 1, comm, &requests[i]);
+        } else {
+            MPI_Irecv(buffer + 8 * i, 8, MPI_BYTE, 1 - rank, 1, comm, &requests[i]);
+        }
+    }
+}
+
 static void window(MPI_Comm comm, char *buffer)
 {
     MPI_Request requests[WINDOW];
 
-    for (size_t i = 0; i < WINDOW; i++) {
-        if (0 == rank) {
-            MPI_Isend(buffer + 8 * i, 8, MPI_BYTE, 1, 1, comm, &requests[i]);
-        } else {
-            MPI_Irecv(buffer + 8 * i, 8, MPI_BYTE, 0, 1, comm, &requests[i]);
-        }
-    }
+    post_window(comm, buffer, 0 == rank, requests);
     MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
     if (0 == rank) {
         MPI_Recv(NULL, 0, MPI_BYTE, 1, 2, comm, MPI_STATUS_IGNORE);
     } else {
         MPI_Send(NULL, 0, MPI_BYTE, 0, 2, comm);
     }
+}
+
+/* Posts the receive that empty_tests() asks about. */
+static void begin_tests(void)
+{
+    MPI_Irecv(NULL, 0, MPI_BYTE, 1 - rank, 3, MPI_COMM_WORLD, &pending);
+}
+
+static void empty_tests(MPI_Comm comm __attribute__((unused)), char *buffer __attribute__((unused)))
+{
+    for (int i = 0, done; i < TESTS; i++) {
+        MPI_Test(&pending, &done, MPI_STATUS_IGNORE);
+    }
+}
+
+static void end_tests(void)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Send(NULL, 0, MPI_BYTE, 1 - rank, 3, MPI_COMM_WORLD);
+    MPI_Wait(&pending, MPI_STATUS_IGNORE);
 }
 
 static void *work(void *argument)
@@ -160,6 +187,7 @@ static void measure(int threads)
     double small_s[LAPS];
     double window_s[LAPS];
     double large_s[LAPS];
+    double tests_s[LAPS];
 
     for (int i = 0; i < threads; i++) {
         workers[i].buffer = calloc(1, LARGE_BYTES);
@@ -169,13 +197,17 @@ static void measure(int threads)
     run_laps(workers, 1, small_exchange, small_s);
     run_laps(workers, threads, window, window_s);
     run_laps(workers, 1, large_exchange, large_s);
+    begin_tests();
+    run_laps(workers, 1, empty_tests, tests_s);
     /* No job may end while another still measures. */
     await_turn();
+    end_tests();
     pass_turn();
     for (int lap = 0; 0 == rank && lap < LAPS; lap++) {
         printf("latency %d %.1f\n", lap, small_s[lap] / 2 * 1e9);
         printf("rate %d %.0f\n", lap, threads * WINDOW / window_s[lap]);
         printf("bandwidth %d %.0f\n", lap, 2.0 * LARGE_BYTES / large_s[lap]);
+        printf("test %d %.2f\n", lap, tests_s[lap] / TESTS * 1e9);
     }
     for (int i = 0; i < threads; i++) {
         MPI_Comm_free(&workers[i].comm);
@@ -183,7 +215,7 @@ static void measure(int threads)
     }
 }
 
-/* callgrind counts only inside this. */
+/* callgrind counts only inside functions whose names begin like this one's. */
 static __attribute__((noinline)) void counted(char *buffer, int sends)
 {
     if (sends) {
@@ -193,33 +225,109 @@ static __attribute__((noinline)) void counted(char *buffer, int sends)
     }
 }
 
-/* callgrind starts again from zero here, once the calls' sites are known. */
-static __attribute__((noinline)) void warmed_up(void)
+static __attribute__((noinline)) void counted_posts(char *buffer, int sends, MPI_Request *requests)
+{
+    post_window(MPI_COMM_WORLD, buffer, sends, requests);
+}
+
+static __attribute__((noinline)) void counted_wait(MPI_Request *requests)
+{
+    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+}
+
+static __attribute__((noinline)) void counted_tests(void)
+{
+    empty_tests(MPI_COMM_WORLD, NULL);
+}
+
+/* callgrind writes its counts here, and starts again from zero. */
+static __attribute__((noinline)) void boundary(void)
 {
     __asm__ volatile("");
 }
 
-/* Polling would be counted too, so rank 1 says through a FIFO when its message is there. */
-static void count(const char *path, int messages)
+/* Polling would be counted too, so rank 1 says through a FIFO when its messages are there. */
+static void await_rank_1(void)
 {
-    const int fifo = open(path, 0 == rank ? O_RDONLY : O_WRONLY);
-    char buffer[8] = "";
+    char token = 0;
+    require(1 == (0 == rank ? read(own_fd, &token, 1) : write(own_fd, &token, 1)), "FIFO");
+}
 
-    for (volatile int i = -100; i < messages; i++) {
-        if (0 == i) {
-            warmed_up();
-        }
-        if (0 == rank) {
-            counted(buffer, 1);
-        } else {
-            small_exchange(MPI_COMM_WORLD, buffer);
-        }
-        require(1 == (0 == rank ? read(fifo, buffer, 1) : write(fifo, buffer, 1)), path);
-        if (0 == rank) {
-            counted(buffer, 0);
-        }
+/* Each of these returns how many messages or tests it made. */
+static int count_exchange(char *buffer)
+{
+    counted(buffer, 0 == rank);
+    if (1 == rank) {
+        counted(buffer, 1);
     }
-    close(fifo);
+    await_rank_1();
+    if (0 == rank) {
+        counted(buffer, 0);
+    }
+    return 1;
+}
+
+static int count_window(char *buffer, int sends)
+{
+    MPI_Request requests[WINDOW];
+
+    if (!sends) {
+        counted_posts(buffer, 0, requests);
+    }
+    /* The receiver only sends here, so it takes no message before its wait. */
+    if (sends) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 1 - rank, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        counted_posts(buffer, 1, requests);
+        counted_wait(requests);
+    } else {
+        MPI_Send(NULL, 0, MPI_BYTE, 1 - rank, 2, MPI_COMM_WORLD);
+    }
+    await_rank_1();
+    if (!sends) {
+        counted_wait(requests);
+    }
+    return WINDOW;
+}
+
+static int count_isends(char *buffer)
+{
+    return count_window(buffer, 0 == rank);
+}
+
+static int count_irecvs(char *buffer)
+{
+    return count_window(buffer, 1 == rank);
+}
+
+static int count_tests(char *buffer __attribute__((unused)))
+{
+    counted_tests();
+    return TESTS;
+}
+
+/* The first pass warms up: it makes the calls' sites known. */
+static void count(int (*step)(char *buffer), int messages)
+{
+    char buffer[8 * WINDOW] = "";
+
+    for (volatile int pass = 0; pass < 2; pass++) {
+        for (int made = 0; made < messages;) {
+            made += step(buffer);
+        }
+        boundary();
+    }
+}
+
+static void count_all(const char *path, int messages)
+{
+    own_fd = open(path, 0 == rank ? O_RDONLY : O_WRONLY);
+    count(count_exchange, messages);
+    count(count_isends, messages);
+    count(count_irecvs, messages);
+    begin_tests();
+    count(count_tests, messages);
+    end_tests();
+    close(own_fd);
 }
 
 static double now_s(void)
@@ -262,7 +370,7 @@ int main(int argc, char **argv)
                     &provided);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     if (counts) {
-        count(argv[1], number);
+        count_all(argv[1], number);
     } else {
         own_fd = open_turn(argv[2]);
         next_fd = open_turn(argv[3]);
