@@ -1,5 +1,6 @@
 /*
- * Measures latency, message rate, bandwidth and polling on two ranks, for contrib/bench/overhead.
+ * Measures latency, message rate, bandwidth, polling and the use of the cache on two ranks, for
+ * contrib/bench/overhead.
  *
  *   load THREADS OWN NEXT    prints "METRIC LAP VALUE": times in ns, messages or bytes a second
  *   load FIFO MESSAGES       makes that many of each kind, and never waits, to count instructions
@@ -13,8 +14,12 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
+
+/* The analyser cannot follow a request from one function to another. */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
 
 enum {
     MAX_THREADS = 16,
@@ -22,6 +27,7 @@ enum {
     LARGE_BYTES = 1 << 20,
     LAPS = 20,
     TESTS = 256,
+    STRIDE_LINES = 1021, /* A prime, and too far for a prefetcher. */
 };
 
 #define BLOCK_S 0.002
@@ -34,10 +40,17 @@ typedef struct {
     int steps;
 } worker_t;
 
+typedef struct {
+    _Alignas(64) size_t zero;
+} line_t;
+
 static int rank;
 static int own_fd;
 static int next_fd;
 static MPI_Request pending;
+static const volatile line_t *lines;
+static size_t line_count;
+static double excluded_s; /* What a block's time leaves out. */
 
 static void require(int holds, const char *what)
 {
@@ -133,6 +146,35 @@ static void end_tests(void)
     MPI_Wait(&pending, MPI_STATUS_IGNORE);
 }
 
+/*
+ * Maps three quarters of the L2 cache. How well that fits depends on its physical pages, so all
+ * jobs in a directory use the same.
+ */
+static void map_lines(void)
+{
+    const long cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    const long bytes = (cache_bytes > 0 ? cache_bytes : 1 << 20) / 4 * 3;
+    const int fd = open("lines", O_RDWR | O_CREAT, 0600);
+
+    require(fd >= 0 && 0 == ftruncate(fd, bytes), "lines");
+    lines = mmap(NULL, bytes, PROT_READ, MAP_SHARED, fd, 0);
+    require(MAP_FAILED != lines, "mmap");
+    line_count = bytes / sizeof(line_t);
+    close(fd);
+}
+
+/* Only the walk counts, so this shows what the messages before it pushed out of the cache. */
+static void window_and_walk(MPI_Comm comm, char *buffer)
+{
+    const double start_s = MPI_Wtime();
+    window(comm, buffer);
+    excluded_s += MPI_Wtime() - start_s;
+    for (size_t i = 0, at = 0; i < line_count; i++) {
+        at += STRIDE_LINES + lines[at].zero;
+        at -= at < line_count ? 0 : line_count;
+    }
+}
+
 static void *work(void *argument)
 {
     worker_t *worker = argument;
@@ -146,6 +188,7 @@ static void *work(void *argument)
 static double block_s(worker_t *workers, int threads, int steps)
 {
     MPI_Barrier(MPI_COMM_WORLD);
+    excluded_s = 0;
     const double start_s = MPI_Wtime();
     for (int i = threads - 1; i >= 0; i--) {
         workers[i].steps = steps;
@@ -158,7 +201,7 @@ static double block_s(worker_t *workers, int threads, int steps)
     for (int i = 1; i < threads; i++) {
         pthread_join(workers[i].thread, NULL);
     }
-    return (MPI_Wtime() - start_s) / steps;
+    return (MPI_Wtime() - start_s - excluded_s) / steps;
 }
 
 /* Fills `times_s` with the time of a step in each lap. */
@@ -188,7 +231,9 @@ static void measure(int threads)
     double window_s[LAPS];
     double large_s[LAPS];
     double tests_s[LAPS];
+    double walk_s[LAPS];
 
+    map_lines();
     for (int i = 0; i < threads; i++) {
         workers[i].buffer = calloc(1, LARGE_BYTES);
         MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
@@ -197,6 +242,7 @@ static void measure(int threads)
     run_laps(workers, 1, small_exchange, small_s);
     run_laps(workers, threads, window, window_s);
     run_laps(workers, 1, large_exchange, large_s);
+    run_laps(workers, 1, window_and_walk, walk_s);
     begin_tests();
     run_laps(workers, 1, empty_tests, tests_s);
     /* No job may end while another still measures. */
@@ -208,6 +254,7 @@ static void measure(int threads)
         printf("rate %d %.0f\n", lap, threads * WINDOW / window_s[lap]);
         printf("bandwidth %d %.0f\n", lap, 2.0 * LARGE_BYTES / large_s[lap]);
         printf("test %d %.2f\n", lap, tests_s[lap] / TESTS * 1e9);
+        printf("walk %d %.3f\n", lap, walk_s[lap] / line_count * 1e9);
     }
     for (int i = 0; i < threads; i++) {
         MPI_Comm_free(&workers[i].comm);
@@ -379,3 +426,5 @@ int main(int argc, char **argv)
     MPI_Finalize();
     return 0;
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
