@@ -67,9 +67,11 @@ static inline int timed_envelopes_that_fit(int32_t tag)
 /* The open receives in the slots that the record's message fits. Its own is no longer open. */
 static inline uint32_t timed_rivals(const uint32_t *posted, const timed_record_t *record)
 {
+    const int envelopes = timed_envelopes_that_fit(record->call.tag);
     uint32_t count = 0;
 
-    for (int i = 0; i < timed_envelopes_that_fit(record->call.tag); i++) {
+#pragma GCC unroll 4
+    for (int i = 0; i < envelopes; i++) {
         count += __atomic_load_n(&posted[timed_posted_slot(
                                      record->call.comm, 0 != (i & 1) ? TIMED_NO_RANK : record->peer,
                                      0 != (i & 2) ? TIMED_NO_TAG : record->call.tag)],

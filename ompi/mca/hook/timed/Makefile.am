@@ -74,6 +74,7 @@ libhook_timed_la_SOURCES = $(pmls) \
     pml/ob1_rails.c \
     pml/offload.c \
     pml/offload.h \
+    pml/offload_fragment.h \
     pml/pml.c \
     pml/pml.h \
     pml/ucx_transports.c \

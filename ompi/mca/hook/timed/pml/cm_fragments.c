@@ -23,6 +23,7 @@ static struct {
     fragment_t *all;
     uint32_t untouched; /* Those at the end of `all`. */
     fragment_t *free;
+    uint32_t awaited_count;
     fragment_t *awaited[1 << BUCKET_BITS]; /* By context. */
     bool has_warned;
 } pool;
@@ -97,7 +98,7 @@ static __attribute__((noinline)) void locate(peer_t *peer)
     peer->arrival_route = peer->route->network ? state->device_route : peer->route;
 }
 
-static __attribute__((noinline)) void warn_of_empty_pool(void)
+static void warn_of_empty_pool(void)
 {
     if (!pool.has_warned) {
         pool.has_warned = true;
@@ -107,31 +108,36 @@ static __attribute__((noinline)) void warn_of_empty_pool(void)
     }
 }
 
+static __attribute__((noinline)) fragment_t *take_untouched(fragment_t *spare)
+{
+    if (pool.untouched > 0) {
+        fragment_t *fragment = &pool.all[POOL_FRAGMENTS - pool.untouched--];
+        fragment->key = POOL_FRAGMENTS - pool.untouched;
+        return fragment;
+    }
+    warn_of_empty_pool();
+    if (NULL != spare) {
+        spare->key = 0;
+        spare->list = NULL;
+    }
+    return spare;
+}
+
 fragment_t *ompi_hook_timed_cm_take(fragment_t *spare)
 {
     fragment_t *fragment = pool.free;
-    const bool is_pooled = NULL != fragment || pool.untouched > 0;
 
-    if (OPAL_LIKELY(NULL != fragment)) {
-        pool.free = fragment->next;
-    } else if (is_pooled) {
-        fragment = &pool.all[POOL_FRAGMENTS - pool.untouched--];
-    } else {
-        fragment = spare;
-        warn_of_empty_pool();
+    if (OPAL_UNLIKELY(NULL == fragment)) {
+        return take_untouched(spare);
     }
-    if (NULL != fragment) {
-        fragment->is_pooled = is_pooled;
-        fragment->is_published = false;
-        fragment->outcome = 0;
-        fragment->list = NULL;
-    }
+    pool.free = fragment->next;
     return fragment;
 }
 
+/* It is in no list. */
 static void give_back(fragment_t *fragment)
 {
-    if (OPAL_LIKELY(fragment->is_pooled)) {
+    if (OPAL_LIKELY(0 != fragment->key)) {
         fragment->next = pool.free;
         pool.free = fragment;
     }
@@ -142,66 +148,70 @@ static timed_route_totals_t *totals_of(const timed_record_t *record)
     return &opal_common_timed.ring.page->routes[record->route].totals;
 }
 
-static void mark_used(const timed_record_t *record, int64_t now_ns)
-{
-    atomic_store_explicit(&totals_of(record)->last_use_ns, now_ns, memory_order_relaxed);
-}
-
-static void tie(timed_record_t *record)
+/* Data belongs to the send call that the thread is in. */
+OMPI_HOOK_TIMED_OFFLOAD_INLINE void describe(timed_record_t *record, const peer_t *peer,
+                                             timed_kind_t kind, timed_class_t class_,
+                                             uint64_t bytes, int64_t posted_ns)
 {
     const ompi_hook_timed_call_t *call = ompi_hook_timed_call_current();
 
-    if (NULL != call && call->is_send && record->peer == call->record.peer
-        && record->fragment.bytes == call->record.call.bytes) {
+    *record = (timed_record_t){
+        .type = TIMED_RECORD_FRAGMENT,
+        .route = peer->route->index,
+        .flags = TIMED_FLAG_FOREIGN | TIMED_FLAG_WIRE_POSTED,
+        .peer = peer->rank,
+        .time_ns = posted_ns,
+        .fragment = {.bytes = bytes, .op = TIMED_OP_SEND, .kind = kind, .class_ = class_}};
+    if (TIMED_CLASS_DATA == class_ && NULL != call && call->is_send
+        && record->peer == call->record.peer && bytes == call->record.call.bytes) {
         record->fragment.comm = call->record.call.comm;
         record->fragment.seq = call->record.call.seq;
     }
 }
 
-void ompi_hook_timed_cm_begin(fragment_t *fragment, peer_t *peer, timed_kind_t kind,
-                              timed_class_t class_, uint64_t bytes)
+ompi_hook_timed_offload_posting_t ompi_hook_timed_cm_begin_brief(peer_t *peer)
 {
     if (OPAL_UNLIKELY(NULL == peer->route)) {
         locate(peer);
     }
-    const int64_t began_ns = opal_common_timed.began_ns;
-    const bool shares_reading = 0 != began_ns && !peer->route->network;
+    return ompi_hook_timed_offload_posting(peer->route, true);
+}
 
+OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_end_brief(const peer_t *peer, timed_kind_t kind,
+                                                        uint64_t bytes,
+                                                        ompi_hook_timed_offload_posting_t posted)
+{
+    const int64_t now_ns = opal_common_timed_route_now_ns(peer->route);
+    timed_record_t record;
+
+    describe(&record, peer, kind, TIMED_CLASS_DATA, bytes, posted.ns);
+    if (posted.is_shared) {
+        opal_common_timed.ended_ns = now_ns;
+    }
+    OMPI_HOOK_TIMED_OFFLOAD_COUNT(peer->route->totals, sent, &record);
+    opal_common_timed_add(&peer->route->totals->completed, 1);
+    ompi_hook_timed_offload_publish_end(&record, false, TIMED_FLAG_COMPLETE, now_ns);
+}
+
+void ompi_hook_timed_cm_begin(fragment_t *fragment, peer_t *peer, timed_kind_t kind,
+                              timed_class_t class_, uint64_t bytes)
+{
+    const ompi_hook_timed_offload_posting_t posted = ompi_hook_timed_cm_begin_brief(peer);
+
+    describe(&fragment->record, peer, kind, class_, bytes, posted.ns);
+    fragment->record.fragment.key = fragment->key;
     fragment->peer = peer;
-    fragment->record = (timed_record_t){
-        .type = TIMED_RECORD_FRAGMENT,
-        .route = peer->route->index,
-        .flags = TIMED_FLAG_FOREIGN | TIMED_FLAG_WIRE_POSTED,
-        .peer = peer->rank,
-        .time_ns = shares_reading ? began_ns : opal_common_timed_route_now_ns(peer->route),
-        .fragment = {.bytes = bytes,
-                     .key = fragment->is_pooled ? (uint32_t) (fragment - pool.all) + 1 : 0,
-                     .op = TIMED_OP_SEND,
-                     .kind = kind,
-                     .class_ = class_}};
-
-    fragment->shares_reading = shares_reading;
-    if (0 != began_ns) {
-        opal_common_timed.began_ns = 0;
-    }
-    if (TIMED_CLASS_DATA == class_) {
-        tie(&fragment->record);
-    }
+    fragment->outcome = 0;
+    fragment->is_published = false;
+    fragment->shares_reading = posted.is_shared;
 }
 
-static void publish(const timed_record_t *record)
+OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_publish(fragment_t *fragment)
 {
-    if (opal_common_timed.recording) {
-        opal_common_timed_publish(record, 1);
+    if (!fragment->is_published && opal_common_timed.recording) {
+        opal_common_timed_publish(&fragment->record, 1);
     }
-}
-
-void ompi_hook_timed_cm_publish(fragment_t *fragment)
-{
-    if (!fragment->is_published) {
-        fragment->is_published = true;
-        publish(&fragment->record);
-    }
+    fragment->is_published = true;
 }
 
 static void publish_outcome(const fragment_t *fragment, uint16_t flags, int64_t time_ns)
@@ -209,29 +219,20 @@ static void publish_outcome(const fragment_t *fragment, uint16_t flags, int64_t 
     const timed_record_t *record = &fragment->record;
 
     /* A key of the pool's names one fragment. */
-    publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
-                              .route = record->route,
-                              .flags = flags,
-                              .peer = record->peer,
-                              .time_ns = time_ns,
-                              .outcome = {.posted_ns = fragment->is_pooled ? 0 : record->time_ns,
-                                          .key = record->fragment.key}});
+    ompi_hook_timed_offload_publish_outcome(record->route, record->peer, fragment->key, flags,
+                                            0 != fragment->key ? 0 : record->time_ns, time_ns);
 }
 
 void ompi_hook_timed_cm_settle(fragment_t *fragment)
 {
-    timed_record_t *record = &fragment->record;
-
     if (0 == fragment->outcome || NULL != fragment->list) {
         return;
     }
-    if (!fragment->is_published && fragment->complete_ns - record->time_ns <= UINT32_MAX) {
-        record->flags |= fragment->outcome;
-        record->fragment.took_ns = (uint32_t) (fragment->complete_ns - record->time_ns);
-        publish(record);
-    } else {
-        ompi_hook_timed_cm_publish(fragment);
+    if (OPAL_LIKELY(fragment->is_published)) {
         publish_outcome(fragment, fragment->outcome, fragment->complete_ns);
+    } else {
+        ompi_hook_timed_offload_publish_end(&fragment->record, false, fragment->outcome,
+                                            fragment->complete_ns);
     }
     give_back(fragment);
 }
@@ -246,6 +247,7 @@ static void await(fragment_t *fragment, const void *context)
     fragment->context = context;
     fragment->next = *bucket_of(context);
     *bucket_of(context) = fragment;
+    pool.awaited_count++;
 }
 
 static bool is_transfer(const fragment_t *fragment)
@@ -254,16 +256,15 @@ static bool is_transfer(const fragment_t *fragment)
            && fragment->peer->route->counts_transfers;
 }
 
-void ompi_hook_timed_cm_accept(fragment_t *fragment, const void *context, bool ends_call)
+OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_accept(fragment_t *fragment, const void *context)
 {
     timed_record_t *record = &fragment->record;
     timed_route_totals_t *totals = totals_of(record);
 
-    opal_common_timed_add(&totals->sent_fragments[record->fragment.class_], 1);
-    opal_common_timed_add(&totals->sent_bytes[record->fragment.class_], record->fragment.bytes);
+    OMPI_HOOK_TIMED_OFFLOAD_COUNT(totals, sent, record);
     if (NULL == context) {
         const int64_t now_ns = opal_common_timed_route_now_ns(fragment->peer->route);
-        if (ends_call && fragment->shares_reading) {
+        if (fragment->shares_reading && TIMED_KIND_MATCH == record->fragment.kind) {
             opal_common_timed.ended_ns = now_ns;
         }
         opal_common_timed_add(&totals->completed, 1);
@@ -275,7 +276,7 @@ void ompi_hook_timed_cm_accept(fragment_t *fragment, const void *context, bool e
         ompi_hook_timed_cm_settle(fragment);
         return;
     }
-    if (OPAL_LIKELY(fragment->is_pooled)) {
+    if (OPAL_LIKELY(0 != fragment->key)) {
         await(fragment, context);
         if (is_transfer(fragment)) {
             opal_common_timed_add(&totals->transfers, 1);
@@ -307,35 +308,34 @@ void ompi_hook_timed_cm_expect_ack(const fragment_t *send, const void *context)
     }
 }
 
-static void arrive(peer_t *peer, const timed_record_fragment_t *fragment, int64_t now_ns)
+static inline void arrive(peer_t *peer, uint16_t flags, timed_record_fragment_t fragment,
+                          int64_t now_ns)
 {
     if (OPAL_UNLIKELY(NULL == peer->route)) {
         locate(peer);
     }
-    const timed_record_t record
-        = {.type = TIMED_RECORD_FRAGMENT,
-           .route = peer->arrival_route->index,
-           .flags = TIMED_FLAG_FOREIGN | TIMED_FLAG_COMPLETE
-                    | (TIMED_KIND_ACK == fragment->kind ? TIMED_FLAG_REPLY : 0),
-           .peer = peer->rank,
-           .time_ns = now_ns,
-           .fragment = *fragment};
+    timed_route_totals_t *totals = peer->arrival_route->totals;
+    const timed_record_t record = {.route = peer->arrival_route->index,
+                                   .flags = TIMED_FLAG_FOREIGN | TIMED_FLAG_COMPLETE | flags,
+                                   .peer = peer->rank,
+                                   .time_ns = now_ns,
+                                   .fragment = fragment};
 
-    mark_used(&record, now_ns);
-    opal_common_timed_add(&totals_of(&record)->received_fragments[fragment->class_], 1);
-    opal_common_timed_add(&totals_of(&record)->received_bytes[fragment->class_], fragment->bytes);
-    publish(&record);
+    atomic_store_explicit(&totals->last_use_ns, now_ns, memory_order_relaxed);
+    OMPI_HOOK_TIMED_OFFLOAD_COUNT(totals, received, &record);
+    ompi_hook_timed_offload_publish(&record);
 }
 
-void ompi_hook_timed_cm_arrive(peer_t *peer, uint64_t bytes, int64_t now_ns)
+OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_arrive(peer_t *peer, uint64_t bytes, int64_t now_ns)
 {
     arrive(
-        peer,
-        &(timed_record_fragment_t){.bytes = bytes, .op = TIMED_OP_RECV, .class_ = TIMED_CLASS_DATA},
+        peer, 0,
+        (timed_record_fragment_t){.bytes = bytes, .op = TIMED_OP_RECV, .class_ = TIMED_CLASS_DATA},
         now_ns);
 }
 
-void ompi_hook_timed_cm_complete(const void *context, bool failed, int64_t now_ns)
+static __attribute__((noinline, flatten)) void complete(const void *context, bool failed,
+                                                        int64_t now_ns)
 {
     fragment_t **link = bucket_of(context);
 
@@ -347,9 +347,10 @@ void ompi_hook_timed_cm_complete(const void *context, bool failed, int64_t now_n
         return;
     }
     *link = fragment->next;
+    pool.awaited_count--;
     if (TIMED_OP_RECV == fragment->record.fragment.op) {
         if (!failed) {
-            arrive(fragment->peer, &fragment->record.fragment, now_ns);
+            arrive(fragment->peer, TIMED_FLAG_REPLY, fragment->record.fragment, now_ns);
         }
         give_back(fragment);
         return;
@@ -360,7 +361,7 @@ void ompi_hook_timed_cm_complete(const void *context, bool failed, int64_t now_n
     if (OPAL_UNLIKELY(NULL != fragment->list)) {
         ompi_hook_timed_cm_tcp_miss(fragment);
     }
-    mark_used(&fragment->record, now_ns);
+    atomic_store_explicit(&totals->last_use_ns, now_ns, memory_order_relaxed);
     opal_common_timed_add(&totals->completed, 1);
     if (OPAL_UNLIKELY(failed)) {
         opal_common_timed_add(&totals->failed, 1);
@@ -372,4 +373,11 @@ void ompi_hook_timed_cm_complete(const void *context, bool failed, int64_t now_n
     fragment->complete_ns = now_ns;
     fragment->outcome = outcome;
     ompi_hook_timed_cm_settle(fragment);
+}
+
+void ompi_hook_timed_cm_complete(const void *context, bool failed, int64_t now_ns)
+{
+    if (0 != pool.awaited_count) {
+        complete(context, failed, now_ns);
+    }
 }

@@ -13,7 +13,7 @@
 
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/pml/offload_fragment.h"
 
 #include <sys/queue.h>
 
@@ -42,10 +42,10 @@ typedef struct ompi_hook_timed_cm_fragment {
     const void *context;                      /* What its completion will name. */
     struct ompi_hook_timed_cm_fragment *next; /* In its context's bucket, or among the free. */
     int64_t complete_ns;
-    uint16_t outcome;    /* The flags of its end, once that has come. */
-    bool is_pooled;      /* If not, it lies on its caller's stack and ends with the call. */
-    bool shares_reading; /* It was posted at its call's own reading of the clock. */
+    uint32_t key;     /* 0 if it is not the pool's. Then it ends with its call. */
+    uint16_t outcome; /* The flags of its end, once that has come. */
     bool is_published;
+    bool shares_reading; /* It was posted at its call's own reading of the clock. */
 
     /* For cm_tcp.c. */
     bool is_tagged;
@@ -64,7 +64,8 @@ typedef struct {
     /* Describes the route over the MTL's device. */
     timed_route_t device;
     const opal_common_timed_route_t *device_route;
-    bool has_shm; /* Its library reaches the host's other ranks through shared memory. */
+    bool has_shm;    /* Its library reaches the host's other ranks through shared memory. */
+    bool has_stamps; /* So cm_tcp.c looks for each fragment in the sockets. */
     /* When the completion queue last gave an entry, or 0 if it is not observed. */
     _Atomic int64_t polled_ns;
 } ompi_hook_timed_cm_state_t;
@@ -110,12 +111,19 @@ void ompi_hook_timed_cm_begin(ompi_hook_timed_cm_fragment_t *fragment,
 void ompi_hook_timed_cm_publish(ompi_hook_timed_cm_fragment_t *fragment);
 
 /*
- * One of these follows each _begin(). With no `context` to await, the fragment is complete, and if
- * `ends_call`, so is its send. Afterwards it may be back in the pool.
+ * One of these follows each _begin(). With no `context` to await, the fragment is complete.
+ * Afterwards it may be back in the pool.
  */
-void ompi_hook_timed_cm_accept(ompi_hook_timed_cm_fragment_t *fragment, const void *context,
-                               bool ends_call);
+void ompi_hook_timed_cm_accept(ompi_hook_timed_cm_fragment_t *fragment, const void *context);
 void ompi_hook_timed_cm_refuse(ompi_hook_timed_cm_fragment_t *fragment);
+
+/*
+ * Data that is complete when its call returns, and that no socket will show, needs no fragment.
+ * These two enclose that call instead, and the second is left out if it fails.
+ */
+ompi_hook_timed_offload_posting_t ompi_hook_timed_cm_begin_brief(ompi_hook_timed_cm_peer_t *peer);
+void ompi_hook_timed_cm_end_brief(const ompi_hook_timed_cm_peer_t *peer, timed_kind_t kind,
+                                  uint64_t bytes, ompi_hook_timed_offload_posting_t posted);
 
 /* The receive with this context will take the peer's acknowledgement of a synchronous send. */
 void ompi_hook_timed_cm_expect_ack(const ompi_hook_timed_cm_fragment_t *send, const void *context);

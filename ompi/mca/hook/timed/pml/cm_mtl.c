@@ -2,6 +2,7 @@
 #include "ompi_config.h"
 
 #include "ompi/mca/hook/timed/pml/cm_fragments.h"
+#include "ompi/mca/hook/timed/pml/offload.h"
 #include "ompi/mca/mtl/base/base.h"
 #include "ompi/mca/mtl/mtl.h"
 
@@ -23,15 +24,26 @@ static bool is_attached(void)
     return atomic_load_explicit(&state->is_attached, memory_order_relaxed);
 }
 
+static __attribute__((noinline)) peer_t *meet(const ompi_hook_timed_comm_t *comm, int rank)
+{
+    return ompi_hook_timed_cm_peer(ompi_hook_timed_world_rank(comm, rank),
+                                   !ompi_hook_timed_is_remote(comm, rank));
+}
+
 /* Returns NULL for a communicator that we have no room for. */
 static peer_t *peer_of(const ompi_communicator_t *comm, int rank)
 {
-    const ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_of(comm);
-    const int32_t world = NULL == timed ? TIMED_NO_RANK : ompi_hook_timed_world_rank(timed, rank);
+    ompi_hook_timed_comm_t *timed = ompi_hook_timed_comm_of(comm);
 
-    return TIMED_NO_RANK == world
-               ? NULL
-               : ompi_hook_timed_cm_peer(world, !ompi_hook_timed_is_remote(timed, rank));
+    if (OPAL_UNLIKELY(NULL == timed || (uint32_t) rank >= (uint32_t) timed->size)) {
+        return NULL;
+    }
+    void **peer = &ompi_hook_timed_offload_tallies(timed, rank)->peer;
+    if (OPAL_UNLIKELY(NULL == *peer)) {
+        *peer = meet(timed, rank);
+        OPAL_COMMON_TIMED_HAND_OVER(timed);
+    }
+    return *peer;
 }
 
 static void on_sent(const mca_mtl_request_t *request)
@@ -127,26 +139,25 @@ static int imrecv(mca_mtl_base_module_t *mtl, opal_convertor_t *convertor, ompi_
     return real.mtl_imrecv(mtl, convertor, message, request);
 }
 
-/* With a context it is accepted at once, as it may complete before the MTL returns. */
-static fragment_t *begin(fragment_t *spare, const ompi_communicator_t *comm, int rank,
-                         const opal_convertor_t *convertor, const void *context)
+/* It is accepted at once, as it may complete before the MTL returns. */
+static void begin(const ompi_communicator_t *comm, int rank, const opal_convertor_t *convertor,
+                  const void *context)
 {
+    fragment_t spare;
+
     ompi_hook_timed_cm_enter();
     peer_t *peer = peer_of(comm, rank);
-    fragment_t *fragment = NULL == peer ? NULL : ompi_hook_timed_cm_take(spare);
 
-    if (NULL != fragment) {
+    if (NULL != peer) {
+        fragment_t *fragment = ompi_hook_timed_cm_take(&spare);
         ompi_hook_timed_cm_begin(fragment, peer, TIMED_KIND_OTHER, TIMED_CLASS_DATA,
                                  convertor->local_size);
-        if (NULL != context) {
-            ompi_hook_timed_cm_accept(fragment, context, false);
-        }
+        ompi_hook_timed_cm_accept(fragment, context);
     }
     ompi_hook_timed_cm_leave();
-    return fragment;
 }
 
-static int complete(const void *context, int rc)
+static __attribute__((noinline)) int complete(const void *context, int rc)
 {
     ompi_hook_timed_cm_enter();
     ompi_hook_timed_cm_complete(context, OMPI_SUCCESS != rc, opal_common_timed_now_ns());
@@ -159,19 +170,21 @@ static OPAL_COMMON_TIMED_HOT int send_blocking(mca_mtl_base_module_t *mtl,
                                                opal_convertor_t *convertor,
                                                mca_pml_base_send_mode_t mode)
 {
-    const bool is_brief = convertor->local_size <= BRIEF_BYTES && !opal_common_timed.threaded
-                          && MCA_PML_BASE_SEND_SYNCHRONOUS != mode;
-    fragment_t spare;
-    fragment_t *fragment = begin(&spare, comm, rank, convertor, is_brief ? NULL : &spare);
+    const size_t bytes = convertor->local_size;
+
+    if (bytes > BRIEF_BYTES || opal_common_timed.threaded
+        || MCA_PML_BASE_SEND_SYNCHRONOUS == mode) {
+        begin(comm, rank, convertor, convertor);
+        return complete(convertor, real.mtl_send(mtl, comm, rank, tag, convertor, mode));
+    }
+    peer_t *peer = peer_of(comm, rank);
+    const ompi_hook_timed_offload_posting_t posted = NULL == peer
+                                                         ? (ompi_hook_timed_offload_posting_t){0}
+                                                         : ompi_hook_timed_cm_begin_brief(peer);
     const int rc = real.mtl_send(mtl, comm, rank, tag, convertor, mode);
 
-    if (!is_brief) {
-        return complete(&spare, rc);
-    }
-    if (NULL != fragment && OMPI_SUCCESS == rc) {
-        ompi_hook_timed_cm_accept(fragment, NULL, true);
-    } else if (NULL != fragment) {
-        ompi_hook_timed_cm_refuse(fragment);
+    if (NULL != peer && OMPI_SUCCESS == rc) {
+        ompi_hook_timed_cm_end_brief(peer, TIMED_KIND_OTHER, bytes, posted);
     }
     return rc;
 }
@@ -180,10 +193,8 @@ static int isend(mca_mtl_base_module_t *mtl, ompi_communicator_t *comm, int rank
                  opal_convertor_t *convertor, mca_pml_base_send_mode_t mode, bool blocking,
                  mca_mtl_request_t *request)
 {
-    fragment_t spare;
-
     if (stand_in(request, send_owners, send_stand_ins)) {
-        begin(&spare, comm, rank, convertor, request);
+        begin(comm, rank, convertor, request);
     }
     const int rc = real.mtl_isend(mtl, comm, rank, tag, convertor, mode, blocking, request);
     return OMPI_SUCCESS == rc ? rc : complete(request, rc);
@@ -248,7 +259,9 @@ static void describe(timed_status_page_t *page)
         find_open_device(&state->device);
     }
     state->device_route = opal_common_timed_route_share(&state->device, has_sockets);
-    if (0 == state->device_route->stamps) {
+    state->has_stamps = 0 != state->device_route->stamps;
+    /* The tap also finds the connections whose health is sampled. */
+    if (!state->has_stamps && !opal_common_timed_keeps_totals()) {
         ompi_hook_timed_cm_tcp_close();
     }
 }

@@ -67,6 +67,7 @@ static struct {
     bool has_rxm;
 
     timed_map_t peers; /* By address. */
+    fragment_t spare;  /* For the one post at a time, if the pool is empty. */
     bool is_posting;
     bool wraps_addresses;
     bool wraps_endpoint;
@@ -292,32 +293,13 @@ int ompi_hook_timed_cm_ofi_interface(const peer_t *peer)
     return timed_path_out(&path, -1);
 }
 
-/* A send, on its caller's stack. */
+/* A send. */
 typedef struct {
-    fragment_t *fragment; /* NULL if it is passed through untimed. */
-    fragment_t spare;
+    peer_t *peer;         /* NULL if it is passed through untimed. */
+    fragment_t *fragment; /* NULL if it is brief, and then it has these: */
+    ompi_hook_timed_offload_posting_t posted;
+    size_t bytes;
 } post_t;
-
-static inline void begin(post_t *post, fi_addr_t address, const void *buffer, size_t bytes,
-                         timed_kind_t kind, const uint64_t *tag)
-{
-    const bool is_data = TIMED_KIND_MATCH == kind || TIMED_KIND_OTHER == kind;
-
-    ompi_hook_timed_cm_enter();
-    /* A provider may carry out one of its operations by calling another. */
-    peer_t *peer = ofi.is_posting ? NULL : timed_map_get(&ofi.peers, address);
-
-    post->fragment = NULL == peer ? NULL : ompi_hook_timed_cm_take(&post->spare);
-    if (OPAL_LIKELY(NULL != peer)) {
-        ofi.is_posting = true;
-        post->fragment->is_tagged = NULL != tag;
-        post->fragment->tag = NULL == tag ? 0 : *tag;
-        post->fragment->buffer_end = (uintptr_t) buffer + bytes;
-        ompi_hook_timed_cm_begin(post->fragment, peer, kind,
-                                 is_data ? TIMED_CLASS_DATA : TIMED_CLASS_CONTROL, bytes);
-        ompi_hook_timed_cm_tcp_before(post->fragment);
-    }
-}
 
 static inline bool is_synchronous(void)
 {
@@ -325,14 +307,33 @@ static inline bool is_synchronous(void)
 }
 
 /* Only a message that is small enough to inject is known not to wait for its receiver. */
-static inline void begin_message(post_t *post, fi_addr_t address, const void *buffer, size_t bytes,
-                                 uint64_t tag)
+static inline post_t begin(fi_addr_t address, const void *buffer, size_t bytes, timed_kind_t kind,
+                           const uint64_t *tag, bool is_injected)
 {
+    const timed_class_t class_ = TIMED_KIND_MATCH == kind ? TIMED_CLASS_DATA : TIMED_CLASS_CONTROL;
+
     ompi_hook_timed_cm_enter();
-    begin(post, address, buffer, bytes,
-          bytes <= ofi.inject_bytes && !is_synchronous() ? TIMED_KIND_MATCH : TIMED_KIND_OTHER,
-          &tag);
-    ompi_hook_timed_cm_leave();
+    /* A provider may carry out one of its operations by calling another. */
+    peer_t *peer = ofi.is_posting ? NULL : timed_map_get(&ofi.peers, address);
+
+    if (OPAL_UNLIKELY(NULL == peer)) {
+        return (post_t){0};
+    }
+    ofi.is_posting = true;
+    if (TIMED_KIND_MATCH == kind && (bytes > ofi.inject_bytes || is_synchronous())) {
+        kind = TIMED_KIND_OTHER;
+    }
+    if (is_injected && TIMED_KIND_MATCH == kind && !state->has_stamps) {
+        return (post_t){peer, NULL, ompi_hook_timed_cm_begin_brief(peer), bytes};
+    }
+    fragment_t *fragment = ompi_hook_timed_cm_take(&ofi.spare);
+
+    fragment->is_tagged = NULL != tag;
+    fragment->tag = NULL == tag ? 0 : *tag;
+    fragment->buffer_end = (uintptr_t) buffer + bytes;
+    ompi_hook_timed_cm_begin(fragment, peer, kind, class_, bytes);
+    ompi_hook_timed_cm_tcp_before(fragment);
+    return (post_t){.peer = peer, .fragment = fragment};
 }
 
 static __attribute__((noinline)) void end_synchronous(const fragment_t *fragment, ssize_t rc)
@@ -347,22 +348,25 @@ static __attribute__((noinline)) void end_synchronous(const fragment_t *fragment
 }
 
 /* `context` is NULL if no completion will be reported. */
-static inline ssize_t end(post_t *post, const void *context, ssize_t rc)
+static inline ssize_t end(const post_t *post, const void *context, ssize_t rc)
 {
     fragment_t *fragment = post->fragment;
 
-    if (OPAL_LIKELY(NULL != fragment)) {
+    if (OPAL_LIKELY(NULL != post->peer)) {
         ofi.is_posting = false;
+    }
+    if (NULL != fragment) {
         ompi_hook_timed_cm_tcp_after(fragment, 0 == rc);
-        if (TIMED_CLASS_DATA == fragment->record.fragment.class_ && is_synchronous()) {
+        if (is_synchronous() && TIMED_CLASS_DATA == fragment->record.fragment.class_) {
             end_synchronous(fragment, rc);
         }
         if (OPAL_LIKELY(0 == rc)) {
-            ompi_hook_timed_cm_accept(fragment, context,
-                                      TIMED_KIND_MATCH == fragment->record.fragment.kind);
+            ompi_hook_timed_cm_accept(fragment, context);
         } else {
             ompi_hook_timed_cm_refuse(fragment);
         }
+    } else if (OPAL_LIKELY(NULL != post->peer && 0 == rc)) {
+        ompi_hook_timed_cm_end_brief(post->peer, TIMED_KIND_MATCH, post->bytes, post->posted);
     }
     ompi_hook_timed_cm_leave();
     return rc;
@@ -371,9 +375,8 @@ static inline ssize_t end(post_t *post, const void *context, ssize_t rc)
 static OPAL_COMMON_TIMED_HOT ssize_t tsend(struct fid_ep *ep, const void *buffer, size_t bytes,
                                            void *desc, fi_addr_t to, uint64_t tag, void *context)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_MATCH, &tag, false);
 
-    begin_message(&post, to, buffer, bytes, tag);
     return end(&post, context, ofi.tagged.real->send(ep, buffer, bytes, desc, to, tag, context));
 }
 
@@ -381,9 +384,8 @@ static OPAL_COMMON_TIMED_HOT ssize_t tsenddata(struct fid_ep *ep, const void *bu
                                                void *desc, uint64_t data, fi_addr_t to,
                                                uint64_t tag, void *context)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_MATCH, &tag, false);
 
-    begin_message(&post, to, buffer, bytes, tag);
     return end(&post, context,
                ofi.tagged.real->senddata(ep, buffer, bytes, desc, data, to, tag, context));
 }
@@ -391,9 +393,8 @@ static OPAL_COMMON_TIMED_HOT ssize_t tsenddata(struct fid_ep *ep, const void *bu
 static OPAL_COMMON_TIMED_HOT ssize_t tinject(struct fid_ep *ep, const void *buffer, size_t bytes,
                                              fi_addr_t to, uint64_t tag)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_MATCH, &tag, true);
 
-    begin_message(&post, to, buffer, bytes, tag);
     return end(&post, NULL, ofi.tagged.real->inject(ep, buffer, bytes, to, tag));
 }
 
@@ -401,9 +402,8 @@ static OPAL_COMMON_TIMED_HOT ssize_t tinjectdata(struct fid_ep *ep, const void *
                                                  size_t bytes, uint64_t data, fi_addr_t to,
                                                  uint64_t tag)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_MATCH, &tag, true);
 
-    begin_message(&post, to, buffer, bytes, tag);
     return end(&post, NULL, ofi.tagged.real->injectdata(ep, buffer, bytes, data, to, tag));
 }
 
@@ -411,13 +411,10 @@ static OPAL_COMMON_TIMED_HOT ssize_t tinjectdata(struct fid_ep *ep, const void *
 static ssize_t tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *message, uint64_t flags)
 {
     const struct iovec piece = 1 == message->iov_count ? *message->msg_iov : (struct iovec){0};
-    post_t post;
+    const bool is_ack = 0 == piece.iov_len && NULL == message->context;
+    const post_t post = begin(message->addr, is_ack ? NULL : piece.iov_base, piece.iov_len,
+                              is_ack ? TIMED_KIND_ACK : TIMED_KIND_MATCH, &message->tag, false);
 
-    if (0 == piece.iov_len && NULL == message->context) {
-        begin(&post, message->addr, NULL, 0, TIMED_KIND_ACK, &message->tag);
-    } else {
-        begin_message(&post, message->addr, piece.iov_base, piece.iov_len, message->tag);
-    }
     return end(&post, 0 != (flags & FI_COMPLETION) ? message->context : NULL,
                ofi.tagged.real->sendmsg(ep, message, flags));
 }
@@ -426,36 +423,32 @@ static ssize_t tsendmsg(struct fid_ep *ep, const struct fi_msg_tagged *message, 
 static ssize_t send_untagged(struct fid_ep *ep, const void *buffer, size_t bytes, void *desc,
                              fi_addr_t to, void *context)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_CID, NULL, false);
 
-    begin(&post, to, buffer, bytes, TIMED_KIND_CID, NULL);
     return end(&post, context, ofi.untagged.real->send(ep, buffer, bytes, desc, to, context));
 }
 
 static ssize_t senddata(struct fid_ep *ep, const void *buffer, size_t bytes, void *desc,
                         uint64_t data, fi_addr_t to, void *context)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_CID, NULL, false);
 
-    begin(&post, to, buffer, bytes, TIMED_KIND_CID, NULL);
     return end(&post, context,
                ofi.untagged.real->senddata(ep, buffer, bytes, desc, data, to, context));
 }
 
 static ssize_t inject(struct fid_ep *ep, const void *buffer, size_t bytes, fi_addr_t to)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_CID, NULL, false);
 
-    begin(&post, to, buffer, bytes, TIMED_KIND_CID, NULL);
     return end(&post, NULL, ofi.untagged.real->inject(ep, buffer, bytes, to));
 }
 
 static ssize_t injectdata(struct fid_ep *ep, const void *buffer, size_t bytes, uint64_t data,
                           fi_addr_t to)
 {
-    post_t post;
+    const post_t post = begin(to, buffer, bytes, TIMED_KIND_CID, NULL, false);
 
-    begin(&post, to, buffer, bytes, TIMED_KIND_CID, NULL);
     return end(&post, NULL, ofi.untagged.real->injectdata(ep, buffer, bytes, data, to));
 }
 
@@ -499,7 +492,7 @@ static int64_t poll_ns(void)
     return now_ns;
 }
 
-static ssize_t read_queue(struct fid_cq *queue, void *buffer, size_t most)
+static OPAL_COMMON_TIMED_HOT ssize_t read_queue(struct fid_cq *queue, void *buffer, size_t most)
 {
     const struct fi_cq_tagged_entry *entries = buffer;
 

@@ -229,7 +229,8 @@ static void place(opal_common_timed_tapped_t *tapped, fragment_t *fragment, uint
 }
 
 /* Offers of one buffer are taken in order if they have one tag. If not, we cannot tell which is. */
-static void find_offered(opal_common_timed_tapped_t *tapped, const struct iovec *last, uint64_t end)
+static __attribute__((noinline)) void find_offered(opal_common_timed_tapped_t *tapped,
+                                                   const struct iovec *last, uint64_t end)
 {
     const uintptr_t buffer_end = (uintptr_t) last->iov_base + last->iov_len;
     peer_t *peer = tapped->owner;
@@ -255,8 +256,8 @@ static void find_offered(opal_common_timed_tapped_t *tapped, const struct iovec 
     }
 }
 
-static void before_write(opal_common_timed_tapped_t *tapped, const struct iovec *pieces, int count,
-                         size_t bytes)
+static OPAL_COMMON_TIMED_HOT void before_write(opal_common_timed_tapped_t *tapped,
+                                               const struct iovec *pieces, int count, size_t bytes)
 {
     const uint64_t tried = atomic_load_explicit(&tapped->socket.posted, memory_order_relaxed);
     const uint64_t end = tapped->written + bytes;
@@ -304,10 +305,10 @@ void ompi_hook_timed_cm_tcp_before(fragment_t *fragment)
 {
     peer_t *peer = fragment->peer;
 
-    if (!tcp.is_open) {
+    if (!ompi_hook_timed_cm_state.has_stamps) {
         return;
     }
-    if (OPAL_UNLIKELY(!fragment->is_pooled)) {
+    if (OPAL_UNLIKELY(0 == fragment->key)) {
         if (NULL != peer->socket) {
             unbind(peer);
         }
@@ -354,7 +355,7 @@ const char *ompi_hook_timed_cm_tcp_open(void (*provider)(void), bool has_rxm)
 void ompi_hook_timed_cm_tcp_close(void)
 {
     if (tcp.is_open) {
-        tcp.is_open = false;
+        tcp.is_open = ompi_hook_timed_cm_state.has_stamps = false;
         opal_common_timed_tap_close();
     }
 }

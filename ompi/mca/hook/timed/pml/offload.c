@@ -135,7 +135,7 @@ void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, i
 void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
                                   int32_t rank)
 {
-    const uint32_t rivals = 0 == atomic_load_explicit(&open_receives, memory_order_relaxed)
+    const uint32_t rivals = 0 == atomic_load_explicit(&open_receives, memory_order_relaxed) || !opal_common_timed.recording
                                 ? 0
                                 : timed_rivals((const uint32_t *) open_in_slot, record);
     ompi_hook_timed_offload_tallies_t *tallies = ompi_hook_timed_offload_tallies(comm, rank);

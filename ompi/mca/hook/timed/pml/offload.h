@@ -20,7 +20,10 @@ typedef struct {
     _Atomic timed_tally_t own_taken;
     _Atomic int32_t tags[TIMED_PAIR_TAGS];
     /* First fragments, to it and from it. These are the transports' observer's. */
-    timed_tally_t begun;
+    union {
+        timed_tally_t begun;
+        void *peer; /* cm's keeps this instead. */
+    };
     uint32_t arrived;
     _Atomic uint32_t sender; /* 0, a token for the only thread that has sent, or this: */
 } ompi_hook_timed_offload_tallies_t;

@@ -29,14 +29,13 @@ static inline void record_arrival(iface_t *iface, uint8_t id, const void *data, 
                              .time_ns = opal_common_timed_route_now_ns(route),
                              .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
 
-    ompi_hook_timed_ucx_take_shared_reading();
+    ompi_hook_timed_offload_take_shared_reading();
     ompi_hook_timed_ucx_describe_arrival(iface, id, data, &record);
-    opal_common_timed_add(&route->totals->received_fragments[record.fragment.class_], 1);
-    opal_common_timed_add(&route->totals->received_bytes[record.fragment.class_], bytes);
+    OMPI_HOOK_TIMED_OFFLOAD_COUNT(route->totals, received, &record);
     if (NULL != read) {
         opal_common_timed_add(&route->totals->put_requested_bytes, -(bytes + TCP_FRAMING_BYTES));
     }
-    ompi_hook_timed_ucx_publish(&record);
+    ompi_hook_timed_offload_publish(&record);
 }
 
 static __attribute__((noinline)) ucs_status_t
@@ -55,8 +54,7 @@ handle_wireup(const ompi_hook_timed_ucx_handler_t *handler, void *data, size_t b
     return status;
 }
 
-OPAL_COMMON_TIMED_HOT ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument, void *data,
-                                                                  size_t bytes, unsigned flags)
+static ucs_status_t on_arrival(void *argument, void *data, size_t bytes, unsigned flags)
 {
     const ompi_hook_timed_ucx_handler_t *handler = argument;
 
@@ -71,4 +69,21 @@ OPAL_COMMON_TIMED_HOT ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument
         ompi_hook_timed_ucx_arrival_is_handled();
     }
     return status;
+}
+
+/* A whole message in one fragment sets nothing else going. */
+static OPAL_COMMON_TIMED_HOT ucs_status_t on_eager(void *argument, void *data, size_t bytes,
+                                                   unsigned flags)
+{
+    const ompi_hook_timed_ucx_handler_t *handler = argument;
+
+    if (OPAL_LIKELY(ompi_hook_timed_ucx_is_observing())) {
+        record_arrival(handler->iface, OMPI_HOOK_TIMED_UCX_EAGER_ONLY, data, bytes);
+    }
+    return handler->real(handler->argument, data, bytes, flags);
+}
+
+uct_am_callback_t ompi_hook_timed_ucx_handler_for(uint8_t id)
+{
+    return OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id ? on_eager : on_arrival;
 }

@@ -337,16 +337,17 @@ static inline void number_send(peer_t *peer, uint64_t word, timed_record_t *reco
         = NULL == comm ? TIMED_NO_RANK : ompi_hook_timed_comm_rank(comm, record->peer);
     const int32_t tag = (int32_t) ((int64_t) word >> (INDEX_BITS + RANK_BITS));
 
-    if (OPAL_UNLIKELY(TIMED_NO_RANK == record->peer)) {
-        *(NULL == peer ? &ties.has_stopped : &peer->is_miscounted) = true;
-        warn_of_untied("a message went to a peer whose rank was not known");
-        return;
-    }
+    /* No member has TIMED_NO_RANK. */
     if (OPAL_UNLIKELY(TIMED_NO_RANK == rank || peer->is_miscounted)) {
+        if (TIMED_NO_RANK == record->peer) {
+            *(NULL == peer ? &ties.has_stopped : &peer->is_miscounted) = true;
+            warn_of_untied("a message went to a peer whose rank was not known");
+        }
         return;
     }
     ompi_hook_timed_offload_tallies_t *tallies = ompi_hook_timed_offload_tallies(comm, rank);
-    tallies->begun += timed_tally_step(tag);
+    /* Only with threads can the sum still agree with a call's once order is lost. */
+    tallies->begun += OPAL_UNLIKELY(opal_common_timed.threaded) ? timed_tally_step(tag) : 1;
     if (OPAL_LIKELY(ompi_hook_timed_offload_is_in_order(tallies))
         || is_own_send(comm, rank, tag, tallies->begun)) {
         set_message(record, (message_t){comm->id, (uint32_t) tallies->begun}, false);

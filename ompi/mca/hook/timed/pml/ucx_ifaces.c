@@ -209,8 +209,8 @@ static ucs_status_t set_handler(uct_iface_h handle, uint8_t id, uct_am_callback_
 
     iface->handlers[id] = (ompi_hook_timed_ucx_handler_t){
         .iface = iface, .real = real, .argument = argument, .id = id};
-    return ifaces.real_set_handler(handle, id, ompi_hook_timed_ucx_on_arrival, &iface->handlers[id],
-                                   flags);
+    return ifaces.real_set_handler(handle, id, ompi_hook_timed_ucx_handler_for(id),
+                                   &iface->handlers[id], flags);
 }
 
 __attribute__((noinline)) const opal_common_timed_route_t *

@@ -49,18 +49,6 @@ static _Thread_local struct {
 
 pthread_t ompi_hook_timed_ucx_main_thread;
 
-static __attribute__((noinline)) void publish_outcome(const opal_common_timed_route_t *route,
-                                                      int32_t peer, uint32_t key, uint16_t flags,
-                                                      int64_t posted_ns, int64_t now_ns)
-{
-    ompi_hook_timed_ucx_publish(&(timed_record_t){.type = TIMED_RECORD_OUTCOME,
-                                                  .route = route->index,
-                                                  .flags = flags,
-                                                  .peer = peer,
-                                                  .time_ns = now_ns,
-                                                  .outcome = {.posted_ns = posted_ns, .key = key}});
-}
-
 static void spare(completion_t *completion)
 {
     completion->owner = NULL;
@@ -79,10 +67,11 @@ static void record_completion(const completion_t *completion, ucs_status_t statu
     opal_common_timed_add(&route->totals->completed, 1);
     opal_common_timed_add(&route->totals->failed, UCS_OK != status);
     opal_common_timed_add(&route->totals->transfers, -(uint64_t) completion->is_transfer);
-    publish_outcome(route, completion->peer, timed_token((uintptr_t) completion),
-                    TIMED_FLAG_COMPLETE | (UCS_OK == status ? 0 : TIMED_FLAG_FAILED)
-                        | (completion->is_transfer ? TIMED_FLAG_BUSY_END : 0),
-                    0, now_ns);
+    ompi_hook_timed_offload_publish_outcome(
+        route->index, completion->peer, timed_token((uintptr_t) completion),
+        TIMED_FLAG_COMPLETE | (UCS_OK == status ? 0 : TIMED_FLAG_FAILED)
+            | (completion->is_transfer ? TIMED_FLAG_BUSY_END : 0),
+        0, now_ns);
 }
 
 /* Does to the owner's completion what the transport has done to ours. */
@@ -148,28 +137,24 @@ void ompi_hook_timed_ucx_ops_close(iface_t *iface)
     iface->completions = iface->spare_completions = NULL;
 }
 
-static inline timed_record_t record_for(const opal_common_timed_route_t *route,
-                                        const iface_t *iface,
-                                        const ompi_hook_timed_ucx_entry_t *entry, timed_op_t op,
-                                        timed_kind_t kind, uint64_t bytes, int64_t posted_ns)
+static inline timed_record_t record_for(const opal_common_timed_route_t *route, bool is_tcp,
+                                        int32_t rank, timed_op_t op, timed_kind_t kind,
+                                        uint64_t bytes, int64_t posted_ns)
 {
-    const _Atomic int32_t *rank
-        = iface->is_pml && NULL != entry->peer ? &entry->peer->rank : &entry->target;
-
-    return (timed_record_t){
-        .type = TIMED_RECORD_FRAGMENT,
-        .route = route->index,
-        .flags = TIMED_FLAG_FOREIGN | (iface->is_tcp ? 0 : TIMED_FLAG_WIRE_POSTED),
-        .peer = atomic_load_explicit(rank, memory_order_relaxed),
-        .time_ns = posted_ns,
-        .fragment = {.bytes = bytes, .op = op, .kind = kind, .class_ = TIMED_CLASS_DATA}};
+    return (timed_record_t){.type = TIMED_RECORD_FRAGMENT,
+                            .route = route->index,
+                            .flags = TIMED_FLAG_FOREIGN | (is_tcp ? 0 : TIMED_FLAG_WIRE_POSTED),
+                            .peer = rank,
+                            .time_ns = posted_ns,
+                            .fragment
+                            = {.bytes = bytes, .op = op, .kind = kind, .class_ = TIMED_CLASS_DATA}};
 }
 
-static inline void count_sent(const opal_common_timed_route_t *route, const timed_record_t *record)
+/* Only the PML's endpoints have a peer, and only the others a target. */
+static inline int32_t rank_of(const ompi_hook_timed_ucx_entry_t *entry, bool is_pml)
 {
-    opal_common_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
-    opal_common_timed_add(&route->totals->sent_bytes[record->fragment.class_],
-                          record->fragment.bytes);
+    return atomic_load_explicit(is_pml && NULL != entry->peer ? &entry->peer->rank : &entry->target,
+                                memory_order_relaxed);
 }
 
 /* The call that posted a fragment has returned, and nothing more will be heard of it. */
@@ -177,27 +162,17 @@ static inline void complete_at_once(const opal_common_timed_route_t *route, time
                                     ucs_status_t status, bool is_published, bool shares_readings)
 {
     const int64_t now_ns = opal_common_timed_route_now_ns(route);
-    uint16_t flags = TIMED_FLAG_COMPLETE;
 
-    opal_common_timed_add(&route->totals->completed, 1);
-    if (OPAL_UNLIKELY(UCS_OK != status)) {
-        opal_common_timed_add(&route->totals->failed, 1);
-        flags |= TIMED_FLAG_FAILED;
-    }
-    if (OPAL_LIKELY(!is_published)) {
-        if (OPAL_LIKELY(now_ns - record->time_ns <= UINT32_MAX)) {
-            record->flags |= flags;
-            record->fragment.took_ns = (uint32_t) (now_ns - record->time_ns);
-            flags = 0;
-        }
-        ompi_hook_timed_ucx_publish(record);
-    }
-    if (0 != flags) {
-        publish_outcome(route, record->peer, record->fragment.key, flags, record->time_ns, now_ns);
-    }
     if (shares_readings) {
         opal_common_timed.ended_ns = now_ns;
     }
+    opal_common_timed_add(&route->totals->completed, 1);
+    if (OPAL_UNLIKELY(UCS_OK != status)) {
+        opal_common_timed_add(&route->totals->failed, 1);
+    }
+    ompi_hook_timed_offload_publish_end(
+        record, is_published, TIMED_FLAG_COMPLETE | (UCS_OK == status ? 0 : TIMED_FLAG_FAILED),
+        now_ns);
 }
 
 /* Comes just before the real call, whose table it returns. `id` is 0 but for an active message. */
@@ -212,31 +187,39 @@ static inline const uct_iface_ops_t *begin(post_t *post, uct_ep_h ep, timed_op_t
     if (OPAL_UNLIKELY(!ompi_hook_timed_ucx_is_recorded(id))) {
         return &iface->real;
     }
-    const int64_t began_ns = ompi_hook_timed_ucx_take_shared_reading();
-
     post->route = ompi_hook_timed_ucx_route_of(iface);
     post->peer = iface->is_pml ? entry->peer : NULL;
     post->completion = NULL;
     post->lacks_completion = false;
     post->is_published = false;
-    post->shares_readings = 0 != began_ns && OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id
-                            && !post->route->network && !iface->is_tcp;
     if (OPAL_UNLIKELY(!iface->is_pml)
         && TIMED_NO_RANK == atomic_load_explicit(&entry->target, memory_order_relaxed)
         && OMPI_HOOK_TIMED_UCX_WIREUP != id) {
         ompi_hook_timed_ucx_learn_target(ep);
     }
-    post->record = record_for(post->route, iface, entry, op, kind, bytes,
-                              post->shares_readings ? began_ns
-                                                    : opal_common_timed_route_now_ns(post->route));
+    const ompi_hook_timed_offload_posting_t posted = ompi_hook_timed_offload_posting(
+        post->route, OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id && !iface->is_tcp);
+
+    post->shares_readings = posted.is_shared;
+    post->record = record_for(post->route, iface->is_tcp, rank_of(entry, iface->is_pml), op, kind,
+                              bytes, posted.ns);
     if (iface->is_tcp) {
         in_tcp.post = post;
     }
     return &iface->real;
 }
 
-/* The transport has taken the fragment. */
-static inline void accept_fragment(post_t *post)
+/* The transport has taken a whole message in one fragment. */
+static inline void accept_eager(const opal_common_timed_route_t *route, const iface_t *iface,
+                                ompi_hook_timed_ucx_peer_t *peer, const void *header,
+                                timed_record_t *record)
+{
+    ompi_hook_timed_ucx_describe_send(iface, peer, OMPI_HOOK_TIMED_UCX_EAGER_ONLY, header, record);
+    OMPI_HOOK_TIMED_OFFLOAD_COUNT(route->totals, sent, record);
+}
+
+/* The same for any fragment. */
+static __attribute__((noinline)) void accept_fragment(post_t *post)
 {
     timed_record_t *record = &post->record;
     const timed_record_fragment_t *fragment = &record->fragment;
@@ -250,7 +233,7 @@ static inline void accept_fragment(post_t *post)
         opal_common_timed_add(&opal_common_timed.gets[record->route].fetched_bytes,
                               fragment->bytes);
     }
-    count_sent(post->route, record);
+    OMPI_HOOK_TIMED_OFFLOAD_COUNT(post->route->totals, sent, record);
 }
 
 /* Without stamps, all that shows a put, get or atomic to be using the rail is that it is open. */
@@ -270,7 +253,7 @@ static __attribute__((noinline)) void leave_open(post_t *post)
     opal_common_timed_add(&post->route->totals->transfers, is_transfer);
     if (!post->is_published) {
         record->flags |= is_transfer ? TIMED_FLAG_BUSY_BEGIN : 0;
-        ompi_hook_timed_ucx_publish(record);
+        ompi_hook_timed_offload_publish(record);
     } else if (is_transfer) {
         opal_common_timed_publish_busy(record->route, TIMED_FLAG_BUSY_BEGIN, record->time_ns);
     }
@@ -342,8 +325,8 @@ static uint64_t bytes_of(const uct_iov_t *pieces, size_t count)
 
 #define BEGIN_AM(post, ep, id, bytes) begin(post, ep, TIMED_OP_SEND, TIMED_KIND_OTHER, id, bytes)
 
-static __attribute__((noinline, flatten)) ucs_status_t
-any_am_short(uct_ep_h ep, uint8_t id, uint64_t header, const void *payload, unsigned bytes)
+static __attribute__((noinline)) ucs_status_t any_am_short(uct_ep_h ep, uint8_t id, uint64_t header,
+                                                           const void *payload, unsigned bytes)
 {
     post_t post;
     const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, sizeof(header) + bytes);
@@ -351,6 +334,43 @@ any_am_short(uct_ep_h ep, uint8_t id, uint64_t header, const void *payload, unsi
     memcpy(post.header, &header, sizeof(header));
     keep_header(&post, sizeof(header), payload, bytes);
     return end(&post, real->ep_am_short(ep, id, header, payload, bytes));
+}
+
+static OPAL_COMMON_TIMED_HOT ucs_status_t am_short_tcp(uct_ep_h ep, uint8_t id, uint64_t header,
+                                                       const void *payload, unsigned bytes)
+{
+    if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id)) {
+        return any_am_short(ep, id, header, payload, bytes);
+    }
+    post_t post;
+    const uct_iface_ops_t *real = BEGIN_AM(&post, ep, id, sizeof(header) + bytes);
+
+    memcpy(post.header, &header, sizeof(header));
+    return end(&post, real->ep_am_short(ep, id, header, payload, bytes));
+}
+
+/* Ends a small message that the transport has taken. */
+static inline ucs_status_t end_eager(const ompi_hook_timed_ucx_entry_t *entry,
+                                     const opal_common_timed_route_t *route, uint64_t header,
+                                     unsigned bytes, ompi_hook_timed_offload_posting_t posted,
+                                     ucs_status_t status)
+{
+    timed_record_t record = record_for(route, false, rank_of(entry, true), TIMED_OP_SEND,
+                                       TIMED_KIND_MATCH, sizeof(header) + bytes, posted.ns);
+
+    accept_eager(route, entry->iface, entry->peer, &header, &record);
+    complete_at_once(route, &record, status, false, posted.is_shared);
+    return status;
+}
+
+static __attribute__((noinline, cold)) ucs_status_t
+fail_eager(const ompi_hook_timed_ucx_entry_t *entry, uint64_t header, unsigned bytes,
+           ompi_hook_timed_offload_posting_t posted, ucs_status_t status)
+{
+    return UCS_ERR_NO_RESOURCE == status
+               ? status
+               : end_eager(entry, ompi_hook_timed_ucx_route_of(entry->iface), header, bytes, posted,
+                           status);
 }
 
 /* A small message that takes no socket waits for nothing of ours but one reading of the clock. */
@@ -361,26 +381,15 @@ static OPAL_COMMON_TIMED_HOT ucs_status_t am_short(uct_ep_h ep, uint8_t id, uint
     iface_t *iface = entry->iface;
 
     if (OPAL_UNLIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY != id || !iface->is_pml
-                      || !ompi_hook_timed_ucx_is_observing())
-        || iface->is_tcp) {
+                      || !ompi_hook_timed_ucx_is_observing())) {
         return any_am_short(ep, id, header, payload, bytes);
     }
     const opal_common_timed_route_t *route = ompi_hook_timed_ucx_route_of(iface);
-    const int64_t began_ns = ompi_hook_timed_ucx_take_shared_reading();
-    const bool shares = 0 != began_ns && !route->network;
-    const int64_t posted_ns = shares ? began_ns : opal_common_timed_route_now_ns(route);
+    const ompi_hook_timed_offload_posting_t posted = ompi_hook_timed_offload_posting(route, true);
     const ucs_status_t status = iface->real.ep_am_short(ep, id, header, payload, bytes);
 
-    if (OPAL_UNLIKELY(UCS_ERR_NO_RESOURCE == status)) {
-        return status;
-    }
-    timed_record_t record = record_for(route, iface, entry, TIMED_OP_SEND, TIMED_KIND_MATCH,
-                                       sizeof(header) + bytes, posted_ns);
-    ompi_hook_timed_ucx_describe_send(iface, entry->peer, OMPI_HOOK_TIMED_UCX_EAGER_ONLY,
-                                      (const char *) &header, &record);
-    count_sent(route, &record);
-    complete_at_once(route, &record, status, false, shares);
-    return status;
+    return OPAL_LIKELY(UCS_OK == status) ? end_eager(entry, route, header, bytes, posted, UCS_OK)
+                                         : fail_eager(entry, header, bytes, posted, status);
 }
 
 static ucs_status_t am_short_iov(uct_ep_h ep, uint8_t id, const uct_iov_t *pieces, size_t count)
@@ -611,8 +620,8 @@ static bool is_in_tcp(void)
  * tcp refuses an operation while its socket has one unwritten. So the first write inside the call
  * is the whole fragment, and now is when to record it: a stamp could come at once.
  */
-static void before_write(opal_common_timed_tapped_t *tapped, const struct iovec *pieces, int count,
-                         size_t bytes)
+static OPAL_COMMON_TIMED_HOT void before_write(opal_common_timed_tapped_t *tapped,
+                                               const struct iovec *pieces, int count, size_t bytes)
 {
     post_t *post = in_tcp.post;
 
@@ -622,8 +631,14 @@ static void before_write(opal_common_timed_tapped_t *tapped, const struct iovec 
         in_tcp.post = NULL;
         post->route = tapped->socket.route;
         opal_common_timed_tap_place(tapped, &post->record, tapped->written + bytes);
-        accept_fragment(post);
-        ompi_hook_timed_ucx_publish(&post->record);
+        if (OPAL_LIKELY(OMPI_HOOK_TIMED_UCX_EAGER_ONLY == post->id)) {
+            accept_eager(post->route, post->iface, post->peer, post->header, &post->record);
+        } else {
+            accept_fragment(post);
+        }
+        if (opal_common_timed.recording) {
+            opal_common_timed_publish(&post->record, 1);
+        }
         post->is_published = true;
     }
 }
@@ -663,6 +678,7 @@ void ompi_hook_timed_ucx_ops_wrap(const iface_t *iface, uct_iface_ops_t *ops)
         WRAP(am_short_iov);
     }
     if (iface->is_tcp) {
+        ops->ep_am_short = NULL == ops->ep_am_short ? NULL : am_short_tcp;
         ops->iface_progress = progress_tcp;
     }
 }

@@ -10,7 +10,7 @@
 
 #include "ompi_config.h"
 
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/pml/offload_fragment.h"
 #include "ompi/mca/pml/pml.h"
 
 #include <ucp/api/ucp.h>
@@ -89,7 +89,7 @@ extern _Atomic bool ompi_hook_timed_ucx_is_attached;
 static inline ompi_hook_timed_ucx_entry_t *
 ompi_hook_timed_ucx_probe(ompi_hook_timed_ucx_table_t *table, const void *address)
 {
-    for (size_t i = timed_hash((uintptr_t) address) >> 32;; i++) {
+    for (size_t i = timed_hash((uint32_t) (uintptr_t) address) >> 32;; i++) {
         ompi_hook_timed_ucx_entry_t *entry = &table->entries[i & table->mask];
         const void *found = atomic_load_explicit(&entry->address, memory_order_relaxed);
         if (OPAL_LIKELY(address == found) || NULL == found) {
@@ -157,33 +157,14 @@ static inline bool ompi_hook_timed_ucx_is_recorded(uint8_t id)
                || pthread_equal(pthread_self(), ompi_hook_timed_ucx_main_thread));
 }
 
-/* Returns the beginning of the MPI call, if it offers that and no other fragment has come first. */
-static inline int64_t ompi_hook_timed_ucx_take_shared_reading(void)
-{
-    const int64_t began_ns = opal_common_timed.began_ns;
-
-    if (0 != began_ns) {
-        opal_common_timed.began_ns = 0;
-    }
-    return began_ns;
-}
-
-static inline void ompi_hook_timed_ucx_publish(const timed_record_t *record)
-{
-    if (opal_common_timed.recording) {
-        opal_common_timed_publish(record, 1);
-    }
-}
-
 /* ucx_arrivals.c */
 
 /* The socket that this thread's arrivals on tcp come from, or NULL. */
 extern _Thread_local const opal_common_timed_tapped_t *ompi_hook_timed_ucx_socket_read;
 void ompi_hook_timed_ucx_after_read(opal_common_timed_tapped_t *tapped, size_t bytes);
 
-/* Its argument is a handler. */
-ucs_status_t ompi_hook_timed_ucx_on_arrival(void *argument, void *data, size_t bytes,
-                                            unsigned flags);
+/* Our handler of an active message. Its argument is an ompi_hook_timed_ucx_handler_t. */
+uct_am_callback_t ompi_hook_timed_ucx_handler_for(uint8_t id);
 
 /* ucx_peers.c */
 
