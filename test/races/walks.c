@@ -75,12 +75,16 @@ static bool follows_a_connection(void)
 
 static bool keeps_a_watch(void)
 {
-    static timed_status_page_t page;
+    opal_common_timed_socket_t *socket = socket_of(endpoint);
 
-    opal_common_timed.ring.page = &page;
+    /* It owes a stamp, and the helper will find that it has been closed. */
+    socket->fd = -1;
+    socket->cookie = socket->posted = 1;
+    socket->state = OPAL_COMMON_TIMED_SOCKET_STAMPING;
     opal_common_timed_helper_start();
-    opal_common_timed_helper_watch();
-    while (OPAL_COMMON_TIMED_WATCH_IDLE != opal_common_timed.watch) {
+    opal_common_timed_socket_watch(socket);
+    while (opal_common_timed_socket_is_due(socket)
+           || OPAL_COMMON_TIMED_WATCH_IDLE != opal_common_timed.watch) {
         usleep(1000);
     }
     opal_common_timed_helper_stop();

@@ -15,7 +15,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 enum {
@@ -26,6 +28,22 @@ enum {
     MAX_WATCHED = 255, /* Sockets beyond these are looked at when a sleep times out. */
     BATCH_RECORDS = 2048,
 };
+
+/* What the helper sleeps on. Sockets follow these. */
+enum {
+    WAKE_FD,
+    TIMER_FD,
+    OWN_FDS,
+};
+
+/*
+ * A rank that leaves stamps due starts a timer, and starts it again once in each tick for as long
+ * as it keeps coming back. So the helper sleeps until the rank has been away for half a tick or
+ * more.
+ */
+#define TICK_NS (TICK_MS * TIMED_NS_PER_MS)
+#define STALE_NS (TICK_NS / 2)
+#define TIMER_NS (TICK_NS + STALE_NS)
 
 /* The longest that a seal is waited for. A disk can be stuck, and so can the helper's malloc(). */
 #define SEAL_PATIENCE_NS (2 * TIMED_NS_PER_S)
@@ -45,9 +63,11 @@ static struct {
     _Atomic pid_t recording_pid; /* The process that it records for, while it runs; else 0. */
     bool running;
     bool samples;
-    bool samples_ports; /* It may then write a record at any time, so its watch is never IDLE. */
+    bool samples_ports; /* It may then write a record at any time, so its watch is PINNED. */
     int wake_fd;
-    int64_t beat_due_ns; /* On CLOCK_MONOTONIC. */
+    int timer_fd;
+    _Atomic int64_t restart_ns; /* Until then the timer has more than STALE_NS to run. */
+    int64_t beat_due_ns;        /* On CLOCK_MONOTONIC. */
     _Atomic bool stopping;
     _Atomic bool hurried;
     _Atomic int64_t waited_ns; /* What writers have spent waiting for it. */
@@ -73,20 +93,101 @@ static void wake(void)
     (void) eventfd_write(helper.wake_fd, 1);
 }
 
-__attribute__((noinline)) void opal_common_timed_helper_wake(void)
-{
-    /* Releases the records that this thread wrote as the only writer. */
-    if (helper.running
-        && atomic_exchange_explicit(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_WANTED,
-                                    memory_order_acq_rel)
-               < OPAL_COMMON_TIMED_WATCH_TICKING) {
-        wake();
-    }
-}
-
-void opal_common_timed_helper_expect(opal_common_timed_socket_t *socket)
+static void expect(opal_common_timed_socket_t *socket)
 {
     opal_common_timed_worklist_add(&helper.due, &socket->due, socket);
+}
+
+/* Whether a socket has owed stamps for a while, and nobody has looked for them. */
+static bool is_neglected(const opal_common_timed_socket_t *socket, int64_t now_ns)
+{
+    return now_ns
+               - MAX(atomic_load_explicit(&socket->read_ns, memory_order_relaxed),
+                     atomic_load_explicit(&socket->oldest_ns, memory_order_relaxed))
+           >= STALE_NS;
+}
+
+/* A rank that keeps coming back to one socket must not keep the helper from the others. */
+static __attribute__((noinline)) bool neglects_a_socket(int64_t now_ns)
+{
+    bool neglects = false;
+
+    for (opal_common_timed_work_t *taken = opal_common_timed_worklist_take(&helper.due);
+         NULL != taken;) {
+        opal_common_timed_socket_t *socket = opal_common_timed_worklist_next(&taken);
+        if (opal_common_timed_socket_is_due(socket)) {
+            expect(socket);
+            neglects = neglects || is_neglected(socket, now_ns);
+        }
+    }
+    return neglects;
+}
+
+/* The timer is relative, so whichever thread starts it last, it ends after `restart_ns`. */
+static __attribute__((noinline)) void restart_timer(int64_t now_ns)
+{
+    const int saved_errno = errno;
+
+    atomic_store_explicit(&helper.restart_ns, now_ns + TICK_NS, memory_order_relaxed);
+    const bool neglects = neglects_a_socket(now_ns);
+    /* The helper may have had its round while we held the list. */
+    atomic_fetch_or_explicit(&opal_common_timed.watch,
+                             OPAL_COMMON_TIMED_WATCH_OFFERED
+                                 | (neglects ? OPAL_COMMON_TIMED_WATCH_TAKEN : 0),
+                             memory_order_release);
+    timerfd_settime(helper.timer_fd, 0, &(struct itimerspec){.it_value.tv_nsec = TIMER_NS}, NULL);
+    if (neglects) {
+        wake();
+    }
+    errno = saved_errno;
+}
+
+/* For the thread that has the list to itself. Returns whether any socket still owes stamps. */
+static bool drop_settled(void)
+{
+    const opal_common_timed_socket_t *first;
+
+    while (NULL != (first = opal_common_timed_worklist_first(&helper.due))
+           && !opal_common_timed_socket_is_due(first)) {
+        opal_common_timed_worklist_drop_first(&helper.due);
+    }
+    return NULL != first;
+}
+
+void opal_common_timed_helper_watch(opal_common_timed_socket_t *socket)
+{
+    if (!helper.running) {
+        return;
+    }
+    /* Acquires the helper's last round. Both changes of it below release our records and the list.
+     */
+    const int watch = atomic_load_explicit(&opal_common_timed.watch, memory_order_acquire);
+    const bool is_due = opal_common_timed_socket_is_due(socket);
+
+    if (OPAL_COMMON_TIMED_WATCH_IDLE == watch) {
+        if (!is_due && !drop_settled()) {
+            return;
+        }
+        if (is_due && !atomic_load_explicit(&socket->due.listed, memory_order_relaxed)) {
+            expect(socket);
+        }
+        atomic_store_explicit(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_OFFERED,
+                              memory_order_release);
+    } else if (!is_due) {
+        return;
+    } else {
+        expect(socket);
+        if (0 == (watch & OPAL_COMMON_TIMED_WATCH_PINNED)) {
+            atomic_fetch_or_explicit(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_OFFERED,
+                                     memory_order_release);
+        }
+    }
+    /* The clock is read last: a timer that ended before the offer was made has done nothing. */
+    atomic_signal_fence(memory_order_seq_cst);
+    const int64_t now_ns = opal_common_timed_now_ns();
+    if (OPAL_UNLIKELY(now_ns >= atomic_load_explicit(&helper.restart_ns, memory_order_relaxed))) {
+        restart_timer(now_ns);
+    }
 }
 
 /*
@@ -235,8 +336,8 @@ bool opal_common_timed_helper_seal(bool is_dying)
     }
     atomic_store(&helper.dying_thread, pthread_self());
     atomic_store(&helper.paused_until_ns, began_ns + PAUSE_NS);
-    /* The helper leaves a socket's stamps to the rank for half a tick. */
-    sleep_until(began_ns + TICK_MS * TIMED_NS_PER_MS);
+    /* The helper leaves a socket's stamps to the rank for up to a tick. */
+    sleep_until(began_ns + TICK_NS);
     ask_for_seal();
     return true;
 }
@@ -297,14 +398,12 @@ __attribute__((noinline)) void opal_common_timed_helper_wait_for_space(void)
 }
 
 /*
- * Reads the stamps that no other thread has read for a tick. Lists the sockets that still owe some
- * after fds[0], and returns the length of the list.
+ * Reads the stamps that other threads have neglected. Lists the sockets that still owe some after
+ * the helper's own descriptors, and returns the length of the list.
  */
-static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
+static nfds_t read_late_stamps(struct pollfd *fds, int64_t now_ns, bool stalled, bool *news)
 {
-    const int64_t stale_ns
-        = timed_clock_exact_ns(&opal_common_timed.clock) - TICK_MS * TIMED_NS_PER_MS / 2;
-    nfds_t count = 1;
+    nfds_t count = OWN_FDS;
 
     for (opal_common_timed_work_t *taken = opal_common_timed_worklist_take(&helper.due);
          NULL != taken;) {
@@ -313,15 +412,14 @@ static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
         if (!opal_common_timed_socket_is_due(socket)) {
             continue;
         }
-        if (atomic_load_explicit(&socket->read_ns, memory_order_relaxed) > stale_ns
-            || opal_common_timed_socket_read_late(socket, stalled)) {
+        if (!is_neglected(socket, now_ns) || opal_common_timed_socket_read_late(socket, stalled)) {
             *news = true;
         }
         if (!opal_common_timed_socket_is_due(socket)) {
             continue;
         }
-        opal_common_timed_helper_expect(socket);
-        if (count <= MAX_WATCHED) {
+        expect(socket);
+        if (count < OWN_FDS + MAX_WATCHED) {
             /* A stamp shows as POLLERR, which needs no asking for. */
             fds[count++] = (struct pollfd){.fd = opal_common_timed_socket_fd(socket)};
         }
@@ -329,36 +427,52 @@ static nfds_t read_late_stamps(struct pollfd *fds, bool stalled, bool *news)
     return count;
 }
 
-static bool change_watch(int from, int to)
+/* Returns false if the rank is to be left alone. The timer will say when that changes. */
+static bool take_watch(int64_t now_ns)
 {
-    /* Releases our records to the thread that may become the only writer, and acquires its. */
-    return atomic_compare_exchange_strong_explicit(&opal_common_timed.watch, &from, to,
-                                                   memory_order_acq_rel, memory_order_acquire);
+    /* Acquires the rank's records and the list from its offer. */
+    int watch = atomic_load_explicit(&opal_common_timed.watch, memory_order_relaxed);
+
+    do {
+        if (0 == (watch & OPAL_COMMON_TIMED_WATCH_TAKEN)
+            && (OPAL_COMMON_TIMED_WATCH_IDLE == watch
+                || now_ns < atomic_load_explicit(&helper.restart_ns, memory_order_relaxed))) {
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak_explicit(&opal_common_timed.watch, &watch,
+                                                    (watch & OPAL_COMMON_TIMED_WATCH_PINNED)
+                                                        | OPAL_COMMON_TIMED_WATCH_TAKEN,
+                                                    memory_order_acquire, memory_order_relaxed));
+    return true;
 }
 
 /* Does one round of the watch. Returns how long to sleep, on how many of `fds`. */
 static int keep_watch(struct pollfd *fds, nfds_t *count, int *quiet)
 {
-    int watch = atomic_load_explicit(&opal_common_timed.watch, memory_order_acquire);
-    bool news = OPAL_COMMON_TIMED_WATCH_WANTED == watch;
+    const int64_t now_ns = timed_clock_exact_ns(&opal_common_timed.clock);
+    bool news = false;
 
-    *count = 1;
-    if (OPAL_COMMON_TIMED_WATCH_IDLE == watch) {
+    if (!take_watch(now_ns)) {
         return -1;
     }
-    nfds_t due = read_late_stamps(fds, *quiet >= QUIET_TICKS - 1, &news);
-    *quiet = news ? 0 : *quiet + (*quiet < MAX_STALL_MS);
-    if (*quiet < QUIET_TICKS) {
-        change_watch(watch, OPAL_COMMON_TIMED_WATCH_TICKING);
-        return TICK_MS;
+    const nfds_t due = read_late_stamps(fds, now_ns, *quiet >= QUIET_TICKS - 1, &news);
+    if (due > OWN_FDS) {
+        atomic_fetch_or_explicit(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_OFFERED,
+                                 memory_order_relaxed);
     }
-    if (!change_watch(watch, 1 == due && !helper.samples_ports ? OPAL_COMMON_TIMED_WATCH_IDLE
-                                                               : OPAL_COMMON_TIMED_WATCH_STALLED)) {
+    /* Releases our records to the thread that may become the only writer. */
+    atomic_fetch_and_explicit(&opal_common_timed.watch, ~OPAL_COMMON_TIMED_WATCH_TAKEN,
+                              memory_order_release);
+    *quiet = news ? 0 : *quiet + (*quiet < MAX_STALL_MS);
+    if (OWN_FDS == due) {
+        return -1;
+    }
+    if (*quiet < QUIET_TICKS) {
         return TICK_MS;
     }
     /* Sleeping on a socket makes each of its stamps a wake-up, so only a stalled one gets that. */
     *count = due;
-    return 1 == due ? -1 : *quiet;
+    return *quiet;
 }
 
 /* A negative sleep has no end. */
@@ -385,14 +499,16 @@ static int beat(void)
 
 static void *run(void *unused)
 {
-    struct pollfd fds[1 + MAX_WATCHED] = {{.fd = helper.wake_fd, .events = POLLIN}};
+    struct pollfd fds[OWN_FDS + MAX_WATCHED]
+        = {[WAKE_FD] = {.fd = helper.wake_fd, .events = POLLIN},
+           [TIMER_FD] = {.fd = helper.timer_fd, .events = POLLIN}};
     int quiet = 0;
 
     atomic_store_explicit(&opal_common_timed.ring.page->helper_tid, (int32_t) syscall(SYS_gettid),
                           memory_order_relaxed);
     is_helper = true;
     while (!atomic_load_explicit(&helper.stopping, memory_order_relaxed)) {
-        nfds_t count = 1;
+        nfds_t count = OWN_FDS;
         eventfd_t rings;
         /* A stamp is a record too, and stays in its socket while the recording is sealed. */
         int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(fds, &count, &quiet);
@@ -414,11 +530,14 @@ static void *run(void *unused)
             sleep_ms = shorter(sleep_ms, beat());
         }
         if (poll(fds, count, sleep_ms) > 0) {
-            if (0 != fds[0].revents) {
-                (void) eventfd_read(helper.wake_fd, &rings);
-            } else {
-                quiet = 0; /* A socket that has hung up must not make us spin. */
+            for (int own = 0; own < OWN_FDS; own++) {
+                if (0 != fds[own].revents) {
+                    (void) eventfd_read(fds[own].fd, &rings);
+                }
             }
+            /* The rank has been back, or a socket has news. One that hung up must not make us spin.
+             */
+            quiet = 0 == fds[WAKE_FD].revents || 0 != fds[TIMER_FD].revents ? 0 : quiet;
         }
     }
     return unused;
@@ -435,13 +554,20 @@ static bool has_stamps(void)
     return 0 != (flags & TIMED_ROUTE_STAMPED);
 }
 
+static void close_fds(void)
+{
+    close(helper.wake_fd);
+    close(helper.timer_fd);
+}
+
 static int create_thread(void)
 {
     sigset_t all;
     sigset_t before;
 
     helper.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (helper.wake_fd < 0) {
+    helper.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+    if (helper.wake_fd < 0 || helper.timer_fd < 0) {
         return errno;
     }
     /* The application's signals must not be delivered to a thread that it knows nothing of. */
@@ -450,7 +576,6 @@ static int create_thread(void)
     int error = pthread_create(&helper.thread, NULL, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (0 != error) {
-        close(helper.wake_fd);
         return error;
     }
     pthread_setname_np(helper.thread, "btl_timed");
@@ -467,12 +592,13 @@ void opal_common_timed_helper_start(void)
     if (!passing && !helper.samples && !has_stamps()) {
         return;
     }
-    if (helper.samples_ports) {
-        atomic_init(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_STALLED);
-    }
+    atomic_init(&opal_common_timed.watch, helper.samples_ports || opal_common_timed.threaded
+                                              ? OPAL_COMMON_TIMED_WATCH_PINNED
+                                              : OPAL_COMMON_TIMED_WATCH_IDLE);
     atomic_init(&opal_common_timed.wait_limit, passing ? quarter() : UINT64_MAX);
     int error = create_thread();
     if (0 != error) {
+        close_fds();
         atomic_init(&opal_common_timed.wait_limit, UINT64_MAX);
         opal_common_timed_warn(
             "Cannot start a thread: %s. Stamps will be read only inside MPI calls, "
@@ -499,7 +625,7 @@ void opal_common_timed_helper_stop(void)
         atomic_store_explicit(&helper.stopping, true, memory_order_relaxed);
         wake();
         pthread_join(helper.thread, NULL);
-        close(helper.wake_fd);
+        close_fds();
         helper.running = false;
         /* Nobody is left to unseal it, and closing it seals it anyway. */
         atomic_store(&helper.seal, UNSEALED);

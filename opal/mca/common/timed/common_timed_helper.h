@@ -6,12 +6,16 @@
 
 #pragma GCC visibility push(hidden)
 
-/* The helper's watch over late stamps. It writes records in every state but IDLE. */
+/*
+ * Who may read stamps and write records, as a set of these. While it is IDLE, a rank with one
+ * thread has its ring and its sockets to itself, and only that thread can change it.
+ */
 typedef enum {
-    OPAL_COMMON_TIMED_WATCH_IDLE,    /* No stamp is due. */
-    OPAL_COMMON_TIMED_WATCH_STALLED, /* Some are, but none is coming: it sleeps on those sockets. */
-    OPAL_COMMON_TIMED_WATCH_TICKING, /* It looks every millisecond. */
-    OPAL_COMMON_TIMED_WATCH_WANTED,  /* ... and has been asked for again since it last looked. */
+    OPAL_COMMON_TIMED_WATCH_IDLE = 0,
+    OPAL_COMMON_TIMED_WATCH_OFFERED
+        = 1,                            /* Stamps are due. The helper steps in if the timer ends. */
+    OPAL_COMMON_TIMED_WATCH_TAKEN = 2,  /* It is reading them, or has been told to. */
+    OPAL_COMMON_TIMED_WATCH_PINNED = 4, /* Another thread may write a record at any time. */
 } opal_common_timed_watch_t;
 
 /* Opens the recording, and starts the thread if it could ever have work. */
@@ -20,18 +24,22 @@ void opal_common_timed_helper_start(void);
 /* Ends it, once it has passed on every record, and closes the recording. */
 void opal_common_timed_helper_stop(void);
 
-void opal_common_timed_helper_wake(void);
+/*
+ * Has the stamps that are due read within 1.5 ms, this socket's among them, even if this thread
+ * never calls MPI again.
+ */
+void opal_common_timed_helper_watch(opal_common_timed_socket_t *socket);
 
-/* Makes a socket whose stamps are due one of those that the helper reads. */
-void opal_common_timed_helper_expect(opal_common_timed_socket_t *socket);
-
-/* Asks for stamps to be read even if this thread never calls MPI again. */
-static inline void opal_common_timed_helper_watch(void)
+/* Takes that back for a moment, unless the helper has begun. The call above must follow. */
+static inline void opal_common_timed_helper_stand_by(void)
 {
-    /* No order is needed: from WANTED, the helper takes several ticks to stop looking. */
-    if (OPAL_COMMON_TIMED_WATCH_WANTED
-        != atomic_load_explicit(&opal_common_timed.watch, memory_order_relaxed)) {
-        opal_common_timed_helper_wake();
+    int watch = atomic_load_explicit(&opal_common_timed.watch, memory_order_relaxed);
+
+    if (OPAL_COMMON_TIMED_WATCH_OFFERED == watch) {
+        /* Acquires what the helper wrote in its last round. */
+        atomic_compare_exchange_strong_explicit(&opal_common_timed.watch, &watch,
+                                                OPAL_COMMON_TIMED_WATCH_IDLE, memory_order_acquire,
+                                                memory_order_relaxed);
     }
 }
 

@@ -55,4 +55,19 @@ static inline void *opal_common_timed_worklist_next(opal_common_timed_work_t **t
     return item;
 }
 
+/* These two are for a thread that has the list to itself. The first returns NULL if it is empty. */
+static inline void *opal_common_timed_worklist_first(opal_common_timed_worklist_t *list)
+{
+    const opal_common_timed_work_t *work = atomic_load_explicit(&list->first, memory_order_relaxed);
+    return NULL == work ? NULL : work->item;
+}
+
+static inline void opal_common_timed_worklist_drop_first(opal_common_timed_worklist_t *list)
+{
+    opal_common_timed_work_t *work = atomic_load_explicit(&list->first, memory_order_relaxed);
+
+    atomic_store_explicit(&list->first, work->next, memory_order_relaxed);
+    atomic_store_explicit(&work->listed, false, memory_order_relaxed);
+}
+
 #endif

@@ -438,6 +438,7 @@ static void refused(mca_btl_timed_peer_t *peer)
 {
     opal_common_timed_socket_written(socket_of(peer), false);
     give_up(peer, OPAL_COMMON_TIMED_SOCKET_BROKEN);
+    queued(peer);
 }
 
 static void forget(mca_btl_timed_peer_t *peer)

@@ -68,7 +68,8 @@ static int64_t wall_shift_ns(void)
 /* `reading` guards the reader's side of a socket: taking it acquires, and leaving releases. */
 static bool try_to_read(opal_common_timed_socket_t *socket)
 {
-    return !atomic_exchange_explicit(&socket->reading, true, memory_order_acquire);
+    return !opal_common_timed_ring_is_shared()
+           || !atomic_exchange_explicit(&socket->reading, true, memory_order_acquire);
 }
 
 static void wait_to_read(opal_common_timed_socket_t *socket)
@@ -81,6 +82,16 @@ static void wait_to_read(opal_common_timed_socket_t *socket)
 static void stop_reading(opal_common_timed_socket_t *socket)
 {
     atomic_store_explicit(&socket->reading, false, memory_order_release);
+}
+
+/* Adds to a total that the helper writes too, and releases what came before. */
+static void add_released(_Atomic uint64_t *total, uint64_t amount)
+{
+    if (opal_common_timed_ring_is_shared()) {
+        atomic_fetch_add_explicit(total, amount, memory_order_release);
+    } else {
+        atomic_store_explicit(total, load_relaxed(total) + amount, memory_order_release);
+    }
 }
 
 static int set_stamping(int fd, int flags)
@@ -152,9 +163,6 @@ int opal_common_timed_socket_enable(opal_common_timed_socket_t *socket, int fd, 
     atomic_store_explicit(&socket->maybe_dropped_until, written, memory_order_relaxed);
     atomic_store_explicit(&socket->state, OPAL_COMMON_TIMED_SOCKET_STAMPING, memory_order_release);
     stop_reading(socket);
-    if (opal_common_timed_socket_is_due(socket)) {
-        opal_common_timed_helper_expect(socket);
-    }
     return 0;
 }
 
@@ -259,7 +267,7 @@ static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t
         atomic_store_explicit(&totals->last_wire_ns, wire_ns, memory_order_relaxed);
     }
     /* Whoever sees that the bytes have left also sees when. */
-    atomic_fetch_add_explicit(&totals->stream_left, end - known, memory_order_release);
+    add_released(&totals->stream_left, end - known);
 }
 
 /*
@@ -268,13 +276,20 @@ static void count_left(opal_common_timed_socket_t *socket, uint64_t end, int64_t
  */
 static uint16_t set_occupied(opal_common_timed_socket_t *socket, bool occupied)
 {
-    /* Orders a sender's change of `posted` against the second check of whoever clears this. */
-    if (occupied == atomic_exchange_explicit(&socket->occupied, occupied, memory_order_acq_rel)) {
+    bool was_occupied;
+
+    if (opal_common_timed_ring_is_shared()) {
+        /* Orders a sender's change of `posted` against the second check of whoever clears this. */
+        was_occupied = atomic_exchange_explicit(&socket->occupied, occupied, memory_order_acq_rel);
+    } else {
+        was_occupied = atomic_load_explicit(&socket->occupied, memory_order_relaxed);
+        atomic_store_explicit(&socket->occupied, occupied, memory_order_relaxed);
+    }
+    if (occupied == was_occupied) {
         return 0;
     }
     /* A gate that sees the socket empty also sees when its last byte left. */
-    atomic_fetch_add_explicit(&socket->route->totals->occupied_sockets,
-                              occupied ? 1 : (uint64_t) -1, memory_order_release);
+    add_released(&socket->route->totals->occupied_sockets, occupied ? 1 : (uint64_t) -1);
     return occupied ? TIMED_FLAG_BUSY_BEGIN : TIMED_FLAG_BUSY_END;
 }
 
@@ -382,34 +397,55 @@ static void take(opal_common_timed_socket_t *socket, int fd, const stamp_t *stam
     record(socket, source->stamp, end, 0 == time_ns ? latest_ns : time_ns, flags);
 }
 
+/* Whether one stamp is all that the socket owes. */
+static bool owes_one_stamp(const opal_common_timed_socket_t *socket)
+{
+    return OPAL_COMMON_TIMED_DRIVER_UNKNOWN != socket->driver
+           && 1 << socket->route->departure == socket->route->stamps
+           && load_relaxed(&socket->posted) == load_relaxed(&socket->oldest_end);
+}
+
 /* If a lone fragment has its own stamp, none was dropped, and pressure need not be checked. */
 static bool stamps_lone_fragment(const opal_common_timed_socket_t *socket, const stamp_t *stamps,
                                  int count)
 {
-    uint64_t posted = load_relaxed(&socket->posted);
-
-    return 1 == count && OPAL_COMMON_TIMED_DRIVER_UNKNOWN != socket->driver
-           && 1 << socket->route->departure == socket->route->stamps
-           && posted == load_relaxed(&socket->oldest_end)
-           && (uint32_t) (socket->origin + stamps[0].key + 1) == (uint32_t) posted;
+    return 1 == count && owes_one_stamp(socket)
+           && (uint32_t) (socket->origin + stamps[0].key + 1)
+                  == (uint32_t) load_relaxed(&socket->posted);
 }
 
-/* Empties the error queue, and returns how much it held. The caller has set `reading`. */
+/* Returns how many messages of the error queue it took, or -1 for none. */
+static int receive(int fd, struct mmsghdr *messages, control_t *controls, int most)
+{
+    for (int i = 0; i < most; i++) {
+        messages[i].msg_hdr
+            = (struct msghdr){.msg_control = &controls[i], .msg_controllen = sizeof(controls[i])};
+    }
+    return recvmmsg(fd, messages, (unsigned) most, MSG_ERRQUEUE | MSG_DONTWAIT, NULL);
+}
+
+/*
+ * Reads the error queue until it is empty, or the last stamp that was due has come. Returns how
+ * many messages it took. The caller has set `reading`.
+ */
 static int read_error_queue(opal_common_timed_socket_t *socket, int fd)
 {
+    const bool was_due = opal_common_timed_socket_is_due(socket);
     struct mmsghdr messages[BATCH_STAMPS];
     control_t controls[BATCH_STAMPS];
     stamp_t stamps[BATCH_STAMPS];
     int64_t latest_ns;
     int total = 0;
     int received;
+    int asked;
 
     do {
-        for (int i = 0; i < BATCH_STAMPS; i++) {
-            messages[i].msg_hdr = (struct msghdr){.msg_control = &controls[i],
-                                                  .msg_controllen = sizeof(controls[i])};
-        }
-        received = recvmmsg(fd, messages, BATCH_STAMPS, MSG_ERRQUEUE | MSG_DONTWAIT, NULL);
+        /* Asking for more than there is costs the kernel another try. */
+        asked = 0 == total && was_due && OPAL_COMMON_TIMED_DRIVER_STAMPS == socket->driver
+                        && owes_one_stamp(socket)
+                    ? 1
+                    : BATCH_STAMPS;
+        received = receive(fd, messages, controls, asked);
         latest_ns = now_ns();
         int count = 0;
         for (int i = 0; i < received; i++) {
@@ -426,7 +462,7 @@ static int read_error_queue(opal_common_timed_socket_t *socket, int fd)
         for (int i = 0; i < count; i++) {
             take(socket, fd, &stamps[i], latest_ns);
         }
-    } while (BATCH_STAMPS == received);
+    } while (asked == received && (!was_due || opal_common_timed_socket_is_due(socket)));
 
     /* Every stamp from before a step of the wall clock has now been read. */
     if (total > 0) {
@@ -487,10 +523,11 @@ static bool drain(opal_common_timed_socket_t *socket, int fd)
     return learned;
 }
 
-__attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_socket_t *socket)
+static __attribute__((noinline)) void read_stamps(opal_common_timed_socket_t *socket)
 {
     const int saved_errno = errno;
 
+    opal_common_timed_helper_stand_by();
     atomic_store_explicit(&socket->unread, 0, memory_order_relaxed);
     if (try_to_read(socket)) {
         if (OPAL_LIKELY(OPAL_COMMON_TIMED_SOCKET_NONE != opal_common_timed_socket_state(socket))) {
@@ -503,6 +540,12 @@ __attribute__((noinline)) void opal_common_timed_socket_read(opal_common_timed_s
         sched_yield();
     }
     errno = saved_errno;
+}
+
+void opal_common_timed_socket_read(opal_common_timed_socket_t *socket)
+{
+    read_stamps(socket);
+    opal_common_timed_helper_watch(socket);
 }
 
 /* The caller has set `reading`. */
@@ -538,6 +581,8 @@ void opal_common_timed_socket_disable(opal_common_timed_socket_t *socket)
     wait_to_read(socket);
     if (socket->cookie == opal_common_timed_cookie_of(fd)) {
         drain(socket, fd);
+        /* A retransmission's stamp can lie behind the last that was due. */
+        read_error_queue(socket, fd);
         set_stamping(fd, 0);
     }
     end(socket, OPAL_COMMON_TIMED_SOCKET_NONE);
@@ -652,6 +697,7 @@ void opal_common_timed_socket_post(opal_common_timed_socket_t *socket, timed_rec
 {
     const opal_common_timed_route_t *route = socket->route;
 
+    opal_common_timed_helper_stand_by();
     opal_common_timed_add(&socket->unwritten, 1);
     if (OPAL_UNLIKELY(OPAL_COMMON_TIMED_SOCKET_BROKEN == opal_common_timed_socket_state(socket))) {
         return;
@@ -675,7 +721,6 @@ void opal_common_timed_socket_post(opal_common_timed_socket_t *socket, timed_rec
     if (OPAL_LIKELY(OPAL_COMMON_TIMED_SOCKET_CONNECTING
                     != opal_common_timed_socket_state(socket))) {
         record->flags |= set_occupied(socket, true);
-        opal_common_timed_helper_expect(socket);
     }
 }
 
@@ -687,7 +732,7 @@ void opal_common_timed_socket_written(opal_common_timed_socket_t *socket, bool i
         const uint16_t unread = atomic_load_explicit(&socket->unread, memory_order_relaxed) + 1;
         atomic_store_explicit(&socket->unread, unread, memory_order_relaxed);
         if (unread >= OPAL_COMMON_TIMED_WRITES_PER_READ) {
-            opal_common_timed_socket_read(socket);
+            read_stamps(socket);
         }
     }
 }
@@ -703,7 +748,5 @@ void opal_common_timed_socket_resume(opal_common_timed_socket_t *socket)
 
 void opal_common_timed_socket_watch(opal_common_timed_socket_t *socket)
 {
-    if (opal_common_timed_socket_is_due(socket)) {
-        opal_common_timed_helper_watch();
-    }
+    opal_common_timed_helper_watch(socket);
 }

@@ -66,7 +66,7 @@ typedef struct {
     uint64_t origin; /* The offset of the kernel's key 0. */
     _Atomic uint64_t known[TIMED_STAMP_KINDS];
     _Atomic uint64_t maybe_dropped_until; /* Stamps of bytes before this may have been dropped. */
-    _Atomic int64_t read_ns;              /* When its error queue was last found empty. */
+    _Atomic int64_t read_ns;              /* When all the stamps that had come were last read. */
     int64_t departure_ns; /* The time of the last stamp that says when bytes left. */
     timed_wall_t wall;
     opal_common_timed_driver_t driver;
@@ -108,7 +108,7 @@ void opal_common_timed_socket_written(opal_common_timed_socket_t *socket, bool i
 /* The transport is about to write what did not fit before. */
 void opal_common_timed_socket_resume(opal_common_timed_socket_t *socket);
 
-/* Has the helper read the stamps that are due, as this thread may not come back for long. */
+/* Has the helper read the stamps that are due, unless this thread soon comes back for them. */
 void opal_common_timed_socket_watch(opal_common_timed_socket_t *socket);
 
 /* Records the stamps that are waiting. The socket is open, unless it has been ended. */

@@ -23,16 +23,12 @@ enum {
     FOREIGN, /* It is no TCP socket. */
 };
 
-enum {
-    BATCH_SOCKETS = 16
-};
-
 /* All sockets together may hold up the end of the job for this long. */
 #define LAST_STAMPS_NS TIMED_NS_PER_S
 
 static struct {
     opal_common_timed_tap_t observer;
-    int stamped_fd; /* An epoll set of our own, which tells the sockets that have stamps waiting. */
+    _Atomic int fd_limit; /* No socket of ours has had this descriptor, or a higher one. */
     _Atomic int64_t flush_left_ns;
     _Atomic bool is_open;
     atomic_flag warned;
@@ -40,6 +36,9 @@ static struct {
 
 /* By descriptor. Stores release what they point to, and loads acquire it. */
 static _Atomic(opal_common_timed_tapped_t *) sockets[TIMED_SOCKET_NUMBERS];
+
+/* Likewise, what the library last had epoll call each. That is only a hint. */
+static _Atomic uint64_t epoll_names[TIMED_SOCKET_NUMBERS];
 
 static opal_common_timed_tapped_t *entry_of(int fd)
 {
@@ -91,12 +90,13 @@ static const opal_common_timed_route_t *route_over(int index)
 
 static void start_stamping(opal_common_timed_tapped_t *tapped, int fd)
 {
-    /* Errors are reported unasked. */
-    struct epoll_event event = {.data.ptr = tapped};
-    const int error = 0 != epoll_ctl(tap.stamped_fd, EPOLL_CTL_ADD, fd, &event)
-                          ? errno
-                          : opal_common_timed_socket_enable(&tapped->socket, fd, tapped->written);
+    const int error = opal_common_timed_socket_enable(&tapped->socket, fd, tapped->written);
+    int limit = atomic_load_explicit(&tap.fd_limit, memory_order_relaxed);
 
+    while (limit <= fd
+           && !atomic_compare_exchange_weak_explicit(&tap.fd_limit, &limit, fd + 1,
+                                                     memory_order_relaxed, memory_order_relaxed)) {
+    }
     if (0 != error && !atomic_flag_test_and_set_explicit(&tap.warned, memory_order_relaxed)) {
         opal_common_timed_warn("Cannot have the kernel stamp a socket: %s. Its fragments will have "
                                "no wire_ns.",
@@ -281,26 +281,42 @@ static ssize_t our_recvmsg(int fd, struct msghdr *message, int flags)
     return -1;
 }
 
-static __attribute__((noinline)) void read_waiting_stamps(void)
+static int our_epoll_ctl(int set_fd, int operation, int fd, struct epoll_event *event)
 {
-    struct epoll_event events[BATCH_SOCKETS];
-
-    if (atomic_load_explicit(&tap.is_open, memory_order_acquire) && tap.observer.is_ours()) {
-        for (int i = epoll_wait(tap.stamped_fd, events, BATCH_SOCKETS, 0); i-- > 0;) {
-            opal_common_timed_tapped_t *tapped = events[i].data.ptr;
-            opal_common_timed_socket_read(&tapped->socket);
-        }
+    if (EPOLL_CTL_DEL != operation && NULL != event && (unsigned) fd < TIMED_SOCKET_NUMBERS) {
+        atomic_store_explicit(&epoll_names[fd], event->data.u64, memory_order_relaxed);
     }
+    return epoll_ctl(set_fd, operation, fd, event);
 }
 
-/* A waiting stamp makes its socket report an error, again and again, until somebody takes it. */
+/* Reads the stamps of the sockets that epoll calls so, or with NULL of all. Returns how many. */
+static int read_named(const uint64_t *name)
+{
+    int count = 0;
+
+    for (int fd = atomic_load_explicit(&tap.fd_limit, memory_order_relaxed); fd-- > 0;) {
+        if ((NULL == name || *name == atomic_load_explicit(&epoll_names[fd], memory_order_relaxed))
+            && OURS == use_of(entry_of(fd)) && is_stamping(entry_of(fd))) {
+            opal_common_timed_socket_read(&entry_of(fd)->socket);
+            count++;
+        }
+    }
+    return count;
+}
+
+/*
+ * A waiting stamp makes its socket report an error, again and again, until somebody takes it. An
+ * epoll set of our own would name the socket, but the kernel would visit it for every packet.
+ */
 static int our_epoll_wait(int fd, struct epoll_event *events, int most, int timeout_ms)
 {
     const int count = epoll_wait(fd, events, most, timeout_ms);
 
     for (int i = 0; i < count; i++) {
-        if (0 != (events[i].events & EPOLLERR)) {
-            read_waiting_stamps();
+        if (OPAL_UNLIKELY(0 != (events[i].events & EPOLLERR))
+            && atomic_load_explicit(&tap.is_open, memory_order_acquire) && tap.observer.is_ours()
+            && 0 == read_named(&(uint64_t){events[i].data.u64})) {
+            read_named(NULL);
             break;
         }
     }
@@ -316,7 +332,6 @@ static void let_go(opal_common_timed_tapped_t *tapped, int fd)
     }
     if (is_stamping(tapped)) {
         opal_common_timed_socket_flush(socket, &tap.flush_left_ns);
-        epoll_ctl(tap.stamped_fd, EPOLL_CTL_DEL, fd, NULL);
         opal_common_timed_socket_disable(socket);
     }
     if (opal_common_timed_socket_has_unwritten(socket)) {
@@ -363,8 +378,8 @@ static int our_connect(int fd, const struct sockaddr *there, socklen_t length)
 #define NEEDED_REDIRECTS 3
 
 static opal_common_timed_redirect_t redirects[] = {
-    REDIRECT(close),   REDIRECT(send),       REDIRECT(sendmsg), REDIRECT(recv),
-    REDIRECT(recvmsg), REDIRECT(epoll_wait), REDIRECT(connect),
+    REDIRECT(close),   REDIRECT(send),       REDIRECT(sendmsg),   REDIRECT(recv),
+    REDIRECT(recvmsg), REDIRECT(epoll_wait), REDIRECT(epoll_ctl), REDIRECT(connect),
 };
 
 #define REDIRECTS (sizeof(redirects) / sizeof(redirects[0]))
@@ -379,16 +394,11 @@ static void undo_redirects(void)
 const char *opal_common_timed_tap_open(const opal_common_timed_tap_t *observer)
 {
     tap.observer = *observer;
-    tap.stamped_fd = epoll_create1(EPOLL_CLOEXEC);
-    if (tap.stamped_fd < 0) {
-        return "no descriptor is left";
-    }
     for (size_t i = 0; i < REDIRECTS; i++) {
         redirects[i].caller = observer->caller;
         const char *failure = opal_common_timed_redirect(&redirects[i]);
         if (NULL != failure && i < NEEDED_REDIRECTS) {
             undo_redirects();
-            close(tap.stamped_fd);
             return failure;
         }
     }
@@ -409,7 +419,6 @@ void opal_common_timed_tap_close(void)
         }
     }
     undo_redirects();
-    close(tap.stamped_fd);
 }
 
 void opal_common_timed_tap_free(void)

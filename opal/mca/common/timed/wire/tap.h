@@ -1,8 +1,8 @@
 /*
  * Stamps on the TCP sockets of a library whose endpoints we cannot see, such as UCX or libfabric.
- * We stand in for that library's own calls of send(), sendmsg(), recv(), recvmsg(), epoll_wait(),
- * connect() and close(). Each socket's stream is counted from its writes, and its rail is the
- * kernel's choice.
+ * We stand in for that library's own calls of send(), sendmsg(), recv(), recvmsg(), epoll_ctl(),
+ * epoll_wait(), connect() and close(). Each socket's stream is counted from its writes, and its
+ * rail is the kernel's choice.
  *
  * The library must use a socket from one thread at a time, and only from threads that may write
  * records. Bytes for which the observer places no fragment still keep the rail busy.
