@@ -114,8 +114,8 @@ static int flags_for(const opal_common_timed_route_t *route, bool with_fallback)
 }
 
 /* Keys go on counting when the flags change. */
-static void set_driver(opal_common_timed_socket_t *socket, int fd,
-                       opal_common_timed_driver_t driver)
+static __attribute__((noinline)) void set_driver(opal_common_timed_socket_t *socket, int fd,
+                                                 opal_common_timed_driver_t driver)
 {
     socket->driver = driver;
     set_stamping(fd, flags_for(socket->route, OPAL_COMMON_TIMED_DRIVER_STAMPS != driver));
@@ -182,7 +182,8 @@ void opal_common_timed_socket_move(opal_common_timed_socket_t *socket,
  * The kernel drops a stamp, and does not say so, when the receive buffer is full of stamps and
  * data. Only reading either empties it, so a check before each read finds every such time.
  */
-static void check_buffer_pressure(opal_common_timed_socket_t *socket, int fd, int stamps_taken)
+static __attribute__((noinline)) void check_buffer_pressure(opal_common_timed_socket_t *socket,
+                                                            int fd, int stamps_taken)
 {
     uint32_t memory[SK_MEMINFO_VARS];
     socklen_t length = sizeof(memory);
@@ -307,20 +308,34 @@ static uint16_t mark_drained(opal_common_timed_socket_t *socket, uint64_t end)
     return flag;
 }
 
+/* The bytes up to `end` need no more stamps of this kind. Returns the flag that mark_drained()
+ * does. */
+static uint16_t advance(opal_common_timed_socket_t *socket, timed_stamp_t kind, uint64_t end,
+                        int64_t wire_ns, bool exact)
+{
+    uint16_t flag = 0;
+
+    if (end > load_relaxed(&socket->known[kind])) {
+        if (socket->route->departure == kind) {
+            count_left(socket, end, wire_ns, exact);
+            flag = mark_drained(socket, end);
+        }
+        atomic_store_explicit(&socket->known[kind], end, memory_order_relaxed);
+    }
+    return flag;
+}
+
 static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint64_t end,
                    int64_t time_ns, uint16_t flags)
 {
-    const bool ends_all = TIMED_STAMP_SETTLED == stamp || TIMED_STAMP_CLOSED == stamp;
-
-    for (timed_stamp_t kind = 0; kind < TIMED_STAMP_KINDS; kind++) {
-        const bool departs = TIMED_STAMP_LEFT == stamp && socket->route->departure == kind;
-        if ((kind == stamp || ends_all || departs) && end > load_relaxed(&socket->known[kind])) {
-            if (socket->route->departure == kind) {
-                count_left(socket, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns,
-                           kind == stamp && 0 == flags);
-                flags |= mark_drained(socket, end);
+    if (OPAL_LIKELY(stamp < TIMED_STAMP_KINDS)) {
+        flags |= advance(socket, stamp, end, time_ns, 0 == flags);
+    } else if (TIMED_STAMP_QUEUED != stamp) {
+        for (timed_stamp_t kind = 0; kind < TIMED_STAMP_KINDS; kind++) {
+            if (TIMED_STAMP_LEFT != stamp || socket->route->departure == kind) {
+                flags
+                    |= advance(socket, kind, end, TIMED_STAMP_CLOSED == stamp ? 0 : time_ns, false);
             }
-            atomic_store_explicit(&socket->known[kind], end, memory_order_relaxed);
         }
     }
     if (opal_common_timed.recording) {
@@ -428,7 +443,8 @@ static int receive(int fd, struct mmsghdr *messages, control_t *controls, int mo
  * Reads the error queue until it is empty, or the last stamp that was due has come. Returns how
  * many messages it took. The caller has set `reading`.
  */
-static int read_error_queue(opal_common_timed_socket_t *socket, int fd)
+static __attribute__((flatten, noinline)) int read_error_queue(opal_common_timed_socket_t *socket,
+                                                               int fd)
 {
     const bool was_due = opal_common_timed_socket_is_due(socket);
     struct mmsghdr messages[BATCH_STAMPS];

@@ -185,8 +185,9 @@ static inline ssize_t write_pieces(opal_common_timed_writes_t *writes, int fd,
     return sent;
 }
 
-ssize_t opal_common_timed_writes_send(opal_common_timed_writes_t *writes, int fd,
-                                      const struct msghdr *message, size_t bytes, int flags)
+__attribute__((flatten)) ssize_t opal_common_timed_writes_send(opal_common_timed_writes_t *writes,
+                                                               int fd, const struct msghdr *message,
+                                                               size_t bytes, int flags)
 {
     if (OPAL_LIKELY(message->msg_iovlen <= MAX_PIECES && 0 == message->msg_controllen
                     && 0 != LOAD(writes->segment_bytes))) {
@@ -200,7 +201,7 @@ ssize_t opal_common_timed_writes_send(opal_common_timed_writes_t *writes, int fd
     return sent;
 }
 
-static ssize_t our_writev(int fd, const struct iovec *pieces, int count)
+static __attribute__((flatten)) ssize_t our_writev(int fd, const struct iovec *pieces, int count)
 {
     slot_t *slot = slot_of(fd);
     opal_common_timed_writes_t *writes
