@@ -79,6 +79,16 @@ static slot_t *slot_of(int fd)
     return NULL == block ? NULL : &block[(unsigned) fd % BLOCK_SOCKETS];
 }
 
+/* send() spares the kernel two copies: of the header, and of the list. */
+static ssize_t send_pieces(int fd, const struct iovec *pieces, int count, int flags)
+{
+    return 1 == count
+               ? send(fd, pieces->iov_base, pieces->iov_len, flags)
+               : sendmsg(fd,
+                         &(struct msghdr){.msg_iov = (struct iovec *) pieces, .msg_iovlen = count},
+                         flags);
+}
+
 /* Writes what is to follow the `open` bytes of the last packet, and fits there if it has any. */
 static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                                  const struct iovec *pieces, int count, size_t bytes, size_t open,
@@ -96,8 +106,7 @@ static inline ssize_t write_rest(opal_common_timed_writes_t *writes, int fd,
                       || LOAD(writes->is_partial)
                       || (filled + fragment_bytes > packet
                           && (filled >= long_bytes || !LOAD(writes->has_backlog)));
-    const struct msghdr message = {.msg_iov = (struct iovec *) pieces, .msg_iovlen = count};
-    const ssize_t sent = sendmsg(fd, &message, flags | (ends ? MSG_EOR : 0));
+    const ssize_t sent = send_pieces(fd, pieces, count, flags | (ends ? MSG_EOR : 0));
 
     if (OPAL_LIKELY((size_t) sent == bytes)) {
         STORE(writes->open_bytes, ends ? 0 : filled);
