@@ -3,6 +3,7 @@
  * contrib/bench/overhead.
  *
  *   load THREADS OWN NEXT    prints "METRIC LAP VALUE": times in ns, messages or bytes a second
+ *   load cache OWN NEXT      the same for the ns that a line of data takes after many messages
  *   load FIFO MESSAGES       makes that many of each kind, and never waits, to count instructions
  *   load                     prints the seconds that MPI_Init and the first messages take
  *
@@ -14,6 +15,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,6 +29,7 @@ enum {
     LARGE_BYTES = 1 << 20,
     LAPS = 20,
     TESTS = 256,
+    BURST_WINDOWS = 64,
     STRIDE_LINES = 1021, /* A prime, and too far for a prefetcher. */
 };
 
@@ -147,13 +150,13 @@ static void end_tests(void)
 }
 
 /*
- * Maps three quarters of the L2 cache. How well that fits depends on its physical pages, so all
- * jobs in a directory use the same.
+ * Maps half of the L2 cache, as more overflows some of its sets. Which ones depends on the physical
+ * pages, so all jobs in a directory use the same.
  */
 static void map_lines(void)
 {
     const long cache_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    const long bytes = (cache_bytes > 0 ? cache_bytes : 1 << 20) / 4 * 3;
+    const long bytes = (cache_bytes > 0 ? cache_bytes : 1 << 20) / 2;
     const int fd = open("lines", O_RDWR | O_CREAT, 0600);
 
     require(fd >= 0 && 0 == ftruncate(fd, bytes), "lines");
@@ -164,10 +167,12 @@ static void map_lines(void)
 }
 
 /* Only the walk counts, so this shows what the messages before it pushed out of the cache. */
-static void window_and_walk(MPI_Comm comm, char *buffer)
+static void burst_and_walk(MPI_Comm comm, char *buffer)
 {
     const double start_s = MPI_Wtime();
-    window(comm, buffer);
+    for (int i = 0; i < BURST_WINDOWS; i++) {
+        window(comm, buffer);
+    }
     excluded_s += MPI_Wtime() - start_s;
     for (size_t i = 0, at = 0; i < line_count; i++) {
         at += STRIDE_LINES + lines[at].zero;
@@ -213,7 +218,8 @@ static void run_laps(worker_t *workers, int threads, void (*step)(MPI_Comm, char
     }
     await_turn();
     block_s(workers, threads, 10);
-    int steps = 4 + (int) (BLOCK_S / block_s(workers, threads, 10));
+    const double step_s = block_s(workers, threads, 10);
+    int steps = 4 + (int) (BLOCK_S / (step_s + excluded_s / 10));
     MPI_Bcast(&steps, 1, MPI_INT, 0, MPI_COMM_WORLD);
     pass_turn();
     for (int lap = 0; lap < LAPS; lap++) {
@@ -231,9 +237,7 @@ static void measure(int threads)
     double window_s[LAPS];
     double large_s[LAPS];
     double tests_s[LAPS];
-    double walk_s[LAPS];
 
-    map_lines();
     for (int i = 0; i < threads; i++) {
         workers[i].buffer = calloc(1, LARGE_BYTES);
         MPI_Comm_dup(MPI_COMM_WORLD, &workers[i].comm);
@@ -242,7 +246,6 @@ static void measure(int threads)
     run_laps(workers, 1, small_exchange, small_s);
     run_laps(workers, threads, window, window_s);
     run_laps(workers, 1, large_exchange, large_s);
-    run_laps(workers, 1, window_and_walk, walk_s);
     begin_tests();
     run_laps(workers, 1, empty_tests, tests_s);
     /* No job may end while another still measures. */
@@ -254,11 +257,25 @@ static void measure(int threads)
         printf("rate %d %.0f\n", lap, threads * WINDOW / window_s[lap]);
         printf("bandwidth %d %.0f\n", lap, 2.0 * LARGE_BYTES / large_s[lap]);
         printf("test %d %.2f\n", lap, tests_s[lap] / TESTS * 1e9);
-        printf("walk %d %.3f\n", lap, walk_s[lap] / line_count * 1e9);
     }
     for (int i = 0; i < threads; i++) {
         MPI_Comm_free(&workers[i].comm);
         free(workers[i].buffer);
+    }
+}
+
+static void measure_cache(void)
+{
+    char buffer[8 * WINDOW] = "";
+    worker_t worker = {.comm = MPI_COMM_WORLD, .buffer = buffer};
+    double walk_s[LAPS];
+
+    map_lines();
+    run_laps(&worker, 1, burst_and_walk, walk_s);
+    await_turn();
+    pass_turn();
+    for (int lap = 0; 0 == rank && lap < LAPS; lap++) {
+        printf("walk %d %.3f\n", lap, walk_s[lap] / line_count * 1e9);
     }
 }
 
@@ -403,14 +420,15 @@ static int start_up(void)
 int main(int argc, char **argv)
 {
     const int counts = 3 == argc;
-    const int number = argc < 3 ? 0 : (int) strtol(argv[counts ? 2 : 1], NULL, 10);
+    const int walks = 4 == argc && 0 == strcmp("cache", argv[1]);
+    const int number = argc < 3 || walks ? walks : (int) strtol(argv[counts ? 2 : 1], NULL, 10);
     int provided;
 
     if (1 == argc) {
         return start_up();
     }
     if (number < 1 || (!counts && (4 != argc || number > MAX_THREADS))) {
-        (void) fputs("usage: load THREADS OWN NEXT | load FIFO MESSAGES | load\n", stderr);
+        (void) fputs("usage: load THREADS|cache OWN NEXT | load FIFO MESSAGES | load\n", stderr);
         return 2;
     }
     MPI_Init_thread(&argc, &argv, counts || 1 == number ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE,
@@ -421,7 +439,11 @@ int main(int argc, char **argv)
     } else {
         own_fd = open_turn(argv[2]);
         next_fd = open_turn(argv[3]);
-        measure(number);
+        if (walks) {
+            measure_cache();
+        } else {
+            measure(number);
+        }
     }
     MPI_Finalize();
     return 0;
