@@ -8,7 +8,7 @@ endif
 
 AM_CPPFLAGS += -I$(top_srcdir)/ompi/libtimed -I$(top_srcdir)/opal/timed $(ZSTD_CFLAGS)
 check_PROGRAMS =
-EXTRA_DIST = run alerts.yml diff fixtures fuzz names python tools whatif witness \
+EXTRA_DIST = run alerts.yml diff fixtures fuzz names python tools totals whatif witness \
     $(wildcard $(srcdir)/*.bats $(srcdir)/*.bash)
 
 include $(srcdir)/export/Makefile.include

@@ -13,8 +13,9 @@ site() {
     export OMPI_MCA_pml=ob1
 }
 
+# These tests read fragments. mpi-totals.bats has the file's level.
 shipped() {
-    grep -v _group "$TIMED_SOURCE/contrib/slurm/openmpi-mca-params.conf"
+    grep -v '_group\|_level' "$TIMED_SOURCE/contrib/slurm/openmpi-mca-params.conf"
 }
 
 # timed_over BTL MPIRUN-ARGUMENT...

@@ -90,6 +90,17 @@ with_data() {
     shows '#sizes' 'Within a host'
 }
 
+@test "a page of totals has no panel or column that needs records" {
+    tar -xf "$TIMED_SOURCE/test/fixtures/totals.tar.xz" ./uneven
+    report uneven
+    browse page.html
+    shows '#findings' 'Rank 1 has more work'
+    shows '#gaps' 'rail0.*Segments sent again'
+    sees '!byId("timeline").offsetHeight && !byId("sizes").offsetHeight' \
+        '!/For late ranks|Time waited|In gaps|Show in timeline/.test(document.body.innerText)'
+    nothing_went_wrong
+}
+
 @test "hostile names stay text" {
     local names=('<script>document.title="taken"</script>' '</script><img src=x onerror=alert(1)>'
         '<!--<script>' '=1+1' 'a,"b"' $'\e[2J\xff' '/* SCRIPT */%s%n')

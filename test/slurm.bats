@@ -60,7 +60,7 @@ ENDLESS='srun --exact -n 2 phases 100000 1000 50'
 
 @test "with the site's defaults srun's jobs are timed in silence, and OMPI_MCA_ variables add to them" {
     run -0 as alice env OMPI_MCA_btl_timed_record=run OMPI_MCA_btl_timed_wrap=tcp \
-        OMPI_MCA_btl=timed,self srun -n 2 phases 3 100000 1
+        OMPI_MCA_btl_timed_level=messages OMPI_MCA_btl=timed,self srun -n 2 phases 3 100000 1
     [[ $output != *timed* ]]
     as alice ompi-timed messages run --format csv >rows.csv
     is "$(tally 'tag >= 0 && wire_ns && delivered_ns' bytes)" '6 100000'

@@ -106,7 +106,7 @@ typedef struct {
     uint64_t lost;      /**< Those that were gone before this reader had them. */
     int64_t start_ns;
     size_t routes;       /**< How many timed_reader_route() has for it. */
-    bool has_calls;      /**< It runs with btl_timed_level=messages. */
+    bool has_calls;      /**< It runs with btl_timed_level=messages, or see `is_profiled`. */
     size_t index;        /**< For timed_reader_route(). */
     uint64_t unexpected; /**< Messages that wait for their receive, as last sampled. */
     uint64_t max_unexpected;
@@ -129,6 +129,8 @@ typedef struct {
     int64_t throttled_ns;  /**< How long its cgroup was held at its quota, or -1. */
     bool has_samples;      /**< It samples its links and its cores. */
     uint64_t lost_samples; /**< Those that were gone before this reader had them. */
+    /** It runs with btl_timed_level=profile: an analysis has its totals, but it has no records. */
+    bool is_profiled;
 } timed_rank_t;
 
 /**

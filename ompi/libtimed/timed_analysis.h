@@ -8,7 +8,8 @@
  *
  * An analysis takes the rows of a reader as a stream. Its memory depends on the number of ranks,
  * and not on the length of the run. It owns every structure that it leads to, and callers only read
- * them. They change in timed_analysis_next() and timed_analysis_refresh().
+ * them. Ranks at btl_timed_level=profile have no rows, and each refresh takes their totals instead.
+ * The structures change in timed_analysis_next() and timed_analysis_refresh().
  */
 #ifndef TIMED_ANALYSIS_H
 #define TIMED_ANALYSIS_H
@@ -74,6 +75,7 @@ typedef struct {
     timed_ranks_t loss_unknown; /**< Their last records may be missing, and are not in `lost`. */
     timed_ranks_t without_fragments; /**< What lies under their PML is not observed. */
     uint64_t calls_without_site;     /**< Their rank had no room for more sites. */
+    timed_ranks_t profiled;          /**< They have totals in place of records. */
 } timed_missing_t;
 
 /**
@@ -296,6 +298,8 @@ typedef struct {
     int64_t caused_ns[TIMED_CAUSES]; /**< What others lost through it. */
     /** Its host missed this refresh or the one before, so its counters' periods mean nothing. */
     bool lacks_period;
+    uint64_t received_messages; /**< These two only at btl_timed_level=profile. */
+    uint64_t received_bytes;
 } timed_rank_figures_t;
 
 /** Why a job stands still. Each but the first has a kind of finding. */
@@ -348,6 +352,7 @@ typedef struct {
     int64_t mpi_ns;
     int64_t lost_ns[TIMED_CAUSES];
     bool lacks_count; /**< `count` is of loose parts, and not of the program's calls. */
+    bool estimated;   /**< Some of `mpi_ns` is, as in timed_call_t. */
 } timed_call_group_t;
 
 /** The parts of a message's time, which add up to that from the send call to delivery. */
@@ -542,7 +547,8 @@ typedef struct timed_analysis {
  * Begins the analysis of an open reader, which must outlive it. The reader should have every table
  * selected, and from now on give its rows only through timed_analysis_next().
  * @param analysis On success, one for timed_analysis_close().
- * @return 0; -EBADF if the reader is not open; -ESRCH if no rank is in the timeline; or -ENOMEM.
+ * @return 0; -EBADF if the reader is not open; -ESRCH if no rank is in the timeline; -ENOTSUP for a
+ * window if a rank has only totals; or -ENOMEM.
  */
 TIMED_API int timed_analysis_open(timed_reader_t *reader, const timed_analysis_options_t *options,
                                   timed_analysis_t **analysis);
@@ -603,6 +609,7 @@ typedef struct timed_profile_row {
     int64_t run_ns;
     bool count_is_estimate; /**< The window has only a part of a loop of tests. */
     bool lacks_count;       /**< `count` is of loose parts, and not of the program's calls. */
+    bool estimated; /**< Some of `time_ns` is, as in timed_call_t. `max_ns` is of timed calls. */
 } timed_profile_row_t;
 
 /** Where the time in MPI went. */

@@ -46,6 +46,7 @@ typedef struct {
     int64_t time_ns[TIMED_SIDES];
     int64_t mean_ns[TIMED_SIDES]; /**< `time_ns` over the number of the run's ranks. */
     bool is_noise;
+    bool estimated[TIMED_SIDES]; /**< As in the profile. */
 } timed_site_change_t;
 
 /** One rank, or the mean of all. */

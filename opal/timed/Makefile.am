@@ -34,11 +34,12 @@ libtimed_common_la_SOURCES = \
     ring_samples.c \
     room.c room.h \
     sample.h \
+    sample_sums.c sample_sums.h \
     sighting.h \
     site_table.c site_table.h \
     status.c status.h \
     tally.h \
-    totals.h \
+    totals.c totals.h \
     tree.c tree.h \
     wait.c wait.h
 

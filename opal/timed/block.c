@@ -84,7 +84,14 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
     }
 }
 
-static size_t pack(const timed_status_page_t *page, size_t skipped_line, uint8_t *bytes)
+static bool is_steady(size_t offset)
+{
+    return offset < offsetof(timed_status_page_t, activities[1])
+           || offset >= offsetof(timed_status_page_t, collectives);
+}
+
+static size_t pack(const timed_status_page_t *page, size_t skipped_line, bool keeps_steady,
+                   uint8_t *bytes)
 {
     static const uint8_t zeros[LINE_BYTES];
     size_t count = MASK_BYTES;
@@ -92,7 +99,9 @@ static size_t pack(const timed_status_page_t *page, size_t skipped_line, uint8_t
     memset(bytes, 0, MASK_BYTES);
     for (size_t i = 0; i < LINES; i++) {
         const uint8_t *line = (const uint8_t *) page + i * LINE_BYTES;
-        if (i != skipped_line && 0 != memcmp(line, zeros, LINE_BYTES)) {
+        if (i != skipped_line
+            && ((keeps_steady && is_steady(i * LINE_BYTES))
+                || 0 != memcmp(line, zeros, LINE_BYTES))) {
             bytes[i / 8] |= (uint8_t) (1 << i % 8);
             memcpy(bytes + count, line, LINE_BYTES);
             count += LINE_BYTES;
@@ -103,12 +112,17 @@ static size_t pack(const timed_status_page_t *page, size_t skipped_line, uint8_t
 
 size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes)
 {
-    return pack(page, LINES, bytes);
+    return pack(page, LINES, false, bytes);
+}
+
+size_t timed_page_pack_for_snapshot(const timed_status_page_t *page, uint8_t *bytes)
+{
+    return pack(page, LINES, true, bytes);
 }
 
 size_t timed_page_pack_without_beat(const timed_status_page_t *page, uint8_t *bytes)
 {
-    return pack(page, offsetof(timed_status_page_t, fate.alive_ns) / LINE_BYTES, bytes);
+    return pack(page, offsetof(timed_status_page_t, fate.alive_ns) / LINE_BYTES, false, bytes);
 }
 
 bool timed_page_unpack(timed_status_page_t *page, const uint8_t *bytes, size_t count)

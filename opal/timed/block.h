@@ -21,6 +21,7 @@ typedef enum {
     TIMED_BLOCK_SIGHTINGS,  /* A sample of the messages before `index`, for aligning clocks. */
     TIMED_BLOCK_SITES,      /* The site table's bytes, from `index` on. */
     TIMED_BLOCK_OF_SAMPLES, /* Consecutive ones of sample.h, from `index` on. */
+    TIMED_BLOCK_OF_TOTALS,  /* Only in a snapshot: those of totals.h, from `index` on. */
 } timed_block_kind_t;
 
 enum {
@@ -53,7 +54,7 @@ _Static_assert(48 == sizeof(timed_block_t), "the format fixes the header's size"
 /* A block's offset, and for one in the tail, where the permanent ones end. */
 typedef struct {
     uint64_t offset;
-    uint64_t tail_of; /* 0 for a permanent block. */
+    uint64_t tail_of; /* 0 for a permanent block. In a snapshot, the number of that. */
 } timed_block_place_t;
 
 /* What a run of blocks holds. Offsets are 0 where there is no such block. */
@@ -84,6 +85,9 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
 /* Leaves out the page's lines that are all zeros. Returns the size, at most TIMED_BLOCK_BYTES. */
 size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes);
 size_t timed_page_pack_without_beat(const timed_status_page_t *page, uint8_t *bytes);
+
+/* The same, with the lines of its fate and its wait in any case, so that its size is steady. */
+size_t timed_page_pack_for_snapshot(const timed_status_page_t *page, uint8_t *bytes);
 
 /* Returns false unless the bytes are a whole page. */
 bool timed_page_unpack(timed_status_page_t *page, const uint8_t *bytes, size_t count);

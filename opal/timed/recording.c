@@ -2,6 +2,7 @@
 
 #include "opal/timed/map.h"
 #include "opal/timed/restart.h"
+#include "opal/timed/sample_sums.h"
 #include "opal/timed/sighting.h"
 
 #include <errno.h>
@@ -40,6 +41,9 @@ static const int levels[TIMED_CODEC_STREAMS] = {1, 1, -1000};
 /* A reader holds one block of samples for each rank. */
 #define BLOCK_SAMPLES 64
 
+/* A snapshot shows a call that has lasted this long, which readers then take to be stuck. */
+#define STALL_NS (21 * TIMED_BEAT_NS)
+
 typedef struct timed_recording_writer {
     timed_compressor_t compressor;
     timed_restart_t *restart;
@@ -64,6 +68,12 @@ typedef struct timed_recording_writer {
     bool page_is_saved;
     bool page_is_permanent;
     uint64_t network_routes; /* A mask. */
+
+    /* Only for snapshots. The last two are as the file has them. */
+    timed_sample_sums_t *sums;
+    const uint8_t *site_table;
+    int64_t stalled_ns;
+    uint64_t troubles;
 
     struct {
         timed_block_t header;
@@ -295,13 +305,125 @@ static bool take_page(timed_recording_t *recording, const timed_status_page_t *p
     return true;
 }
 
+static bool is_snapshot(const timed_recording_t *recording)
+{
+    return NULL != recording->writer->sums;
+}
+
+/* When the oldest of the rank's calls or loops began, if that was long ago; or else 0. */
+static int64_t stalled_since_ns(const timed_status_page_t *page)
+{
+    int64_t since_ns = timed_status_waits(page) ? page->wait.since_ns : INT64_MAX;
+
+    for (uint32_t i = 0; i < page->activity_count; i++) {
+        const int64_t began_ns = page->activities[i].since_ns;
+        since_ns = 0 == began_ns ? since_ns : MIN(since_ns, began_ns);
+    }
+    return since_ns <= MAX(page->fate.alive_ns, 0) - STALL_NS ? since_ns : 0;
+}
+
+static uint64_t hash_troubles(const timed_status_page_t *page)
+{
+    uint64_t hash = 0;
+
+    for (int i = 0; i < TIMED_MAX_TROUBLES; i++) {
+        const timed_trouble_t *trouble = &page->fate.troubles.list[i];
+        hash = timed_hash(hash + (uint64_t) trouble->since_ns + trouble->kind + trouble->flags);
+    }
+    return hash;
+}
+
+bool timed_recording_is_due(const timed_recording_t *recording, const timed_status_page_t *page)
+{
+    const writer_t *writer = recording->writer;
+    const uint64_t saved_ns = (uint64_t) recording->saved_alive_ns;
+    const bool has_news
+        = stalled_since_ns(page) != writer->stalled_ns || hash_troubles(page) != writer->troubles;
+    /* The sums wrap, as a page may lie. A stall is saved again each time that its age doubles. */
+    const int64_t period_ns = MIN(
+        timed_snapshot_period_ns(has_news ? 0 : (int64_t) (saved_ns - (uint64_t) page->start_ns)),
+        MAX((int64_t) (saved_ns - (uint64_t) writer->stalled_ns), STALL_NS));
+
+    return (int64_t) ((uint64_t) page->fate.alive_ns - saved_ns) >= period_ns;
+}
+
+typedef struct {
+    timed_block_kind_t kind;
+    const void *items;
+    size_t count;
+    size_t item_bytes;
+} snapshot_part_t;
+
+/* Moves the place on past the part's blocks, and writes them unless the descriptor is -1. */
+static int write_part(writer_t *writer, int fd, const snapshot_part_t *part,
+                      timed_block_place_t *place)
+{
+    int rc = 0;
+
+    for (size_t done = 0, some; 0 == rc && done < part->count; done += some) {
+        some = MIN(part->count - done, TIMED_BLOCK_BYTES / part->item_bytes);
+        const struct iovec body
+            = {(char *) part->items + done * part->item_bytes, some * part->item_bytes};
+        const size_t bytes = sizeof(timed_block_t) + body.iov_len;
+
+        if (fd >= 0) {
+            fill_block(writer, (timed_block_t){.kind = part->kind, .index = done}, &body, 1, false);
+            timed_block_sign(&writer->out.header, *place, writer->out.body);
+            rc = write_at(fd, &writer->out, bytes, place->offset);
+        }
+        place->offset += bytes;
+    }
+    return rc;
+}
+
+/* It goes before the last one if it fits there, and otherwise after it. Nothing is compressed. */
+static int write_snapshot(timed_recording_t *recording, const timed_status_page_t *page)
+{
+    writer_t *writer = recording->writer;
+    timed_recording_header_t *header = &recording->header;
+    const timed_total_list_t totals
+        = NULL == recording->totals ? (timed_total_list_t){0} : *recording->totals;
+    const snapshot_part_t parts[] = {
+        {TIMED_BLOCK_PAGE, writer->page, timed_page_pack_for_snapshot(page, writer->page), 1},
+        {TIMED_BLOCK_SITES, writer->site_table, writer->site_bytes, 1},
+        {TIMED_BLOCK_OF_TOTALS, totals.items, totals.count, sizeof(timed_total_t)},
+        {TIMED_BLOCK_OF_SAMPLES, writer->sums->sums, writer->sums->count, sizeof(timed_sample_t)}};
+    const size_t count = sizeof(parts) / sizeof(parts[0]);
+    timed_block_place_t place = {.tail_of = header->snapshot + 1};
+
+    for (size_t i = 0; i < count; i++) {
+        write_part(writer, -1, &parts[i], &place);
+    }
+    const uint64_t start = sizeof(*header) + place.offset <= header->contents.last_page
+                               ? sizeof(*header)
+                               : header->contents.end;
+    int rc = make_room(recording, start + place.offset);
+
+    recording->out_of_room = -ENOSPC == rc;
+    place.offset = start;
+    for (size_t i = 0; 0 == rc && i < count; i++) {
+        rc = write_part(writer, recording->fd, &parts[i], &place);
+    }
+    if (0 != rc) {
+        return rc;
+    }
+    header->snapshot++;
+    header->contents = (timed_contents_t){.last_page = start, .end = place.offset};
+    header->alive_ns = MAX(page->fate.alive_ns, page->start_ns);
+    header->lost_samples = writer->sums->lost;
+    recording->route_count = page->route_count;
+    writer->stalled_ns = stalled_since_ns(page);
+    writer->troubles = hash_troubles(page);
+    return write_header(recording);
+}
+
 /* Ends the recording if `rc` is a failure, and returns it. */
 static int note_failure(timed_recording_t *recording, int rc)
 {
     if (0 != rc && !has_ended(recording)) {
         recording->header.end = -EFBIG == rc ? TIMED_RECORDING_LIMITED : TIMED_RECORDING_FAILED;
         /* The first failure is the one to report. */
-        (void) write_page(recording, true);
+        (void) (is_snapshot(recording) || write_page(recording, true));
         (void) write_header(recording);
     }
     return rc;
@@ -408,7 +530,7 @@ int timed_recording_append(timed_recording_t *recording, const timed_record_t *r
     writer_t *writer = recording->writer;
     int rc = 0;
 
-    if (has_ended(recording) || 0 == count) {
+    if (has_ended(recording) || 0 == count || is_snapshot(recording)) {
         return 0;
     }
     const uint64_t index = timed_record_index(records);
@@ -436,6 +558,14 @@ int timed_recording_add_samples(timed_recording_t *recording, const timed_sample
     writer_t *writer = recording->writer;
     int rc = 0;
 
+    if (is_snapshot(recording)) {
+        writer->sums->lost += index - writer->first_sample;
+        writer->first_sample = index + count;
+        for (size_t i = 0; i < count; i++) {
+            timed_sample_sums_add(writer->sums, &samples[i]);
+        }
+        return 0;
+    }
     for (size_t i = 0; 0 == rc && i < count && !has_ended(recording); i++) {
         if (BLOCK_SAMPLES == writer->sample_count
             || index + i != writer->first_sample + writer->sample_count) {
@@ -474,7 +604,7 @@ static int make_permanent(timed_recording_t *recording)
 
 int timed_recording_flush(timed_recording_t *recording)
 {
-    if (has_ended(recording)) {
+    if (has_ended(recording) || is_snapshot(recording)) {
         return 0;
     }
     /* Where a tail has no room, a permanent block may still have. */
@@ -489,6 +619,10 @@ int timed_recording_add_sites(timed_recording_t *recording, const uint8_t *table
 {
     writer_t *writer = recording->writer;
 
+    if (is_snapshot(recording)) {
+        writer->site_table = table;
+        writer->site_bytes = bytes;
+    }
     if (has_ended(recording) || bytes <= writer->site_bytes) {
         return 0;
     }
@@ -512,6 +646,9 @@ int timed_recording_update(timed_recording_t *recording, const timed_status_page
     const bool permanent = page->route_count != recording->route_count
                            || contents->end - contents->last_page > PAGE_SPACING_BYTES;
 
+    if (is_snapshot(recording)) {
+        return has_ended(recording) ? 0 : note_failure(recording, write_snapshot(recording, page));
+    }
     /* A rank that computes for hours does not make its file grow. */
     if (!take_page(recording, page)) {
         return timed_recording_flush(recording);
@@ -537,9 +674,25 @@ int timed_recording_seal(timed_recording_t *recording, bool sealed)
 
 static void free_writer(timed_recording_t *recording)
 {
+    free(recording->writer->sums);
     free(recording->writer->restart);
     free(recording->writer);
     recording->writer = NULL;
+}
+
+static int start_records(timed_recording_t *recording, const timed_status_page_t *page)
+{
+    writer_t *writer = recording->writer;
+
+    writer->oldest_rndv = UINT64_MAX;
+    writer->restart = timed_restart_new();
+    timed_encoder_reset(&writer->open);
+    timed_encoder_reset(&writer->sightings);
+    timed_encoder_reset(&writer->scratch);
+    take_page(recording, page);
+    /* The header comes last, and until then a reader waits. */
+    const int rc = NULL == writer->restart ? -ENOMEM : write_page(recording, true);
+    return 0 != rc ? rc : write_header(recording);
 }
 
 static int start(timed_recording_t *recording, const timed_status_page_t *page,
@@ -551,15 +704,11 @@ static int start(timed_recording_t *recording, const timed_status_page_t *page,
         return -ENOMEM;
     }
     writer->compressor = compressor;
-    writer->oldest_rndv = UINT64_MAX;
-    writer->restart = timed_restart_new();
-    timed_encoder_reset(&writer->open);
-    timed_encoder_reset(&writer->sightings);
-    timed_encoder_reset(&writer->scratch);
-    take_page(recording, page);
-    /* The header comes last, and until then a reader waits. */
-    int rc = NULL == writer->restart ? -ENOMEM : write_page(recording, true);
-    if (0 != rc || 0 != (rc = write_header(recording))) {
+    const int rc = TIMED_LEVEL_PROFILE != page->level ? start_records(recording, page)
+                   : NULL == (writer->sums = calloc(1, sizeof(*writer->sums)))
+                       ? -ENOMEM
+                       : write_snapshot(recording, page);
+    if (0 != rc) {
         free_writer(recording);
     }
     return rc;
@@ -612,8 +761,19 @@ static int first_of(int rc, int later_rc)
     return 0 != rc ? rc : later_rc;
 }
 
-int timed_recording_close(timed_recording_t *recording, const timed_status_page_t *page,
-                          timed_recording_end_t end, bool sealed)
+/* The last snapshot is moved to the file's beginning, where it fits after two more at most. */
+static int end_snapshots(timed_recording_t *recording, const timed_status_page_t *page)
+{
+    int rc;
+
+    do {
+        rc = timed_recording_update(recording, page);
+    } while (!has_ended(recording)
+             && sizeof(recording->header) != recording->header.contents.last_page);
+    return rc;
+}
+
+static int end_records(timed_recording_t *recording, const timed_status_page_t *page)
 {
     timed_recording_header_t *header = &recording->header;
     int rc = 0;
@@ -624,14 +784,24 @@ int timed_recording_close(timed_recording_t *recording, const timed_status_page_
                                          ? close_block(recording)
                                          : write_sightings(recording));
     }
-    const uint32_t last_end = has_ended(recording) ? header->end : end;
+    const uint32_t end = header->end;
 
     take_page(recording, page);
     /* The room that was kept for this page is free once the recording has ended. */
     header->end = TIMED_RECORDING_STOPPED;
     rc = first_of(rc, write_page(recording, true));
+    header->end = end;
+    return rc;
+}
+
+int timed_recording_close(timed_recording_t *recording, const timed_status_page_t *page,
+                          timed_recording_end_t end, bool sealed)
+{
+    timed_recording_header_t *header = &recording->header;
+    int rc = (is_snapshot(recording) ? end_snapshots : end_records)(recording, page);
+
     rc = first_of(rc, 0 == ftruncate(recording->fd, (off_t) header->contents.end) ? 0 : -errno);
-    header->end = last_end;
+    header->end = has_ended(recording) ? header->end : end;
     header->flags = TIMED_PAGE_FINISHED == page->state ? TIMED_RECORDING_IS_FINISHED : 0;
     rc = first_of(rc, timed_recording_seal(recording, sealed));
     /* A network file system may report a full disk only now. */

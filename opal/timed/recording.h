@@ -2,12 +2,16 @@
  * One rank's recording: a header, and then the blocks of block.h. The file is whole whenever its
  * writer is killed. Only the header is rewritten in place, so it can say why the file ends even on
  * a full disk.
+ *
+ * At the level `profile` the blocks are a snapshot of all that the rank has: its page, sites,
+ * totals and summed samples. The next is written beside it, and then the header turns to that one.
  */
 #ifndef TIMED_RECORDING_H
 #define TIMED_RECORDING_H
 
 #include "opal/timed/block.h"
 #include "opal/timed/room.h"
+#include "opal/timed/totals.h"
 
 #include <limits.h>
 
@@ -17,6 +21,16 @@
 /* How often a writer flushes, at most, and updates. */
 #define TIMED_RECORDING_FLUSH_NS 5000000
 #define TIMED_RECORDING_UPDATE_NS 250000000
+
+/* The time between snapshots, for a rank of that age: a quarter of it, from 1 s to 30 s. */
+static inline int64_t timed_snapshot_period_ns(int64_t age_ns)
+{
+    const int64_t second_ns = 1000000000;
+
+    return age_ns < 4 * second_ns     ? second_ns
+           : age_ns < 120 * second_ns ? age_ns / 4
+                                      : 30 * second_ns;
+}
 
 /* A file is DIR/JOB/RANK.timed. */
 #define TIMED_RECORDING_SUFFIX ".timed"
@@ -44,7 +58,9 @@ typedef struct {
     uint64_t records;          /* Those that the rank had written. */
     timed_contents_t contents; /* Of the permanent blocks. More may have come since. */
     int64_t alive_ns;          /* The page's, which its blocks lack. */
-    uint64_t reserved[2];
+    /* Not 0 if the blocks are a snapshot, from `contents.last_page` to `contents.end`. */
+    uint64_t snapshot;
+    uint64_t lost_samples; /* Those that its sums lack. */
     uint32_t flags;
     uint32_t checksum; /* Of all before it. */
 } timed_recording_header_t;
@@ -73,6 +89,7 @@ typedef struct {
     bool out_of_room;     /* It ended to leave the job room on the disk. */
     bool in_a_hurry;      /* While its owner sets this, it neither compresses nor allocates. */
     uint32_t route_count; /* On the last page that it had. */
+    const timed_total_list_t *totals; /* Its owner sets this, for snapshots. */
     int fd;
     struct timed_recording_writer *writer;
 } timed_recording_t;
@@ -100,9 +117,15 @@ int timed_recording_add_samples(timed_recording_t *recording, const timed_sample
 
 /*
  * Takes the site table as far as it is written, and saves what is new of it. That must come before
- * the records and pages that have its numbers.
+ * the records and pages that have its numbers. For a snapshot, the table must last until then.
  */
 int timed_recording_add_sites(timed_recording_t *recording, const uint8_t *table, size_t bytes);
+
+/*
+ * Whether a snapshot is worth an update: its period is over, the rank has got stuck or has gone on,
+ * or its connections' troubles have changed. That is never so twice in a second.
+ */
+bool timed_recording_is_due(const timed_recording_t *recording, const timed_status_page_t *page);
 
 /* Flushes, and saves the page if it has changed. After a failure only the header is saved. */
 int timed_recording_update(timed_recording_t *recording, const timed_status_page_t *page);

@@ -55,6 +55,8 @@ enum {
     TIMED_ROUTE_NETWORK = 1 << 0, /* It leaves the host. */
     TIMED_ROUTE_STAMPED = 1 << 1, /* Its sockets give stamps, so the stream totals are kept. */
     TIMED_ROUTE_UNSEEN = 1 << 2,  /* It stands for traffic that no observer sees, on any rail. */
+    /* Its sockets give no stamps, and the helper sets `stream_left` by looking at them instead. */
+    TIMED_ROUTE_POLLED = 1 << 3,
 };
 
 enum {
@@ -86,6 +88,22 @@ typedef struct {
         occupied_sockets; /* Those with bytes that have not left. Senders write it too. */
     uint64_t reserved_stamps[3];
 } timed_route_totals_t;
+
+/* A polled route counts as occupied from this many bytes that are not known to have left. */
+#define TIMED_BACKLOG_BYTES 16384
+
+static inline uint64_t timed_route_sent_bytes(const timed_route_totals_t *totals)
+{
+    return atomic_load_explicit(&totals->sent_bytes[0], memory_order_relaxed)
+           + atomic_load_explicit(&totals->sent_bytes[1], memory_order_relaxed);
+}
+
+/* Those of a polled route. */
+static inline int64_t timed_route_backlog_bytes(const timed_route_totals_t *totals)
+{
+    return (int64_t) (timed_route_sent_bytes(totals)
+                      - atomic_load_explicit(&totals->stream_left, memory_order_relaxed));
+}
 
 /* One BTL module on one rail. Several routes can share a rail. */
 typedef struct {

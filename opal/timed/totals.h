@@ -62,4 +62,30 @@ static inline size_t timed_totals_bytes(uint32_t room)
                            + ((size_t) room + 1) * sizeof(timed_peer_totals_t);
 }
 
+/* A steady copy of one entry, as recordings and agents have it. */
+typedef struct {
+    uint16_t call; /* 0 for a peer. */
+    uint16_t flags;
+    int32_t number;    /* The site's, or 0; the peer's rank, or TIMED_NO_RANK for all others. */
+    uint64_t count[2]; /* A site has only the first. */
+    uint64_t bytes[2];
+    int64_t time_ns;
+    int64_t max_ns;
+    int64_t other_ns;
+} timed_total_t;
+
+_Static_assert(64 == sizeof(timed_total_t), "the format fixes a total's size");
+
+/* Zeroed, it is empty. Its owner frees `items`, and fills it by only one of the two functions. */
+typedef struct {
+    timed_total_t *items;
+    size_t count;
+} timed_total_list_t;
+
+/* Copies the entries that are in use. Only the first call allocates. Returns 0 or -ENOMEM. */
+int timed_totals_copy(timed_total_list_t *list, const timed_totals_t *totals);
+
+/* Takes a copy's next piece, or its first. Returns 0, -EBADMSG or -ENOMEM. */
+int timed_totals_put(timed_total_list_t *list, uint64_t index, const void *items, size_t bytes);
+
 #endif

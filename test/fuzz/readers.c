@@ -20,6 +20,8 @@
 #define SAMPLES 16
 #define BLOCKS 6
 #define ANALYSED 0x80
+#define PROFILED 0x80 /* In `one_host`: the records' bytes are totals. */
+#define TOTALS_ROOM 4
 #define VERSION_1_HEADER_BYTES 64
 
 enum {
@@ -70,6 +72,7 @@ static struct {
     timed_record_t records[CAPACITY];
     uint8_t site_table[2048];
     timed_sample_t samples[SAMPLES];
+    timed_site_totals_t totals[TIMED_UNSITED_TOTALS + 2 * TOTALS_ROOM];
 } ring_image;
 
 static uint8_t image[(BLOCKS + 3) * TIMED_TAIL_OFFSET];
@@ -103,7 +106,7 @@ static size_t fill_ring(const plan_t *plan, int rank, const uint8_t *records, si
         .routes
         = {{.btl = "tcp", .rail = "eth0", .flags = TIMED_ROUTE_NETWORK | TIMED_ROUTE_STAMPED},
            {.btl = "sm", .rail = "shm"}}};
-    ring_image.page.host[0] = (char) ('a' + (0 == plan->one_host ? rank : 0));
+    ring_image.page.host[0] = (char) ('a' + (0 == (plan->one_host & ~PROFILED) ? rank : 0));
     timed_ring_init(&ring, &ring_image.page, CAPACITY);
     timed_ring_add_site_table(&ring, sizeof(ring_image.site_table), 2);
     const unsigned module = timed_site_table_put_module(&ring, "/none", (const uint8_t *) "id", 2,
@@ -126,6 +129,16 @@ static size_t fill_ring(const plan_t *plan, int rank, const uint8_t *records, si
         timed_ring_add_sample(&ring, &sample);
     }
     timed_ring_publish(&ring);
+    if (0 != (plan->one_host & PROFILED)) {
+        ring_image.page.level = TIMED_LEVEL_PROFILE;
+        ring_image.page.fate.alive_ns = 10 * TIMED_SAMPLE_PERIOD_NS;
+        timed_ring_add_totals(&ring, TOTALS_ROOM);
+        count = MIN(count, CAPACITY);
+        memcpy(ring_image.records, records, count * sizeof(timed_total_t));
+        memcpy(ring_image.totals + TIMED_UNSITED_TOTALS - 2, records,
+               MIN(count, 2 + 2 * TOTALS_ROOM) * sizeof(timed_total_t));
+        return count;
+    }
     for (size_t i = 0; i < count && (AS_RING == plan->layout % LAYOUTS || i < CAPACITY); i++) {
         timed_record_t record;
         memcpy(&record, records + i * sizeof(record), sizeof(record));
@@ -162,6 +175,10 @@ static size_t encode(timed_block_t *block, const timed_record_t *records, uint8_
         block->count = SAMPLES;
         memcpy(body, ring_image.samples, sizeof(ring_image.samples));
         return sizeof(ring_image.samples);
+    }
+    if (TIMED_BLOCK_OF_TOTALS == block->kind) {
+        memcpy(body, records, block->count * sizeof(timed_total_t));
+        return MAX(block->count, 1) * sizeof(timed_total_t);
     }
     timed_encoder_reset(&encoder);
     block->count = (uint16_t) timed_encoder_add(&encoder, records, block->count);
@@ -204,14 +221,15 @@ static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
     timed_recording_header_t header
         = {.magic = TIMED_RECORDING_MAGIC, .version = 2, .records = count};
     timed_contents_t contents = {.end = sizeof(header)};
-    timed_block_place_t place = {.offset = contents.end};
+    const bool is_snapshot = 0 != (plan->one_host & PROFILED);
+    timed_block_place_t place = {.offset = contents.end, .tail_of = is_snapshot};
     size_t done = 0;
 
     memset(image, 0, sizeof(image));
     for (int i = 0; i <= BLOCKS; i++) {
         const block_plan_t next = 0 == i ? (block_plan_t){TIMED_BLOCK_PAGE} : plan->blocks[i - 1];
         timed_block_t block = {
-            .kind = next.kind % (TIMED_BLOCK_OF_SAMPLES + 2),
+            .kind = next.kind % (TIMED_BLOCK_OF_TOTALS + 2),
             .flags = next.flags,
             .count = (uint16_t) MIN(next.count, count - done),
             .index = contents.next_index + (uint64_t) (int64_t) next.skipped,
@@ -231,6 +249,11 @@ static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
         place.offset += bytes;
         done += taken;
     }
+    if (is_snapshot) {
+        header.snapshot = 1;
+        header.alive_ns = ring_image.page.fate.alive_ns;
+        header.contents = (timed_contents_t){.last_page = sizeof(header), .end = place.offset};
+    }
     damage(plan, rank, TO_HEADER, -1, &header, sizeof(header));
     header.checksum = timed_recording_checksum(&header);
     memcpy(image, &header, sizeof(header));
@@ -239,7 +262,8 @@ static size_t lay_out_version_2(const plan_t *plan, int rank, size_t count)
 
 static size_t lay_out(const plan_t *plan, int rank, const uint8_t *records, size_t count)
 {
-    size_t bytes = sizeof(ring_image);
+    size_t bytes
+        = sizeof(ring_image) - (0 != (plan->one_host & PROFILED) ? 0 : sizeof(ring_image.totals));
 
     count = fill_ring(plan, rank, records, count);
     if (AS_RING == plan->layout % LAYOUTS) {
@@ -338,7 +362,8 @@ static void analyse_all(const plan_t *plan, bool as_ring)
 {
     timed_reader_t *reader = open_reader(0, 0, as_ring);
     const timed_analysis_options_t options
-        = {.parts = TIMED_ANALYSIS_CAUSES | TIMED_ANALYSIS_NETWORK | TIMED_ANALYSIS_HEALTH,
+        = {.parts = TIMED_ANALYSIS_CAUSES | TIMED_ANALYSIS_NETWORK | TIMED_ANALYSIS_HEALTH
+                    | TIMED_ANALYSIS_PROFILE | TIMED_ANALYSIS_ACTIVITY,
            .since_ns = NULL == reader || 0 == plan->since
                            ? 0
                            : MIN(MAX(timed_reader_job(reader)->start_ns, 0), INT64_MAX / 2)
@@ -351,6 +376,7 @@ static void analyse_all(const plan_t *plan, bool as_ring)
     if (NULL != run) {
         timed_analysis_findings(run, &findings);
         timed_analysis_caveats(run, &caveats);
+        timed_analysis_profile(run, TIMED_PROFILE_BY_SITE, NULL, NULL, &(timed_profile_t){0});
         predict(run, as_ring);
     }
     timed_analysis_close(run);

@@ -58,6 +58,18 @@ static timed_peer_t *peer_of(analysis_t *analysis, rank_t *rank, int32_t number)
     return peer;
 }
 
+void timed_activity_take_peer(analysis_t *analysis, rank_t *rank, const timed_total_t *total)
+{
+    timed_peer_t *peer = peer_of(analysis, rank, total->number);
+
+    if (NULL != peer) {
+        raise_total(&peer->received_messages, total->count[0]);
+        raise_total(&peer->received_bytes, total->bytes[0]);
+        raise_total(&peer->sent_messages, total->count[1]);
+        raise_total(&peer->sent_bytes, total->bytes[1]);
+    }
+}
+
 void timed_activity_add_busy(const analysis_t *analysis, use_t *use, int64_t from_ns, int64_t to_ns)
 {
     use->pub.used = true;

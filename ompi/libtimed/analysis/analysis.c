@@ -60,7 +60,10 @@ static void add_message(analysis_t *analysis, const timed_message_t *message)
     rank_t *sender = find_rank(analysis, message->message.sender);
     rank_t *receiver = find_rank(analysis, message->message.receiver);
 
-    timed_traffic_add(analysis, sender, receiver, message);
+    /* Its sender's totals have it. */
+    if (NULL == sender || !sender->pub.row.is_profiled) {
+        timed_traffic_add(analysis, sender, receiver, message);
+    }
     if (NULL != receiver) {
         timed_unexpected_add(analysis, receiver, message);
     }
@@ -124,6 +127,9 @@ static void sample(analysis_t *analysis)
         pub->lost_before += before;
         ranks_add_if(&pub->lossy_since, rank->pub.row.rank, rank->pub.row.lost > before);
         timed_rails_sample(analysis, rank);
+        if (rank->pub.row.is_profiled && !pub->windowed) {
+            timed_totals_take(analysis, rank);
+        }
     }
 }
 
@@ -194,6 +200,9 @@ static void finish(analysis_t *analysis, int error)
     timed_stretch_finish(analysis);
     timed_costs_finish(analysis);
     timed_calls_finish(analysis);
+    if (is_profiled(analysis)) {
+        timed_totals_blame(analysis);
+    }
     timed_rails_finish(analysis);
     timed_links_finish(analysis);
     refresh_parts(analysis);
@@ -256,6 +265,9 @@ static int open_parts(analysis_t *analysis)
     timed_ranks_discover(analysis);
     EACH_RANK (rank, analysis) {
         rank->lost_before = rank->pub.row.records;
+        if (rank->pub.row.is_profiled && analysis->pub.windowed) {
+            return -ENOTSUP;
+        }
     }
     timed_health_open(analysis);
     refresh(analysis);

@@ -111,8 +111,13 @@ typedef struct {
     timed_history_t history;
     rank_blame_t blame;
     backlog_t backlogs[BACKLOGS];
-    int64_t runtime_ns; /* Of its time in MPI, that in starting and ending it. */
-    int64_t file_ns;    /* And that in calls on files, less their exchange of data. */
+    int64_t runtime_ns;   /* Of its time in MPI, that in starting and ending it. */
+    int64_t file_ns;      /* And that in calls on files, less their exchange of data. */
+    int64_t estimated_ns; /* And that in loops of tests that were timed by sample. */
+    /* At the level `profile`: */
+    int64_t summed_ns; /* Its totals go up to here. */
+    int64_t known_ns;  /* The same if its page does too, as in a snapshot; or else 0. */
+    uint64_t network_bytes;
     struct {
         int64_t lost_ns;   /* In waiting for windows' targets. */
         int64_t caused_ns; /* As such a target. */
@@ -254,6 +259,24 @@ static inline const char *api_of(const timed_call_t *call)
     return '\0' != *call->api ? call->api : call->call;
 }
 
+/* Whether it is MPI_Sendrecv or its like. */
+static inline bool exchanges(const timed_call_t *call)
+{
+    return NULL != strcasestr(call->api, "sendrecv");
+}
+
+/* Whether some ranks have only totals, so that no wait can be followed to its cause. */
+static inline bool is_profiled(const analysis_t *analysis)
+{
+    return analysis->pub.missing.profiled.count > 0;
+}
+
+/* The instant, or the last before it of which the rank's page tells. */
+static inline int64_t known_until_ns(const rank_t *rank, int64_t instant_ns)
+{
+    return 0 == rank->known_ns ? instant_ns : MIN(instant_ns, rank->known_ns);
+}
+
 /* Whether its records still come. */
 static inline bool rank_is_live(const rank_t *rank)
 {
@@ -293,6 +316,11 @@ static inline bool spans_end(const analysis_t *analysis, int64_t begin_ns, int64
 static inline int64_t add_capped(int64_t sum_ns, int64_t more_ns)
 {
     return more_ns > INT64_MAX - sum_ns ? INT64_MAX : sum_ns + more_ns;
+}
+
+static inline void raise_total(timed_counter_t *counter, uint64_t total)
+{
+    counter->total = MAX(counter->total, total);
 }
 
 static inline void end_period(timed_counter_t *counter)
@@ -345,13 +373,26 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
 bool timed_calls_is_cut_loop(const analysis_t *analysis, const timed_call_t *call);
 uint64_t timed_calls_count_within(const analysis_t *analysis, const timed_call_t *call);
 uint32_t timed_calls_group(analysis_t *analysis, const timed_call_t *call);
+/* `exchange_ns` is the part of a call on a file that was no time on the file. */
+void timed_calls_count_time(rank_t *rank, timed_role_t role, int64_t mpi_ns, int64_t exchange_ns);
 void timed_calls_finish(analysis_t *analysis);
 void timed_calls_clear(analysis_t *analysis);
 
 /* profile.c: takes `share` of a span of a call. */
 void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *call,
                        int64_t from_ns, int64_t to_ns, double share);
+/* Takes all of a site's calls as one row. */
+void timed_profile_add_sum(analysis_t *analysis, rank_t *rank, const timed_call_t *calls);
 void timed_profile_clear(analysis_t *analysis);
+
+/* totals.c: ranks at the level `profile`. Taking replaces what was taken, and the last is whole. */
+void timed_totals_take(analysis_t *analysis, rank_t *rank);
+/* Replaces what blame/ has found, once the time in MPI is whole. */
+void timed_totals_blame(analysis_t *analysis);
+/* Whether such a rank had several threads in MPI, whose times add up to more than its own. */
+bool timed_totals_has_threads(const analysis_t *analysis);
+/* The calls in which the other ranks spent most beyond this one, or NULL. */
+const timed_call_group_t *timed_totals_waiting_group(analysis_t *analysis, const rank_t *late);
 
 /* hang/: open calls, and who waits for whom. A look between refreshes finds loops of tests. */
 void timed_hang_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t *call);
@@ -423,6 +464,7 @@ void timed_activity_add_fragment(analysis_t *analysis, rank_t *rank, use_t *use,
                                  const timed_fragment_t *fragment, int64_t delay_ns);
 void timed_activity_add_message(analysis_t *analysis, rank_t *sender, rank_t *receiver,
                                 const timed_message_t *message);
+void timed_activity_take_peer(analysis_t *analysis, rank_t *rank, const timed_total_t *total);
 void timed_activity_add_busy(const analysis_t *analysis, use_t *use, int64_t from_ns,
                              int64_t to_ns);
 /* If the rank has lost more records, marks its strips from its latest fragment to `until_ns`. */
@@ -451,7 +493,8 @@ void timed_sizes_finish(analysis_t *analysis);
 
 /* matrix.c */
 bool timed_matrix_open(analysis_t *analysis);
-void timed_matrix_add(analysis_t *analysis, const timed_message_t *message, int64_t waited_ns);
+void timed_matrix_add(analysis_t *analysis, int32_t sender, int32_t receiver, uint64_t messages,
+                      uint64_t bytes, int64_t waited_ns);
 
 /* timeline.c */
 typedef struct {

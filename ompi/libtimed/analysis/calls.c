@@ -90,6 +90,16 @@ static void remember(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     timed_stretch_add_call(analysis, rank, call, past);
 }
 
+void timed_calls_count_time(rank_t *rank, timed_role_t role, int64_t mpi_ns, int64_t exchange_ns)
+{
+    rank->pub.mpi_ns = add_capped(rank->pub.mpi_ns, mpi_ns);
+    if (TIMED_ROLE_RUNTIME == role) {
+        rank->runtime_ns = add_capped(rank->runtime_ns, mpi_ns);
+    } else if (TIMED_ROLE_FILE == role || TIMED_ROLE_FILE_CONTROL == role) {
+        rank->file_ns = add_capped(rank->file_ns, MAX(mpi_ns - exchange_ns, 0));
+    }
+}
+
 /* Counts `share` of a span of a call as time in MPI, less `counted_ns`, and returns that time. */
 static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *call, int64_t from_ns,
                      int64_t to_ns, double share, int64_t counted_ns)
@@ -103,14 +113,12 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
     const int64_t mpi_ns = MAX((int64_t) (share * (double) (to_ns - mark.from_ns)) - counted_ns, 0);
     const bool waited = 1 == share && to_ns > rank->left_mpi_ns && 0 != call->end_ns;
 
-    rank->pub.mpi_ns = add_capped(rank->pub.mpi_ns, mpi_ns);
-    if (TIMED_ROLE_RUNTIME == call->role) {
-        rank->runtime_ns = add_capped(rank->runtime_ns, mpi_ns);
-    } else if (TIMED_ROLE_FILE == call->role || TIMED_ROLE_FILE_CONTROL == call->role) {
-        /* A window of time may hold only a part of the call. */
-        const double exchanged = (double) call->exchange_ns / (double) MAX(call->inside_ns, 1);
-        rank->file_ns = add_capped(rank->file_ns, (int64_t) ((1 - exchanged) * (double) mpi_ns));
-    }
+    /* A window of time may hold only a part of the call. */
+    timed_calls_count_time(rank, call->role, mpi_ns,
+                           0 == call->exchange_ns
+                               ? 0
+                               : (int64_t) ((double) call->exchange_ns
+                                            / (double) MAX(call->inside_ns, 1) * (double) mpi_ns));
     rank->left_mpi_ns = waited ? to_ns : rank->left_mpi_ns;
     if (has_part(analysis, TIMED_ANALYSIS_CAUSES)
         && NO_GROUP != (mark.group = timed_calls_group(analysis, call))) {
@@ -119,6 +127,7 @@ static int64_t count(analysis_t *analysis, rank_t *rank, const timed_call_t *cal
         group->mpi_ns = add_capped(group->mpi_ns, mpi_ns);
         group->count += call->continues ? 0 : timed_calls_count_within(analysis, call);
         group->lacks_count |= call->is_loose;
+        group->estimated |= call->estimated;
         group->bytes += 0 == call->end_ns ? 0 : mark.amount;
         if (waited) {
             remember(analysis, rank, call, &mark);
@@ -177,6 +186,10 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
         share = (double) MAX(call->inside_ns, 0)
                 / (double) ((uint64_t) call->end_ns - (uint64_t) call->begin_ns);
     }
+    if (call->estimated) {
+        rank->estimated_ns = add_capped(rank->estimated_ns,
+                                        (int64_t) (MIN(share, 1) * (double) (to_ns - from_ns)));
+    }
     /* A profile has the whole of MPI_Init, as a PMPI tool's does. */
     const bool is_early = TIMED_ROLE_RUNTIME == call->role
                           && call->begin_ns > MAX(analysis->pub.start_ns - MAX_RUN_NS, 0);
@@ -197,7 +210,8 @@ static void find_unseen(const analysis_t *analysis, rank_t *rank, bool in_call)
         const int64_t first_ns = 0 == rank->first_call_ns ? pub->last_ns : rank->first_call_ns;
         rank->pub.blind_ns = MAX(MIN(first_ns, pub->last_ns), pub->first_ns) - pub->first_ns;
     }
-    if (TIMED_CUT_NONE != rank->pub.row.cut && !in_call) {
+    if (0 != rank->known_ns ? TIMED_STATE_FINISHED != rank->pub.row.state
+                            : TIMED_CUT_NONE != rank->pub.row.cut && !in_call) {
         const int64_t heard_ns = MAX(rank->heard_ns, pub->first_ns + rank->pub.blind_ns);
         rank->pub.tail_ns = MAX(pub->last_ns - heard_ns, 0);
     }
@@ -207,17 +221,17 @@ void timed_calls_finish(analysis_t *analysis)
 {
     EACH_RANK (rank, analysis) {
         const timed_open_call_t *open = timed_hang_unreturned(rank);
+        const int64_t last_ns = known_until_ns(rank, analysis->pub.last_ns);
 
         if (NULL != open) {
             count(analysis, rank, &open->row, MAX(open->since_ns, analysis->options.since_ns),
-                  analysis->pub.last_ns, 1, 0);
+                  last_ns, 1, 0);
         }
         /* What the last refresh saw on the status page has had its row since. */
         EACH_OPEN_CALL (call, rank) {
             if (0 == call->row.end_ns && !rank->calls_sampled) {
                 timed_profile_add(analysis, rank, &call->row,
-                                  MAX(call->since_ns, analysis->options.since_ns),
-                                  analysis->pub.last_ns, 1);
+                                  MAX(call->since_ns, analysis->options.since_ns), last_ns, 1);
             }
         }
         find_unseen(analysis, rank, NULL != open);

@@ -2,6 +2,7 @@
 #include "blame/blame.h"
 #include "finding.h"
 #include "links.h"
+#include "opal/timed/recording.h"
 
 #include <errno.h>
 
@@ -10,7 +11,7 @@
 
 #define MAX_SKIPPED_NAMED 10
 
-#define NOTABLE_DISK_WAIT_SHARE 0.01
+#define NOTABLE_SHARE 0.01
 
 static void add_if(analysis_t *analysis, bool applies, const timed_caveat_t *caveat)
 {
@@ -49,6 +50,32 @@ static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missi
          "With btl_timed_level=fragments, {} recorded no calls or messages. Run with --mca "
          "btl_timed_level messages.",
          RANKS(missing->without_calls));
+}
+
+static void note_totals(analysis_t *analysis, const timed_missing_t *missing)
+{
+    timed_ranks_t behind = {0};
+    double estimated_ns = 0;
+
+    EACH_RANK (rank, analysis) {
+        ranks_add_if(&behind, rank->pub.row.rank,
+                     0 != rank->known_ns && TIMED_STATE_FINISHED != rank->pub.row.state
+                         && 0 == rank->ending.death.kind);
+        estimated_ns += (double) rank->estimated_ns;
+    }
+    REMARK(analysis, "profile", is_profiled(analysis),
+           "With btl_timed_level=profile, {} kept only totals, so no wait was followed to its "
+           "cause. To find late receivers, queues and slow links, run with --mca btl_timed_level "
+           "messages.",
+           RANKS(missing->profiled));
+    REMARK(analysis, "snapshot", behind.count > 0,
+           "The totals and calls of {} are as last saved, and may lack the last {}.", RANKS(behind),
+           DURATION(timed_snapshot_period_ns(analysis->pub.last_ns - analysis->pub.first_ns)));
+    REMARK(analysis, "estimated",
+           estimated_ns > NOTABLE_SHARE * run_span_ns(analysis) * (double) analysis->pub.rank_count,
+           "{} of the ranks' time in MPI is an estimate: long loops of tests are counted exactly, "
+           "and timed by sample.",
+           DURATION(estimated_ns));
 }
 
 static void note_given_up(analysis_t *analysis, uint64_t count, const char *noun)
@@ -136,8 +163,7 @@ static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
            "The {} PML does not show when a message arrives, so queues of unexpected messages "
            "were not examined.",
            TEXT(NULL == pml ? "" : pml));
-    REMARK(analysis, "disk",
-           (double) missing->disk_wait_ns > NOTABLE_DISK_WAIT_SHARE * run_span_ns(analysis),
+    REMARK(analysis, "disk", (double) missing->disk_wait_ns > NOTABLE_SHARE * run_span_ns(analysis),
            "Recording slowed the job: a rank waited {} for the disk.",
            DURATION(missing->disk_wait_ns));
 }
@@ -203,10 +229,13 @@ int timed_analysis_caveats(timed_analysis_t *analysis, const timed_caveat_t **ca
          TEXT(timed_reader_error(analysis->reader)));
     note_silent_ranks(whole, &analysis->missing);
     note_losses(whole, &analysis->missing);
+    note_totals(whole, &analysis->missing);
     note_skipped(whole, analysis->missing.skipped);
     REMARK(whole, "running", TIMED_STATE_RUNNING == analysis->job.state && !analysis->job.recorded,
            "The job was still running.");
-    REMARK(whole, "standstill", timed_endings_spoil_run(whole),
+    REMARK(whole, "standstill", timed_endings_spoil_run(whole) && is_profiled(whole),
+           "Ranks stood still for much of the run, so its speed was not judged.");
+    REMARK(whole, "standstill", timed_endings_spoil_run(whole) && !is_profiled(whole),
            "No call ended in the last {}, so the run's speed was not judged. --until can choose "
            "the first {}.",
            DURATION(whole->endings.stood_ns),

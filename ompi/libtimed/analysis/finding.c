@@ -115,8 +115,13 @@ static void run_finders(analysis_t *analysis, bool verdicts, bool others)
 
     timed_findings_clear(analysis);
     for (const timed_finder_t *const *finder = timed_finders; NULL != *finder; finder++) {
-        if ((*finder)->is_verdict ? verdicts : others && (!is_spoilt || (*finder)->is_fact)) {
-            (*finder)->find(analysis);
+        void (*find)(analysis_t *) = is_profiled(analysis) && !(*finder)->is_verdict
+                                         ? (*finder)->find_in_totals
+                                         : (*finder)->find;
+
+        if (NULL != find
+            && ((*finder)->is_verdict ? verdicts : others && (!is_spoilt || (*finder)->is_fact))) {
+            find(analysis);
         }
         for (; sorted < analysis->finding_count; sorted++) {
             analysis->findings[sorted].kind = (*finder)->kind;

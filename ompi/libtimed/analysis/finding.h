@@ -16,6 +16,8 @@ typedef struct {
 typedef struct {
     const char *kind;
     void (*find)(analysis_t *analysis); /* Submits what it finds, which may be nothing. */
+    /* Takes its place if ranks have only totals. Without one, only a verdict is looked for. */
+    void (*find_in_totals)(analysis_t *analysis);
     double weight;   /* 1 for a kind that comes before any cost, such as a crash. */
     bool is_verdict; /* It says why the job stands still or broke off. */
     bool yields;     /* Nothing is broken, so its problem comes after any other significant one. */

@@ -101,7 +101,8 @@ typedef struct link {
     int64_t part_cost_ns[LINK_PARTS];
     int64_t part_waiting_ns[LINK_PARTS];
     uint64_t bytes;
-    uint64_t segments; /* These two are known if `sampled`. */
+    uint64_t sampled_bytes; /* Those that the samples show. This one grows with the rows. */
+    uint64_t segments;      /* These two are known if `sampled`. */
     uint64_t retransmits;
     int64_t rtt_ns; /* The mean by segments, or 0. */
     bool sampled;

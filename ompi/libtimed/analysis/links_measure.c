@@ -354,6 +354,7 @@ static void add_connections(analysis_t *analysis, rail_t *rail, host_t *peer,
 
     for (size_t i = 0; i < sizeof(takers) / sizeof(takers[0]); i++) {
         if (NULL != meter_of(analysis, takers[i])) {
+            takers[i]->sampled_bytes += (uint64_t) MAX(row->sent_bytes, 0);
             takers[i]->sampled |= row->retransmits >= 0;
             takers[i]->meter->knows_window |= row->busy_ns >= 0 && row->window_limited_ns >= 0;
             spread(analysis, takers[i], row, &sums);
@@ -459,6 +460,7 @@ void timed_links_settle(analysis_t *analysis)
     }
     EACH_LINK (link, analysis) {
         add_up(link);
+        link->bytes = is_profiled(analysis) ? link->sampled_bytes : link->bytes;
     }
     analysis->link_period_ns = INT64_C(1) << shift;
 }

@@ -41,6 +41,7 @@ static void add_rank(timed_missing_t *missing, const timed_rank_t *row)
     ranks_add_if(&missing->unobserved, row->rank, unobserved);
     ranks_add_if(&missing->counters_only, row->rank, row->counters_only);
     ranks_add_if(&missing->without_calls, row->rank, !row->has_calls && !row->counters_only);
+    ranks_add_if(&missing->profiled, row->rank, row->is_profiled);
     ranks_add_if(&missing->without_fragments, row->rank, row->lacks_fragments);
     ranks_add_if(&missing->lossy, row->rank, row->lost > 0);
     ranks_add_if(&missing->loss_unknown, row->rank, row->loss_is_unknown);

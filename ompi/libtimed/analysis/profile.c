@@ -33,7 +33,7 @@ static sum_t *sum_for(analysis_t *analysis, rank_t *rank, const timed_call_t *ca
                            .site = call->site,
                            .ranks = 1,
                            .rank = call->rank},
-                   .exchanges = NULL != strcasestr(call->api, "sendrecv")};
+                   .exchanges = exchanges(call)};
     return sum;
 }
 
@@ -52,6 +52,7 @@ void timed_profile_add(analysis_t *analysis, rank_t *rank, const timed_call_t *c
     sum->row.count += continues ? 0 : timed_calls_count_within(analysis, call);
     sum->row.count_is_estimate |= is_cut_loop;
     sum->row.lacks_count |= call->is_loose;
+    sum->row.estimated |= call->estimated;
     const bool sends = TIMED_ROLE_SEND == call->role || TIMED_ROLE_SEND_START == call->role;
     sum->row.bytes += 0 == call->end_ns || (sum->exchanges && !sends) ? 0 : call->bytes;
     sum->row.time_ns = add_capped(sum->row.time_ns, time_ns);
@@ -71,7 +72,7 @@ static int64_t run_of(const analysis_t *analysis, const rank_t *rank)
 {
     const timed_analysis_t *pub = &analysis->pub;
     const timed_rank_t *row = &rank->pub.row;
-    const int64_t end_ns = MAX(pub->now_ns, pub->last_ns);
+    const int64_t end_ns = known_until_ns(rank, MAX(pub->now_ns, pub->last_ns));
     const int64_t died_ns = rank->ending.is_dead ? rank->ending.died_ns : 0;
     const int64_t heard_ns = MIN(MAX(MAX(rank->heard_ns, rank->profile.last_ns), died_ns), end_ns);
     const int64_t to_ns = rank_is_live(rank) || TIMED_CUT_STOPPED == row->cut ? end_ns : heard_ns;
@@ -87,8 +88,8 @@ static int64_t run_of(const analysis_t *analysis, const rank_t *rank)
     const int64_t doubt_ns = 0 == died_ns                                  ? end_ns - to_ns
                              : TIMED_DEATH_NONE == rank->ending.death.kind ? TIMED_BEAT_NS
                                                                            : 0;
-    if (rank_died(row) && NULL == timed_hang_unreturned(rank) && from_ns < end_ns
-        && (double) doubt_ns > DEATH_TOLERANCE * (double) (end_ns - from_ns)) {
+    if (0 == rank->known_ns && rank_died(row) && NULL == timed_hang_unreturned(rank)
+        && from_ns < end_ns && (double) doubt_ns > DEATH_TOLERANCE * (double) (end_ns - from_ns)) {
         return -1;
     }
     return MAX(to_ns - from_ns, 0);
@@ -130,6 +131,21 @@ static void add_row(timed_profile_row_t *sum, const timed_profile_row_t *row)
     sum->lacks_max |= row->lacks_max;
     sum->lacks_count |= row->lacks_count;
     sum->count_is_estimate |= row->count_is_estimate;
+    sum->estimated |= row->estimated;
+}
+
+void timed_profile_add_sum(analysis_t *analysis, rank_t *rank, const timed_call_t *calls)
+{
+    sum_t *sum = has_part(analysis, TIMED_ANALYSIS_PROFILE) ? sum_for(analysis, rank, calls) : NULL;
+
+    if (NULL != sum) {
+        add_row(&sum->row, &(timed_profile_row_t){.count = calls->count,
+                                                  .bytes = calls->bytes,
+                                                  .time_ns = calls->inside_ns,
+                                                  .max_ns = calls->longest_ns,
+                                                  .lacks_count = calls->is_loose,
+                                                  .estimated = calls->estimated});
+    }
 }
 
 /* Adds the rank's sums to the rows, with only the names that the view has. */

@@ -116,21 +116,16 @@ void timed_rails_add_gap(analysis_t *analysis, const timed_gap_t *gap)
     timed_timeline_mark(analysis, timed_timeline_rail_lane(analysis, rail), &mark, 1);
 }
 
-static void raise_to(timed_counter_t *counter, uint64_t total)
-{
-    counter->total = MAX(counter->total, total);
-}
-
 /* The rank keeps these totals itself, so lost records take nothing from them. */
 static void take_totals(timed_rail_use_t *use, const timed_route_info_t *sum)
 {
     for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
-        raise_to(&use->sent_fragments[class_], sum->sent_fragments[class_]);
-        raise_to(&use->sent_bytes[class_], sum->sent_bytes[class_]);
-        raise_to(&use->received_fragments[class_], sum->received_fragments[class_]);
-        raise_to(&use->received_bytes[class_], sum->received_bytes[class_]);
+        raise_total(&use->sent_fragments[class_], sum->sent_fragments[class_]);
+        raise_total(&use->sent_bytes[class_], sum->sent_bytes[class_]);
+        raise_total(&use->received_fragments[class_], sum->received_fragments[class_]);
+        raise_total(&use->received_bytes[class_], sum->received_bytes[class_]);
     }
-    raise_to(&use->failed, sum->failed);
+    raise_total(&use->failed, sum->failed);
     use->waiting_bytes = sum->waiting_bytes;
 }
 
@@ -176,10 +171,10 @@ static void refresh_use(const analysis_t *analysis, use_t *use)
     /* A window has only rows, and the page in a killed rank's recording may be older than they. */
     if (!analysis->pub.live) {
         for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
-            raise_to(&pub->sent_fragments[class_], use->row_fragments[class_]);
-            raise_to(&pub->sent_bytes[class_], use->row_bytes[class_]);
+            raise_total(&pub->sent_fragments[class_], use->row_fragments[class_]);
+            raise_total(&pub->sent_bytes[class_], use->row_bytes[class_]);
         }
-        raise_to(&pub->failed, use->row_failed);
+        raise_total(&pub->failed, use->row_failed);
     }
     for (int class_ = TIMED_CLASS_CONTROL; class_ <= TIMED_CLASS_DATA; class_++) {
         bytes += pub->sent_bytes[class_].total;
@@ -190,7 +185,8 @@ static void refresh_use(const analysis_t *analysis, use_t *use)
         end_period(&pub->received_bytes[class_]);
     }
     /* Bytes count as they leave, or one large post would be a spike and then nothing. */
-    raise_to(&pub->moved_bytes, bytes - (analysis->pub.live ? MIN(pub->waiting_bytes, bytes) : 0));
+    raise_total(&pub->moved_bytes,
+                bytes - (analysis->pub.live ? MIN(pub->waiting_bytes, bytes) : 0));
     pub->rail->failed += pub->failed.total;
     end_period(&pub->moved_bytes);
     end_period(&pub->failed);

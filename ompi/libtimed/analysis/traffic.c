@@ -34,7 +34,8 @@ static void judge_pending(analysis_t *analysis, size_t room, int64_t until_ns)
                                message->delivered_ns - RANK_SKEW_NS))) {
             break;
         }
-        timed_matrix_add(analysis, message, timed_causes_judge(analysis, message));
+        timed_matrix_add(analysis, message->message.sender, message->message.receiver, 1,
+                         message->bytes, timed_causes_judge(analysis, message));
         timed_links_add_message(analysis, message);
     }
 }

@@ -81,11 +81,14 @@ static bool is_busy_with_calls(const timed_status_page_t *page, int64_t *used_ns
     return false;
 }
 
-static bool is_busy_with_bytes(const timed_route_totals_t *totals, int64_t *used_ns)
+static bool is_busy_with_bytes(const timed_route_t *route, int64_t *used_ns)
 {
+    const timed_route_totals_t *totals = &route->totals;
     const bool busy
         = (int64_t) atomic_load_explicit(&totals->occupied_sockets, memory_order_acquire) > 0
-          || (int64_t) LOAD(totals->transfers) > 0;
+          || (int64_t) LOAD(totals->transfers) > 0
+          || (0 != (route->flags & TIMED_ROUTE_POLLED)
+              && timed_route_backlog_bytes(totals) >= TIMED_BACKLOG_BYTES);
     *used_ns = later(*used_ns, later(LOAD(totals->last_use_ns), LOAD(totals->last_wire_ns)));
     return busy;
 }
@@ -107,11 +110,11 @@ static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
 
     for (uint64_t rest = rank->network | rank->on_rail; 0 != rest; rest &= rest - 1) {
         const uint64_t route = rest & -rest;
-        const timed_route_totals_t *totals = &page->routes[__builtin_ctzll(rest)].totals;
+        const timed_route_t *shown = &page->routes[__builtin_ctzll(rest)];
         if (0 != (route & rank->on_rail)) {
-            reading.busy = is_busy_with_bytes(totals, &reading.used_ns) || reading.busy;
+            reading.busy = is_busy_with_bytes(shown, &reading.used_ns) || reading.busy;
         }
-        if (0 != LOAD(totals->last_use_ns)) {
+        if (0 != LOAD(shown->totals.last_use_ns)) {
             reading.routes |= route & rank->on_rail;
             reading.has_network = reading.has_network || 0 != (route & rank->network);
         }
@@ -261,7 +264,8 @@ static uint64_t rdma_bytes_of(const timed_status_page_t *page, const char *rail)
 
     for (uint32_t i = 0; i < count && i < TIMED_MAX_ROUTES; i++) {
         const timed_route_t *route = &page->routes[i];
-        if (0 == (route->flags & TIMED_ROUTE_STAMPED) && may_be_on(route, rail)) {
+        if (0 == (route->flags & (TIMED_ROUTE_STAMPED | TIMED_ROUTE_POLLED))
+            && may_be_on(route, rail)) {
             bytes += bytes_of_route(&route->totals);
         }
     }

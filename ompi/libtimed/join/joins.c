@@ -238,6 +238,9 @@ void timed_joins_end(timed_joins_t *joins, timed_track_t *track)
     } else if (NULL != track->gaps && TIMED_STATE_RUNNING != track->stream->state) {
         timed_gaps_end(track->gaps);
     }
+    if (TIMED_LEVEL_PROFILE == track->stream->page->level) {
+        timed_comm_names_add_page(&joins->names, track->stream->page);
+    }
     /* The page may be older than the last records, and show a call that they have ended. */
     for (size_t i = 0; page_fits && timed_track_open_call(track, i, &call); i++) {
         if (NULL != track->messages) {

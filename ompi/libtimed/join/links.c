@@ -77,6 +77,7 @@ typedef struct {
     timed_link_t row;
     rail_t *rail;
     double rtt_sum_ns;
+    bool is_saturated; /* A sum's times have outgrown their fields. */
 } entry_t;
 
 typedef struct {
@@ -247,14 +248,19 @@ static void limit_figures(timed_sample_t *sample)
     }
 }
 
-static bool peek(member_t *member)
+/* A snapshot's sums all go to period 0, and are read only once they can change no more. */
+static bool peek(const timed_link_join_t *join, member_t *member)
 {
     timed_stream_t *stream = member->track->stream;
     timed_sample_t *sample = &member->next;
 
-    if (!member->has_next && (member->has_next = stream->ops->read_sample(stream, sample))) {
+    if (!member->has_next && (join->is_last || !stream->is_snapshot)
+        && (member->has_next = stream->ops->read_sample(stream, sample))) {
         member->period
-            = ((uint64_t) sample->from_ns - (uint64_t) stream->page->epoch_offset_ns) / PERIOD_NS;
+            = stream->is_snapshot
+                  ? 0
+                  : ((uint64_t) sample->from_ns - (uint64_t) stream->page->epoch_offset_ns)
+                        / PERIOD_NS;
         sample->from_ns = on_timeline(member->track, sample->from_ns);
         sample->time_ns = MAX(on_timeline(member->track, sample->time_ns), sample->from_ns);
         limit_figures(sample);
@@ -414,6 +420,7 @@ static void add_sends(entry_t *entry, const timed_sample_t *sample)
     add(&row->unsent_bytes, link->unsent_bytes);
     add(&row->broken, link->broken);
     entry->rtt_sum_ns += 1e3 * link->rtt_us * link->data_segments;
+    entry->is_saturated |= UINT32_MAX == link->busy_us;
     row->busy_ns = MAX(row->busy_ns, INT64_C(1000) * link->busy_us);
     row->window_limited_ns = MAX(row->window_limited_ns, INT64_C(1000) * link->window_limited_us);
     row->backoff = MAX(row->backoff, link->backoff);
@@ -603,10 +610,12 @@ static void read_period(timed_link_join_t *join, host_t *host, uint64_t number)
     period->end_ns = 0;
     for (size_t i = 0; i < host->member_count; i++) {
         member_t *member = host->members[i];
-        for (; peek(member) && member->period <= number; member->has_next = false) {
+        for (; peek(join, member) && member->period <= number; member->has_next = false) {
             add_sample(join, host, member);
         }
-        period->hides_job |= is_blind(member, number);
+        period->hides_job |= is_blind(member, number)
+                             || member->track->stream->is_snapshot
+                                    != host->members[0]->track->stream->is_snapshot;
     }
     for (size_t i = 0; i < host->rail_count; i++) {
         close_rail_period(host, host->rails[i]);
@@ -650,6 +659,9 @@ static void finish_row(const host_t *host, entry_t *entry)
             = row->busy_ns = row->window_limited_ns = row->unacked_bytes = row->unsent_bytes
             = row->backoff = row->broken = TIMED_UNKNOWN;
     }
+    if (entry->is_saturated) {
+        row->busy_ns = row->window_limited_ns = TIMED_UNKNOWN;
+    }
     row->speed = rail->speed;
     row->shaped_rate = rail->shaped_rate;
     row->shaped_burst_bytes = rail->shaped_burst_bytes;
@@ -681,6 +693,7 @@ static void advance(timed_link_join_t *join, host_t *host)
         held->end_ns = host->ended_ns
             = MAX(held->end_ns > held->start_ns ? held->end_ns : start_of(host, held->number + 1),
                   held->start_ns + 1);
+        host->ended_ns = 0 == held->number ? 0 : host->ended_ns;
     }
     for (size_t i = 0; i < held->count; i++) {
         finish_row(host, &held->entries[i]);
@@ -709,7 +722,8 @@ static bool find_period(timed_link_join_t *join, host_t *host, uint64_t *number)
     *number = UINT64_MAX;
     for (size_t i = 0; i < host->member_count; i++) {
         member_t *member = host->members[i];
-        for (; peek(member) && TIMED_SAMPLE_NAME == member->next.type; member->has_next = false) {
+        for (; peek(join, member) && TIMED_SAMPLE_NAME == member->next.type;
+             member->has_next = false) {
             add_name(join, host, &member->next);
         }
         *number = member->has_next ? MIN(*number, MAX(member->period, host->next_period)) : *number;

@@ -86,7 +86,8 @@ TIMED_DEFINE_COLUMNS(timed_link_columns, timed_link_t, LINK_COLUMNS);
     COLUMN(max_ns, DURATION, 11, row->max_ns, has_calls(row) && !row->lacks_max)                   \
     COLUMN(mean_ns, DURATION, 11, row->time_ns / MAX(row->count, 1), has_calls(row))               \
     COLUMN(share_ppm, NUMBER, 0, share_ppm(row), row->run_ns > 0)                                  \
-    COLUMN(rank, RANK, 0, row->rank, true)
+    COLUMN(rank, RANK, 0, row->rank, true)                                                         \
+    COLUMN(estimated, NUMBER, 0, 1, row->estimated)
 
 static bool has_calls(const timed_profile_row_t *row)
 {
@@ -106,6 +107,14 @@ typedef struct {
     bool recorded;
     bool aligned; /* Its host's clock has been compared with the first host's. */
 } rank_row_t;
+
+static const char *level_of(const timed_rank_t *rank)
+{
+    return rank->is_profiled     ? "profile"
+           : rank->has_calls     ? "messages"
+           : rank->counters_only ? "counters"
+                                 : "fragments";
+}
 
 #define RANK_COLUMNS(COLUMN)                                                                       \
     COLUMN(job, TEXT, 0, row->rank->job, true)                                                     \
@@ -134,7 +143,8 @@ typedef struct {
     COLUMN(program, TEXT, 0, row->rank->program, true)                                             \
     COLUMN(world_rank, RANK, 0, row->rank->world_rank, true)                                       \
     COLUMN(cpu_wait_ns, DURATION, 0, row->rank->cpu_wait_ns, row->rank->cpu_wait_ns >= 0)          \
-    COLUMN(throttled_ns, DURATION, 0, row->rank->throttled_ns, row->rank->throttled_ns >= 0)
+    COLUMN(throttled_ns, DURATION, 0, row->rank->throttled_ns, row->rank->throttled_ns >= 0)       \
+    COLUMN(level, TEXT, 0, level_of(row->rank), true)
 TIMED_DEFINE_COLUMNS(timed_rank_columns, rank_row_t, RANK_COLUMNS);
 
 static const timed_columns_t *const tables[] = {

@@ -132,7 +132,7 @@ static int take_look(timed_file_t *file)
     if (TIMED_CUT_NONE == base->cut && file->last_look && look.is_truncated) {
         base->cut = TIMED_CUT_TRUNCATED;
     }
-    base->loss_is_unknown = !file->is_written && !look.is_sealed;
+    base->loss_is_unknown = !file->is_written && !look.is_sealed && !base->is_snapshot;
     base->waited_ns = look.waited_ns;
     /* While it is written, the rank's count may be ahead of the records. */
     base->records = MAX(base->records, MAX(look.next_index, file->last_look ? look.written : 0));
@@ -233,6 +233,7 @@ static void file_close(timed_stream_t *base)
     release(file);
     free(file->state);
     timed_site_table_clear(&base->sites);
+    free(base->totals.items);
     free(base->page);
     free(base->path);
     free(file);

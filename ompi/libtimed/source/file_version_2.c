@@ -1,6 +1,8 @@
 /* Version 2: a header, and the blocks of opal/timed/block.h. */
 #include "source/file_format.h"
 
+#include "opal/timed/sample_sums.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +34,7 @@ typedef struct {
     /* What looking has found. */
     cursor_t scanned;
     timed_contents_t contents;
-    uint64_t pages;
+    uint64_t pages;  /* Or snapshots. */
     bool is_damaged; /* There are permanent blocks beyond one that is not valid. */
 
     /* Where reading is. */
@@ -223,6 +225,91 @@ static int scan(timed_file_t *file)
     return rc;
 }
 
+/* What a snapshot's blocks have given so far. */
+typedef struct {
+    timed_status_page_t page;
+    bool has_page;
+    timed_total_list_t totals;
+    timed_sample_t *samples;
+    size_t sample_count;
+} snapshot_t;
+
+static int add_sums(snapshot_t *snapshot, const uint8_t *body, size_t bytes)
+{
+    const size_t count = snapshot->sample_count + bytes / sizeof(timed_sample_t);
+
+    if (0 != bytes % sizeof(timed_sample_t) || count > TIMED_MAX_SAMPLE_SUMS) {
+        return -EBADMSG;
+    }
+    timed_sample_t *samples = reallocarray(snapshot->samples, count, sizeof(*samples));
+    if (NULL == samples) {
+        return -ENOMEM;
+    }
+    memcpy(samples + snapshot->sample_count, body, bytes);
+    snapshot->samples = samples;
+    snapshot->sample_count = count;
+    return 0;
+}
+
+/* The table of sites only grows, so what is new of it can be taken at once. */
+static int add_to_snapshot(snapshot_t *snapshot, timed_site_table_t *sites, const stored_t *block)
+{
+    const size_t bytes = block->header.stored_bytes;
+    const uint64_t known = sites->bytes - block->header.index;
+
+    switch (block->header.kind) {
+    case TIMED_BLOCK_PAGE:
+        snapshot->has_page = timed_page_unpack(&snapshot->page, block->body, bytes);
+        return 0;
+    case TIMED_BLOCK_SITES:
+        return known >= bytes
+                   ? 0
+                   : timed_site_table_add(sites, sites->bytes, block->body + known, bytes - known);
+    case TIMED_BLOCK_OF_TOTALS:
+        return timed_totals_put(&snapshot->totals, block->header.index, block->body, bytes);
+    case TIMED_BLOCK_OF_SAMPLES:
+        return 0 == bytes ? 0 : add_sums(snapshot, block->body, bytes);
+    default:
+        return 0;
+    }
+}
+
+/* Takes all of it or nothing. Its writer may be overwriting it by now, which gives -EBADMSG. */
+static int take_snapshot(timed_file_t *file, const timed_recording_header_t *header)
+{
+    state_t *state = file->state;
+    timed_block_place_t place = {header->contents.last_page, header->snapshot};
+    snapshot_t snapshot = {0};
+    stored_t block;
+    int rc = 0;
+
+    if (file->base.is_snapshot && header->snapshot <= state->pages) {
+        return 0;
+    }
+    while (0 == rc && place.offset < header->contents.end) {
+        if ((rc = load(file->fd, place, &block)) <= 0) {
+            rc = rc < 0 ? rc : -EBADMSG;
+        } else {
+            rc = add_to_snapshot(&snapshot, &file->base.sites, &block);
+            place.offset += sizeof(block.header) + block.header.stored_bytes;
+        }
+    }
+    rc = 0 != rc ? rc : snapshot.has_page ? timed_file_take_page(file, &snapshot.page) : -EBADMSG;
+    free(0 == rc ? file->base.totals.items : snapshot.totals.items);
+    free(0 == rc ? state->samples : snapshot.samples);
+    if (0 == rc) {
+        file->base.is_snapshot = true;
+        file->base.totals = snapshot.totals;
+        file->base.lost_samples = header->lost_samples;
+        state->samples = snapshot.samples;
+        state->sample_count = snapshot.sample_count;
+        state->first_sample = 0;
+        state->pages = header->snapshot;
+        state->scanned.offset = header->contents.end;
+    }
+    return rc;
+}
+
 /* The header, then the blocks: in this order a writer that ends meanwhile loses us no record. */
 static int look_at(timed_file_t *file, timed_file_look_t *look)
 {
@@ -238,13 +325,13 @@ static int look_at(timed_file_t *file, timed_file_look_t *look)
     if (sizeof(header) != bytes || header.checksum != timed_recording_checksum(&header)) {
         return unreadable;
     }
-    if (!file->has_page) {
+    if (!file->has_page && 0 == header.snapshot) {
         state->scanned = state->cursor = FIRST_BLOCK;
         adopt_contents(file, &header.contents, (uint64_t) about.st_size);
     }
-    const int rc = scan(file);
+    const int rc = 0 == header.snapshot ? scan(file) : take_snapshot(file, &header);
     if (0 != rc || !file->has_page) {
-        return 0 != rc ? rc : unreadable;
+        return 0 == rc || (-EBADMSG == rc && 0 != header.snapshot) ? unreadable : rc;
     }
     const bool is_short = state->scanned.offset < header.contents.end;
     state->is_damaged
@@ -491,6 +578,9 @@ static bool read_sample(timed_file_t *file, timed_sample_t *sample)
     const state_t *state = file->state;
     timed_stream_t *base = &file->base;
 
+    if (base->is_snapshot && base->next_sample >= state->sample_count) {
+        return false;
+    }
     while (0 == state->sample_count
            || base->next_sample >= state->first_sample + state->sample_count) {
         if (0 == base->page->sample_capacity || !open_next_samples(file)) {

@@ -46,6 +46,9 @@ typedef struct {
     /* Brings the totals of one of the page's routes up to date. */
     void (*update_totals)(timed_stream_t *stream, size_t route);
 
+    /* The same for `totals`. It is NULL where each look brings them. */
+    void (*update_profile)(timed_stream_t *stream);
+
     void (*close)(timed_stream_t *stream);
 } timed_stream_ops_t;
 
@@ -54,8 +57,10 @@ struct timed_stream {
     char *path;
     /* A private copy: its text is terminated, and its route count is in range and never falls. */
     timed_status_page_t *page;
-    timed_site_table_t sites; /* It covers the page's calls, and the records that were read. */
-    timed_state_t state;      /* Running, finished or dead. */
+    timed_site_table_t sites;  /* It covers the page's calls, and the records that were read. */
+    timed_total_list_t totals; /* At the level `profile`. */
+    bool is_snapshot; /* All is as of the page's `alive_ns`, and its samples are whole-run sums. */
+    timed_state_t state; /* Running, finished or dead. */
     timed_cut_t cut;
     bool loss_is_unknown; /* Records beyond `records` may have been written. */
     int64_t waited_ns;    /* For the disk. */
@@ -67,6 +72,14 @@ struct timed_stream {
     uint64_t next_sample;
     uint64_t lost_samples; /* Of those before that index. */
 };
+
+static inline const timed_total_list_t *timed_stream_profile(timed_stream_t *stream)
+{
+    if (NULL != stream->ops->update_profile) {
+        stream->ops->update_profile(stream);
+    }
+    return &stream->totals;
+}
 
 /* The next sample that can be read has this index. */
 static inline void timed_stream_skip_samples(timed_stream_t *stream, uint64_t index)

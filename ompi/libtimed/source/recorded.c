@@ -211,6 +211,9 @@ static bool is_better(const timed_stream_t *one, const timed_stream_t *other)
     if ((TIMED_STATE_DEAD == one->state) != (TIMED_STATE_DEAD == other->state)) {
         return TIMED_STATE_DEAD == other->state;
     }
+    if (one->is_snapshot && one->page->fate.alive_ns != other->page->fate.alive_ns) {
+        return one->page->fate.alive_ns > other->page->fate.alive_ns;
+    }
     return strlen(one->path) < strlen(other->path);
 }
 

@@ -59,6 +59,19 @@ static void copy_sites(ring_stream_t *stream)
     }
 }
 
+/* Without memory for them, there are none until a later try. */
+static void ring_update_profile(timed_stream_t *base)
+{
+    ring_stream_t *stream = (ring_stream_t *) base;
+
+    if (0 != stream->ring.totals.room && !stream->last_look && 0 == stream->mapping.shrank) {
+        timed_guard_enter(&stream->mapping);
+        (void) timed_totals_copy(&base->totals, &stream->ring.totals);
+        copy_sites(stream);
+        timed_guard_leave();
+    }
+}
+
 static void ring_look(timed_stream_t *base, bool last)
 {
     ring_stream_t *stream = (ring_stream_t *) base;
@@ -67,6 +80,10 @@ static void ring_look(timed_stream_t *base, bool last)
     }
     /* Life, state, head: in this order a rank that ends meanwhile loses no record to us. */
     const bool alive = still_alive(stream, last);
+    /* They come before the page, so that no call is both in them and open. */
+    if (last) {
+        ring_update_profile(base);
+    }
     timed_guard_enter(&stream->mapping);
     timed_status_copy_progress(base->page, stream->ring.page);
     copy_sites(stream);
@@ -80,6 +97,7 @@ static void ring_look(timed_stream_t *base, bool last)
         base->state = TIMED_PAGE_FINISHED == state ? TIMED_STATE_FINISHED : TIMED_STATE_DEAD;
         close(stream->fd);
         stream->fd = -1;
+        ring_update_profile(base);
     }
     stream->last_look = last || TIMED_STATE_RUNNING != base->state;
 }
@@ -199,6 +217,7 @@ static void ring_close(timed_stream_t *base)
         munmap(stream->mapping.memory, stream->mapping.bytes);
     }
     timed_site_table_clear(&base->sites);
+    free(base->totals.items);
     free(base->page);
     free(base->path);
     free(stream);
@@ -239,6 +258,7 @@ int timed_ring_stream_open(const timed_ring_entry_t *entry, timed_stream_t **res
                                            .read = ring_read,
                                            .read_sample = ring_read_sample,
                                            .update_totals = ring_update_totals,
+                                           .update_profile = ring_update_profile,
                                            .close = ring_close};
     if (0 == entry->stat.st_size) {
         return -EAGAIN;

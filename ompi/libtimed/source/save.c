@@ -37,6 +37,7 @@ static int add_file(saver_t *saver, timed_reader_t *reader, const char *dir, uin
     int rc
         = timed_recording_create(file, dir, whole_page(timed_reader_stream(reader, saver->count)),
                                  limit_bytes, saver->compressor);
+    file->totals = &timed_reader_stream(reader, saver->count)->totals;
     saver->count += 0 == rc;
     return 0 == rc ? 0 : timed_reader_fail(reader, rc, file->path);
 }
@@ -66,8 +67,12 @@ static int save_news(saver_t *saver, timed_recording_t *file, timed_stream_t *st
         rc = 0 != rc ? rc : save_sites(file, stream);
         rc = 0 != rc ? rc : timed_recording_append(file, saver->batch, (size_t) count);
     }
-    if (0 == rc && with_page) {
-        rc = timed_recording_update(file, whole_page(stream));
+    if (0 == rc && with_page
+        && (TIMED_LEVEL_PROFILE != stream->page->level
+            || timed_recording_is_due(file, stream->page))) {
+        timed_stream_profile(stream);
+        rc = save_sites(file, stream);
+        rc = 0 != rc ? rc : timed_recording_update(file, whole_page(stream));
     } else if (0 == rc && with_flush) {
         rc = timed_recording_flush(file);
     }
@@ -120,6 +125,7 @@ int timed_reader_save(timed_reader_t *reader, const char *dir, uint64_t limit_by
         if (stream->finished && TIMED_STATE_RUNNING != stream->state) {
             end = TIMED_STATE_DEAD == stream->state ? TIMED_RECORDING_OPEN : TIMED_RECORDING_WHOLE;
         }
+        (void) save_sites(&saver.files[i], stream);
         int closed = timed_recording_close(&saver.files[i], whole_page(stream), end,
                                            !stream->loss_is_unknown);
         rc = 0 == rc && 0 != closed ? timed_reader_fail(reader, closed, saver.files[i].path) : rc;

@@ -130,7 +130,8 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
         .lost = stream->missed + stream->vanished,
         .start_ns = timed_track_correct(track, page->start_ns),
         .routes = page->route_count,
-        .has_calls = page->level >= TIMED_LEVEL_MESSAGES,
+        .has_calls = timed_level_has_calls(page->level),
+        .is_profiled = TIMED_LEVEL_PROFILE == page->level,
         .index = track->index,
         .unexpected = page->unexpected,
         .max_unexpected = page->max_unexpected,
@@ -146,7 +147,7 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
         .loss_is_unknown = stream->loss_is_unknown,
         .pml = timed_status_pml(page),
         .lacks_fragments = 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN),
-        .has_queue = page->level >= TIMED_LEVEL_MESSAGES && timed_status_shows_arrivals(page)};
+        .has_queue = timed_level_has_calls(page->level) && timed_status_shows_arrivals(page)};
     return &track->row;
 }
 

@@ -114,6 +114,7 @@ static const placing_t profile[] = {
     {.name = "share_ppm", .priority = 5},
     {.name = "mean_ns", .priority = 8},
     {.name = "max_ns", .priority = 9},
+    {.name = "estimated", .priority = 10},
     {0},
 };
 /* clang-format on */

@@ -136,10 +136,21 @@ static void print_row(const listing_t *listing, table_t *table, const timed_row_
 
 static int print_rows(const listing_t *listing, request_t *request, timed_reader_t *reader)
 {
+    static const unsigned needs[TIMED_TABLE_LINKS + 1]
+        = {[TIMED_TABLE_FRAGMENTS] = NEEDS_RECORDS,
+           [TIMED_TABLE_MESSAGES] = NEEDS_RECORDS | NEEDS_CALLS,
+           [TIMED_TABLE_CALLS] = NEEDS_RECORDS | NEEDS_CALLS,
+           [TIMED_TABLE_GAPS] = NEEDS_RECORDS};
+
     if (TIMED_TABLE_RANKS != listing->table
-        && !source_explain_silence(reader, TIMED_TABLE_MESSAGES == listing->table
-                                               || TIMED_TABLE_CALLS == listing->table)) {
+        && !source_explain_silence(reader, needs[listing->table])) {
         return EXIT_FAILURE;
+    }
+    /* A recording of that level has one row for each link. */
+    if (TIMED_TABLE_LINKS == listing->table
+        && (INT64_MIN != request->since.ns || INT64_MAX != request->until.ns)
+        && timed_reader_job(reader)->recorded && source_missing(reader).profiled.count > 0) {
+        source_refuse_window();
     }
     request->table.start_ns = timed_reader_job(reader)->start_ns;
     request->table.streamed = request->source.follow;

@@ -98,8 +98,11 @@ static void sum_up(const request_t *request, const timed_analysis_t *run,
                 prose_duration((double) total->run_ns).text, prose_count(total->ranks, "rank").text,
                 about, prose_count(total->count, "call").text);
     }
-    if (TIMED_STATE_DEAD == run->job.state && total->run_ns >= 0
-        && run->latest_ns <= run->until_ns) {
+    if (TIMED_STATE_FINISHED != run->job.state && run->job.recorded
+        && run->missing.profiled.count > 0) {
+        mention("the totals are as last saved, and may lack up to 30 s of the run.");
+    } else if (TIMED_STATE_DEAD == run->job.state && total->run_ns >= 0
+               && run->latest_ns <= run->until_ns) {
         mention("the job did not finish, so its run counts only up to its last call.");
     }
     if (total->lacks_count) {
@@ -108,6 +111,11 @@ static void sum_up(const request_t *request, const timed_analysis_t *run,
     }
     if (total->count_is_estimate) {
         mention("the span cuts a loop of tests, whose count and time are therefore estimates.");
+    }
+    if (total->estimated) {
+        mention(
+            "long loops of tests were counted exactly and timed by sample, so the times of rows "
+            "marked 'estimated' are estimates.");
     }
     if (TIMED_STATE_RUNNING == run->job.state) {
         mention("the job is still running.");
@@ -154,7 +162,7 @@ static int analyse(const request_t *request, timed_reader_t *reader)
                                               .since_ns = moment_instant(request->since, start_ns),
                                               .until_ns = moment_instant(request->until, start_ns)};
 
-    if (!source_explain_silence(reader, true)) {
+    if (!source_explain_silence(reader, NEEDS_CALLS)) {
         return EXIT_FAILURE;
     }
     timed_analysis_t *run = must(source_analyse(reader, &options));
@@ -190,7 +198,8 @@ const command_t profile_command = {
     .help
     = "Usage: ompi-timed profile [SOURCE...] [OPTION...]\n"
       "Prints the count, bytes and time of the program's MPI calls, the costliest first,\n"
-      "and then MPI's share of the run. A running job is summed as far as its rings go back.\n\n"
+      "and then MPI's share of the run. A running job is summed as far as its rings go back,\n"
+      "or from its start with btl_timed_level=profile.\n\n"
       "  --by VIEW        site (the default), api or rank\n" TABLE_HELP
       "  -f, --follow     wait for a job, and sum it until it ends or Ctrl-C\n"
       "  --timeout TIME   with --follow, give up if no job appears in this time\n" SOURCE_HELP

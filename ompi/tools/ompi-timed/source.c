@@ -281,9 +281,11 @@ timed_missing_t source_missing(timed_reader_t *reader)
     return missing;
 }
 
-bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
+bool source_explain_silence(timed_reader_t *reader, unsigned needs)
 {
     const timed_missing_t missing = source_missing(reader);
+    const bool needs_calls = 0 != (needs & NEEDS_CALLS);
+    const size_t profiled = 0 != (needs & NEEDS_RECORDS) ? missing.profiled.count : 0;
     const size_t silent
         = missing.counters_only.count + (needs_calls ? missing.without_calls.count : 0);
 
@@ -295,6 +297,12 @@ bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
             "job with '--mca btl_timed_level fragments'.",
             silent, missing.found);
     }
+    if (profiled > 0) {
+        say("%zu of %zu ranks run with btl_timed_level=profile, which keeps totals and no records. "
+            "'ompi-timed profile' shows those. For this, run the job with '--mca btl_timed_level "
+            "messages'.",
+            profiled, missing.found);
+    }
     if (missing.unobserved.count > 0) {
         say("%zu of %zu ranks are unobserved: the %s PML bypasses the BTLs.",
             missing.unobserved.count, missing.found, missing.pml);
@@ -303,7 +311,14 @@ bool source_explain_silence(timed_reader_t *reader, bool needs_calls)
         say("%zu of %zu ranks have no fragments and no gaps, as timed cannot follow their UCX.",
             missing.without_fragments.count, missing.found);
     }
-    return silent < missing.found;
+    return silent + profiled < missing.found;
+}
+
+void source_refuse_window(void)
+{
+    say("--since and --until need records, and btl_timed_level=profile keeps only totals of the "
+        "whole run. Run the job with '--mca btl_timed_level messages'.");
+    exit(EXIT_FAILURE);
 }
 
 static void report_recording(const timed_job_t *job, const timed_missing_t *missing)
@@ -340,7 +355,7 @@ static void report_recording(const timed_job_t *job, const timed_missing_t *miss
         mention("the hosts' clocks differed, and are aligned to within %.1f us.",
                 (double) missing->clock_error_ns / 1e3);
     }
-    if (missing->unaligned.count > 0) {
+    if (missing->unaligned.count > 0 && 0 == missing->profiled.count) {
         say("the clocks of %zu ranks have an unknown error: no messages go both ways between their "
             "hosts and the first.",
             missing->unaligned.count);
@@ -388,7 +403,12 @@ void source_report_loss(timed_reader_t *reader)
 timed_analysis_t *source_analyse(timed_reader_t *reader, const timed_analysis_options_t *options)
 {
     timed_analysis_t *analysis = NULL;
-    return -ESRCH == timed_analysis_open(reader, options, &analysis) ? NULL : must(analysis);
+    const int rc = timed_analysis_open(reader, options, &analysis);
+
+    if (-ENOTSUP == rc) {
+        source_refuse_window();
+    }
+    return -ESRCH == rc ? NULL : must(analysis);
 }
 
 void source_read_all(timed_analysis_t *analysis)

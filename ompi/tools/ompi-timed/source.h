@@ -70,8 +70,17 @@ size_t source_name_skipped(const timed_reader_t *reader, size_t first);
 /* timed_reader_missing() that cannot fail. */
 timed_missing_t source_missing(timed_reader_t *reader);
 
-/* Names the ranks that wrote no records, and why. Returns false if that is all of them. */
-bool source_explain_silence(timed_reader_t *reader, bool needs_calls);
+/* What a command needs of a rank. With neither, its samples are enough. */
+enum {
+    NEEDS_RECORDS = 1 << 0,
+    NEEDS_CALLS = 1 << 1, /* Their totals will do, unless it needs records too. */
+};
+
+/* Names the ranks that lack that, and why. Returns false if that is all of them. */
+bool source_explain_silence(timed_reader_t *reader, unsigned needs);
+
+/* Says that totals have no past, for --since or --until, and exits. */
+_Noreturn void source_refuse_window(void);
 
 /* Says which records and ranks are missing, and how well the hosts' clocks are known. */
 void source_report_loss(timed_reader_t *reader);

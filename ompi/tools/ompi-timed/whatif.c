@@ -292,7 +292,11 @@ static int run_command(int argc, char **argv)
 
     parse(argc, argv, &request);
     timed_reader_t *reader = source_new_reader(ALL_TABLES & ~TABLE_BIT(TIMED_TABLE_RANKS));
-    if (source_open(&request.source, reader, &status)) {
+    const bool is_open = source_open(&request.source, reader, &status);
+    if (is_open && source_missing(reader).profiled.count > 0) {
+        status = refuse_to_predict("btl_timed_level=profile keeps no messages to replay. Run the "
+                                   "job with '--mca btl_timed_level messages'");
+    } else if (is_open) {
         const int64_t start_ns = timed_reader_job(reader)->start_ns;
         const timed_analysis_options_t options
             = {.parts = TIMED_ANALYSIS_CAUSES | TIMED_ANALYSIS_NETWORK,
@@ -300,7 +304,7 @@ static int run_command(int argc, char **argv)
                .until_ns = moment_instant(request.until, start_ns)};
         timed_analysis_t *run = source_analyse(reader, &options);
 
-        (void) source_explain_silence(reader, true);
+        (void) source_explain_silence(reader, NEEDS_RECORDS | NEEDS_CALLS);
         source_read_all(run);
         source_report_loss(reader);
         status = !is_whole(run)              ? EXIT_FAILURE

@@ -85,7 +85,20 @@ static void add_waits(const analysis_t *run, double *parts_ns)
     parts_ns[PART_LATE_TARGET] = share * cost_ns[BLAME_LATE_TARGET];
 }
 
-account_t timed_diff_account(const analysis_t *run, bool with_waits)
+/* What totals show of any run. The rest is the time in MPI of the rank that has least of it. */
+static void add_totals(const analysis_t *run, account_t *account)
+{
+    double *parts_ns = account->parts_ns;
+
+    EACH_RANK (rank, run) {
+        parts_ns[PART_IMBALANCE]
+            = fmax(parts_ns[PART_IMBALANCE], rank->blame.work_ns - run->blame.mean_work_ns);
+        parts_ns[PART_FILES] += (double) rank->file_ns / (double) account->ranks;
+    }
+    parts_ns[PART_CPU] = run->blame.cost_ns[BLAME_CORES];
+}
+
+account_t timed_diff_account(const analysis_t *run, bool with_waits, bool by_totals)
 {
     account_t account = {.has_cores = true};
 
@@ -101,7 +114,9 @@ account_t timed_diff_account(const analysis_t *run, bool with_waits)
     account.parts_ns[PART_WORK] = run->blame.mean_work_ns;
     account.parts_ns[PART_START_STOP]
         = run_span_ns(run) - (double) (run->blame.to_ns - run->blame.from_ns);
-    if (with_waits) {
+    if (with_waits && by_totals) {
+        add_totals(run, &account);
+    } else if (with_waits) {
         account.parts_ns[PART_CPU] = run->blame.cost_ns[BLAME_CORES];
         add_links(run, account.parts_ns);
         add_own_time(run, &account);

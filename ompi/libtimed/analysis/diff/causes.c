@@ -268,6 +268,10 @@ static void explain(const diff_t *diff, part_t part, timed_cause_change_t *cause
         explain_work(diff, cause);
     } else if (PART_NETWORK <= part && part < PART_NETWORK + LINK_PARTS) {
         explain_network(diff, (link_part_t) (part - PART_NETWORK), cause);
+    } else if (PART_UNEXPLAINED == part && diff->by_totals && diff->has_all_ranks) {
+        cause->name
+            = SENTENCE("{}", TEXT(cause->change_ns > 0 ? "more time in MPI" : "less time in MPI"));
+        TELL(cause, "Totals show in which calls, and not what those waited for.");
     } else if (PART_UNEXPLAINED == part) {
         TELL(cause, diff->has_all_ranks
                         ? "The records show no cause for it."

@@ -52,6 +52,12 @@ static void compare_setups(diff_t *diff)
         REMARK(diff, "A ran under the PML {}, and B under {}.", TEXT(a->ranks[0]->row.pml),
                TEXT(b->ranks[0]->row.pml));
     }
+    if (is_profiled(diff->runs[A]) != is_profiled(diff->runs[B])) {
+        REMARK(diff,
+               "Only {} ran with btl_timed_level=profile, so both are compared by their totals. "
+               "Records cost the other run some time in each call.",
+               SIDE(is_profiled(diff->runs[A]) ? A : B));
+    }
     compare_hosts(diff);
 }
 
@@ -68,12 +74,14 @@ int timed_diff_new(timed_analysis_t *a, timed_analysis_t *b, timed_diff_t **diff
     bool has_memory = true;
 
     whole->has_all_ranks = has_all_ranks(a) && has_all_ranks(b);
+    whole->by_totals = a->missing.profiled.count + b->missing.profiled.count > 0;
     EACH_SIDE (side) {
         timed_analysis_t *run = A == side ? a : b;
 
         has_memory = has_memory && timed_analysis_findings(run, &findings) >= 0;
         whole->runs[side] = (analysis_t *) run;
-        whole->accounts[side] = timed_diff_account(whole->runs[side], whole->has_all_ranks);
+        whole->accounts[side]
+            = timed_diff_account(whole->runs[side], whole->has_all_ranks, whole->by_totals);
         whole->pub.run_ns[side] = run->last_ns - run->first_ns;
     }
     whole->pub.is_partial = NULL != whole->accounts[A].flaw || NULL != whole->accounts[B].flaw;

@@ -51,6 +51,7 @@ typedef struct {
     analysis_t *runs[TIMED_SIDES];
     account_t accounts[TIMED_SIDES];
     bool has_all_ranks; /* Both runs have the calls of every rank. */
+    bool by_totals;     /* One has ranks at the level `profile`. */
     timed_cause_change_t causes[PARTS];
     char headline[256]; /* Its format. */
 } diff_t;
@@ -114,7 +115,7 @@ static inline bool is_listed(const link_t *link)
 }
 
 /* account.c. It needs the run's findings. Without `with_waits`, time in MPI gets no cause. */
-account_t timed_diff_account(const analysis_t *run, bool with_waits);
+account_t timed_diff_account(const analysis_t *run, bool with_waits, bool by_totals);
 
 /* sites.c: whether the number of a function's calls depends on how long the rank waited. */
 bool timed_diff_polls(const char *api);

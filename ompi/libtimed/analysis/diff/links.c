@@ -92,14 +92,17 @@ static bool grew_or_fell(int64_t a, int64_t b, double least)
 
 static void add_link(diff_t *diff, const link_t *link_a, const link_t *link_b)
 {
-    const timed_link_figures_t a = figures_of(link_a);
-    const timed_link_figures_t b = figures_of(link_b);
+    timed_link_figures_t a = figures_of(link_a);
+    timed_link_figures_t b = figures_of(link_b);
     const double segments = fmax(NULL == link_a ? 0 : (double) link_a->segments,
                                  NULL == link_b ? 0 : (double) link_b->segments);
     const double bytes = (double) MAX(a.bytes, b.bytes);
 
     if (0 == bytes && 0 == a.cost_ns && 0 == b.cost_ns) {
         return;
+    }
+    if (diff->by_totals) {
+        a.cost_ns = b.cost_ns = -1;
     }
     diff->pub.links[diff->pub.link_count++] = (timed_link_change_t){
         .sides = {a, b},

@@ -53,6 +53,7 @@ static void add_site(diff_t *diff, const rows_t parts[TIMED_SIDES])
             site.count[side] = add_capped(site.count[side], capped(row->count));
             site.bytes[side] = add_capped(site.bytes[side], capped(row->bytes));
             site.time_ns[side] = add_capped(site.time_ns[side], row->time_ns);
+            site.estimated[side] |= row->estimated;
             lacks_count |= row->lacks_count;
         }
         site.count[side] = lacks_count ? -1 : site.count[side];

@@ -5,6 +5,8 @@
  */
 #include "endings.h"
 
+#include "opal/timed/recording.h"
+
 #include <signal.h>
 
 /* A launcher ends the others within this. If they live on, a rank may only have been stopped. */
@@ -22,11 +24,15 @@
 /* A rank is gone before another if its heartbeat ends this much sooner. */
 static int64_t least_lead_ns(const analysis_t *analysis)
 {
-    const bool is_slow
-        = analysis->pub.job.recorded
-          && analysis->endings.last_ns - analysis->pub.first_ns >= TIMED_SLOW_BEAT_AGE_NS;
+    const int64_t age_ns = analysis->endings.last_ns - analysis->pub.first_ns;
+    const bool recorded = analysis->pub.job.recorded;
 
-    return is_slow ? 2 * TIMED_SLOW_BEAT_NS : 5 * TIMED_BEAT_NS;
+    /* A snapshot has no heartbeat but its own writing. */
+    if (recorded && is_profiled(analysis)) {
+        return 2 * timed_snapshot_period_ns(age_ns);
+    }
+    return recorded && age_ns >= TIMED_SLOW_BEAT_AGE_NS ? 2 * TIMED_SLOW_BEAT_NS
+                                                        : 5 * TIMED_BEAT_NS;
 }
 
 static bool has_survived(const rank_t *rank, const timed_status_page_t *page)

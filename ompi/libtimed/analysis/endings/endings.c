@@ -73,7 +73,12 @@ void timed_endings_finish(analysis_t *analysis)
 
 bool timed_endings_spoil_run(const analysis_t *analysis)
 {
-    const int64_t stood_ns = analysis->endings.stood_ns;
+    /* Totals do not show when a rank outside MPI last called it, but those that await it do. */
+    const int64_t stood_ns
+        = MAX(analysis->endings.stood_ns,
+              is_profiled(analysis) && analysis->pub.hang.age_ns >= TIMED_STUCK_NS
+                  ? analysis->pub.hang.age_ns
+                  : 0);
     bool has_stopped = false;
 
     /* A running job that is merely in a call has not stood still. */

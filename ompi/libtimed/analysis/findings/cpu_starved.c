@@ -287,4 +287,25 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_cpu_starved_finder = {.kind = "cpu-starved", .find = find};
+/* Totals show what a lost core cost only where it made a rank's work last longer. */
+static void find_in_totals(analysis_t *analysis)
+{
+    const rank_t *worst = MOST(analysis, blame.lost_ns);
+
+    if (NULL == worst || is_problem(analysis, 1)
+        || !costs_share(analysis, (int64_t) worst->blame.lost_ns, NOTE_SHARE)) {
+        find(analysis);
+        return;
+    }
+    draft_t draft = NOTE(analysis, 0, NULL);
+
+    name_ranks(&draft, worst);
+    draft.pub.headline = SENTENCE(
+        "Rank {} on {} lost its core to {} for {} of the run. Totals do not show what that cost.",
+        NUMBER(worst->pub.row.rank), TEXT(worst->pub.host->name), TEXT(find_taker(&draft, worst)),
+        SHARE(worst->blame.lost_ns, run_span_ns(analysis)));
+    timed_finding_submit(&draft);
+}
+
+const timed_finder_t timed_cpu_starved_finder
+    = {.kind = "cpu-starved", .find = find, .find_in_totals = find_in_totals};

@@ -61,4 +61,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_distant_rail_finder = {.kind = "distant-rail", .find = find};
+const timed_finder_t timed_distant_rail_finder
+    = {.kind = "distant-rail", .find = find, .find_in_totals = find};

@@ -28,4 +28,5 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_file_bound_finder = {.kind = "file-bound", .find = find};
+const timed_finder_t timed_file_bound_finder
+    = {.kind = "file-bound", .find = find, .find_in_totals = find};

@@ -227,4 +227,47 @@ static void find(analysis_t *analysis)
     }
 }
 
-const timed_finder_t timed_imbalance_finder = {.kind = "imbalance", .find = find};
+/* Totals do not show where a core was lost, so the excess must stand wherever that was. */
+static void find_in_totals(analysis_t *analysis)
+{
+    const rank_t *worst = MOST(analysis, blame.work_ns);
+    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_IMBALANCE);
+    double doubt_ns = NULL == worst ? 0 : worst->blame.lost_ns - worst->blame.starved_ns;
+
+    EACH_RANK (rank, analysis) {
+        doubt_ns += rank == worst
+                        ? 0
+                        : rank->blame.starved_ns / (double) MAX(analysis->blame.compared, 1);
+    }
+    if (NULL == worst || !is_significant(analysis, cost_ns - (int64_t) doubt_ns)
+        || timed_totals_has_threads(analysis)) {
+        return;
+    }
+    const timed_call_group_t *group = timed_totals_waiting_group(analysis, worst);
+    draft_t draft = PROBLEM(analysis, cost_ns,
+                            "Rank {} has more work than the others. That cost {}, {} of the run.",
+                            NUMBER(worst->pub.row.rank), COST(analysis, cost_ns));
+    const timed_ranks_t ranks = timed_evidence_blame_ranks(&draft, worst, is_heavy);
+
+    if (ranks.count > 1) {
+        draft.pub.headline
+            = SENTENCE("The work is uneven: {} have most. That cost {}, {} of the run.",
+                       RANKS(ranks), COST(analysis, cost_ns));
+    }
+    EVIDENCE(&draft, "Rank {}, on {}, worked for {} and the mean rank for {}.",
+             NUMBER(worst->pub.row.rank), TEXT(worst->pub.host->name),
+             DURATION(worst->blame.work_ns), DURATION(analysis->blame.mean_work_ns));
+    if (NULL != group) {
+        EVIDENCE(&draft, "The others spent more of the difference in {}{} than in any other call.",
+                 TEXT(group->call), SITE(group));
+    }
+    timed_evidence_of_no_samples(&draft, worst);
+    timed_finding_advise(&draft, "Spread the work evenly. If it is even already, look for a slower "
+                                 "core, or for input and output there.");
+    timed_finding_advise(&draft, "If the ranks that wait only hand out work, this is expected.");
+    timed_finding_advise(&draft, "`--mca btl_timed_level messages` shows which work it is.");
+    timed_finding_submit(&draft);
+}
+
+const timed_finder_t timed_imbalance_finder
+    = {.kind = "imbalance", .find = find, .find_in_totals = find_in_totals};

@@ -31,8 +31,16 @@ static void find(analysis_t *analysis)
     EACH_RANK (rank, analysis) {
         ranks_add_if(&traced, rank->pub.row.rank, has_trace(rank));
     }
-    EVIDENCE(&draft, "A time limit, scancel and Ctrl-C look like this. So does one rank's "
-                     "SIGKILL, if the launcher ends the others within half a second.");
+    if (analysis->pub.job.recorded && is_profiled(analysis) && NULL == endings->silent) {
+        draft.pub.headline = SENTENCE("The job was killed some time after {}. Its totals do not "
+                                      "show whether a rank died before the others.",
+                                      MOMENT(analysis, endings->last_ns));
+        EVIDENCE(&draft,
+                 "A time limit, scancel, Ctrl-C and one rank's SIGKILL all look like this.");
+    } else {
+        EVIDENCE(&draft, "A time limit, scancel and Ctrl-C look like this. So does one rank's "
+                         "SIGKILL, if the launcher ends the others within half a second.");
+    }
     if (0 != traced.count) {
         EVIDENCE(&draft, "An error ended {}, when others may have been gone already.",
                  RANKS(traced));

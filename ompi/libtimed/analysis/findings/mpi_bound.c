@@ -45,4 +45,29 @@ static void find(analysis_t *analysis)
     timed_finding_submit(&draft);
 }
 
-const timed_finder_t timed_mpi_bound_finder = {.kind = "mpi-bound", .find = find};
+static void find_in_totals(analysis_t *analysis)
+{
+    const rank_t *filer = MOST(analysis, file_ns);
+    const int64_t cost_ns = blame_cost_ns(analysis, BLAME_MPI);
+    double mpi_ns = 0;
+
+    if (!costs_share(analysis, cost_ns - (NULL == filer ? 0 : filer->file_ns), NOTE_SHARE)
+        || timed_totals_has_threads(analysis)) {
+        return;
+    }
+    draft_t draft = NOTE(analysis, cost_ns,
+                         "Even the busiest rank spent {}, {} of the run, inside MPI. Totals do not "
+                         "show what for.",
+                         COST(analysis, cost_ns));
+    EACH_RANK (rank, analysis) {
+        mpi_ns += (double) rank->pub.mpi_ns;
+    }
+    name_costliest(&draft, mpi_ns);
+    timed_finding_advise(&draft, "See in `ompi-timed profile` which calls take the time.");
+    timed_finding_advise(&draft, "`--mca btl_timed_level messages` tells the network's part from "
+                                 "late ranks' and MPI's own.");
+    timed_finding_submit(&draft);
+}
+
+const timed_finder_t timed_mpi_bound_finder
+    = {.kind = "mpi-bound", .find = find, .find_in_totals = find_in_totals};

@@ -73,8 +73,8 @@ void timed_hang_add_call(analysis_t *analysis, rank_t *rank, const timed_call_t 
 static void notice_polling(const analysis_t *analysis, rank_t *rank, const timed_call_t *call)
 {
     /* Without rows, nothing would show that it had ended. */
-    if (!analysis->pub.job.totals_only && NULL != call && TIMED_ROLE_TEST == call->role
-        && 0 == rank->polling_ns) {
+    if (!analysis->pub.job.totals_only && !rank->pub.row.is_profiled && NULL != call
+        && TIMED_ROLE_TEST == call->role && 0 == rank->polling_ns) {
         rank->polling_ns = call->begin_ns;
     }
 }
@@ -158,7 +158,7 @@ static int64_t instant_of(const analysis_t *analysis, const rank_t *rank, int64_
 static bool is_overdue(const analysis_t *analysis, const rank_t *rank, int64_t since_ns,
                        int64_t looked_ns)
 {
-    const int64_t now_ns = timed_endings_kill_ns(analysis, rank);
+    const int64_t now_ns = known_until_ns(rank, timed_endings_kill_ns(analysis, rank));
 
     return now_ns - looked_ns
            >= TIMED_STUCK_NS + (looked_ns - since_ns) / (TIMED_WAIT_LAG_SHARE / 2);
@@ -263,7 +263,9 @@ static waiter_t judge_rank(analysis_t *analysis, rank_t *rank)
     rank->pub.doing = doing_of(analysis, &rank->pub);
     rank->pub.wait_ns = rank->stuck_ns = 0;
     EACH_OPEN_CALL (call, rank) {
-        call->age_ns = MAX(MAX(now_ns, call == waiter.shown ? looked_ns : 0) - call->since_ns, 0);
+        call->age_ns = MAX(MAX(known_until_ns(rank, now_ns), call == waiter.shown ? looked_ns : 0)
+                               - call->since_ns,
+                           0);
         call->stuck = rank->pub.ended ? !analysis->pub.live : is_stuck(call);
         rank->pub.wait_ns = rank->pub.ended ? 0 : MAX(rank->pub.wait_ns, call->age_ns);
         rank->stuck_ns = MAX(rank->stuck_ns, is_stuck(call) ? call->age_ns : 0);

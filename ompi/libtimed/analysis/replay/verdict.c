@@ -108,6 +108,19 @@ static outcome_t sum_up(replay_t *replay)
     return outcome;
 }
 
+static outcome_t sum_totals(const analysis_t *analysis)
+{
+    outcome_t outcome = {.measured_ns = (double) (analysis->blame.to_ns - analysis->blame.from_ns)};
+
+    EACH_RANK (rank, analysis) {
+        const double work_ns = rank->blame.seen_ns - rank->blame.inside_ns;
+
+        outcome.mean_work_ns += work_ns / (double) analysis->pub.rank_count;
+        outcome.most_work_ns = later(outcome.most_work_ns, work_ns);
+    }
+    return outcome;
+}
+
 static int64_t whole_ns(double ns)
 {
     return (int64_t) fmin(later(ns, 0), (double) MAX_RUN_NS);
@@ -125,6 +138,9 @@ static const char *obstacle_to_efficiency(const analysis_t *analysis, const outc
     }
     if (missing->silent > 0 || missing->without_calls.count > 0) {
         return "some ranks recorded no calls";
+    }
+    if (timed_totals_has_threads(analysis)) {
+        return "totals do not show when several threads of a rank were in MPI at once";
     }
     if ((double) missing->lost > MAX_MISSING_SHARE * (double) missing->records) {
         return "too many records were lost";
@@ -148,6 +164,9 @@ static const char *obstacle_to_replay(const replay_t *replay, const outcome_t *o
     /* Each rank may have been cut off in the middle of an exchange. */
     const double unpaired = (double) replay->unpaired - 2 * (double) pub->rank_count;
 
+    if (is_profiled(replay->analysis)) {
+        return "they need btl_timed_level=messages";
+    }
     if (pub->job.initial_ranks < pub->job.ranks) {
         return "the job spawned further ranks";
     }
@@ -460,7 +479,8 @@ static void give_prediction(replay_t *replay, const outcome_t *outcome)
 
 void timed_verdict_give(replay_t *replay)
 {
-    const outcome_t outcome = sum_up(replay);
+    const outcome_t outcome
+        = is_profiled(replay->analysis) ? sum_totals(replay->analysis) : sum_up(replay);
 
     if (NULL == replay->first) {
         give_efficiency(replay, &outcome);

@@ -21,10 +21,14 @@
 #define JOB_SAMPLES (UINT64_C(4) << 20)
 #define LEAST_SHARE 64
 
+/* A running rank's totals are sent no more often than this, unless it is watched. */
+#define TOTALS_NS (200 * TIMED_NS_PER_MS)
+
 typedef struct {
     timed_stream_t *stream;
     timed_status_page_t *sent; /* The reader's copy is the same. NULL until it has one. */
     size_t site_bytes;
+    int64_t totals_due_ns;
     timed_rank_counts_t counts;
 } served_t;
 
@@ -227,6 +231,17 @@ static void send_samples(agent_t *agent, served_t *rank)
     }
 }
 
+static void send_totals(agent_t *agent, served_t *rank)
+{
+    const timed_total_list_t *totals = &rank->stream->totals;
+
+    for (size_t done = 0, some; done < totals->count; done += some) {
+        some = MIN(totals->count - done, TIMED_CHUNK_BYTES / sizeof(timed_total_t));
+        memcpy(agent->records, totals->items + done, some * sizeof(timed_total_t));
+        send_chunk(agent, TIMED_FRAME_TOTALS, rank, done, some * sizeof(timed_total_t));
+    }
+}
+
 static void send_rank(agent_t *agent, served_t *rank, unsigned wants)
 {
     timed_stream_t *stream = rank->stream;
@@ -243,7 +258,17 @@ static void send_rank(agent_t *agent, served_t *rank, unsigned wants)
         stream->next_sample = 0 != (wants & TIMED_WANTS_NO_PAST) ? stream->page->samples : 0;
         stream->wants_samples = true;
     }
+    const int64_t now_ns = timed_monotonic_ns();
+    const bool with_totals = now_ns >= rank->totals_due_ns || stream->state != counts.state
+                             || 0 != (wants & (TIMED_WANTS_NO_MORE | TIMED_WANTS_NO_PAST));
+    if (with_totals) {
+        rank->totals_due_ns = TIMED_STATE_RUNNING == stream->state ? now_ns + TOTALS_NS : INT64_MAX;
+        timed_stream_profile(stream);
+    }
     send_page(agent, rank, is_first);
+    if (with_totals) {
+        send_totals(agent, rank);
+    }
     if (0 != (wants & TIMED_WANTS_RECORDS)) {
         send_records(agent, rank, &counts);
     }

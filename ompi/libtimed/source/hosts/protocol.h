@@ -49,6 +49,7 @@ typedef enum {
     TIMED_FRAME_RECORDS, /* The first one's index in 8 bytes, and consecutive ones, compressed. */
     TIMED_FRAME_SAMPLES, /* Likewise. */
     TIMED_FRAME_COUNTS,  /* timed_rank_counts_t, after the records and samples that it counts. */
+    TIMED_FRAME_TOTALS,  /* As records, but one from index 0 on replaces all earlier ones. */
 } timed_frame_type_t;
 
 typedef struct {

@@ -138,6 +138,7 @@ void timed_remote_stream_free(timed_remote_stream_t *stream)
         drop_chunk(stream->pool, &stream->samples);
     }
     timed_site_table_clear(&stream->base.sites);
+    free(stream->base.totals.items);
     free(stream->base.page);
     free(stream->base.path);
     free(stream);
@@ -236,6 +237,21 @@ static int take_counts(timed_remote_stream_t *stream, const uint8_t *bytes, size
     return 0;
 }
 
+static int take_totals(timed_remote_stream_t *stream, const uint8_t *bytes, size_t count)
+{
+    uint8_t totals[TIMED_CHUNK_BYTES];
+    uint64_t first;
+
+    if (count <= sizeof(first)) {
+        return -EBADMSG;
+    }
+    memcpy(&first, bytes, sizeof(first));
+    const size_t made = ZSTD_decompressDCtx(stream->pool->decompressor, totals, sizeof(totals),
+                                            bytes + sizeof(first), count - sizeof(first));
+    return 0 != ZSTD_isError(made) ? -EBADMSG
+                                   : timed_totals_put(&stream->base.totals, first, totals, made);
+}
+
 int timed_remote_stream_take(timed_remote_stream_t *stream, const timed_frame_t *frame,
                              const uint8_t *bytes)
 {
@@ -256,6 +272,8 @@ int timed_remote_stream_take(timed_remote_stream_t *stream, const timed_frame_t 
                           frame->bytes);
     case TIMED_FRAME_COUNTS:
         return take_counts(stream, bytes, frame->bytes);
+    case TIMED_FRAME_TOTALS:
+        return take_totals(stream, bytes, frame->bytes);
     default:
         return -EBADMSG;
     }

@@ -43,9 +43,10 @@ static json_t *describe_site(const timed_site_change_t *site, timed_side_t side)
     if (NULL == site->site[side]) {
         return json_null();
     }
-    return must(json_pack("{so so so so so}", "site", text(site->site[side]), "count",
+    return must(json_pack("{so so so so so sb}", "site", text(site->site[side]), "count",
                           figure(site->count[side]), "bytes", figure(site->bytes[side]), "time_ns",
-                          figure(site->time_ns[side]), "mean_ns", figure(site->mean_ns[side])));
+                          figure(site->time_ns[side]), "mean_ns", figure(site->mean_ns[side]),
+                          "estimated", site->estimated[side]));
 }
 
 static json_t *describe_rank_in(const timed_rank_change_t *rank, timed_side_t side)

@@ -126,8 +126,10 @@ static bool write_sites(text_t *text, const timed_diff_t *diff)
         if (changed < SHOWN_SITES) {
             text_cell(&table, "%s", site->api);
             add_place(&table, site);
-            text_cell(&table, "%s", time_of(site->mean_ns[A]).text);
-            text_cell(&table, "%s", time_of(site->mean_ns[B]).text);
+            text_cell(&table, "%s%s", site->estimated[A] ? "~" : "",
+                      time_of(site->mean_ns[A]).text);
+            text_cell(&table, "%s%s", site->estimated[B] ? "~" : "",
+                      time_of(site->mean_ns[B]).text);
             text_cell(&table, "%s", time_change(site->mean_ns[B] - site->mean_ns[A]).text);
             text_cell(&table, "%s", amount_change(site->count).text);
             text_cell(&table, "%s", amount_change(site->bytes).text);

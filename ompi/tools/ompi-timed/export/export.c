@@ -122,7 +122,7 @@ static int fill_and_write(const request_t *request, timed_trace_t *trace)
 {
     const bool otf2 = FORMAT_OTF2 == request->format;
 
-    if (!source_explain_silence(trace->reader, otf2)) {
+    if (!source_explain_silence(trace->reader, NEEDS_RECORDS | (otf2 ? NEEDS_CALLS : 0))) {
         return EXIT_FAILURE;
     }
     /* A job that is followed has no known end. */

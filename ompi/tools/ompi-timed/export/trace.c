@@ -71,8 +71,9 @@ char *trace_rank_caveat(const timed_trace_t *trace, int32_t rank)
     }
     if ('\0' != *row->bypass) {
         remark(&list, text_of("unobserved: the %s PML bypasses the BTLs", row->bypass));
-    } else if (!row->has_calls) {
-        remark(&list, text_of(row->counters_only ? "no records" : "no calls recorded"));
+    } else if (!row->has_calls || row->is_profiled) {
+        remark(&list, text_of(row->counters_only || row->is_profiled ? "no records"
+                                                                     : "no calls recorded"));
     }
     if (row->lacks_fragments) {
         remark(&list, text_of("rails unobserved"));

@@ -59,6 +59,10 @@ static void write_verdict(text_t *text, const timed_analysis_t *run, const timed
         = TIMED_PROBLEM_SHARE * (double) (run->last_ns - run->first_ns) < TIMED_PROBLEM_NS;
 
     text_skip(text);
+    if (run->missing.profiled.count > 0) {
+        text_lead(text, "No problem found in the totals, which cannot show every kind.");
+        return;
+    }
     if (0 == run->messages || 0 == run->group_count) {
         text_lead(text, "No %s were observed, so what the ranks waited for is unknown.",
                   0 == run->messages ? "messages" : "calls");

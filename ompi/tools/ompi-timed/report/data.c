@@ -28,14 +28,15 @@ static json_t *describe_job(const timed_analysis_t *run)
     const timed_job_t *job = &run->job;
 
     return must(json_pack(
-        "{so so so ss si sI sI sI sI sI sI sI sb ss sI}", "id", text(job->id), "slurm",
+        "{so so so ss si sI sI sI sI sI sI sI sb ss sI sb}", "id", text(job->id), "slurm",
         text(job->slurm), "program", text(job->program), "state", timed_state_name(job->state),
         "ranks", job->ranks > 1 ? job->ranks : 1, "startMs", (json_int_t) (run->start_ns / 1000000),
         "first", (json_int_t) (run->first_ns - run->start_ns), "last",
         (json_int_t) (run->last_ns - run->start_ns), "messages", (json_int_t) run->messages,
         "bytes", (json_int_t) run->bytes, "networkBytes", (json_int_t) run->network_bytes, "lost",
         (json_int_t) run->missing.lost, "lossUnknown", run->missing.loss_unknown.count > 0,
-        "version", timed_version(), "leastCost", (json_int_t) TIMED_PROBLEM_NS));
+        "version", timed_version(), "leastCost", (json_int_t) TIMED_PROBLEM_NS, "totals",
+        run->missing.profiled.count > 0));
 }
 
 static json_t *describe_rank(const timed_rank_figures_t *rank)
@@ -55,12 +56,12 @@ static json_t *describe_rank(const timed_rank_figures_t *rank)
 
 static json_t *describe_group(const timed_call_group_t *group)
 {
-    return must(json_pack("{so so so so sI sb sI sI so}", "call", text(group->call), "comm",
+    return must(json_pack("{so so so so sI sb sI sI so sb}", "call", text(group->call), "comm",
                           text(group->comm), "function", text(group->function), "site",
                           text(group->site), "count", (json_int_t) group->count, "counted",
                           !group->lacks_count, "bytes", (json_int_t) group->bytes, "mpi",
                           (json_int_t) group->mpi_ns, "waits",
-                          INTEGERS(TIMED_CAUSES, group->lost_ns)));
+                          INTEGERS(TIMED_CAUSES, group->lost_ns), "estimated", group->estimated));
 }
 
 static json_t *describe_finding(const timed_analysis_t *run, const timed_finding_t *finding)
@@ -140,9 +141,11 @@ static json_t *describe_samples(const timed_rail_t *rail)
 }
 
 /* Returns NULL for a rail that stays within its host, or of which there is no row. */
-static json_t *describe_rail(const timed_rail_t *rail, bool blamed)
+static json_t *describe_rail(const timed_analysis_t *run, const timed_rail_t *rail, bool blamed)
 {
-    bool seen = blamed || rail->fragments > 0;
+    bool seen
+        = blamed || rail->fragments > 0
+          || (run->missing.profiled.count > 0 && 0 != (rail->sent_bytes[0] | rail->sent_bytes[1]));
 
     for (int index = 0; index < TIMED_GAP_CLASSES; index++) {
         seen |= rail->gap_ns[index] > 0;
@@ -170,7 +173,7 @@ static json_t *describe_rails(const timed_analysis_t *run, const timed_finding_t
     for (size_t i = 0; i < run->host_count; i++) {
         for (size_t j = 0; j < run->hosts[i]->rail_count; j++) {
             const timed_rail_t *rail = run->hosts[i]->rails[j];
-            json_array_append_new(list, describe_rail(rail, is_blamed(rail, findings, count)));
+            json_array_append_new(list, describe_rail(run, rail, is_blamed(rail, findings, count)));
         }
     }
     return list;

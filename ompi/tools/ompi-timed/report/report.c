@@ -112,7 +112,7 @@ static int report(const request_t *request, timed_analysis_t *run)
     const bool warns = !request->is_direct || REPORT_TEXT != request->format;
 
     if (warns) {
-        (void) source_explain_silence(run->reader, true);
+        (void) source_explain_silence(run->reader, NEEDS_CALLS);
     }
     source_read_all(run);
     if (warns) {

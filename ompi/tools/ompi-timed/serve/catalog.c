@@ -68,7 +68,7 @@ const family_t catalog[METRIC_COUNT] = {
     [HOST_CALLS] = {COUNTER("calls"), .labels = {"call"},
         .help = "MPI calls that returned."},
     [HOST_CALL_TIME] = {COUNTER("call_seconds"), .labels = {"call"},
-        .help = "Time in MPI of calls that returned."},
+        .help = "Time in MPI of calls that returned. That of long loops of tests is an estimate."},
 
     [JOB_INFO] = {GAUGE("job_info"), .labels = {"program", "slurm_job"},
         .help = "What a job runs, and its Slurm JOB.STEP."},
@@ -132,7 +132,7 @@ const family_t catalog[METRIC_COUNT] = {
     [RANK_SENT_BYTES] = {COUNTER("rank_sent_bytes"),
         .help = "Bytes of the rank's sends, puts, gets and atomics, with MPI's headers."},
     [RANK_CALL_TIME] = {COUNTER("rank_call_seconds"),
-        .help = "The rank's time in MPI."},
+        .help = "The rank's time in MPI. That of long loops of tests is an estimate."},
     [RANK_UNEXPECTED_QUEUE] = {GAUGE("rank_unexpected_queue_messages"),
         .help = "Messages that have arrived and wait for their receive to be called."},
     [RANK_WAIT] = {GAUGE("rank_wait_seconds"),

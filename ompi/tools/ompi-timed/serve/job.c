@@ -44,13 +44,21 @@ static const char *rail_label(const timed_message_t *message)
     return '\0' == *message->rail ? "unknown" : message->rail;
 }
 
+static bool is_profiled(const void *run, int32_t rank)
+{
+    const timed_rank_figures_t *figures = timed_analysis_rank(run, rank);
+
+    return NULL != figures && figures->row.is_profiled;
+}
+
 /* Each end is counted on its own host, so that a sum over hosts has every message once. */
 static void count_message(job_t *job, const timed_message_t *message)
 {
     const char *comm = comm_label(message->comm);
     const double bytes = (double) message->bytes;
 
-    if (NULL != timed_analysis_rank(job->run, message->message.sender)) {
+    if (NULL != timed_analysis_rank(job->run, message->message.sender)
+        && !is_profiled(job->run, message->message.sender)) {
         metrics_add(job->metrics, JOB_SENT_MESSAGES, comm, NULL, 1);
         metrics_add(job->metrics, JOB_SENT_PAYLOAD, comm, NULL, bytes);
         if (MAX(message->issued_ns, message->started_ns) >= job->since_ns) {
@@ -120,8 +128,10 @@ static double count_use(job_t *job, const timed_rail_use_t *use, double share)
 {
     const char *rail = use->rail->name;
 
-    metrics_touch(job->host, HOST_WIRE_DELAY, rail);
-    metrics_touch(job->host, HOST_MESSAGE_SIZE, rail);
+    if (job->run->missing.profiled.count < job->run->rank_count) {
+        metrics_touch(job->host, HOST_WIRE_DELAY, rail);
+        metrics_touch(job->host, HOST_MESSAGE_SIZE, rail);
+    }
     for (timed_class_t c = TIMED_CLASS_CONTROL; c <= TIMED_CLASS_DATA; c++) {
         const char *class_ = timed_class_name(c);
 
@@ -152,6 +162,55 @@ static metrics_t *metrics_of(job_t *job, const timed_rank_figures_t *rank)
     return job->ranks[rank->row.index];
 }
 
+struct counted_call {
+    const char *api;
+    uint64_t count;
+    uint64_t time_ns;
+};
+
+static void count_function(job_t *job, const timed_profile_row_t *row, bool for_host)
+{
+    size_t i = 0;
+
+    while (i < job->call_count && 0 != strcmp(row->api, job->calls[i].api)) {
+        i++;
+    }
+    if (i == job->call_count) {
+        job->calls = must(reallocarray(job->calls, ++job->call_count, sizeof(*job->calls)));
+        job->calls[i] = (struct counted_call){.api = row->api};
+    }
+    metrics_add(job->host, HOST_CALLS, row->api, NULL,
+                for_host * take_growth(&job->calls[i].count, row->count));
+    metrics_add(job->host, HOST_CALL_TIME, row->api, NULL,
+                for_host * take_growth(&job->calls[i].time_ns, (uint64_t) row->time_ns) / 1e9);
+}
+
+/* Totals do not tell communicators apart. */
+static void count_totals(job_t *job, bool for_host)
+{
+    static const metric_t metrics[]
+        = {JOB_SENT_MESSAGES, JOB_SENT_PAYLOAD, JOB_RECEIVED_MESSAGES, JOB_RECEIVED_PAYLOAD};
+    uint64_t sums[4] = {0};
+    timed_profile_t profile = {0};
+
+    (void) timed_analysis_profile(job->run, TIMED_PROFILE_BY_API, is_profiled, job->run, &profile);
+    for (size_t i = 0; i < profile.row_count; i++) {
+        count_function(job, &profile.rows[i], for_host);
+    }
+    for (size_t i = 0; i < job->run->rank_count; i++) {
+        const timed_rank_figures_t *rank = job->run->ranks[i];
+        const uint64_t own[] = {rank->sent_messages, rank->sent_bytes, rank->received_messages,
+                                rank->received_bytes};
+        for (int k = 0; rank->row.is_profiled && k < 4; k++) {
+            sums[k] += own[k];
+        }
+    }
+    for (int k = 0; k < 4; k++) {
+        metrics_add(job->metrics, metrics[k], "all", NULL,
+                    take_growth(&job->counted_peers[k], sums[k]));
+    }
+}
+
 /* Adds the period that the analysis has just ended to the counters. */
 static void count_period(job_t *job, bool for_host)
 {
@@ -164,6 +223,9 @@ static void count_period(job_t *job, bool for_host)
         = take_growth(&job->counted.given_up_messages, missing->given_up_messages);
     uint64_t cpu_wait_ns = 0;
 
+    if (missing->profiled.count > 0) {
+        count_totals(job, for_host);
+    }
     metrics_add(job->host, HOST_RECORDS, NULL, NULL, for_host * records);
     metrics_add(job->host, HOST_LOST_RECORDS, NULL, NULL, for_host * lost);
     metrics_add(job->host, HOST_GIVEN_UP_ROWS, "fragments", NULL, fragments);
@@ -201,6 +263,8 @@ static void count_period(job_t *job, bool for_host)
         }
         if (NULL != own && rank->row.has_queue) {
             metrics_set(own, RANK_UNEXPECTED_QUEUE, (double) rank->unexpected);
+        }
+        if (NULL != own && rank->row.has_queue && !rank->row.is_profiled) {
             metrics_touch(job->metrics, JOB_UNEXPECTED_MESSAGES, NULL);
         }
     }
@@ -356,7 +420,9 @@ job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older)
     const int64_t now_ns
         = TIMED_STATE_RUNNING == info->state ? timed_reader_now_ns(reader) : INT64_MAX;
     const timed_analysis_options_t options
-        = {.parts = TIMED_ANALYSIS_HEALTH, .live = !info->recorded, .until_ns = INT64_MAX};
+        = {.parts = TIMED_ANALYSIS_HEALTH | TIMED_ANALYSIS_PROFILE,
+           .live = !info->recorded,
+           .until_ns = INT64_MAX};
     job_t *job = must(malloc(sizeof(*job)));
 
     *job = (job_t){.host = host,
@@ -377,6 +443,7 @@ void job_free(job_t *job)
         metrics_free(job->ranks[i]);
     }
     free(job->ranks);
+    free(job->calls);
     metrics_free(job->metrics);
     if (NULL != job->run) {
         stop_reading(job);

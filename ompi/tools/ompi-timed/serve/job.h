@@ -16,6 +16,10 @@ typedef struct {
     int64_t last_start_ns; /* When the last of its ranks started. */
     timed_missing_t counted;
     uint64_t counted_cpu_wait_ns;
+    /* What has been counted of the totals of ranks at the level `profile`. */
+    struct counted_call *calls;
+    size_t call_count;
+    uint64_t counted_peers[4];
 } job_t;
 
 /* A reader for job_new(), once it is open. */

@@ -57,6 +57,7 @@ static void draw_sums(const view_t *view, const timed_analysis_t *run, canvas_t 
     double bytes = 0;
     double messages = 0;
     size_t unseen = 0;
+    const bool is_profiled = run->missing.profiled.count == run->rank_count;
 
     for (size_t i = 0; i < run->rank_count; i++) {
         const timed_rank_figures_t *rank = run->ranks[i];
@@ -71,20 +72,24 @@ static void draw_sums(const view_t *view, const timed_analysis_t *run, canvas_t 
             bytes += view_amount(view, run, &rank->uses[j]->moved_bytes);
             messages += view_amount(view, run, &rank->uses[j]->messages);
         }
+        for (size_t j = 0; rank->row.is_profiled && j < rank->peer_count; j++) {
+            messages += view_amount(view, run, &rank->peers[j]->sent_messages);
+        }
     }
     draw_span(view, run, canvas);
     if (unseen < run->rank_count && bytes >= 0) {
         canvas_print(canvas, STYLE_STRONG, "%s%s", units_amount(bytes, "B").text, per);
-        if (run->missing.counters_only.count < run->rank_count && !run->job.totals_only) {
+        if (is_profiled
+            || (run->missing.counters_only.count < run->rank_count && !run->job.totals_only)) {
             canvas_print(canvas, STYLE_PLAIN, " in ");
             canvas_print(canvas, STYLE_STRONG, "%s", units_amount(messages, "").text);
             canvas_print(canvas, STYLE_PLAIN, " messages%s", per);
         }
         canvas_print(canvas, STYLE_PLAIN, ", ");
     }
-    if (run->job.totals_only) {
-        canvas_print(canvas, STYLE_PLAIN, "from status pages");
-        if (run->job.hosts > 1) {
+    if (run->job.totals_only || is_profiled) {
+        canvas_print(canvas, STYLE_PLAIN, is_profiled ? "from totals" : "from status pages");
+        if (run->job.hosts > 1 && run->job.remote) {
             canvas_print(canvas, STYLE_PLAIN, ", clocks aligned to within %s",
                          units_duration(run->missing.clock_error_ns).text);
         }
@@ -154,6 +159,8 @@ static void draw_notices(const view_t *view, const timed_analysis_t *run, canvas
            "on unobserved rails, not idle: timed cannot follow this UCX.");
     notice(canvas, STYLE_WARNING, &missing->counters_only,
            "at btl_timed_level=counters: no messages, delays or gaps.");
+    notice(canvas, STYLE_PLAIN, &missing->profiled,
+           "at btl_timed_level=profile: no delays or gaps.");
     notice(canvas, STYLE_WARNING, view->totals ? &missing->lossy : &run->lossy_since,
            "lost records: message counts are too low; ? is unknown.");
     notice(canvas, STYLE_WARNING, &missing->outlived, "ran on after the recording was cut.");

@@ -151,7 +151,7 @@ static void set_use(const view_t *view, const timed_analysis_t *run,
     if (use->stamped) {
         set_amount(row, WAITING, STYLE_WARNING, (double) use->waiting_bytes, "B");
     }
-    if (rank->row.counters_only || run->job.totals_only) {
+    if (rank->row.counters_only || rank->row.is_profiled || run->job.totals_only) {
         return;
     }
     set_amount(row, MESSAGE_RATE, STYLE_PLAIN, view_amount(view, run, &use->messages), "");
@@ -271,7 +271,8 @@ static void fill_ranks(const view_t *view, const timed_analysis_t *run, sheet_t 
         .strip_end_ns = run->now_ns,
         .if_empty = "No rank matches."};
     static const int from_records[] = {MESSAGE_RATE, MEDIAN, P99, GAP, BUSY, STRIP};
-    for (size_t i = 0; run->job.totals_only && i < sizeof(from_records) / sizeof(int); i++) {
+    const bool has_records = !run->job.totals_only && run->missing.profiled.count < run->rank_count;
+    for (size_t i = 0; !has_records && i < sizeof(from_records) / sizeof(int); i++) {
         sheet->columns[from_records[i]].kind = COLUMN_HIDDEN;
     }
     strip_title = figure_of("%s %s", slides ? "LAST" : "OVER",
@@ -330,19 +331,20 @@ static void fill_peers(const view_t *view, const timed_analysis_t *run, sheet_t 
 {
     const timed_rank_figures_t *rank = timed_analysis_rank(run, view->opened);
 
-    *sheet = (sheet_t){
-        .columns = {[PEER] = {"PEER", COLUMN_NUMBER},
-                    [PEER_HOST] = {"HOST", COLUMN_TEXT},
-                    [PEER_RAILS] = {"RAILS", COLUMN_TEXT},
-                    [TO] = {view->totals ? "OUT" : "OUT/s", COLUMN_FIGURE, 7},
-                    [TO_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
-                    [FROM] = {view->totals ? "IN" : "IN/s", COLUMN_FIGURE, 7},
-                    [FROM_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
-                    [PEER_CONTROL] = {"CTRL", COLUMN_FIGURE, 5},
-                    [MEAN] = {"DELAY", COLUMN_FIGURE, 7},
-                    [WORST] = {"WORST", COLUMN_FIGURE, 7}},
-        .if_empty = run->job.totals_only ? "Peers need records: run top on the rank's host."
-                                         : "No peer has been seen."};
+    *sheet = (sheet_t){.columns
+                       = {[PEER] = {"PEER", COLUMN_NUMBER},
+                          [PEER_HOST] = {"HOST", COLUMN_TEXT},
+                          [PEER_RAILS] = {"RAILS", COLUMN_TEXT},
+                          [TO] = {view->totals ? "OUT" : "OUT/s", COLUMN_FIGURE, 7},
+                          [TO_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
+                          [FROM] = {view->totals ? "IN" : "IN/s", COLUMN_FIGURE, 7},
+                          [FROM_MESSAGES] = {view->totals ? "MSGS" : "MSG/s", COLUMN_FIGURE, 6},
+                          [PEER_CONTROL] = {"CTRL", COLUMN_FIGURE, 5},
+                          [MEAN] = {"DELAY", COLUMN_FIGURE, 7},
+                          [WORST] = {"WORST", COLUMN_FIGURE, 7}},
+                       .if_empty = run->job.totals_only && (NULL == rank || !rank->row.is_profiled)
+                                       ? "Peers need records: run top on the rank's host."
+                                       : "No peer has been seen."};
     for (size_t i = 0; NULL != rank && i < rank->peer_count; i++) {
         add_peer(view, run, rank, rank->peers[i], sheet);
     }

@@ -252,6 +252,9 @@ static bool locate(mca_btl_timed_peer_t *peer)
     if (mca_btl_timed_route_is_located(peer)) {
         return true;
     }
+    if (0 == peer->route->stamps) {
+        mca_btl_timed_sockets_of(peer)->watch_unstamped(peer);
+    }
     const bool found = NULL != peer->found_route || find_routes(peer);
     errno = saved_errno;
     if (!found || (0 != peer->holds && peer->found_route != peer->route)) {

@@ -64,6 +64,7 @@ libcommon_timed_la_SOURCES = $(wire_sources) \
     common_timed_zstd.c \
     common_timed_zstd.h \
     sample/attempts.c \
+    sample/backlog.c \
     sample/cgroup.c \
     sample/connections.c \
     sample/connections.h \

@@ -520,6 +520,8 @@ static void *run(void *unused)
             sleep_ms = shorter(sleep_ms, opal_common_timed_sampler_tick());
         }
         const bool was_sealed = helper.is_sealed;
+        /* Without records, no writer would ever ask for the seal's end. */
+        (void) (was_sealed && 0 != opal_common_timed.ring.totals.room && ask_to_unseal());
         serve_seal();
         sleep_ms = was_sealed == helper.is_sealed ? sleep_ms : 0;
         if (passes_on()) {

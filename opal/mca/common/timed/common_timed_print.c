@@ -197,15 +197,48 @@ static void print_route(int rank, const timed_route_t *route, const opal_common_
         total(&totals->sent_fragments[TIMED_CLASS_CONTROL]), received, delay, device);
 }
 
+/* MPI_Init counts only from the rank's start. */
+static void print_profile(const timed_status_page_t *page, int64_t length_ns)
+{
+    const timed_totals_t *totals = &opal_common_timed.ring.totals;
+    uint64_t calls = 0;
+    uint64_t time_ns = 0;
+    uint64_t messages[2] = {0};
+    bool is_estimated = false;
+
+    for (size_t i = 0; i < TIMED_UNSITED_TOTALS + totals->room; i++) {
+        const timed_site_totals_t *site = &totals->sites[i];
+        calls += total(&site->count);
+        time_ns
+            += total(&site->time_ns)
+               + (TIMED_ROLE_RUNTIME == timed_call_role(site->call) ? total(&site->other_ns) : 0);
+        is_estimated |= 0 != (site->flags & TIMED_CALL_IS_ESTIMATED);
+    }
+    for (size_t i = 0; i <= totals->room; i++) {
+        messages[0] += total(&totals->peers[i].messages[0]);
+        messages[1] += total(&totals->peers[i].messages[1]);
+    }
+    opal_common_timed_output_line(
+        "rank %d of %d, job %s: %" PRIu64 " calls took %s%" PRIu64 " of %" PRId64
+        " ms; sent %" PRIu64 " messages and received %" PRIu64,
+        page->rank, page->first_rank + page->ranks, page->job, calls, is_estimated ? "about " : "",
+        time_ns / TIMED_NS_PER_MS, length_ns / TIMED_NS_PER_MS, messages[1], messages[0]);
+}
+
 static void print_totals(void)
 {
     const timed_status_page_t *page = opal_common_timed.ring.page;
     const uint32_t routes = atomic_load_explicit(&page->route_count, memory_order_relaxed);
+    const int64_t length_ns = opal_common_timed_now_ns() - page->start_ns;
 
-    opal_common_timed_output_line("rank %d of %d, job %s: %" PRIu64 " records in %" PRId64 " ms",
-                                  page->rank, page->first_rank + page->ranks, page->job,
-                                  total(&page->head),
-                                  (opal_common_timed_now_ns() - page->start_ns) / TIMED_NS_PER_MS);
+    if (TIMED_LEVEL_PROFILE == page->level) {
+        print_profile(page, length_ns);
+    } else {
+        opal_common_timed_output_line("rank %d of %d, job %s: %" PRIu64 " records in %" PRId64
+                                      " ms",
+                                      page->rank, page->first_rank + page->ranks, page->job,
+                                      total(&page->head), length_ns / TIMED_NS_PER_MS);
+    }
     for (uint32_t i = 0; i < routes; i++) {
         print_route(page->rank, &page->routes[i], &opal_common_timed.gets[i]);
     }

@@ -151,8 +151,8 @@ void opal_common_timed_publish_open(void)
 
     uint64_t capacity = NULL == params->dir ? 0 : fit(job, wanted);
     void *memory = 0 == capacity ? NULL : create_file(job, ring_bytes(capacity));
-    opal_common_timed.ring_is_shrunk = NULL != memory && capacity < wanted
-                                       && timed_level_has_records(params->level);
+    opal_common_timed.ring_is_shrunk
+        = NULL != memory && capacity < wanted && timed_level_has_records(params->level);
     memset(opal_common_timed.gets, 0, sizeof(opal_common_timed.gets));
     if (NULL == memory) {
         capacity = wanted < MAX_PRIVATE_RECORDS ? wanted : MAX_PRIVATE_RECORDS;
@@ -176,6 +176,11 @@ void opal_common_timed_publish_open(void)
 
 void opal_common_timed_publish_close(void)
 {
+    /* No record tells when such a rank ended. */
+    if (opal_common_timed_keeps_totals()) {
+        atomic_store_explicit(&opal_common_timed.ring.page->fate.alive_ns,
+                              opal_common_timed_now_ns(), memory_order_relaxed);
+    }
     /* A reader that acquires this has every record before it. */
     atomic_store_explicit(&opal_common_timed.ring.page->state, TIMED_PAGE_FINISHED,
                           memory_order_release);

@@ -3,9 +3,11 @@
 #include "opal/mca/common/timed/common_timed_recording.h"
 
 #include "opal/mca/common/timed/common_timed_names.h"
+#include "opal/mca/common/timed/common_timed_publish.h"
 #include "opal/mca/common/timed/common_timed_zstd.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* A rank that has written nothing for this long may be in a call that never returns. */
@@ -16,12 +18,14 @@
 
 static timed_recording_t recording = {.fd = -1};
 static timed_status_page_t page;
+static timed_total_list_t totals;
 static timed_compressor_t compressor;
 static uint64_t next_index;    /* That of the first record that it has not had. */
 static uint64_t flushed_index; /* ... as of the last flush, */
 static uint64_t updated_index; /* and of the last update. */
 static int64_t flushed_ns;
 static int64_t updated_ns;
+static int64_t saved_died_ns;
 static bool warned;
 static bool made;
 
@@ -59,7 +63,11 @@ static void drop_in_child(void)
 
 static void create(const char *dir)
 {
-    const char *problem = opal_common_timed_zstd_open(&compressor);
+    /* The first copy allocates, which the helper must not. */
+    const char *problem
+        = !opal_common_timed_keeps_totals() ? opal_common_timed_zstd_open(&compressor)
+          : 0 != timed_totals_copy(&totals, &opal_common_timed.ring.totals) ? strerror(ENOMEM)
+                                                                            : NULL;
 
     if (NULL != problem) {
         opal_common_timed_warn("Cannot record in %s: %s. The job goes on.", dir, problem);
@@ -69,6 +77,7 @@ static void create(const char *dir)
     timed_status_copy_all(&page, opal_common_timed.ring.page);
     warn_once(timed_recording_create(&recording, dir, &page,
                                      opal_common_timed.params.record_limit_bytes, compressor));
+    recording.totals = &totals;
     pthread_atfork(NULL, NULL, drop_in_child);
 }
 
@@ -87,9 +96,14 @@ bool opal_common_timed_recording_was_made(void)
     return made;
 }
 
-bool opal_common_timed_recording_wants_records(void)
+static bool is_open(void)
 {
     return recording.fd >= 0 && TIMED_RECORDING_OPEN == recording.header.end;
+}
+
+bool opal_common_timed_recording_wants_records(void)
+{
+    return is_open() && !opal_common_timed_keeps_totals();
 }
 
 static int save_sites(void)
@@ -98,10 +112,16 @@ static int save_sites(void)
                                      timed_ring_site_bytes(&opal_common_timed.ring));
 }
 
-/* The sites come after the copy, so that they include those of its calls. */
+/* In this order no call is both in the totals and open, and the sites include those of all. */
 static void copy_page(void)
 {
+    if (opal_common_timed_keeps_totals()) {
+        (void) timed_totals_copy(&totals, &opal_common_timed.ring.totals);
+    }
     timed_status_copy_all(&page, opal_common_timed.ring.page);
+    if (opal_common_timed_keeps_totals()) {
+        atomic_init(&page.fate.alive_ns, timed_clock_exact_ns(&opal_common_timed.clock));
+    }
     warn_once(save_sites());
 }
 
@@ -146,11 +166,12 @@ void opal_common_timed_recording_add(const timed_record_t *records, size_t count
 
 void opal_common_timed_recording_add_sample(const timed_sample_t *sample, uint64_t index)
 {
-    if (!opal_common_timed_recording_wants_records()) {
-        return;
+    if (opal_common_timed_recording_wants_records()) {
+        save_new_routes();
     }
-    save_new_routes();
-    warn_once(timed_recording_add_samples(&recording, sample, 1, index));
+    if (is_open()) {
+        warn_once(timed_recording_add_samples(&recording, sample, 1, index));
+    }
 }
 
 void opal_common_timed_recording_tick(int64_t waited_ns)
@@ -186,6 +207,11 @@ void opal_common_timed_recording_beat(int64_t alive_ns)
 
     if (opal_common_timed_recording_wants_records()) {
         warn_once(timed_recording_beat(&recording, alive_ns, slack_ns));
+    } else if (is_open()) {
+        timed_status_copy_progress(&page, opal_common_timed.ring.page);
+        if (timed_recording_is_due(&recording, &page)) {
+            save_page();
+        }
     }
 }
 
@@ -195,7 +221,11 @@ void opal_common_timed_recording_seal(bool sealed, int64_t waited_ns)
         return;
     }
     recording.header.waited_ns = waited_ns;
-    if (sealed) {
+    /* The helper asks again and again while the seal lasts, and a snapshot is needed only once. */
+    if (sealed
+        && (!opal_common_timed_keeps_totals()
+            || saved_died_ns != opal_common_timed.ring.page->fate.died_ns)) {
+        saved_died_ns = opal_common_timed.ring.page->fate.died_ns;
         recording.in_a_hurry = true;
         save_page();
         recording.in_a_hurry = false;
@@ -228,5 +258,7 @@ void opal_common_timed_recording_close(int64_t waited_ns)
             opal_common_timed_names_save(recording.path);
         }
     }
+    free(totals.items);
+    totals = (timed_total_list_t){0};
     opal_common_timed_zstd_close(&compressor);
 }

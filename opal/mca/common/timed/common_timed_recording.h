@@ -11,7 +11,7 @@ void opal_common_timed_recording_open(void);
 /* Whether this rank has a file, even one that is closed or cut. */
 bool opal_common_timed_recording_was_made(void);
 
-/* False once the recording has had to end. */
+/* False for a snapshot, and once the recording has had to end. */
 bool opal_common_timed_recording_wants_records(void);
 
 /*
@@ -25,7 +25,7 @@ void opal_common_timed_recording_add_sample(const timed_sample_t *sample, uint64
  */
 void opal_common_timed_recording_tick(int64_t waited_ns);
 
-/* Saves that the rank lived then, with its records so far. */
+/* Saves that the rank lived then, with its records so far; or a snapshot, if one is due. */
 void opal_common_timed_recording_beat(int64_t alive_ns);
 
 /* Saves all that it has had, in a hurry, and marks its count of records as final; or as not. */

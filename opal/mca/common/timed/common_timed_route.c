@@ -29,6 +29,9 @@ void opal_common_timed_route_add(opal_common_timed_route_t *route, const timed_r
         opal_common_timed_wire_choose(route, shown->rail);
     }
     shown->flags |= 0 == route->stamps ? 0 : TIMED_ROUTE_STAMPED;
+    if (has_sockets && TIMED_LEVEL_PROFILE == opal_common_timed.params.level) {
+        shown->flags |= TIMED_ROUTE_POLLED;
+    }
     route->counts_transfers = 0 == route->stamps && 0 != strcmp(TIMED_SHM_RAIL, shown->rail);
     route->reads_clock = opal_common_timed.recording || route->network || 0 != route->stamps;
     /* Publishes the route's fields to readers, who acquire the count. */

@@ -47,6 +47,23 @@ static void add_spin(timed_site_totals_t *site, const timed_record_t *record)
               spin->count > 1 ? spin->longest_ns : (uint64_t) MAX(spin->inside_ns, 0));
 }
 
+/*
+ * An MPI_Sendrecv that was not redirected does not mark its parts: a receive, a send and a wait. No
+ * other site has both a receive or a send and those later ones.
+ */
+static bool continues(const timed_site_totals_t *site, const timed_record_t *record)
+{
+    const unsigned before = atomic_load_explicit(&site->call, memory_order_relaxed);
+    const unsigned call = record->call.call;
+
+    if (0 != (record->flags & (TIMED_CALL_BEGINS | TIMED_CALL_CONTINUES))) {
+        return 0 != (record->flags & TIMED_CALL_CONTINUES);
+    }
+    return (TIMED_CALL_IRECV == before && TIMED_CALL_SEND == call)
+           || (TIMED_CALL_WAIT == call
+               && (TIMED_CALL_IRECV == before || TIMED_CALL_SEND == before));
+}
+
 static void add_call(timed_site_totals_t *site, const timed_record_t *record)
 {
     const timed_record_call_t *call = &record->call;
@@ -55,7 +72,7 @@ static void add_call(timed_site_totals_t *site, const timed_record_t *record)
 
     opal_common_timed_add(&site->bytes[opal_common_timed_call_sends(call->call)], call->bytes);
     opal_common_timed_add(&site->time_ns, time_ns);
-    if (0 != (record->flags & TIMED_CALL_CONTINUES)) {
+    if (continues(site, record)) {
         time_ns += opal_common_timed_total(&site->latest_ns);
     } else {
         opal_common_timed_add(&site->count, 1);

@@ -17,7 +17,25 @@ function showTheme() {
     paintAll();
 }
 
+/** Totals have no instants, so they make no timeline, phases of messages or gaps. */
+function hideRecords() {
+    const [title, meaning] = byId('gaps').children;
+
+    title.textContent = 'Rails';
+    meaning.remove();
+    for (const link of byId('sections').querySelectorAll('a')) {
+        link.textContent = link.hash === '#gaps' ? 'Rails' : link.textContent;
+        if (link.hash === '#timeline' || link.hash === '#sizes') {
+            byId(link.hash.slice(1)).hidden = true;
+            link.remove();
+        }
+    }
+}
+
 function main() {
+    if (data.job.totals) {
+        hideRecords();
+    }
     showHeader();
     showFindings();
     showRanks();

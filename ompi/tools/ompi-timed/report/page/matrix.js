@@ -8,7 +8,7 @@ const MEASURES = [
     {name: 'Bytes', show: bytes},
     {name: 'Messages', show: number},
     {name: 'Time waited', show: duration},
-];
+].slice(0, data.job.totals ? 2 : 3);
 
 let measure = 0;
 let chosenCell = -1;
@@ -98,7 +98,8 @@ function chooseCell(row, column) {
         chosenCell = row * side + column;
         const [size, messages, waited] = measures.map(values => values[chosenCell]);
         byId('matrix-readout').textContent = `${groupName(row)} → ${groupName(column)}: `
-            + `${bytes(size)} in ${counted(messages, 'message')}, waited for ${duration(waited)}.`;
+            + `${bytes(size)} in ${counted(messages, 'message')}`
+            + (data.job.totals ? '.' : `, waited for ${duration(waited)}.`);
         paintMatrix();
     }
 }

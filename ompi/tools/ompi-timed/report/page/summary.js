@@ -12,7 +12,8 @@ function showHeader() {
         ['Messages', known ? number(job.messages) : 'unknown'],
         ['Data', known ? bytes(job.bytes) : 'unknown'],
         ['Between hosts', known ? bytes(job.networkBytes) : 'unknown'],
-        ['Records lost', job.lossUnknown ? 'unknown' : number(job.lost)],
+        job.totals ? ['Level', 'profile']
+            : ['Records lost', job.lossUnknown ? 'unknown' : number(job.lost)],
     ];
     const found = data.ranks.length < job.ranks ? `${number(data.ranks.length)} of ` : '';
 
@@ -44,7 +45,7 @@ function findingCard(finding) {
         make('div', make('h4', 'What to try'),
             make('ul', ...advice.map(line => make('li', ...withCode(line))))));
 
-    if (place || (problem && lanes.some(lane => blames(finding, lane)))) {
+    if (!data.job.totals && (place || (problem && lanes.some(lane => blames(finding, lane))))) {
         tools.append(button('Show in timeline', () => showInTimeline(finding)));
     }
     if (!problem) {
@@ -63,6 +64,10 @@ function findingCard(finding) {
 /** What leads the page if no problem does. */
 function verdictCard() {
     const whole = !data.coverage.some(note => note.hole);
+    if (data.job.totals) {
+        return make('div.card.main',
+            make('h3', 'No problem found in the totals, which cannot show every kind.'));
+    }
     if (data.job.messages === 0) {
         return make('div.card.main',
             make('h3', 'No messages were observed, so no wait can be judged.'));

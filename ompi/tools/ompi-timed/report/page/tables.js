@@ -1,7 +1,7 @@
 /* The sections that are tables: ranks, calls, message sizes, and rails with their gaps. */
 
 /** @type {Key[]} */
-const TIME_KEYS = [
+const TIME_KEYS = data.job.totals ? [['mpi', 'in MPI']] : [
     ['late', 'waiting for a late rank'], ['held', 'for a rank that was itself in MPI'],
     ['queue', 'for a socket queue'], ['wire', 'for the network'], ['mpi', 'other time in MPI'],
 ];
@@ -15,12 +15,22 @@ const RANK_KEYS = [...TIME_KEYS, ['outside', 'outside MPI'], ['unseen', 'not obs
  */
 function timesOf({mpi, waits}) {
     const [sender, receiver, collective, queue, transfer, held] = waits;
-    return [sender + receiver + collective, held, queue, transfer, Math.max(mpi - sum(waits), 0)];
+    return data.job.totals ? [mpi]
+        : [sender + receiver + collective, held, queue, transfer, Math.max(mpi - sum(waits), 0)];
 }
 
 /** @param {Rank} rank */
 function rankBar(rank) {
     return bar(RANK_KEYS, [...timesOf(rank), observed(rank) - rank.mpi, runSpan - observed(rank)]);
+}
+
+/**
+ * Those columns, unless the job kept only totals.
+ * @template Row
+ * @param {Column<Row>[]} columns
+ */
+function ofRecords(...columns) {
+    return data.job.totals ? [] : columns;
 }
 
 function showRanks() {
@@ -42,8 +52,8 @@ function showRanks() {
         {name: 'Share of the run', value: rank => rank.mpi, show: (_, rank) => rankBar(rank),
             wide: true},
         {name: 'In MPI', value: rank => rank.mpi, show: ifTimed(duration)},
-        {name: 'For late ranks', value: lost, show: ifTimed(duration)},
-        {name: 'For queues', value: rank => timesOf(rank)[2], show: ifTimed(duration)},
+        ...ofRecords({name: 'For late ranks', value: lost, show: ifTimed(duration)},
+            {name: 'For queues', value: rank => timesOf(rank)[2], show: ifTimed(duration)}),
         ...data.ranks.some(rank => rank.coreWait >= 0) ? [coreColumn] : [],
         {name: 'Messages sent', value: rank => rank.messages, show: ifTimed(number)},
         {name: 'Data sent', value: rank => rank.bytes, show: ifTimed(bytes)},
@@ -60,8 +70,9 @@ function showRanks() {
             element.style.cssText = `min-width: 2px; width: ${100 * time / sites[0].mpi}%`;
             return element;
         }},
-        {name: 'In MPI', value: site => site.mpi, show: duration},
-        {name: 'For late ranks', value: lost, show: duration},
+        {name: 'In MPI', value: site => site.mpi,
+            show: (time, site) => `${site.estimated ? 'about ' : ''}${duration(time)}`},
+        ...ofRecords({name: 'For late ranks', value: lost, show: duration}),
         {name: 'Calls', value: site => site.count,
             show: (count, site) => (site.counted ? number(count) : 'unknown')},
     ];
@@ -170,10 +181,13 @@ function showRails() {
             show: (held, rail) => `${number(held)} of ${number(rail.promises)}`},
     ];
 
+    const shown = columns.filter(({name}) =>
+        !data.job.totals || ['Host', 'Rail', 'Data', 'Control'].includes(name));
+
     byId('gaps').append(data.rails.length === 0
         ? make('div.card', 'No traffic between hosts was observed.')
-        : make('div.card', legend(keys),
-            table(columns, data.rails, SHORT_TABLE, rail => rail.blamed)));
+        : make('div.card', data.job.totals ? '' : legend(keys),
+            table(shown, data.rails, SHORT_TABLE, rail => rail.blamed)));
     showRailHealth();
     showGapLengths();
 }

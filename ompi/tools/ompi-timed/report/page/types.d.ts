@@ -6,7 +6,7 @@ interface Job {
     ranks: number; startMs: number; first: number; last: number;
     messages: number; bytes: number; networkBytes: number; lost: number; lossUnknown: boolean;
     /** What a problem must cost, however short the run. */
-    leastCost: number;
+    leastCost: number; totals: boolean;
 }
 
 /** `waits` is indexed by timed_cause_t. */
@@ -25,6 +25,7 @@ interface Rank extends Timed {
 
 interface Site extends Timed {
     call: string; comm: string; function: string; site: string; count: number; counted: boolean;
+    estimated: boolean;
     bytes: number;
 }
 

@@ -368,6 +368,15 @@ static int watch_connections(void)
     return 0;
 }
 
+static void expect_connection(const mca_btl_timed_peer_t *peer)
+{
+    if (endpoint(peer)->fd < 0) {
+        const opal_proc_t *proc = proc_of(peer->module->btl, peer->endpoint);
+        opal_common_timed_connection_expect(
+            peer->rank, NULL != proc && !OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags));
+    }
+}
+
 static __attribute__((noinline)) void prepare(mca_btl_timed_peer_t *peer)
 {
     if (OPAL_COMMON_TIMED_SOCKET_BROKEN == opal_common_timed_socket_state(socket_of(peer))) {
@@ -379,11 +388,7 @@ static __attribute__((noinline)) void prepare(mca_btl_timed_peer_t *peer)
     }
     finish_connecting(peer);
     await_connection(peer);
-    if (endpoint(peer)->fd < 0) {
-        const opal_proc_t *proc = proc_of(peer->module->btl, peer->endpoint);
-        opal_common_timed_connection_expect(
-            peer->rank, NULL != proc && !OPAL_PROC_ON_LOCAL_NODE(proc->proc_flags));
-    }
+    expect_connection(peer);
 }
 
 static OPAL_COMMON_TIMED_HOT void post(mca_btl_timed_peer_t *peer, mca_btl_timed_thread_t *thread,
@@ -478,6 +483,12 @@ static void watch_ends(void (*in_tcp)(void))
     }
 }
 
+static void watch_unstamped(const mca_btl_timed_peer_t *peer)
+{
+    watch_ends((void (*)(void)) peer->module->real.btl_send);
+    expect_connection(peer);
+}
+
 static bool add_peer(mca_btl_timed_peer_t *peer)
 {
     tcp_peer_t *state = state_of(peer);
@@ -516,6 +527,7 @@ static const mca_btl_timed_sockets_t sockets = {
     .path_of = path_of,
     .proc_of = proc_of,
     .connected_fd = connected_fd,
+    .watch_unstamped = watch_unstamped,
     .moved = moved,
     .peer_bytes = sizeof(tcp_peer_t),
     .add_peer = add_peer,

@@ -24,6 +24,8 @@ typedef struct {
                                   const mca_btl_timed_endpoint_t *endpoint);
     /* Returns -1 while the peer has no connection that is sure to carry its fragments. */
     int (*connected_fd)(const mca_btl_timed_peer_t *peer);
+    /* Has connections' beginnings and ends watched on a route without stamps, until one exists. */
+    void (*watch_unstamped)(const mca_btl_timed_peer_t *peer);
 
     /* The rest is used only if the route gives stamps. */
     size_t peer_bytes; /* Of a peer's `state`, which starts zeroed. */

@@ -529,7 +529,8 @@ void opal_common_timed_connection_open(int fd, const opal_common_timed_route_t *
                                        const opal_common_timed_route_t *arrival_route, int32_t peer)
 {
     const int saved_errno = errno;
-    const uint64_t cookie = opal_common_timed.recording ? opal_common_timed_cookie_of(fd) : 0;
+    const uint64_t cookie
+        = 0 != opal_common_timed.ring.sample_capacity ? opal_common_timed_cookie_of(fd) : 0;
 
     if (0 != cookie) {
         opal_common_timed_attempt_forget(fd);
@@ -611,6 +612,27 @@ void opal_common_timed_connections_expect_stop(void)
     look_at_all();
     all.is_ending = true;
     pthread_mutex_unlock(&lock);
+}
+
+size_t opal_common_timed_connections_held(uint64_t bytes[TIMED_MAX_ROUTES])
+{
+    const struct queue *const queues[] = {&all.active, &all.unstamped};
+    const connection_t *connection;
+    size_t count = 0;
+
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < 2; i++) {
+        TAILQ_FOREACH (connection, queues[i], entry) {
+            int held = 0;
+            if (NULL != connection->link && 0 == ioctl(connection->fd, SIOCOUTQ, &held) && held > 0
+                && is_still_ours(connection)) {
+                bytes[connection->link->ends.route] += (uint64_t) held;
+            }
+            count++;
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return count;
 }
 
 void opal_common_timed_connections_describe(int32_t peer, char *text, size_t room)

@@ -5,6 +5,8 @@
 #include "opal/mca/common/timed/common_timed_recording.h"
 #include "opal/mca/common/timed/sample/troubles.h"
 
+#include <sys/param.h>
+
 /*
  * While a rank writes no record and waits for under this part of the time, its periods are summed,
  * for up to so long. One that also sleeps has nothing to say until it wakes.
@@ -123,7 +125,9 @@ static void sample_all(bool is_last)
     sample.type = TIMED_SAMPLE_RANK;
     sample.rank.unsampled_routes = used & ~sampled;
     opal_common_timed_cores_read(&sample.rank, has_host);
-    const bool is_calm = !is_last && head == sampler.head && 0 == used
+    /* Totals do not show when the rank was calm. */
+    const bool is_calm = !is_last && opal_common_timed.recording && head == sampler.head
+                         && 0 == used
                          && sample.rank.wait_ns < (sample.time_ns - sample.from_ns) / CALM_PART;
     if (!is_calm || is_asleep(&sample) != is_asleep(&sampler.calm)) {
         end_calm();
@@ -175,7 +179,9 @@ int opal_common_timed_sampler_tick(void)
         monotonic_ns = timed_monotonic_ns();
         sampler.due_ns = next_turn_ns(monotonic_ns);
     }
-    return (int) ((sampler.due_ns - monotonic_ns) / TIMED_NS_PER_MS) + 1;
+    return (int) ((MIN(sampler.due_ns, opal_common_timed_backlog_tick(monotonic_ns)) - monotonic_ns)
+                  / TIMED_NS_PER_MS)
+           + 1;
 }
 
 void opal_common_timed_sampler_close(void)

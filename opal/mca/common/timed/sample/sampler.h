@@ -30,6 +30,12 @@ void opal_common_timed_sampler_publish(const timed_sample_t *sample);
 /* connections.c. Returns a mask of the routes whose connections it reads. */
 uint64_t opal_common_timed_connections_sample(const timed_sample_t *blank, bool is_last);
 
+/* Adds what each route's connections hold, unacknowledged. Returns how many it has asked. */
+size_t opal_common_timed_connections_held(uint64_t bytes[TIMED_MAX_ROUTES]);
+
+/* backlog.c. Returns when it wants the next call. Both are instants on CLOCK_MONOTONIC. */
+int64_t opal_common_timed_backlog_tick(int64_t monotonic_ns);
+
 /* These take one of IPv4 or IPv6. */
 timed_address_t opal_common_timed_address_of(const struct sockaddr *end);
 uint16_t opal_common_timed_port_of(const struct sockaddr *end);
