@@ -29,6 +29,12 @@ stamped() {
     stamped ack acked_ns
 }
 
+# At this level the helper has nothing else to wake for.
+@test "a rank that keeps coming back to one socket does not keep another's stamp unread" {
+    OMPI_MCA_btl=self mpi -n 1 --mca btl_alone_level counters --mca btl_alone_dir none \
+        "$ALONE" neglect
+}
+
 @test "each message of the error queue is one source's" {
     is "$("$ALONE" sources)" 'driver: 0=11' 'acknowledgement: 1=22' 'hardware: 2=33' 'both: 2=33'
 }

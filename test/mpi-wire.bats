@@ -147,6 +147,15 @@ near() {
     ((stamps >= 400 && stamps < 450))
 }
 
+# bats test_tags=once
+@test "a lone write's stamp takes one read, and no timer" {
+    needs strace
+    tcp_job on-rank 0 ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0" \
+        strace -ff -o calls -e trace=recvmmsg,timerfd_settime traffic pingpong:200:8
+    (($(cat calls.* | grep -c '^recvmmsg.*\], 1, .* = 1$') > 300))
+    (($(cat calls.* | grep -c ^timerfd_settime) < 40))
+}
+
 # bats test_tags=alone
 @test "without the driver's stamp, instants are the queue's, gaps are found and one line says so" {
     can_witness

@@ -3,6 +3,7 @@
  * sets OPAL up.
  *
  *   alone socket    writes to a socket of its own, and prints the wall clock around each write
+ *   alone neglect   leaves a stamp in one socket, and keeps coming back to another
  *   alone sources   prints which wire sources claim each kind of message from the error queue
  */
 #include "opal_config.h"
@@ -15,6 +16,7 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 enum {
@@ -23,6 +25,13 @@ enum {
 };
 
 static opal_common_timed_route_t route;
+
+/* The helper's timer never ends here, as if the rank were never away. */
+int timerfd_settime(int fd, int flags, const struct itimerspec *value, struct itimerspec *old)
+{
+    (void) fd, (void) flags, (void) value, (void) old;
+    return 0;
+}
 
 static void describe(timed_status_page_t *page)
 {
@@ -60,10 +69,10 @@ static int connect_to_self(void)
                : -1;
 }
 
-static bool write_one(opal_common_timed_socket_t *stream, int fd)
+static const char zeroes[WRITE_BYTES];
+
+static void post(opal_common_timed_socket_t *stream)
 {
-    static const char zeroes[WRITE_BYTES];
-    _Atomic int64_t patience_ns = 10 * TIMED_NS_PER_S;
     timed_record_t record = {.type = TIMED_RECORD_FRAGMENT,
                              .route = route.index,
                              .flags = TIMED_FLAG_COMPLETE,
@@ -73,6 +82,13 @@ static bool write_one(opal_common_timed_socket_t *stream, int fd)
 
     opal_common_timed_socket_post(stream, &record, WRITE_BYTES);
     opal_common_timed_publish(&record, 1);
+}
+
+static bool write_one(opal_common_timed_socket_t *stream, int fd)
+{
+    _Atomic int64_t patience_ns = 10 * TIMED_NS_PER_S;
+
+    post(stream);
     const long long before_ns = timed_clock_read_ns(CLOCK_REALTIME);
     const bool written = WRITE_BYTES == write(fd, zeroes, WRITE_BYTES);
     opal_common_timed_socket_written(stream, true);
@@ -82,7 +98,35 @@ static bool write_one(opal_common_timed_socket_t *stream, int fd)
     return written;
 }
 
-static bool observe_a_socket(void)
+static bool write_all(opal_common_timed_socket_t *stream, int fd)
+{
+    bool good = true;
+
+    for (int i = 0; good && i < WRITES; i++) {
+        good = write_one(stream, fd);
+    }
+    return good;
+}
+
+static bool neglect(opal_common_timed_socket_t *stream, int fd)
+{
+    static opal_common_timed_socket_t other = {.route = &route, .peer = 8};
+    const int64_t deadline_ns = timed_monotonic_ns() + 20 * TIMED_NS_PER_S;
+    bool good = 0 == opal_common_timed_socket_enable(&other, connect_to_self(), 0);
+
+    post(stream);
+    good = good && WRITE_BYTES == write(fd, zeroes, WRITE_BYTES);
+    opal_common_timed_socket_written(stream, false);
+    opal_common_timed_socket_watch(stream);
+    while (good && opal_common_timed_socket_is_due(stream)) {
+        opal_common_timed_socket_read(&other);
+        good = timed_monotonic_ns() < deadline_ns;
+    }
+    opal_common_timed_socket_end(&other, OPAL_COMMON_TIMED_SOCKET_NONE);
+    return good;
+}
+
+static bool observe_a_socket(bool (*use)(opal_common_timed_socket_t *stream, int fd))
 {
     static const mca_base_component_t component
         = {.mca_project_name = "opal", .mca_type_name = "btl", .mca_component_name = "alone"};
@@ -100,10 +144,8 @@ static bool observe_a_socket(void)
     opal_common_timed_enable(NULL);
     opal_common_timed_start();
     const int fd = connect_to_self();
-    bool good = fd >= 0 && 0 == opal_common_timed_socket_enable(&stream, fd, 0);
-    for (int i = 0; good && i < WRITES; i++) {
-        good = write_one(&stream, fd);
-    }
+    const bool good
+        = fd >= 0 && 0 == opal_common_timed_socket_enable(&stream, fd, 0) && use(&stream, fd);
     opal_common_timed_socket_end(&stream, OPAL_COMMON_TIMED_SOCKET_NONE);
     opal_common_timed_close();
     return good;
@@ -136,7 +178,8 @@ int main(int argc, char **argv)
         return 0;
     }
     MPI_Init(&argc, &argv);
-    const bool passed = observe_a_socket();
+    const bool passed
+        = observe_a_socket(0 == strcmp("neglect", argv[argc - 1]) ? neglect : write_all);
     MPI_Finalize();
     return !passed;
 }

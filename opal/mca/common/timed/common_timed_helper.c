@@ -537,8 +537,7 @@ static void *run(void *unused)
                     (void) eventfd_read(fds[own].fd, &rings);
                 }
             }
-            /* The rank has been back, or a socket has news. One that hung up must not make us spin.
-             */
+            /* The rank has been back, or a socket has news. A hang-up must not make us spin. */
             quiet = 0 == fds[WAKE_FD].revents || 0 != fds[TIMER_FD].revents ? 0 : quiet;
         }
     }
@@ -591,12 +590,12 @@ void opal_common_timed_helper_start(void)
     const bool passing = passes_on();
     helper.samples_ports = opal_common_timed_ports_open();
     helper.samples = opal_common_timed_sampler_open();
-    if (!passing && !helper.samples && !has_stamps()) {
-        return;
-    }
     atomic_init(&opal_common_timed.watch, helper.samples_ports || opal_common_timed.threaded
                                               ? OPAL_COMMON_TIMED_WATCH_PINNED
                                               : OPAL_COMMON_TIMED_WATCH_IDLE);
+    if (!passing && !helper.samples && !has_stamps()) {
+        return;
+    }
     atomic_init(&opal_common_timed.wait_limit, passing ? quarter() : UINT64_MAX);
     int error = create_thread();
     if (0 != error) {

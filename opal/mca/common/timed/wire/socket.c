@@ -29,6 +29,9 @@ enum {
 /* A write this long after the one before starts a new burst. */
 #define BURST_NS 100000
 
+/* A burst of slow writes is read this often, before the helper would be woken for it. */
+#define LONGEST_BATCH_NS 300000
+
 /* A stamp is taken before it is queued, on a busy kernel up to this long before. */
 #define QUEUEING_NS (50 * TIMED_NS_PER_MS)
 
@@ -726,8 +729,9 @@ void opal_common_timed_socket_post(opal_common_timed_socket_t *socket, timed_rec
         atomic_store_explicit(&socket->oldest_ns, record->time_ns, memory_order_relaxed);
         atomic_store_explicit(&socket->oldest_end, start + bytes, memory_order_relaxed);
     }
-    if (record->time_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed)
-        > BURST_NS) {
+    if (record->time_ns - atomic_load_explicit(&socket->newest_ns, memory_order_relaxed) > BURST_NS
+        || record->time_ns - atomic_load_explicit(&socket->read_ns, memory_order_relaxed)
+               > LONGEST_BATCH_NS) {
         opal_common_timed_socket_end_burst(socket);
     }
     atomic_store_explicit(&socket->newest_ns, record->time_ns, memory_order_relaxed);
