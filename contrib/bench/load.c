@@ -369,12 +369,12 @@ static int count_tests(char *buffer __attribute__((unused)))
     return TESTS;
 }
 
-/* The first pass warms up: it makes the calls' sites known. */
+/* The first pass warms up: it makes the calls' sites known. The other two count. */
 static void count(int (*step)(char *buffer), int messages)
 {
     char buffer[8 * WINDOW] = "";
 
-    for (volatile int pass = 0; pass < 2; pass++) {
+    for (volatile int pass = 0; pass < 3; pass++) {
         for (int made = 0; made < messages;) {
             made += step(buffer);
         }
