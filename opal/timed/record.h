@@ -224,6 +224,8 @@ enum {
     TIMED_CALL_IS_INTERNAL = 1 << 13,
     /* A SPIN: only some of its polls were timed. Its count and its beginning are exact. */
     TIMED_CALL_IS_ESTIMATED = 1 << 14,
+    /* It also stands for its message's only fragment: see timed_folded_fragment(). */
+    TIMED_CALL_HAS_FRAGMENT = 1 << 15,
 };
 
 #define TIMED_MAX_CALL_BYTES ((UINT64_C(1) << 48) - 1)
@@ -284,13 +286,20 @@ typedef struct {
 
 typedef struct {
     uint64_t commit; /* The ring's: see ring.h. */
-    uint8_t type;    /* timed_record_type_t */
     union {
-        uint8_t route;  /* An index into the status page's routes. With peer, it names a socket. */
-        uint8_t rivals; /* A tallied receive: see timed_rivals(). UINT8_MAX stands for any more. */
+        uint64_t head; /* See timed_record_head(). */
+        struct {
+            uint8_t type; /* timed_record_type_t */
+            union {
+                /* An index into the status page's routes. With peer, it names a socket. */
+                uint8_t route;
+                /* A tallied receive: see timed_rivals(). UINT8_MAX stands for any more. */
+                uint8_t rivals;
+            };
+            uint16_t flags;
+            int32_t peer;
+        };
     };
-    uint16_t flags;
-    int32_t peer;
     int64_t time_ns;
     union {
         uint64_t words[5];
@@ -307,6 +316,72 @@ typedef struct {
 } timed_record_t;
 
 _Static_assert(64 == sizeof(timed_record_t), "a record is one cache line");
+
+/*
+ * A record is copied by words, and a processor that loads a word which was just stored in pieces
+ * must wait for all of its earlier stores. So the path of a small message writes whole words.
+ */
+static inline uint64_t timed_halves(uint32_t low, uint32_t high)
+{
+    return low | (uint64_t) high << 32;
+}
+
+static inline uint64_t timed_record_head(timed_record_type_t type, uint8_t route, uint16_t flags,
+                                         int32_t peer)
+{
+    return timed_halves(type | (uint32_t) route << 8 | (uint32_t) flags << 16, (uint32_t) peer);
+}
+
+static inline timed_record_t timed_record_copy(const timed_record_t *record)
+{
+    const uint64_t *words = record->words;
+
+    return (timed_record_t){.head = record->head,
+                            .time_ns = record->time_ns,
+                            .words = {words[0], words[1], words[2], words[3], words[4]}};
+}
+
+static inline void timed_record_add_flags(timed_record_t *record, uint16_t flags)
+{
+    record->head |= timed_record_head(0, 0, flags, 0);
+}
+
+/* For a call that has none yet. */
+static inline void timed_call_set_site(timed_record_t *record, uint16_t site)
+{
+    record->words[1] |= (uint64_t) site << 48;
+}
+
+static inline bool timed_record_has_fragment(const timed_record_t *record)
+{
+    return 0 != (record->flags & TIMED_CALL_HAS_FRAGMENT)
+           && (TIMED_RECORD_CALL == record->type || TIMED_RECORD_DONE == record->type);
+}
+
+/*
+ * The FRAGMENT that counts as coming just before such a record, which has its route, its `seq`, and
+ * its flags in `found_seq`. A CALL's was sent, and lasted as long. A DONE's arrived at that instant.
+ */
+static inline timed_record_t timed_folded_fragment(const timed_record_t *record)
+{
+    const timed_record_call_t *call = &record->call;
+    const bool is_sent = TIMED_RECORD_CALL == record->type;
+    const uint16_t flags = call->found_seq & (TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_PADDED);
+    const uint64_t took_ns = is_sent ? (uint64_t) record->time_ns - (uint64_t) call->begin_ns : 0;
+
+    const uint64_t bytes = (uint64_t) call->bytes + TIMED_MATCH_HEADER_BYTES
+                           + (0 != (flags & TIMED_FLAG_PADDED) ? 2 : 0);
+    const uint32_t what = (is_sent ? TIMED_OP_SEND : TIMED_OP_RECV) | TIMED_KIND_MATCH << 8
+                          | TIMED_CLASS_DATA << 16;
+
+    return (timed_record_t){
+        .commit = record->commit,
+        .head = timed_record_head(TIMED_RECORD_FRAGMENT, record->route, TIMED_FLAG_COMPLETE | flags,
+                                  record->peer),
+        .time_ns = is_sent ? call->begin_ns : record->time_ns,
+        .words = {bytes, 0, timed_halves(0, took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX),
+                  timed_halves(call->comm, call->seq), timed_halves((uint32_t) call->tag, what)}};
+}
 
 /* The index that a record had in its ring, or UINT64_MAX for a commit word that none has. */
 static inline uint64_t timed_record_index(const timed_record_t *record)

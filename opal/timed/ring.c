@@ -126,7 +126,7 @@ static bool write_shared(const timed_ring_t *ring, uint64_t index, const timed_r
     uint64_t word = atomic_load_explicit(&slot->words[0], memory_order_relaxed);
     uint64_t claim;
 
-    timed_ring_prefetch(ring, index);
+    timed_ring_prefetch(slot);
     /* Acquires the previous writer's words, so that ours come after them. */
     do {
         if (lap_of(word) > lap_of(mine)) {

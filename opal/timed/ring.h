@@ -116,12 +116,13 @@ static inline void timed_slot_fill(timed_slot_t *slot, const timed_record_t *rec
 }
 
 /* A store that misses the cache would hold up the job's next stores, those of its message too. */
-static inline void timed_ring_prefetch(const timed_ring_t *ring, uint64_t index)
+static inline void timed_ring_prefetch(const timed_slot_t *slot)
 {
     enum {
         AHEAD = 16
     };
-    __builtin_prefetch(&ring->slots[(index + AHEAD) & ring->mask], 1);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie beyond the ring, which does no harm. */
+    __builtin_prefetch((const void *) ((uintptr_t) slot + AHEAD * sizeof(*slot)), 1);
 }
 
 /* Appends a record while no other thread writes. It uses no atomic read-modify-write. */
@@ -131,7 +132,7 @@ static inline void timed_ring_append(const timed_ring_t *ring, const timed_recor
     timed_slot_t *slot = &ring->slots[index & ring->mask];
 
     atomic_store_explicit(&ring->page->head, index + 1, memory_order_relaxed);
-    timed_ring_prefetch(ring, index);
+    timed_ring_prefetch(slot);
     atomic_store_explicit(&slot->words[0], timed_commit_word(index, TIMED_SLOT_BUSY),
                           memory_order_relaxed);
     timed_slot_fill(slot, record);

@@ -54,6 +54,24 @@ double timed_track_uncorrected(const timed_track_t *track, int64_t instant_ns)
            / (1 + clock->drift);
 }
 
+/* Puts each folded fragment before its record, and returns the new count. */
+static ssize_t unfold(timed_record_t *batch, ssize_t count)
+{
+    ssize_t total = count;
+
+    for (ssize_t i = 0; i < count; i++) {
+        total += timed_record_has_fragment(&batch[i]);
+    }
+    for (ssize_t from = count, to = total; from < to;) {
+        const timed_record_t record = batch[--from];
+        batch[--to] = record;
+        if (timed_record_has_fragment(&record)) {
+            batch[--to] = timed_folded_fragment(&record);
+        }
+    }
+    return total;
+}
+
 ssize_t timed_track_refill(timed_track_t *track, bool *gap)
 {
     timed_stream_t *stream = track->stream;
@@ -62,11 +80,10 @@ ssize_t timed_track_refill(timed_track_t *track, bool *gap)
 
     *gap = count < 0 || missed != stream->missed;
     track->next = track->batch;
-    track->end = track->batch + (count > 0 ? count : 0);
+    track->end = track->batch + (count > 0 ? unfold(track->batch, count) : 0);
     const bool differs
         = 0 != track->shift_ns || 0 != track->clock.offset_ns || 0 != track->clock.drift;
-    for (ssize_t i = 0; differs && i < count; i++) {
-        timed_record_t *record = &track->batch[i];
+    for (timed_record_t *record = track->batch; differs && record < track->end; record++) {
         record->time_ns = timed_track_correct(track, record->time_ns);
         if (TIMED_RECORD_OUTCOME == record->type) {
             record->outcome.posted_ns = timed_track_correct(track, record->outcome.posted_ns);

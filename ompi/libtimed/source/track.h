@@ -39,7 +39,7 @@ typedef struct {
     timed_rank_t row;
     char btls[TIMED_MAX_ROUTES * sizeof(((timed_route_t *) NULL)->btl)];
     char rails[TIMED_MAX_ROUTES * sizeof(((timed_route_t *) NULL)->rail)];
-    timed_record_t batch[TIMED_BATCH_RECORDS];
+    timed_record_t batch[2 * TIMED_BATCH_RECORDS]; /* Each may unfold into two. */
 } timed_track_t;
 
 /* Takes over the stream, even if it returns NULL for want of memory. */

@@ -27,6 +27,7 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_api_table.h \
     hook_timed_call.c \
     hook_timed_call.h \
+    hook_timed_caller.h \
     hook_timed_coll.c \
     hook_timed_coll.h \
     hook_timed_coll_persistent.c \
@@ -41,6 +42,8 @@ libhook_timed_la_SOURCES = $(pmls) \
     hook_timed_p2p.c \
     hook_timed_partitioned.c \
     hook_timed_partitioned.h \
+    hook_timed_poll.c \
+    hook_timed_poll.h \
     hook_timed_pvar.c \
     hook_timed_pvar.h \
     hook_timed_request.c \
@@ -69,9 +72,12 @@ libhook_timed_la_SOURCES = $(pmls) \
     pml/ob1.h \
     pml/ob1_early.c \
     pml/ob1_header.c \
+    pml/ob1_header.h \
     pml/ob1_queue.c \
     pml/ob1_queue.h \
     pml/ob1_rails.c \
+    pml/ob1_small.c \
+    pml/ob1_small.h \
     pml/offload.c \
     pml/offload.h \
     pml/offload_fragment.h \

@@ -15,20 +15,18 @@ static timed_activity_t *entry_at(unsigned index)
     return &opal_common_timed.ring.page->activities[index];
 }
 
-static void show(timed_activity_t *entry, const timed_record_t *record)
+static void show(timed_activity_t *entry, const timed_record_t *record, int64_t since_ns)
 {
     /* Whoever sees the new fields also sees that since_ns has been 0. */
     atomic_thread_fence(memory_order_release);
     atomic_store_explicit(&entry->what,
-                          record->call.call | (uint64_t) record->flags << 8
-                              | (uint64_t) (uint32_t) record->peer << 32,
+                          timed_halves(record->call.call | (uint32_t) record->flags << 8,
+                                       (uint32_t) record->peer),
                           memory_order_relaxed);
-    atomic_store_explicit(&entry->where,
-                          record->call.comm | (uint64_t) (uint32_t) record->call.tag << 32,
-                          memory_order_relaxed);
+    atomic_store_explicit(&entry->where, record->words[2], memory_order_relaxed);
     atomic_store_explicit(&entry->bytes, record->call.bytes, memory_order_relaxed);
     atomic_store_explicit(&entry->site, record->call.site, memory_order_relaxed);
-    atomic_store_explicit(&entry->since_ns, record->call.begin_ns, memory_order_release);
+    atomic_store_explicit(&entry->since_ns, since_ns, memory_order_release);
 }
 
 /*
@@ -89,12 +87,12 @@ static void unlist(activity_t *activity)
 static void show_unseen(void)
 {
     while (NULL != unseen && take_any(&unseen->index)) {
-        show(entry_at(unseen->index), &unseen->call);
+        show(entry_at(unseen->index), &unseen->call, unseen->call.call.begin_ns);
         unlist(unseen);
     }
 }
 
-static __attribute__((noinline)) void find_entry(activity_t *activity, const timed_record_t *record)
+static __attribute__((noinline)) void find_entry(activity_t *activity, const timed_record_t *record, int64_t since_ns)
 {
     if (!activity->has_called) {
         /* Only the first thread starts at entry 0, so the count tells if there were several. */
@@ -102,12 +100,13 @@ static __attribute__((noinline)) void find_entry(activity_t *activity, const tim
         activity->has_called = true;
     }
     if (take_any(&activity->index)) {
-        show(entry_at(activity->index), record);
+        show(entry_at(activity->index), record, since_ns);
         return;
     }
     pthread_mutex_lock(&lock);
     activity->has_queued = activity->is_unseen = true;
     activity->call = *record;
+    activity->call.call.begin_ns = since_ns;
     activity->next = NULL;
     *link_to(NULL) = activity;
     count_unseen(activity, 1);
@@ -115,14 +114,19 @@ static __attribute__((noinline)) void find_entry(activity_t *activity, const tim
     pthread_mutex_unlock(&lock);
 }
 
-void ompi_hook_timed_activity_begin(activity_t *activity, const timed_record_t *record)
+void ompi_hook_timed_activity_show_only(const timed_record_t *record, int64_t since_ns)
+{
+    show(entry_at(0), record, since_ns);
+}
+
+void ompi_hook_timed_activity_begin(activity_t *activity, const timed_record_t *record, int64_t since_ns)
 {
     if (OPAL_LIKELY(!opal_common_timed.threaded)) {
-        show(entry_at(0), record);
+        ompi_hook_timed_activity_show_only(record, since_ns);
     } else if (activity->has_called && take(activity->index)) {
-        show(entry_at(activity->index), record);
+        show(entry_at(activity->index), record, since_ns);
     } else {
-        find_entry(activity, record);
+        find_entry(activity, record, since_ns);
     }
 }
 
@@ -156,10 +160,15 @@ static __attribute__((noinline)) void give_up_entry(activity_t *activity)
     }
 }
 
+void ompi_hook_timed_activity_hide_only(void)
+{
+    hide(entry_at(0));
+}
+
 void ompi_hook_timed_activity_end(activity_t *activity)
 {
     if (OPAL_LIKELY(!opal_common_timed.threaded)) {
-        hide(entry_at(0));
+        ompi_hook_timed_activity_hide_only();
     } else {
         give_up_entry(activity);
     }

@@ -23,8 +23,12 @@ typedef struct ompi_hook_timed_activity {
 
 /* These enclose an outermost call. */
 void ompi_hook_timed_activity_begin(ompi_hook_timed_activity_t *activity,
-                                    const timed_record_t *record);
+                                    const timed_record_t *record, int64_t since_ns);
 void ompi_hook_timed_activity_end(ompi_hook_timed_activity_t *activity);
+
+/* The same in a rank that has one thread. */
+void ompi_hook_timed_activity_show_only(const timed_record_t *record, int64_t since_ns);
+void ompi_hook_timed_activity_hide_only(void);
 
 /* Says that the thread waited for another host until then. */
 void ompi_hook_timed_activity_was_remote(const ompi_hook_timed_activity_t *activity,

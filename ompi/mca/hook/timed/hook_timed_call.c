@@ -2,63 +2,18 @@
 
 #include "ompi/mca/hook/timed/hook_timed_call.h"
 
-#include "ompi/mca/hook/timed/hook_timed_activity.h"
 #include "ompi/mca/hook/timed/hook_timed_api.h"
+#include "ompi/mca/hook/timed/hook_timed_caller.h"
 #include "ompi/mca/hook/timed/hook_timed_site.h"
 #include "ompi/mca/hook/timed/hook_timed_wait.h"
 #include "ompi/mca/hook/timed/pml/pml.h"
 #include "opal/runtime/opal_progress.h"
 
-/* Polls that follow one another within this are a way of waiting, and no gap lies between. */
-#define DENSE_POLLS_NS 100000
-
-/* A run of polls from more sites than this is recorded in pieces. */
-#define MAX_SPINS 16
-
 /* MPI's frames between a wrapper and one of its parts take far less of the stack than this. */
 #define NEAR_BYTES 16384
 
-/* How an entry treats the calls that MPI makes of it. */
-typedef enum {
-    NO_ENTRY,
-    IN_PARTS,  /* They are its rows. */
-    ENCLOSING, /* They hold the rails as they would by themselves, and it holds none. */
-    OUTERMOST, /* It is their outer call. */
-} entry_kind_t;
-
-/* It is not on the wrapper's stack, as an error handler may leave that by longjmp(). */
-typedef struct {
-    entry_kind_t kind;
-    bool has_parts;
-    bool found;
-    uint16_t site;
-    timed_call_id_t id;
-    ompi_communicator_t *comm;
-    uintptr_t depth; /* The stack pointer of its caller. */
-    uintptr_t return_address;
-    int64_t resume_ns; /* Where its next part begins. */
-    int64_t exchange_ns;
-    ompi_hook_timed_call_t call;
-} entry_t;
-
-/* A thread's state. */
-typedef struct ompi_hook_timed_caller {
-    ompi_hook_timed_call_t *call; /* The innermost one. */
-    entry_t entry;
-    ompi_hook_timed_activity_t activity;
-    int64_t polled_ns;    /* The end of its latest poll, or 0 if another call has come since. */
-    bool is_busy_polling; /* Its polls come so close together that they count as a wait. */
-    bool is_known;
-    int64_t progressed_ns; /* The beginning of the call in which it last made progress. */
-    int64_t shown_ns;      /* That of its run of polls, if it has lasted long enough to be shown. */
-    LIST_ENTRY(ompi_hook_timed_caller) in_callers;
-    unsigned spin_count;             /* 0 unless the thread is in a run of polls. */
-    bool spin_is_remote;             /* Any of them may involve another host. */
-    timed_record_t spins[MAX_SPINS]; /* One for each of the run's sites, oldest first. */
-} caller_t;
-
-static caller_t only_caller;
-static _Thread_local caller_t this_caller;
+caller_t ompi_hook_timed_only_caller;
+_Thread_local caller_t ompi_hook_timed_this_caller;
 
 /* A pool's threads may outlive MPI, so their last records are written when it ends. */
 static LIST_HEAD(, ompi_hook_timed_caller) callers;
@@ -77,54 +32,11 @@ static bool is_open;
 /* The lock guards this, and the names on the status page. */
 static unsigned names_published;
 
-static void end_busy_polling(caller_t *caller)
-{
-    if (caller->is_busy_polling) {
-        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_END, caller->polled_ns);
-        caller->is_busy_polling = false;
-    }
-}
-
-static void note_poll(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool remote)
-{
-    if (remote && begin_ns - caller->polled_ns < DENSE_POLLS_NS) {
-        ompi_hook_timed_activity_was_remote(&caller->activity, end_ns);
-        if (!caller->is_busy_polling) {
-            opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
-                                           caller->polled_ns);
-            caller->is_busy_polling = true;
-        }
-    } else {
-        end_busy_polling(caller);
-    }
-    caller->polled_ns = end_ns;
-}
-
-static void publish_spins(caller_t *caller)
-{
-    for (unsigned i = 0; i < caller->spin_count; i++) {
-        opal_common_timed_publish(&caller->spins[i], 1);
-    }
-    caller->spin_count = 0;
-}
-
-static __attribute__((noinline)) void end_spin(caller_t *caller)
-{
-    end_busy_polling(caller);
-    caller->polled_ns = 0;
-    caller->spin_is_remote = false;
-    if (OPAL_UNLIKELY(0 != caller->shown_ns)) {
-        ompi_hook_timed_wait_withdraw(caller->shown_ns);
-        caller->shown_ns = 0;
-    }
-    publish_spins(caller);
-}
-
 /* Records a listed caller's last spin. The lock is held. */
 static void retire(caller_t *caller)
 {
     LIST_REMOVE(caller, in_callers);
-    end_spin(caller);
+    ompi_hook_timed_poll_end_run(caller, opal_common_timed_now_ns());
     *caller = (caller_t){.call = caller->call};
 }
 
@@ -148,11 +60,6 @@ static __attribute__((noinline)) void enlist(caller_t *caller)
         pthread_mutex_unlock(&lock);
     }
     caller->is_known = true;
-}
-
-static caller_t *this(void)
-{
-    return opal_common_timed.threaded ? &this_caller : &only_caller;
 }
 
 static caller_t *this_enlisted(void)
@@ -263,7 +170,7 @@ static void show_entry(caller_t *caller, uint16_t flags)
 
     record.flags |= flags;
     ompi_hook_timed_activity_end(&caller->activity);
-    ompi_hook_timed_activity_begin(&caller->activity, &record);
+    ompi_hook_timed_activity_begin(&caller->activity, &record, record.call.begin_ns);
 }
 
 static __attribute__((noinline)) void begin_enclosed(caller_t *caller, ompi_hook_timed_call_t *call)
@@ -291,6 +198,18 @@ static void return_part(entry_t *entry, const ompi_hook_timed_call_t *call)
     entry->resume_ns = call->record.time_ns;
 }
 
+/* What an outermost call does once it has its site and its beginning. */
+static void announce(ompi_hook_timed_call_t *call)
+{
+    if (OPAL_UNLIKELY(0 != (call->record.flags & TIMED_CALL_IS_REMOTE)) && may_wait(call)) {
+        call->record.flags |= TIMED_CALL_IS_BUSY;
+        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
+                                       call->record.call.begin_ns);
+    }
+    look_for_name(call->comm);
+    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
+}
+
 static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t begin_ns)
 {
     call->record.call.begin_ns = begin_ns;
@@ -299,7 +218,7 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
     caller->call = call;
     if (NULL != call->outer) {
         call->record.flags |= TIMED_CALL_IS_NESTED;
-        call->record.call.site = call->outer->record.call.site;
+        timed_call_set_site(&call->record, call->outer->record.call.site);
         call->collective
             = 0 != call->outer->collective ? call->outer->collective : call->collective;
         return;
@@ -307,33 +226,30 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
     if (OPAL_UNLIKELY(!caller->is_known)) {
         enlist(caller);
     }
-    call->record.call.site = NO_ENTRY == caller->entry.kind
-                                 ? ompi_hook_timed_site_find(call->record.call.call)
-                                 : caller->entry.site;
-    if (OPAL_UNLIKELY(0 != caller->polled_ns) && !is_poll(call)) {
-        end_spin(caller);
+    timed_call_set_site(&call->record, NO_ENTRY == caller->entry.kind
+                                           ? ompi_hook_timed_site_find(call->record.call.call)
+                                           : caller->entry.site);
+    if (OPAL_UNLIKELY(0 != caller->polls.polled_ns) && !is_poll(call)) {
+        ompi_hook_timed_poll_end_run(caller, begin_ns);
     }
-    if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call)) {
-        call->record.flags |= TIMED_CALL_IS_BUSY;
-        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
-                                       call->record.call.begin_ns);
-    }
-    look_for_name(call->comm);
-    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
+    announce(call);
     if (OPAL_UNLIKELY(ENCLOSING == caller->entry.kind)) {
         begin_enclosed(caller, call);
     } else {
-        ompi_hook_timed_activity_begin(&caller->activity, &call->record);
+        ompi_hook_timed_activity_begin(&caller->activity, &call->record, begin_ns);
     }
 }
 
 static void check_entry(caller_t *caller, timed_call_id_t id);
 
-void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
+static __attribute__((noinline, flatten)) void begin_anyhow(ompi_hook_timed_call_t *call, bool needs_comm)
 {
     caller_t *caller = this();
     bool is_part = false;
 
+    if (needs_comm) {
+        ompi_hook_timed_call_retain(call);
+    }
     if (OPAL_UNLIKELY(NO_ENTRY != caller->entry.kind)) {
         check_entry(caller, call->record.call.call);
         is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
@@ -345,9 +261,74 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call)
     begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns());
 }
 
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, bool needs_comm)
+{
+    caller_t *caller = &ompi_hook_timed_only_caller;
+    const timed_call_id_t id = call->record.call.call;
+
+    if (OPAL_UNLIKELY(!caller->is_known
+                      || 0
+                             != ((uintptr_t) caller->call | caller->entry.kind
+                                 | (uint64_t) caller->polls.polled_ns))) {
+        begin_anyhow(call, needs_comm);
+        return;
+    }
+    const int64_t begin_ns = opal_common_timed_now_ns();
+
+    call->record.call.begin_ns = begin_ns;
+    call->is_usual = true;
+    call->caller = caller;
+    call->outer = NULL;
+    caller->call = call;
+    timed_call_set_site(&call->record, ompi_hook_timed_site_find(id));
+    announce(call);
+    ompi_hook_timed_activity_show_only(&call->record, begin_ns);
+}
+
 bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call)
 {
     return NULL != call->outer || ENCLOSING == call->caller->entry.kind;
+}
+
+static void release(ompi_hook_timed_call_t *call)
+{
+    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
+    call->comm = NULL;
+    if (OPAL_UNLIKELY(call->is_retained)) {
+        OBJ_RELEASE(call->handle);
+    }
+}
+
+static void end_hold(const ompi_hook_timed_call_t *call)
+{
+    if (OPAL_UNLIKELY(0 != (call->record.flags & TIMED_CALL_IS_BUSY))) {
+        ompi_hook_timed_activity_was_remote(&call->caller->activity, call->record.time_ns);
+    }
+}
+
+static __attribute__((noinline, flatten)) void return_anyhow(ompi_hook_timed_call_t *call)
+{
+    caller_t *caller = call->caller;
+
+    if (!opal_common_timed.threaded) {
+        opal_common_timed.began_ns = opal_common_timed.ended_ns = 0;
+    }
+    caller->call = call->outer;
+    if (NULL == call->outer) {
+        const entry_kind_t kind = caller->entry.kind;
+
+        end_hold(call);
+        if (OPAL_UNLIKELY(ENCLOSING == kind)) {
+            return_enclosed(caller, call);
+        } else {
+            ompi_hook_timed_activity_end(&caller->activity);
+        }
+        if (IN_PARTS == kind) {
+            return_part(&caller->entry, call);
+        }
+        OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
+    }
+    release(call);
 }
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
@@ -355,101 +336,16 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
     const int64_t ended_ns = opal_common_timed.ended_ns;
 
     call->record.time_ns = 0 != ended_ns ? ended_ns : opal_common_timed_now_ns();
-    if (!opal_common_timed.threaded) {
-        opal_common_timed.began_ns = opal_common_timed.ended_ns = 0;
-    }
-    call->caller->call = call->outer;
-    if (NULL == call->outer) {
-        ompi_hook_timed_activity_t *activity = &call->caller->activity;
-        if (0 != (call->record.flags & TIMED_CALL_IS_BUSY)) {
-            ompi_hook_timed_activity_was_remote(activity, call->record.time_ns);
-        }
-        const entry_kind_t kind = call->caller->entry.kind;
-        if (OPAL_UNLIKELY(ENCLOSING == kind)) {
-            return_enclosed(call->caller, call);
-        } else {
-            ompi_hook_timed_activity_end(activity);
-        }
-        if (IN_PARTS == kind) {
-            return_part(&call->caller->entry, call);
-        }
-        OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
-    }
-    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
-    call->comm = NULL;
-    if (NULL != call->retained) {
-        OBJ_RELEASE(call->retained);
-    }
-}
-
-static timed_record_t *spin_for(caller_t *caller, const timed_record_t *record)
-{
-    for (timed_record_t *spin = caller->spins; spin < caller->spins + caller->spin_count; spin++) {
-        if (record->call.site == spin->spin.site && record->call.call == spin->spin.call) {
-            return spin;
-        }
-    }
-    if (MAX_SPINS == caller->spin_count) {
-        publish_spins(caller);
-    }
-    caller->spins[caller->spin_count] = (timed_record_t){.type = TIMED_RECORD_SPIN,
-                                                         .peer = record->peer,
-                                                         .spin = {.begin_ns = record->call.begin_ns,
-                                                                  .comm = record->call.comm,
-                                                                  .tag = record->call.tag,
-                                                                  .call = record->call.call,
-                                                                  .site = record->call.site}};
-    return &caller->spins[caller->spin_count++];
-}
-
-static __attribute__((noinline)) void show_polls(caller_t *caller,
-                                                 const ompi_hook_timed_call_t *call)
-{
-    const int64_t now_ns = call->record.time_ns;
-    int64_t inside_ns = 0;
-
-    for (unsigned i = 0; i < caller->spin_count; i++) {
-        inside_ns += caller->spins[i].spin.inside_ns;
-    }
-    if (0 == caller->shown_ns) {
-        caller->shown_ns = caller->spins[0].spin.begin_ns;
-    }
-    ompi_hook_timed_wait_show(
-        call, caller->shown_ns, now_ns,
-        TIMED_WAIT_POLLS | (caller->spin_count > 1 ? OMPI_HOOK_TIMED_WAIT_HAS_MORE : 0)
-            | (4 * inside_ns < now_ns - caller->spins[0].spin.begin_ns ? TIMED_WAIT_IS_SPARSE : 0));
-}
-
-void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found)
-{
-    const timed_record_t *record = &call->record;
-    const int64_t inside_ns = record->time_ns - record->call.begin_ns;
-    caller_t *caller = call->caller;
-
-    if (NULL != call->outer) {
+    if (OPAL_UNLIKELY(!call->is_usual)) {
+        return_anyhow(call);
         return;
     }
-    caller->spin_is_remote |= 0 != (record->flags & TIMED_CALL_IS_REMOTE);
-    note_poll(caller, record->call.begin_ns, record->time_ns, caller->spin_is_remote);
-    if (0 != (record->flags & TIMED_CALL_IS_NESTED)) {
-        return;
-    }
-    timed_record_t *spin = spin_for(caller, record);
-    spin->flags |= record->flags & TIMED_CALL_IS_REMOTE;
-    spin->time_ns = record->time_ns;
-    spin->spin.inside_ns += inside_ns;
-    if (inside_ns > spin->spin.longest_ns) {
-        spin->spin.longest_ns = inside_ns < UINT32_MAX ? (uint32_t) inside_ns : UINT32_MAX;
-    }
-    spin->spin.count++;
-    if (found) {
-        spin->flags |= TIMED_CALL_IS_COMPLETE;
-        spin->peer = record->peer;
-        spin->spin.tag = record->call.tag;
-        end_spin(caller);
-    } else if (OPAL_UNLIKELY(record->time_ns - spin->spin.begin_ns >= TIMED_WAIT_LOOK_NS)) {
-        show_polls(caller, call);
-    }
+    opal_common_timed.began_ns = opal_common_timed.ended_ns = 0;
+    ompi_hook_timed_only_caller.call = NULL;
+    end_hold(call);
+    ompi_hook_timed_activity_hide_only();
+    OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
+    release(call);
 }
 
 /* It does not touch the PML, which is gone by the end of MPI_Finalize. */
@@ -461,7 +357,7 @@ static void end_enclosing(caller_t *caller)
     if (TIMED_ROLE_FILE == timed_call_role(record->call.call)) {
         timed_call_set_exchange_ns(&record->call, caller->entry.exchange_ns);
     }
-    end_spin(caller);
+    ompi_hook_timed_poll_end_run(caller, record->time_ns);
     ompi_hook_timed_activity_end(&caller->activity);
     opal_common_timed_publish(record, 1);
 }
@@ -479,7 +375,7 @@ static void end_whole(caller_t *caller, uint16_t flags)
         end_enclosing(caller);
     } else if (is_poll(call)) {
         ompi_hook_timed_call_return(call);
-        ompi_hook_timed_call_poll(call, entry->found);
+        ompi_hook_timed_poll_add(call, entry->found);
     } else {
         ompi_hook_timed_call_end(call);
     }
@@ -683,8 +579,7 @@ void ompi_hook_timed_entry_close(void)
 static int on_progress(void)
 {
     if (NULL == this()->call) {
-        const int64_t now_ns = opal_common_timed_now_ns();
-        note_poll(this_enlisted(), now_ns, now_ns, true);
+        ompi_hook_timed_poll_note_progress(this_enlisted());
         if (NO_ENTRY == this()->entry.kind) {
             ompi_hook_timed_api_refresh();
         }

@@ -15,10 +15,12 @@ typedef struct ompi_hook_timed_call {
     struct ompi_hook_timed_call *outer;
     struct ompi_hook_timed_caller *caller;
     ompi_hook_timed_comm_t *comm;
-    ompi_communicator_t *retained;
+    ompi_communicator_t *handle;
     int32_t rank;                       /* Its peer in the communicator, as the program gave it. */
     ompi_hook_timed_cause_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
+    bool is_retained;
+    bool is_usual; /* The rank's only thread has made it, from outside MPI and any run of polls. */
     /* Only a wait or a test has these. */
     struct ompi_request_t *const *requests;
     size_t request_count;
@@ -50,20 +52,29 @@ static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed
                                              const ompi_communicator_t *comm, int rank, int tag,
                                              uint64_t bytes)
 {
-    bytes = bytes < TIMED_MAX_CALL_BYTES ? bytes : TIMED_MAX_CALL_BYTES;
-    call->record = (timed_record_t){.type = TIMED_RECORD_CALL,
-                                    .peer = TIMED_NO_RANK,
-                                    .call = {.bytes = bytes, .tag = tag, .call = id}};
-    call->comm = NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
-    call->retained = NULL;
+    ompi_hook_timed_comm_t *ours = NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
+    uint64_t head = timed_record_head(TIMED_RECORD_CALL, 0, 0, TIMED_NO_RANK);
+    uint32_t comm_id = 0;
+
+    if (OPAL_LIKELY(NULL != ours)) {
+        head = timed_record_head(TIMED_RECORD_CALL, 0,
+                                 ompi_hook_timed_is_remote(ours, rank) ? TIMED_CALL_IS_REMOTE : 0,
+                                 ompi_hook_timed_world_rank(ours, rank));
+        comm_id = ours->id;
+    }
+    /* Its beginning and its end are set in their time. */
+    call->record.head = head;
+    call->record.words[1] = bytes < TIMED_MAX_CALL_BYTES ? bytes : TIMED_MAX_CALL_BYTES;
+    call->record.words[2] = timed_halves(comm_id, (uint32_t) tag);
+    call->record.words[3] = 0;
+    call->record.words[4] = timed_halves(0, id);
+    call->comm = ours;
+    call->handle = (ompi_communicator_t *) comm;
     call->rank = rank;
     call->collective = 0;
     call->is_send = false;
-    if (OPAL_LIKELY(NULL != call->comm)) {
-        call->record.peer = ompi_hook_timed_world_rank(call->comm, rank);
-        call->record.call.comm = call->comm->id;
-        call->record.flags = ompi_hook_timed_is_remote(call->comm, rank) ? TIMED_CALL_IS_REMOTE : 0;
-    }
+    call->is_retained = false;
+    call->is_usual = false;
 }
 
 /* The same for a collective, whose `root` is negative if it has none. */
@@ -85,18 +96,22 @@ static inline void ompi_hook_timed_collective_init(ompi_hook_timed_call_t *call,
  * Keeps the communicator until the call returns. Otherwise the real call may drop the last
  * reference to one that the program has freed, and `comm` is good only until then.
  */
-static inline void ompi_hook_timed_call_retain(ompi_hook_timed_call_t *call,
-                                               ompi_communicator_t *comm)
+static inline void ompi_hook_timed_call_retain(ompi_hook_timed_call_t *call)
 {
-    OBJ_RETAIN(comm);
-    call->retained = comm;
+    if (!call->is_retained) {
+        OBJ_RETAIN(call->handle);
+        call->is_retained = true;
+    }
 }
 
 /* The innermost call that this thread is in, or NULL. */
 ompi_hook_timed_call_t *ompi_hook_timed_call_current(void);
 
-/* Comes just before the real call. */
-void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call);
+/*
+ * Comes just before the real call. If it `needs_comm` until it returns, that is retained where
+ * another thread or an outer call could free it.
+ */
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, bool needs_comm);
 
 /* Whether a call that has begun was made from inside another function of MPI. */
 bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call);
@@ -118,12 +133,6 @@ static inline void ompi_hook_timed_call_end(ompi_hook_timed_call_t *call)
         ompi_hook_timed_call_publish(call);
     }
 }
-
-/*
- * Takes the place of publishing for a test or a nonblocking probe. Those that find nothing add up
- * to a record for each site, until a call of any other sort, or the first that finds something.
- */
-void ompi_hook_timed_call_poll(ompi_hook_timed_call_t *call, bool found);
 
 /*
  * An entry is the function that the program called, around the calls above that MPI makes of it. A

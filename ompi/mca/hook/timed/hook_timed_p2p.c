@@ -3,6 +3,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
+#include "ompi/mca/hook/timed/hook_timed_poll.h"
 #include "ompi/mca/hook/timed/hook_timed_watch.h"
 
 #include "ompi/mca/pml/pml.h"
@@ -12,23 +13,33 @@ static mca_pml_base_module_t real;
 /* The PML gives all of its requests the same one, so any store of it will do. */
 static _Atomic(ompi_request_start_fn_t) real_request_start;
 
+/* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
+static __attribute__((noinline)) void note_own_tag(ompi_hook_timed_call_t *call)
+{
+    ompi_hook_timed_cause_t cause
+        = ompi_hook_timed_tag_cause(&call->comm->tags, call->record.call.tag);
+
+    cause = 0 != cause ? cause : call->collective;
+    call->record.call.cause = (uint8_t) cause;
+    if (0 != cause) {
+        call->record.flags &= ~TIMED_CALL_IS_INTERNAL;
+        call->record.flags |= 0 != (cause & OMPI_HOOK_TIMED_INTERNAL) ? TIMED_CALL_IS_INTERNAL : 0;
+    }
+    call->record.flags |= TIMED_CALL_IS_NESTED;
+}
+
 static inline void begin(ompi_hook_timed_call_t *call, timed_call_id_t id,
                          ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
 {
     ompi_hook_timed_call_init(call, id, comm, rank, tag, bytes);
-    ompi_hook_timed_call_retain(call, comm);
-    ompi_hook_timed_call_begin(call);
-    /* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
-    if (tag < MPI_ANY_TAG && NULL != call->comm) {
-        ompi_hook_timed_cause_t cause = ompi_hook_timed_tag_cause(&call->comm->tags, tag);
-        cause = 0 != cause ? cause : call->collective;
-        call->record.call.cause = (uint8_t) cause;
-        if (0 != cause) {
-            call->record.flags &= ~TIMED_CALL_IS_INTERNAL;
-            call->record.flags
-                |= 0 != (cause & OMPI_HOOK_TIMED_INTERNAL) ? TIMED_CALL_IS_INTERNAL : 0;
-        }
-        call->record.flags |= TIMED_CALL_IS_NESTED;
+    /* These find their communicator in a request or a message, and the program may have freed it. */
+    if (TIMED_CALL_START_SEND == id || TIMED_CALL_START_RECV == id || TIMED_CALL_MRECV == id
+        || TIMED_CALL_IMRECV == id) {
+        ompi_hook_timed_call_retain(call);
+    }
+    ompi_hook_timed_call_begin(call, true);
+    if (OPAL_UNLIKELY(tag < MPI_ANY_TAG) && NULL != call->comm) {
+        note_own_tag(call);
     }
 }
 
@@ -98,14 +109,12 @@ static __attribute__((noinline)) int send_by_request(ompi_hook_timed_call_t *cal
     return rc;
 }
 
-static OPAL_COMMON_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_datatype_t *type,
-                                            int rank, int tag, mca_pml_base_send_mode_t mode,
-                                            ompi_communicator_t *comm)
+static int send_as(timed_call_id_t id, const void *buffer, size_t count, ompi_datatype_t *type,
+                   int rank, int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm)
 {
     ompi_hook_timed_call_t call;
 
-    begin_send(&call, send_call(TIMED_CALL_SEND, mode), comm, rank, tag,
-               ompi_hook_timed_bytes(count, type));
+    begin_send(&call, id, comm, rank, tag, ompi_hook_timed_bytes(count, type));
     int rc = OPAL_UNLIKELY(opal_common_timed.threaded) && NULL != ompi_hook_timed_pml.seq_of
                  ? send_by_request(&call, buffer, count, type, rank, tag, mode, comm)
                  : real.pml_send(buffer, count, type, rank, tag, mode, comm);
@@ -113,9 +122,21 @@ static OPAL_COMMON_TIMED_HOT int timed_send(const void *buffer, size_t count, om
         ompi_hook_timed_failed(&call);
     }
     ompi_hook_timed_call_return(&call);
-    call.record.flags |= OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_HAS_NO_MESSAGE;
+    timed_record_add_flags(&call.record,
+                           OMPI_SUCCESS == rc ? TIMED_CALL_IS_COMPLETE : TIMED_CALL_HAS_NO_MESSAGE);
     ompi_hook_timed_call_publish(&call);
     return rc;
+}
+
+/* The standard mode has a copy in which its id is a constant. So has that of timed_isend(). */
+static OPAL_COMMON_TIMED_HOT int timed_send(const void *buffer, size_t count, ompi_datatype_t *type,
+                                            int rank, int tag, mca_pml_base_send_mode_t mode,
+                                            ompi_communicator_t *comm)
+{
+    if (OPAL_LIKELY(MCA_PML_BASE_SEND_STANDARD == mode)) {
+        return send_as(TIMED_CALL_SEND, buffer, count, type, rank, tag, mode, comm);
+    }
+    return send_as(send_call(TIMED_CALL_SEND, mode), buffer, count, type, rank, tag, mode, comm);
 }
 
 static int end_nonblocking(ompi_hook_timed_call_t *call, ompi_request_t **request, int rc,
@@ -125,17 +146,27 @@ static int end_nonblocking(ompi_hook_timed_call_t *call, ompi_request_t **reques
     return rc;
 }
 
+static int isend_as(timed_call_id_t id, const void *buffer, size_t count, ompi_datatype_t *type,
+                    int rank, int tag, mca_pml_base_send_mode_t mode, ompi_communicator_t *comm,
+                    ompi_request_t **request)
+{
+    ompi_hook_timed_call_t call;
+
+    begin_send(&call, id, comm, rank, tag, ompi_hook_timed_bytes(count, type));
+    int rc = real.pml_isend(buffer, count, type, rank, tag, mode, comm, request);
+    return end_nonblocking(&call, request, rc, OMPI_HOOK_TIMED_SENDS);
+}
+
 static OPAL_COMMON_TIMED_HOT int timed_isend(const void *buffer, size_t count,
                                              ompi_datatype_t *type, int rank, int tag,
                                              mca_pml_base_send_mode_t mode,
                                              ompi_communicator_t *comm, ompi_request_t **request)
 {
-    ompi_hook_timed_call_t call;
-
-    begin_send(&call, send_call(TIMED_CALL_ISEND, mode), comm, rank, tag,
-               ompi_hook_timed_bytes(count, type));
-    int rc = real.pml_isend(buffer, count, type, rank, tag, mode, comm, request);
-    return end_nonblocking(&call, request, rc, OMPI_HOOK_TIMED_SENDS);
+    if (OPAL_LIKELY(MCA_PML_BASE_SEND_STANDARD == mode)) {
+        return isend_as(TIMED_CALL_ISEND, buffer, count, type, rank, tag, mode, comm, request);
+    }
+    return isend_as(send_call(TIMED_CALL_ISEND, mode), buffer, count, type, rank, tag, mode, comm,
+                    request);
 }
 
 /* We need the status even if the caller does not. */
@@ -211,38 +242,100 @@ static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_messa
     return end_blocking(&call, status, rc, true);
 }
 
-static OPAL_COMMON_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t *comm,
-                                              int *found, ompi_status_public_t *status)
+static __attribute__((noinline)) int time_iprobe(int rank, int tag, ompi_communicator_t *comm,
+                                                 int *found, ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
 
-    status = STATUS_OR_OURS(status);
     begin(&call, TIMED_CALL_IPROBE, comm, rank, tag, 0);
+    ompi_hook_timed_poll_begin(&call);
     int rc = real.pml_iprobe(rank, tag, comm, found, status);
     if (OMPI_SUCCESS == rc && 0 != *found) {
         ompi_hook_timed_found(&call.record, call.comm, tag, status, rc, false);
     }
     ompi_hook_timed_call_return(&call);
-    ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
+    ompi_hook_timed_poll_add(&call, OMPI_SUCCESS != rc || 0 != *found);
     return rc;
 }
 
-static int timed_improbe(int rank, int tag, ompi_communicator_t *comm, int *found,
-                         ompi_message_t **message, ompi_status_public_t *status)
+/* Ends an untimed probe in which something has happened. */
+static __attribute__((noinline)) void end_eventful(ompi_hook_timed_spin_t *spin, int rank, int tag,
+                                                   ompi_communicator_t *comm, int rc, bool found,
+                                                   const ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t call;
 
-    status = STATUS_OR_OURS(status);
-    begin_receive(&call, TIMED_CALL_IMPROBE, comm, rank, tag, 0);
-    int rc = real.pml_improbe(rank, tag, comm, found, message, status);
-    if (OMPI_SUCCESS == rc && 0 != *found) {
-        note_matched(&call, *message, status);
-        call.record.flags |= TIMED_CALL_IS_UNLISTED;
-        end_blocking(&call, status, rc, true);
-    } else {
-        ompi_hook_timed_call_return(&call);
+    ompi_hook_timed_call_init(&call, TIMED_CALL_IPROBE, comm, rank, tag, 0);
+    if (found) {
+        ompi_hook_timed_found(&call.record, call.comm, tag, status, rc, false);
     }
-    ompi_hook_timed_call_poll(&call, OMPI_SUCCESS != rc || 0 != *found);
+    ompi_hook_timed_poll_end_eventful(spin, found ? &call.record : NULL);
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t *comm,
+                                              int *found, ompi_status_public_t *status)
+{
+    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(TIMED_CALL_IPROBE);
+
+    status = STATUS_OR_OURS(status);
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        return time_iprobe(rank, tag, comm, found, status);
+    }
+    const int rc = real.pml_iprobe(rank, tag, comm, found, status);
+    const bool ends = OMPI_SUCCESS != rc || 0 != *found;
+
+    if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(ends))) {
+        end_eventful(spin, rank, tag, comm, rc, ends, status);
+    }
+    return rc;
+}
+
+/* A probe that has taken a message has a record of its own, which its receive refers to. */
+static __attribute__((noinline)) void end_matched(ompi_hook_timed_call_t *call,
+                                                  ompi_message_t *message,
+                                                  const ompi_status_public_t *status)
+{
+    note_matched(call, message, status);
+    call->record.flags |= TIMED_CALL_IS_UNLISTED;
+    end_blocking(call, status, OMPI_SUCCESS, true);
+}
+
+static __attribute__((noinline)) void begin_improbe(ompi_hook_timed_call_t *call, int rank, int tag,
+                                                    ompi_communicator_t *comm)
+{
+    begin_receive(call, TIMED_CALL_IMPROBE, comm, rank, tag, 0);
+    ompi_hook_timed_poll_begin(call);
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_improbe(int rank, int tag, ompi_communicator_t *comm,
+                                               int *found, ompi_message_t **message,
+                                               ompi_status_public_t *status)
+{
+    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(TIMED_CALL_IMPROBE);
+    ompi_hook_timed_call_t call;
+
+    status = STATUS_OR_OURS(status);
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        begin_improbe(&call, rank, tag, comm);
+    }
+    const int rc = real.pml_improbe(rank, tag, comm, found, message, status);
+    const bool matched = OMPI_SUCCESS == rc && 0 != *found;
+    const bool ends = OMPI_SUCCESS != rc || matched;
+
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        if (matched) {
+            end_matched(&call, *message, status);
+        } else {
+            ompi_hook_timed_call_return(&call);
+        }
+        ompi_hook_timed_poll_add(&call, ends);
+    } else if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(ends))) {
+        if (matched) {
+            begin_improbe(&call, rank, tag, comm);
+            end_matched(&call, *message, status);
+        }
+        end_eventful(spin, rank, tag, comm, rc, ends, status);
+    }
     return rc;
 }
 
@@ -288,7 +381,6 @@ static void adopt(ompi_request_t *request, timed_call_id_t id, ompi_communicator
     if (!ompi_hook_timed_pml_is_direct) {
         ompi_hook_timed_call_t call;
         ompi_hook_timed_call_init(&call, id, comm, rank, tag, bytes);
-        call.retained = comm; /* The program holds it. */
         call.is_send = TIMED_CALL_START_SEND == id;
         ompi_hook_timed_pml.posted(&call, request);
     }

@@ -3,6 +3,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_request.h"
 
+#include "ompi/mca/hook/timed/hook_timed_poll.h"
 #include "ompi/mca/hook/timed/pml/offload.h"
 
 static ompi_request_fns_t real;
@@ -55,7 +56,8 @@ static void describe(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t co
     } else {
         describe_request(call, id, first);
     }
-    call->record.flags = remote ? TIMED_CALL_IS_REMOTE : 0;
+    call->record.head = timed_record_head(TIMED_RECORD_CALL, 0, remote ? TIMED_CALL_IS_REMOTE : 0,
+ call->record.peer);
 }
 
 void ompi_hook_timed_request_describe(ompi_hook_timed_call_t *call, timed_call_id_t id,
@@ -74,7 +76,7 @@ static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count
     describe(call, id, count, requests);
     call->requests = requests;
     call->request_count = count;
-    ompi_hook_timed_call_begin(call);
+    ompi_hook_timed_call_begin(call, false);
     return true;
 }
 
@@ -86,11 +88,46 @@ static int end_wait(ompi_hook_timed_call_t *call, bool begun, int rc)
     return rc;
 }
 
-static int end_test(ompi_hook_timed_call_t *call, bool begun, int rc, const int *found)
+/* A test is untimed if it has a spin, and is MPI's own if it has not begun either. */
+typedef struct {
+    bool has_begun;
+    ompi_hook_timed_call_t call;
+} test_t;
+
+static __attribute__((noinline, flatten)) void begin_timed(test_t *test, timed_call_id_t id,
+                                                           size_t count, ompi_request_t **requests)
 {
-    if (begun) {
-        ompi_hook_timed_call_return(call);
-        ompi_hook_timed_call_poll(call, OMPI_SUCCESS != rc || 0 != *found);
+    test->has_begun = begin(&test->call, id, count, requests);
+    if (test->has_begun) {
+        ompi_hook_timed_poll_begin(&test->call);
+    }
+}
+
+static __attribute__((noinline, flatten)) void end_timed(test_t *test, bool found)
+{
+    if (test->has_begun) {
+        ompi_hook_timed_call_return(&test->call);
+        ompi_hook_timed_poll_add(&test->call, found);
+    }
+}
+
+static ompi_hook_timed_spin_t *begin_test(test_t *test, timed_call_id_t id, size_t count,
+                                          ompi_request_t **requests)
+{
+    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
+
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        begin_timed(test, id, count, requests);
+    }
+    return spin;
+}
+
+static int end_test(test_t *test, ompi_hook_timed_spin_t *spin, int rc, bool found)
+{
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        end_timed(test, found);
+    } else if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(found))) {
+        ompi_hook_timed_poll_end_eventful(spin, found ? &spin->call.record : NULL);
     }
     return rc;
 }
@@ -129,38 +166,38 @@ static int timed_wait_some(size_t count, ompi_request_t **requests, int *done, i
 static OPAL_COMMON_TIMED_HOT int timed_test(ompi_request_t **request, int *done,
                                             ompi_status_public_t *status)
 {
-    ompi_hook_timed_call_t call;
-    bool begun = begin(&call, TIMED_CALL_TEST, 1, request);
-    return end_test(&call, begun, real.req_test(request, done, status), done);
+    test_t test;
+    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TEST, 1, request);
+    int rc = real.req_test(request, done, status);
+    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || 0 != *done);
 }
 
 static OPAL_COMMON_TIMED_HOT int timed_test_any(size_t count, ompi_request_t **requests, int *index,
                                                 int *done, ompi_status_public_t *status)
 {
-    ompi_hook_timed_call_t call;
-    bool begun = begin(&call, TIMED_CALL_TESTANY, count, requests);
+    test_t test;
+    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTANY, count, requests);
     int rc = real.req_test_any(count, requests, index, done, status);
     /* With no active request it is "done" at once, and a loop may ask a million times. */
-    const int found = OMPI_SUCCESS == rc && 0 != *done && MPI_UNDEFINED != *index;
-    return end_test(&call, begun, rc, &found);
+    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || (0 != *done && MPI_UNDEFINED != *index));
 }
 
-static int timed_test_all(size_t count, ompi_request_t **requests, int *done,
+static OPAL_COMMON_TIMED_HOT int timed_test_all(size_t count, ompi_request_t **requests, int *done,
                           ompi_status_public_t *statuses)
 {
-    ompi_hook_timed_call_t call;
-    bool begun = begin(&call, TIMED_CALL_TESTALL, count, requests);
-    return end_test(&call, begun, real.req_test_all(count, requests, done, statuses), done);
+    test_t test;
+    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTALL, count, requests);
+    int rc = real.req_test_all(count, requests, done, statuses);
+    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || 0 != *done);
 }
 
-static int timed_test_some(size_t count, ompi_request_t **requests, int *done, int *indices,
+static OPAL_COMMON_TIMED_HOT int timed_test_some(size_t count, ompi_request_t **requests, int *done, int *indices,
                            ompi_status_public_t *statuses)
 {
-    ompi_hook_timed_call_t call;
-    bool begun = begin(&call, TIMED_CALL_TESTSOME, count, requests);
+    test_t test;
+    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTSOME, count, requests);
     int rc = real.req_test_some(count, requests, done, indices, statuses);
-    const int found = OMPI_SUCCESS == rc && *done > 0;
-    return end_test(&call, begun, rc, &found);
+    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || *done > 0);
 }
 
 void ompi_hook_timed_request_open(void)

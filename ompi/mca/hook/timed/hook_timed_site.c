@@ -1,5 +1,5 @@
 /*
- * The stacks that have been seen form a tree for each call, from our own frame outwards. A node is
+ * The stacks that have been seen form a tree for each call, from our caller outwards. A node is
  * a return address, with the rule that leads to the next; a leaf has the site's number. So a known
  * site takes one look-up for each frame. Nodes never change, and only adding some takes a lock.
  */
@@ -26,7 +26,7 @@ typedef ompi_hook_timed_module_t module_t;
 #define MAX_TOOL_FRAMES 8
 
 typedef struct {
-    /* Its address plus its parent's stem, or 0 if the slot is free. It is written last. */
+    /* Its address plus its parent's stem, and perhaps SLOW; or 0 if free. It is written last. */
     _Alignas(32) _Atomic uint64_t key;
     ompi_hook_timed_rule_t rule;
     uint16_t stem;  /* A number of its own, above those of the trees' roots; or 0 in a leaf. */
@@ -34,7 +34,10 @@ typedef struct {
     uint16_t check; /* Its module's `unloadable`, or 0 if that need not be checked. */
 } node_t;
 
-_Static_assert(1 + TIMED_CALL_COUNT + MAX_NODES <= UINT16_MAX, "every node has a stem");
+/* The node has a check, or its rule needs more than the stack pointer. */
+#define SLOW (UINT64_C(1) << 63)
+
+_Static_assert(1 + TIMED_CALL_COUNT + MAX_NODES <= INT16_MAX, "every node has a stem");
 
 /* A frame of the stack that is being learnt. */
 typedef struct {
@@ -83,7 +86,7 @@ static const node_t *find_node(unsigned stem, uintptr_t pc)
         if (0 == found) {
             return NULL;
         }
-        if (key == found && (0 == node->check || ompi_hook_timed_module_has(node->check, pc))) {
+        if (key == (found & ~SLOW) && (0 == node->check || ompi_hook_timed_module_has(node->check, pc))) {
             return node;
         }
     }
@@ -107,7 +110,9 @@ static unsigned add_node(unsigned parent, size_t index, uint16_t site)
     node->check = NULL == module || (index > 0 && module == seen[index - 1].module)
                       ? 0
                       : module->unloadable;
-    atomic_store_explicit(&node->key, key, memory_order_release);
+    const bool is_quick
+        = 0 == node->check && (0 != site || OMPI_HOOK_TIMED_CFA_FROM_SP == node->rule.cfa);
+    atomic_store_explicit(&node->key, is_quick ? key : key | SLOW, memory_order_release);
     return node->stem;
 }
 
@@ -254,7 +259,7 @@ static __attribute__((noinline, cold)) uint16_t learn(timed_call_id_t id, frame_
     return site;
 }
 
-static __attribute__((noinline)) uint16_t walk_with_checks(timed_call_id_t id, uintptr_t pc,
+__attribute__((noinline)) uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc,
                                                            uintptr_t sp, uintptr_t fp)
 {
     frame_t frame = {pc, sp, fp};
@@ -269,22 +274,22 @@ static __attribute__((noinline)) uint16_t walk_with_checks(timed_call_id_t id, u
     return learn(id, (frame_t){pc, sp, fp});
 }
 
-/* It calls nothing, so it saves no register. All that is rare takes the other walk. */
-__attribute__((noinline)) uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc,
-                                                             uintptr_t sp, uintptr_t fp)
+uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
 {
-    frame_t frame = {pc, sp, fp};
+    ompi_hook_timed_frame_t frame = {.pc = pc, .sp = sp};
 
     for (unsigned stem = root_of(id);;) {
         const uint64_t key = key_of(stem, frame.pc);
         const node_t *node = &nodes[home_of(key)];
-        if (OPAL_UNLIKELY(key != key_in(node) || 0 != node->check)) {
-            return walk_with_checks(id, pc, sp, fp);
+        if (OPAL_UNLIKELY(key != key_in(node))) {
+            return 0;
         }
         if (0 == (stem = node->stem)) {
             return node->site;
         }
-        (void) ompi_hook_timed_frame_step(&frame, &node->rule, false);
+        const ompi_hook_timed_rule_t rule
+            = {.cfa_offset = node->rule.cfa_offset, .pc_offset = node->rule.pc_offset};
+        (void) ompi_hook_timed_frame_step(&frame, &rule, false);
     }
 }
 

@@ -9,21 +9,25 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Begins at a frame of the caller's. */
+/*
+ * These return the site's number, or 0: the first unless it is known and quick to reach, and the
+ * second only if there is no room for it.
+ */
+uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, uintptr_t pc, uintptr_t sp);
 uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
 /*
- * Returns the site's number, or 0 if there is no room for it. Its MPI function is the outermost of
- * libmpi's between here and the program, or `id` if there is none or btl_timed_stack is 0.
+ * The site's MPI function is the outermost of libmpi's between here and the program, or `id` if
+ * there is none or btl_timed_stack is 0.
  */
 static inline __attribute__((always_inline)) uint16_t ompi_hook_timed_site_find(timed_call_id_t id)
 {
-    const ompi_hook_timed_frame_t frame = ompi_hook_timed_frame_here();
-    uint16_t site = ompi_hook_timed_site_walk(id, frame.pc, frame.sp, frame.fp);
+    const ompi_hook_timed_frame_t frame = ompi_hook_timed_frame_of_caller();
+    const uint16_t site = ompi_hook_timed_site_recall(id, frame.pc, frame.sp);
 
-    /* A tail call would give up the frame. */
-    __asm__ volatile("" : "+r"(site));
-    return site;
+    return OPAL_LIKELY(0 != site) ? site
+                                  : ompi_hook_timed_site_walk(id, frame.pc, frame.sp,
+                                                              ompi_hook_timed_frame_of_caller().fp);
 }
 
 void ompi_hook_timed_site_open(void);

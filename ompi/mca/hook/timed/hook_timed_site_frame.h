@@ -39,24 +39,20 @@ typedef struct {
     uint8_t cfa;       /* ompi_hook_timed_cfa_t */
 } ompi_hook_timed_rule_t;
 
-/* The frame of the function that this is inlined in. Its pc is 0 on a processor that we lack. */
+/*
+ * The frame that called the function in which this is inlined. Its pc is 0 on a processor that we
+ * lack.
+ */
 static inline __attribute__((always_inline)) ompi_hook_timed_frame_t
-ompi_hook_timed_frame_here(void)
+ompi_hook_timed_frame_of_caller(void)
 {
-    ompi_hook_timed_frame_t frame = {0};
-
-    /* The frame pointer comes first, as its register may be chosen for another output. */
-#if defined(__x86_64__) && defined(__LP64__)
-    __asm__ volatile("mov %%rbp, %0\n\tmov %%rsp, %1\n\tlea 0(%%rip), %2"
-                     : "=r"(frame.fp), "=r"(frame.sp), "=r"(frame.pc));
-#elif defined(__aarch64__) && defined(__LP64__)
-    /* Clobbering the link register makes the function save it first. */
-    __asm__ volatile("mov %0, x29\n\tmov %1, sp\n\tadr %2, .+4"
-                     : "=r"(frame.fp), "=r"(frame.sp), "=r"(frame.pc)
-                     :
-                     : "x30");
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__)
+    return (ompi_hook_timed_frame_t){.pc = (uintptr_t) __builtin_return_address(0),
+                                     .sp = (uintptr_t) __builtin_dwarf_cfa(),
+                                     .fp = *(const uintptr_t *) __builtin_frame_address(0)};
+#else
+    return (ompi_hook_timed_frame_t){0};
 #endif
-    return frame;
 }
 
 /* Asks the kernel. */

@@ -7,6 +7,8 @@
 
 #include "ompi/mca/hook/timed/hook_timed_watch.h"
 
+#include "ompi/mca/hook/timed/pml/ob1_small.h"
+
 #include <sched.h>
 
 /* A watch's state: 0 if no DONE is due, or these, or the address of a starting_t. */
@@ -118,10 +120,12 @@ __attribute__((noinline)) void ompi_hook_timed_failed(const ompi_hook_timed_call
 static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_purpose_t purpose,
                                     int error)
 {
-    timed_record_t record = {.type = TIMED_RECORD_DONE,
-                             .peer = TIMED_NO_RANK,
-                             .time_ns = opal_common_timed_now_ns(),
-                             .call.request = timed_token((uintptr_t) request)};
+    ompi_hook_timed_ob1_release_arrival();
+    opal_common_timed_stir();
+    timed_record_t record
+        = {.head = timed_record_head(TIMED_RECORD_DONE, 0, 0, TIMED_NO_RANK),
+           .time_ns = opal_common_timed.recording ? opal_common_timed_now_ns() : 0,
+           .words[3] = timed_token((uintptr_t) request)};
 
     if (OMPI_HOOK_TIMED_SENDS == purpose && OPAL_LIKELY(OMPI_SUCCESS == error)) {
         return record;
@@ -149,7 +153,7 @@ static void record_done(ompi_request_t *request, uintptr_t state, uint16_t flags
         request, state & PURPOSE,
         0 != (flags & TIMED_CALL_HAS_NO_MESSAGE) ? OMPI_ERROR : request->req_status.MPI_ERROR);
 
-    record.flags |= flags;
+    timed_record_add_flags(&record, flags);
     opal_common_timed_publish(&record, 1);
 }
 
@@ -178,7 +182,7 @@ static __attribute__((noinline)) void tell_starter(ompi_request_t *request, star
     atomic_store_explicit(&starting->is_done, true, memory_order_release);
 }
 
-static OPAL_COMMON_TIMED_HOT int on_complete(ompi_request_t *request)
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT int complete(ompi_request_t *request)
 {
     watch_t *watch = watch_of(request);
     uintptr_t state = state_of(watch);
@@ -207,8 +211,20 @@ static OPAL_COMMON_TIMED_HOT int on_complete(ompi_request_t *request)
     return NULL == next ? 0 : next(request);
 }
 
+static OPAL_COMMON_TIMED_HOT int on_complete(ompi_request_t *request)
+{
+    watch_t *watch = watch_of(request);
+
+    if (ompi_hook_timed_ob1_holds_arrival() && OMPI_HOOK_TIMED_RECEIVES == state_of(watch)
+        && NULL == watch->owner && ompi_hook_timed_ob1_fold_arrival(request)) {
+        set_state(watch, 0);
+        return 0;
+    }
+    return complete(request);
+}
+
 /* Ends the watch of a request whose callback will not reach us. */
-static void settle(ompi_request_t *request, uint16_t flags)
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void settle(ompi_request_t *request, uint16_t flags)
 {
     watch_t *watch = watch_of(request);
     const uintptr_t state = end_watch(watch);
@@ -300,7 +316,7 @@ static void arm(ompi_request_t *request, uintptr_t state)
 
 static void publish_watched(ompi_hook_timed_call_t *call, const ompi_request_t *request)
 {
-    call->record.call.request = timed_token((uintptr_t) request);
+    call->record.words[3] |= timed_token((uintptr_t) request);
     ompi_hook_timed_call_publish(call);
 }
 
@@ -337,7 +353,7 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
     ompi_hook_timed_call_return(call);
     if (OPAL_UNLIKELY(NULL == request) || (sends && REQUEST_COMPLETE(request))) {
         /* It may be the request that all finished sends share, which must not be changed. */
-        call->record.flags |= NULL == request ? TIMED_CALL_HAS_NO_MESSAGE : TIMED_CALL_IS_COMPLETE;
+        timed_record_add_flags(&call->record, NULL == request ? TIMED_CALL_HAS_NO_MESSAGE : TIMED_CALL_IS_COMPLETE);
         ompi_hook_timed_call_publish(call);
         return;
     }

@@ -40,22 +40,22 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
                                          int tag, const ompi_status_public_t *status, int error,
                                          bool takes)
 {
-    record->flags |= TIMED_CALL_IS_COMPLETE;
     if (OPAL_UNLIKELY((OMPI_SUCCESS != error && MPI_ERR_TRUNCATE != error)
                       || NULL == comm
                       /* Only a request can be cancelled. A PML may leave this unset elsewhere. */
                       || (TIMED_RECORD_DONE == record->type && status->_cancelled)
                       || (uint32_t) status->MPI_SOURCE >= (uint32_t) comm->size)) {
-        record->flags |= TIMED_CALL_HAS_NO_MESSAGE;
+        timed_record_add_flags(record, TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_NO_MESSAGE);
         return;
     }
-    record->flags |= MPI_ERR_TRUNCATE == error ? TIMED_CALL_IS_TRUNCATED : 0;
-    record->peer = ompi_hook_timed_world_rank(comm, status->MPI_SOURCE);
-    record->call.comm = comm->id;
+    record->head = timed_halves((uint32_t) record->head,
+                                (uint32_t) ompi_hook_timed_world_rank(comm, status->MPI_SOURCE));
+    timed_record_add_flags(record, TIMED_CALL_IS_COMPLETE
+                                       | (MPI_ERR_TRUNCATE == error ? TIMED_CALL_IS_TRUNCATED : 0));
+    record->words[1] = (record->words[1] & ~TIMED_MAX_CALL_BYTES) | (status->_ucount & TIMED_MAX_CALL_BYTES);
     /* A library has only so many bits for a tag, and a status may lose the sign of MPI's own. */
-    record->call.tag
-        = OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag;
-    record->call.bytes = status->_ucount;
+    record->words[2] = timed_halves(
+        comm->id, OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag);
     if (takes) {
         OMPI_HOOK_TIMED_PML_EITHER(take, record, comm, status->MPI_SOURCE);
     }

@@ -87,7 +87,7 @@ static inline void look_for_am_rdma(void)
 #endif
 }
 
-static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void arrive_anyhow(MCA_BTL_TIMED_RECV_PARAMS)
 {
     mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
@@ -110,6 +110,27 @@ static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
     if (OPAL_LIKELY(!mca_btl_timed_thread()->finalizing)) {
         owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
     }
+}
+
+static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
+{
+    const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
+    const mca_btl_base_segment_t *segment = des->des_segments;
+
+    if (OPAL_UNLIKELY(NULL == module || !module->is_simple || 1 != des->des_segment_count
+                      || mca_btl_timed_only_thread.finalizing
+                      || !opal_common_timed_begin_arrival(MCA_BTL_TIMED_RECV_TAG,
+                                                          segment->seg_addr.pval, segment->seg_len,
+                                                          &module->route))) {
+        arrive_anyhow(MCA_BTL_TIMED_RECV_ARGS);
+        return;
+    }
+    timed_route_totals_t *totals = module->route.totals;
+    opal_common_timed_raise(&totals->received_fragments[TIMED_CLASS_DATA], 1);
+    opal_common_timed_raise(&totals->received_bytes[TIMED_CLASS_DATA], segment->seg_len);
+    look_for_am_rdma();
+    owners[MCA_BTL_TIMED_RECV_TAG](MCA_BTL_TIMED_RECV_ARGS);
+    opal_common_timed_end_arrival();
 }
 
 __attribute__((noinline)) void mca_btl_timed_recv_hook(mca_btl_base_tag_t tag)

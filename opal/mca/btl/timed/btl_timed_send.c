@@ -80,6 +80,21 @@ sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
     return rc;
 }
 
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void
+record_sent(mca_btl_timed_endpoint_t *endpoint, mca_btl_base_tag_t tag, const void *header,
+            size_t header_bytes, uint64_t bytes, int64_t posted_ns)
+{
+    mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
+    mca_btl_timed_post_t post;
+
+    if (OPAL_LIKELY(NULL != peer)) {
+        mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, bytes, 0);
+        post.fragment.record.time_ns = posted_ns;
+        mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
+        mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
+    }
+}
+
 /*
  * Over shared memory in a rank with one thread, nothing can refer to the fragment before the real
  * call returns. So all the work waits until its bytes are on their way.
@@ -92,27 +107,34 @@ static OPAL_COMMON_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
                                              mca_btl_base_descriptor_t **des)
 {
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
-    if (opal_common_timed.threaded || module->route.network) {
+    if (OPAL_UNLIKELY(!module->is_simple)) {
         return sendi_anywhere(btl, endpoint, convertor, header, header_bytes, payload_bytes, order,
                               flags, tag, des);
     }
+    const opal_common_timed_route_t *route = &module->route;
+    const uint64_t bytes = header_bytes + payload_bytes;
     const int64_t began_ns = opal_common_timed.began_ns;
     const int64_t posted_ns
-        = 0 != began_ns ? began_ns : opal_common_timed_route_now_ns(&module->route);
+        = OPAL_LIKELY(0 != began_ns) ? began_ns : opal_common_timed_route_now_ns(route);
 
     opal_common_timed.began_ns = 0;
     int rc = module->real.btl_sendi(btl, endpoint, convertor, header, header_bytes, payload_bytes,
                                     order, flags, tag, des);
-    mca_btl_timed_peer_t *peer = OPAL_SUCCESS == rc ? mca_btl_timed_peer_find(endpoint) : NULL;
-    if (OPAL_LIKELY(NULL != peer)) {
-        mca_btl_timed_post_t post;
-        mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
-        post.fragment.record.time_ns = posted_ns;
-        mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
-        const int64_t complete_ns = mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
-        opal_common_timed.ended_ns = 0 != began_ns ? complete_ns : 0;
+    if (OPAL_UNLIKELY(OPAL_SUCCESS != rc)) {
+        return rc;
     }
-    return rc;
+    if (OPAL_LIKELY(0 != began_ns
+                    && opal_common_timed_fold_send(tag, header, bytes, route->index,
+                                                   module->transport->wire_flags))) {
+        timed_route_totals_t *totals = route->totals;
+        opal_common_timed_raise(&totals->sent_fragments[TIMED_CLASS_DATA], 1);
+        opal_common_timed_raise(&totals->sent_bytes[TIMED_CLASS_DATA], bytes);
+        opal_common_timed_raise(&totals->completed, 1);
+        atomic_store_explicit(&totals->last_use_ns, began_ns, memory_order_relaxed);
+    } else {
+        record_sent(endpoint, tag, header, header_bytes, bytes, posted_ns);
+    }
+    return OPAL_SUCCESS;
 }
 
 /* The arguments that all one-sided operations have. */

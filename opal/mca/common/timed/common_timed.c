@@ -10,6 +10,7 @@
 #include "opal/mca/common/timed/wire/sources.h"
 
 opal_common_timed_state_t opal_common_timed;
+_Thread_local int64_t opal_common_timed_thread_stirred_ns;
 const opal_common_timed_runtime_t *opal_common_timed_runtime;
 
 /* The runtime's comes first, and NULL ends the list. It is empty unless the job is timed. */

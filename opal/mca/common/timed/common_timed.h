@@ -84,6 +84,19 @@ bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t heade
                                    opal_common_timed_fragment_t *fragment);
 
 /*
+ * And these, for a rank that has one thread and a route within the host. They take a fragment that
+ * is all of a small message, with `bytes` that begin at `header`, and return false for any other.
+ *
+ * The first has the send call that offered `began_ns` stand for a fragment that is complete. The
+ * others enclose the handling of an arrival, and record it.
+ */
+bool opal_common_timed_fold_send(uint8_t tag, const void *header, uint64_t bytes, uint8_t route,
+                                 uint16_t flags);
+bool opal_common_timed_begin_arrival(uint8_t tag, const void *header, uint64_t bytes,
+                                     const opal_common_timed_route_t *route);
+void opal_common_timed_end_arrival(void);
+
+/*
  * The component that Open MPI loads defines this, for the runtime to call when the job may have
  * left the component out. It has Open MPI open the component if one of the parameters is set.
  */

@@ -174,6 +174,27 @@ void opal_common_timed_publish_open(void)
     opal_common_timed.recording = timed_level_has_records(params->level);
 }
 
+__attribute__((noinline)) void opal_common_timed_publish_slowly(const timed_record_t *records,
+                                                                unsigned count)
+{
+    const bool keeps_totals = opal_common_timed_keeps_totals();
+
+    if (!keeps_totals && opal_common_timed_ring_is_crowded()) {
+        opal_common_timed_helper_wait_for_space();
+    }
+    if (!keeps_totals && opal_common_timed_ring_is_shared()) {
+        timed_ring_append_shared(&opal_common_timed.ring, records, count);
+        return;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        if (keeps_totals) {
+            opal_common_timed_count(&records[i]);
+        } else {
+            timed_ring_append(&opal_common_timed.ring, &records[i]);
+        }
+    }
+}
+
 void opal_common_timed_publish_close(void)
 {
     /* No record tells when such a rank ended. */

@@ -33,29 +33,30 @@ static inline bool opal_common_timed_keeps_totals(void)
     return 0 != opal_common_timed.ring.totals.room;
 }
 
+void opal_common_timed_publish_slowly(const timed_record_t *records, unsigned count);
+
+/* Whether a writer must first hurry the helper. */
+static inline bool opal_common_timed_ring_is_crowded(void)
+{
+    /* Pairs with the helper's release of the limit: it has finished with the slots below. */
+    return atomic_load_explicit(&opal_common_timed.ring.page->head, memory_order_relaxed)
+           >= atomic_load_explicit(&opal_common_timed.wait_limit, memory_order_acquire);
+}
+
 /* Appends records to adjacent slots, or adds them to the totals. */
 static inline void opal_common_timed_publish(const timed_record_t *records, unsigned count)
 {
-    const timed_ring_t *ring = &opal_common_timed.ring;
-
-    if (opal_common_timed_keeps_totals()) {
-        for (unsigned i = 0; i < count; i++) {
-            opal_common_timed_count(&records[i]);
-        }
-        return;
-    }
-    /* Pairs with the helper's release of the limit: it has finished with the slots below. */
-    if (OPAL_UNLIKELY(
-            atomic_load_explicit(&ring->page->head, memory_order_relaxed)
-            >= atomic_load_explicit(&opal_common_timed.wait_limit, memory_order_acquire))) {
-        opal_common_timed_helper_wait_for_space();
-    }
-    if (opal_common_timed_ring_is_shared()) {
-        timed_ring_append_shared(ring, records, count);
-        return;
-    }
-    for (unsigned i = 0; i < count; i++) {
-        timed_ring_append(ring, &records[i]);
+    if (OPAL_UNLIKELY(1 != count)) {
+        opal_common_timed_publish_slowly(records, count);
+    } else if (opal_common_timed_keeps_totals()) {
+        opal_common_timed_count(records);
+    } else if (OPAL_UNLIKELY(opal_common_timed_ring_is_shared()
+                             || opal_common_timed_ring_is_crowded())) {
+        /* Only the copy needs an address, so the record itself may stay in registers. */
+        const timed_record_t copy = timed_record_copy(records);
+        opal_common_timed_publish_slowly(&copy, 1);
+    } else {
+        timed_ring_append(&opal_common_timed.ring, records);
     }
 }
 

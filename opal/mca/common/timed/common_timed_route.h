@@ -43,6 +43,7 @@ bool opal_common_timed_route_set_fabric(const char *provider, const char *domain
 /* The instant of a use of the route, or 0 if nothing needs it. */
 static inline int64_t opal_common_timed_route_now_ns(const opal_common_timed_route_t *route)
 {
+    opal_common_timed_stir();
     if (!route->reads_clock) {
         return 0;
     }

@@ -30,6 +30,7 @@ typedef struct {
      */
     int64_t began_ns;
     int64_t ended_ns;
+    int64_t stirred_ns; /* See opal_common_timed_stirred_ns(). */
     bool threaded;  /* More than one thread may enter the observers. */
     bool recording; /* Fragments leave records, not only totals. */
     bool started;
@@ -46,6 +47,30 @@ extern opal_common_timed_state_t opal_common_timed;
 static inline int64_t opal_common_timed_now_ns(void)
 {
     return timed_clock_now_ns(&opal_common_timed.clock);
+}
+
+extern _Thread_local int64_t opal_common_timed_thread_stirred_ns;
+
+#define OPAL_COMMON_TIMED_STILL INT64_C(-1)
+
+/*
+ * A thread that is in MPI and has not read the clock for that sets this to STILL. It then becomes
+ * the instant of the thread's next event.
+ */
+static inline int64_t *opal_common_timed_stirred_ns(void)
+{
+    return OPAL_UNLIKELY(opal_common_timed.threaded) ? &opal_common_timed_thread_stirred_ns
+                                                     : &opal_common_timed.stirred_ns;
+}
+
+/* Observers call this at each fragment and completion, before they read the clock for it. */
+static inline void opal_common_timed_stir(void)
+{
+    int64_t *stirred_ns = opal_common_timed_stirred_ns();
+
+    if (OPAL_UNLIKELY(OPAL_COMMON_TIMED_STILL == *stirred_ns)) {
+        *stirred_ns = opal_common_timed_now_ns();
+    }
 }
 
 /* Adds to a total that only observers write, and not the helper. Relaxed, as it is a statistic. */

@@ -59,7 +59,8 @@ static inline void opal_common_timed_count_call(const timed_record_t *record)
                       || time_ns > opal_common_timed_total(&site->max_ns)
                       || 0 != (record->flags & TIMED_SITE_FLAGS) || call >= TIMED_CALL_INIT
                       || opal_common_timed.threaded)) {
-        opal_common_timed_totals_add_row(record);
+        const timed_record_t copy = timed_record_copy(record);
+        opal_common_timed_totals_add_row(&copy);
         return;
     }
     opal_common_timed_raise(&site->count, 1);

@@ -5,6 +5,7 @@
 #include "ompi/mca/hook/timed/pml/ob1.h"
 
 #include "ompi/mca/hook/timed/pml/ob1_queue.h"
+#include "ompi/mca/hook/timed/pml/ob1_small.h"
 #include "ompi/mca/pml/base/pml_base_request.h"
 
 _Atomic bool ompi_hook_timed_has_extended_comms;
@@ -254,7 +255,7 @@ const ompi_hook_timed_pml_t ompi_hook_timed_ob1 = {
     .posted = ompi_hook_timed_ob1_posted,
     .is_completing = is_completing,
     .seq_of = ompi_hook_timed_ob1_seq_of,
-    .inline_bytes = 256, /* It hands these straight to the BTL's sendi. */
+    .inline_bytes = OMPI_HOOK_TIMED_OB1_SMALL_BYTES,
     .message_id = message_id,
     .probed = probed,
     .take = ompi_hook_timed_ob1_take,

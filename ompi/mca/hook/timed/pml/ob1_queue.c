@@ -97,7 +97,7 @@ static __attribute__((noinline)) void try_to_sample(void)
     }
 }
 
-/* Returns the member's backlog as it was before. */
+/* Gives the record the member's backlog as it was before. */
 void ompi_hook_timed_ob1_take(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank)
 {
     const uint32_t backlog
@@ -114,7 +114,7 @@ void ompi_hook_timed_ob1_take(timed_record_t *record, ompi_hook_timed_comm_t *co
         ompi_hook_timed_queue_touch(comm, rank);
         try_to_sample();
     }
-    record->call.backlog = backlog;
+    record->words[4] |= backlog;
 }
 
 void ompi_hook_timed_ob1_maybe_sample_queue(void)

@@ -44,6 +44,20 @@ static inline void ompi_hook_timed_queue_arrive(ompi_hook_timed_comm_t *comm, in
     ompi_hook_timed_queue_touch(comm, rank);
 }
 
+/* An arrival that a receive takes at once, as it never enters the queue. Returns its `backlog`. */
+static inline uint32_t ompi_hook_timed_queue_pass(ompi_hook_timed_comm_t *comm, int32_t rank, int tag)
+{
+    ompi_hook_timed_traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
+    const uint32_t backlog = atomic_load_explicit(&traffic->backlog, memory_order_relaxed);
+
+    ompi_hook_timed_count(&traffic->taken, tag >= 0);
+    if (OPAL_UNLIKELY(0 != backlog)) {
+        /* ob1 may go on to queue those that have overtaken it. */
+        ompi_hook_timed_queue_touch(comm, rank);
+    }
+    return backlog + 1;
+}
+
 /* A receive that has matched a large message has taken it from the queue, and is not complete. */
 static inline void ompi_hook_timed_queue_posted(ompi_hook_timed_comm_t *comm,
                                                 const ompi_request_t *request)

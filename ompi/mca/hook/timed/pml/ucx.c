@@ -24,8 +24,8 @@ static void posted(const ompi_hook_timed_call_t *call, ompi_request_t *request)
         return;
     }
     ompi_hook_timed_offload_posted(call, request);
-    request->req_mpi_object.comm = call->retained; /* MPI_Imrecv leaves an earlier one's. */
-    OBJ_RETAIN(call->retained);
+    request->req_mpi_object.comm = call->handle; /* MPI_Imrecv leaves an earlier one's. */
+    OBJ_RETAIN(call->handle);
     ompi_hook_timed_watch_free(request);
 }
 
