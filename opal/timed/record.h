@@ -224,7 +224,7 @@ enum {
     TIMED_CALL_IS_INTERNAL = 1 << 13,
     /* A SPIN: only some of its polls were timed. Its count and its beginning are exact. */
     TIMED_CALL_IS_ESTIMATED = 1 << 14,
-    /* It also stands for its message's only fragment: see timed_folded_fragment(). */
+    /* It also stands for its message's only fragment: see timed_record_unfold(). */
     TIMED_CALL_HAS_FRAGMENT = 1 << 15,
 };
 
@@ -358,29 +358,46 @@ static inline bool timed_record_has_fragment(const timed_record_t *record)
            && (TIMED_RECORD_CALL == record->type || TIMED_RECORD_DONE == record->type);
 }
 
+/* Such a record has the fragment's flags above its route. */
+enum {
+    TIMED_FOLDED_ROUTE = 0x3f,
+    TIMED_FOLDED_WIRE_POSTED = 1 << 6,
+    TIMED_FOLDED_PADDED = 1 << 7,
+};
+
 /*
- * The FRAGMENT that counts as coming just before such a record, which has its route, its `seq`, and
- * its flags in `found_seq`. A CALL's was sent, and lasted as long. A DONE's arrived at that instant.
+ * Takes the FRAGMENT out of such a record, before which it counts as coming. That of a send lasted
+ * as long as the call. That of a receive arrived `found_seq` nanoseconds before the record's time.
  */
-static inline timed_record_t timed_folded_fragment(const timed_record_t *record)
+static inline timed_record_t timed_record_unfold(timed_record_t *record)
 {
-    const timed_record_call_t *call = &record->call;
-    const bool is_sent = TIMED_RECORD_CALL == record->type;
-    const uint16_t flags = call->found_seq & (TIMED_FLAG_WIRE_POSTED | TIMED_FLAG_PADDED);
-    const uint64_t took_ns = is_sent ? (uint64_t) record->time_ns - (uint64_t) call->begin_ns : 0;
-
-    const uint64_t bytes = (uint64_t) call->bytes + TIMED_MATCH_HEADER_BYTES
-                           + (0 != (flags & TIMED_FLAG_PADDED) ? 2 : 0);
-    const uint32_t what = (is_sent ? TIMED_OP_SEND : TIMED_OP_RECV) | TIMED_KIND_MATCH << 8
-                          | TIMED_CLASS_DATA << 16;
-
-    return (timed_record_t){
+    timed_record_call_t *call = &record->call;
+    const bool is_sent = TIMED_RECORD_CALL == record->type && 0 == call->backlog;
+    const bool is_padded = 0 != (record->route & TIMED_FOLDED_PADDED);
+    const uint64_t end_ns = (uint64_t) record->time_ns;
+    const uint64_t took_ns = is_sent ? end_ns - (uint64_t) call->begin_ns : 0;
+    const timed_record_t fragment = {
         .commit = record->commit,
-        .head = timed_record_head(TIMED_RECORD_FRAGMENT, record->route, TIMED_FLAG_COMPLETE | flags,
-                                  record->peer),
-        .time_ns = is_sent ? call->begin_ns : record->time_ns,
-        .words = {bytes, 0, timed_halves(0, took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX),
-                  timed_halves(call->comm, call->seq), timed_halves((uint32_t) call->tag, what)}};
+        .type = TIMED_RECORD_FRAGMENT,
+        .route = record->route & TIMED_FOLDED_ROUTE,
+        .flags = TIMED_FLAG_COMPLETE | (is_padded ? TIMED_FLAG_PADDED : 0)
+                 | (0 != (record->route & TIMED_FOLDED_WIRE_POSTED) ? TIMED_FLAG_WIRE_POSTED : 0),
+        .peer = record->peer,
+        .time_ns = is_sent ? call->begin_ns : (int64_t) (end_ns - call->found_seq),
+        .fragment = {.bytes = (uint64_t) call->bytes + TIMED_MATCH_HEADER_BYTES + (is_padded ? 2 : 0),
+                     .took_ns = took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX,
+                     .comm = call->comm,
+                     .seq = call->seq,
+                     .tag = call->tag,
+                     .op = is_sent ? TIMED_OP_SEND : TIMED_OP_RECV,
+                     .kind = TIMED_KIND_MATCH,
+                     .class_ = TIMED_CLASS_DATA}};
+
+    record->route = 0;
+    record->flags &= ~TIMED_CALL_HAS_FRAGMENT;
+    call->seq = is_sent ? call->seq : 0;
+    call->found_seq = 0;
+    return fragment;
 }
 
 /* The index that a record had in its ring, or UINT64_MAX for a commit word that none has. */

@@ -286,11 +286,12 @@ size_t timed_restart_follow(timed_restart_t *restart, const timed_record_t *reco
                             bool until_quiet, uint64_t *oldest_rndv)
 {
     for (size_t i = 0; i < count;) {
-        if (timed_record_has_fragment(&records[i])) {
-            const timed_record_t fragment = timed_folded_fragment(&records[i]);
+        timed_record_t record = records[i++];
+        if (timed_record_has_fragment(&record)) {
+            const timed_record_t fragment = timed_record_unfold(&record);
             follow(restart, &fragment, oldest_rndv);
         }
-        follow(restart, &records[i++], oldest_rndv);
+        follow(restart, &record, oldest_rndv);
         if (until_quiet && timed_restart_is_quiet(restart)) {
             return i;
         }

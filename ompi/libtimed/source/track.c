@@ -63,10 +63,10 @@ static ssize_t unfold(timed_record_t *batch, ssize_t count)
         total += timed_record_has_fragment(&batch[i]);
     }
     for (ssize_t from = count, to = total; from < to;) {
-        const timed_record_t record = batch[--from];
-        batch[--to] = record;
-        if (timed_record_has_fragment(&record)) {
-            batch[--to] = timed_folded_fragment(&record);
+        timed_record_t *record = &batch[--to];
+        *record = batch[--from];
+        if (timed_record_has_fragment(record)) {
+            batch[--to] = timed_record_unfold(record);
         }
     }
     return total;

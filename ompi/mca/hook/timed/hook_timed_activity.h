@@ -30,6 +30,9 @@ void ompi_hook_timed_activity_end(ompi_hook_timed_activity_t *activity);
 void ompi_hook_timed_activity_show_only(const timed_record_t *record, int64_t since_ns);
 void ompi_hook_timed_activity_hide_only(void);
 
+/* There, a call that is like the last needs only this. */
+void ompi_hook_timed_activity_show_again(int64_t since_ns);
+
 /* Says that the thread waited for another host until then. */
 void ompi_hook_timed_activity_was_remote(const ompi_hook_timed_activity_t *activity,
                                          int64_t end_ns);

@@ -6,8 +6,10 @@
 #include "ompi/mca/hook/timed/hook_timed_caller.h"
 #include "ompi/mca/hook/timed/hook_timed_site.h"
 #include "ompi/mca/hook/timed/hook_timed_wait.h"
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
 #include "opal/runtime/opal_progress.h"
+
+#define TURNS_PER_LOOK 16
 
 /* MPI's frames between a wrapper and one of its parts take far less of the stack than this. */
 #define NEAR_BYTES 16384
@@ -136,12 +138,10 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
 }
 
 /* MPI_Comm_set_name reaches no component, so each call looks for a change. */
-static void look_for_name(ompi_hook_timed_comm_t *comm)
+static bool has_new_name(const ompi_hook_timed_comm_t *comm)
 {
-    if (NULL != comm && 0 != (comm->comm->c_flags & OMPI_COMM_NAMEISSET)
-        && OPAL_UNLIKELY(!is_published(comm))) {
-        publish_name(comm);
-    }
+    return NULL != comm && 0 != (comm->comm->c_flags & OMPI_COMM_NAMEISSET)
+           && OPAL_UNLIKELY(!is_published(comm));
 }
 
 static bool is_poll(const ompi_hook_timed_call_t *call)
@@ -198,18 +198,6 @@ static void return_part(entry_t *entry, const ompi_hook_timed_call_t *call)
     entry->resume_ns = call->record.time_ns;
 }
 
-/* What an outermost call does once it has its site and its beginning. */
-static void announce(ompi_hook_timed_call_t *call)
-{
-    if (OPAL_UNLIKELY(0 != (call->record.flags & TIMED_CALL_IS_REMOTE)) && may_wait(call)) {
-        call->record.flags |= TIMED_CALL_IS_BUSY;
-        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN,
-                                       call->record.call.begin_ns);
-    }
-    look_for_name(call->comm);
-    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
-}
-
 static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t begin_ns)
 {
     call->record.call.begin_ns = begin_ns;
@@ -232,7 +220,14 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
     if (OPAL_UNLIKELY(0 != caller->polls.polled_ns) && !is_poll(call)) {
         ompi_hook_timed_poll_end_run(caller, begin_ns);
     }
-    announce(call);
+    if (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call)) {
+        call->record.flags |= TIMED_CALL_IS_BUSY;
+        opal_common_timed_publish_busy(TIMED_ANY_ROUTE, TIMED_FLAG_BUSY_BEGIN, begin_ns);
+    }
+    if (has_new_name(call->comm)) {
+        publish_name(call->comm);
+    }
+    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
     if (OPAL_UNLIKELY(ENCLOSING == caller->entry.kind)) {
         begin_enclosed(caller, call);
     } else {
@@ -265,45 +260,30 @@ void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, bool needs_comm)
 {
     caller_t *caller = &ompi_hook_timed_only_caller;
     const timed_call_id_t id = call->record.call.call;
+    timed_record_t record = timed_record_copy(&call->record);
 
     if (OPAL_UNLIKELY(!caller->is_known
-                      || 0
-                             != ((uintptr_t) caller->call | caller->entry.kind
-                                 | (uint64_t) caller->polls.polled_ns))) {
+                      || 0 != ((uintptr_t) caller->call | caller->entry.kind | (uint64_t) caller->polls.polled_ns)
+                      || call->is_retained || (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call))
+                      || has_new_name(call->comm))) {
         begin_anyhow(call, needs_comm);
         return;
     }
     const int64_t begin_ns = opal_common_timed_now_ns();
 
+    timed_call_set_site(&record, ompi_hook_timed_site_find(id));
+    ompi_hook_timed_activity_show_only(&record, begin_ns);
     call->record.call.begin_ns = begin_ns;
+    call->record.words[1] = record.words[1];
     call->is_usual = true;
     call->caller = caller;
     call->outer = NULL;
     caller->call = call;
-    timed_call_set_site(&call->record, ompi_hook_timed_site_find(id));
-    announce(call);
-    ompi_hook_timed_activity_show_only(&call->record, begin_ns);
 }
 
 bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call)
 {
     return NULL != call->outer || ENCLOSING == call->caller->entry.kind;
-}
-
-static void release(ompi_hook_timed_call_t *call)
-{
-    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
-    call->comm = NULL;
-    if (OPAL_UNLIKELY(call->is_retained)) {
-        OBJ_RELEASE(call->handle);
-    }
-}
-
-static void end_hold(const ompi_hook_timed_call_t *call)
-{
-    if (OPAL_UNLIKELY(0 != (call->record.flags & TIMED_CALL_IS_BUSY))) {
-        ompi_hook_timed_activity_was_remote(&call->caller->activity, call->record.time_ns);
-    }
 }
 
 static __attribute__((noinline, flatten)) void return_anyhow(ompi_hook_timed_call_t *call)
@@ -317,7 +297,9 @@ static __attribute__((noinline, flatten)) void return_anyhow(ompi_hook_timed_cal
     if (NULL == call->outer) {
         const entry_kind_t kind = caller->entry.kind;
 
-        end_hold(call);
+        if (0 != (call->record.flags & TIMED_CALL_IS_BUSY)) {
+            ompi_hook_timed_activity_was_remote(&caller->activity, call->record.time_ns);
+        }
         if (OPAL_UNLIKELY(ENCLOSING == kind)) {
             return_enclosed(caller, call);
         } else {
@@ -326,9 +308,13 @@ static __attribute__((noinline, flatten)) void return_anyhow(ompi_hook_timed_cal
         if (IN_PARTS == kind) {
             return_part(&caller->entry, call);
         }
-        OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
+        ompi_hook_timed_queue_maybe_sample();
     }
-    release(call);
+    OPAL_COMMON_TIMED_HAND_OVER(call->comm);
+    call->comm = NULL;
+    if (call->is_retained) {
+        OBJ_RELEASE(call->handle);
+    }
 }
 
 void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
@@ -342,10 +328,8 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call)
     }
     opal_common_timed.began_ns = opal_common_timed.ended_ns = 0;
     ompi_hook_timed_only_caller.call = NULL;
-    end_hold(call);
     ompi_hook_timed_activity_hide_only();
-    OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
-    release(call);
+    ompi_hook_timed_queue_maybe_sample();
 }
 
 /* It does not touch the PML, which is gone by the end of MPI_Finalize. */
@@ -375,7 +359,7 @@ static void end_whole(caller_t *caller, uint16_t flags)
         end_enclosing(caller);
     } else if (is_poll(call)) {
         ompi_hook_timed_call_return(call);
-        ompi_hook_timed_poll_add(call, entry->found);
+        ompi_hook_timed_poll_add(call, entry->found, NULL);
     } else {
         ompi_hook_timed_call_end(call);
     }
@@ -593,6 +577,10 @@ int ompi_hook_timed_call_progress(void)
     const ompi_hook_timed_call_t *call = caller->call;
     unsigned flags = 0;
 
+    /* A reading of the clock at every turn would delay the message that ends a short wait. */
+    if (0 != ++caller->turns % TURNS_PER_LOOK && !opal_progress_yield_when_idle) {
+        return 0;
+    }
     if (ENCLOSING == caller->entry.kind) {
         if (NULL != call && TIMED_CALL_FINALIZE == caller->entry.call.record.call.call) {
             flags = OMPI_HOOK_TIMED_WAIT_IS_OPAQUE;

@@ -20,7 +20,8 @@ typedef struct ompi_hook_timed_call {
     ompi_hook_timed_cause_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
     bool is_retained;
-    bool is_usual; /* The rank's only thread has made it, from outside MPI and any run of polls. */
+    /* The only thread has made it, from outside MPI and any run of polls, and it holds nothing. */
+    bool is_usual;
     /* Only a wait or a test has these. */
     struct ompi_request_t *const *requests;
     size_t request_count;
@@ -62,8 +63,9 @@ static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed
                                  ompi_hook_timed_world_rank(ours, rank));
         comm_id = ours->id;
     }
-    /* Its beginning and its end are set in their time. */
     call->record.head = head;
+    call->record.time_ns = 0;
+    call->record.words[0] = 0;
     call->record.words[1] = bytes < TIMED_MAX_CALL_BYTES ? bytes : TIMED_MAX_CALL_BYTES;
     call->record.words[2] = timed_halves(comm_id, (uint32_t) tag);
     call->record.words[3] = 0;
@@ -121,7 +123,7 @@ void ompi_hook_timed_call_return(ompi_hook_timed_call_t *call);
 
 static inline void ompi_hook_timed_call_publish(const ompi_hook_timed_call_t *call)
 {
-    opal_common_timed_publish(&call->record, 1);
+    opal_common_timed_publish_inline(&call->record);
 }
 
 /* Returns and publishes, unless the call has neither a row nor a hold on the rails to end. */

@@ -1,4 +1,4 @@
-/* What a thread is doing in MPI. Only hook_timed_call.c and hook_timed_poll.c see this. */
+/* What a thread is doing in MPI. hook_timed_call.c and hook_timed_poll.c change it. */
 #ifndef OMPI_HOOK_TIMED_CALLER_H
 #define OMPI_HOOK_TIMED_CALLER_H
 
@@ -35,6 +35,7 @@ typedef struct {
 typedef struct ompi_hook_timed_caller {
     ompi_hook_timed_call_t *call; /* The innermost one. */
     bool is_known;
+    unsigned turns;        /* Of the progress engine. */
     int64_t progressed_ns; /* The beginning of the call in which it last made progress. */
     entry_t entry;
     ompi_hook_timed_activity_t activity;

@@ -5,6 +5,8 @@
 
 #include "ompi/mca/hook/timed/hook_timed_poll.h"
 #include "ompi/mca/hook/timed/hook_timed_watch.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
+#include "ompi/mca/hook/timed/pml/ob1_small.h"
 
 #include "ompi/mca/pml/pml.h"
 
@@ -64,7 +66,7 @@ static inline void begin_receive(ompi_hook_timed_call_t *call, timed_call_id_t i
                                  ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
 {
     begin(call, id, comm, rank, tag, bytes);
-    OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
+    ompi_hook_timed_queue_maybe_sample();
     if (TIMED_CALL_IRECV == id || TIMED_CALL_START_RECV == id) {
         OMPI_HOOK_TIMED_OFFLOAD_CALL(tally, call);
     }
@@ -190,8 +192,13 @@ static OPAL_COMMON_TIMED_HOT int timed_recv(void *buffer, size_t count, ompi_dat
 
     status = STATUS_OR_OURS(status);
     begin_receive(&call, TIMED_CALL_RECV, comm, rank, tag, ompi_hook_timed_bytes(count, type));
-    return end_blocking(&call, status, real.pml_recv(buffer, count, type, rank, tag, comm, status),
-                        true);
+    const int rc = real.pml_recv(buffer, count, type, rank, tag, comm, status);
+    if (!ompi_hook_timed_ob1_holds_arrival() || !ompi_hook_timed_ob1_fold_into_call(&call, status, rc)) {
+        ompi_hook_timed_found(&call.record, call.comm, tag, status, rc, true);
+    }
+    ompi_hook_timed_call_return(&call);
+    ompi_hook_timed_call_publish(&call);
+    return rc;
 }
 
 static OPAL_COMMON_TIMED_HOT int timed_irecv(void *buffer, size_t count, ompi_datatype_t *type,
@@ -242,22 +249,6 @@ static int timed_mprobe(int rank, int tag, ompi_communicator_t *comm, ompi_messa
     return end_blocking(&call, status, rc, true);
 }
 
-static __attribute__((noinline)) int time_iprobe(int rank, int tag, ompi_communicator_t *comm,
-                                                 int *found, ompi_status_public_t *status)
-{
-    ompi_hook_timed_call_t call;
-
-    begin(&call, TIMED_CALL_IPROBE, comm, rank, tag, 0);
-    ompi_hook_timed_poll_begin(&call);
-    int rc = real.pml_iprobe(rank, tag, comm, found, status);
-    if (OMPI_SUCCESS == rc && 0 != *found) {
-        ompi_hook_timed_found(&call.record, call.comm, tag, status, rc, false);
-    }
-    ompi_hook_timed_call_return(&call);
-    ompi_hook_timed_poll_add(&call, OMPI_SUCCESS != rc || 0 != *found);
-    return rc;
-}
-
 /* Ends an untimed probe in which something has happened. */
 static __attribute__((noinline)) void end_eventful(ompi_hook_timed_spin_t *spin, int rank, int tag,
                                                    ompi_communicator_t *comm, int rc, bool found,
@@ -272,25 +263,23 @@ static __attribute__((noinline)) void end_eventful(ompi_hook_timed_spin_t *spin,
     ompi_hook_timed_poll_end_eventful(spin, found ? &call.record : NULL);
 }
 
-static OPAL_COMMON_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t *comm,
-                                              int *found, ompi_status_public_t *status)
+/* A probe that is timed. */
+typedef struct {
+    ompi_hook_timed_frame_t frame;
+    ompi_hook_timed_call_t call;
+} probe_t;
+
+static __attribute__((noinline)) void begin_probe(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                                  int rank, int tag, ompi_communicator_t *comm)
 {
-    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(TIMED_CALL_IPROBE);
-
-    status = STATUS_OR_OURS(status);
-    if (OPAL_UNLIKELY(NULL == spin)) {
-        return time_iprobe(rank, tag, comm, found, status);
+    begin(call, id, comm, rank, tag, 0);
+    if (TIMED_CALL_IMPROBE == id) {
+        ompi_hook_timed_queue_maybe_sample();
     }
-    const int rc = real.pml_iprobe(rank, tag, comm, found, status);
-    const bool ends = OMPI_SUCCESS != rc || 0 != *found;
-
-    if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(ends))) {
-        end_eventful(spin, rank, tag, comm, rc, ends, status);
-    }
-    return rc;
+    ompi_hook_timed_poll_begin(call);
 }
 
-/* A probe that has taken a message has a record of its own, which its receive refers to. */
+/* One that has taken a message has a record of its own, which its receive refers to. */
 static __attribute__((noinline)) void end_matched(ompi_hook_timed_call_t *call,
                                                   ompi_message_t *message,
                                                   const ompi_status_public_t *status)
@@ -300,43 +289,64 @@ static __attribute__((noinline)) void end_matched(ompi_hook_timed_call_t *call,
     end_blocking(call, status, OMPI_SUCCESS, true);
 }
 
-static __attribute__((noinline)) void begin_improbe(ompi_hook_timed_call_t *call, int rank, int tag,
-                                                    ompi_communicator_t *comm)
+/* `message` is NULL unless it has taken one. */
+static __attribute__((noinline)) void end_probe(probe_t *probe, int rc, bool found, ompi_message_t *message,
+                                                const ompi_status_public_t *status)
 {
-    begin_receive(call, TIMED_CALL_IMPROBE, comm, rank, tag, 0);
-    ompi_hook_timed_poll_begin(call);
+    ompi_hook_timed_call_t *call = &probe->call;
+
+    if (NULL != message) {
+        end_matched(call, message, status);
+    } else {
+        if (OMPI_SUCCESS == rc && found) {
+            ompi_hook_timed_found(&call->record, call->comm, call->record.call.tag, status, rc, false);
+        }
+        ompi_hook_timed_call_return(call);
+    }
+    ompi_hook_timed_poll_add(call, found, &probe->frame);
+}
+
+/* Serves MPI_Improbe too, which has a `message`. */
+static inline __attribute__((always_inline)) int
+poll_by_probe(timed_call_id_t id, int rank, int tag, ompi_communicator_t *comm, int *found,
+              ompi_message_t **message, ompi_status_public_t *status)
+{
+    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
+    probe_t probe;
+
+    status = STATUS_OR_OURS(status);
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        probe.frame = ompi_hook_timed_frame_of_caller();
+        begin_probe(&probe.call, id, rank, tag, comm);
+    }
+    const int rc = TIMED_CALL_IPROBE == id ? real.pml_iprobe(rank, tag, comm, found, status)
+                                           : real.pml_improbe(rank, tag, comm, found, message, status);
+    const bool ends = OMPI_SUCCESS != rc || 0 != *found;
+    ompi_message_t *taken = TIMED_CALL_IMPROBE == id && OMPI_SUCCESS == rc && ends ? *message : NULL;
+
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        end_probe(&probe, rc, ends, taken, status);
+    } else if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(ends))) {
+        if (NULL != taken) {
+            begin_probe(&probe.call, id, rank, tag, comm);
+            end_matched(&probe.call, taken, status);
+        }
+        end_eventful(spin, rank, tag, comm, rc, ends, status);
+    }
+    return rc;
+}
+
+static OPAL_COMMON_TIMED_HOT int timed_iprobe(int rank, int tag, ompi_communicator_t *comm,
+                                              int *found, ompi_status_public_t *status)
+{
+    return poll_by_probe(TIMED_CALL_IPROBE, rank, tag, comm, found, NULL, status);
 }
 
 static OPAL_COMMON_TIMED_HOT int timed_improbe(int rank, int tag, ompi_communicator_t *comm,
                                                int *found, ompi_message_t **message,
                                                ompi_status_public_t *status)
 {
-    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(TIMED_CALL_IMPROBE);
-    ompi_hook_timed_call_t call;
-
-    status = STATUS_OR_OURS(status);
-    if (OPAL_UNLIKELY(NULL == spin)) {
-        begin_improbe(&call, rank, tag, comm);
-    }
-    const int rc = real.pml_improbe(rank, tag, comm, found, message, status);
-    const bool matched = OMPI_SUCCESS == rc && 0 != *found;
-    const bool ends = OMPI_SUCCESS != rc || matched;
-
-    if (OPAL_UNLIKELY(NULL == spin)) {
-        if (matched) {
-            end_matched(&call, *message, status);
-        } else {
-            ompi_hook_timed_call_return(&call);
-        }
-        ompi_hook_timed_poll_add(&call, ends);
-    } else if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(ends))) {
-        if (matched) {
-            begin_improbe(&call, rank, tag, comm);
-            end_matched(&call, *message, status);
-        }
-        end_eventful(spin, rank, tag, comm, rc, ends, status);
-    }
-    return rc;
+    return poll_by_probe(TIMED_CALL_IMPROBE, rank, tag, comm, found, message, status);
 }
 
 static void begin_mrecv(ompi_hook_timed_call_t *call, timed_call_id_t id,

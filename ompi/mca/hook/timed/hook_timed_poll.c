@@ -4,7 +4,7 @@
 
 #include "ompi/mca/hook/timed/hook_timed_caller.h"
 #include "ompi/mca/hook/timed/hook_timed_wait.h"
-#include "ompi/mca/hook/timed/pml/pml.h"
+#include "ompi/mca/hook/timed/pml/ob1_queue.h"
 #include "opal/runtime/opal_progress.h"
 
 #include <sys/param.h>
@@ -31,6 +31,11 @@ typedef ompi_hook_timed_spin_t spin_t;
 static uint32_t key_of(unsigned call, unsigned site)
 {
     return site << 8 | call;
+}
+
+static uintptr_t pc_and_call(uintptr_t pc, timed_call_id_t id)
+{
+    return pc << 8 | id;
 }
 
 static void end_busy(polls_t *polls)
@@ -69,6 +74,7 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
     unsigned untimed = 0;
 
     polls->untimed_left = 0;
+    polls->shown = NULL;
     EACH_SPIN (spin, polls) {
         untimed += spin->untimed;
         usual_ns += (int64_t) spin->untimed * spin->mean_ns;
@@ -97,7 +103,7 @@ static void publish_spins(polls_t *polls)
     EACH_SPIN (spin, polls) {
         opal_common_timed_publish(&spin->record, 1);
     }
-    polls->spin_count = 0;
+    polls->spin_count = polls->untimed_left = 0;
 }
 
 __attribute__((noinline)) void ompi_hook_timed_poll_end_run(caller_t *caller, int64_t now_ns)
@@ -143,6 +149,7 @@ static spin_t *add_spin(polls_t *polls, const timed_record_t *poll)
     spin_t *spin = &polls->spins[polls->spin_count++];
     spin->mean_ns = key == spin->key ? spin->mean_ns : 0;
     spin->key = key;
+    spin->sp = 0;
     spin->record = (timed_record_t){.type = TIMED_RECORD_SPIN,
                                     .peer = poll->peer,
                                     .spin = {.begin_ns = poll->call.begin_ns,
@@ -217,6 +224,21 @@ static void grant(polls_t *polls, int64_t now_ns, unsigned count, bool is_first)
     polls->untimed_left = (uint32_t) (most - (most * (timed_hash((uint64_t) now_ns) >> 56) >> 10));
 }
 
+/* Lets later polls find the spin by their stack alone. */
+static void trace(spin_t *spin, const ompi_hook_timed_call_t *call, const ompi_hook_timed_frame_t *frame)
+{
+    const timed_call_id_t id = call->record.call.call;
+    const int count = ompi_hook_timed_site_trace(id, *frame, spin->steps, OMPI_HOOK_TIMED_MAX_STEPS);
+
+    if (0 == count) {
+        spin->steps[0] = (ompi_hook_timed_step_t){&spin->sp, frame->sp}; /* It always holds. */
+    }
+    spin->more_steps = (uint32_t) MAX(count - 1, 0);
+    spin->sp = count < 0 ? 0 : frame->sp;
+    spin->pc_and_call = pc_and_call(frame->pc, id);
+    spin->call = (ompi_hook_timed_call_t){.record = call->record, .caller = call->caller};
+}
+
 void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call)
 {
     if (call->caller->polls.debt_ns >= MAX_DEBT_NS / 2 && !opal_progress_yield_when_idle
@@ -225,7 +247,7 @@ void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call)
     }
 }
 
-__attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found)
+__attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found, const ompi_hook_timed_frame_t *frame)
 {
     const timed_record_t *poll = &call->record;
     caller_t *caller = call->caller;
@@ -250,49 +272,96 @@ __attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *
         end_by_finding(caller, spin, poll);
         return;
     }
-    spin->call = (ompi_hook_timed_call_t){.record = *poll, .caller = caller};
     add_to_mean(spin, poll->time_ns - poll->call.begin_ns);
     grant(polls, poll->time_ns, untimed + 1, is_first);
+    if (0 != polls->untimed_left && NULL != frame && frame->sp != spin->sp && 0 != poll->call.site) {
+        trace(spin, call, frame);
+    }
     if (OPAL_UNLIKELY(poll->time_ns - spin->record.spin.begin_ns >= TIMED_WAIT_LOOK_NS)) {
         show_run(polls, call);
     }
 }
 
-bool ompi_hook_timed_poll_may_be_untimed(void)
+/* Its steps lie above its stack pointer, so they can be read if that is the same. */
+static __attribute__((no_sanitize_address)) bool is_from(const spin_t *spin, timed_call_id_t id, uintptr_t pc, uintptr_t sp)
 {
-    const caller_t *caller = this();
-
-    return 0 != caller->polls.untimed_left && NULL == caller->call;
+    if (sp != spin->sp || spin->steps[0].pc != *spin->steps[0].at || pc_and_call(pc, id) != spin->pc_and_call) {
+        return false;
+    }
+    for (uint32_t i = spin->more_steps; OPAL_UNLIKELY(i > 0); i--) {
+        if (spin->steps[i].pc != *spin->steps[i].at) {
+            return false;
+        }
+    }
+    return true;
 }
 
-spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uint16_t site)
+static spin_t *begin_untimed(caller_t *caller, int64_t *stirred_ns, timed_call_id_t id, uintptr_t pc, uintptr_t sp)
 {
-    caller_t *caller = this();
-    spin_t *spin = find_spin(&caller->polls, key_of(id, site));
+    polls_t *polls = &caller->polls;
 
-    if (OPAL_LIKELY(NULL != spin)) {
-        spin->untimed++;
-        caller->polls.untimed_left--;
-        caller->call = &spin->call;
-        *opal_common_timed_stirred_ns() = OPAL_COMMON_TIMED_STILL;
-        ompi_hook_timed_activity_begin(&caller->activity, &spin->call.record,
-                                       caller->polls.polled_ns);
+    if (0 == polls->untimed_left || NULL != caller->call) {
+        return NULL;
+    }
+    spin_t *spin = polls->spins;
+    while (!is_from(spin, id, pc, sp)) {
+        if (++spin >= polls->spins + polls->spin_count) {
+            return NULL;
+        }
+    }
+    spin->untimed++;
+    polls->untimed_left--;
+    caller->call = &spin->call;
+    *stirred_ns = OPAL_COMMON_TIMED_STILL;
+    return spin;
+}
+
+static __attribute__((noinline, flatten)) spin_t *begin_in_thread(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+{
+    caller_t *caller = &ompi_hook_timed_this_caller;
+    spin_t *spin = begin_untimed(caller, &opal_common_timed_thread_stirred_ns, id, pc, sp);
+
+    if (NULL != spin) {
+        ompi_hook_timed_activity_begin(&caller->activity, &spin->call.record, caller->polls.polled_ns);
     }
     return spin;
 }
 
-bool ompi_hook_timed_poll_end_untimed(bool found)
+spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
 {
-    caller_t *caller = this();
-    int64_t *stirred_ns = opal_common_timed_stirred_ns();
-    const bool is_over = !found && OPAL_COMMON_TIMED_STILL == *stirred_ns;
+    caller_t *caller = &ompi_hook_timed_only_caller;
+    spin_t *spin = begin_untimed(caller, &opal_common_timed.stirred_ns, id, pc, sp);
 
-    if (OPAL_LIKELY(is_over)) {
-        *stirred_ns = 0;
+    if (OPAL_UNLIKELY(NULL == spin)) {
+        return opal_common_timed.threaded ? begin_in_thread(id, pc, sp) : NULL;
     }
+    if (OPAL_UNLIKELY(spin != caller->polls.shown)) {
+        caller->polls.shown = spin;
+        ompi_hook_timed_activity_show_only(&spin->call.record, caller->polls.polled_ns);
+    } else {
+        ompi_hook_timed_activity_show_again(caller->polls.polled_ns);
+    }
+    return spin;
+}
+
+static __attribute__((noinline, flatten)) bool end_in_thread(bool found)
+{
+    caller_t *caller = &ompi_hook_timed_this_caller;
+
     caller->call = NULL;
     ompi_hook_timed_activity_end(&caller->activity);
-    return is_over;
+    return !found && OPAL_COMMON_TIMED_STILL == opal_common_timed_thread_stirred_ns;
+}
+
+/* The thread stays STILL. If its next event comes outside a poll, nobody asks for the instant. */
+bool ompi_hook_timed_poll_end_untimed(bool found)
+{
+    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
+        return end_in_thread(found);
+    }
+    ompi_hook_timed_only_caller.call = NULL;
+    ompi_hook_timed_activity_hide_only();
+    return !found && OPAL_COMMON_TIMED_STILL == opal_common_timed.stirred_ns;
 }
 
 /* Up to its first event it was a poll like the others, and from there on it has been timed. */
@@ -301,14 +370,13 @@ __attribute__((noinline)) void ompi_hook_timed_poll_end_eventful(spin_t *spin,
 {
     caller_t *caller = this();
     const int64_t now_ns = opal_common_timed_now_ns();
-    int64_t *stirred_ns = opal_common_timed_stirred_ns();
-    const int64_t event_ns = OPAL_COMMON_TIMED_STILL == *stirred_ns ? now_ns : *stirred_ns;
+    const int64_t stirred_ns = *opal_common_timed_stirred_ns();
+    const int64_t event_ns = OPAL_COMMON_TIMED_STILL == stirred_ns ? now_ns : stirred_ns;
 
-    *stirred_ns = 0;
     settle(caller, event_ns);
     note_span(caller, event_ns, now_ns, caller->polls.is_remote);
     add_time(spin, event_ns, now_ns);
-    OMPI_HOOK_TIMED_PML_HOT(maybe_sample_queue, (void) 0);
+    ompi_hook_timed_queue_maybe_sample();
     if (NULL != found) {
         end_by_finding(caller, spin, found);
     }

@@ -17,11 +17,19 @@
 /* A run of polls from more sites than this is recorded in pieces. */
 #define OMPI_HOOK_TIMED_MAX_SPINS 16
 
+/* The most frames between a wrapper's caller and the end of a site whose polls can go untimed. */
+#define OMPI_HOOK_TIMED_MAX_STEPS 6
+
 /* A run's polls from one site. */
 typedef struct {
+    /* The stack of its latest timed poll: the wrapper's caller, and what lies beyond that. */
+    uintptr_t sp; /* 0 if that is not known. */
+    uintptr_t pc_and_call;
+    ompi_hook_timed_step_t steps[OMPI_HOOK_TIMED_MAX_STEPS];
+    uint32_t more_steps; /* There is at least one. */
+    uint32_t untimed;    /* The polls that `record` has yet to count. */
     uint32_t key;     /* Its site and call. These two outlast the run, as the next is often alike. */
     uint32_t mean_ns; /* Of its latest timed polls. */
-    uint32_t untimed; /* The polls that `record` has yet to count. */
     ompi_hook_timed_call_t call; /* Stands for each untimed poll, while that lasts. */
     timed_record_t record;
 } ompi_hook_timed_spin_t;
@@ -37,19 +45,18 @@ typedef struct {
     int64_t shown_ns;  /* The run's beginning, if it has lasted long enough to be shown. */
     bool is_busy;      /* Its polls come so close together that they count as a wait. */
     bool is_remote;    /* Any of them may involve another host. */
+    const ompi_hook_timed_spin_t *shown; /* The one whose untimed poll the page had last. */
     ompi_hook_timed_spin_t spins[OMPI_HOOK_TIMED_MAX_SPINS]; /* Oldest first. */
 } ompi_hook_timed_polls_t;
 
-bool ompi_hook_timed_poll_may_be_untimed(void);
-ompi_hook_timed_spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uint16_t site);
-
 /*
- * Comes first in the wrapper of a poll. If it gives a spin, the wrapper makes only the real call,
- * and then calls the next function. Otherwise it times the poll as a call.
+ * Comes first in the wrapper of a poll, whose caller has that `pc` and `sp`. If it returns a spin,
+ * the wrapper makes only the real call, and calls the next function. Otherwise it times the poll.
  */
+ompi_hook_timed_spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc, uintptr_t sp);
+
 #define OMPI_HOOK_TIMED_POLL_UNTIMED(id) \
-    (OPAL_LIKELY(ompi_hook_timed_poll_may_be_untimed()) \
-         ? ompi_hook_timed_poll_begin_untimed(id, ompi_hook_timed_site_find(id)) : NULL)
+    ompi_hook_timed_poll_begin_untimed(id, (uintptr_t) __builtin_return_address(0), (uintptr_t) __builtin_dwarf_cfa())
 
 /* Returns true if the poll was in vain and is over. Otherwise the next must follow. */
 bool ompi_hook_timed_poll_end_untimed(bool found);
@@ -62,9 +69,10 @@ void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call);
 
 /*
  * Takes the place of publishing for a timed poll that has returned. Polls add up until a call of
- * any other sort, or the first that finds something.
+ * any other sort, or the first that finds something. `frame` is the wrapper's caller, or NULL if it
+ * times every poll.
  */
-void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found);
+void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found, const ompi_hook_timed_frame_t *frame);
 
 /* The thread is turning the progress engine, in no call that we see. */
 void ompi_hook_timed_poll_note_progress(struct ompi_hook_timed_caller *caller);

@@ -91,6 +91,7 @@ static int end_wait(ompi_hook_timed_call_t *call, bool begun, int rc)
 /* A test is untimed if it has a spin, and is MPI's own if it has not begun either. */
 typedef struct {
     bool has_begun;
+    ompi_hook_timed_frame_t frame;
     ompi_hook_timed_call_t call;
 } test_t;
 
@@ -107,16 +108,17 @@ static __attribute__((noinline, flatten)) void end_timed(test_t *test, bool foun
 {
     if (test->has_begun) {
         ompi_hook_timed_call_return(&test->call);
-        ompi_hook_timed_poll_add(&test->call, found);
+        ompi_hook_timed_poll_add(&test->call, found, &test->frame);
     }
 }
 
-static ompi_hook_timed_spin_t *begin_test(test_t *test, timed_call_id_t id, size_t count,
+static inline __attribute__((always_inline)) ompi_hook_timed_spin_t *begin_test(test_t *test, timed_call_id_t id, size_t count,
                                           ompi_request_t **requests)
 {
     ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
 
     if (OPAL_UNLIKELY(NULL == spin)) {
+        test->frame = ompi_hook_timed_frame_of_caller();
         begin_timed(test, id, count, requests);
     }
     return spin;

@@ -34,7 +34,7 @@ typedef struct {
     uint16_t check; /* Its module's `unloadable`, or 0 if that need not be checked. */
 } node_t;
 
-/* The node has a check, or its rule needs more than the stack pointer. */
+/* The node has a check. */
 #define SLOW (UINT64_C(1) << 63)
 
 _Static_assert(1 + TIMED_CALL_COUNT + MAX_NODES <= INT16_MAX, "every node has a stem");
@@ -110,9 +110,7 @@ static unsigned add_node(unsigned parent, size_t index, uint16_t site)
     node->check = NULL == module || (index > 0 && module == seen[index - 1].module)
                       ? 0
                       : module->unloadable;
-    const bool is_quick
-        = 0 == node->check && (0 != site || OMPI_HOOK_TIMED_CFA_FROM_SP == node->rule.cfa);
-    atomic_store_explicit(&node->key, is_quick ? key : key | SLOW, memory_order_release);
+    atomic_store_explicit(&node->key, 0 == node->check ? key : key | SLOW, memory_order_release);
     return node->stem;
 }
 
@@ -274,10 +272,8 @@ __attribute__((noinline)) uint16_t ompi_hook_timed_site_walk(timed_call_id_t id,
     return learn(id, (frame_t){pc, sp, fp});
 }
 
-uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, frame_t frame)
 {
-    ompi_hook_timed_frame_t frame = {.pc = pc, .sp = sp};
-
     for (unsigned stem = root_of(id);;) {
         const uint64_t key = key_of(stem, frame.pc);
         const node_t *node = &nodes[home_of(key)];
@@ -287,10 +283,30 @@ uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, uintptr_t pc, uintptr_t
         if (0 == (stem = node->stem)) {
             return node->site;
         }
-        const ompi_hook_timed_rule_t rule
-            = {.cfa_offset = node->rule.cfa_offset, .pc_offset = node->rule.pc_offset};
-        (void) ompi_hook_timed_frame_step(&frame, &rule, false);
+        (void) ompi_hook_timed_frame_step(&frame, &node->rule, false);
     }
+}
+
+__attribute__((noinline)) int ompi_hook_timed_site_trace(timed_call_id_t id, frame_t frame,
+                                                         ompi_hook_timed_step_t *steps, int room)
+{
+    /* The walk learns the stack, if it is new from this frame on. */
+    const node_t *node = 0 == ompi_hook_timed_site_walk(id, frame.pc, frame.sp, frame.fp) ? NULL : find_node(root_of(id), frame.pc);
+
+    for (int count = 0; NULL != node; node = find_node(node->stem, frame.pc)) {
+        if (0 == node->stem) {
+            return count;
+        }
+        if (room == count) {
+            break;
+        }
+        (void) ompi_hook_timed_frame_step(&frame, &node->rule, false);
+        memmove(steps + 1, steps, count++ * sizeof(*steps));
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        steps->at = (const uintptr_t *) (frame.sp + node->rule.pc_offset);
+        steps->pc = *steps->at;
+    }
+    return -1;
 }
 
 /* A session that begins after the last has ended gets a new ring. */

@@ -10,10 +10,10 @@
 #pragma GCC visibility push(hidden)
 
 /*
- * These return the site's number, or 0: the first unless it is known and quick to reach, and the
+ * These return the site's number, or 0: the first unless it is known and in no library that can be unloaded, and the
  * second only if there is no room for it.
  */
-uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, uintptr_t pc, uintptr_t sp);
+uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, ompi_hook_timed_frame_t frame);
 uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
 /*
@@ -23,12 +23,25 @@ uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc, uintptr_t s
 static inline __attribute__((always_inline)) uint16_t ompi_hook_timed_site_find(timed_call_id_t id)
 {
     const ompi_hook_timed_frame_t frame = ompi_hook_timed_frame_of_caller();
-    const uint16_t site = ompi_hook_timed_site_recall(id, frame.pc, frame.sp);
+    const uint16_t site = ompi_hook_timed_site_recall(id, frame);
 
     return OPAL_LIKELY(0 != site) ? site
                                   : ompi_hook_timed_site_walk(id, frame.pc, frame.sp,
-                                                              ompi_hook_timed_frame_of_caller().fp);
+                                                              frame.fp);
 }
+
+/* A return address, and its place in the stack. */
+typedef struct {
+    const uintptr_t *at;
+    uintptr_t pc;
+} ompi_hook_timed_step_t;
+
+/*
+ * Lists those from a known site inwards, as far as `frame`, which is left out. While they and that
+ * frame are the same, so is the site. Returns their count, or -1 if they do not fit.
+ */
+int ompi_hook_timed_site_trace(timed_call_id_t id, ompi_hook_timed_frame_t frame,
+                               ompi_hook_timed_step_t *steps, int room);
 
 void ompi_hook_timed_site_open(void);
 

@@ -120,7 +120,7 @@ __attribute__((noinline)) void ompi_hook_timed_failed(const ompi_hook_timed_call
 static timed_record_t describe_done(ompi_request_t *request, ompi_hook_timed_purpose_t purpose,
                                     int error)
 {
-    ompi_hook_timed_ob1_release_arrival();
+    opal_common_timed_release_arrival();
     opal_common_timed_stir();
     timed_record_t record
         = {.head = timed_record_head(TIMED_RECORD_DONE, 0, 0, TIMED_NO_RANK),
@@ -154,7 +154,7 @@ static void record_done(ompi_request_t *request, uintptr_t state, uint16_t flags
         0 != (flags & TIMED_CALL_HAS_NO_MESSAGE) ? OMPI_ERROR : request->req_status.MPI_ERROR);
 
     timed_record_add_flags(&record, flags);
-    opal_common_timed_publish(&record, 1);
+    opal_common_timed_publish_inline(&record);
 }
 
 static uint32_t seq_of(const ompi_request_t *request)
@@ -216,7 +216,7 @@ static OPAL_COMMON_TIMED_HOT int on_complete(ompi_request_t *request)
     watch_t *watch = watch_of(request);
 
     if (ompi_hook_timed_ob1_holds_arrival() && OMPI_HOOK_TIMED_RECEIVES == state_of(watch)
-        && NULL == watch->owner && ompi_hook_timed_ob1_fold_arrival(request)) {
+        && NULL == watch->owner && ompi_hook_timed_ob1_fold_into_done(request)) {
         set_state(watch, 0);
         return 0;
     }

@@ -91,6 +91,7 @@ static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void arrive_anyhow(MCA_BT
 {
     mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
 
+    opal_common_timed_release_arrival();
     if (OPAL_LIKELY(NULL != module)) {
         mca_btl_timed_origin_t origin = {.endpoint = MCA_BTL_TIMED_RECV_ENDPOINT};
         if (NULL != module->transport->origin_of) {

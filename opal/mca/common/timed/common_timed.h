@@ -88,13 +88,15 @@ bool opal_common_timed_read_header(uint8_t tag, const void *header, size_t heade
  * is all of a small message, with `bytes` that begin at `header`, and return false for any other.
  *
  * The first has the send call that offered `began_ns` stand for a fragment that is complete. The
- * others enclose the handling of an arrival, and record it.
+ * next two enclose the handling of an arrival, and record it. The last comes before the record of
+ * an arrival that takes the other way.
  */
 bool opal_common_timed_fold_send(uint8_t tag, const void *header, uint64_t bytes, uint8_t route,
                                  uint16_t flags);
 bool opal_common_timed_begin_arrival(uint8_t tag, const void *header, uint64_t bytes,
                                      const opal_common_timed_route_t *route);
 void opal_common_timed_end_arrival(void);
+void opal_common_timed_release_arrival(void);
 
 /*
  * The component that Open MPI loads defines this, for the runtime to call when the job may have

@@ -104,16 +104,16 @@ static int take(const timed_record_t *record)
     return rc;
 }
 
-static int take_unfolded(const timed_record_t *record)
+static int take_unfolded(timed_record_t record)
 {
-    if (timed_record_has_fragment(record)) {
-        const timed_record_t fragment = timed_folded_fragment(record);
+    if (timed_record_has_fragment(&record)) {
+        const timed_record_t fragment = timed_record_unfold(&record);
         const int rc = take(&fragment);
         if (0 != rc) {
             return rc;
         }
     }
-    return take(record);
+    return take(&record);
 }
 
 void opal_common_timed_print_records(const timed_record_t *records, size_t count, uint64_t lost)
@@ -130,7 +130,7 @@ void opal_common_timed_print_records(const timed_record_t *records, size_t count
             opal_common_timed_output_line("lost rank=%d records=%" PRIu64,
                                           opal_common_timed.ring.page->rank, lost);
         }
-        lost = i < count && 0 != take_unfolded(&records[i]);
+        lost = i < count && 0 != take_unfolded(records[i]);
     }
     print_rows(0 == count ? timed_clock_exact_ns(&opal_common_timed.clock) - PATIENCE_NS : 0);
 }

@@ -174,7 +174,7 @@ void opal_common_timed_publish_open(void)
     opal_common_timed.recording = timed_level_has_records(params->level);
 }
 
-__attribute__((noinline)) void opal_common_timed_publish_slowly(const timed_record_t *records,
+__attribute__((noinline, flatten)) void opal_common_timed_publish(const timed_record_t *records,
                                                                 unsigned count)
 {
     const bool keeps_totals = opal_common_timed_keeps_totals();

@@ -33,7 +33,8 @@ static inline bool opal_common_timed_keeps_totals(void)
     return 0 != opal_common_timed.ring.totals.room;
 }
 
-void opal_common_timed_publish_slowly(const timed_record_t *records, unsigned count);
+/* Appends records to adjacent slots, or adds them to the totals. */
+void opal_common_timed_publish(const timed_record_t *records, unsigned count);
 
 /* Whether a writer must first hurry the helper. */
 static inline bool opal_common_timed_ring_is_crowded(void)
@@ -43,20 +44,18 @@ static inline bool opal_common_timed_ring_is_crowded(void)
            >= atomic_load_explicit(&opal_common_timed.wait_limit, memory_order_acquire);
 }
 
-/* Appends records to adjacent slots, or adds them to the totals. */
-static inline void opal_common_timed_publish(const timed_record_t *records, unsigned count)
+/* The same for one, on the path of a small message. The record may stay in registers. */
+static inline __attribute__((always_inline)) void
+opal_common_timed_publish_inline(const timed_record_t *record)
 {
-    if (OPAL_UNLIKELY(1 != count)) {
-        opal_common_timed_publish_slowly(records, count);
-    } else if (opal_common_timed_keeps_totals()) {
-        opal_common_timed_count(records);
+    if (opal_common_timed_keeps_totals()) {
+        opal_common_timed_count(record);
     } else if (OPAL_UNLIKELY(opal_common_timed_ring_is_shared()
                              || opal_common_timed_ring_is_crowded())) {
-        /* Only the copy needs an address, so the record itself may stay in registers. */
-        const timed_record_t copy = timed_record_copy(records);
-        opal_common_timed_publish_slowly(&copy, 1);
+        const timed_record_t copy = timed_record_copy(record);
+        opal_common_timed_publish(&copy, 1);
     } else {
-        timed_ring_append(&opal_common_timed.ring, records);
+        timed_ring_append(&opal_common_timed.ring, record);
     }
 }
 
@@ -79,7 +78,7 @@ static inline void opal_common_timed_publish_fragment(opal_common_timed_fragment
         return;
     }
     if (OPAL_LIKELY(0 == (fragment->record.flags & TIMED_FLAG_RNDV_HEADER))) {
-        opal_common_timed_publish(&fragment->record, 1);
+        opal_common_timed_publish_inline(&fragment->record);
         return;
     }
     fragment->rndv.type = TIMED_RECORD_RNDV_HEADER;

@@ -260,7 +260,6 @@ const ompi_hook_timed_pml_t ompi_hook_timed_ob1 = {
     .probed = probed,
     .take = ompi_hook_timed_ob1_take,
     .count_pair = count_pair,
-    .maybe_sample_queue = ompi_hook_timed_ob1_maybe_sample_queue,
     .sample_queue = ompi_hook_timed_queue_sample,
     .read_header = ompi_hook_timed_ob1_read_header,
 };

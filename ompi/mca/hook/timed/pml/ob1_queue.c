@@ -5,6 +5,7 @@
 typedef ompi_hook_timed_traffic_t traffic_t;
 
 _Atomic uint64_t ompi_hook_timed_backlog;
+_Atomic uint64_t ompi_hook_timed_shown_depth;
 static _Atomic(traffic_t *) changed;
 
 /* Guards the sum and its parts, and keeps a listed member's communicator from being freed. */
@@ -62,6 +63,7 @@ static void show_depth(void)
         atomic_store_explicit(&page->max_unexpected, depth, memory_order_relaxed);
     }
     atomic_store_explicit(&page->unexpected, depth, memory_order_relaxed);
+    atomic_store_explicit(&ompi_hook_timed_shown_depth, depth, memory_order_relaxed);
 }
 
 static traffic_t *take_list(void)
@@ -100,12 +102,15 @@ static __attribute__((noinline)) void try_to_sample(void)
 /* Gives the record the member's backlog as it was before. */
 void ompi_hook_timed_ob1_take(timed_record_t *record, ompi_hook_timed_comm_t *comm, int32_t rank)
 {
-    const uint32_t backlog
-        = ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->backlog, -1) + 1;
-
     if (OPAL_LIKELY(record->call.tag >= 0)) {
         ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->taken, 1);
     }
+    if (!opal_common_timed.recording) {
+        return; /* Arrivals are not counted then. */
+    }
+    const uint32_t backlog
+        = ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(comm, rank)->backlog, -1) + 1;
+
     if (OPAL_LIKELY((int32_t) backlog > 0)) {
         opal_common_timed_add(&ompi_hook_timed_backlog, (uint64_t) -1);
     }
@@ -117,12 +122,9 @@ void ompi_hook_timed_ob1_take(timed_record_t *record, ompi_hook_timed_comm_t *co
     record->words[4] |= backlog;
 }
 
-void ompi_hook_timed_ob1_maybe_sample_queue(void)
+__attribute__((noinline)) void ompi_hook_timed_queue_sample_changes(void)
 {
-    if (OPAL_UNLIKELY(0
-                      != (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
-                          | ompi_hook_timed_queue_depth()))
-        && NULL != atomic_load_explicit(&changed, memory_order_relaxed)) {
+    if (NULL != atomic_load_explicit(&changed, memory_order_relaxed)) {
         try_to_sample();
     }
 }
@@ -173,5 +175,6 @@ void ompi_hook_timed_queue_close(void)
 {
     take_list();
     atomic_store_explicit(&ompi_hook_timed_backlog, 0, memory_order_relaxed);
+    atomic_store_explicit(&ompi_hook_timed_shown_depth, 0, memory_order_relaxed);
     depth = 0;
 }

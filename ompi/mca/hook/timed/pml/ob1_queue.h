@@ -13,8 +13,29 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Relaxed, as it only says when to sample. */
+/* These are relaxed, as they only say when to sample. Under other PMLs they stay 0. */
 extern _Atomic uint64_t ompi_hook_timed_backlog;
+extern _Atomic uint64_t ompi_hook_timed_shown_depth;
+
+static inline uint64_t ompi_hook_timed_queue_depth(void)
+{
+    return atomic_load_explicit(&ompi_hook_timed_shown_depth, memory_order_relaxed);
+}
+
+static inline bool ompi_hook_timed_queue_is_empty(void)
+{
+    return 0 == (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed) | ompi_hook_timed_queue_depth());
+}
+
+void ompi_hook_timed_queue_sample_changes(void);
+
+/* Calls do this, so that the page keeps up. */
+static inline void ompi_hook_timed_queue_maybe_sample(void)
+{
+    if (OPAL_UNLIKELY(!ompi_hook_timed_queue_is_empty())) {
+        ompi_hook_timed_queue_sample_changes();
+    }
+}
 
 void ompi_hook_timed_queue_list(ompi_hook_timed_comm_t *comm, int32_t rank);
 
@@ -28,11 +49,6 @@ static inline void ompi_hook_timed_queue_touch(ompi_hook_timed_comm_t *comm, int
     }
 }
 
-static inline uint64_t ompi_hook_timed_queue_depth(void)
-{
-    return atomic_load_explicit(&opal_common_timed.ring.page->unexpected, memory_order_relaxed);
-}
-
 /* A member's backlog is negative by what came before its communicator was made. */
 static inline void ompi_hook_timed_queue_arrive(ompi_hook_timed_comm_t *comm, int32_t rank)
 {
@@ -42,20 +58,6 @@ static inline void ompi_hook_timed_queue_arrive(ompi_hook_timed_comm_t *comm, in
         opal_common_timed_add(&ompi_hook_timed_backlog, 1);
     }
     ompi_hook_timed_queue_touch(comm, rank);
-}
-
-/* An arrival that a receive takes at once, as it never enters the queue. Returns its `backlog`. */
-static inline uint32_t ompi_hook_timed_queue_pass(ompi_hook_timed_comm_t *comm, int32_t rank, int tag)
-{
-    ompi_hook_timed_traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
-    const uint32_t backlog = atomic_load_explicit(&traffic->backlog, memory_order_relaxed);
-
-    ompi_hook_timed_count(&traffic->taken, tag >= 0);
-    if (OPAL_UNLIKELY(0 != backlog)) {
-        /* ob1 may go on to queue those that have overtaken it. */
-        ompi_hook_timed_queue_touch(comm, rank);
-    }
-    return backlog + 1;
 }
 
 /* A receive that has matched a large message has taken it from the queue, and is not complete. */

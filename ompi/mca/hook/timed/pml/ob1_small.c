@@ -2,16 +2,25 @@
 
 #include "ompi/mca/hook/timed/pml/ob1_small.h"
 
+#include "ompi/mca/hook/timed/hook_timed_caller.h"
 #include "ompi/mca/hook/timed/pml/ob1_header.h"
 #include "ompi/mca/hook/timed/pml/ob1_queue.h"
 
-#define HEADER_FLAGS (TIMED_MATCH_HEADER_BYTES == OMPI_HOOK_TIMED_MATCH_BYTES ? 0 : TIMED_FLAG_PADDED)
+#define PADDING (TIMED_MATCH_HEADER_BYTES == OMPI_HOOK_TIMED_MATCH_BYTES ? 0 : TIMED_FOLDED_PADDED)
 
-/* The arrival that ob1 is handling, as the DONE that it may become. */
+_Static_assert(TIMED_MAX_ROUTES - 1 <= TIMED_FOLDED_ROUTE, "a record has room for any route");
+
+/* The latest arrival, until its record is written. */
 static struct {
     ompi_hook_timed_comm_t *comm; /* NULL if there is none. */
+    ompi_hook_timed_traffic_t *traffic;
     int32_t rank;
-    timed_record_t done;
+    int32_t tag;
+    uint32_t seq;
+    uint32_t route;
+    uint64_t bytes;
+    int64_t time_ns;
+    bool is_next; /* ob1 matches it at once. */
 } held;
 
 static bool is_small(uint8_t tag, uint64_t bytes)
@@ -39,7 +48,7 @@ bool opal_common_timed_fold_send(uint8_t tag, const void *header, uint64_t bytes
     if (!opal_common_timed.recording) {
         return true;
     }
-    ompi_hook_timed_call_t *call = ompi_hook_timed_call_current();
+    ompi_hook_timed_call_t *call = ompi_hook_timed_only_caller.call;
     timed_record_t *record = &call->record;
     const ompi_hook_timed_ob1_peer_t *peer = known_peer(call->comm, call->rank);
     const uint32_t seq = NULL == peer ? 0 : ompi_hook_timed_ob1_issued(peer);
@@ -50,9 +59,9 @@ bool opal_common_timed_fold_send(uint8_t tag, const void *header, uint64_t bytes
         return false;
     }
     ompi_hook_timed_count(&ompi_hook_timed_ob1_traffic(call->comm, call->rank)->sent, 1);
+    route |= PADDING | (0 != (flags & TIMED_FLAG_WIRE_POSTED) ? TIMED_FOLDED_WIRE_POSTED : 0);
     record->head |= timed_record_head(0, route, TIMED_CALL_HAS_FRAGMENT, 0);
     record->words[3] = timed_halves(0, seq);
-    record->words[4] |= (uint64_t) (flags | HEADER_FLAGS) << 48;
     return true;
 }
 
@@ -60,13 +69,13 @@ bool opal_common_timed_begin_arrival(uint8_t tag, const void *header, uint64_t b
                                      const opal_common_timed_route_t *route)
 {
     if (OPAL_UNLIKELY(!is_small(tag, bytes) || NULL != held.comm)) {
-        ompi_hook_timed_ob1_release_arrival();
         return false;
     }
     if (!opal_common_timed.recording) {
         opal_common_timed_stir();
         return true;
     }
+    const int64_t now_ns = opal_common_timed_route_now_ns(route);
     ompi_hook_timed_comm_t *comm = ompi_hook_timed_comm_at(field(header, MATCH_INDEX_AT, 2));
     const int32_t rank = (int32_t) field(header, MATCH_SOURCE_AT, 4);
     const ompi_hook_timed_ob1_peer_t *peer = known_peer(comm, rank);
@@ -74,16 +83,17 @@ bool opal_common_timed_begin_arrival(uint8_t tag, const void *header, uint64_t b
     if (OPAL_UNLIKELY(NULL == peer)) {
         return false;
     }
-    held.done.time_ns = opal_common_timed_route_now_ns(route);
-    held.done.head = timed_record_head(TIMED_RECORD_DONE, route->index,
-                                       TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_FRAGMENT,
-                                       ompi_hook_timed_world_rank(comm, rank));
-    held.done.words[1] = bytes - OMPI_HOOK_TIMED_MATCH_BYTES;
-    held.done.words[2] = timed_halves(comm->id, field(header, MATCH_TAG_AT, 4));
-    held.done.words[3] = timed_halves(0, number_arrival(ompi_hook_timed_ob1_traffic(comm, rank),
-                                                        peer, field(header, MATCH_SEQ_AT, 2)));
+    const uint16_t seq = field(header, MATCH_SEQ_AT, 2);
+
     held.comm = comm;
     held.rank = rank;
+    held.tag = (int32_t) field(header, MATCH_TAG_AT, 4);
+    held.route = route->index | PADDING;
+    held.bytes = bytes - OMPI_HOOK_TIMED_MATCH_BYTES;
+    held.time_ns = now_ns;
+    held.is_next = seq == atomic_load_explicit(&peer->next_arrival, memory_order_relaxed);
+    held.traffic = ompi_hook_timed_ob1_traffic(comm, rank);
+    held.seq = number_arrival(held.traffic, peer, seq);
     return true;
 }
 
@@ -92,47 +102,96 @@ bool ompi_hook_timed_ob1_holds_arrival(void)
     return NULL != held.comm;
 }
 
-static timed_record_t take_held(void)
+/* Makes the record of a receive, which has its site and its call, stand for the arrival too. */
+static void fold(timed_record_t *record, timed_record_type_t type, uint16_t flags, uint32_t request)
 {
-    const timed_record_t *done = &held.done;
-
+    record->head = timed_record_head(type, (uint8_t) held.route,
+                                     flags | TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_FRAGMENT,
+                                     ompi_hook_timed_world_rank(held.comm, held.rank));
+    record->words[1] = (record->words[1] & ~TIMED_MAX_CALL_BYTES) | held.bytes;
+    record->words[2] = timed_halves(held.comm->id, (uint32_t) held.tag);
+    record->words[3] = timed_halves(request, held.seq);
     held.comm = NULL;
-    return (timed_record_t){.head = done->head,
-                            .time_ns = done->time_ns,
-                            .words = {0, done->words[1], done->words[2], done->words[3],
-                                      (uint64_t) HEADER_FLAGS << 48}};
 }
 
-void ompi_hook_timed_ob1_release_arrival(void)
+static __attribute__((noinline, flatten)) void release(void)
 {
-    if (NULL != held.comm) {
-        ompi_hook_timed_queue_arrive(held.comm, held.rank);
-        const timed_record_t done = take_held();
-        const timed_record_t fragment = timed_folded_fragment(&done);
-        opal_common_timed_publish(&fragment, 1);
+    timed_record_t done = {.time_ns = held.time_ns};
+
+    ompi_hook_timed_queue_arrive(held.comm, held.rank);
+    fold(&done, TIMED_RECORD_DONE, 0, 0);
+    const timed_record_t fragment = timed_record_unfold(&done);
+    opal_common_timed_publish(&fragment, 1);
+}
+
+void opal_common_timed_release_arrival(void)
+{
+    if (OPAL_UNLIKELY(NULL != held.comm)) {
+        release();
     }
+}
+
+/*
+ * Whether the blocking receive that the rank is in must have taken the arrival, and is about to
+ * return: no other receive has, and none has matched an earlier message that it is still fetching.
+ */
+static bool ends_call(const ompi_hook_timed_call_t *call)
+{
+    return NULL != call && TIMED_CALL_RECV == call->record.call.call && held.comm == call->comm
+           && held.is_next && (held.rank == call->rank || MPI_ANY_SOURCE == call->rank)
+           && (held.tag == call->record.call.tag
+               || (MPI_ANY_TAG == call->record.call.tag && held.tag >= 0))
+           && ompi_hook_timed_queue_is_empty();
 }
 
 void opal_common_timed_end_arrival(void)
 {
-    ompi_hook_timed_ob1_release_arrival();
+    if (NULL != held.comm && OPAL_UNLIKELY(!ends_call(ompi_hook_timed_only_caller.call))) {
+        release();
+    }
 }
 
-bool ompi_hook_timed_ob1_fold_arrival(const ompi_request_t *request)
+static bool is_taken_by(const ompi_status_public_t *status, int error)
 {
-    const ompi_status_public_t *status = &request->req_status;
-    ompi_hook_timed_comm_t *comm = held.comm;
+    return OMPI_SUCCESS == error && held.rank == status->MPI_SOURCE && held.tag == status->MPI_TAG
+           && held.bytes == status->_ucount
+           && 0 == atomic_load_explicit(&held.traffic->backlog, memory_order_relaxed);
+}
 
-    if (OPAL_UNLIKELY(OMPI_SUCCESS != status->MPI_ERROR || held.rank != status->MPI_SOURCE
-                      || held.done.call.tag != status->MPI_TAG
-                      || held.done.words[1] != status->_ucount
-                      || comm->comm != ompi_hook_timed_ob1_envelope_of(request).comm)) {
+/* It was its sender's whole backlog, and never entered ob1's queue. Returns that backlog. */
+static uint32_t take(void)
+{
+    _Atomic uint32_t *taken = &held.traffic->taken;
+
+    atomic_store_explicit(taken, atomic_load_explicit(taken, memory_order_relaxed) + (held.tag >= 0), memory_order_relaxed);
+    return 1;
+}
+
+bool ompi_hook_timed_ob1_fold_into_done(const ompi_request_t *request)
+{
+    if (OPAL_UNLIKELY(!is_taken_by(&request->req_status, request->req_status.MPI_ERROR)
+                      || held.comm->comm != ompi_hook_timed_ob1_envelope_of(request).comm)) {
         return false;
     }
-    timed_record_t done = take_held();
+    timed_record_t done = {.time_ns = held.time_ns, .words[4] = take()};
 
-    done.words[3] |= timed_token((uintptr_t) request);
-    done.words[4] |= ompi_hook_timed_queue_pass(comm, held.rank, status->MPI_TAG);
-    opal_common_timed_publish(&done, 1);
+    fold(&done, TIMED_RECORD_DONE, 0, timed_token((uintptr_t) request));
+    opal_common_timed_publish_inline(&done);
+    return true;
+}
+
+bool ompi_hook_timed_ob1_fold_into_call(ompi_hook_timed_call_t *call,
+                                        const ompi_status_public_t *status, int error)
+{
+    opal_common_timed.ended_ns = opal_common_timed_now_ns();
+    const uint64_t since_ns = (uint64_t) (opal_common_timed.ended_ns - held.time_ns);
+
+    if (OPAL_UNLIKELY(!is_taken_by(status, error) || held.comm != call->comm
+                      || since_ns > UINT16_MAX)) {
+        release();
+        return false;
+    }
+    call->record.words[4] |= since_ns << 48 | take();
+    fold(&call->record, TIMED_RECORD_CALL, call->record.flags, 0);
     return true;
 }

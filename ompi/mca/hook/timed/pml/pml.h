@@ -107,7 +107,6 @@ typedef struct {
      * receive is posted and when an outermost call returns, and must be cheap. The second may cost
      * anything, and any thread may call it at any level.
      */
-    void (*maybe_sample_queue)(void);
     void (*sample_queue)(void);
 
     /* For a PML that sends through the BTLs: see opal_common_timed_read_header(). */
@@ -149,7 +148,6 @@ OMPI_HOOK_TIMED_DECLARE_HOT(free_kind);
 OMPI_HOOK_TIMED_DECLARE_HOT(posted);
 OMPI_HOOK_TIMED_DECLARE_HOT(seq_of);
 OMPI_HOOK_TIMED_DECLARE_HOT(take);
-OMPI_HOOK_TIMED_DECLARE_HOT(maybe_sample_queue);
 OMPI_HOOK_TIMED_DECLARE_HOT(read_header);
 
 /* ob1 counts all sends itself. This comes before each that has a tag of MPI's own. */
