@@ -59,7 +59,8 @@ static bool kernel_trusts_cycles(void)
 void timed_clock_init(timed_clock_t *clock, bool one_thread)
 {
     *clock = (timed_clock_t){.epoch_offset_ns = timed_clock_wall_offset_ns(),
-                             .use_cycles = one_thread && kernel_trusts_cycles()};
+                             .use_cycles = one_thread && kernel_trusts_cycles(),
+                             .has_one_thread = one_thread};
 }
 
 void timed_clock_anchor(timed_clock_t *clock, uint64_t cycles, int64_t now_ns)
@@ -98,5 +99,8 @@ __attribute__((noinline)) int64_t timed_clock_slow_ns(timed_clock_t *clock)
         return clock->last_ns;
     }
 #endif
+    if (clock->has_one_thread) {
+        return clock->last_ns = timed_clock_exact_ns(clock);
+    }
     return timed_clock_exact_ns(clock);
 }

@@ -62,6 +62,7 @@ typedef struct {
     int64_t last_ns; /* No reading is before the one before it. */
     int64_t epoch_offset_ns;
     bool use_cycles;
+    bool has_one_thread; /* Only then is last_ns kept. */
 } timed_clock_t;
 
 /* With `one_thread`, it uses the cycle counter if the kernel's own clock does. */

@@ -367,15 +367,14 @@ enum {
 
 /*
  * Takes the FRAGMENT out of such a record, before which it counts as coming. That of a send lasted
- * as long as the call. That of a receive arrived `found_seq` nanoseconds before the record's time.
+ * as long as the call. That of a receive, which has a backlog, arrived at its end.
  */
 static inline timed_record_t timed_record_unfold(timed_record_t *record)
 {
     timed_record_call_t *call = &record->call;
     const bool is_sent = TIMED_RECORD_CALL == record->type && 0 == call->backlog;
     const bool is_padded = 0 != (record->route & TIMED_FOLDED_PADDED);
-    const uint64_t end_ns = (uint64_t) record->time_ns;
-    const uint64_t took_ns = is_sent ? end_ns - (uint64_t) call->begin_ns : 0;
+    const uint64_t took_ns = is_sent ? (uint64_t) record->time_ns - (uint64_t) call->begin_ns : 0;
     const timed_record_t fragment = {
         .commit = record->commit,
         .type = TIMED_RECORD_FRAGMENT,
@@ -383,20 +382,20 @@ static inline timed_record_t timed_record_unfold(timed_record_t *record)
         .flags = TIMED_FLAG_COMPLETE | (is_padded ? TIMED_FLAG_PADDED : 0)
                  | (0 != (record->route & TIMED_FOLDED_WIRE_POSTED) ? TIMED_FLAG_WIRE_POSTED : 0),
         .peer = record->peer,
-        .time_ns = is_sent ? call->begin_ns : (int64_t) (end_ns - call->found_seq),
-        .fragment = {.bytes = (uint64_t) call->bytes + TIMED_MATCH_HEADER_BYTES + (is_padded ? 2 : 0),
-                     .took_ns = took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX,
-                     .comm = call->comm,
-                     .seq = call->seq,
-                     .tag = call->tag,
-                     .op = is_sent ? TIMED_OP_SEND : TIMED_OP_RECV,
-                     .kind = TIMED_KIND_MATCH,
-                     .class_ = TIMED_CLASS_DATA}};
+        .time_ns = is_sent ? call->begin_ns : record->time_ns,
+        .fragment
+        = {.bytes = (uint64_t) call->bytes + TIMED_MATCH_HEADER_BYTES + (is_padded ? 2 : 0),
+           .took_ns = took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX,
+           .comm = call->comm,
+           .seq = call->seq,
+           .tag = call->tag,
+           .op = is_sent ? TIMED_OP_SEND : TIMED_OP_RECV,
+           .kind = TIMED_KIND_MATCH,
+           .class_ = TIMED_CLASS_DATA}};
 
     record->route = 0;
     record->flags &= ~TIMED_CALL_HAS_FRAGMENT;
     call->seq = is_sent ? call->seq : 0;
-    call->found_seq = 0;
     return fragment;
 }
 

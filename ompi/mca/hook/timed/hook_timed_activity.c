@@ -20,11 +20,13 @@ static void show(timed_activity_t *entry, const timed_record_t *record, int64_t 
     /* Whoever sees the new fields also sees that since_ns has been 0. */
     atomic_thread_fence(memory_order_release);
     atomic_store_explicit(&entry->what,
-                          (record->head & ~(uint64_t) UINT32_MAX) | (uint32_t) record->head >> 16 << 8
+                          (record->head & ~(uint64_t) UINT32_MAX)
+                              | (uint32_t) record->head >> 16 << 8
                               | (uint8_t) (record->words[4] >> 32),
                           memory_order_relaxed);
     atomic_store_explicit(&entry->where, record->words[2], memory_order_relaxed);
-    atomic_store_explicit(&entry->bytes, record->words[1] & TIMED_MAX_CALL_BYTES, memory_order_relaxed);
+    atomic_store_explicit(&entry->bytes, record->words[1] & TIMED_MAX_CALL_BYTES,
+                          memory_order_relaxed);
     atomic_store_explicit(&entry->site, (uint16_t) (record->words[1] >> 48), memory_order_relaxed);
     atomic_store_explicit(&entry->since_ns, since_ns, memory_order_release);
 }
@@ -92,7 +94,8 @@ static void show_unseen(void)
     }
 }
 
-static __attribute__((noinline)) void find_entry(activity_t *activity, const timed_record_t *record, int64_t since_ns)
+static __attribute__((noinline)) void find_entry(activity_t *activity, const timed_record_t *record,
+                                                 int64_t since_ns)
 {
     if (!activity->has_called) {
         /* Only the first thread starts at entry 0, so the count tells if there were several. */
@@ -124,7 +127,8 @@ void ompi_hook_timed_activity_show_again(int64_t since_ns)
     atomic_store_explicit(&entry_at(0)->since_ns, since_ns, memory_order_release);
 }
 
-void ompi_hook_timed_activity_begin(activity_t *activity, const timed_record_t *record, int64_t since_ns)
+void ompi_hook_timed_activity_begin(activity_t *activity, const timed_record_t *record,
+                                    int64_t since_ns)
 {
     if (OPAL_LIKELY(!opal_common_timed.threaded)) {
         ompi_hook_timed_activity_show_only(record, since_ns);

@@ -92,21 +92,19 @@ static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_
     return 0 == strncmp((const char *) words, comm->comm->c_name, TIMED_NAME_BYTES - 1);
 }
 
-static bool is_published(const ompi_hook_timed_comm_t *comm)
+/* Two words cover a name as long as MPI_COMM_WORLD's, and its buffer has held ours. */
+static bool has_same_short_name(const ompi_hook_timed_comm_t *ours, const ompi_communicator_t *comm)
 {
-    const char *ours = (const char *) comm->name;
-    const char *theirs = comm->comm->c_name;
+    const size_t last = ours->name_bytes - sizeof(uint64_t);
 
-    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
-        return is_published_by_any(comm);
-    }
-    /* Two words cover a name as long as MPI_COMM_WORLD's, and its buffer has held ours. */
-    const size_t last = comm->name_bytes - sizeof(uint64_t);
-    if (OPAL_LIKELY(last <= sizeof(uint64_t))) {
-        return 0 == memcmp(ours, theirs, sizeof(uint64_t))
-               && 0 == memcmp(ours + last, theirs + last, sizeof(uint64_t));
-    }
-    return 0 == strncmp(ours, theirs, TIMED_NAME_BYTES - 1);
+    return last <= sizeof(uint64_t) && 0 == memcmp(ours->name, comm->c_name, sizeof(uint64_t))
+           && 0 == memcmp((const char *) ours->name + last, comm->c_name + last, sizeof(uint64_t));
+}
+
+/* In a rank that has one thread. */
+static bool is_published(const ompi_hook_timed_comm_t *ours, const ompi_communicator_t *comm)
+{
+    return OPAL_LIKELY(has_same_short_name(ours, comm)) || is_published_by_any(ours);
 }
 
 static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
@@ -141,7 +139,8 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
 static bool has_new_name(const ompi_hook_timed_comm_t *comm)
 {
     return NULL != comm && 0 != (comm->comm->c_flags & OMPI_COMM_NAMEISSET)
-           && OPAL_UNLIKELY(!is_published(comm));
+           && OPAL_UNLIKELY(opal_common_timed.threaded ? !is_published_by_any(comm)
+                                                       : !is_published(comm, comm->comm));
 }
 
 static bool is_poll(const ompi_hook_timed_call_t *call)
@@ -198,7 +197,8 @@ static void return_part(entry_t *entry, const ompi_hook_timed_call_t *call)
     entry->resume_ns = call->record.time_ns;
 }
 
-static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t begin_ns)
+static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t begin_ns,
+                     ompi_hook_timed_frame_t frame)
 {
     call->record.call.begin_ns = begin_ns;
     call->caller = caller;
@@ -215,7 +215,7 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
         enlist(caller);
     }
     timed_call_set_site(&call->record, NO_ENTRY == caller->entry.kind
-                                           ? ompi_hook_timed_site_find(call->record.call.call)
+                                           ? ompi_hook_timed_site_of(call->record.call.call, frame)
                                            : caller->entry.site);
     if (OPAL_UNLIKELY(0 != caller->polls.polled_ns) && !is_poll(call)) {
         ompi_hook_timed_poll_end_run(caller, begin_ns);
@@ -237,48 +237,62 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
 
 static void check_entry(caller_t *caller, timed_call_id_t id);
 
-static __attribute__((noinline, flatten)) void begin_anyhow(ompi_hook_timed_call_t *call, bool needs_comm)
+__attribute__((noinline, flatten)) void
+ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     caller_t *caller = this();
     bool is_part = false;
 
-    if (needs_comm) {
-        ompi_hook_timed_call_retain(call);
-    }
     if (OPAL_UNLIKELY(NO_ENTRY != caller->entry.kind)) {
         check_entry(caller, call->record.call.call);
         is_part = IN_PARTS == caller->entry.kind && NULL == caller->call;
         if (is_part) {
-            call->record.flags
-                |= caller->entry.has_parts ? TIMED_CALL_CONTINUES : TIMED_CALL_BEGINS;
+            timed_record_add_flags(&call->record, caller->entry.has_parts ? TIMED_CALL_CONTINUES
+                                                                          : TIMED_CALL_BEGINS);
         }
     }
-    begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns());
+    begin_at(caller, call, is_part ? caller->entry.resume_ns : opal_common_timed_now_ns(),
+             (ompi_hook_timed_frame_t){pc, sp, fp});
 }
 
-void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, bool needs_comm)
+bool ompi_hook_timed_call_begin_usual(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                      ompi_communicator_t *comm, int rank, int tag, uint64_t bytes,
+                                      ompi_hook_timed_frame_t frame)
 {
     caller_t *caller = &ompi_hook_timed_only_caller;
-    const timed_call_id_t id = call->record.call.call;
-    timed_record_t record = timed_record_copy(&call->record);
+    ompi_hook_timed_comm_t *ours = ompi_hook_timed_comm_of(comm);
 
-    if (OPAL_UNLIKELY(!caller->is_known
-                      || 0 != ((uintptr_t) caller->call | caller->entry.kind | (uint64_t) caller->polls.polled_ns)
-                      || call->is_retained || (0 != (call->record.flags & TIMED_CALL_IS_REMOTE) && may_wait(call))
-                      || has_new_name(call->comm))) {
-        begin_anyhow(call, needs_comm);
-        return;
+    if (OPAL_UNLIKELY(
+            !caller->is_known
+            || 0
+                   != ((uintptr_t) caller->call | caller->entry.kind
+                       | (uint64_t) caller->polls.polled_ns)
+            || tag < MPI_ANY_TAG || bytes > INT32_MAX || NULL == ours
+            || ompi_hook_timed_is_remote(ours, rank)
+            || (0 != (comm->c_flags & OMPI_COMM_NAMEISSET) && !is_published(ours, comm)))) {
+        return false;
     }
-    const int64_t begin_ns = opal_common_timed_now_ns();
+    timed_record_t record = ompi_hook_timed_call_record(
+        id, 0, ompi_hook_timed_world_rank(ours, rank), ours->id, tag, bytes);
 
-    timed_call_set_site(&record, ompi_hook_timed_site_find(id));
-    ompi_hook_timed_activity_show_only(&record, begin_ns);
-    call->record.call.begin_ns = begin_ns;
-    call->record.words[1] = record.words[1];
+    call->comm = ours;
+    call->handle = comm;
+    call->rank = rank;
+    call->collective = 0;
+    call->is_send = call->is_retained = false;
     call->is_usual = true;
     call->caller = caller;
     call->outer = NULL;
+    call->record.head = record.head;
+    call->record.words[2] = record.words[2];
+    call->record.words[3] = record.words[3];
+    call->record.words[4] = record.words[4];
+    timed_call_set_site(&record, ompi_hook_timed_site_of(id, frame));
+    call->record.words[1] = record.words[1];
+    call->record.call.begin_ns = opal_common_timed_now_ns();
+    ompi_hook_timed_activity_show_only(&record, call->record.call.begin_ns);
     caller->call = call;
+    return true;
 }
 
 bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call)
@@ -462,7 +476,8 @@ __attribute__((noinline)) void ompi_hook_timed_entry_begin(ompi_hook_timed_call_
     caller_t *caller = call->caller;
     entry_t *entry = &caller->entry;
 
-    begin_at(caller, call, 0 != begin_ns ? begin_ns : opal_common_timed_now_ns());
+    begin_at(caller, call, 0 != begin_ns ? begin_ns : opal_common_timed_now_ns(),
+             ompi_hook_timed_frame_of_caller());
     if (ompi_hook_timed_wait_is_counted(call->record.call.call)) {
         ompi_hook_timed_wait_count(call);
     }
@@ -509,7 +524,7 @@ static __attribute__((noinline)) void end_without_parts(caller_t *caller)
                               MPI_PROC_NULL, TIMED_NO_TAG, 0);
     call->record.flags = TIMED_CALL_HAS_NO_MESSAGE;
     call->request_count = 0;
-    begin_at(caller, call, entry->resume_ns);
+    begin_at(caller, call, entry->resume_ns, ompi_hook_timed_frame_of_caller());
     if (ompi_hook_timed_wait_is_counted(entry->id)) {
         ompi_hook_timed_wait_count(call);
     }

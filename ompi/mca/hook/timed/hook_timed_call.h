@@ -6,6 +6,7 @@
 
 #include "ompi/datatype/ompi_datatype.h"
 #include "ompi/mca/hook/timed/hook_timed_comm.h"
+#include "ompi/mca/hook/timed/hook_timed_site_frame.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -20,8 +21,7 @@ typedef struct ompi_hook_timed_call {
     ompi_hook_timed_cause_t collective; /* The outermost collective that this thread is in, or 0. */
     bool is_send;
     bool is_retained;
-    /* The only thread has made it, from outside MPI and any run of polls, and it holds nothing. */
-    bool is_usual;
+    bool is_usual; /* See ompi_hook_timed_call_begin_usual(). */
     /* Only a wait or a test has these. */
     struct ompi_request_t *const *requests;
     size_t request_count;
@@ -48,35 +48,33 @@ static inline bool ompi_hook_timed_is_remote(const ompi_hook_timed_comm_t *comm,
     return ompi_hook_timed_is_elsewhere(comm->comm->c_remote_group, rank);
 }
 
+static inline timed_record_t ompi_hook_timed_call_record(timed_call_id_t id, uint16_t flags,
+                                                         int32_t peer, uint32_t comm, int tag,
+                                                         uint64_t bytes)
+{
+    return (timed_record_t){
+        .head = timed_record_head(TIMED_RECORD_CALL, 0, flags, peer),
+        .words = {0, bytes, timed_halves(comm, (uint32_t) tag), 0, timed_halves(0, id)}};
+}
+
 /* Says what the call is. `comm` may be NULL, and `rank` is a rank in it, or negative for none. */
 static inline void ompi_hook_timed_call_init(ompi_hook_timed_call_t *call, timed_call_id_t id,
                                              const ompi_communicator_t *comm, int rank, int tag,
                                              uint64_t bytes)
 {
     ompi_hook_timed_comm_t *ours = NULL == comm ? NULL : ompi_hook_timed_comm_of(comm);
-    uint64_t head = timed_record_head(TIMED_RECORD_CALL, 0, 0, TIMED_NO_RANK);
-    uint32_t comm_id = 0;
 
-    if (OPAL_LIKELY(NULL != ours)) {
-        head = timed_record_head(TIMED_RECORD_CALL, 0,
-                                 ompi_hook_timed_is_remote(ours, rank) ? TIMED_CALL_IS_REMOTE : 0,
-                                 ompi_hook_timed_world_rank(ours, rank));
-        comm_id = ours->id;
-    }
-    call->record.head = head;
-    call->record.time_ns = 0;
-    call->record.words[0] = 0;
-    call->record.words[1] = bytes < TIMED_MAX_CALL_BYTES ? bytes : TIMED_MAX_CALL_BYTES;
-    call->record.words[2] = timed_halves(comm_id, (uint32_t) tag);
-    call->record.words[3] = 0;
-    call->record.words[4] = timed_halves(0, id);
+    bytes = bytes < TIMED_MAX_CALL_BYTES ? bytes : TIMED_MAX_CALL_BYTES;
+    call->record = NULL == ours
+                       ? ompi_hook_timed_call_record(id, 0, TIMED_NO_RANK, 0, tag, bytes)
+                       : ompi_hook_timed_call_record(
+                           id, ompi_hook_timed_is_remote(ours, rank) ? TIMED_CALL_IS_REMOTE : 0,
+                           ompi_hook_timed_world_rank(ours, rank), ours->id, tag, bytes);
     call->comm = ours;
     call->handle = (ompi_communicator_t *) comm;
     call->rank = rank;
     call->collective = 0;
-    call->is_send = false;
-    call->is_retained = false;
-    call->is_usual = false;
+    call->is_send = call->is_retained = call->is_usual = false;
 }
 
 /* The same for a collective, whose `root` is negative if it has none. */
@@ -100,20 +98,33 @@ static inline void ompi_hook_timed_collective_init(ompi_hook_timed_call_t *call,
  */
 static inline void ompi_hook_timed_call_retain(ompi_hook_timed_call_t *call)
 {
-    if (!call->is_retained) {
-        OBJ_RETAIN(call->handle);
-        call->is_retained = true;
-    }
+    OBJ_RETAIN(call->handle);
+    call->is_retained = true;
 }
 
 /* The innermost call that this thread is in, or NULL. */
 ompi_hook_timed_call_t *ompi_hook_timed_call_current(void);
 
+/* Comes just before the real call. Its site is found from that frame, the wrapper's caller. */
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, uintptr_t pc, uintptr_t sp,
+                                uintptr_t fp);
+
+static inline __attribute__((always_inline)) void
+ompi_hook_timed_call_begin_here(ompi_hook_timed_call_t *call)
+{
+    const ompi_hook_timed_frame_t frame = ompi_hook_timed_frame_of_caller();
+
+    ompi_hook_timed_call_begin(call, frame.pc, frame.sp, frame.fp);
+}
+
 /*
- * Comes just before the real call. If it `needs_comm` until it returns, that is retained where
- * another thread or an outer call could free it.
+ * Describes and begins the usual send or receive, or does nothing and returns false. That is the
+ * program's own, within the host, from a rank's only thread, and ends no run of polls. The program
+ * has `comm` until it returns.
  */
-void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, bool needs_comm);
+bool ompi_hook_timed_call_begin_usual(ompi_hook_timed_call_t *call, timed_call_id_t id,
+                                      ompi_communicator_t *comm, int rank, int tag, uint64_t bytes,
+                                      ompi_hook_timed_frame_t frame);
 
 /* Whether a call that has begun was made from inside another function of MPI. */
 bool ompi_hook_timed_call_is_inner(const ompi_hook_timed_call_t *call);

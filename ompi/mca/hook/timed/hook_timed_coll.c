@@ -86,7 +86,7 @@ static void enter(frame_t *frame, timed_call_id_t id, ompi_communicator_t *comm,
 {
     ompi_hook_timed_collective_init(&frame->call, id, comm, root, bytes);
     ompi_hook_timed_call_retain(&frame->call);
-    ompi_hook_timed_call_begin(&frame->call, false);
+    ompi_hook_timed_call_begin_here(&frame->call);
     if (!ompi_hook_timed_call_is_inner(&frame->call)) {
         if (0 != (frame->call.record.flags & TIMED_CALL_BEGINS)) {
             ompi_hook_timed_wait_count(&frame->call);

@@ -31,7 +31,7 @@ static int start_one(ompi_request_t **request)
     if (NULL != plan.call.comm) {
         ompi_hook_timed_tags_renew(&comm->tags, plan.tags);
     }
-    ompi_hook_timed_call_begin(&plan.call, false);
+    ompi_hook_timed_call_begin_here(&plan.call);
     int rc = plan.real_start(1, request);
     ompi_hook_timed_call_end(&plan.call);
     return rc;

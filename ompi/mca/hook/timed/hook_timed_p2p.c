@@ -15,33 +15,39 @@ static mca_pml_base_module_t real;
 /* The PML gives all of its requests the same one, so any store of it will do. */
 static _Atomic(ompi_request_start_fn_t) real_request_start;
 
-/* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
-static __attribute__((noinline)) void note_own_tag(ompi_hook_timed_call_t *call)
-{
-    ompi_hook_timed_cause_t cause
-        = ompi_hook_timed_tag_cause(&call->comm->tags, call->record.call.tag);
-
-    cause = 0 != cause ? cause : call->collective;
-    call->record.call.cause = (uint8_t) cause;
-    if (0 != cause) {
-        call->record.flags &= ~TIMED_CALL_IS_INTERNAL;
-        call->record.flags |= 0 != (cause & OMPI_HOOK_TIMED_INTERNAL) ? TIMED_CALL_IS_INTERNAL : 0;
-    }
-    call->record.flags |= TIMED_CALL_IS_NESTED;
-}
-
-static inline void begin(ompi_hook_timed_call_t *call, timed_call_id_t id,
-                         ompi_communicator_t *comm, int rank, int tag, uint64_t bytes)
+static __attribute__((noinline, flatten)) void
+begin_any(ompi_hook_timed_call_t *call, timed_call_id_t id, ompi_communicator_t *comm, int rank,
+          int tag, uint64_t bytes, ompi_hook_timed_frame_t frame)
 {
     ompi_hook_timed_call_init(call, id, comm, rank, tag, bytes);
-    /* These find their communicator in a request or a message, and the program may have freed it. */
-    if (TIMED_CALL_START_SEND == id || TIMED_CALL_START_RECV == id || TIMED_CALL_MRECV == id
-        || TIMED_CALL_IMRECV == id) {
-        ompi_hook_timed_call_retain(call);
+    ompi_hook_timed_call_retain(call);
+    ompi_hook_timed_call_begin(call, frame.pc, frame.sp, frame.fp);
+    /* Such a tag is MPI's own, even where MPI only makes progress and is in no call that we see. */
+    if (tag < MPI_ANY_TAG && NULL != call->comm) {
+        ompi_hook_timed_cause_t cause = ompi_hook_timed_tag_cause(&call->comm->tags, tag);
+        cause = 0 != cause ? cause : call->collective;
+        call->record.call.cause = (uint8_t) cause;
+        if (0 != cause) {
+            call->record.flags &= ~TIMED_CALL_IS_INTERNAL;
+            call->record.flags
+                |= 0 != (cause & OMPI_HOOK_TIMED_INTERNAL) ? TIMED_CALL_IS_INTERNAL : 0;
+        }
+        call->record.flags |= TIMED_CALL_IS_NESTED;
     }
-    ompi_hook_timed_call_begin(call, true);
-    if (OPAL_UNLIKELY(tag < MPI_ANY_TAG) && NULL != call->comm) {
-        note_own_tag(call);
+}
+
+static inline __attribute__((always_inline)) void begin(ompi_hook_timed_call_t *call,
+                                                        timed_call_id_t id,
+                                                        ompi_communicator_t *comm, int rank,
+                                                        int tag, uint64_t bytes)
+{
+    const bool may_be_usual = TIMED_CALL_SEND == id || TIMED_CALL_ISEND == id
+                              || TIMED_CALL_RECV == id || TIMED_CALL_IRECV == id;
+
+    if (OPAL_UNLIKELY(!may_be_usual
+                      || !ompi_hook_timed_call_begin_usual(call, id, comm, rank, tag, bytes,
+                                                           ompi_hook_timed_frame_of_caller()))) {
+        begin_any(call, id, comm, rank, tag, bytes, ompi_hook_timed_frame_of_caller());
     }
 }
 
@@ -193,7 +199,8 @@ static OPAL_COMMON_TIMED_HOT int timed_recv(void *buffer, size_t count, ompi_dat
     status = STATUS_OR_OURS(status);
     begin_receive(&call, TIMED_CALL_RECV, comm, rank, tag, ompi_hook_timed_bytes(count, type));
     const int rc = real.pml_recv(buffer, count, type, rank, tag, comm, status);
-    if (!ompi_hook_timed_ob1_holds_arrival() || !ompi_hook_timed_ob1_fold_into_call(&call, status, rc)) {
+    if (!ompi_hook_timed_ob1_holds_arrival()
+        || !ompi_hook_timed_ob1_fold_into_call(&call, status, rc)) {
         ompi_hook_timed_found(&call.record, call.comm, tag, status, rc, true);
     }
     ompi_hook_timed_call_return(&call);
@@ -269,10 +276,12 @@ typedef struct {
     ompi_hook_timed_call_t call;
 } probe_t;
 
-static __attribute__((noinline)) void begin_probe(ompi_hook_timed_call_t *call, timed_call_id_t id,
-                                                  int rank, int tag, ompi_communicator_t *comm)
+static __attribute__((noinline)) void begin_probe(probe_t *probe, timed_call_id_t id, int rank,
+                                                  int tag, ompi_communicator_t *comm)
 {
-    begin(call, id, comm, rank, tag, 0);
+    ompi_hook_timed_call_t *call = &probe->call;
+
+    begin_any(call, id, comm, rank, tag, 0, probe->frame);
     if (TIMED_CALL_IMPROBE == id) {
         ompi_hook_timed_queue_maybe_sample();
     }
@@ -290,7 +299,8 @@ static __attribute__((noinline)) void end_matched(ompi_hook_timed_call_t *call,
 }
 
 /* `message` is NULL unless it has taken one. */
-static __attribute__((noinline)) void end_probe(probe_t *probe, int rc, bool found, ompi_message_t *message,
+static __attribute__((noinline)) void end_probe(probe_t *probe, int rc, bool found,
+                                                ompi_message_t *message,
                                                 const ompi_status_public_t *status)
 {
     ompi_hook_timed_call_t *call = &probe->call;
@@ -299,7 +309,8 @@ static __attribute__((noinline)) void end_probe(probe_t *probe, int rc, bool fou
         end_matched(call, message, status);
     } else {
         if (OMPI_SUCCESS == rc && found) {
-            ompi_hook_timed_found(&call->record, call->comm, call->record.call.tag, status, rc, false);
+            ompi_hook_timed_found(&call->record, call->comm, call->record.call.tag, status, rc,
+                                  false);
         }
         ompi_hook_timed_call_return(call);
     }
@@ -307,9 +318,10 @@ static __attribute__((noinline)) void end_probe(probe_t *probe, int rc, bool fou
 }
 
 /* Serves MPI_Improbe too, which has a `message`. */
-static inline __attribute__((always_inline)) int
-poll_by_probe(timed_call_id_t id, int rank, int tag, ompi_communicator_t *comm, int *found,
-              ompi_message_t **message, ompi_status_public_t *status)
+static inline __attribute__((always_inline)) int poll_by_probe(timed_call_id_t id, int rank,
+                                                               int tag, ompi_communicator_t *comm,
+                                                               int *found, ompi_message_t **message,
+                                                               ompi_status_public_t *status)
 {
     ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
     probe_t probe;
@@ -317,18 +329,21 @@ poll_by_probe(timed_call_id_t id, int rank, int tag, ompi_communicator_t *comm, 
     status = STATUS_OR_OURS(status);
     if (OPAL_UNLIKELY(NULL == spin)) {
         probe.frame = ompi_hook_timed_frame_of_caller();
-        begin_probe(&probe.call, id, rank, tag, comm);
+        begin_probe(&probe, id, rank, tag, comm);
     }
-    const int rc = TIMED_CALL_IPROBE == id ? real.pml_iprobe(rank, tag, comm, found, status)
-                                           : real.pml_improbe(rank, tag, comm, found, message, status);
+    const int rc = TIMED_CALL_IPROBE == id
+                       ? real.pml_iprobe(rank, tag, comm, found, status)
+                       : real.pml_improbe(rank, tag, comm, found, message, status);
     const bool ends = OMPI_SUCCESS != rc || 0 != *found;
-    ompi_message_t *taken = TIMED_CALL_IMPROBE == id && OMPI_SUCCESS == rc && ends ? *message : NULL;
+    ompi_message_t *taken
+        = TIMED_CALL_IMPROBE == id && OMPI_SUCCESS == rc && ends ? *message : NULL;
 
     if (OPAL_UNLIKELY(NULL == spin)) {
         end_probe(&probe, rc, ends, taken, status);
     } else if (OPAL_UNLIKELY(!ompi_hook_timed_poll_end_untimed(ends))) {
         if (NULL != taken) {
-            begin_probe(&probe.call, id, rank, tag, comm);
+            probe.frame = ompi_hook_timed_frame_of_caller();
+            begin_probe(&probe, id, rank, tag, comm);
             end_matched(&probe.call, taken, status);
         }
         end_eventful(spin, rank, tag, comm, rc, ends, status);

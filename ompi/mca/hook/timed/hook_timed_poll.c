@@ -75,7 +75,8 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
 
     polls->untimed_left = 0;
     polls->shown = NULL;
-    EACH_SPIN (spin, polls) {
+    EACH_SPIN(spin, polls)
+    {
         untimed += spin->untimed;
         usual_ns += (int64_t) spin->untimed * spin->mean_ns;
     }
@@ -84,12 +85,14 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
     }
     const int64_t span_ns = MAX(0, MIN(until_ns - polls->polled_ns, untimed * polls->period_ns));
 
-    EACH_SPIN (spin, polls) {
+    EACH_SPIN(spin, polls)
+    {
         const int64_t own_ns = (int64_t) spin->untimed * spin->mean_ns;
         if (0 != spin->untimed) {
             spin->record.flags |= TIMED_CALL_IS_ESTIMATED;
             spin->record.time_ns = polls->polled_ns + span_ns;
-            spin->record.spin.inside_ns += usual_ns > span_ns ? own_ns * span_ns / usual_ns : own_ns;
+            spin->record.spin.inside_ns
+                += usual_ns > span_ns ? own_ns * span_ns / usual_ns : own_ns;
             spin->record.spin.count += spin->untimed;
             spin->untimed = 0;
         }
@@ -100,7 +103,8 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
 
 static void publish_spins(polls_t *polls)
 {
-    EACH_SPIN (spin, polls) {
+    EACH_SPIN(spin, polls)
+    {
         opal_common_timed_publish(&spin->record, 1);
     }
     polls->spin_count = polls->untimed_left = 0;
@@ -131,7 +135,8 @@ void ompi_hook_timed_poll_note_progress(caller_t *caller)
 
 static spin_t *find_spin(polls_t *polls, uint32_t key)
 {
-    EACH_SPIN (spin, polls) {
+    EACH_SPIN(spin, polls)
+    {
         if (key == spin->key) {
             return spin;
         }
@@ -183,14 +188,17 @@ static __attribute__((noinline)) void show_run(polls_t *polls, const ompi_hook_t
     const int64_t begin_ns = polls->spins[0].record.spin.begin_ns;
     int64_t inside_ns = 0;
 
-    EACH_SPIN (spin, polls) {
+    EACH_SPIN(spin, polls)
+    {
         inside_ns += spin->record.spin.inside_ns;
     }
     polls->shown_ns = 0 == polls->shown_ns ? begin_ns : polls->shown_ns;
     ompi_hook_timed_wait_show(
         call, polls->shown_ns, now_ns,
         TIMED_WAIT_POLLS | (polls->spin_count > 1 ? OMPI_HOOK_TIMED_WAIT_HAS_MORE : 0)
-            | ((double) inside_ns < TIMED_WAITING_SPIN_SHARE * (double) (now_ns - begin_ns) ? TIMED_WAIT_IS_SPARSE : 0));
+            | ((double) inside_ns < TIMED_WAITING_SPIN_SHARE * (double) (now_ns - begin_ns)
+                   ? TIMED_WAIT_IS_SPARSE
+                   : 0));
     if (opal_common_timed_keeps_totals() && now_ns - begin_ns >= PIECE_NS) {
         publish_spins(polls);
     }
@@ -225,10 +233,12 @@ static void grant(polls_t *polls, int64_t now_ns, unsigned count, bool is_first)
 }
 
 /* Lets later polls find the spin by their stack alone. */
-static void trace(spin_t *spin, const ompi_hook_timed_call_t *call, const ompi_hook_timed_frame_t *frame)
+static void trace(spin_t *spin, const ompi_hook_timed_call_t *call,
+                  const ompi_hook_timed_frame_t *frame)
 {
     const timed_call_id_t id = call->record.call.call;
-    const int count = ompi_hook_timed_site_trace(id, *frame, spin->steps, OMPI_HOOK_TIMED_MAX_STEPS);
+    const int count
+        = ompi_hook_timed_site_trace(id, *frame, spin->steps, OMPI_HOOK_TIMED_MAX_STEPS);
 
     if (0 == count) {
         spin->steps[0] = (ompi_hook_timed_step_t){&spin->sp, frame->sp}; /* It always holds. */
@@ -247,7 +257,8 @@ void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call)
     }
 }
 
-__attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found, const ompi_hook_timed_frame_t *frame)
+__attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found,
+                                                        const ompi_hook_timed_frame_t *frame)
 {
     const timed_record_t *poll = &call->record;
     caller_t *caller = call->caller;
@@ -274,7 +285,8 @@ __attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *
     }
     add_to_mean(spin, poll->time_ns - poll->call.begin_ns);
     grant(polls, poll->time_ns, untimed + 1, is_first);
-    if (0 != polls->untimed_left && NULL != frame && frame->sp != spin->sp && 0 != poll->call.site) {
+    if (0 != polls->untimed_left && NULL != frame && frame->sp != spin->sp
+        && 0 != poll->call.site) {
         trace(spin, call, frame);
     }
     if (OPAL_UNLIKELY(poll->time_ns - spin->record.spin.begin_ns >= TIMED_WAIT_LOOK_NS)) {
@@ -283,9 +295,11 @@ __attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *
 }
 
 /* Its steps lie above its stack pointer, so they can be read if that is the same. */
-static __attribute__((no_sanitize_address)) bool is_from(const spin_t *spin, timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+static __attribute__((no_sanitize_address)) bool is_from(const spin_t *spin, timed_call_id_t id,
+                                                         uintptr_t pc, uintptr_t sp)
 {
-    if (sp != spin->sp || spin->steps[0].pc != *spin->steps[0].at || pc_and_call(pc, id) != spin->pc_and_call) {
+    if (sp != spin->sp || spin->steps[0].pc != *spin->steps[0].at
+        || pc_and_call(pc, id) != spin->pc_and_call) {
         return false;
     }
     for (uint32_t i = spin->more_steps; OPAL_UNLIKELY(i > 0); i--) {
@@ -296,7 +310,8 @@ static __attribute__((no_sanitize_address)) bool is_from(const spin_t *spin, tim
     return true;
 }
 
-static spin_t *begin_untimed(caller_t *caller, int64_t *stirred_ns, timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+static spin_t *begin_untimed(caller_t *caller, int64_t *stirred_ns, timed_call_id_t id,
+                             uintptr_t pc, uintptr_t sp)
 {
     polls_t *polls = &caller->polls;
 
@@ -316,13 +331,15 @@ static spin_t *begin_untimed(caller_t *caller, int64_t *stirred_ns, timed_call_i
     return spin;
 }
 
-static __attribute__((noinline, flatten)) spin_t *begin_in_thread(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+static __attribute__((noinline, flatten)) spin_t *begin_in_thread(timed_call_id_t id, uintptr_t pc,
+                                                                  uintptr_t sp)
 {
     caller_t *caller = &ompi_hook_timed_this_caller;
     spin_t *spin = begin_untimed(caller, &opal_common_timed_thread_stirred_ns, id, pc, sp);
 
     if (NULL != spin) {
-        ompi_hook_timed_activity_begin(&caller->activity, &spin->call.record, caller->polls.polled_ns);
+        ompi_hook_timed_activity_begin(&caller->activity, &spin->call.record,
+                                       caller->polls.polled_ns);
     }
     return spin;
 }

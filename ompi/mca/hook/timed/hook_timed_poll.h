@@ -28,8 +28,8 @@ typedef struct {
     ompi_hook_timed_step_t steps[OMPI_HOOK_TIMED_MAX_STEPS];
     uint32_t more_steps; /* There is at least one. */
     uint32_t untimed;    /* The polls that `record` has yet to count. */
-    uint32_t key;     /* Its site and call. These two outlast the run, as the next is often alike. */
-    uint32_t mean_ns; /* Of its latest timed polls. */
+    uint32_t key; /* Its site and call. These two outlast the run, as the next is often alike. */
+    uint32_t mean_ns;            /* Of its latest timed polls. */
     ompi_hook_timed_call_t call; /* Stands for each untimed poll, while that lasts. */
     timed_record_t record;
 } ompi_hook_timed_spin_t;
@@ -53,10 +53,12 @@ typedef struct {
  * Comes first in the wrapper of a poll, whose caller has that `pc` and `sp`. If it returns a spin,
  * the wrapper makes only the real call, and calls the next function. Otherwise it times the poll.
  */
-ompi_hook_timed_spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc, uintptr_t sp);
+ompi_hook_timed_spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc,
+                                                           uintptr_t sp);
 
-#define OMPI_HOOK_TIMED_POLL_UNTIMED(id) \
-    ompi_hook_timed_poll_begin_untimed(id, (uintptr_t) __builtin_return_address(0), (uintptr_t) __builtin_dwarf_cfa())
+#define OMPI_HOOK_TIMED_POLL_UNTIMED(id)                                                           \
+    ompi_hook_timed_poll_begin_untimed(id, (uintptr_t) __builtin_return_address(0),                \
+                                       (uintptr_t) __builtin_dwarf_cfa())
 
 /* Returns true if the poll was in vain and is over. Otherwise the next must follow. */
 bool ompi_hook_timed_poll_end_untimed(bool found);
@@ -72,7 +74,8 @@ void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call);
  * any other sort, or the first that finds something. `frame` is the wrapper's caller, or NULL if it
  * times every poll.
  */
-void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found, const ompi_hook_timed_frame_t *frame);
+void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found,
+                              const ompi_hook_timed_frame_t *frame);
 
 /* The thread is turning the progress engine, in no call that we see. */
 void ompi_hook_timed_poll_note_progress(struct ompi_hook_timed_caller *caller);

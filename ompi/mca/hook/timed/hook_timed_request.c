@@ -57,7 +57,7 @@ static void describe(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t co
         describe_request(call, id, first);
     }
     call->record.head = timed_record_head(TIMED_RECORD_CALL, 0, remote ? TIMED_CALL_IS_REMOTE : 0,
- call->record.peer);
+                                          call->record.peer);
 }
 
 void ompi_hook_timed_request_describe(ompi_hook_timed_call_t *call, timed_call_id_t id,
@@ -67,8 +67,8 @@ void ompi_hook_timed_request_describe(ompi_hook_timed_call_t *call, timed_call_i
 }
 
 /* Returns false if MPI itself is the one who waits. */
-static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
-                  ompi_request_t **requests)
+static bool begin_from(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count,
+                       ompi_request_t **requests, ompi_hook_timed_frame_t frame)
 {
     if (NULL != ompi_hook_timed_call_current()) {
         return false;
@@ -76,8 +76,14 @@ static bool begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count
     describe(call, id, count, requests);
     call->requests = requests;
     call->request_count = count;
-    ompi_hook_timed_call_begin(call, false);
+    ompi_hook_timed_call_begin(call, frame.pc, frame.sp, frame.fp);
     return true;
+}
+
+static inline __attribute__((always_inline)) bool
+begin(ompi_hook_timed_call_t *call, timed_call_id_t id, size_t count, ompi_request_t **requests)
+{
+    return begin_from(call, id, count, requests, ompi_hook_timed_frame_of_caller());
 }
 
 static int end_wait(ompi_hook_timed_call_t *call, bool begun, int rc)
@@ -98,7 +104,7 @@ typedef struct {
 static __attribute__((noinline, flatten)) void begin_timed(test_t *test, timed_call_id_t id,
                                                            size_t count, ompi_request_t **requests)
 {
-    test->has_begun = begin(&test->call, id, count, requests);
+    test->has_begun = begin_from(&test->call, id, count, requests, test->frame);
     if (test->has_begun) {
         ompi_hook_timed_poll_begin(&test->call);
     }
@@ -112,8 +118,8 @@ static __attribute__((noinline, flatten)) void end_timed(test_t *test, bool foun
     }
 }
 
-static inline __attribute__((always_inline)) ompi_hook_timed_spin_t *begin_test(test_t *test, timed_call_id_t id, size_t count,
-                                          ompi_request_t **requests)
+static inline __attribute__((always_inline)) ompi_hook_timed_spin_t *
+begin_test(test_t *test, timed_call_id_t id, size_t count, ompi_request_t **requests)
 {
     ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
 
@@ -185,7 +191,7 @@ static OPAL_COMMON_TIMED_HOT int timed_test_any(size_t count, ompi_request_t **r
 }
 
 static OPAL_COMMON_TIMED_HOT int timed_test_all(size_t count, ompi_request_t **requests, int *done,
-                          ompi_status_public_t *statuses)
+                                                ompi_status_public_t *statuses)
 {
     test_t test;
     ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTALL, count, requests);
@@ -193,8 +199,8 @@ static OPAL_COMMON_TIMED_HOT int timed_test_all(size_t count, ompi_request_t **r
     return end_test(&test, spin, rc, OMPI_SUCCESS != rc || 0 != *done);
 }
 
-static OPAL_COMMON_TIMED_HOT int timed_test_some(size_t count, ompi_request_t **requests, int *done, int *indices,
-                           ompi_status_public_t *statuses)
+static OPAL_COMMON_TIMED_HOT int timed_test_some(size_t count, ompi_request_t **requests, int *done,
+                                                 int *indices, ompi_status_public_t *statuses)
 {
     test_t test;
     ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTSOME, count, requests);

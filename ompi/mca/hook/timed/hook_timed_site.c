@@ -34,7 +34,7 @@ typedef struct {
     uint16_t check; /* Its module's `unloadable`, or 0 if that need not be checked. */
 } node_t;
 
-/* The node has a check. */
+/* The node has a check, or its rule needs more than the stack pointer. */
 #define SLOW (UINT64_C(1) << 63)
 
 _Static_assert(1 + TIMED_CALL_COUNT + MAX_NODES <= INT16_MAX, "every node has a stem");
@@ -86,7 +86,8 @@ static const node_t *find_node(unsigned stem, uintptr_t pc)
         if (0 == found) {
             return NULL;
         }
-        if (key == (found & ~SLOW) && (0 == node->check || ompi_hook_timed_module_has(node->check, pc))) {
+        if (key == (found & ~SLOW)
+            && (0 == node->check || ompi_hook_timed_module_has(node->check, pc))) {
             return node;
         }
     }
@@ -110,7 +111,9 @@ static unsigned add_node(unsigned parent, size_t index, uint16_t site)
     node->check = NULL == module || (index > 0 && module == seen[index - 1].module)
                       ? 0
                       : module->unloadable;
-    atomic_store_explicit(&node->key, 0 == node->check ? key : key | SLOW, memory_order_release);
+    const bool is_quick
+        = 0 == node->check && (0 != site || OMPI_HOOK_TIMED_CFA_FROM_SP == node->rule.cfa);
+    atomic_store_explicit(&node->key, is_quick ? key : key | SLOW, memory_order_release);
     return node->stem;
 }
 
@@ -257,8 +260,8 @@ static __attribute__((noinline, cold)) uint16_t learn(timed_call_id_t id, frame_
     return site;
 }
 
-__attribute__((noinline)) uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc,
-                                                           uintptr_t sp, uintptr_t fp)
+__attribute__((noinline, flatten)) uint16_t
+ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc, uintptr_t sp, uintptr_t fp)
 {
     frame_t frame = {pc, sp, fp};
 
@@ -283,7 +286,9 @@ uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, frame_t frame)
         if (0 == (stem = node->stem)) {
             return node->site;
         }
-        (void) ompi_hook_timed_frame_step(&frame, &node->rule, false);
+        const ompi_hook_timed_rule_t rule
+            = {.cfa_offset = node->rule.cfa_offset, .pc_offset = node->rule.pc_offset};
+        (void) ompi_hook_timed_frame_step(&frame, &rule, false);
     }
 }
 
@@ -291,7 +296,9 @@ __attribute__((noinline)) int ompi_hook_timed_site_trace(timed_call_id_t id, fra
                                                          ompi_hook_timed_step_t *steps, int room)
 {
     /* The walk learns the stack, if it is new from this frame on. */
-    const node_t *node = 0 == ompi_hook_timed_site_walk(id, frame.pc, frame.sp, frame.fp) ? NULL : find_node(root_of(id), frame.pc);
+    const node_t *node = 0 == ompi_hook_timed_site_walk(id, frame.pc, frame.sp, frame.fp)
+                             ? NULL
+                             : find_node(root_of(id), frame.pc);
 
     for (int count = 0; NULL != node; node = find_node(node->stem, frame.pc)) {
         if (0 == node->stem) {

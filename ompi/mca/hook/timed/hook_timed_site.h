@@ -10,24 +10,24 @@
 #pragma GCC visibility push(hidden)
 
 /*
- * These return the site's number, or 0: the first unless it is known and in no library that can be unloaded, and the
- * second only if there is no room for it.
+ * These return the number of a frame's site, or 0: the first unless it is known and quick to reach,
+ * and the second only if there is no room for it. Its MPI function is the outermost of libmpi's
+ * between that frame and the program, or `id` if there is none or btl_timed_stack is 0.
  */
 uint16_t ompi_hook_timed_site_recall(timed_call_id_t id, ompi_hook_timed_frame_t frame);
 uint16_t ompi_hook_timed_site_walk(timed_call_id_t id, uintptr_t pc, uintptr_t sp, uintptr_t fp);
 
-/*
- * The site's MPI function is the outermost of libmpi's between here and the program, or `id` if
- * there is none or btl_timed_stack is 0.
- */
-static inline __attribute__((always_inline)) uint16_t ompi_hook_timed_site_find(timed_call_id_t id)
+static inline uint16_t ompi_hook_timed_site_of(timed_call_id_t id, ompi_hook_timed_frame_t frame)
 {
-    const ompi_hook_timed_frame_t frame = ompi_hook_timed_frame_of_caller();
     const uint16_t site = ompi_hook_timed_site_recall(id, frame);
 
     return OPAL_LIKELY(0 != site) ? site
-                                  : ompi_hook_timed_site_walk(id, frame.pc, frame.sp,
-                                                              frame.fp);
+                                  : ompi_hook_timed_site_walk(id, frame.pc, frame.sp, frame.fp);
+}
+
+static inline __attribute__((always_inline)) uint16_t ompi_hook_timed_site_find(timed_call_id_t id)
+{
+    return ompi_hook_timed_site_of(id, ompi_hook_timed_frame_of_caller());
 }
 
 /* A return address, and its place in the stack. */

@@ -224,7 +224,8 @@ static OPAL_COMMON_TIMED_HOT int on_complete(ompi_request_t *request)
 }
 
 /* Ends the watch of a request whose callback will not reach us. */
-static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void settle(ompi_request_t *request, uint16_t flags)
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void settle(ompi_request_t *request,
+                                                                   uint16_t flags)
 {
     watch_t *watch = watch_of(request);
     const uintptr_t state = end_watch(watch);
@@ -353,7 +354,8 @@ void ompi_hook_timed_watch(ompi_hook_timed_call_t *call, ompi_request_t *request
     ompi_hook_timed_call_return(call);
     if (OPAL_UNLIKELY(NULL == request) || (sends && REQUEST_COMPLETE(request))) {
         /* It may be the request that all finished sends share, which must not be changed. */
-        timed_record_add_flags(&call->record, NULL == request ? TIMED_CALL_HAS_NO_MESSAGE : TIMED_CALL_IS_COMPLETE);
+        timed_record_add_flags(&call->record, NULL == request ? TIMED_CALL_HAS_NO_MESSAGE
+                                                              : TIMED_CALL_IS_COMPLETE);
         ompi_hook_timed_call_publish(call);
         return;
     }

@@ -52,10 +52,12 @@ static inline void ompi_hook_timed_found(timed_record_t *record, ompi_hook_timed
                                 (uint32_t) ompi_hook_timed_world_rank(comm, status->MPI_SOURCE));
     timed_record_add_flags(record, TIMED_CALL_IS_COMPLETE
                                        | (MPI_ERR_TRUNCATE == error ? TIMED_CALL_IS_TRUNCATED : 0));
-    record->words[1] = (record->words[1] & ~TIMED_MAX_CALL_BYTES) | (status->_ucount & TIMED_MAX_CALL_BYTES);
+    record->words[1]
+        = (record->words[1] & ~TIMED_MAX_CALL_BYTES) | (status->_ucount & TIMED_MAX_CALL_BYTES);
     /* A library has only so many bits for a tag, and a status may lose the sign of MPI's own. */
     record->words[2] = timed_halves(
-        comm->id, OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag);
+        comm->id,
+        OPAL_LIKELY(ompi_hook_timed_pml_is_direct) || tag >= MPI_ANY_TAG ? status->MPI_TAG : tag);
     if (takes) {
         OMPI_HOOK_TIMED_PML_EITHER(take, record, comm, status->MPI_SOURCE);
     }

@@ -28,8 +28,9 @@ struct mca_btl_timed_module {
     opal_common_timed_route_t route;            /* Over its own device. */
     struct mca_btl_timed_interface *interfaces; /* Those that its sockets use. */
     opal_common_timed_route_t unknown_route;    /* For sockets whose rail cannot be shown. */
-    bool is_simple; /* The rank has one thread, and all fragments take that route within the host. */
-    bool collected;                             /* Its last completions are in, or it is gone. */
+    bool
+        is_simple; /* The rank has one thread, and all fragments take that route within the host. */
+    bool collected; /* Its last completions are in, or it is gone. */
     mca_btl_timed_module_t *next;
 };
 

@@ -175,7 +175,7 @@ void opal_common_timed_publish_open(void)
 }
 
 __attribute__((noinline, flatten)) void opal_common_timed_publish(const timed_record_t *records,
-                                                                unsigned count)
+                                                                  unsigned count)
 {
     const bool keeps_totals = opal_common_timed_keeps_totals();
 

@@ -31,8 +31,8 @@ typedef struct {
     int64_t began_ns;
     int64_t ended_ns;
     int64_t stirred_ns; /* See opal_common_timed_stirred_ns(). */
-    bool threaded;  /* More than one thread may enter the observers. */
-    bool recording; /* Fragments leave records, not only totals. */
+    bool threaded;      /* More than one thread may enter the observers. */
+    bool recording;     /* Fragments leave records, not only totals. */
     bool started;
     _Atomic int watch;           /* opal_common_timed_watch_t */
     _Atomic uint64_t wait_limit; /* Writers at or past this slot may have to wait for the helper. */

@@ -71,8 +71,9 @@ static inline void opal_common_timed_count_call(const timed_record_t *record)
 /* It takes any record. It needs no DONE's instant, and no record's `comm`, `tag` or `seq`. */
 static inline void opal_common_timed_count(const timed_record_t *record)
 {
-    const bool has_taken = TIMED_CALL_IS_COMPLETE
-                           == (record->flags & (TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_NO_MESSAGE));
+    const bool has_taken
+        = TIMED_CALL_IS_COMPLETE
+          == (record->flags & (TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_NO_MESSAGE));
 
     if (TIMED_RECORD_CALL == record->type) {
         const uint8_t call = record->call.call;

@@ -24,7 +24,9 @@ static inline uint64_t ompi_hook_timed_queue_depth(void)
 
 static inline bool ompi_hook_timed_queue_is_empty(void)
 {
-    return 0 == (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed) | ompi_hook_timed_queue_depth());
+    return 0
+           == (atomic_load_explicit(&ompi_hook_timed_backlog, memory_order_relaxed)
+               | ompi_hook_timed_queue_depth());
 }
 
 void ompi_hook_timed_queue_sample_changes(void);

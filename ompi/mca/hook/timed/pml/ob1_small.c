@@ -16,10 +16,12 @@ static struct {
     ompi_hook_timed_traffic_t *traffic;
     int32_t rank;
     int32_t tag;
-    uint32_t seq;
-    uint32_t route;
     uint64_t bytes;
     int64_t time_ns;
+    /* Words of a record that stands for it. */
+    uint64_t head;
+    uint64_t comm_and_tag;
+    uint64_t seq;
     bool is_next; /* ob1 matches it at once. */
 } held;
 
@@ -84,16 +86,21 @@ bool opal_common_timed_begin_arrival(uint8_t tag, const void *header, uint64_t b
         return false;
     }
     const uint16_t seq = field(header, MATCH_SEQ_AT, 2);
+    const int32_t message_tag = (int32_t) field(header, MATCH_TAG_AT, 4);
+    ompi_hook_timed_traffic_t *traffic = ompi_hook_timed_ob1_traffic(comm, rank);
 
     held.comm = comm;
+    held.traffic = traffic;
     held.rank = rank;
-    held.tag = (int32_t) field(header, MATCH_TAG_AT, 4);
-    held.route = route->index | PADDING;
+    held.tag = message_tag;
     held.bytes = bytes - OMPI_HOOK_TIMED_MATCH_BYTES;
     held.time_ns = now_ns;
+    held.head = timed_record_head(0, route->index | PADDING,
+                                  TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_FRAGMENT,
+                                  ompi_hook_timed_world_rank(comm, rank));
+    held.comm_and_tag = timed_halves(comm->id, (uint32_t) message_tag);
     held.is_next = seq == atomic_load_explicit(&peer->next_arrival, memory_order_relaxed);
-    held.traffic = ompi_hook_timed_ob1_traffic(comm, rank);
-    held.seq = number_arrival(held.traffic, peer, seq);
+    held.seq = timed_halves(0, number_arrival(traffic, peer, seq));
     return true;
 }
 
@@ -102,25 +109,21 @@ bool ompi_hook_timed_ob1_holds_arrival(void)
     return NULL != held.comm;
 }
 
-/* Makes the record of a receive, which has its site and its call, stand for the arrival too. */
-static void fold(timed_record_t *record, timed_record_type_t type, uint16_t flags, uint32_t request)
+/* As a DONE, it has the backlog of a message that never entered ob1's queue. */
+static timed_record_t done_of(uint32_t request)
 {
-    record->head = timed_record_head(type, (uint8_t) held.route,
-                                     flags | TIMED_CALL_IS_COMPLETE | TIMED_CALL_HAS_FRAGMENT,
-                                     ompi_hook_timed_world_rank(held.comm, held.rank));
-    record->words[1] = (record->words[1] & ~TIMED_MAX_CALL_BYTES) | held.bytes;
-    record->words[2] = timed_halves(held.comm->id, (uint32_t) held.tag);
-    record->words[3] = timed_halves(request, held.seq);
-    held.comm = NULL;
+    return (timed_record_t){.head = held.head | TIMED_RECORD_DONE,
+                            .time_ns = held.time_ns,
+                            .words = {0, held.bytes, held.comm_and_tag, held.seq | request, 1}};
 }
 
 static __attribute__((noinline, flatten)) void release(void)
 {
-    timed_record_t done = {.time_ns = held.time_ns};
+    timed_record_t done = done_of(0);
+    const timed_record_t fragment = timed_record_unfold(&done);
 
     ompi_hook_timed_queue_arrive(held.comm, held.rank);
-    fold(&done, TIMED_RECORD_DONE, 0, 0);
-    const timed_record_t fragment = timed_record_unfold(&done);
+    held.comm = NULL;
     opal_common_timed_publish(&fragment, 1);
 }
 
@@ -151,31 +154,32 @@ void opal_common_timed_end_arrival(void)
     }
 }
 
-static bool is_taken_by(const ompi_status_public_t *status, int error)
-{
-    return OMPI_SUCCESS == error && held.rank == status->MPI_SOURCE && held.tag == status->MPI_TAG
-           && held.bytes == status->_ucount
-           && 0 == atomic_load_explicit(&held.traffic->backlog, memory_order_relaxed);
-}
-
-/* It was its sender's whole backlog, and never entered ob1's queue. Returns that backlog. */
-static uint32_t take(void)
+/* Counts it as taken, if it fits what a receive has found and is all that its sender had there. */
+static bool take(const ompi_communicator_t *comm, const ompi_status_public_t *status, int error)
 {
     _Atomic uint32_t *taken = &held.traffic->taken;
 
-    atomic_store_explicit(taken, atomic_load_explicit(taken, memory_order_relaxed) + (held.tag >= 0), memory_order_relaxed);
-    return 1;
+    if (OPAL_UNLIKELY(OMPI_SUCCESS != error || comm != held.comm->comm
+                      || held.rank != status->MPI_SOURCE || held.tag != status->MPI_TAG
+                      || held.bytes != status->_ucount
+                      || 0 != atomic_load_explicit(&held.traffic->backlog, memory_order_relaxed))) {
+        return false;
+    }
+    atomic_store_explicit(taken,
+                          atomic_load_explicit(taken, memory_order_relaxed) + (held.tag >= 0),
+                          memory_order_relaxed);
+    held.comm = NULL;
+    return true;
 }
 
 bool ompi_hook_timed_ob1_fold_into_done(const ompi_request_t *request)
 {
-    if (OPAL_UNLIKELY(!is_taken_by(&request->req_status, request->req_status.MPI_ERROR)
-                      || held.comm->comm != ompi_hook_timed_ob1_envelope_of(request).comm)) {
+    if (!take(ompi_hook_timed_ob1_envelope_of(request).comm, &request->req_status,
+              request->req_status.MPI_ERROR)) {
         return false;
     }
-    timed_record_t done = {.time_ns = held.time_ns, .words[4] = take()};
+    const timed_record_t done = done_of(timed_token((uintptr_t) request));
 
-    fold(&done, TIMED_RECORD_DONE, 0, timed_token((uintptr_t) request));
     opal_common_timed_publish_inline(&done);
     return true;
 }
@@ -183,15 +187,19 @@ bool ompi_hook_timed_ob1_fold_into_done(const ompi_request_t *request)
 bool ompi_hook_timed_ob1_fold_into_call(ompi_hook_timed_call_t *call,
                                         const ompi_status_public_t *status, int error)
 {
-    opal_common_timed.ended_ns = opal_common_timed_now_ns();
-    const uint64_t since_ns = (uint64_t) (opal_common_timed.ended_ns - held.time_ns);
+    timed_record_t *record = &call->record;
 
-    if (OPAL_UNLIKELY(!is_taken_by(status, error) || held.comm != call->comm
-                      || since_ns > UINT16_MAX)) {
+    /* If the clock has been read since, the call has done more than return. */
+    if (OPAL_UNLIKELY(held.time_ns != opal_common_timed.clock.last_ns
+                      || !take(call->handle, status, error))) {
         release();
         return false;
     }
-    call->record.words[4] |= since_ns << 48 | take();
-    fold(&call->record, TIMED_RECORD_CALL, call->record.flags, 0);
+    opal_common_timed.ended_ns = held.time_ns;
+    record->head = (uint32_t) record->head | held.head;
+    record->words[1] = (record->words[1] & ~TIMED_MAX_CALL_BYTES) | held.bytes;
+    record->words[2] = held.comm_and_tag;
+    record->words[3] = held.seq;
+    record->words[4] |= 1;
     return true;
 }

@@ -21,10 +21,12 @@
  */
 bool ompi_hook_timed_ob1_holds_arrival(void);
 
-/* While one is held: writes it with the DONE of a request that has just taken it, or returns false. */
+/* While one is held: writes it with the DONE of a request that has just taken it, or returns false.
+ */
 bool ompi_hook_timed_ob1_fold_into_done(const ompi_request_t *request);
 
-/* The same in place of ompi_hook_timed_found(), for a blocking receive. Either way it is released. */
+/* The same in place of ompi_hook_timed_found(), for a blocking receive. Either way it is released.
+ */
 bool ompi_hook_timed_ob1_fold_into_call(ompi_hook_timed_call_t *call,
                                         const ompi_status_public_t *status, int error);
 

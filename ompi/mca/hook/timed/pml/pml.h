@@ -102,11 +102,7 @@ typedef struct {
      */
     bool (*count_pair)(ompi_hook_timed_comm_t *comm, int32_t rank, timed_fact_t *fact,
                        int32_t *steps);
-    /*
-     * These show the unexpected queue's depth on the status page. The first is called before a
-     * receive is posted and when an outermost call returns, and must be cheap. The second may cost
-     * anything, and any thread may call it at any level.
-     */
+    /* Shows the unexpected queue's depth on the page. Any thread may call it, at any level. */
     void (*sample_queue)(void);
 
     /* For a PML that sends through the BTLs: see opal_common_timed_read_header(). */
