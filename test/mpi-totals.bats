@@ -190,7 +190,7 @@ while_running() {
     unset OMPI_MCA_btl OMPI_MCA_btl_timed_level OMPI_MCA_btl_timed_print
     HOME=$PWD run -0 mpi -n 2 --mca btl_timed_record run --mca btl_timed_print summary traffic send:5:100
     grep -E 'rank 0 of 2, job \w+: [0-9]+ calls took [0-9]+ of [0-9]+ ms; sent 5 messages and received 0' <<<"$output"
-    is "$(ompi-timed ranks run --format csv --columns level)" level profile profile
+    is "$(ompi-timed ranks run --format csv --columns profiled)" profiled 1 1
     HOME=$PWD run -0 mpi -n 2 --mca btl_timed_print calls traffic send:5:100
     is "$(grep -c 'timed: call .*MPI_Send ' <<<"$output")" 5
 }

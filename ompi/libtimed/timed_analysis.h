@@ -296,7 +296,8 @@ typedef struct {
     /* With TIMED_ANALYSIS_CAUSES: */
     int64_t lost_ns[TIMED_CAUSES];
     int64_t caused_ns[TIMED_CAUSES]; /**< What others lost through it. */
-    /** Its host missed this refresh or the one before, so its counters' periods mean nothing. */
+    /** Its counters' periods mean nothing: its host missed a refresh, or it is read from totals
+     * that are saved rarely. */
     bool lacks_period;
     uint64_t received_messages; /**< These two only at btl_timed_level=profile. */
     uint64_t received_bytes;

@@ -129,6 +129,8 @@ static void sample(analysis_t *analysis)
         timed_rails_sample(analysis, rank);
         if (rank->pub.row.is_profiled && !pub->windowed) {
             timed_totals_take(analysis, rank);
+            /* A snapshot changes by leaps. */
+            rank->pub.lacks_period |= 0 != rank->known_ns;
         }
     }
 }
@@ -174,12 +176,13 @@ static int64_t end_of_records_ns(const analysis_t *analysis)
     if (analysis->options.live || TIMED_STATE_RUNNING != analysis->pub.job.state) {
         return timed_reader_now_ns(analysis->pub.reader);
     }
+    int64_t end_ns = analysis->pub.latest_ns;
     EACH_RANK (rank, analysis) {
         if (rank_is_live(rank)) {
-            return analysis->opened_ns;
+            end_ns = MAX(end_ns, known_until_ns(rank, analysis->opened_ns));
         }
     }
-    return analysis->pub.latest_ns;
+    return end_ns;
 }
 
 static void finish(analysis_t *analysis, int error)
@@ -267,6 +270,9 @@ static int open_parts(analysis_t *analysis)
         rank->lost_before = rank->pub.row.records;
         if (rank->pub.row.is_profiled && analysis->pub.windowed) {
             return -ENOTSUP;
+        }
+        if (rank->pub.row.is_profiled) {
+            timed_totals_take(analysis, rank);
         }
     }
     timed_health_open(analysis);

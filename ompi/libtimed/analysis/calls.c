@@ -177,7 +177,8 @@ int64_t timed_calls_add(analysis_t *analysis, rank_t *rank, const timed_call_t *
     }
     /* The run lasts for as long as a rank is known to be in a call. */
     if (0 == call->end_ns && call->begin_ns <= analysis->pub.until_ns) {
-        to_ns = rank_is_live(rank) ? analysis->opened_ns : analysis->options.since_ns;
+        to_ns = rank_is_live(rank) ? known_until_ns(rank, analysis->opened_ns)
+                                   : analysis->options.since_ns;
     }
     if (!timed_analysis_admit(analysis, &from_ns, &to_ns) || 0 == call->end_ns) {
         return -1;

@@ -217,7 +217,7 @@ void timed_totals_blame(analysis_t *analysis)
             most_work_ns = MAX(most_work_ns, rank->blame.work_ns);
             most_outside_ns = MAX(most_outside_ns, rank->blame.seen_ns - rank->blame.inside_ns);
         } else {
-            rank->blame.work_ns = rank->blame.starved_ns = 0;
+            rank->blame.work_ns = rank->blame.starved_ns = rank->blame.doubt_ns = 0;
         }
     }
     blame->from_ns = analysis->pub.first_ns;
@@ -228,8 +228,19 @@ void timed_totals_blame(analysis_t *analysis)
     /* The run is no shorter than any rank's time outside MPI, so the first two are the least. */
     blame->cost_ns[BLAME_CORES] = most_outside_ns - most_work_ns;
     blame->cost_ns[BLAME_IMBALANCE] = most_work_ns - blame->mean_work_ns;
-    blame->cost_ns[BLAME_MPI] = span_ns - most_outside_ns;
+    blame->cost_ns[BLAME_MPI] = span_ns;
     EACH_RANK (rank, analysis) {
+        const timed_rank_t *row = &rank->pub.row;
+        /* A rank that finalized early waited for the others. Of any other, the rest is unknown. */
+        const bool is_whole = TIMED_STATE_FINISHED == row->state && row->rank == row->world_rank;
+
+        if (!rank->blame.compared) {
+            continue;
+        }
+        rank->blame.doubt_ns = is_whole ? 0 : span_ns - rank->blame.seen_ns;
+        blame->cost_ns[BLAME_MPI]
+            = MIN(blame->cost_ns[BLAME_MPI],
+                  span_ns - rank->blame.doubt_ns - (rank->blame.seen_ns - rank->blame.inside_ns));
         rank->blame.heavy
             = 2 * (rank->blame.work_ns - blame->mean_work_ns) > blame->cost_ns[BLAME_IMBALANCE];
     }

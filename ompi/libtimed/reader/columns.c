@@ -108,14 +108,6 @@ typedef struct {
     bool aligned; /* Its host's clock has been compared with the first host's. */
 } rank_row_t;
 
-static const char *level_of(const timed_rank_t *rank)
-{
-    return rank->is_profiled     ? "profile"
-           : rank->has_calls     ? "messages"
-           : rank->counters_only ? "counters"
-                                 : "fragments";
-}
-
 #define RANK_COLUMNS(COLUMN)                                                                       \
     COLUMN(job, TEXT, 0, row->rank->job, true)                                                     \
     COLUMN(rank, RANK, 0, row->rank->rank, true)                                                   \
@@ -144,7 +136,7 @@ static const char *level_of(const timed_rank_t *rank)
     COLUMN(world_rank, RANK, 0, row->rank->world_rank, true)                                       \
     COLUMN(cpu_wait_ns, DURATION, 0, row->rank->cpu_wait_ns, row->rank->cpu_wait_ns >= 0)          \
     COLUMN(throttled_ns, DURATION, 0, row->rank->throttled_ns, row->rank->throttled_ns >= 0)       \
-    COLUMN(level, TEXT, 0, level_of(row->rank), true)
+    COLUMN(profiled, NUMBER, 0, 1, row->rank->is_profiled)
 TIMED_DEFINE_COLUMNS(timed_rank_columns, rank_row_t, RANK_COLUMNS);
 
 static const timed_columns_t *const tables[] = {

@@ -16,6 +16,7 @@ static const placing_t ranks[] = {
     {.name = "cut", .priority = 5},
     {.name = "records", .priority = 10},
     {.name = "lost", .priority = 4, .always = true},
+    {.name = "profiled", .priority = 10},
     {.name = "distant_rails", .priority = 14},
     {.name = "max_unexpected", .priority = 15},
     {.name = "cpu_wait_ns", .priority = 17},

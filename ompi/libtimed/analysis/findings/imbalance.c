@@ -227,7 +227,7 @@ static void find(analysis_t *analysis)
     }
 }
 
-/* Totals do not show where a core was lost, so the excess must stand wherever that was. */
+/* The excess must stand wherever a core was lost, and whatever a rank did after its last save. */
 static void find_in_totals(analysis_t *analysis)
 {
     const rank_t *worst = MOST(analysis, blame.work_ns);
@@ -235,9 +235,9 @@ static void find_in_totals(analysis_t *analysis)
     double doubt_ns = NULL == worst ? 0 : worst->blame.lost_ns - worst->blame.starved_ns;
 
     EACH_RANK (rank, analysis) {
-        doubt_ns += rank == worst
-                        ? 0
-                        : rank->blame.starved_ns / (double) MAX(analysis->blame.compared, 1);
+        doubt_ns += rank == worst ? 0
+                                  : (rank->blame.starved_ns + rank->blame.doubt_ns)
+                                        / (double) MAX(analysis->blame.compared, 1);
     }
     if (NULL == worst || !is_significant(analysis, cost_ns - (int64_t) doubt_ns)
         || timed_totals_has_threads(analysis)) {

@@ -162,41 +162,47 @@ static metrics_t *metrics_of(job_t *job, const timed_rank_figures_t *rank)
     return job->ranks[rank->row.index];
 }
 
-struct counted_call {
-    const char *api;
-    uint64_t count;
-    uint64_t time_ns;
-};
-
-static void count_function(job_t *job, const timed_profile_row_t *row, bool for_host)
+/* A site's name is the job's own text, and only ours may make a series. */
+static size_t place_of_call(const char *api)
 {
     size_t i = 0;
 
-    while (i < job->call_count && 0 != strcmp(row->api, job->calls[i].api)) {
+    while (i < KNOWN_CALLS && NULL != timed_known_call(i)
+           && 0 != strcmp(api, timed_known_call(i))) {
         i++;
     }
-    if (i == job->call_count) {
-        job->calls = must(reallocarray(job->calls, ++job->call_count, sizeof(*job->calls)));
-        job->calls[i] = (struct counted_call){.api = row->api};
-    }
-    metrics_add(job->host, HOST_CALLS, row->api, NULL,
-                for_host * take_growth(&job->calls[i].count, row->count));
-    metrics_add(job->host, HOST_CALL_TIME, row->api, NULL,
-                for_host * take_growth(&job->calls[i].time_ns, (uint64_t) row->time_ns) / 1e9);
+    return NULL == timed_known_call(i) ? KNOWN_CALLS : i;
 }
 
-/* Totals do not tell communicators apart. */
-static void count_totals(job_t *job, bool for_host)
+static void count_calls(job_t *job, bool for_host)
 {
-    static const metric_t metrics[]
-        = {JOB_SENT_MESSAGES, JOB_SENT_PAYLOAD, JOB_RECEIVED_MESSAGES, JOB_RECEIVED_PAYLOAD};
-    uint64_t sums[4] = {0};
+    uint64_t sums[KNOWN_CALLS + 1][2] = {{0}};
     timed_profile_t profile = {0};
 
     (void) timed_analysis_profile(job->run, TIMED_PROFILE_BY_API, is_profiled, job->run, &profile);
     for (size_t i = 0; i < profile.row_count; i++) {
-        count_function(job, &profile.rows[i], for_host);
+        uint64_t *sum = sums[place_of_call(profile.rows[i].api)];
+        sum[0] += profile.rows[i].count;
+        sum[1] += (uint64_t) profile.rows[i].time_ns;
     }
+    for (size_t i = 0; i <= KNOWN_CALLS; i++) {
+        const char *call = KNOWN_CALLS == i ? "other" : timed_known_call(i);
+        if (sums[i][0] > 0) {
+            metrics_add(job->host, HOST_CALLS, call, NULL,
+                        for_host * take_growth(&job->counted_calls[i][0], sums[i][0]));
+            metrics_add(job->host, HOST_CALL_TIME, call, NULL,
+                        for_host * take_growth(&job->counted_calls[i][1], sums[i][1]) / 1e9);
+        }
+    }
+}
+
+/* Totals do not tell communicators apart. */
+static void count_peers(job_t *job)
+{
+    static const metric_t metrics[]
+        = {JOB_SENT_MESSAGES, JOB_SENT_PAYLOAD, JOB_RECEIVED_MESSAGES, JOB_RECEIVED_PAYLOAD};
+    uint64_t sums[4] = {0};
+
     for (size_t i = 0; i < job->run->rank_count; i++) {
         const timed_rank_figures_t *rank = job->run->ranks[i];
         const uint64_t own[] = {rank->sent_messages, rank->sent_bytes, rank->received_messages,
@@ -224,7 +230,8 @@ static void count_period(job_t *job, bool for_host)
     uint64_t cpu_wait_ns = 0;
 
     if (missing->profiled.count > 0) {
-        count_totals(job, for_host);
+        count_calls(job, for_host);
+        count_peers(job);
     }
     metrics_add(job->host, HOST_RECORDS, NULL, NULL, for_host * records);
     metrics_add(job->host, HOST_LOST_RECORDS, NULL, NULL, for_host * lost);
@@ -420,7 +427,8 @@ job_t *job_new(timed_reader_t *reader, metrics_t *host, bool older)
     const int64_t now_ns
         = TIMED_STATE_RUNNING == info->state ? timed_reader_now_ns(reader) : INT64_MAX;
     const timed_analysis_options_t options
-        = {.parts = TIMED_ANALYSIS_HEALTH | TIMED_ANALYSIS_PROFILE,
+        = {.parts = TIMED_ANALYSIS_HEALTH
+                    | (source_missing(reader).profiled.count > 0 ? TIMED_ANALYSIS_PROFILE : 0),
            .live = !info->recorded,
            .until_ns = INT64_MAX};
     job_t *job = must(malloc(sizeof(*job)));
@@ -443,7 +451,6 @@ void job_free(job_t *job)
         metrics_free(job->ranks[i]);
     }
     free(job->ranks);
-    free(job->calls);
     metrics_free(job->metrics);
     if (NULL != job->run) {
         stop_reading(job);

@@ -6,6 +6,8 @@
 
 #include <timed.h>
 
+#define KNOWN_CALLS 256
+
 typedef struct {
     timed_analysis_t *run; /* NULL once its records have ended. */
     metrics_t *host;
@@ -17,8 +19,7 @@ typedef struct {
     timed_missing_t counted;
     uint64_t counted_cpu_wait_ns;
     /* What has been counted of the totals of ranks at the level `profile`. */
-    struct counted_call *calls;
-    size_t call_count;
+    uint64_t counted_calls[KNOWN_CALLS + 1][2]; /* Counts and times, by timed_known_call(). */
     uint64_t counted_peers[4];
 } job_t;
 
