@@ -49,7 +49,7 @@ headers_count() {
 @test "--since passes over a killed job's recording, up to its tail" {
     { eventually headers_count 80000 && touch go; } 3>&- &
     run -137 mpi -n 2 --mca btl_timed_record run --mca odls_base_sigkill_timeout 0 \
-        traffic pingpong:20000:8 await:go send:100:8 1/die barrier
+        traffic pingpong:40000:8 await:go send:100:8 1/die barrier
     same_since messages 95%
     ((read_percent < 70))
 }
