@@ -10,6 +10,7 @@
  *   large    a loop until 64 MiB have come; prints the nanoseconds of its last test
  *   stuck    a loop that never ends
  */
+#include <limits.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -121,7 +122,7 @@ static __attribute__((noinline)) void test_once(void)
 
 static void test_for(long count, useconds_t apart_us)
 {
-    for (long i = 0; i != count; i++) {
+    for (long i = 0; i < count; i++) {
         test_once();
         if (0 != apart_us) {
             usleep(apart_us);
@@ -150,7 +151,7 @@ static void poll_in_vain(const char *scene)
     } else if (0 == strcmp("slow", scene)) {
         test_for(300, 100);
     } else {
-        test_for(-1, 0);
+        test_for(LONG_MAX, 0);
     }
     MPI_Cancel(&request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
