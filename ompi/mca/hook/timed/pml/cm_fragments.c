@@ -143,6 +143,19 @@ static void give_back(fragment_t *fragment)
     }
 }
 
+/* Only we write these totals of our routes, and under our lock. */
+static inline void add(_Atomic uint64_t *total, uint64_t amount)
+{
+    atomic_store_explicit(total, atomic_load_explicit(total, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+static inline void count_sent(timed_route_totals_t *totals, const timed_record_t *record)
+{
+    add(&totals->sent_fragments[record->fragment.class_], 1);
+    add(&totals->sent_bytes[record->fragment.class_], record->fragment.bytes);
+}
+
 static timed_route_totals_t *totals_of(const timed_record_t *record)
 {
     return &opal_common_timed.ring.page->routes[record->route].totals;
@@ -188,8 +201,8 @@ OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_end_brief(const peer_t *peer, time
     if (posted.is_shared) {
         opal_common_timed.ended_ns = now_ns;
     }
-    OMPI_HOOK_TIMED_OFFLOAD_COUNT(peer->route->totals, sent, &record);
-    opal_common_timed_add(&peer->route->totals->completed, 1);
+    count_sent(peer->route->totals, &record);
+    add(&peer->route->totals->completed, 1);
     ompi_hook_timed_offload_publish_end(&record, false, TIMED_FLAG_COMPLETE, now_ns);
 }
 
@@ -261,13 +274,13 @@ OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_accept(fragment_t *fragment, const
     timed_record_t *record = &fragment->record;
     timed_route_totals_t *totals = totals_of(record);
 
-    OMPI_HOOK_TIMED_OFFLOAD_COUNT(totals, sent, record);
+    count_sent(totals, record);
     if (NULL == context) {
         const int64_t now_ns = opal_common_timed_route_now_ns(fragment->peer->route);
         if (fragment->shares_reading && TIMED_KIND_MATCH == record->fragment.kind) {
             opal_common_timed.ended_ns = now_ns;
         }
-        opal_common_timed_add(&totals->completed, 1);
+        add(&totals->completed, 1);
         fragment->complete_ns = now_ns;
         fragment->outcome = TIMED_FLAG_COMPLETE;
         if (OPAL_UNLIKELY(NULL != fragment->list)) {
@@ -279,7 +292,7 @@ OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_accept(fragment_t *fragment, const
     if (OPAL_LIKELY(0 != fragment->key)) {
         await(fragment, context);
         if (is_transfer(fragment)) {
-            opal_common_timed_add(&totals->transfers, 1);
+            add(&totals->transfers, 1);
             record->flags |= TIMED_FLAG_BUSY_BEGIN;
         }
     }
@@ -322,7 +335,8 @@ static inline void arrive(peer_t *peer, uint16_t flags, timed_record_fragment_t 
                                    .fragment = fragment};
 
     atomic_store_explicit(&totals->last_use_ns, now_ns, memory_order_relaxed);
-    OMPI_HOOK_TIMED_OFFLOAD_COUNT(totals, received, &record);
+    add(&totals->received_fragments[fragment.class_], 1);
+    add(&totals->received_bytes[fragment.class_], fragment.bytes);
     ompi_hook_timed_offload_publish(&record);
 }
 
@@ -362,12 +376,12 @@ static __attribute__((noinline, flatten)) void complete(const void *context, boo
         ompi_hook_timed_cm_tcp_miss(fragment);
     }
     atomic_store_explicit(&totals->last_use_ns, now_ns, memory_order_relaxed);
-    opal_common_timed_add(&totals->completed, 1);
+    add(&totals->completed, 1);
     if (OPAL_UNLIKELY(failed)) {
-        opal_common_timed_add(&totals->failed, 1);
+        add(&totals->failed, 1);
     }
     if (is_transfer(fragment)) {
-        opal_common_timed_add(&totals->transfers, (uint64_t) -1);
+        add(&totals->transfers, (uint64_t) -1);
         outcome |= TIMED_FLAG_BUSY_END;
     }
     fragment->complete_ns = now_ns;

@@ -264,8 +264,9 @@ static OPAL_COMMON_TIMED_HOT void before_write(opal_common_timed_tapped_t *tappe
     const packet_t packet = {pieces, tried - tapped->written, end - tried};
     content_t content;
 
-    if (end <= tried || !ompi_hook_timed_cm_is_inside()
-        || OPAL_COMMON_TIMED_SOCKET_STAMPING != opal_common_timed_socket_state(&tapped->socket)) {
+    if (end <= tried
+        || OPAL_COMMON_TIMED_SOCKET_STAMPING != opal_common_timed_socket_state(&tapped->socket)
+        || !ompi_hook_timed_cm_is_inside()) {
         return;
     }
     if (!read_packet(&packet, &content)) {

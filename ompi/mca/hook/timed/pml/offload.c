@@ -4,15 +4,15 @@
 
 bool ompi_hook_timed_offload_comms_are_gone;
 
-/* The nonblocking receives that have not ended, by their envelopes and in all. */
+/* The nonblocking receives that have not ended, by their envelopes. */
 static _Atomic uint32_t open_in_slot[TIMED_POSTED_SLOTS];
-static _Atomic uint32_t open_receives;
+static uint32_t open_receives; /* In all. Threads do without, as each would write it. */
 
 void ompi_hook_timed_offload_attach(void)
 {
     ompi_hook_timed_offload_comms_are_gone = false;
     memset(open_in_slot, 0, sizeof(open_in_slot));
-    atomic_store_explicit(&open_receives, 0, memory_order_relaxed);
+    open_receives = 0;
 }
 
 /* MPI_COMM_WORLD goes just before those that the program has left. */
@@ -57,12 +57,13 @@ static __attribute__((noinline)) void note_sender(ompi_hook_timed_offload_tallie
 {
     static _Atomic uint32_t threads;
     static _Thread_local uint32_t self;
-    uint32_t earlier = 0;
+    uint32_t earlier = atomic_load_explicit(&tallies->sender, memory_order_relaxed);
 
     if (0 == self) {
         self = ompi_hook_timed_count(&threads, 1);
     }
-    if (!atomic_compare_exchange_strong(&tallies->sender, &earlier, self) && self != earlier) {
+    if (self != earlier && OMPI_HOOK_TIMED_OFFLOAD_DISORDER != earlier
+        && (0 != earlier || !atomic_compare_exchange_strong(&tallies->sender, &earlier, self))) {
         atomic_store(&tallies->sender, OMPI_HOOK_TIMED_OFFLOAD_DISORDER);
     }
 }
@@ -86,7 +87,9 @@ static timed_tally_t add(_Atomic timed_tally_t *tally, timed_tally_t step)
 static void count_open(uint32_t comm, int32_t peer, int tag, int32_t change)
 {
     ompi_hook_timed_count(&open_in_slot[timed_posted_slot(comm, peer, tag)], change);
-    ompi_hook_timed_count(&open_receives, change);
+    if (OPAL_LIKELY(!opal_common_timed.threaded)) {
+        open_receives += change;
+    }
 }
 
 void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call)
@@ -135,9 +138,10 @@ void ompi_hook_timed_offload_receive_ended(const ompi_hook_timed_comm_t *comm, i
 void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t *comm,
                                   int32_t rank)
 {
-    const uint32_t rivals = 0 == atomic_load_explicit(&open_receives, memory_order_relaxed) || !opal_common_timed.recording
-                                ? 0
-                                : timed_rivals((const uint32_t *) open_in_slot, record);
+    const bool may_have_rivals = 0 != open_receives || opal_common_timed.threaded;
+    const uint32_t rivals = may_have_rivals && opal_common_timed.recording
+                                ? timed_rivals((const uint32_t *) open_in_slot, record)
+                                : 0;
     ompi_hook_timed_offload_tallies_t *tallies = ompi_hook_timed_offload_tallies(comm, rank);
     const timed_tally_t step = timed_tally_step(record->call.tag);
 

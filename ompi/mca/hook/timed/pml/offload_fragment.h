@@ -1,5 +1,5 @@
 /*
- * How the observers of ucx's and cm's transports count and record a fragment. These read a record
+ * How the observers of ucx's and cm's transports time and record a fragment. These read a record
  * only field by field, so one whose address goes nowhere else never leaves the registers.
  */
 #ifndef OMPI_HOOK_TIMED_OFFLOAD_FRAGMENT_H
@@ -41,12 +41,6 @@ ompi_hook_timed_offload_posting(const opal_common_timed_route_t *route, bool may
     }
     return (ompi_hook_timed_offload_posting_t){opal_common_timed_route_now_ns(route), false};
 }
-
-/* Counts a fragment in the totals of its route that begin with `way`: sent or received. */
-#define OMPI_HOOK_TIMED_OFFLOAD_COUNT(totals, way, record)                                         \
-    (opal_common_timed_add(&(totals)->way##_fragments[(record)->fragment.class_], 1),              \
-     opal_common_timed_add(&(totals)->way##_bytes[(record)->fragment.class_],                      \
-                           (record)->fragment.bytes))
 
 OMPI_HOOK_TIMED_OFFLOAD_INLINE void
 ompi_hook_timed_offload_publish_words(timed_record_t *words, uint8_t type, uint8_t route,

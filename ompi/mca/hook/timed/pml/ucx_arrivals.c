@@ -31,7 +31,8 @@ static inline void record_arrival(iface_t *iface, uint8_t id, const void *data, 
 
     ompi_hook_timed_offload_take_shared_reading();
     ompi_hook_timed_ucx_describe_arrival(iface, id, data, &record);
-    OMPI_HOOK_TIMED_OFFLOAD_COUNT(route->totals, received, &record);
+    opal_common_timed_add(&route->totals->received_fragments[record.fragment.class_], 1);
+    opal_common_timed_add(&route->totals->received_bytes[record.fragment.class_], bytes);
     if (NULL != read) {
         opal_common_timed_add(&route->totals->put_requested_bytes, -(bytes + TCP_FRAMING_BYTES));
     }

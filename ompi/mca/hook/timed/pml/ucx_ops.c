@@ -157,6 +157,13 @@ static inline int32_t rank_of(const ompi_hook_timed_ucx_entry_t *entry, bool is_
                                 memory_order_relaxed);
 }
 
+static inline void count_sent(const opal_common_timed_route_t *route, const timed_record_t *record)
+{
+    opal_common_timed_add(&route->totals->sent_fragments[record->fragment.class_], 1);
+    opal_common_timed_add(&route->totals->sent_bytes[record->fragment.class_],
+                          record->fragment.bytes);
+}
+
 /* The call that posted a fragment has returned, and nothing more will be heard of it. */
 static inline void complete_at_once(const opal_common_timed_route_t *route, timed_record_t *record,
                                     ucs_status_t status, bool is_published, bool shares_readings)
@@ -215,7 +222,7 @@ static inline void accept_eager(const opal_common_timed_route_t *route, const if
                                 timed_record_t *record)
 {
     ompi_hook_timed_ucx_describe_send(iface, peer, OMPI_HOOK_TIMED_UCX_EAGER_ONLY, header, record);
-    OMPI_HOOK_TIMED_OFFLOAD_COUNT(route->totals, sent, record);
+    count_sent(route, record);
 }
 
 /* The same for any fragment. */
@@ -233,7 +240,7 @@ static __attribute__((noinline)) void accept_fragment(post_t *post)
         opal_common_timed_add(&opal_common_timed.gets[record->route].fetched_bytes,
                               fragment->bytes);
     }
-    OMPI_HOOK_TIMED_OFFLOAD_COUNT(post->route->totals, sent, record);
+    count_sent(post->route, record);
 }
 
 /* Without stamps, all that shows a put, get or atomic to be using the rail is that it is open. */
