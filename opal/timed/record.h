@@ -85,6 +85,9 @@ enum {
     TIMED_CID_HEADER_BYTES = 32,
 };
 
+/* The same for a whole message of ucx's. */
+#define TIMED_TAG_WORD_BYTES 8
+
 /* The user's bytes in a fragment. */
 static inline uint64_t timed_payload_bytes(timed_kind_t kind, uint64_t bytes, uint16_t flags)
 {
@@ -367,12 +370,14 @@ enum {
 
 /*
  * Takes the FRAGMENT out of such a record, before which it counts as coming. That of a send lasted
- * as long as the call. That of a receive, which has a backlog, arrived at its end.
+ * as long as the call. That of a receive, which has a backlog, arrived at its end. One that is
+ * tallied is a send of ucx's.
  */
 static inline timed_record_t timed_record_unfold(timed_record_t *record)
 {
     timed_record_call_t *call = &record->call;
-    const bool is_sent = TIMED_RECORD_CALL == record->type && 0 == call->backlog;
+    const bool is_foreign = 0 != (record->flags & TIMED_CALL_IS_TALLIED);
+    const bool is_sent = TIMED_RECORD_CALL == record->type && (is_foreign || 0 == call->backlog);
     const bool is_padded = 0 != (record->route & TIMED_FOLDED_PADDED);
     const uint64_t took_ns = is_sent ? (uint64_t) record->time_ns - (uint64_t) call->begin_ns : 0;
     const timed_record_t fragment = {
@@ -380,18 +385,20 @@ static inline timed_record_t timed_record_unfold(timed_record_t *record)
         .type = TIMED_RECORD_FRAGMENT,
         .route = record->route & TIMED_FOLDED_ROUTE,
         .flags = TIMED_FLAG_COMPLETE | (is_padded ? TIMED_FLAG_PADDED : 0)
+                 | (is_foreign ? TIMED_FLAG_FOREIGN : 0)
                  | (0 != (record->route & TIMED_FOLDED_WIRE_POSTED) ? TIMED_FLAG_WIRE_POSTED : 0),
         .peer = record->peer,
         .time_ns = is_sent ? call->begin_ns : record->time_ns,
-        .fragment
-        = {.bytes = (uint64_t) call->bytes + TIMED_MATCH_HEADER_BYTES + (is_padded ? 2 : 0),
-           .took_ns = took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX,
-           .comm = call->comm,
-           .seq = call->seq,
-           .tag = call->tag,
-           .op = is_sent ? TIMED_OP_SEND : TIMED_OP_RECV,
-           .kind = TIMED_KIND_MATCH,
-           .class_ = TIMED_CLASS_DATA}};
+        .fragment = {.bytes = (uint64_t) call->bytes
+                              + (is_foreign ? TIMED_TAG_WORD_BYTES : TIMED_MATCH_HEADER_BYTES)
+                              + (is_padded ? 2 : 0),
+                     .took_ns = took_ns < UINT32_MAX ? (uint32_t) took_ns : UINT32_MAX,
+                     .comm = call->comm,
+                     .seq = call->seq,
+                     .tag = is_foreign ? TIMED_TAG_WORD_BYTES : call->tag,
+                     .op = is_sent ? TIMED_OP_SEND : TIMED_OP_RECV,
+                     .kind = TIMED_KIND_MATCH,
+                     .class_ = TIMED_CLASS_DATA}};
 
     record->route = 0;
     record->flags &= ~TIMED_CALL_HAS_FRAGMENT;

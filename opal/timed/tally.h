@@ -24,21 +24,25 @@ static inline timed_tally_t timed_tally_step(int32_t tag)
 /* Add this for a send that was counted and then failed, so that the ends never seem to agree. */
 #define TIMED_TALLY_SPOILED (UINT64_C(0x9e3779b9) << 32)
 
-/* Each takes the tally with the record's own message in it. */
+/* Each takes the tally with the record's own message in it, and writes whole words: a send's
+ * `seq`, a receive's `found_seq` and `rivals`, and the `tag_sum` of both. */
 static inline void timed_tally_note_sent(timed_record_t *record, timed_tally_t tally)
 {
-    record->flags |= TIMED_CALL_IS_TALLIED;
-    record->call.seq = (uint32_t) tally;
-    record->call.tag_sum = (uint32_t) (tally >> 32);
+    timed_record_add_flags(record, TIMED_CALL_IS_TALLIED);
+    record->words[3] = timed_halves(record->call.request, (uint32_t) tally);
+    record->words[4] = timed_halves((uint32_t) (tally >> 32), (uint32_t) (record->words[4] >> 32));
 }
 
 static inline void timed_tally_note_taken(timed_record_t *record, timed_tally_t tally,
                                           uint32_t rivals)
 {
-    record->flags |= TIMED_CALL_IS_TALLIED;
-    record->call.found_seq = (uint16_t) tally;
-    record->call.tag_sum = (uint32_t) (tally >> 32);
-    record->rivals = rivals < UINT8_MAX ? (uint8_t) rivals : UINT8_MAX;
+    const uint16_t call_and_cause = (uint16_t) (record->words[4] >> 32);
+
+    record->head
+        = timed_record_head(record->type, rivals < UINT8_MAX ? (uint8_t) rivals : UINT8_MAX,
+                            record->flags | TIMED_CALL_IS_TALLIED, record->peer);
+    record->words[4]
+        = timed_halves((uint32_t) (tally >> 32), call_and_cause | (uint32_t) tally << 16);
 }
 
 /*

@@ -222,7 +222,7 @@ void ompi_hook_timed_cm_begin(fragment_t *fragment, peer_t *peer, timed_kind_t k
 OPAL_COMMON_TIMED_HOT void ompi_hook_timed_cm_publish(fragment_t *fragment)
 {
     if (!fragment->is_published && opal_common_timed.recording) {
-        opal_common_timed_publish(&fragment->record, 1);
+        opal_common_timed_publish_inline(&fragment->record);
     }
     fragment->is_published = true;
 }

@@ -92,6 +92,13 @@ static inline void ompi_hook_timed_cm_leave(void)
 /* Whether this thread is between those two. Any thread may ask, and it does not wait. */
 bool ompi_hook_timed_cm_is_inside(void);
 
+/* The instant of an arrival or a completion whose route is not known yet. */
+static inline int64_t ompi_hook_timed_cm_now_ns(void)
+{
+    opal_common_timed_stir();
+    return opal_common_timed_now_ns();
+}
+
 /* These two are called while there is one thread. */
 void ompi_hook_timed_cm_fragments_open(void);
 void ompi_hook_timed_cm_fragments_close(void);

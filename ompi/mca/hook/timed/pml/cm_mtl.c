@@ -49,7 +49,7 @@ static peer_t *peer_of(const ompi_communicator_t *comm, int rank)
 static void on_sent(const mca_mtl_request_t *request)
 {
     ompi_hook_timed_cm_complete(request, MPI_SUCCESS != request->ompi_req->req_status.MPI_ERROR,
-                                opal_common_timed_now_ns());
+                                ompi_hook_timed_cm_now_ns());
 }
 
 /* A library shows nothing of a message before the receive that takes it is complete. */
@@ -63,7 +63,7 @@ static void on_received(const mca_mtl_request_t *request)
 
     if (NULL != peer) {
         ompi_hook_timed_cm_arrive(peer, status->_ucount,
-                                  0 != polled_ns ? polled_ns : opal_common_timed_now_ns());
+                                  0 != polled_ns ? polled_ns : ompi_hook_timed_cm_now_ns());
     }
 }
 
@@ -160,7 +160,7 @@ static void begin(const ompi_communicator_t *comm, int rank, const opal_converto
 static __attribute__((noinline)) int complete(const void *context, int rc)
 {
     ompi_hook_timed_cm_enter();
-    ompi_hook_timed_cm_complete(context, OMPI_SUCCESS != rc, opal_common_timed_now_ns());
+    ompi_hook_timed_cm_complete(context, OMPI_SUCCESS != rc, ompi_hook_timed_cm_now_ns());
     ompi_hook_timed_cm_leave();
     return rc;
 }

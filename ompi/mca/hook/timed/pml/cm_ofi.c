@@ -486,7 +486,7 @@ static ssize_t recv_untagged(struct fid_ep *ep, void *buffer, size_t bytes, void
 
 static int64_t poll_ns(void)
 {
-    const int64_t now_ns = opal_common_timed_now_ns();
+    const int64_t now_ns = ompi_hook_timed_cm_now_ns();
 
     atomic_store_explicit(&state->polled_ns, now_ns, memory_order_relaxed);
     return now_ns;

@@ -3,6 +3,7 @@
 #include "ompi/mca/hook/timed/pml/offload.h"
 
 bool ompi_hook_timed_offload_comms_are_gone;
+int64_t ompi_hook_timed_offload_arrived_ns;
 
 /* The nonblocking receives that have not ended, by their envelopes. */
 static _Atomic uint32_t open_in_slot[TIMED_POSTED_SLOTS];
@@ -100,7 +101,7 @@ void ompi_hook_timed_offload_tally(ompi_hook_timed_call_t *call)
         return;
     }
     if (!call->is_send) {
-        record->flags |= TIMED_CALL_IS_TALLIED;
+        timed_record_add_flags(record, TIMED_CALL_IS_TALLIED);
         count_open(record->call.comm, record->peer, record->call.tag, 1);
     } else if (OPAL_LIKELY((uint32_t) call->rank < (uint32_t) call->comm->size)) {
         ompi_hook_timed_offload_tallies_t *tallies
@@ -148,7 +149,15 @@ void ompi_hook_timed_offload_take(timed_record_t *record, ompi_hook_timed_comm_t
     if (OPAL_UNLIKELY(record->call.tag < 0)) {
         add(&tallies->own_taken, step);
     }
-    timed_tally_note_taken(record, add(&tallies->taken, step), rivals);
+    const timed_tally_t taken = add(&tallies->taken, step);
+    const int64_t arrived_ns = ompi_hook_timed_offload_arrived_ns;
+
+    /* No message of the member's is left, and nothing has been timed since the arrival. */
+    if (TIMED_CALL_RECV == record->call.call && arrived_ns > record->call.begin_ns
+        && arrived_ns == opal_common_timed.clock.last_ns && (uint32_t) taken == tallies->arrived) {
+        opal_common_timed.ended_ns = arrived_ns;
+    }
+    timed_tally_note_taken(record, taken, rivals);
 }
 
 bool ompi_hook_timed_offload_count_pair(ompi_hook_timed_comm_t *comm, int32_t rank,

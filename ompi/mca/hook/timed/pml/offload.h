@@ -70,6 +70,12 @@ ompi_hook_timed_offload_note(const ompi_request_t *request)
  */
 extern bool ompi_hook_timed_offload_comms_are_gone;
 
+/*
+ * When a small message last arrived from within the host, in a rank that has one thread. A blocking
+ * receive that takes it ends then too.
+ */
+extern int64_t ompi_hook_timed_offload_arrived_ns;
+
 /* Entries of ompi_hook_timed_pml_t. */
 void ompi_hook_timed_offload_attach(void);
 void ompi_hook_timed_offload_del_comm(ompi_hook_timed_comm_t *comm);

@@ -42,40 +42,34 @@ ompi_hook_timed_offload_posting(const opal_common_timed_route_t *route, bool may
     return (ompi_hook_timed_offload_posting_t){opal_common_timed_route_now_ns(route), false};
 }
 
-OMPI_HOOK_TIMED_OFFLOAD_INLINE void
-ompi_hook_timed_offload_publish_words(timed_record_t *words, uint8_t type, uint8_t route,
-                                      uint16_t flags, int32_t peer)
-{
-    const uint64_t first = type | route << 8 | (uint32_t) flags << 16 | (uint64_t) peer << 32;
-
-    if (opal_common_timed.recording) {
-        memcpy((char *) words + offsetof(timed_record_t, type), &first, sizeof(first));
-        opal_common_timed_publish(words, 1);
-    }
-}
-
 OMPI_HOOK_TIMED_OFFLOAD_INLINE void ompi_hook_timed_offload_publish(const timed_record_t *record)
 {
     const timed_record_fragment_t *fragment = &record->fragment;
-    const uint64_t what = fragment->op | fragment->kind << 8 | fragment->class_ << 16
+    const uint32_t what = fragment->op | fragment->kind << 8 | fragment->class_ << 16
                           | (uint32_t) fragment->awaits << 24;
 
-    ompi_hook_timed_offload_publish_words(
-        &(timed_record_t){.time_ns = record->time_ns,
-                          .words = {fragment->bytes, fragment->stream_end,
-                                    fragment->key | (uint64_t) fragment->took_ns << 32,
-                                    fragment->comm | (uint64_t) fragment->seq << 32,
-                                    fragment->header_bytes | what << 32}},
-        TIMED_RECORD_FRAGMENT, record->route, record->flags, record->peer);
+    if (opal_common_timed.recording) {
+        opal_common_timed_publish_inline(
+            &(timed_record_t){.head = timed_record_head(TIMED_RECORD_FRAGMENT, record->route,
+                                                        record->flags, record->peer),
+                              .time_ns = record->time_ns,
+                              .words = {fragment->bytes, fragment->stream_end,
+                                        timed_halves(fragment->key, fragment->took_ns),
+                                        timed_halves(fragment->comm, fragment->seq),
+                                        timed_halves(fragment->header_bytes, what)}});
+    }
 }
 
 OMPI_HOOK_TIMED_OFFLOAD_INLINE void
 ompi_hook_timed_offload_publish_outcome(uint8_t route, int32_t peer, uint32_t key, uint16_t flags,
                                         int64_t posted_ns, int64_t now_ns)
 {
-    ompi_hook_timed_offload_publish_words(
-        &(timed_record_t){.time_ns = now_ns, .words = {(uint64_t) posted_ns, key}},
-        TIMED_RECORD_OUTCOME, route, flags, peer);
+    if (opal_common_timed.recording) {
+        opal_common_timed_publish_inline(
+            &(timed_record_t){.head = timed_record_head(TIMED_RECORD_OUTCOME, route, flags, peer),
+                              .time_ns = now_ns,
+                              .words = {(uint64_t) posted_ns, key}});
+    }
 }
 
 /* Records the end of a send, in the send's own record if that has yet to be written. */

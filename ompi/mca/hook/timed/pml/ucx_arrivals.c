@@ -1,6 +1,7 @@
 /* Our handler of an interface's arrivals. */
 #include "ompi_config.h"
 
+#include "ompi/mca/hook/timed/pml/offload.h"
 #include "ompi/mca/hook/timed/pml/ucx_uct.h"
 
 typedef ompi_hook_timed_ucx_iface_t iface_t;
@@ -30,6 +31,11 @@ static inline void record_arrival(iface_t *iface, uint8_t id, const void *data, 
                              .fragment = {.bytes = bytes, .op = TIMED_OP_RECV}};
 
     ompi_hook_timed_offload_take_shared_reading();
+    if (OMPI_HOOK_TIMED_UCX_EAGER_ONLY == id && NULL == read && !route->network
+        && bytes <= TIMED_TAG_WORD_BYTES + ompi_hook_timed_pml.inline_bytes
+        && !opal_common_timed.threaded) {
+        ompi_hook_timed_offload_arrived_ns = record.time_ns;
+    }
     ompi_hook_timed_ucx_describe_arrival(iface, id, data, &record);
     opal_common_timed_add(&route->totals->received_fragments[record.fragment.class_], 1);
     opal_common_timed_add(&route->totals->received_bytes[record.fragment.class_], bytes);

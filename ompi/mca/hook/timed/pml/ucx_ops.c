@@ -356,6 +356,24 @@ static OPAL_COMMON_TIMED_HOT ucs_status_t am_short_tcp(uct_ep_h ep, uint8_t id, 
     return end(&post, real->ep_am_short(ep, id, header, payload, bytes));
 }
 
+/* Has a send call stand for its only fragment, which shares its instants. */
+static inline bool fold(const opal_common_timed_route_t *route, const timed_record_t *record)
+{
+    timed_record_t *call = &ompi_hook_timed_call_current()->record;
+
+    if (OPAL_UNLIKELY(0 == record->fragment.comm || record->fragment.comm != call->call.comm
+                      || record->fragment.seq != call->call.seq || record->peer != call->peer
+                      || record->fragment.bytes
+                             != (uint64_t) call->call.bytes + TIMED_TAG_WORD_BYTES)) {
+        return false;
+    }
+    opal_common_timed.ended_ns = opal_common_timed_route_now_ns(route);
+    opal_common_timed_add(&route->totals->completed, 1);
+    call->head |= timed_record_head(0, route->index | TIMED_FOLDED_WIRE_POSTED,
+                                    TIMED_CALL_HAS_FRAGMENT, 0);
+    return true;
+}
+
 /* Ends a small message that the transport has taken. */
 static inline ucs_status_t end_eager(const ompi_hook_timed_ucx_entry_t *entry,
                                      const opal_common_timed_route_t *route, uint64_t header,
@@ -366,7 +384,9 @@ static inline ucs_status_t end_eager(const ompi_hook_timed_ucx_entry_t *entry,
                                        TIMED_KIND_MATCH, sizeof(header) + bytes, posted.ns);
 
     accept_eager(route, entry->iface, entry->peer, &header, &record);
-    complete_at_once(route, &record, status, false, posted.is_shared);
+    if (!posted.is_shared || UCS_OK != status || !fold(route, &record)) {
+        complete_at_once(route, &record, status, false, posted.is_shared);
+    }
     return status;
 }
 
@@ -644,7 +664,7 @@ static OPAL_COMMON_TIMED_HOT void before_write(opal_common_timed_tapped_t *tappe
             accept_fragment(post);
         }
         if (opal_common_timed.recording) {
-            opal_common_timed_publish(&post->record, 1);
+            opal_common_timed_publish_inline(&post->record);
         }
         post->is_published = true;
     }
