@@ -79,7 +79,8 @@ static bool keeps_a_watch(void)
 
     /* It owes a stamp, and the helper will find that it has been closed. */
     socket->fd = -1;
-    socket->cookie = socket->posted = 1;
+    socket->cookie = 1;
+    socket->posted = 1;
     socket->state = OPAL_COMMON_TIMED_SOCKET_STAMPING;
     opal_common_timed_helper_start();
     opal_common_timed_socket_watch(socket);

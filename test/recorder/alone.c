@@ -27,9 +27,9 @@ enum {
 static opal_common_timed_route_t route;
 
 /* The helper's timer never ends here, as if the rank were never away. */
-int timerfd_settime(int fd, int flags, const struct itimerspec *value, struct itimerspec *old)
+int timerfd_settime(int fd, int flags, const struct itimerspec *utmr, struct itimerspec *otmr)
 {
-    (void) fd, (void) flags, (void) value, (void) old;
+    (void) fd, (void) flags, (void) utmr, (void) otmr;
     return 0;
 }
 

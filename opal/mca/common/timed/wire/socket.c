@@ -342,15 +342,11 @@ static void record(opal_common_timed_socket_t *socket, timed_stamp_t stamp, uint
         }
     }
     if (opal_common_timed.recording) {
-        opal_common_timed_publish(
-            &(timed_record_t){
-                .type = TIMED_RECORD_STAMP,
-                .route = socket->route->index,
-                .flags = flags,
-                .peer = socket->peer,
-                .time_ns = time_ns,
-                .stamp = {.stream_end = timed_stream_end(socket->number, end), .stamp = stamp}},
-            1);
+        opal_common_timed_publish_inline(&(timed_record_t){
+            .head
+            = timed_record_head(TIMED_RECORD_STAMP, socket->route->index, flags, socket->peer),
+            .time_ns = time_ns,
+            .stamp = {.stream_end = timed_stream_end(socket->number, end), .stamp = stamp}});
     }
 }
 
