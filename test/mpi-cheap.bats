@@ -71,13 +71,15 @@ polled() {
     done
 }
 
-# bats test_tags=alone,once
-@test "a loop of fast polls that never ends is a stuck call, with its line" {
+# bats test_tags=once
+@test "a loop of fast polls that never ends is a wait, with its line" {
     start mpi -n 2 polls stuck
-    is_stuck() {
-        ompi-timed top --dir "$RINGS" --once | grep -E 'MPI_Test.*polls\.c:[0-9]+'
+    is_behind() {
+        ompi-timed report --dir "$RINGS" --format json |
+            jq -e '.findings[0] | .kind == "late-rank" and .ranks == [1]
+                and (.evidence | tostring | test("MPI_Test.*polls.c:[0-9]+"))'
     }
-    eventually is_stuck
+    eventually is_behind
 }
 
 @test "a small message within the host takes one record at each end, and has all its rows" {

@@ -323,7 +323,7 @@ static inline __attribute__((always_inline)) int poll_by_probe(timed_call_id_t i
                                                                int *found, ompi_message_t **message,
                                                                ompi_status_public_t *status)
 {
-    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
+    ompi_hook_timed_spin_t *spin = ompi_hook_timed_poll_begin_untimed(id, OMPI_HOOK_TIMED_FROM);
     probe_t probe;
 
     status = STATUS_OR_OURS(status);

@@ -25,17 +25,14 @@ typedef ompi_hook_timed_spin_t spin_t;
 /* Totals would lack a run that never ends, so they get it in pieces of this length. */
 #define PIECE_NS TIMED_NS_PER_S
 
-#define EACH_SPIN(spin, polls)                                                                     \
-    for (spin_t *spin = (polls)->spins; spin < (polls)->spins + (polls)->spin_count; spin++)
+static spin_t *end_of(polls_t *polls)
+{
+    return polls->spins + polls->spin_count;
+}
 
 static uint32_t key_of(unsigned call, unsigned site)
 {
     return site << 8 | call;
-}
-
-static uintptr_t pc_and_call(uintptr_t pc, timed_call_id_t id)
-{
-    return pc << 8 | id;
 }
 
 static void end_busy(polls_t *polls)
@@ -74,9 +71,8 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
     unsigned untimed = 0;
 
     polls->untimed_left = 0;
-    polls->shown = NULL;
-    EACH_SPIN(spin, polls)
-    {
+    polls->last = NULL;
+    for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
         untimed += spin->untimed;
         usual_ns += (int64_t) spin->untimed * spin->mean_ns;
     }
@@ -85,8 +81,7 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
     }
     const int64_t span_ns = MAX(0, MIN(until_ns - polls->polled_ns, untimed * polls->period_ns));
 
-    EACH_SPIN(spin, polls)
-    {
+    for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
         const int64_t own_ns = (int64_t) spin->untimed * spin->mean_ns;
         if (0 != spin->untimed) {
             spin->record.flags |= TIMED_CALL_IS_ESTIMATED;
@@ -103,11 +98,11 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
 
 static void publish_spins(polls_t *polls)
 {
-    EACH_SPIN(spin, polls)
-    {
+    for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
         opal_common_timed_publish(&spin->record, 1);
     }
     polls->spin_count = polls->untimed_left = 0;
+    polls->last = NULL;
 }
 
 __attribute__((noinline)) void ompi_hook_timed_poll_end_run(caller_t *caller, int64_t now_ns)
@@ -133,10 +128,15 @@ void ompi_hook_timed_poll_note_progress(caller_t *caller)
     note_span(caller, now_ns, now_ns, true);
 }
 
+/* As last sampled. */
+static int64_t cpu_wait_ns(void)
+{
+    return atomic_load_explicit(&opal_common_timed.ring.page->cpu_wait_ns, memory_order_relaxed);
+}
+
 static spin_t *find_spin(polls_t *polls, uint32_t key)
 {
-    EACH_SPIN(spin, polls)
-    {
+    for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
         if (key == spin->key) {
             return spin;
         }
@@ -150,6 +150,9 @@ static spin_t *add_spin(polls_t *polls, const timed_record_t *poll)
 
     if (OMPI_HOOK_TIMED_MAX_SPINS == polls->spin_count) {
         publish_spins(polls);
+    }
+    if (0 == polls->spin_count) {
+        polls->cpu_wait_ns = cpu_wait_ns();
     }
     spin_t *spin = &polls->spins[polls->spin_count++];
     spin->mean_ns = key == spin->key ? spin->mean_ns : 0;
@@ -186,19 +189,24 @@ static __attribute__((noinline)) void show_run(polls_t *polls, const ompi_hook_t
 {
     const int64_t now_ns = call->record.time_ns;
     const int64_t begin_ns = polls->spins[0].record.spin.begin_ns;
+    int64_t span_ns = now_ns - begin_ns;
     int64_t inside_ns = 0;
 
-    EACH_SPIN(spin, polls)
-    {
+    for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
         inside_ns += spin->record.spin.inside_ns;
     }
+    /* An estimate has none of the time for which the rank had no core. */
+    if (0 != (polls->spins[0].record.flags & TIMED_CALL_IS_ESTIMATED)
+        && !opal_common_timed.threaded) {
+        span_ns -= cpu_wait_ns() - polls->cpu_wait_ns;
+    }
+    const bool is_sparse = (double) inside_ns < TIMED_WAITING_SPIN_SHARE * (double) span_ns;
+
     polls->shown_ns = 0 == polls->shown_ns ? begin_ns : polls->shown_ns;
-    ompi_hook_timed_wait_show(
-        call, polls->shown_ns, now_ns,
-        TIMED_WAIT_POLLS | (polls->spin_count > 1 ? OMPI_HOOK_TIMED_WAIT_HAS_MORE : 0)
-            | ((double) inside_ns < TIMED_WAITING_SPIN_SHARE * (double) (now_ns - begin_ns)
-                   ? TIMED_WAIT_IS_SPARSE
-                   : 0));
+    ompi_hook_timed_wait_show(call, polls->shown_ns, now_ns,
+                              TIMED_WAIT_POLLS
+                                  | (polls->spin_count > 1 ? OMPI_HOOK_TIMED_WAIT_HAS_MORE : 0)
+                                  | (is_sparse ? TIMED_WAIT_IS_SPARSE : 0));
     if (opal_common_timed_keeps_totals() && now_ns - begin_ns >= PIECE_NS) {
         publish_spins(polls);
     }
@@ -245,7 +253,7 @@ static void trace(spin_t *spin, const ompi_hook_timed_call_t *call,
     }
     spin->more_steps = (uint32_t) MAX(count - 1, 0);
     spin->sp = count < 0 ? 0 : frame->sp;
-    spin->pc_and_call = pc_and_call(frame->pc, id);
+    spin->pc = frame->pc;
     spin->call = (ompi_hook_timed_call_t){.record = call->record, .caller = call->caller};
 }
 
@@ -295,90 +303,94 @@ __attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *
 }
 
 /* Its steps lie above its stack pointer, so they can be read if that is the same. */
-static __attribute__((no_sanitize_address)) bool is_from(const spin_t *spin, timed_call_id_t id,
-                                                         uintptr_t pc, uintptr_t sp)
+static __attribute__((no_sanitize_address)) bool has_step(const spin_t *spin, uint32_t index)
 {
-    if (sp != spin->sp || spin->steps[0].pc != *spin->steps[0].at
-        || pc_and_call(pc, id) != spin->pc_and_call) {
-        return false;
-    }
-    for (uint32_t i = spin->more_steps; OPAL_UNLIKELY(i > 0); i--) {
-        if (spin->steps[i].pc != *spin->steps[i].at) {
-            return false;
-        }
-    }
-    return true;
+    return spin->steps[index].pc == *spin->steps[index].at;
 }
 
-static spin_t *begin_untimed(caller_t *caller, int64_t *stirred_ns, timed_call_id_t id,
-                             uintptr_t pc, uintptr_t sp)
+static bool begins_like(const spin_t *spin, timed_call_id_t id, uintptr_t pc, uintptr_t sp)
 {
+    return sp == spin->sp && has_step(spin, 0) && pc == spin->pc
+           && id == spin->call.record.call.call;
+}
+
+static bool is_from(const spin_t *spin, timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+{
+    bool is_same = begins_like(spin, id, pc, sp);
+
+    for (uint32_t i = spin->more_steps; is_same && i > 0; i--) {
+        is_same = has_step(spin, i);
+    }
+    return is_same;
+}
+
+static void count_untimed(caller_t *caller, spin_t *spin)
+{
+    spin->untimed++;
+    caller->polls.untimed_left--;
+    caller->call = &spin->call;
+}
+
+spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+{
+    caller_t *caller = this();
     polls_t *polls = &caller->polls;
 
     if (0 == polls->untimed_left || NULL != caller->call) {
         return NULL;
     }
-    spin_t *spin = polls->spins;
-    while (!is_from(spin, id, pc, sp)) {
-        if (++spin >= polls->spins + polls->spin_count) {
-            return NULL;
+    for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
+        if (is_from(spin, id, pc, sp)) {
+            count_untimed(caller, spin);
+            polls->last = 0 == spin->more_steps ? spin : NULL;
+            *opal_common_timed_stirred_ns() = OPAL_COMMON_TIMED_STILL;
+            ompi_hook_timed_activity_begin(&caller->activity, &spin->call.record, polls->polled_ns);
+            return spin;
         }
     }
-    spin->untimed++;
-    polls->untimed_left--;
-    caller->call = &spin->call;
-    *stirred_ns = OPAL_COMMON_TIMED_STILL;
-    return spin;
-}
-
-static __attribute__((noinline, flatten)) spin_t *begin_in_thread(timed_call_id_t id, uintptr_t pc,
-                                                                  uintptr_t sp)
-{
-    caller_t *caller = &ompi_hook_timed_this_caller;
-    spin_t *spin = begin_untimed(caller, &opal_common_timed_thread_stirred_ns, id, pc, sp);
-
-    if (NULL != spin) {
-        ompi_hook_timed_activity_begin(&caller->activity, &spin->call.record,
-                                       caller->polls.polled_ns);
-    }
-    return spin;
-}
-
-spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
-{
-    caller_t *caller = &ompi_hook_timed_only_caller;
-    spin_t *spin = begin_untimed(caller, &opal_common_timed.stirred_ns, id, pc, sp);
-
-    if (OPAL_UNLIKELY(NULL == spin)) {
-        return opal_common_timed.threaded ? begin_in_thread(id, pc, sp) : NULL;
-    }
-    if (OPAL_UNLIKELY(spin != caller->polls.shown)) {
-        caller->polls.shown = spin;
-        ompi_hook_timed_activity_show_only(&spin->call.record, caller->polls.polled_ns);
-    } else {
-        ompi_hook_timed_activity_show_again(caller->polls.polled_ns);
-    }
-    return spin;
-}
-
-static __attribute__((noinline, flatten)) bool end_in_thread(bool found)
-{
-    caller_t *caller = &ompi_hook_timed_this_caller;
-
-    caller->call = NULL;
-    ompi_hook_timed_activity_end(&caller->activity);
-    return !found && OPAL_COMMON_TIMED_STILL == opal_common_timed_thread_stirred_ns;
+    return NULL;
 }
 
 /* The thread stays STILL. If its next event comes outside a poll, nobody asks for the instant. */
 bool ompi_hook_timed_poll_end_untimed(bool found)
 {
-    if (OPAL_UNLIKELY(opal_common_timed.threaded)) {
-        return end_in_thread(found);
+    caller_t *caller = this();
+
+    caller->call = NULL;
+    ompi_hook_timed_activity_end(&caller->activity);
+    return !found && OPAL_COMMON_TIMED_STILL == *opal_common_timed_stirred_ns();
+}
+
+/* The page still has all but its instant, and the thread is still STILL. */
+bool ompi_hook_timed_poll_begin_repeat(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
+{
+    caller_t *caller = &ompi_hook_timed_only_caller;
+    spin_t *spin = caller->polls.last;
+
+    if (OPAL_UNLIKELY(NULL == spin || !begins_like(spin, id, pc, sp)
+                      || 0 == caller->polls.untimed_left)) {
+        return false;
     }
+    count_untimed(caller, spin);
+    ompi_hook_timed_activity_show_again(caller->polls.polled_ns);
+    return true;
+}
+
+static __attribute__((noinline)) int end_eventful_repeat(int rc, bool found)
+{
+    spin_t *spin = ompi_hook_timed_only_caller.polls.last;
+
+    ompi_hook_timed_poll_end_eventful(spin, found ? &spin->call.record : NULL);
+    return rc;
+}
+
+int ompi_hook_timed_poll_end_repeat(int rc, bool found)
+{
     ompi_hook_timed_only_caller.call = NULL;
     ompi_hook_timed_activity_hide_only();
-    return !found && OPAL_COMMON_TIMED_STILL == opal_common_timed.stirred_ns;
+    return OPAL_LIKELY(!found && OPAL_COMMON_TIMED_STILL == opal_common_timed.stirred_ns)
+               ? rc
+               : end_eventful_repeat(rc, found);
 }
 
 /* Up to its first event it was a poll like the others, and from there on it has been timed. */

@@ -24,7 +24,7 @@
 typedef struct {
     /* The stack of its latest timed poll: the wrapper's caller, and what lies beyond that. */
     uintptr_t sp; /* 0 if that is not known. */
-    uintptr_t pc_and_call;
+    uintptr_t pc;
     ompi_hook_timed_step_t steps[OMPI_HOOK_TIMED_MAX_STEPS];
     uint32_t more_steps; /* There is at least one. */
     uint32_t untimed;    /* The polls that `record` has yet to count. */
@@ -39,15 +39,21 @@ typedef struct {
     int64_t polled_ns; /* The end of the latest poll that has one, or 0 outside a run. */
     uint32_t untimed_left;
     uint32_t spin_count;
-    int64_t timed_ns;  /* The end of the latest timed poll, in whichever run. */
-    int64_t period_ns; /* From one poll to the next, before that. */
-    int64_t debt_ns;   /* By how much timed polls have outrun their allowance. */
-    int64_t shown_ns;  /* The run's beginning, if it has lasted long enough to be shown. */
-    bool is_busy;      /* Its polls come so close together that they count as a wait. */
-    bool is_remote;    /* Any of them may involve another host. */
-    const ompi_hook_timed_spin_t *shown; /* The one whose untimed poll the page had last. */
+    int64_t timed_ns;    /* The end of the latest timed poll, in whichever run. */
+    int64_t period_ns;   /* From one poll to the next, before that. */
+    int64_t debt_ns;     /* By how much timed polls have outrun their allowance. */
+    int64_t shown_ns;    /* The run's beginning, if it has lasted long enough to be shown. */
+    int64_t cpu_wait_ns; /* The rank's, when the oldest spin began. */
+    bool is_busy;        /* Its polls come so close together that they count as a wait. */
+    bool is_remote;      /* Any of them may involve another host. */
+    /* That of the last untimed poll, if the next can repeat it. */
+    ompi_hook_timed_spin_t *last;
     ompi_hook_timed_spin_t spins[OMPI_HOOK_TIMED_MAX_SPINS]; /* Oldest first. */
 } ompi_hook_timed_polls_t;
+
+/* The `pc` and `sp` of the function that has called this one. */
+#define OMPI_HOOK_TIMED_FROM                                                                       \
+    (uintptr_t) __builtin_return_address(0), (uintptr_t) __builtin_dwarf_cfa()
 
 /*
  * Comes first in the wrapper of a poll, whose caller has that `pc` and `sp`. If it returns a spin,
@@ -56,15 +62,18 @@ typedef struct {
 ompi_hook_timed_spin_t *ompi_hook_timed_poll_begin_untimed(timed_call_id_t id, uintptr_t pc,
                                                            uintptr_t sp);
 
-#define OMPI_HOOK_TIMED_POLL_UNTIMED(id)                                                           \
-    ompi_hook_timed_poll_begin_untimed(id, (uintptr_t) __builtin_return_address(0),                \
-                                       (uintptr_t) __builtin_dwarf_cfa())
-
 /* Returns true if the poll was in vain and is over. Otherwise the next must follow. */
 bool ompi_hook_timed_poll_end_untimed(bool found);
 
 /* `found` is NULL for a poll in which something moved, or else has the peer and the tag. */
 void ompi_hook_timed_poll_end_eventful(ompi_hook_timed_spin_t *spin, const timed_record_t *found);
+
+/*
+ * A shorter way for those three, in a rank that has one thread, for a test that comes from the same
+ * place as the last. The second returns `rc`.
+ */
+bool ompi_hook_timed_poll_begin_repeat(timed_call_id_t id, uintptr_t pc, uintptr_t sp);
+int ompi_hook_timed_poll_end_repeat(int rc, bool found);
 
 /* Comes after ompi_hook_timed_call_begin(), so that a sample is of the real call alone. */
 void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call);

@@ -121,7 +121,7 @@ static __attribute__((noinline, flatten)) void end_timed(test_t *test, bool foun
 static inline __attribute__((always_inline)) ompi_hook_timed_spin_t *
 begin_test(test_t *test, timed_call_id_t id, size_t count, ompi_request_t **requests)
 {
-    ompi_hook_timed_spin_t *spin = OMPI_HOOK_TIMED_POLL_UNTIMED(id);
+    ompi_hook_timed_spin_t *spin = ompi_hook_timed_poll_begin_untimed(id, OMPI_HOOK_TIMED_FROM);
 
     if (OPAL_UNLIKELY(NULL == spin)) {
         test->frame = ompi_hook_timed_frame_of_caller();
@@ -171,42 +171,38 @@ static int timed_wait_some(size_t count, ompi_request_t **requests, int *done, i
     return end_wait(&call, begun, real.req_wait_some(count, requests, done, indices, statuses));
 }
 
-static OPAL_COMMON_TIMED_HOT int timed_test(ompi_request_t **request, int *done,
-                                            ompi_status_public_t *status)
-{
-    test_t test;
-    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TEST, 1, request);
-    int rc = real.req_test(request, done, status);
-    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || 0 != *done);
-}
+/* Defines timed_NAME. `found` is what ends a loop of such tests, besides an error. */
+#define TEST(name, id, count, requests, found, arguments, ...)                                     \
+    static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT int any_##name(__VA_ARGS__)             \
+    {                                                                                              \
+        test_t test;                                                                               \
+        ompi_hook_timed_spin_t *spin = begin_test(&test, id, count, requests);                     \
+        const int rc = real.req_##name arguments;                                                  \
+        return end_test(&test, spin, rc, OMPI_SUCCESS != rc || (found));                           \
+    }                                                                                              \
+    static OPAL_COMMON_TIMED_HOT int timed_##name(__VA_ARGS__)                                     \
+    {                                                                                              \
+        if (OPAL_UNLIKELY(!ompi_hook_timed_poll_begin_repeat(id, OMPI_HOOK_TIMED_FROM))) {         \
+            return any_##name arguments;                                                           \
+        }                                                                                          \
+        const int rc = real.req_##name arguments;                                                  \
+        return ompi_hook_timed_poll_end_repeat(rc, OMPI_SUCCESS != rc || (found));                 \
+    }
 
-static OPAL_COMMON_TIMED_HOT int timed_test_any(size_t count, ompi_request_t **requests, int *index,
-                                                int *done, ompi_status_public_t *status)
-{
-    test_t test;
-    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTANY, count, requests);
-    int rc = real.req_test_any(count, requests, index, done, status);
-    /* With no active request it is "done" at once, and a loop may ask a million times. */
-    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || (0 != *done && MPI_UNDEFINED != *index));
-}
+TEST(test, TIMED_CALL_TEST, 1, request, 0 != *done, (request, done, status),
+     ompi_request_t **request, int *done, ompi_status_public_t *status)
 
-static OPAL_COMMON_TIMED_HOT int timed_test_all(size_t count, ompi_request_t **requests, int *done,
-                                                ompi_status_public_t *statuses)
-{
-    test_t test;
-    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTALL, count, requests);
-    int rc = real.req_test_all(count, requests, done, statuses);
-    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || 0 != *done);
-}
+/* With no active request it is "done" at once, and a loop may ask a million times. */
+TEST(test_any, TIMED_CALL_TESTANY, count, requests, 0 != *done && MPI_UNDEFINED != *index,
+     (count, requests, index, done, status), size_t count, ompi_request_t **requests, int *index,
+     int *done, ompi_status_public_t *status)
 
-static OPAL_COMMON_TIMED_HOT int timed_test_some(size_t count, ompi_request_t **requests, int *done,
-                                                 int *indices, ompi_status_public_t *statuses)
-{
-    test_t test;
-    ompi_hook_timed_spin_t *spin = begin_test(&test, TIMED_CALL_TESTSOME, count, requests);
-    int rc = real.req_test_some(count, requests, done, indices, statuses);
-    return end_test(&test, spin, rc, OMPI_SUCCESS != rc || *done > 0);
-}
+TEST(test_all, TIMED_CALL_TESTALL, count, requests, 0 != *done, (count, requests, done, statuses),
+     size_t count, ompi_request_t **requests, int *done, ompi_status_public_t *statuses)
+
+TEST(test_some, TIMED_CALL_TESTSOME, count, requests, *done > 0,
+     (count, requests, done, indices, statuses), size_t count, ompi_request_t **requests, int *done,
+     int *indices, ompi_status_public_t *statuses)
 
 void ompi_hook_timed_request_open(void)
 {
