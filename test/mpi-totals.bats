@@ -125,6 +125,7 @@ finds() {
     export RANK_VARIABLE OMPI_MCA_btl_timed_watchdog=2s
     ends hang ending term
     ends late ending handler
+    ends stopped ending stopped
     ends crash ending dies troubles abort
     ends hole two-hosts ending black-hole
     wait
@@ -136,6 +137,9 @@ finds() {
         finds late/$source.json late-rank 'behind rank 1'
         finds hole/$source.json unreachable 'rail0'
     done
+    # A rank that saves no more may be anywhere, and is not said to be outside MPI.
+    finds stopped/run.json stuck 'behind rank 1, whose calls are not seen'
+    grep -q 'no longer saves its totals' stopped/run.json
     is "$(jq -r '[.findings[].kind] | join(" ")' late/run.json)" 'late-rank killed'
     [[ -n ${TIMED_SANITIZED:-} ]] || finds crash/run.json crash '^Rank 1 .* died first'
     grep 'stuck.*MPI_' hang/output late/output

@@ -87,7 +87,7 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
 static bool is_steady(size_t offset)
 {
     return offset < offsetof(timed_status_page_t, activities[1])
-           || offset >= offsetof(timed_status_page_t, collectives);
+           || offset >= offsetof(timed_status_page_t, names);
 }
 
 static size_t pack(const timed_status_page_t *page, size_t skipped_line, bool keeps_steady,

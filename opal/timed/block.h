@@ -86,7 +86,7 @@ void timed_contents_add(timed_contents_t *contents, const timed_block_t *block,
 size_t timed_page_pack(const timed_status_page_t *page, uint8_t *bytes);
 size_t timed_page_pack_without_beat(const timed_status_page_t *page, uint8_t *bytes);
 
-/* The same, with the lines of its fate and its wait in any case, so that its size is steady. */
+/* The same, with the lines of its fate, names and wait in any case, so that its size is steady. */
 size_t timed_page_pack_for_snapshot(const timed_status_page_t *page, uint8_t *bytes);
 
 /* Returns false unless the bytes are a whole page. */

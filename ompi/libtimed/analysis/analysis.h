@@ -402,6 +402,10 @@ void timed_hang_clear(analysis_t *analysis);
 void timed_hang_gather(analysis_t *analysis);
 /* Returns a rank's page, unless the rank had gone on from there by `now_ns`. */
 const timed_status_page_t *timed_hang_page(const analysis_t *analysis, const rank_t *rank);
+
+/* A rank that has missed two saves may have been stopped anywhere, and its snapshot tells nothing.
+ */
+bool timed_hang_is_stale(const analysis_t *analysis, const rank_t *rank);
 /* For how long all of the culprits have waited. */
 int64_t timed_hang_culprits_ns(const analysis_t *analysis);
 /* Returns the oldest of a rank's calls that never returned, or NULL. */

@@ -55,12 +55,15 @@ static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missi
 static void note_totals(analysis_t *analysis, const timed_missing_t *missing)
 {
     timed_ranks_t behind = {0};
+    int64_t behind_ns = timed_snapshot_period_ns(analysis->pub.last_ns - analysis->pub.first_ns);
     double estimated_ns = 0;
 
     EACH_RANK (rank, analysis) {
-        ranks_add_if(&behind, rank->pub.row.rank,
-                     0 != rank->known_ns && TIMED_STATE_FINISHED != rank->pub.row.state
-                         && 0 == rank->ending.death.kind);
+        if (0 != rank->known_ns && TIMED_STATE_FINISHED != rank->pub.row.state
+            && TIMED_DEATH_NONE == rank->ending.death.kind) {
+            ranks_add_if(&behind, rank->pub.row.rank, true);
+            behind_ns = MAX(behind_ns, rank->pub.tail_ns);
+        }
         estimated_ns += (double) rank->estimated_ns;
     }
     REMARK(analysis, "profile", is_profiled(analysis),
@@ -70,7 +73,7 @@ static void note_totals(analysis_t *analysis, const timed_missing_t *missing)
            RANKS(missing->profiled));
     REMARK(analysis, "snapshot", behind.count > 0,
            "The totals and calls of {} are as last saved, and may lack the last {}.", RANKS(behind),
-           DURATION(timed_snapshot_period_ns(analysis->pub.last_ns - analysis->pub.first_ns)));
+           DURATION(behind_ns));
     REMARK(analysis, "estimated",
            estimated_ns > NOTABLE_SHARE * run_span_ns(analysis) * (double) analysis->pub.rank_count,
            "{} of the ranks' time in MPI is an estimate: long loops of tests are counted exactly, "

@@ -141,7 +141,8 @@ timed_gaps_rank_t *timed_gaps_add_rank(timed_gaps_t *gaps, const timed_status_pa
     rank_t *rank = count_rank(gaps, host, page) ? calloc(1, sizeof(*rank)) : NULL;
     if (NULL != rank) {
         *rank = (rank_t){.all = gaps, .host = host, .page = page};
-        host->unobserved += timed_status_hides_traffic(page) || !timed_level_has_records(page->level);
+        host->unobserved
+            += timed_status_hides_traffic(page) || !timed_level_has_records(page->level);
     }
     return rank;
 }

@@ -52,6 +52,16 @@ static draft_t draft_circle(analysis_t *analysis)
     return draft;
 }
 
+static bool has_stale_rank(analysis_t *analysis)
+{
+    EACH_RANK (rank, analysis) {
+        if (TIMED_DOING_FINISHED != rank->pub.doing && timed_hang_is_stale(analysis, rank)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static draft_t draft_roots(analysis_t *analysis)
 {
     const timed_hang_t *hang = &analysis->pub.hang;
@@ -74,7 +84,10 @@ static draft_t draft_roots(analysis_t *analysis)
     if (0 != judgement->waiting.count && 0 != hang->culprits.count) {
         draft.pub.headline = timed_evidence_behind(analysis);
     }
-    if (NULL != advice[judgement->root]) {
+    if (ROOT_UNOBSERVED == judgement->root && has_stale_rank(analysis)) {
+        timed_finding_advise(&draft, "A rank that no longer saves its totals may be stopped. While "
+                                     "the job runs, `ompi-timed top` shows where it stands.");
+    } else if (NULL != advice[judgement->root]) {
         timed_finding_advise(&draft, advice[judgement->root]);
     } else {
         timed_finding_advise(&draft, "Start with a rank that has no open call: the others may only "

@@ -6,6 +6,8 @@
 #include "../analysis.h"
 
 #include "opal/timed/call_names.h"
+#include "opal/timed/clock.h"
+#include "opal/timed/recording.h"
 
 #include <stdio.h>
 
@@ -127,6 +129,16 @@ const timed_open_call_t *timed_hang_unreturned(const rank_t *rank)
     return oldest;
 }
 
+bool timed_hang_is_stale(const analysis_t *analysis, const rank_t *rank)
+{
+    /* On a busy host or file system, a save comes late. */
+    const int64_t slack_ns = 3 * TIMED_NS_PER_S;
+    const int64_t period_ns = timed_snapshot_period_ns(rank->known_ns - rank->first_call_ns);
+
+    return 0 != rank->known_ns
+           && timed_endings_kill_ns(analysis, rank) - rank->known_ns > 2 * period_ns + slack_ns;
+}
+
 static timed_doing_t doing_of(const analysis_t *analysis, const timed_rank_figures_t *rank)
 {
     if (rank->ended && (analysis->pub.live || 0 == rank->call_count)) {
@@ -138,7 +150,9 @@ static timed_doing_t doing_of(const analysis_t *analysis, const timed_rank_figur
         return TIMED_DOING_CALL;
     }
     const bool past_cut = is_cut_off(&rank->row) && analysis->pub.now_ns < analysis->pub.until_ns;
-    return rank->row.has_calls && !past_cut ? TIMED_DOING_COMPUTING : TIMED_DOING_UNKNOWN;
+    return rank->row.has_calls && !past_cut && !timed_hang_is_stale(analysis, (const rank_t *) rank)
+               ? TIMED_DOING_COMPUTING
+               : TIMED_DOING_UNKNOWN;
 }
 
 const timed_status_page_t *timed_hang_page(const analysis_t *analysis, const rank_t *rank)
@@ -220,14 +234,16 @@ static int64_t find_shown(analysis_t *analysis, rank_t *rank, waiter_t *waiter)
 }
 
 /* What a rank that shows no wait is to those that await it. */
-static root_t root_of(const rank_t *rank, const timed_status_page_t *page)
+static root_t root_of(const analysis_t *analysis, const rank_t *rank,
+                      const timed_status_page_t *page)
 {
     const timed_rank_figures_t *pub = &rank->pub;
 
     if (TIMED_DOING_FINISHED == pub->doing) {
         return ROOT_FINISHED;
     }
-    if (TIMED_DOING_UNKNOWN == pub->doing || !pub->row.has_calls || '\0' != *pub->row.bypass) {
+    if (TIMED_DOING_UNKNOWN == pub->doing || !pub->row.has_calls || '\0' != *pub->row.bypass
+        || timed_hang_is_stale(analysis, rank)) {
         return ROOT_UNOBSERVED;
     }
     if (0 == pub->call_count) {
@@ -253,7 +269,8 @@ static waiter_t judge_rank(analysis_t *analysis, rank_t *rank)
                        .page = timed_hang_page(analysis, rank),
                        .comms = rank->comms,
                        .comm_count = RECENT_COMMS};
-    const int64_t looked_ns = NULL != waiter.page && timed_status_waits(waiter.page)
+    const bool is_stale = timed_hang_is_stale(analysis, rank);
+    const int64_t looked_ns = NULL != waiter.page && timed_status_waits(waiter.page) && !is_stale
                                   ? find_shown(analysis, rank, &waiter)
                                   : 0;
 
@@ -271,8 +288,8 @@ static waiter_t judge_rank(analysis_t *analysis, rank_t *rank)
         rank->stuck_ns = MAX(rank->stuck_ns, is_stuck(call) ? call->age_ns : 0);
     }
     waiter.calls = rank->pub.calls;
-    waiter.call_count = rank->pub.call_count;
-    waiter.root = waiter.shows ? waiter.root : root_of(rank, waiter.page);
+    waiter.call_count = is_stale ? 0 : rank->pub.call_count;
+    waiter.root = waiter.shows ? waiter.root : root_of(analysis, rank, waiter.page);
     return waiter;
 }
 

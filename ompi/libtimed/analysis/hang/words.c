@@ -25,7 +25,8 @@ static void name_open_call(draft_t *draft, const timed_open_call_t *open)
 static void name_stand(draft_t *draft, const timed_stand_t *stand)
 {
     if (NULL == stand->call) {
-        if (stand->rank->row.has_calls) {
+        if (stand->rank->row.has_calls
+            && (!stand->rank->row.is_profiled || TIMED_DOING_UNKNOWN != stand->rank->doing)) {
             EVIDENCE(draft, "No call was open in {}.", RANKS(stand->ranks));
         }
     } else if (1 == stand->ranks.count) {

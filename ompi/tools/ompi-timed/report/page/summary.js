@@ -6,14 +6,14 @@ function showHeader() {
     const started = new Date(job.startMs).toLocaleString(undefined,
         {year: 'numeric', month: 'short', day: 'numeric', hour: 'numeric', minute: 'numeric'});
     const known = data.ranks.some(rank => rank.timed);
+    const lost = job.lossUnknown ? 'unknown' : number(job.lost);
     const totals = [
         ['Length', job.last > job.first ? duration(runSpan) : 'unknown'],
         ['In MPI', seen > 0 ? percent(sum(data.ranks.map(rank => rank.mpi)) / seen) : 'unknown'],
         ['Messages', known ? number(job.messages) : 'unknown'],
         ['Data', known ? bytes(job.bytes) : 'unknown'],
         ['Between hosts', known ? bytes(job.networkBytes) : 'unknown'],
-        job.totals ? ['Level', 'profile']
-            : ['Records lost', job.lossUnknown ? 'unknown' : number(job.lost)],
+        job.totals ? ['Level', 'profile'] : ['Records lost', lost],
     ];
     const found = data.ranks.length < job.ranks ? `${number(data.ranks.length)} of ` : '';
 
