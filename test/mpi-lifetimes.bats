@@ -33,6 +33,16 @@ setup_file() {
     diff after.2 after.20
 }
 
+@test "an arrival may free its communicator" {
+    under ob1 || skip "only ob1's arrivals are held back"
+    local level
+    for level in fragments messages; do
+        GLIBC_TUNABLES=glibc.malloc.tcache_count=0 MALLOC_PERTURB_=85 \
+            job --mca btl_timed_level $level lifetimes orphaned
+        all_arrived
+    done
+}
+
 @test "requests may be left to MPI_Finalize" {
     mpi -n 2 lifetimes forgotten
     read_table messages

@@ -143,7 +143,9 @@ static void note_precision(analysis_t *analysis, const timed_missing_t *missing)
 
     EACH_RANK (rank, analysis) {
         const timed_rank_t *row = &rank->pub.row;
-        pml = row->has_calls && !row->has_queue && '\0' == *row->bypass ? row->pml : pml;
+        pml = row->has_calls && !row->is_profiled && !row->has_queue && '\0' == *row->bypass
+                  ? row->pml
+                  : pml;
     }
     EACH_HOST (host, analysis) {
         EACH_RAIL (rail, host) {

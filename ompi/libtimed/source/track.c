@@ -164,7 +164,7 @@ const timed_rank_t *timed_track_row(timed_track_t *track, const char *job)
         .loss_is_unknown = stream->loss_is_unknown,
         .pml = timed_status_pml(page),
         .lacks_fragments = 0 != (page->routes[0].flags & TIMED_ROUTE_UNSEEN),
-        .has_queue = timed_level_has_calls(page->level) && timed_status_shows_arrivals(page)};
+        .has_queue = TIMED_LEVEL_MESSAGES == page->level && timed_status_shows_arrivals(page)};
     return &track->row;
 }
 

@@ -112,6 +112,28 @@ static void forgotten(void)
     MPI_Comm_free(&comm);
 }
 
+/* The second message frees the communicator as it arrives, as nothing else holds that by then. */
+static void orphaned(void)
+{
+    MPI_Comm comm = reversed();
+    MPI_Request request;
+
+    if (1 == rank) {
+        MPI_Recv(buffers[0], 1, MPI_INT, 1, 1, comm, MPI_STATUS_IGNORE);
+        MPI_Irecv(buffers[1], 2, MPI_INT, 1, 2, comm, &request);
+        MPI_Request_free(&request);
+        MPI_Comm_free(&comm);
+        MPI_Barrier(MPI_COMM_WORLD);
+    } else {
+        MPI_Send(filled(0, 1), 1, MPI_INT, 0, 1, comm);
+        MPI_Barrier(MPI_COMM_WORLD);
+        MPI_Send(filled(1, 2), 2, MPI_INT, 0, 2, comm);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    check(1, 2);
+}
+
 /* One rank uses two communicators whose indices have the same low 16 bits. */
 static void many(void)
 {
@@ -136,7 +158,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"freed", churn}, {"forgotten", forgotten}, {"many", many}};
+    } scenes[]
+        = {{"freed", churn}, {"forgotten", forgotten}, {"orphaned", orphaned}, {"many", many}};
 
     for (size_t i = 0; 2 == argc && i < sizeof(scenes) / sizeof(scenes[0]); i++) {
         if (0 == strcmp(scenes[i].name, argv[1])) {

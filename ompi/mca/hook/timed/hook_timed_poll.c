@@ -361,7 +361,7 @@ bool ompi_hook_timed_poll_end_untimed(bool found)
     return !found && OPAL_COMMON_TIMED_STILL == *opal_common_timed_stirred_ns();
 }
 
-/* The page still has all but its instant, and the thread is still STILL. */
+/* The page still has all but its instant. */
 bool ompi_hook_timed_poll_begin_repeat(timed_call_id_t id, uintptr_t pc, uintptr_t sp)
 {
     caller_t *caller = &ompi_hook_timed_only_caller;
@@ -372,6 +372,7 @@ bool ompi_hook_timed_poll_begin_repeat(timed_call_id_t id, uintptr_t pc, uintptr
         return false;
     }
     count_untimed(caller, spin);
+    opal_common_timed.stirred_ns = OPAL_COMMON_TIMED_STILL;
     ompi_hook_timed_activity_show_again(caller->polls.polled_ns);
     return true;
 }

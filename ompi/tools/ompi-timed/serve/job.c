@@ -270,8 +270,6 @@ static void count_period(job_t *job, bool for_host)
         }
         if (NULL != own && rank->row.has_queue) {
             metrics_set(own, RANK_UNEXPECTED_QUEUE, (double) rank->unexpected);
-        }
-        if (NULL != own && rank->row.has_queue && !rank->row.is_profiled) {
             metrics_touch(job->metrics, JOB_UNEXPECTED_MESSAGES, NULL);
         }
     }

@@ -118,11 +118,11 @@ static OPAL_COMMON_TIMED_HOT void on_arrival(MCA_BTL_TIMED_RECV_PARAMS)
     const mca_btl_timed_module_t *module = mca_btl_timed_module_of(btl);
     const mca_btl_base_segment_t *segment = des->des_segments;
 
-    if (OPAL_UNLIKELY(NULL == module || !module->is_simple || 1 != des->des_segment_count
-                      || mca_btl_timed_only_thread.finalizing
-                      || !opal_common_timed_begin_arrival(MCA_BTL_TIMED_RECV_TAG,
-                                                          segment->seg_addr.pval, segment->seg_len,
-                                                          &module->route))) {
+    if (OPAL_UNLIKELY(
+            NULL == module || !module->is_simple || 1 != des->des_segment_count
+            || mca_btl_timed_only_thread.finalizing || NULL != opal_common_timed.params.reach
+            || !opal_common_timed_begin_arrival(MCA_BTL_TIMED_RECV_TAG, segment->seg_addr.pval,
+                                                segment->seg_len, &module->route))) {
         arrive_anyhow(MCA_BTL_TIMED_RECV_ARGS);
         return;
     }

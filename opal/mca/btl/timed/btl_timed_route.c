@@ -40,8 +40,7 @@ void mca_btl_timed_route_describe(timed_status_page_t *page)
         add(module, &module->route, &description);
         module->is_simple = !opal_common_timed.threaded && !module->route.network
                             && NULL == module->transport->sockets
-                            && NULL == module->transport->origin_of
-                            && NULL == opal_common_timed.params.reach;
+                            && NULL == module->transport->origin_of;
     }
 }
 

@@ -80,19 +80,21 @@ sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
     return rc;
 }
 
-static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT void
+/* Returns the instant of its completion, or 0. */
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT int64_t
 record_sent(mca_btl_timed_endpoint_t *endpoint, mca_btl_base_tag_t tag, const void *header,
             size_t header_bytes, uint64_t bytes, int64_t posted_ns)
 {
     mca_btl_timed_peer_t *peer = mca_btl_timed_peer_find(endpoint);
     mca_btl_timed_post_t post;
 
-    if (OPAL_LIKELY(NULL != peer)) {
-        mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, bytes, 0);
-        post.fragment.record.time_ns = posted_ns;
-        mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
-        mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
+    if (OPAL_UNLIKELY(NULL == peer)) {
+        return 0;
     }
+    mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, bytes, 0);
+    post.fragment.record.time_ns = posted_ns;
+    mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
+    return mca_btl_timed_post_accept(&post, TIMED_FLAG_COMPLETE);
 }
 
 /*
@@ -132,7 +134,9 @@ static OPAL_COMMON_TIMED_HOT int timed_sendi(mca_btl_base_module_t *btl,
         opal_common_timed_raise(&totals->completed, 1);
         atomic_store_explicit(&totals->last_use_ns, began_ns, memory_order_relaxed);
     } else {
-        record_sent(endpoint, tag, header, header_bytes, bytes, posted_ns);
+        const int64_t complete_ns
+            = record_sent(endpoint, tag, header, header_bytes, bytes, posted_ns);
+        opal_common_timed.ended_ns = 0 != began_ns ? complete_ns : 0;
     }
     return OPAL_SUCCESS;
 }

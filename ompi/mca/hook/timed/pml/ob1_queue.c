@@ -150,6 +150,8 @@ void ompi_hook_timed_queue_sample(void)
 
 void ompi_hook_timed_queue_remove(ompi_hook_timed_comm_t *comm)
 {
+    /* An arrival can complete a freed request, which had the communicator's last reference. */
+    opal_common_timed_release_arrival();
     pthread_mutex_lock(&lock);
     /* Messages that nobody received go with their communicator. */
     for (int rank = 0; rank < comm->size; rank++) {
