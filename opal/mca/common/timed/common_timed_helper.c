@@ -26,6 +26,7 @@ enum {
     MAX_STALL_MS = 256,
     PASS_ON_MS = 20,
     MAX_WATCHED = 255, /* Sockets beyond these are looked at when a sleep times out. */
+    MAX_WALKED = 16,   /* A rank leaves a longer list of sockets to the helper. */
     BATCH_RECORDS = 2048,
 };
 
@@ -82,6 +83,7 @@ static struct {
     bool is_sealed; /* The helper's own view. */
 
     opal_common_timed_worklist_t due;
+    _Atomic unsigned due_count; /* As the last walk left it. */
     timed_cursor_t cursor;
     timed_record_t batch[BATCH_RECORDS];
 } helper;
@@ -111,15 +113,21 @@ static bool is_neglected(const opal_common_timed_socket_t *socket, int64_t now_n
 static __attribute__((noinline)) bool neglects_a_socket(int64_t now_ns)
 {
     bool neglects = false;
+    unsigned due = 0;
 
+    if (atomic_load_explicit(&helper.due_count, memory_order_relaxed) > MAX_WALKED) {
+        return true;
+    }
     for (opal_common_timed_work_t *taken = opal_common_timed_worklist_take(&helper.due);
          NULL != taken;) {
         opal_common_timed_socket_t *socket = opal_common_timed_worklist_next(&taken);
         if (opal_common_timed_socket_is_due(socket)) {
             expect(socket);
+            due++;
             neglects = neglects || is_neglected(socket, now_ns);
         }
     }
+    atomic_store_explicit(&helper.due_count, due, memory_order_relaxed);
     return neglects;
 }
 
@@ -267,6 +275,8 @@ static void save_everything(void)
     opal_common_timed_recording_seal(true, waited_ns());
 }
 
+static void read_last_stamps(void);
+
 /* It saves again in each round, for a writer that had read the old limit just before the seal. */
 static void serve_seal(void)
 {
@@ -274,6 +284,9 @@ static void serve_seal(void)
     int seal = atomic_load(&helper.seal);
 
     if (SEALED == seal || asked != atomic_load(&helper.seals_done)) {
+        if (!helper.is_sealed) {
+            read_last_stamps();
+        }
         helper.is_sealed = true;
         set_wait_limit();
         atomic_thread_fence(memory_order_seq_cst);
@@ -336,7 +349,10 @@ bool opal_common_timed_helper_seal(bool is_dying)
     }
     atomic_store(&helper.dying_thread, pthread_self());
     atomic_store(&helper.paused_until_ns, began_ns + PAUSE_NS);
-    /* The helper leaves a socket's stamps to the rank for up to a tick. */
+    /* A thread that dies in a send has taken back its offer. Any other will soon renew it. */
+    if (pthread_equal(pthread_self(), atomic_load(&opal_common_timed.standing_by))) {
+        atomic_fetch_or(&opal_common_timed.watch, OPAL_COMMON_TIMED_WATCH_OFFERED);
+    }
     sleep_until(began_ns + TICK_NS);
     ask_for_seal();
     return true;
@@ -424,6 +440,7 @@ static nfds_t read_late_stamps(struct pollfd *fds, int64_t now_ns, bool stalled,
             fds[count++] = (struct pollfd){.fd = opal_common_timed_socket_fd(socket)};
         }
     }
+    atomic_store_explicit(&helper.due_count, count - OWN_FDS, memory_order_relaxed);
     return count;
 }
 
@@ -447,9 +464,8 @@ static bool take_watch(int64_t now_ns)
 }
 
 /* Does one round of the watch. Returns how long to sleep, on how many of `fds`. */
-static int keep_watch(struct pollfd *fds, nfds_t *count, int *quiet)
+static int keep_watch(int64_t now_ns, struct pollfd *fds, nfds_t *count, int *quiet)
 {
-    const int64_t now_ns = timed_clock_exact_ns(&opal_common_timed.clock);
     bool news = false;
 
     if (!take_watch(now_ns)) {
@@ -473,6 +489,15 @@ static int keep_watch(struct pollfd *fds, nfds_t *count, int *quiet)
     /* Sleeping on a socket makes each of its stamps a wake-up, so only a stalled one gets that. */
     *count = due;
     return *quiet;
+}
+
+/* It waits for no timer, and takes every socket as neglected. */
+static void read_last_stamps(void)
+{
+    struct pollfd fds[OWN_FDS + MAX_WATCHED];
+    nfds_t count;
+
+    (void) keep_watch(INT64_MAX, fds, &count, &(int){0});
 }
 
 /* A negative sleep has no end. */
@@ -511,7 +536,7 @@ static void *run(void *unused)
         nfds_t count = OWN_FDS;
         eventfd_t rings;
         /* A stamp is a record too, and stays in its socket while the recording is sealed. */
-        int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(fds, &count, &quiet);
+        int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(timed_clock_exact_ns(&opal_common_timed.clock), fds, &count, &quiet);
 
         if (helper.samples_ports && !helper.is_sealed) {
             sleep_ms = shorter(sleep_ms, opal_common_timed_ports_tick());

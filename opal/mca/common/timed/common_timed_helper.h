@@ -25,7 +25,7 @@ void opal_common_timed_helper_start(void);
 void opal_common_timed_helper_stop(void);
 
 /*
- * Has the stamps that are due read within 1.5 ms, this socket's among them, even if this thread
+ * Has the stamps that are due read within 2 ms, this socket's among them, even if this thread
  * never calls MPI again.
  */
 void opal_common_timed_helper_watch(opal_common_timed_socket_t *socket);
@@ -36,6 +36,7 @@ static inline void opal_common_timed_helper_stand_by(void)
     int watch = atomic_load_explicit(&opal_common_timed.watch, memory_order_relaxed);
 
     if (OPAL_COMMON_TIMED_WATCH_OFFERED == watch) {
+        atomic_store_explicit(&opal_common_timed.standing_by, pthread_self(), memory_order_relaxed);
         /* Acquires what the helper wrote in its last round. */
         atomic_compare_exchange_strong_explicit(&opal_common_timed.watch, &watch,
                                                 OPAL_COMMON_TIMED_WATCH_IDLE, memory_order_acquire,

@@ -71,8 +71,12 @@ static int64_t wall_shift_ns(void)
 /* `reading` guards the reader's side of a socket: taking it acquires, and leaving releases. */
 static bool try_to_read(opal_common_timed_socket_t *socket)
 {
-    return !opal_common_timed_ring_is_shared()
-           || !atomic_exchange_explicit(&socket->reading, true, memory_order_acquire);
+    if (!opal_common_timed_ring_is_shared()) {
+        /* If the rank dies now, the helper must not take the stamps after those that it has read. */
+        atomic_store_explicit(&socket->reading, true, memory_order_relaxed);
+        return true;
+    }
+    return !atomic_exchange_explicit(&socket->reading, true, memory_order_acquire);
 }
 
 static void wait_to_read(opal_common_timed_socket_t *socket)

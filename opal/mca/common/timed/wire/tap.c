@@ -7,6 +7,7 @@
 #include "opal/mca/common/timed/sample/connections.h"
 #include "opal/mca/common/timed/sample/troubles.h"
 #include "opal/timed/path.h"
+#include "opal/timed/map.h"
 
 #include <errno.h>
 #include <net/if.h>
@@ -39,6 +40,14 @@ static _Atomic(opal_common_timed_tapped_t *) sockets[TIMED_SOCKET_NUMBERS];
 
 /* Likewise, what the library last had epoll call each. That is only a hint. */
 static _Atomic uint64_t epoll_names[TIMED_SOCKET_NUMBERS];
+
+/* The descriptor that last got a name, by the name's hash. */
+static _Atomic uint16_t named_fds[TIMED_SOCKET_NUMBERS];
+
+static _Atomic uint16_t *named_fd(uint64_t name)
+{
+    return &named_fds[(timed_hash(name) >> 32) % TIMED_SOCKET_NUMBERS];
+}
 
 static opal_common_timed_tapped_t *entry_of(int fd)
 {
@@ -285,6 +294,7 @@ static int our_epoll_ctl(int set_fd, int operation, int fd, struct epoll_event *
 {
     if (EPOLL_CTL_DEL != operation && NULL != event && (unsigned) fd < TIMED_SOCKET_NUMBERS) {
         atomic_store_explicit(&epoll_names[fd], event->data.u64, memory_order_relaxed);
+        atomic_store_explicit(named_fd(event->data.u64), (uint16_t) fd, memory_order_relaxed);
     }
     return epoll_ctl(set_fd, operation, fd, event);
 }
@@ -304,6 +314,20 @@ static int read_named(const uint64_t *name)
     return count;
 }
 
+/* Only a stamp that is not due, as a retransmission's, takes a walk over all sockets. */
+static int read_reported(uint64_t name)
+{
+    const int fd = atomic_load_explicit(named_fd(name), memory_order_relaxed);
+    opal_common_timed_tapped_t *tapped = entry_of(fd);
+
+    if (name != atomic_load_explicit(&epoll_names[fd], memory_order_relaxed) || OURS != use_of(tapped)
+        || !opal_common_timed_socket_is_due(&tapped->socket)) {
+        return read_named(&name);
+    }
+    opal_common_timed_socket_read(&tapped->socket);
+    return 1;
+}
+
 /*
  * A waiting stamp makes its socket report an error, again and again, until somebody takes it. An
  * epoll set of our own would name the socket, but the kernel would visit it for every packet.
@@ -315,7 +339,7 @@ static int our_epoll_wait(int fd, struct epoll_event *events, int most, int time
     for (int i = 0; i < count; i++) {
         if (OPAL_UNLIKELY(0 != (events[i].events & EPOLLERR))
             && atomic_load_explicit(&tap.is_open, memory_order_acquire) && tap.observer.is_ours()
-            && 0 == read_named(&(uint64_t){events[i].data.u64})) {
+            && 0 == read_reported(events[i].data.u64)) {
             read_named(NULL);
             break;
         }
