@@ -164,6 +164,9 @@ while_running() {
     start mpi -n 2 -H hostA,hostB traffic barrier 0/touch:up await:slow send:8:7500 0/touch:sent await:go
     eventually test -e up
     eventually shows rail0 free
+    run -124 ompi-timed wait-idle --for 1ms --timeout 10ms
+    [[ $output == *'keeps only totals'*'btl_timed_level messages'* ]]
+    is "$(ompi-timed ranks --format csv --columns unexpected | tr -d '"\n')" unexpected
     tc qdisc change dev rail0 root tbf rate 8kbit burst 32k limit 1m
     touch slow
     eventually test -e sent

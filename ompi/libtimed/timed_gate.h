@@ -57,6 +57,8 @@ typedef struct {
     uint64_t foreign_rate;
     /** An RDMA port of the rail carries traffic that nothing explains, so it is not free. */
     bool unexplained_rdma;
+    /** One of the jobs keeps only totals, as at btl_timed_level=profile, so no promise can come. */
+    bool unpromising;
 } timed_gate_view_t;
 
 /** Watches all of the timed jobs on this host whose rings the caller may read. */

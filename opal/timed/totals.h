@@ -51,7 +51,7 @@ _Static_assert(64 == sizeof(timed_site_totals_t) && 40 == sizeof(timed_peer_tota
 /* A view of them. `room` is a power of two, or 0 if the rank keeps none. */
 typedef struct {
     timed_site_totals_t *sites; /* The unsited ones, and then `room` by the site's number. */
-    timed_peer_totals_t *peers; /* `room`, by rank or soon after; and one for all other peers. */
+    timed_peer_totals_t *peers; /* `room`, hashed by rank; and one for all other peers. */
     uint32_t room;
 } timed_totals_t;
 

@@ -116,7 +116,8 @@ typedef struct {
     int64_t estimated_ns; /* And that in loops of tests that were timed by sample. */
     /* At the level `profile`: */
     int64_t summed_ns; /* Its totals go up to here. */
-    int64_t known_ns;  /* The same if its page does too, as in a snapshot; or else 0. */
+    bool has_unnamed_peers;
+    int64_t known_ns; /* The same if its page does too, as in a snapshot; or else 0. */
     uint64_t network_bytes;
     struct {
         int64_t lost_ns;   /* In waiting for windows' targets. */

@@ -55,6 +55,7 @@ static void note_silent_ranks(analysis_t *analysis, const timed_missing_t *missi
 static void note_totals(analysis_t *analysis, const timed_missing_t *missing)
 {
     timed_ranks_t behind = {0};
+    timed_ranks_t unnamed = {0};
     int64_t behind_ns = timed_snapshot_period_ns(analysis->pub.last_ns - analysis->pub.first_ns);
     double estimated_ns = 0;
 
@@ -64,6 +65,7 @@ static void note_totals(analysis_t *analysis, const timed_missing_t *missing)
             ranks_add_if(&behind, rank->pub.row.rank, true);
             behind_ns = MAX(behind_ns, rank->pub.tail_ns);
         }
+        ranks_add_if(&unnamed, rank->pub.row.rank, rank->has_unnamed_peers);
         estimated_ns += (double) rank->estimated_ns;
     }
     REMARK(analysis, "profile", is_profiled(analysis),
@@ -74,6 +76,10 @@ static void note_totals(analysis_t *analysis, const timed_missing_t *missing)
     REMARK(analysis, "snapshot", behind.count > 0,
            "The totals and calls of {} are as last saved, and may lack the last {}.", RANKS(behind),
            DURATION(behind_ns));
+    REMARK(analysis, "peers", unnamed.count > 0,
+           "The matrix lacks some messages of {}: they went to another job, or to more peers than "
+           "btl_timed_ring_size has room for.",
+           RANKS(unnamed));
     REMARK(analysis, "estimated",
            estimated_ns > NOTABLE_SHARE * run_span_ns(analysis) * (double) analysis->pub.rank_count,
            "{} of the ranks' time in MPI is an estimate: long loops of tests are counted exactly, "

@@ -98,6 +98,7 @@ static void add_peer(analysis_t *analysis, rank_t *rank, const timed_total_t *to
     const uint64_t messages = MIN(total->count[1], MAX_AMOUNT);
     const uint64_t bytes = MIN(total->bytes[1], MAX_AMOUNT);
 
+    rank->has_unnamed_peers = rank->has_unnamed_peers || (total->number < 0 && 0 != messages);
     rank->pub.sent_messages += messages;
     rank->pub.sent_bytes += bytes;
     rank->pub.received_messages += total->count[0];
@@ -196,6 +197,7 @@ static void split_time(const analysis_t *analysis, rank_t *rank)
     blame->starved_ns
         = blame->lost_ns / awake_ns * MIN(MAX(awake_ns - (double) rank->pub.mpi_ns, 0), outside_ns);
     blame->work_ns = outside_ns - blame->starved_ns;
+    blame->outside_ns = outside_ns;
     blame->compared = rank->pub.row.has_calls && '\0' == *rank->pub.row.bypass;
 }
 
@@ -215,9 +217,10 @@ void timed_totals_blame(analysis_t *analysis)
             span_ns = MAX(span_ns, rank->blame.seen_ns);
             work_ns += rank->blame.work_ns;
             most_work_ns = MAX(most_work_ns, rank->blame.work_ns);
-            most_outside_ns = MAX(most_outside_ns, rank->blame.seen_ns - rank->blame.inside_ns);
+            most_outside_ns = MAX(most_outside_ns, rank->blame.outside_ns);
         } else {
             rank->blame.work_ns = rank->blame.starved_ns = rank->blame.doubt_ns = 0;
+            rank->blame.outside_ns = 0;
         }
     }
     blame->from_ns = analysis->pub.first_ns;
@@ -238,9 +241,8 @@ void timed_totals_blame(analysis_t *analysis)
             continue;
         }
         rank->blame.doubt_ns = is_whole ? 0 : span_ns - rank->blame.seen_ns;
-        blame->cost_ns[BLAME_MPI]
-            = MIN(blame->cost_ns[BLAME_MPI],
-                  span_ns - rank->blame.doubt_ns - (rank->blame.seen_ns - rank->blame.inside_ns));
+        blame->cost_ns[BLAME_MPI] = MIN(blame->cost_ns[BLAME_MPI],
+                                        span_ns - rank->blame.doubt_ns - rank->blame.outside_ns);
         rank->blame.heavy
             = 2 * (rank->blame.work_ns - blame->mean_work_ns) > blame->cost_ns[BLAME_IMBALANCE];
     }

@@ -60,6 +60,7 @@ static timed_gate_view_t view_of(timed_gate_t *gate, bool promises)
             continue;
         }
         view.jobs++;
+        view.unpromising = view.unpromising || use.unpromising;
         view.state = use.state > view.state ? use.state : view.state;
         view.idle_ns = least(view.idle_ns, at_ns - use.used_ns);
         if (promises && TIMED_RAIL_FREE == view.state) {

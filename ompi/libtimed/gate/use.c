@@ -16,6 +16,7 @@
 typedef struct {
     bool unobserved;
     bool spans_hosts;
+    bool unpromising;
     bool busy;        /* It has bytes under way, or is in a call that may wait on this rail. */
     uint64_t routes;  /* Those on the rail that it has used. */
     bool has_network; /* It has used some rail that leaves the host. */
@@ -103,6 +104,7 @@ static reading_t read_page(timed_watched_rank_t *rank, const char *rail)
     }
     reading_t reading = {.unobserved = timed_status_hides_traffic(page),
                          .spans_hosts = page->host_ranks < page->ranks,
+                         .unpromising = !timed_level_has_records(page->level),
                          .host_ranks = page->host_ranks,
                          .start_ns = page->start_ns,
                          .used_ns = page->start_ns,
@@ -175,6 +177,7 @@ timed_use_t timed_use_of_job(timed_watched_job_t *job, const char *rail, int64_t
                 monotonic_ns(&reading, reading.used_ns));
         }
         has_network = has_network || reading.has_network;
+        use.unpromising = use.unpromising || reading.unpromising;
     }
     /*
      * Such a rank waits on the rails that the host's other ranks use, or on all if they use none.

@@ -8,6 +8,7 @@
 typedef struct {
     timed_rail_state_t state;
     bool may_use_rail; /* It uses the rail, or may. */
+    bool unpromising;  /* A rank of it writes no records. */
     int64_t used_ns;   /* Its latest use. Instants here are on CLOCK_MONOTONIC. */
 } timed_use_t;
 

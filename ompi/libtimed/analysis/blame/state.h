@@ -80,6 +80,7 @@ typedef struct {
     double doubt_ns;     /* Its work was this much longer, if it lost its core in calls first. */
     double lost_ns;      /* Without a core, wherever it was. */
     double starved_ns;   /* The part of that which lengthened the run. */
+    double outside_ns;   /* From totals: its work, and its wait for a core in that. */
     double unsure_ns;    /* Work on the critical path that may have been time without a core. */
     double held_ns;      /* What senders lost by it, who could have gone on. */
     double path_held_ns; /* The part of that which is on the critical path. */

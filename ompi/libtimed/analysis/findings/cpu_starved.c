@@ -256,7 +256,9 @@ static bool is_problem(const analysis_t *analysis, double share)
 static void find(analysis_t *analysis)
 {
     const int64_t cost_ns = blame_cost_ns(analysis, BLAME_CORES);
-    const rank_t *worst = MOST(analysis, blame.starved_ns);
+    /* In totals the cost is that of the rank that was longest outside MPI. The others waited. */
+    const rank_t *worst = is_profiled(analysis) ? MOST(analysis, blame.outside_ns)
+                                                : MOST(analysis, blame.starved_ns);
 
     if (NULL == worst || !is_problem(analysis, 1)) {
         note_crowding(analysis);

@@ -95,10 +95,11 @@ static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_
 /* Two words cover a name as long as MPI_COMM_WORLD's, and its buffer has held ours. */
 static bool has_same_short_name(const ompi_hook_timed_comm_t *ours, const ompi_communicator_t *comm)
 {
+    const char *name = (const char *) ours->name;
     const size_t last = ours->name_bytes - sizeof(uint64_t);
 
-    return last <= sizeof(uint64_t) && 0 == memcmp(ours->name, comm->c_name, sizeof(uint64_t))
-           && 0 == memcmp((const char *) ours->name + last, comm->c_name + last, sizeof(uint64_t));
+    return last <= sizeof(uint64_t) && 0 == memcmp(name, comm->c_name, sizeof(uint64_t))
+           && 0 == memcmp(name + last, comm->c_name + last, sizeof(uint64_t));
 }
 
 /* In a rank that has one thread. */

@@ -124,6 +124,7 @@ enum {
     TOLD_STALL = 1 << 1,
     TOLD_STARVED = 1 << 2,
     TOLD_UNSEEN = 1 << 3,
+    TOLD_TOTALS = 1 << 4,
 };
 
 static bool is_news(tally_t *tally, unsigned what)
@@ -160,6 +161,10 @@ void gated_explain(tally_t *tally, const timed_pace_status_t *status)
     if (0 == (tally->told & TOLD_FOREIGN)
         && gated_mention_foreign(status->rail, status->view, status->link_rate)) {
         tally->told |= TOLD_FOREIGN;
+    }
+    if (status->view->unpromising && is_news(tally, TOLD_TOTALS)) {
+        say("a job keeps only totals, so only its long gaps can be used. For more, run jobs with "
+            "'--mca btl_timed_level messages', or give a --min-rate.");
     }
     if (is_starved(status) && is_news(tally, TOLD_STARVED)) {
         say("this is slow because the job needs this host's cores. Leave one free, or give a "

@@ -15,6 +15,8 @@ static void explain_timeout(const char *rail, const timed_gate_view_t *view, int
         say("timed out: RDMA that no timed job explains is using %s.", rail_in_words(rail));
     } else if (0 == length_ns) {
         say("timed out: MPI is using %s.", rail_in_words(rail));
+    } else if (view->unpromising) {
+        say("timed out: the job is still running.");
     } else {
         say("timed out: no gap of %g ms was promised on %s. 'ompi-timed gaps' shows the job's "
             "gaps.",
@@ -45,6 +47,10 @@ static int run(int argc, char **argv)
         }
     }
     timed_gate_t *gate = gated_open_gate(&gated);
+    if (0 != length_ns && timed_gate_look(gate)->unpromising) {
+        say("a job keeps only totals, so no gap can be promised until it ends. Leave out --for, or "
+            "run jobs with '--mca btl_timed_level messages'.");
+    }
     const int rc = timed_gate_wait(gate, length_ns, timeout_ns);
     const timed_gate_view_t *view = timed_gate_look(gate);
 

@@ -536,7 +536,9 @@ static void *run(void *unused)
         nfds_t count = OWN_FDS;
         eventfd_t rings;
         /* A stamp is a record too, and stays in its socket while the recording is sealed. */
-        int sleep_ms = helper.is_sealed ? PASS_ON_MS : keep_watch(timed_clock_exact_ns(&opal_common_timed.clock), fds, &count, &quiet);
+        int sleep_ms = helper.is_sealed ? PASS_ON_MS
+                                        : keep_watch(timed_clock_exact_ns(&opal_common_timed.clock),
+                                                     fds, &count, &quiet);
 
         if (helper.samples_ports && !helper.is_sealed) {
             sleep_ms = shorter(sleep_ms, opal_common_timed_ports_tick());

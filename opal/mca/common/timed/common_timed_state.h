@@ -34,7 +34,7 @@ typedef struct {
     bool threaded;      /* More than one thread may enter the observers. */
     bool recording;     /* Fragments leave records, not only totals. */
     bool started;
-    _Atomic int watch;           /* opal_common_timed_watch_t */
+    _Atomic int watch;             /* opal_common_timed_watch_t */
     _Atomic pthread_t standing_by; /* The thread that last took back its offer of stamps. */
     _Atomic uint64_t wait_limit; /* Writers at or past this slot may have to wait for the helper. */
     opal_common_timed_params_t params;

@@ -2,10 +2,12 @@
 
 #include "opal/mca/common/timed/common_timed_totals.h"
 
+#include "opal/timed/map.h"
+
 #include <sys/param.h>
 
 /* A peer that finds this many entries taken, from its own on, is counted among the others. */
-#define MAX_PROBES 8
+#define MAX_PROBES 32
 
 /* The end of the latest loop of polls that counts as a wait. */
 static _Atomic int64_t polled_ns;
@@ -112,9 +114,12 @@ static timed_peer_totals_t *entry_of(int32_t peer)
 {
     const timed_totals_t *totals = &opal_common_timed.ring.totals;
     const uint64_t key = (uint64_t) peer + 1;
+    /* Peers come in blocks, which a step of 1 would not get out of. */
+    const uint32_t step = (uint32_t) (timed_hash(key) >> 32) | 1;
 
     for (uint32_t i = 0; peer >= 0 && i < MAX_PROBES; i++) {
-        timed_peer_totals_t *entry = &totals->peers[((uint32_t) peer + i) & (totals->room - 1)];
+        timed_peer_totals_t *entry
+            = &totals->peers[((uint32_t) peer + i * step) & (totals->room - 1)];
         uint64_t found = opal_common_timed_total(&entry->key);
         if ((0 == found
              && atomic_compare_exchange_strong_explicit(&entry->key, &found, key,

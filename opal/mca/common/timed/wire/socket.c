@@ -72,7 +72,8 @@ static int64_t wall_shift_ns(void)
 static bool try_to_read(opal_common_timed_socket_t *socket)
 {
     if (!opal_common_timed_ring_is_shared()) {
-        /* If the rank dies now, the helper must not take the stamps after those that it has read. */
+        /* If the rank dies now, the helper must not take the stamps after those that it has read.
+         */
         atomic_store_explicit(&socket->reading, true, memory_order_relaxed);
         return true;
     }
