@@ -2,7 +2,8 @@
 # What the commands make of recordings of btl_timed_level=profile. fixtures/totals.tar.xz has these,
 # each of two ranks on two hosts: `sound`, and the same with a rank that sleeps (`uneven`), on a link
 # that drops packets (`lossy`), beside iperf3 (`shared`), on a shared core (`starved`), and with
-# records (`full`). test/totals/record makes it.
+# records (`full`). In `behind` both ranks share their cores, and rank 0 loses more of
+# its own but waits for rank 1. test/totals/record makes it.
 # shellcheck disable=SC2154 # bats sets $stderr.
 
 load helpers
@@ -34,6 +35,8 @@ kinds() {
     [[ $(kinds lossy) == *packet-loss:note* && $(kinds lossy) != *problem* ]]
     [[ $(kinds shared) == *foreign-traffic:note* && $(kinds shared) != *problem* ]]
     is "$(kinds starved)" cpu-starved:problem
+    is "$(ompi-timed report behind --format json | jq '.findings[] | select(.kind == "cpu-starved")
+        | .evidence[0] | test("^Rank 1 could run")')" true
     report uneven
     says imbalance '^Rank 1 has more work' 'in MPI_Send at traffic.c'
     holds '.efficiency | .balance < 0.8 and .transfer == null'

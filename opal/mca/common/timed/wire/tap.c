@@ -320,8 +320,9 @@ static int read_reported(uint64_t name)
     const int fd = atomic_load_explicit(named_fd(name), memory_order_relaxed);
     opal_common_timed_tapped_t *tapped = entry_of(fd);
 
-    if (name != atomic_load_explicit(&epoll_names[fd], memory_order_relaxed)
-        || OURS != use_of(tapped) || !opal_common_timed_socket_is_due(&tapped->socket)) {
+    if (OURS != use_of(tapped)
+        || name != atomic_load_explicit(&epoll_names[fd], memory_order_relaxed)
+        || !opal_common_timed_socket_is_due(&tapped->socket)) {
         return read_named(&name);
     }
     opal_common_timed_socket_read(&tapped->socket);
