@@ -116,7 +116,6 @@ static const char *const meanings[PARAM_COUNT][2] = {
 };
 
 static char *values[PARAM_COUNT];
-static int variables[PARAM_COUNT];
 
 /* The paths that have been made absolute. */
 static char *anchored[3];
@@ -154,9 +153,9 @@ void opal_common_timed_params_register(const mca_base_component_t *component)
         char help[512];
         (void) snprintf(help, sizeof(help), "%s. Valid values: %s", table[i].help, table[i].valid);
         values[i] = (char *) table[i].fallback;
-        variables[i] = mca_base_component_var_register(
-            component, table[i].name, help, MCA_BASE_VAR_TYPE_STRING, NULL, 0, 0, OPAL_INFO_LVL_3,
-            MCA_BASE_VAR_SCOPE_READONLY, &values[i]);
+        mca_base_component_var_register(component, table[i].name, help, MCA_BASE_VAR_TYPE_STRING,
+                                        NULL, 0, 0, OPAL_INFO_LVL_3, MCA_BASE_VAR_SCOPE_READONLY,
+                                        &values[i]);
     }
 }
 
@@ -353,14 +352,6 @@ static const opal_common_timed_policy_t *read_policy(bool *good)
     return opal_common_timed_policies;
 }
 
-static bool is_from_file(int param)
-{
-    mca_base_var_source_t source = MCA_BASE_VAR_SOURCE_DEFAULT;
-
-    (void) mca_base_var_get_value(variables[param], NULL, &source, NULL);
-    return MCA_BASE_VAR_SOURCE_FILE == source;
-}
-
 bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool named)
 {
     static const char *const levels[] = {"counters", "fragments", "messages", "profile", NULL};
@@ -385,7 +376,7 @@ bool opal_common_timed_params_read(opal_common_timed_params_t *params, bool name
     params->print = read_word(PRINT, prints, &good);
     /* A site's default gives way to a user who asks for rows. */
     if (TIMED_LEVEL_PROFILE == params->level && params->print >= OPAL_COMMON_TIMED_PRINT_FRAGMENTS
-        && is_from_file(LEVEL)) {
+        && !opal_common_timed_mca_files_job_sets_any("btl_timed_level")) {
         params->level = TIMED_LEVEL_MESSAGES;
     }
     params->wire = 0 == wire || TIMED_LEVEL_PROFILE == params->level ? NULL : wires[wire];
