@@ -144,8 +144,8 @@ static bool write_shared(const timed_ring_t *ring, uint64_t index, const timed_r
     return true;
 }
 
-__attribute__((noinline)) void
-timed_ring_append_shared(const timed_ring_t *ring, const timed_record_t *records, unsigned count)
+void timed_ring_append_shared(const timed_ring_t *ring, const timed_record_t *records,
+                              unsigned count)
 {
     static const timed_record_t nothing = {.type = TIMED_RECORD_VOID};
 

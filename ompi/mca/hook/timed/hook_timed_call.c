@@ -81,8 +81,7 @@ ompi_hook_timed_call_t *ompi_hook_timed_call_current(void)
 
 #define NAME_WORDS (TIMED_NAME_BYTES / sizeof(uint64_t))
 
-/* Another thread may be publishing the name. A torn read only publishes it once more. */
-static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_comm_t *comm)
+static __attribute__((noinline)) bool has_same_name(const ompi_hook_timed_comm_t *comm)
 {
     uint64_t words[NAME_WORDS];
 
@@ -92,20 +91,24 @@ static __attribute__((noinline)) bool is_published_by_any(const ompi_hook_timed_
     return 0 == strncmp((const char *) words, comm->comm->c_name, TIMED_NAME_BYTES - 1);
 }
 
-/* Two words cover a name as long as MPI_COMM_WORLD's, and its buffer has held ours. */
-static bool has_same_short_name(const ompi_hook_timed_comm_t *ours, const ompi_communicator_t *comm)
+static bool has_word(const char *text, const _Atomic uint64_t *word)
 {
-    const char *name = (const char *) ours->name;
-    const size_t last = ours->name_bytes - sizeof(uint64_t);
+    const uint64_t value = atomic_load_explicit(word, memory_order_relaxed);
 
-    return last <= sizeof(uint64_t) && 0 == memcmp(name, comm->c_name, sizeof(uint64_t))
-           && 0 == memcmp(name + last, comm->c_name + last, sizeof(uint64_t));
+    return 0 == memcmp(text, &value, sizeof(value));
 }
 
-/* In a rank that has one thread. */
+/*
+ * Two words cover a name as long as MPI_COMM_WORLD's, and its buffer has held ours. Another thread
+ * may be publishing the name, but a torn read only publishes it once more.
+ */
 static bool is_published(const ompi_hook_timed_comm_t *ours, const ompi_communicator_t *comm)
 {
-    return OPAL_LIKELY(has_same_short_name(ours, comm)) || is_published_by_any(ours);
+    const size_t bytes = atomic_load_explicit(&ours->short_name_bytes, memory_order_relaxed);
+
+    return OPAL_LIKELY(0 != bytes && has_word(comm->c_name, &ours->name[0])
+                       && has_word(comm->c_name + bytes - sizeof(uint64_t), &ours->name_end))
+           || has_same_name(ours);
 }
 
 static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
@@ -122,7 +125,14 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
     for (size_t i = 0; i < NAME_WORDS; i++) {
         atomic_store_explicit(&comm->name[i], words[i], memory_order_relaxed);
     }
-    comm->name_bytes = strlen(name) + 1;
+    const size_t bytes = strlen(name) + 1;
+    const bool is_short = sizeof(uint64_t) <= bytes && bytes <= 2 * sizeof(uint64_t);
+    uint64_t end = 0;
+    if (is_short) {
+        memcpy(&end, name + bytes - sizeof(end), sizeof(end));
+    }
+    atomic_store_explicit(&comm->name_end, end, memory_order_relaxed);
+    atomic_store_explicit(&comm->short_name_bytes, is_short ? bytes : 0, memory_order_relaxed);
     for (uint32_t half = 0; half < 2; half++) {
         halves[half] = (timed_record_t){.type = TIMED_RECORD_NAME,
                                         .time_ns = opal_common_timed_now_ns(),
@@ -140,8 +150,7 @@ static __attribute__((noinline)) void publish_name(ompi_hook_timed_comm_t *comm)
 static bool has_new_name(const ompi_hook_timed_comm_t *comm)
 {
     return NULL != comm && 0 != (comm->comm->c_flags & OMPI_COMM_NAMEISSET)
-           && OPAL_UNLIKELY(opal_common_timed.threaded ? !is_published_by_any(comm)
-                                                       : !is_published(comm, comm->comm));
+           && OPAL_UNLIKELY(!is_published(comm, comm->comm));
 }
 
 static bool is_poll(const ompi_hook_timed_call_t *call)
@@ -238,8 +247,8 @@ static void begin_at(caller_t *caller, ompi_hook_timed_call_t *call, int64_t beg
 
 static void check_entry(caller_t *caller, timed_call_id_t id);
 
-__attribute__((noinline, flatten)) void
-ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, uintptr_t pc, uintptr_t sp, uintptr_t fp)
+void ompi_hook_timed_call_begin(ompi_hook_timed_call_t *call, uintptr_t pc, uintptr_t sp,
+                                uintptr_t fp)
 {
     caller_t *caller = this();
     bool is_part = false;

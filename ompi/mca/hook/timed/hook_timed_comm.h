@@ -45,7 +45,8 @@ typedef struct ompi_hook_timed_comm {
     LIST_ENTRY(ompi_hook_timed_comm) in_all;
     ompi_hook_timed_tags_t tags;
     _Atomic uint64_t name[TIMED_NAME_BYTES / sizeof(uint64_t)]; /* As last published. */
-    size_t name_bytes;                                          /* With its NUL, or 0 until then. */
+    _Atomic size_t short_name_bytes;   /* With its NUL, if they are 8 to 16; or else 0. */
+    _Atomic uint64_t name_end;         /* The last 8 of those. */
     _Atomic bool has_lost_count;       /* Its members may count its collectives differently. */
     _Atomic uint32_t collective_count; /* Those that the program has called, and the latest: */
     _Atomic ompi_hook_timed_collective_t collectives[OMPI_HOOK_TIMED_KEPT_COLLECTIVES];

@@ -22,6 +22,9 @@ typedef ompi_hook_timed_spin_t spin_t;
 /* A loop that slows down is noticed after this many polls at most. */
 #define MAX_UNTIMED 256
 
+/* A long run is offered to the page this often, which takes it when its look is due. */
+#define OFFER_NS TIMED_NS_PER_MS
+
 /* Totals would lack a run that never ends, so they get it in pieces of this length. */
 #define PIECE_NS TIMED_NS_PER_S
 
@@ -64,13 +67,14 @@ static void note_span(caller_t *caller, int64_t begin_ns, int64_t end_ns, bool r
  * Counts the untimed polls, which were over by `until_ns`, and returns their number. They are taken
  * to have kept the loop's pace, so that a pause counts as the program's time and not as MPI's.
  */
-static unsigned settle(caller_t *caller, int64_t until_ns)
+static __attribute__((noinline)) unsigned count_granted(caller_t *caller, int64_t until_ns)
 {
     polls_t *polls = &caller->polls;
     int64_t usual_ns = 0;
     unsigned untimed = 0;
 
     polls->untimed_left = 0;
+    polls->has_grant = false;
     polls->last = NULL;
     for (spin_t *spin = polls->spins; spin < end_of(polls); spin++) {
         untimed += spin->untimed;
@@ -94,6 +98,11 @@ static unsigned settle(caller_t *caller, int64_t until_ns)
     }
     note_span(caller, polls->polled_ns, polls->polled_ns + span_ns, polls->is_remote);
     return untimed;
+}
+
+static unsigned settle(caller_t *caller, int64_t until_ns)
+{
+    return caller->polls.has_grant ? count_granted(caller, until_ns) : 0;
 }
 
 static void publish_spins(polls_t *polls)
@@ -144,7 +153,7 @@ static spin_t *find_spin(polls_t *polls, uint32_t key)
     return NULL;
 }
 
-static spin_t *add_spin(polls_t *polls, const timed_record_t *poll)
+static __attribute__((noinline)) spin_t *add_spin(polls_t *polls, const timed_record_t *poll)
 {
     const uint32_t key = key_of(poll->call.call, poll->call.site);
 
@@ -234,6 +243,7 @@ static void grant(polls_t *polls, int64_t now_ns, unsigned count, bool is_first)
     if (polls->debt_ns < MAX_DEBT_NS || is_first || opal_progress_yield_when_idle) {
         return;
     }
+    polls->has_grant = true;
     polls->period_ns = MAX(elapsed_ns / count, 1);
     const uint64_t most = MIN(ALLOWANCE_NS / polls->period_ns, MAX_UNTIMED);
     /* At a fixed stride, the sample could always hit the same poll of a loop. */
@@ -241,8 +251,8 @@ static void grant(polls_t *polls, int64_t now_ns, unsigned count, bool is_first)
 }
 
 /* Lets later polls find the spin by their stack alone. */
-static void trace(spin_t *spin, const ompi_hook_timed_call_t *call,
-                  const ompi_hook_timed_frame_t *frame)
+static __attribute__((noinline)) void trace(spin_t *spin, const ompi_hook_timed_call_t *call,
+                                            const ompi_hook_timed_frame_t *frame)
 {
     const timed_call_id_t id = call->record.call.call;
     const int count
@@ -265,8 +275,8 @@ void ompi_hook_timed_poll_begin(ompi_hook_timed_call_t *call)
     }
 }
 
-__attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found,
-                                                        const ompi_hook_timed_frame_t *frame)
+void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *call, bool found,
+                              const ompi_hook_timed_frame_t *frame)
 {
     const timed_record_t *poll = &call->record;
     caller_t *caller = call->caller;
@@ -297,7 +307,9 @@ __attribute__((noinline)) void ompi_hook_timed_poll_add(ompi_hook_timed_call_t *
         && 0 != poll->call.site) {
         trace(spin, call, frame);
     }
-    if (OPAL_UNLIKELY(poll->time_ns - spin->record.spin.begin_ns >= TIMED_WAIT_LOOK_NS)) {
+    if (OPAL_UNLIKELY(poll->time_ns - spin->record.spin.begin_ns >= TIMED_WAIT_LOOK_NS)
+        && poll->time_ns - polls->offered_ns >= OFFER_NS) {
+        polls->offered_ns = poll->time_ns;
         show_run(polls, call);
     }
 }

@@ -43,7 +43,9 @@ typedef struct {
     int64_t period_ns;   /* From one poll to the next, before that. */
     int64_t debt_ns;     /* By how much timed polls have outrun their allowance. */
     int64_t shown_ns;    /* The run's beginning, if it has lasted long enough to be shown. */
+    int64_t offered_ns;  /* When it was last offered for that. */
     int64_t cpu_wait_ns; /* The rank's, when the oldest spin began. */
+    bool has_grant;      /* Some polls since the latest timed one may be untimed. */
     bool is_busy;        /* Its polls come so close together that they count as a wait. */
     bool is_remote;      /* Any of them may involve another host. */
     /* That of the last untimed poll, if the next can repeat it. */

@@ -117,8 +117,8 @@ static inline bool mca_btl_timed_is_one_sided(const mca_btl_timed_post_t *post)
     return TIMED_OP_SEND != post->fragment.record.fragment.op;
 }
 
-/* Comes just before the real call. */
-static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
+/* Comes just before the real call. Nothing calls back for a fragment that is sent `at_once`. */
+static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post, bool at_once)
 {
     const opal_common_timed_route_t *route = post->peer->route;
 
@@ -134,7 +134,10 @@ static inline void mca_btl_timed_post_begin(mca_btl_timed_post_t *post)
         opal_common_timed_add(&route->totals->transfers, 1);
         post->fragment.record.flags |= TIMED_FLAG_BUSY_BEGIN;
     }
-    if (opal_common_timed.threaded || (0 != route->stamps && opal_common_timed_ring_is_shared())) {
+    /* Nor does anything answer a whole message. */
+    const bool stands_alone = at_once && TIMED_KIND_MATCH == post->fragment.record.fragment.kind;
+    if (0 != route->stamps ? opal_common_timed_ring_is_shared()
+                           : opal_common_timed.threaded && !stands_alone) {
         opal_common_timed_publish_fragment(&post->fragment);
         post->published = true;
     }

@@ -44,7 +44,7 @@ static OPAL_COMMON_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
         __atomic_store_n(&item->opal_list_prev, NULL, __ATOMIC_RELAXED);
     }
 
-    mca_btl_timed_post_begin(&post);
+    mca_btl_timed_post_begin(&post, false);
     OPAL_COMMON_TIMED_HAND_OVER(des);
     int rc = module->real.btl_send(btl, endpoint, des, tag);
     bool deferred = 0 == rc && module->transport->defers_in_list
@@ -57,7 +57,7 @@ static OPAL_COMMON_TIMED_HOT int timed_send(mca_btl_base_module_t *btl,
     return rc;
 }
 
-static __attribute__((noinline)) int
+static __attribute__((noinline)) OPAL_COMMON_TIMED_HOT int
 sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
                struct opal_convertor_t *convertor, void *header, size_t header_bytes,
                size_t payload_bytes, uint8_t order, uint32_t flags, mca_btl_base_tag_t tag,
@@ -69,7 +69,7 @@ sendi_anywhere(mca_btl_base_module_t *btl, mca_btl_timed_endpoint_t *endpoint,
     if (OPAL_LIKELY(NULL != peer)) {
         mca_btl_timed_post_init(&post, peer, TIMED_OP_SEND, header_bytes + payload_bytes, 0);
         mca_btl_timed_describe(tag, header, header_bytes, &post.fragment);
-        mca_btl_timed_post_begin(&post);
+        mca_btl_timed_post_begin(&post, true);
     }
     int rc = mca_btl_timed_module_of(btl)->real.btl_sendi(
         btl, endpoint, convertor, header, header_bytes, payload_bytes, order, flags, tag, des);
@@ -171,7 +171,7 @@ static mca_btl_base_rdma_completion_fn_t begin_rdma(mca_btl_timed_post_t *post, 
         post->fragment.record.flags |= TIMED_FLAG_RNDV_HEADER;
         post->fragment.rndv = (timed_record_t){.rndv.address = rdma.remote_address};
     }
-    mca_btl_timed_post_begin(post);
+    mca_btl_timed_post_begin(post, false);
     return mca_btl_timed_rdma_callback(owner);
 }
 

@@ -177,21 +177,25 @@ void opal_common_timed_publish_open(void)
 __attribute__((noinline, flatten)) void opal_common_timed_publish(const timed_record_t *records,
                                                                   unsigned count)
 {
-    const bool keeps_totals = opal_common_timed_keeps_totals();
+    const timed_ring_t *ring = &opal_common_timed.ring;
 
-    if (!keeps_totals && opal_common_timed_ring_is_crowded()) {
-        opal_common_timed_helper_wait_for_space();
-    }
-    if (!keeps_totals && opal_common_timed_ring_is_shared()) {
-        timed_ring_append_shared(&opal_common_timed.ring, records, count);
+    if (opal_common_timed_keeps_totals()) {
+        for (unsigned i = 0; i < count; i++) {
+            opal_common_timed_count(&records[i]);
+        }
         return;
     }
-    for (unsigned i = 0; i < count; i++) {
-        if (keeps_totals) {
-            opal_common_timed_count(&records[i]);
-        } else {
-            timed_ring_append(&opal_common_timed.ring, &records[i]);
+    if (OPAL_UNLIKELY(opal_common_timed_ring_is_crowded())) {
+        opal_common_timed_helper_wait_for_space();
+    }
+    if (!opal_common_timed_ring_is_shared()) {
+        for (unsigned i = 0; i < count; i++) {
+            timed_ring_append(ring, &records[i]);
         }
+    } else if (OPAL_LIKELY(1 == count)) {
+        timed_ring_append_shared(ring, records, 1); /* This copy has no loops. */
+    } else {
+        timed_ring_append_shared(ring, records, count);
     }
 }
 
