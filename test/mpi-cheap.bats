@@ -71,6 +71,15 @@ polled() {
     done
 }
 
+@test "so has one that reads only a piece of a fragment" {
+    local level
+    for level in messages profile; do
+        rm -f "$RINGS"/*
+        mpi -n 2 --mca btl_timed_level $level --mca btl_timed_wrap tcp -x "$(fault slow-read)" polls large
+        ompi-timed profile --dir "$RINGS" --call Test --format jsonl | jq -e '.max_ns > 3e8'
+    done
+}
+
 # bats test_tags=once
 @test "a loop of fast polls that never ends is a wait, with its line" {
     start mpi -n 2 polls stuck

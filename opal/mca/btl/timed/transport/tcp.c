@@ -459,23 +459,32 @@ static int our_shutdown(int fd, int how)
     return shutdown(fd, how);
 }
 
+/* A piece of a large fragment takes long to read, and is no arrival yet. */
+static ssize_t our_readv(int fd, const struct iovec *pieces, int count)
+{
+    opal_common_timed_stir();
+    return readv(fd, pieces, count);
+}
+
 static opal_common_timed_redirect_t redirects[]
     = {{.name = "shutdown", .replacement = (void (*)(void)) our_shutdown},
-       {.name = "connect", .replacement = (void (*)(void)) opal_common_timed_connect}};
+       {.name = "connect", .replacement = (void (*)(void)) opal_common_timed_connect},
+       {.name = "readv", .replacement = (void (*)(void)) our_readv}};
 
 #define REDIRECTS (sizeof(redirects) / sizeof(*redirects))
 
-static void watch_ends(void (*in_tcp)(void))
+static void watch_calls(void (*in_tcp)(void))
 {
     bool has_warned = false;
 
+    opal_common_timed_writes_take_over(in_tcp);
     for (size_t i = 0; i < REDIRECTS; i++) {
         opal_common_timed_redirect_t *redirect = &redirects[i];
         if (NULL == redirect->caller && NULL != (redirect->caller = in_tcp)) {
             const char *failure = opal_common_timed_redirect(redirect);
             if (NULL != failure && !has_warned && 0 == OPAL_PROC_MY_NAME.vpid) {
-                opal_common_timed_warn("Cannot stand in for tcp's %s(), as %s. A connection that "
-                                       "fails may not be noticed.",
+                opal_common_timed_warn("Cannot stand in for tcp's %s(), as %s. What happens on "
+                                       "its connections may not all be noticed.",
                                        redirect->name, failure);
                 has_warned = true;
             }
@@ -485,7 +494,7 @@ static void watch_ends(void (*in_tcp)(void))
 
 static void watch_unstamped(const mca_btl_timed_peer_t *peer)
 {
-    watch_ends((void (*)(void)) peer->module->real.btl_send);
+    watch_calls((void (*)(void)) peer->module->real.btl_send);
     expect_connection(peer);
 }
 
@@ -496,8 +505,7 @@ static bool add_peer(mca_btl_timed_peer_t *peer)
     state->socket.route = peer->route;
     state->socket.meters = peer->meters;
     state->socket.peer = peer->rank;
-    opal_common_timed_writes_take_over((void (*)(void)) peer->module->real.btl_send);
-    watch_ends((void (*)(void)) peer->module->real.btl_send);
+    watch_calls((void (*)(void)) peer->module->real.btl_send);
     return !opal_common_timed.threaded
            || (NULL != (state->order = malloc(sizeof(pthread_mutex_t)))
                && 0 == pthread_mutex_init(state->order, NULL));

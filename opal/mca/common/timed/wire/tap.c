@@ -170,6 +170,14 @@ static opal_common_timed_tapped_t *find(int fd)
     return OPAL_LIKELY(OURS == use) ? tapped : FOREIGN == use ? NULL : meet(fd);
 }
 
+/* A piece of a large fragment takes long to move. The library's own threads come here too. */
+static void stir_for(int fd)
+{
+    if (OURS == use_of(entry_of(fd)) && tap.observer.is_ours()) {
+        opal_common_timed_stir();
+    }
+}
+
 /* All that has been posted and not written counts as one unwritten fragment. */
 static void post(opal_common_timed_tapped_t *tapped, timed_record_t *record, uint64_t end)
 {
@@ -228,6 +236,7 @@ static ssize_t write_to(opal_common_timed_tapped_t *tapped, int fd, const struct
     if (OPAL_UNLIKELY(tapped->written + bytes > posted_of(tapped))) {
         post_own_bytes(tapped, tapped->written + bytes);
     }
+    stir_for(fd);
     sent = opal_common_timed_writes_send(&socket->writes, fd, message, bytes, flags);
     const int saved_errno = errno;
     tapped->written += sent > 0 ? (size_t) sent : 0;
@@ -272,6 +281,7 @@ static ssize_t note_read(int fd, ssize_t received, int flags)
 
 static ssize_t our_recv(int fd, void *data, size_t bytes, int flags)
 {
+    stir_for(fd);
     return note_read(fd, recv(fd, data, bytes, flags), flags);
 }
 
@@ -279,6 +289,7 @@ static ssize_t our_recv(int fd, void *data, size_t bytes, int flags)
 static ssize_t our_recvmsg(int fd, struct msghdr *message, int flags)
 {
     if (0 == (flags & MSG_ERRQUEUE)) {
+        stir_for(fd);
         return note_read(fd, recvmsg(fd, message, flags), flags);
     }
     opal_common_timed_tapped_t *tapped = entry_of(fd);

@@ -216,6 +216,7 @@ static __attribute__((flatten)) ssize_t our_writev(int fd, const struct iovec *p
     opal_common_timed_writes_t *writes
         = NULL == slot ? NULL : atomic_load_explicit(slot, memory_order_acquire);
 
+    opal_common_timed_stir();
     if (OPAL_UNLIKELY(NULL == writes || count > MAX_PIECES)) {
         return plain_write(fd, pieces, count);
     }
