@@ -9,7 +9,7 @@
 #   - used a request on a thread's stack, which our frames took over after it had completed; or
 #   - freed an object after we had dropped a reference, by Open MPI's own inline atomics.
 # An access so old that TSan has lost its stack counts as Open MPI's. So does the kernel's
-# reading of the bytes that tcp writes through us.
+# access to the bytes that tcp reads and writes through us.
 
 BEGIN {
     WHOLE_REPORTS = 3
@@ -49,9 +49,10 @@ wanted && /^    #0 / {
 }
 
 wanted && /^    (#[0-9]|\[failed to restore)/ && !/\(libtsan/ {
-    if (/\((mca_b.l_timed|libtimed)\.so/ && !(innermost ~ /^(sendmsg|writev)$/ && $3 ~ /writes\.c/)) {
+    passed_on = innermost ~ /^(send|sendmsg|writev)$/ && $3 ~ /writes\.c/ || $2 == "our_readv" && innermost == "readv"
+    if (/\((mca_b.l_timed|libtimed)\.so/ && !passed_on) {
         ours++
-        in_header = $3 ~ /ob1_header\.c/
+        in_header = $3 ~ /ob1_header\.[ch]/
         counted = $2 ~ /^opal_atomic_/
     } else {
         theirs++

@@ -483,8 +483,8 @@ static void watch_calls(void (*in_tcp)(void))
         if (NULL == redirect->caller && NULL != (redirect->caller = in_tcp)) {
             const char *failure = opal_common_timed_redirect(redirect);
             if (NULL != failure && !has_warned && 0 == OPAL_PROC_MY_NAME.vpid) {
-                opal_common_timed_warn("Cannot stand in for tcp's %s(), as %s. What happens on "
-                                       "its connections may not all be noticed.",
+                opal_common_timed_warn("Cannot stand in for tcp's %s(), as %s. A connection that "
+                                       "fails may not be noticed.",
                                        redirect->name, failure);
                 has_warned = true;
             }
